@@ -1,0 +1,24 @@
+find_program(LLVM_CONFIG NAMES llvm-config-22 llvm-config REQUIRED)
+execute_process(COMMAND ${LLVM_CONFIG} --prefix OUTPUT_VARIABLE llvm_prefix
+                OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
+find_package(MLIR REQUIRED CONFIG HINTS ${llvm_prefix}/lib/cmake/mlir)
+find_package(LLD REQUIRED CONFIG HINTS ${llvm_prefix}/lib/cmake/lld)
+find_package(CLI11 REQUIRED)
+find_package(nlohmann_json REQUIRED)
+
+list(APPEND CMAKE_MODULE_PATH ${MLIR_CMAKE_DIR} ${LLVM_CMAKE_DIR})
+include(TableGen)
+include(AddLLVM)
+include(AddMLIR)
+include_directories(SYSTEM ${LLVM_INCLUDE_DIRS} ${MLIR_INCLUDE_DIRS}
+                    ${PROJECT_BINARY_DIR}/include)
+
+# Loading libMLIR.so and libLLVM.so takes a third of a small compilation, so the
+# tools link the archives. MLIR's own targets would pull in the shared LLVM;
+# lld resolves archives in any order and takes only what is used.
+file(GLOB archives ${LLVM_LIBRARY_DIR}/libMLIR*.a ${LLVM_LIBRARY_DIR}/libLLVM*.a)
+list(FILTER archives EXCLUDE REGEX "TableGen|Tblgen|Test|CAPI|Lsp|LSP|Exegesis")
+add_library(thunderc-llvm INTERFACE)
+target_link_libraries(thunderc-llvm INTERFACE
+  ${LLVM_LIBRARY_DIR}/liblldELF.a ${LLVM_LIBRARY_DIR}/liblldCommon.a ${archives}
+  ZLIB::ZLIB zstd::libzstd_shared)

@@ -1,0 +1,29 @@
+//===- Machine.h - What schedules know about the target ---------*- C++ -*-===//
+
+#ifndef THUNDERC_KERNEL_MACHINE_H
+#define THUNDERC_KERNEL_MACHINE_H
+
+#include <cstdint>
+
+namespace thunderc {
+
+/// Every threshold in fusion, scheduling and code generation follows from
+/// these. The defaults describe an AVX-512 server core.
+struct Machine {
+  /// 16 for SSE4.2, 32 for AVX2 with FMA and F16C, 64 for AVX-512 F/BW/DQ/VL.
+  unsigned vectorBytes = 64;
+  unsigned vectorRegisters = 32;
+  bool hasFma = true;
+  /// The caches of one core.
+  int64_t l1Bytes = 48 << 10;
+  int64_t l2Bytes = 1 << 20;
+  /// How much data a kernel can touch before stores that bypass the caches
+  /// become the faster kind.
+  int64_t streamingBytes = 32 << 20;
+
+  static constexpr int64_t cacheLineBytes = 64;
+};
+
+} // namespace thunderc
+
+#endif // THUNDERC_KERNEL_MACHINE_H

@@ -1,0 +1,36 @@
+//===- DType.cpp - PyTorch's element types --------------------------------===//
+
+#include "thunderc/Prims/DType.h"
+
+#include "llvm/ADT/STLExtras.h"
+
+using namespace thunderc;
+
+static constexpr DTypeInfo dtypes[] = {
+    {"b8", "bool", Bools, 1, false},
+    {"u8", "uint8", Integers, 1, false},
+    {"u16", "uint16", Integers, 2, false},
+    {"u32", "uint32", Integers, 4, false},
+    {"u64", "uint64", Integers, 8, false},
+    {"i8", "int8", Integers, 1, true},
+    {"i16", "int16", Integers, 2, true},
+    {"i32", "int32", Integers, 4, true},
+    {"i64", "int64", Integers, 8, true},
+    {"f16", "float16", Floats, 2, true},
+    {"bf16", "bfloat16", Floats, 2, true},
+    {"f32", "float32", Floats, 4, true},
+    {"f64", "float64", Floats, 8, true},
+    {"c64", "complex64", Complexes, 8, true},
+    {"c128", "complex128", Complexes, 16, true},
+};
+
+const DTypeInfo &thunderc::info(DType dtype) {
+  return dtypes[llvm::to_underlying(dtype)];
+}
+
+std::optional<DType> thunderc::parseDType(llvm::StringRef name) {
+  for (auto [index, dtype] : llvm::enumerate(dtypes))
+    if (name == dtype.name || name == dtype.torchName)
+      return static_cast<DType>(index);
+  return std::nullopt;
+}

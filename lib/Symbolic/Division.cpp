@@ -1,0 +1,129 @@
+//===- Division.cpp - Removing divisions and remainders -------------------===//
+
+#include "thunderc/Symbolic/Expr.h"
+
+#include "llvm/ADT/STLExtras.h"
+#include "llvm/Support/MathExtras.h"
+
+#include <numeric>
+
+using namespace thunderc;
+
+namespace {
+/// dividend = quotient * divisor + rest
+struct Split {
+  Expr quotient, rest;
+};
+} // namespace
+
+/// Takes out the terms that are multiples of the divisor.
+static Split takeMultiples(const Expr &dividend, const Expr &divisor) {
+  if (dividend == divisor)
+    return {1, 0};
+  Term unit{{}, divisor.constantTerm()};
+  if (!divisor.isConstant()) {
+    if (divisor.terms().size() != 1 || divisor.constantTerm() != 0)
+      return {0, dividend};
+    unit = divisor.terms().front();
+  }
+  if (unit.coefficient <= 0)
+    return {0, dividend};
+
+  std::vector<Term> quotient, rest;
+  for (const Term &term : dividend.terms()) {
+    if (term.coefficient % unit.coefficient != 0 ||
+        !std::ranges::includes(term.factors, unit.factors)) {
+      rest.push_back(term);
+      continue;
+    }
+    Term &part = quotient.emplace_back();
+    part.coefficient = term.coefficient / unit.coefficient;
+    std::ranges::set_difference(term.factors, unit.factors,
+                                std::back_inserter(part.factors));
+  }
+  int64_t offset = dividend.constantTerm(), whole = 0;
+  if (divisor.isConstant()) {
+    whole = llvm::divideFloorSigned(offset, unit.coefficient);
+    offset = llvm::mod(offset, unit.coefficient);
+  }
+  return {Expr::fromTerms(std::move(quotient), whole),
+          Expr::fromTerms(std::move(rest), offset)};
+}
+
+/// The quotient, if the dividend's range leaves only one.
+static std::optional<int64_t> onlyQuotient(const Expr &a, const Expr &b) {
+  if (!b.isConstant())
+    return provablyIndexes(a, b) ? std::optional<int64_t>(0) : std::nullopt;
+  Range range = a.range();
+  int64_t least = llvm::divideFloorSigned(range.min, b.constantTerm());
+  if (range.isBounded() &&
+      least == llvm::divideFloorSigned(range.max, b.constantTerm()))
+    return least;
+  return std::nullopt;
+}
+
+/// Finds a factor g of the divisor with dividend = g * quotient + rest and
+/// 0 <= rest < g. The rest then never carries into the quotient.
+static std::optional<std::pair<int64_t, Split>>
+findLowDigits(const Expr &dividend, const Expr &divisor) {
+  if (!divisor.isConstant())
+    return std::nullopt;
+  for (const Term &term : dividend.terms()) {
+    if (term.coefficient == Range::lowest)
+      continue;
+    int64_t factor = std::gcd(term.coefficient, divisor.constantTerm());
+    if (factor == 1)
+      continue;
+    Split split = takeMultiples(dividend, factor);
+    if (std::optional<int64_t> carry = onlyQuotient(split.rest, factor))
+      return {{factor,
+               {split.quotient + *carry, split.rest - Expr(*carry) * factor}}};
+  }
+  return std::nullopt;
+}
+
+static bool isNotPositive(const Expr &divisor) {
+  return divisor.isConstant() && divisor.constantTerm() <= 0;
+}
+
+Expr thunderc::floorDiv(const Expr &a, const Expr &b) {
+  if (isNotPositive(b))
+    return 0;
+  auto [quotient, rest] = takeMultiples(a, b);
+  if (rest == 0)
+    return quotient;
+  if (std::optional<int64_t> only = onlyQuotient(rest, b))
+    return quotient + *only;
+  if (auto digits = findLowDigits(rest, b))
+    return quotient +
+           floorDiv(digits->second.quotient, floorDiv(b, digits->first));
+  if (const Atom *inner = rest.asAtom()) {
+    if (inner->kind == AtomKind::FloorDiv && (inner->rhs * b).range().min > 0)
+      return quotient + floorDiv(inner->lhs, inner->rhs * b);
+    if (inner->kind == AtomKind::Mod && provablyDivides(b, inner->rhs))
+      return quotient + mod(floorDiv(inner->lhs, b), floorDiv(inner->rhs, b));
+  }
+  return quotient + Expr::fromAtom({AtomKind::FloorDiv, 0, rest, b});
+}
+
+Expr thunderc::ceilDiv(const Expr &a, const Expr &b) {
+  return floorDiv(a - 1, b) + 1;
+}
+
+Expr thunderc::mod(const Expr &a, const Expr &b) {
+  if (isNotPositive(b))
+    return 0;
+  Expr rest = takeMultiples(a, b).rest;
+  if (rest == 0)
+    return 0;
+  if (std::optional<int64_t> only = onlyQuotient(rest, b))
+    return rest - b * *only;
+  if (auto digits = findLowDigits(rest, b)) {
+    auto &[factor, split] = *digits;
+    return mod(split.quotient, floorDiv(b, factor)) * factor + split.rest;
+  }
+  if (const Atom *inner = rest.asAtom())
+    if (inner->kind == AtomKind::Mod && provablyDivides(b, inner->rhs))
+      return mod(inner->lhs, b);
+  return Expr::fromAtom({AtomKind::Mod, 0, rest, b});
+}

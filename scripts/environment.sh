@@ -1,0 +1,24 @@
+# Sourced by the other scripts: where things are, and how to install them.
+# shellcheck shell=bash
+set -euo pipefail
+
+root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+cache=${THUNDERC_CACHE_DIR:-${XDG_CACHE_HOME:-$HOME/.cache}/thunderc}
+mkdir -p "$cache"
+
+# Installs those of the named Debian packages that are missing.
+install_packages() {
+  local package missing=() sudo=()
+  for package in "$@"; do
+    [[ $(dpkg-query -W -f '${Status}' "$package" 2>/dev/null) == *"ok installed" ]] || missing+=("$package")
+  done
+  ((${#missing[@]})) || return 0
+  if ! command -v apt-get >/dev/null; then
+    echo "No apt-get here; assuming that the equivalents of these are installed: ${missing[*]}" >&2
+    return 0
+  fi
+  ((EUID == 0)) || sudo=(sudo)
+  echo "Installing ${missing[*]}"
+  "${sudo[@]}" apt-get update -qq
+  "${sudo[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null
+}
