@@ -1,0 +1,4 @@
+//===- Main.cpp - The unit tests' entry point -----------------------------===//
+
+#define DOCTEST_CONFIG_IMPLEMENT_WITH_MAIN
+#include <doctest/doctest.h>
