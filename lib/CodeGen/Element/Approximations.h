@@ -1,0 +1,16 @@
+//===- Approximations.h - The inlined f32 functions -------------*- C++ -*-===//
+
+#ifndef THUNDERC_CODEGEN_ELEMENT_APPROXIMATIONS_H
+#define THUNDERC_CODEGEN_ELEMENT_APPROXIMATIONS_H
+
+#include "Element/Lanes.h"
+
+namespace thunderc {
+
+/// Emits `function` of the f32 `x` inline, within the error that
+/// docs/numerics.md states. Gives nothing if the library is as good.
+std::optional<Lanes> approximate(Function function, Lanes x);
+
+} // namespace thunderc
+
+#endif // THUNDERC_CODEGEN_ELEMENT_APPROXIMATIONS_H

@@ -1,0 +1,156 @@
+//===- FloatRules.cpp - Functions of floats -------------------------------===//
+
+#include "Element/Approximations.h"
+#include "Element/Half.h"
+#include "Element/Rules.h"
+
+#include "mlir/Dialect/Math/IR/Math.h"
+
+using namespace mlir;
+using arith::CmpFPredicate;
+
+namespace thunderc {
+namespace {
+
+/// Calls the function of <math.h> that has the same name.
+Lanes callLibrary(Function function, ArrayRef<Lanes> operands) {
+  Lanes first = operands.front();
+  return first.wrap(first.library().call(first.builder(), info(function).name,
+                                         SmallVector<Value>(operands)));
+}
+
+Lanes reciprocal(Lanes x) { return x.like(1) / x; }
+Lanes squareRoot(Lanes x) { return x.emit<math::SqrtOp>(); }
+
+/// `bound` is atLeast or atMost, which pass on only their first operand's NaN.
+Lanes extreme(Lanes a, Lanes b, Lanes (*bound)(Lanes, const Operand &)) {
+  // The order matters only in a tie between zeros.
+  if (a.asFloatConstant().value_or(0) != 0)
+    std::swap(a, b);
+  if (!std::isnan(b.asFloatConstant().value_or(NAN)))
+    return bound(a, b);
+  return select(isNan(b), b, bound(a, b));
+}
+
+Lanes flooredRemainder(Lanes a, Lanes b) {
+  Lanes rest = callLibrary(Function::Fmod, {a, b});
+  return select(differs(rest, 0) & ((rest < 0) ^ (b < 0)), rest + b, rest);
+}
+
+/// Eager has the same special cases. They show: pow(-inf, 0.5) is NaN.
+Lanes power(Lanes base, Lanes exponent, DType dtype) {
+  std::optional<double> constant = exponent.asFloatConstant();
+  if (constant == 0)
+    return base.like(1);
+  if (constant == 1)
+    return base;
+  if (constant == 2)
+    return base * base;
+  if (constant == 3)
+    return base * base * base;
+  if (constant == -1)
+    return reciprocal(base);
+  if (constant == -2)
+    return reciprocal(base * base);
+  if (constant == 0.5 && dtype != DType::F16)
+    return squareRoot(base);
+  if (constant == -0.5 && dtype != DType::F16)
+    return reciprocal(squareRoot(base));
+  return callLibrary(Function::Pow, {base, exponent});
+}
+
+/// Neighbouring floats of one sign have neighbouring bits.
+Lanes nextAfter(Lanes from, Lanes toward, DType dtype) {
+  Lanes isZero = isEqual(from, 0);
+  Lanes grows = isZero | isEqual(from < toward, from > 0);
+  Lanes start = select(isZero, copySign(from, toward), from);
+  Lanes bits = isHalf(dtype) ? narrowHalf(start, dtype) : start.bits();
+  bits = bits + select(grows, bits.like(1), -1);
+  Lanes next = isHalf(dtype) ? widenHalf(bits, dtype) : bits.asFloats();
+  next = select(isEqual(from, toward), toward, next);
+  return select(from.compare(CmpFPredicate::UNO, toward), NAN, next);
+}
+
+/// The functions whose results may have more digits than their operands.
+Lanes applyInexact(Function function, DType dtype, ArrayRef<Lanes> operands) {
+  Lanes a = operands.front();
+  switch (function) {
+  case Function::Reciprocal:
+    return reciprocal(a);
+  case Function::Sqrt:
+    return squareRoot(a);
+  case Function::Rsqrt:
+    return reciprocal(squareRoot(a));
+  case Function::Add:
+    return a + operands[1];
+  case Function::Sub:
+    return a - operands[1];
+  case Function::Mul:
+    return a * operands[1];
+  case Function::Div:
+    return a / operands[1];
+  case Function::Fma:
+    return mulAdd(a, operands[1], operands[2]);
+  case Function::Remainder:
+    return flooredRemainder(a, operands[1]);
+  case Function::Pow:
+    return power(a, operands[1], dtype);
+  default:
+    if (dtype != DType::F64)
+      if (std::optional<Lanes> inlined = approximate(function, a))
+        return *inlined;
+    return callLibrary(function, operands);
+  }
+}
+
+} // namespace
+
+Lanes applyToFloats(Function function, DType dtype, ArrayRef<Lanes> operands) {
+  Lanes a = operands.front();
+  Lanes b = operands.back();
+  switch (function) {
+  case Function::Abs:
+    return abs(a);
+  case Function::Neg:
+    return -a;
+  case Function::Sign:
+    return select(a.compare(CmpFPredicate::ONE, 0), copySign(a.like(1), a), 0);
+  case Function::Signbit:
+    return a.bits() < 0;
+  case Function::IsFinite:
+    return abs(a) < INFINITY;
+  case Function::Ceil:
+    return a.emit<math::CeilOp>();
+  case Function::Floor:
+    return a.emit<math::FloorOp>();
+  case Function::Round:
+    return a.emit<math::RoundEvenOp>();
+  case Function::Trunc:
+    return a.emit<math::TruncOp>();
+  case Function::Nextafter:
+    return nextAfter(a, b, dtype);
+  case Function::Copysign:
+    return copySign(a, b);
+  case Function::Maximum:
+    return extreme(a, b, atLeast);
+  case Function::Minimum:
+    return extreme(a, b, atMost);
+  case Function::Eq:
+    return isEqual(a, b);
+  case Function::Ne:
+    return differs(a, b);
+  case Function::Lt:
+    return a < b;
+  case Function::Gt:
+    return a > b;
+  case Function::Le:
+    return a.compare(CmpFPredicate::OLE, b);
+  case Function::Ge:
+    return a.compare(CmpFPredicate::OGE, b);
+  default:
+    Lanes result = applyInexact(function, dtype, operands);
+    return isHalf(dtype) ? roundToHalf(result, dtype) : result;
+  }
+}
+
+} // namespace thunderc

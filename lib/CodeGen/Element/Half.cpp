@@ -1,0 +1,108 @@
+//===- Half.cpp - 16-bit floats held in f32 -------------------------------===//
+//
+// Where the target has no instruction, LLVM would call a library for each lane,
+// and one that is not part of glibc. So these work on the bits.
+//
+//===----------------------------------------------------------------------===//
+
+#include "Element/Half.h"
+
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+
+using namespace mlir;
+
+namespace thunderc {
+namespace {
+
+constexpr uint32_t f32Exponent = 0x7f800000;
+constexpr uint32_t f32QuietNan = 0x7fc00000;
+constexpr uint32_t f16Infinity = 0x7c00;
+/// How many more bits f32's fraction has than f16's.
+constexpr unsigned f16FractionShift = 13;
+constexpr uint32_t f16Rebias = (127 - 15) << 10;
+constexpr double f16SmallestNormal = 0x1p-14;
+/// Adding this moves the bits of a denormal f16 to the end of an f32.
+constexpr double f16DenormalAnchor = 0.5;
+
+Lanes widenF16Bitwise(Lanes stored) {
+  Lanes bits = stored.resize(32, /*isSigned=*/true);
+  Lanes magnitude = bits & 0x7fff;
+  Lanes normal = (magnitude + f16Rebias) << f16FractionShift;
+  normal = select(magnitude < f16Infinity, normal, normal | f32Exponent);
+  Lanes denormal =
+      magnitude.cast<arith::SIToFPOp>(bits.builder().getF32Type()) * 0x1p-24;
+  return copySign(select(magnitude < 0x400, denormal, normal.asFloats()),
+                  bits.asFloats());
+}
+
+Lanes narrowF16Bitwise(Lanes x) {
+  Lanes magnitude = abs(x);
+  Lanes normal = (magnitude.bits() >> f16FractionShift) - f16Rebias;
+  Lanes denormal = (magnitude + f16DenormalAnchor).bits();
+  Lanes bits = select(magnitude < f16SmallestNormal, denormal,
+                      atMost(normal, f16Infinity));
+  bits = select(isNan(x), bits.like(0x7e00), bits);
+  return (bits | ((x.bits() >> 16) & 0x8000)).resize(16, /*isSigned=*/false);
+}
+
+/// Adds and subtracts a number whose last place is that of the result.
+Lanes roundToF16Bitwise(Lanes x) {
+  Lanes magnitude = abs(x);
+  Lanes binade = (magnitude.bits() & f32Exponent).asFloats();
+  Lanes anchor = atLeast(binade * (1 << f16FractionShift), f16DenormalAnchor);
+  Lanes rounded = (magnitude + anchor) - anchor;
+  Lanes overflows = magnitude.compare(arith::CmpFPredicate::OGE, 65520);
+  return copySign(select(overflows, INFINITY, rounded), x);
+}
+
+Lanes roundToBF16(Lanes x) {
+  // Setting the last bit of an odd number pushes its ties over the edge. Unlike
+  // adding it, that takes one instruction on AVX-512, along with the mask.
+  Lanes bits = x.bits();
+  Lanes rounded = (bits | ((bits >> 16) & 1)) + 0x7fff;
+  rounded = select(isNan(x), bits.like(f32QuietNan), rounded);
+  return (rounded & 0xffff0000).asFloats();
+}
+
+Lanes narrowBF16(Lanes x) {
+  auto type = dyn_cast<VectorType>(x.type());
+  if (!type)
+    return (x.bits() >> 16).resize(16, /*isSigned=*/false);
+  // As a shuffle, two registers are narrowed by one instruction.
+  ImplicitLocOpBuilder &builder = x.builder();
+  int64_t count = type.getNumElements();
+  Value halves = vector::BitCastOp::create(
+      builder, VectorType::get(2 * count, builder.getI16Type()), x.bits());
+  SmallVector<int64_t> upper;
+  for (int64_t lane = 0; lane < count; ++lane)
+    upper.push_back(2 * lane + 1);
+  return x.wrap(vector::ShuffleOp::create(builder, halves, halves, upper));
+}
+
+} // namespace
+
+Lanes widenHalf(Lanes bits, DType half) {
+  if (half == DType::BF16)
+    return (bits.resize(32, /*isSigned=*/false) << 16).asFloats();
+  if (!bits.library().features().f16)
+    return widenF16Bitwise(bits);
+  return bits.asFloats().cast<arith::ExtFOp>(bits.builder().getF32Type());
+}
+
+Lanes narrowHalf(Lanes x, DType half) {
+  if (half == DType::BF16)
+    return narrowBF16(x);
+  if (!x.library().features().f16)
+    return narrowF16Bitwise(x);
+  return x.cast<arith::TruncFOp>(x.builder().getF16Type()).bits();
+}
+
+Lanes roundToHalf(Lanes x, DType half) {
+  if (half == DType::BF16)
+    return roundToBF16(x);
+  if (!x.library().features().f16)
+    return roundToF16Bitwise(x);
+  return widenHalf(narrowHalf(x, half), half);
+}
+
+} // namespace thunderc

@@ -1,0 +1,164 @@
+//===- Lanes.cpp - Formulas that emit themselves --------------------------===//
+
+#include "Element/Lanes.h"
+
+#include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+#include "mlir/IR/Matchers.h"
+#include "mlir/IR/TypeUtilities.h"
+
+using namespace mlir;
+using arith::CmpFPredicate;
+using arith::CmpIPredicate;
+
+namespace thunderc {
+
+Type withElement(Type shaped, Type element) {
+  if (auto vector = dyn_cast<VectorType>(shaped))
+    return vector.clone(element);
+  return element;
+}
+
+static Value splat(ImplicitLocOpBuilder &builder, Type type, TypedAttr number) {
+  if (auto vector = dyn_cast<VectorType>(type))
+    number = DenseElementsAttr::get(vector, number);
+  return arith::ConstantOp::create(builder, number);
+}
+
+Value emitConstant(ImplicitLocOpBuilder &builder, Type type, double number) {
+  return splat(builder, type,
+               FloatAttr::get(getElementTypeOrSelf(type), number));
+}
+
+Value emitConstant(ImplicitLocOpBuilder &builder, Type type, int64_t number) {
+  auto integer = dyn_cast<IntegerType>(getElementTypeOrSelf(type));
+  if (!integer)
+    return emitConstant(builder, type, static_cast<double>(number));
+  APInt bits = APInt(64, number).trunc(integer.getWidth());
+  return splat(builder, type, IntegerAttr::get(integer, bits));
+}
+
+bool Lanes::isFloat() const {
+  return isa<FloatType>(getElementTypeOrSelf(value));
+}
+
+unsigned Lanes::width() const {
+  return getElementTypeOrSelf(value).getIntOrFloatBitWidth();
+}
+
+Lanes Lanes::like(const Operand &operand) const {
+  if (const auto *lanes = std::get_if<Lanes>(&operand.content))
+    return *lanes;
+  if (const auto *integer = std::get_if<int64_t>(&operand.content))
+    return wrap(emitConstant(builder(), type(), *integer));
+  return wrap(
+      emitConstant(builder(), type(), std::get<double>(operand.content)));
+}
+
+std::optional<double> Lanes::asFloatConstant() const {
+  Value source = value;
+  if (auto broadcast = value.getDefiningOp<vector::BroadcastOp>())
+    source = broadcast.getSource();
+  APFloat number(0.0);
+  if (!matchPattern(source, m_ConstantFloat(&number)))
+    return std::nullopt;
+  return number.convertToDouble();
+}
+
+Lanes Lanes::resize(unsigned bits, bool isSigned) const {
+  Type element = builder().getIntegerType(bits);
+  if (bits < width())
+    return cast<arith::TruncIOp>(element);
+  return isSigned ? cast<arith::ExtSIOp>(element)
+                  : cast<arith::ExtUIOp>(element);
+}
+
+Lanes Lanes::bits() const {
+  return cast<arith::BitcastOp>(builder().getIntegerType(width()));
+}
+
+Lanes Lanes::asFloats() const {
+  return cast<arith::BitcastOp>(width() == 16   ? builder().getF16Type()
+                                : width() == 32 ? builder().getF32Type()
+                                                : builder().getF64Type());
+}
+
+Lanes Lanes::compare(CmpFPredicate predicate, const Operand &other) const {
+  return wrap(arith::CmpFOp::create(builder(), predicate, value, like(other)));
+}
+
+Lanes Lanes::compare(CmpIPredicate predicate, const Operand &other) const {
+  return wrap(arith::CmpIOp::create(builder(), predicate, value, like(other)));
+}
+
+Value Lanes::any() const {
+  if (!isa<VectorType>(type()))
+    return value;
+  return vector::ReductionOp::create(builder(), vector::CombiningKind::OR,
+                                     value);
+}
+
+Lanes operator+(Lanes a, const Operand &b) {
+  return a.isFloat() ? a.emit<arith::AddFOp>(b) : a.emit<arith::AddIOp>(b);
+}
+Lanes operator-(Lanes a, const Operand &b) {
+  return a.isFloat() ? a.emit<arith::SubFOp>(b) : a.emit<arith::SubIOp>(b);
+}
+Lanes operator*(Lanes a, const Operand &b) {
+  return a.isFloat() ? a.emit<arith::MulFOp>(b) : a.emit<arith::MulIOp>(b);
+}
+Lanes operator-(Lanes a) {
+  return a.isFloat() ? a.emit<arith::NegFOp>() : a.like(0) - a;
+}
+Lanes operator/(Lanes a, const Operand &b) { return a.emit<arith::DivFOp>(b); }
+
+Lanes operator&(Lanes a, const Operand &b) { return a.emit<arith::AndIOp>(b); }
+Lanes operator|(Lanes a, const Operand &b) { return a.emit<arith::OrIOp>(b); }
+Lanes operator^(Lanes a, const Operand &b) { return a.emit<arith::XOrIOp>(b); }
+Lanes operator<<(Lanes a, const Operand &b) { return a.emit<arith::ShLIOp>(b); }
+Lanes operator>>(Lanes a, const Operand &b) {
+  return a.emit<arith::ShRUIOp>(b);
+}
+
+Lanes operator<(Lanes a, const Operand &b) {
+  return a.isFloat() ? a.compare(CmpFPredicate::OLT, b)
+                     : a.compare(CmpIPredicate::slt, b);
+}
+Lanes operator>(Lanes a, const Operand &b) { return a.like(b) < a; }
+Lanes isEqual(Lanes a, const Operand &b) {
+  return a.isFloat() ? a.compare(CmpFPredicate::OEQ, b)
+                     : a.compare(CmpIPredicate::eq, b);
+}
+Lanes differs(Lanes a, const Operand &b) {
+  return a.isFloat() ? a.compare(CmpFPredicate::UNE, b)
+                     : a.compare(CmpIPredicate::ne, b);
+}
+Lanes isNan(Lanes a) { return a.compare(CmpFPredicate::UNO, a); }
+
+Lanes select(Lanes condition, Lanes ifTrue, const Operand &ifFalse) {
+  return condition.emit<arith::SelectOp>(ifTrue, ifTrue.like(ifFalse));
+}
+Lanes select(Lanes condition, double ifTrue, Lanes ifFalse) {
+  return select(condition, ifFalse.like(ifTrue), ifFalse);
+}
+
+Lanes atLeast(Lanes x, const Operand &bound) {
+  Lanes low = x.like(bound);
+  return select(low > x, low, x);
+}
+Lanes atMost(Lanes x, const Operand &bound) {
+  Lanes high = x.like(bound);
+  return select(high < x, high, x);
+}
+
+Lanes abs(Lanes x) { return x.emit<math::AbsFOp>(); }
+
+Lanes copySign(Lanes magnitude, Lanes sign) {
+  return magnitude.emit<math::CopySignOp>(sign);
+}
+
+Lanes mulAdd(Lanes a, const Operand &b, const Operand &c) {
+  return a.library().features().fma ? a.emit<math::FmaOp>(b, c) : a * b + c;
+}
+
+} // namespace thunderc
