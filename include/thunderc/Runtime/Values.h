@@ -1,0 +1,97 @@
+//===- Values.h - Reading the C interface's values --------------*- C++ -*-===//
+//
+// For both sides of the interface. Nothing here needs the C++ library at run
+// time.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef THUNDERC_RUNTIME_VALUES_H
+#define THUNDERC_RUNTIME_VALUES_H
+
+#include "thunderc/thunderc.h"
+
+#include <array>
+#include <cstdio>
+#include <cstring>
+#include <span>
+
+namespace thunderc::runtime {
+
+inline int64_t elementBytes(thunderc_dtype dtype) { return dtype.bits / 8; }
+
+/// PyTorch's name for it, less `torch.`.
+inline std::array<char, 40> dtypeName(thunderc_dtype dtype) {
+  static constexpr const char *codes[] = {"int",    "uint",    "float", nullptr,
+                                          "bfloat", "complex", "bool"};
+  const char *code =
+      dtype.code < std::size(codes) ? codes[dtype.code] : nullptr;
+  std::array<char, 40> name;
+  if (!code || dtype.lanes != 1)
+    snprintf(name.data(), name.size(), "(code %d, bits %d, lanes %d)",
+             dtype.code, dtype.bits, dtype.lanes);
+  else if (dtype.code == THUNDERC_DTYPE_BOOL && dtype.bits == 8)
+    snprintf(name.data(), name.size(), "%s", code);
+  else
+    snprintf(name.data(), name.size(), "%s%d", code, dtype.bits);
+  return name;
+}
+
+inline std::span<const int64_t> shapeOf(const thunderc_tensor &tensor) {
+  return {tensor.shape, static_cast<size_t>(tensor.ndim)};
+}
+
+inline int64_t strideOf(const thunderc_tensor &tensor, int dim) {
+  if (tensor.strides)
+    return tensor.strides[dim];
+  int64_t stride = 1;
+  for (int64_t size : shapeOf(tensor).subspan(dim + 1))
+    stride *= size;
+  return stride;
+}
+
+inline char *firstElement(const thunderc_tensor &tensor) {
+  return static_cast<char *>(tensor.data) + tensor.byte_offset;
+}
+
+/// How much memory a tensor with no negative stride needs.
+inline int64_t spanBytes(const thunderc_tensor &tensor) {
+  int64_t last = 0;
+  for (int dim = 0; dim < tensor.ndim; ++dim) {
+    if (tensor.shape[dim] == 0)
+      return 0;
+    last += (tensor.shape[dim] - 1) * strideOf(tensor, dim);
+  }
+  return (last + 1) * elementBytes(tensor.dtype);
+}
+
+inline bool isCollection(const thunderc_value &value) {
+  return value.kind >= THUNDERC_SLICE && value.kind <= THUNDERC_DICT;
+}
+
+/// Empty unless `value` is a collection.
+inline std::span<const thunderc_value> itemsOf(const thunderc_value &value) {
+  if (!isCollection(value))
+    return {};
+  return {value.as.collection.items, value.as.collection.count};
+}
+
+/// The item of `given` that stands for item `index` of `expected`: the one in
+/// the same place, or in a dict, the one with the same key. Null if none does.
+inline const thunderc_value *matchingItem(const thunderc_value &given,
+                                          const thunderc_value &expected,
+                                          size_t index) {
+  std::span items = itemsOf(given);
+  if (expected.kind != THUNDERC_DICT)
+    return index < items.size() ? &items[index] : nullptr;
+  // The order is usually the same, so the search starts at `index`.
+  for (size_t step = 0; step < items.size(); ++step) {
+    const thunderc_value &item = items[(index + step) % items.size()];
+    if (item.name && strcmp(item.name, itemsOf(expected)[index].name) == 0)
+      return &item;
+  }
+  return nullptr;
+}
+
+} // namespace thunderc::runtime
+
+#endif // THUNDERC_RUNTIME_VALUES_H

@@ -1,0 +1,24 @@
+//===- Link.h - From object code to a shared library ------------*- C++ -*-===//
+
+#ifndef THUNDERC_TARGET_LINK_H
+#define THUNDERC_TARGET_LINK_H
+
+#include "llvm/ADT/ArrayRef.h"
+#include "llvm/ADT/StringRef.h"
+#include "llvm/Support/Error.h"
+
+#include <string>
+
+namespace thunderc {
+
+/// Links ELF objects with the runtime, and returns the library's bytes. One of
+/// the objects holds what addDescriptor added. They may call the runtime,
+/// memcpy and its kin, and anything in libm and libmvec.
+///
+/// It runs in this process, writes no file, and resets LLVM's cl::opt values.
+llvm::Expected<std::string>
+linkSharedLibrary(llvm::ArrayRef<llvm::StringRef> objects);
+
+} // namespace thunderc
+
+#endif // THUNDERC_TARGET_LINK_H

@@ -1,0 +1,153 @@
+//===- Arguments.cpp - Checking values against the signature --------------===//
+
+#include "Call.h"
+#include "Numbers.h"
+#include "Strided.h"
+#include "Text.h"
+
+#include <bit>
+#include <cinttypes>
+
+using namespace thunderc::runtime;
+
+static const Parameter &parameterOf(const thunderc_value &expected) {
+  return *static_cast<const Parameter *>(expected.user);
+}
+
+static bool isSequence(int32_t kind) {
+  return kind == THUNDERC_TUPLE || kind == THUNDERC_LIST;
+}
+
+/// Both are of the same kind.
+static bool isSameConstant(const thunderc_value &a, const thunderc_value &b) {
+  switch (a.kind) {
+  case THUNDERC_NONE:
+    return true;
+  case THUNDERC_STRING:
+    return a.as.string.size == b.as.string.size &&
+           (a.as.string.size == 0 ||
+            (a.as.string.data && memcmp(a.as.string.data, b.as.string.data,
+                                        a.as.string.size) == 0));
+  case THUNDERC_FLOAT:
+    // By their bits, since the sign of a zero can change a result.
+    return std::bit_cast<int64_t>(a.as.real) ==
+               std::bit_cast<int64_t>(b.as.real) ||
+           (__builtin_isnan(a.as.real) && __builtin_isnan(b.as.real));
+  default:
+    return a.as.integer == b.as.integer &&
+           (a.as.integer >= 0 || !((a.flags ^ b.flags) & THUNDERC_UNSIGNED));
+  }
+}
+
+thunderc_status Call::bind(const thunderc_value &given,
+                           const thunderc_value &expected) {
+  if (expected.kind == THUNDERC_OTHER)
+    return THUNDERC_OK;
+  auto [label, slot] = parameterOf(expected);
+  bool isConstant = expected.flags & THUNDERC_CONSTANT;
+  if (given.kind != expected.kind &&
+      !(isSequence(given.kind) && isSequence(expected.kind)))
+    return fail(isConstant ? THUNDERC_GUARD_FAILED : THUNDERC_INVALID_ARGUMENT,
+                "%s: value is %s, expected %s", label,
+                describeKind(given).get(), describeKind(expected).get());
+
+  if (expected.kind == THUNDERC_TENSOR)
+    return bindTensor(given, slot);
+  if (isCollection(expected))
+    return bindItems(given, expected);
+  if (isConstant)
+    return isSameConstant(given, expected)
+               ? THUNDERC_OK
+               : fail(THUNDERC_GUARD_FAILED, "%s: value is %s, expected %s",
+                      label, describeConstant(given).get(),
+                      describeConstant(expected).get());
+  thunderc_dtype dtype = program.slots[slot].layout.dtype;
+  if (!storeNumber(bindings[slot].number, dtype, given))
+    return fail(THUNDERC_INVALID_ARGUMENT, "%s: %s does not fit in %s", label,
+                describeConstant(given).get(), dtypeName(dtype).data());
+  return THUNDERC_OK;
+}
+
+thunderc_status Call::bindItems(const thunderc_value &given,
+                                const thunderc_value &expected) {
+  const char *label = parameterOf(expected).label;
+  std::span items = itemsOf(expected);
+  if (!given.as.collection.items && given.as.collection.count)
+    return fail(THUNDERC_INVALID_ARGUMENT, "%s: items is null", label);
+  if (given.as.collection.count != items.size())
+    return fail(THUNDERC_INVALID_ARGUMENT, "%s: length is %zu, expected %zu",
+                label, given.as.collection.count, items.size());
+  for (size_t index = 0; index < items.size(); ++index) {
+    const thunderc_value *item = matchingItem(given, expected, index);
+    if (!item)
+      return fail(THUNDERC_INVALID_ARGUMENT, "%s: key '%s' is missing", label,
+                  items[index].name);
+    if (thunderc_status status = bind(*item, items[index]))
+      return status;
+  }
+  return THUNDERC_OK;
+}
+
+/// Whether `tensor` has one address for elements that `layout` keeps apart.
+static bool isBroadcast(const thunderc_tensor &tensor,
+                        const thunderc_tensor &layout) {
+  for (int dim = 0; dim < tensor.ndim; ++dim)
+    if (tensor.shape[dim] > 1 && strideOf(tensor, dim) == 0 &&
+        layout.strides[dim] != 0)
+      return true;
+  return false;
+}
+
+/// Serves the caller's results too.
+thunderc_status Call::bindTensor(const thunderc_value &given, size_t slot) {
+  constexpr thunderc_status invalid = THUNDERC_INVALID_ARGUMENT;
+  const Slot &expected = program.slots[slot];
+  const char *label = expected.label;
+  const thunderc_tensor &tensor = given.as.tensor, &layout = expected.layout;
+
+  if (tensor.device.type != layout.device.type &&
+      tensor.device.type != THUNDERC_DEVICE_CUDA_HOST)
+    return fail(invalid, "%s: device is %s, expected %s", label,
+                describeDevice(tensor.device).get(),
+                describeDevice(layout.device).get());
+  if (memcmp(&tensor.dtype, &layout.dtype, sizeof(thunderc_dtype)) != 0)
+    return fail(invalid, "%s: dtype is %s, expected %s", label,
+                dtypeName(tensor.dtype).data(), dtypeName(layout.dtype).data());
+  if (tensor.ndim != layout.ndim)
+    return fail(invalid, "%s: rank is %d, expected %d", label, tensor.ndim,
+                layout.ndim);
+  if (!tensor.shape && tensor.ndim)
+    return fail(invalid, "%s: shape is null", label);
+  for (int dim = 0; dim < tensor.ndim; ++dim)
+    if (tensor.shape[dim] != layout.shape[dim])
+      return fail(invalid, "%s: dimension %d is %" PRId64 ", expected %" PRId64,
+                  label, dim, tensor.shape[dim], layout.shape[dim]);
+
+  Binding &binding = bindings[slot];
+  binding.value = &given;
+  if (expected.bytes == 0 || !needsData)
+    return THUNDERC_OK;
+  if (!tensor.data)
+    return fail(invalid, "%s: data is null", label);
+  bool isWritten = expected.written || slot >= program.numArgumentSlots;
+  if (isWritten && given.flags & THUNDERC_READ_ONLY)
+    return fail(invalid, "%s: is read-only, but the program writes to it",
+                label);
+
+  binding.begin = reinterpret_cast<uintptr_t>(firstElement(tensor));
+  binding.end = binding.begin + expected.bytes;
+  binding.hasOtherStrides = !haveSameStrides(tensor, layout);
+  binding.isStaged = binding.hasOtherStrides ||
+                     (binding.begin & (expected.alignment - 1)) != 0;
+  if (!binding.hasOtherStrides)
+    return THUNDERC_OK;
+  if (!findExtent(tensor, binding.begin, binding.end))
+    return fail(invalid, "%s: strides %s leave the address space", label,
+                describeStrides(tensor).get());
+  if (isWritten && isBroadcast(tensor, layout))
+    return fail(invalid,
+                "%s: the program writes to it, but with strides %s more than "
+                "one element refers to a single memory location",
+                label, describeStrides(tensor).get());
+  return THUNDERC_OK;
+}

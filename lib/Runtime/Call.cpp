@@ -1,0 +1,228 @@
+//===- Call.cpp - The course of one call ----------------------------------===//
+
+#include "Call.h"
+#include "Strided.h"
+#include "Text.h"
+
+#include <cinttypes>
+#include <cstdarg>
+
+using namespace thunderc::runtime;
+
+/// Later versions add fields behind this one, and must go on accepting it.
+static constexpr size_t firstContextSize =
+    offsetof(thunderc_context, message) + sizeof(thunderc_context::message);
+
+/// What generated code gets for a tensor or workspace of no bytes.
+alignas(THUNDERC_ALIGNMENT) static char nothing[THUNDERC_ALIGNMENT];
+
+thunderc_status Call::fail(thunderc_status status, const char *format,
+                           ...) const {
+  if (!context)
+    return status;
+  va_list arguments;
+  va_start(arguments, format);
+  vsnprintf(context->message, sizeof(context->message), format, arguments);
+  va_end(arguments);
+  return status;
+}
+
+thunderc_status Call::checkContext() const {
+  constexpr thunderc_status invalid = THUNDERC_INVALID_CONTEXT;
+  if (!context)
+    return THUNDERC_OK;
+  // There may be no room for a message.
+  if (context->size < firstContextSize)
+    return invalid;
+  if (context->threads < 0)
+    return fail(invalid, "context: threads is %d", context->threads);
+  if (context->flags)
+    return fail(invalid, "context: flags is %#x, expected 0", context->flags);
+  if (!context->workspace || !needsData)
+    return THUNDERC_OK;
+  if (context->workspace_size < program.signature.workspace_size)
+    return fail(invalid, "context: the workspace has %zu bytes, expected %zu",
+                context->workspace_size, program.signature.workspace_size);
+  if (reinterpret_cast<uintptr_t>(context->workspace) % THUNDERC_ALIGNMENT)
+    return fail(invalid, "context: the workspace is not aligned to %d bytes",
+                THUNDERC_ALIGNMENT);
+  return THUNDERC_OK;
+}
+
+thunderc_status Call::check(std::span<const thunderc_value> arguments,
+                            std::span<thunderc_value> results, bool needsData) {
+  constexpr thunderc_status invalid = THUNDERC_INVALID_ARGUMENT;
+  const thunderc_signature &signature = program.signature;
+  this->results = results;
+  this->needsData = needsData;
+  if (thunderc_status status = checkContext())
+    return status;
+  if (thunderc_status status = checkCpu(*this))
+    return status;
+  if (arguments.size() != signature.num_arguments)
+    return fail(invalid, "the number of arguments is %zu, expected %zu",
+                arguments.size(), signature.num_arguments);
+  if (results.size() != signature.num_results)
+    return fail(invalid, "the number of results is %zu, expected %zu",
+                results.size(), signature.num_results);
+  if (!arguments.data() && !arguments.empty())
+    return fail(invalid, "arguments is null");
+  if (!results.data() && !results.empty())
+    return fail(invalid, "results is null");
+
+  if (program.numSlots > inlineSlots) {
+    if (!tables.borrow(program.numSlots * (sizeof(Binding) + sizeof(void *))))
+      return fail(THUNDERC_OUT_OF_MEMORY, "out of memory");
+    bindings = reinterpret_cast<Binding *>(tables.data());
+    pointers = reinterpret_cast<void **>(bindings + program.numSlots);
+  }
+  memset(bindings, 0, program.numSlots * sizeof(Binding));
+  for (size_t index = 0; index < arguments.size(); ++index)
+    if (thunderc_status status =
+            bind(arguments[index], signature.arguments[index]))
+      return status;
+  return THUNDERC_OK;
+}
+
+thunderc_tensor Call::inner(size_t slot) const {
+  thunderc_tensor tensor = program.slots[slot].layout;
+  tensor.data = pointers[slot];
+  tensor.byte_offset = 0;
+  return tensor;
+}
+
+thunderc_tensor Call::staged(size_t slot) const {
+  thunderc_tensor tensor = inner(slot);
+  tensor.data = staging.data() + bindings[slot].stagingOffset;
+  return tensor;
+}
+
+/// Stages the arguments that a write could change behind the code's back, and
+/// returns whether there are any.
+bool Call::markSharedArguments() {
+  bool any = false;
+  for (size_t target = 0; target < program.numArgumentSlots; ++target) {
+    if (!program.slots[target].written)
+      continue;
+    for (size_t other = 0; other < program.numArgumentSlots; ++other)
+      if (other != target && bindings[other].overlaps(bindings[target]))
+        any = bindings[other].isShared = bindings[other].isStaged = true;
+  }
+  return any;
+}
+
+/// Sets `pointers`, and copies the staged arguments in.
+thunderc_status Call::placeSlots() {
+  int64_t stagingBytes = 0;
+  bool overflow = false;
+  for (size_t slot = 0; slot < program.numSlots; ++slot) {
+    if (!bindings[slot].isStaged)
+      continue;
+    bindings[slot].stagingOffset = stagingBytes;
+    int64_t padding = -program.slots[slot].bytes & (THUNDERC_ALIGNMENT - 1);
+    overflow |= __builtin_add_overflow(
+        stagingBytes, program.slots[slot].bytes + padding, &stagingBytes);
+  }
+  if (overflow || (stagingBytes && !staging.borrow(stagingBytes)))
+    return fail(THUNDERC_OUT_OF_MEMORY,
+                "cannot allocate %" PRId64 " bytes to rearrange tensors in",
+                overflow ? INT64_MAX : stagingBytes);
+
+  for (size_t slot = 0; slot < program.numSlots; ++slot) {
+    const Slot &expected = program.slots[slot];
+    Binding &binding = bindings[slot];
+    if (expected.bytes == 0)
+      pointers[slot] = nothing;
+    else if (expected.isView())
+      pointers[slot] = static_cast<char *>(pointers[expected.viewOf]) +
+                       expected.layout.byte_offset;
+    else if (binding.isStaged)
+      pointers[slot] = staging.data() + binding.stagingOffset;
+    else
+      pointers[slot] =
+          binding.value ? firstElement(outer(slot)) : binding.number;
+
+    if (!binding.isStaged || slot >= program.numArgumentSlots)
+      continue;
+    copyElements(staged(slot), outer(slot));
+    // A layout in which elements coincide cannot hold every tensor.
+    if (binding.hasOtherStrides && mayOverlapItself(expected.layout) &&
+        (expected.written || !haveSameBits(staged(slot), outer(slot))))
+      return fail(
+          THUNDERC_INVALID_ARGUMENT,
+          "%s: strides are %s, but the program was compiled for strides "
+          "%s, with which elements share memory",
+          expected.label, describeStrides(outer(slot)).get(),
+          describeStrides(expected.layout).get());
+  }
+  return THUNDERC_OK;
+}
+
+void Call::refreshSharedArguments() {
+  for (size_t slot = 0; slot < program.numArgumentSlots; ++slot)
+    if (bindings[slot].isShared)
+      copyElements(staged(slot), outer(slot));
+}
+
+void Call::sync(size_t slot) {
+  if (bindings[slot].isStaged)
+    copyElements(outer(slot), staged(slot));
+  for (size_t other = 0; other < program.numArgumentSlots; ++other)
+    if (other != slot && bindings[other].overlaps(bindings[slot]))
+      copyElements(staged(other), outer(other));
+}
+
+thunderc_status Call::execute() {
+  for (size_t slot = program.numArgumentSlots; slot < program.numSlots; ++slot)
+    if (thunderc_status status = bindResult(slot))
+      return status;
+  bool anyShared = markSharedArguments();
+  if (thunderc_status status = placeSlots())
+    return status;
+
+  void *memory = context && context->workspace ? context->workspace : nothing;
+  if (size_t bytes = program.signature.workspace_size;
+      bytes && memory == nothing) {
+    if (!workspace.borrow(bytes))
+      return fail(THUNDERC_OUT_OF_MEMORY,
+                  "cannot allocate a workspace of %zu bytes", bytes);
+    memory = workspace.data();
+  }
+
+  Entry entry =
+      anyShared && program.aliasedEntry ? program.aliasedEntry : program.entry;
+  if (thunderc_status status = entry(pointers, memory, this))
+    return status;
+
+  for (size_t slot = 0; slot < program.numArgumentSlots; ++slot)
+    if (bindings[slot].isStaged && program.slots[slot].written)
+      copyElements(outer(slot), staged(slot));
+  // Results that are copied from an argument must see every write.
+  if (anyShared)
+    refreshSharedArguments();
+  deliverResults();
+  return THUNDERC_OK;
+}
+
+thunderc_status Call::run() {
+  thunderc_status status = execute();
+  if (status != THUNDERC_OK)
+    discardResults();
+  return status;
+}
+
+/// Generated code calls this after each write in its aliased entry.
+extern "C" void thunderc_rt_sync(Call *call, int64_t slot) { call->sync(slot); }
+
+/// Generated code returns what this returns. `{}` in `message` is `value`.
+extern "C" int32_t thunderc_rt_fail(const Call *call, int32_t kind,
+                                    const char *message, int64_t value) {
+  static constexpr thunderc_status statuses[] = {THUNDERC_INDEX_OUT_OF_RANGE,
+                                                 THUNDERC_DIVISION_BY_ZERO,
+                                                 THUNDERC_ASSERTION_FAILED};
+  const char *hole = strstr(message, "{}");
+  if (!hole)
+    return call->fail(statuses[kind], "%s", message);
+  return call->fail(statuses[kind], "%.*s%" PRId64 "%s",
+                    static_cast<int>(hole - message), message, value, hole + 2);
+}

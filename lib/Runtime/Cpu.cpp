@@ -1,0 +1,58 @@
+//===- Cpu.cpp - Whether this CPU can run the program ---------------------===//
+
+#include "Call.h"
+#include "Text.h"
+
+#include <atomic>
+#include <cpuid.h>
+
+using namespace thunderc;
+using namespace thunderc::runtime;
+
+/// Which registers the system saves: a CPU's features are no use without that.
+static uint32_t savedState() {
+  uint32_t eax, ebx, ecx, edx;
+  if (!__get_cpuid(1, &eax, &ebx, &ecx, &edx) || !(ecx & bit_OSXSAVE))
+    return 0;
+  asm volatile("xgetbv" : "=a"(eax), "=d"(edx) : "c"(0));
+  return eax;
+}
+
+[[gnu::cold, gnu::noinline]] static thunderc_status askCpu(const Call &call) {
+  uint32_t state = savedState();
+  Text missing;
+  // In a virtual machine each question takes microseconds, and features come
+  // grouped by leaf.
+  const CpuFeature *asked = nullptr;
+  std::array<uint32_t, 4> answer{};
+  for (const CpuFeature &feature :
+       std::span(program.cpuFeatures, program.numCpuFeatures)) {
+    if (!asked || asked->leaf != feature.leaf ||
+        asked->subleaf != feature.subleaf) {
+      asked = &feature;
+      answer = {};
+      __get_cpuid_count(feature.leaf, feature.subleaf, &answer[CpuFeature::Eax],
+                        &answer[CpuFeature::Ebx], &answer[CpuFeature::Ecx],
+                        &answer[CpuFeature::Edx]);
+    }
+    if (!(answer[feature.reg] >> feature.bit & 1) ||
+        feature.savedState & ~state)
+      missing.append("%s%s", missing.empty() ? "" : ", ", feature.name);
+  }
+  if (missing.empty())
+    return THUNDERC_OK;
+  return call.fail(
+      THUNDERC_UNSUPPORTED_MACHINE,
+      "this CPU lacks %s; compile the trace again here, or with an "
+      "older --cpu",
+      missing.get());
+}
+
+thunderc_status runtime::checkCpu(const Call &call) {
+  static std::atomic<bool> suits;
+  if (suits.load(std::memory_order_relaxed))
+    return THUNDERC_OK;
+  thunderc_status status = askCpu(call);
+  suits.store(status == THUNDERC_OK, std::memory_order_relaxed);
+  return status;
+}

@@ -1,0 +1,56 @@
+//===- Memory.cpp - Memory that is kept between calls ---------------------===//
+
+#include "Memory.h"
+#include "thunderc/thunderc.h"
+
+#include <atomic>
+#include <cstdlib>
+
+using namespace thunderc::runtime;
+
+/// The memory follows this header.
+struct alignas(THUNDERC_ALIGNMENT) Scratch::Block {
+  size_t capacity;
+};
+
+/// Idle blocks. The pool has no lock, since a fork could leave one held. When
+/// more calls than this end at once, the surplus is freed.
+static std::atomic<Scratch::Block *> pool[256];
+
+void *thunderc::runtime::allocate(size_t bytes) {
+  void *memory = nullptr;
+  return posix_memalign(&memory, THUNDERC_ALIGNMENT, bytes ? bytes : 1) == 0
+             ? memory
+             : nullptr;
+}
+
+bool Scratch::borrow(size_t bytes) {
+  for (auto &place : pool)
+    if (place.load(std::memory_order_relaxed) &&
+        (block = place.exchange(nullptr, std::memory_order_acquire)))
+      break;
+  if (block && block->capacity >= bytes)
+    return true;
+  free(block);
+  block = static_cast<Block *>(allocate(sizeof(Block) + bytes));
+  if (block)
+    block->capacity = bytes;
+  return block != nullptr;
+}
+
+char *Scratch::data() const { return reinterpret_cast<char *>(block + 1); }
+
+void Scratch::giveBack() {
+  for (auto &place : pool) {
+    Block *vacant = nullptr;
+    if (!place.load(std::memory_order_relaxed) &&
+        place.compare_exchange_strong(vacant, block, std::memory_order_release))
+      return;
+  }
+  free(block);
+}
+
+[[gnu::destructor]] static void emptyPool() {
+  for (auto &place : pool)
+    free(place.exchange(nullptr));
+}

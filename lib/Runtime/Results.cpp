@@ -1,0 +1,141 @@
+//===- Results.cpp - Where results go -------------------------------------===//
+
+#include "Call.h"
+#include "Numbers.h"
+#include "Strided.h"
+#include "Text.h"
+
+#include <cstdlib>
+
+using namespace thunderc;
+using namespace thunderc::runtime;
+
+static const thunderc_value &expectedResult(size_t slot) {
+  return program.signature.results[slot - program.numArgumentSlots];
+}
+
+/// Leaves the fields that are the caller's.
+static void reset(thunderc_value &result, int32_t kind) {
+  result = {.kind = kind, .name = result.name, .user = result.user};
+}
+
+void runtime::release(thunderc_value &result) {
+  if (result.kind != THUNDERC_TENSOR || !(result.flags & THUNDERC_OWNED))
+    return;
+  // All that a view can own is its strides.
+  thunderc_tensor &tensor = result.as.tensor;
+  free(result.flags & THUNDERC_VIEW ? const_cast<int64_t *>(tensor.strides)
+                                    : tensor.data);
+  reset(result, THUNDERC_NONE);
+}
+
+/// Makes `result` a true alias of `base`, if some strides can do that.
+static bool makeView(thunderc_value &result, const Slot &slot,
+                     const Binding &base) {
+  if (!base.value)
+    return false;
+  const thunderc_tensor &actual = base.value->as.tensor;
+  thunderc_tensor view = slot.layout;
+  auto offset = static_cast<int64_t>(view.byte_offset);
+  uint32_t flags = THUNDERC_VIEW | (base.value->flags & THUNDERC_READ_ONLY);
+  if (base.hasOtherStrides && slot.bytes == 0) {
+    offset = 0;
+  } else if (base.hasOtherStrides) {
+    auto *strides =
+        static_cast<int64_t *>(allocate(view.ndim * sizeof(int64_t)));
+    if (!strides || !restride(view, program.slots[slot.viewOf].layout, actual,
+                              strides, offset)) {
+      free(strides);
+      return false;
+    }
+    view.strides = strides;
+    flags |= THUNDERC_OWNED;
+  }
+  // An offset cannot be negative, so it goes into the pointer.
+  view.data = actual.data ? firstElement(actual) + offset : nullptr;
+  view.byte_offset = 0;
+  reset(result, THUNDERC_TENSOR);
+  result.flags = flags;
+  result.as.tensor = view;
+  result.base = base.value;
+  return true;
+}
+
+thunderc_status Call::allocateResult(size_t slot) {
+  const Slot &expected = program.slots[slot];
+  void *data = allocate(expected.bytes);
+  if (!data)
+    return fail(THUNDERC_OUT_OF_MEMORY, "%s: cannot allocate %zu bytes",
+                expected.label, static_cast<size_t>(expected.bytes));
+  thunderc_value &result = resultOf(slot);
+  reset(result, THUNDERC_TENSOR);
+  result.flags = THUNDERC_OWNED;
+  result.as.tensor = expected.layout;
+  result.as.tensor.data = data;
+  result.as.tensor.byte_offset = 0;
+  bindings[slot].value = &result;
+  return THUNDERC_OK;
+}
+
+thunderc_status Call::bindResult(size_t slot) {
+  const Slot &expected = program.slots[slot];
+  thunderc_value &result = resultOf(slot);
+  Binding &binding = bindings[slot];
+  if (expectedResult(slot).kind != THUNDERC_TENSOR)
+    return THUNDERC_OK;
+
+  // A view that an earlier call left is of that call's arguments.
+  if (result.kind == THUNDERC_TENSOR && result.flags & THUNDERC_VIEW) {
+    release(result);
+    reset(result, THUNDERC_NONE);
+  }
+  if (result.kind == THUNDERC_NONE) {
+    binding.isNew = true;
+    if (expected.isView() &&
+        makeView(result, expected, bindings[expected.viewOf]))
+      return THUNDERC_OK;
+    return allocateResult(slot);
+  }
+
+  if (result.kind != THUNDERC_TENSOR)
+    return fail(THUNDERC_INVALID_ARGUMENT,
+                "%s: value is %s, expected a tensor or None", expected.label,
+                describeKind(result).get());
+  if (thunderc_status status = bindTensor(result, slot))
+    return status;
+  for (const Binding &other : std::span(bindings, slot))
+    binding.isStaged |= binding.overlaps(other);
+  return THUNDERC_OK;
+}
+
+void Call::deliverResults() {
+  // Everything is read before a staged result can overwrite it.
+  bool anyStaged = false;
+  for (size_t slot = program.numArgumentSlots; slot < program.numSlots;
+       ++slot) {
+    const Slot &expected = program.slots[slot];
+    const Binding &binding = bindings[slot];
+    anyStaged |= binding.isStaged;
+    if (int32_t kind = expectedResult(slot).kind; kind != THUNDERC_TENSOR) {
+      reset(resultOf(slot), kind);
+      loadNumber(resultOf(slot), pointers[slot], expected.layout.dtype);
+    } else if (expected.isView() && binding.value && expected.bytes) {
+      copyElements(binding.isStaged ? staged(slot) : outer(slot), inner(slot));
+    }
+  }
+  if (!anyStaged)
+    return;
+  for (size_t slot = program.numArgumentSlots; slot < program.numSlots; ++slot)
+    if (bindings[slot].isStaged)
+      copyElements(outer(slot), staged(slot));
+}
+
+void Call::discardResults() {
+  for (size_t slot = program.numArgumentSlots; slot < program.numSlots;
+       ++slot) {
+    if (!bindings[slot].isNew)
+      continue;
+    release(resultOf(slot));
+    reset(resultOf(slot), THUNDERC_NONE);
+  }
+}

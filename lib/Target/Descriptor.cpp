@@ -1,0 +1,365 @@
+//===- Descriptor.cpp - Describing a program to the runtime ---------------===//
+
+#include "thunderc/Target/Descriptor.h"
+#include "DescriptorImage.h"
+#include "thunderc/Runtime/Program.h"
+#include "thunderc/Runtime/Values.h"
+
+#include "llvm/ADT/SmallVectorExtras.h"
+#include "llvm/ADT/StringExtras.h"
+#include "llvm/IR/Module.h"
+#include "llvm/Support/FormatVariadic.h"
+
+using namespace thunderc;
+using llvm::MutableArrayRef;
+using runtime::CpuFeature;
+
+/// The features that LLVM may use without being asked by an intrinsic, grouped
+/// by leaf of CPUID. The others, such as `rdseed` and `sgx`, would only make a
+/// library refuse machines that can run it.
+static ArrayRef<CpuFeature> checkedFeatures() {
+  using enum CpuFeature::Register;
+  constexpr uint32_t ymm = 0x6, zmm = 0xe6, apx = 1 << 19,
+                     extended = 0x80000001;
+  static constexpr CpuFeature features[] = {
+      {"sse3", 1, 0, Ecx, 0, 0},
+      {"pclmul", 1, 0, Ecx, 1, 0},
+      {"ssse3", 1, 0, Ecx, 9, 0},
+      {"fma", 1, 0, Ecx, 12, ymm},
+      {"cx16", 1, 0, Ecx, 13, 0},
+      {"sse4.1", 1, 0, Ecx, 19, 0},
+      {"sse4.2", 1, 0, Ecx, 20, 0},
+      {"movbe", 1, 0, Ecx, 22, 0},
+      {"popcnt", 1, 0, Ecx, 23, 0},
+      {"avx", 1, 0, Ecx, 28, ymm},
+      {"f16c", 1, 0, Ecx, 29, ymm},
+      {"bmi", 7, 0, Ebx, 3, 0},
+      {"avx2", 7, 0, Ebx, 5, ymm},
+      {"bmi2", 7, 0, Ebx, 8, 0},
+      {"avx512f", 7, 0, Ebx, 16, zmm},
+      {"avx512dq", 7, 0, Ebx, 17, zmm},
+      {"avx512ifma", 7, 0, Ebx, 21, zmm},
+      {"avx512cd", 7, 0, Ebx, 28, zmm},
+      {"avx512bw", 7, 0, Ebx, 30, zmm},
+      {"avx512vl", 7, 0, Ebx, 31, zmm},
+      {"avx512vbmi", 7, 0, Ecx, 1, zmm},
+      {"avx512vbmi2", 7, 0, Ecx, 6, zmm},
+      {"gfni", 7, 0, Ecx, 8, 0},
+      {"vpclmulqdq", 7, 0, Ecx, 10, ymm},
+      {"avx512vnni", 7, 0, Ecx, 11, zmm},
+      {"avx512bitalg", 7, 0, Ecx, 12, zmm},
+      {"avx512vpopcntdq", 7, 0, Ecx, 14, zmm},
+      {"avx512fp16", 7, 0, Edx, 23, zmm},
+      {"avxvnni", 7, 1, Eax, 4, ymm},
+      {"avx512bf16", 7, 1, Eax, 5, zmm},
+      {"avxifma", 7, 1, Eax, 23, ymm},
+      {"avxvnniint8", 7, 1, Edx, 4, ymm},
+      {"avxneconvert", 7, 1, Edx, 5, ymm},
+      {"avxvnniint16", 7, 1, Edx, 10, ymm},
+      {"avx10.1", 7, 1, Edx, 19, zmm},
+      {"egpr", 7, 1, Edx, 21, apx},
+      {"sahf", extended, 0, Ecx, 0, 0},
+      {"lzcnt", extended, 0, Ecx, 5, 0},
+      {"sse4a", extended, 0, Ecx, 6, 0},
+      {"xop", extended, 0, Ecx, 11, ymm},
+      {"fma4", extended, 0, Ecx, 16, ymm},
+      {"tbm", extended, 0, Ecx, 21, 0},
+  };
+  return features;
+}
+
+static thunderc_dtype convert(DType dtype) {
+  uint8_t code =
+      info(dtype).isSigned ? THUNDERC_DTYPE_INT : THUNDERC_DTYPE_UINT;
+  if (is(dtype, Bools))
+    code = THUNDERC_DTYPE_BOOL;
+  else if (is(dtype, Complexes))
+    code = THUNDERC_DTYPE_COMPLEX;
+  else if (is(dtype, Floats))
+    code = dtype == DType::BF16 ? THUNDERC_DTYPE_BFLOAT : THUNDERC_DTYPE_FLOAT;
+  return {code, static_cast<uint8_t>(info(dtype).bytes * 8), 1};
+}
+
+static int32_t numberKind(DType dtype) {
+  if (is(dtype, Bits))
+    return is(dtype, Bools) ? THUNDERC_BOOL : THUNDERC_INT;
+  return is(dtype, Floats) ? THUNDERC_FLOAT : THUNDERC_COMPLEX;
+}
+
+static int64_t constantOf(const Expr &expr) {
+  assert(expr.isConstant() && "the runtime takes only static sizes");
+  return expr.constantTerm();
+}
+
+static void forEachLeaf(Tree &tree, function_ref<void(Tree &)> visit) {
+  if (tree.kind == Tree::Kind::Tensor || tree.kind == Tree::Kind::Number)
+    visit(tree);
+  for (Tree &item : tree.items)
+    forEachLeaf(item, visit);
+}
+
+/// Establishes what the runtime relies on: a result's slot is not an
+/// argument's, a number's slot serves nothing else, and no base is a view. New
+/// slots are views, which generated code need not know of.
+static Signature normalize(Signature signature) {
+  std::vector<Slot> &slots = signature.slots;
+  llvm::DenseSet<unsigned> tensors;
+  for (const Slot &slot : slots)
+    if (slot.viewOf)
+      tensors.insert(*slot.viewOf);
+  forEachLeaf(signature.results, [&](Tree &leaf) {
+    if (leaf.kind == Tree::Kind::Tensor)
+      tensors.insert(leaf.slot);
+  });
+  forEachLeaf(signature.results, [&](Tree &leaf) {
+    if (leaf.slot >= signature.numArgumentSlots &&
+        (leaf.kind == Tree::Kind::Tensor || !tensors.contains(leaf.slot)))
+      return;
+    const Slot &base = slots[leaf.slot];
+    slots.push_back({.dtype = base.dtype,
+                     .sizes = base.sizes,
+                     .strides = base.strides,
+                     .viewOf = leaf.slot});
+    leaf.slot = slots.size() - 1;
+  });
+  for (Slot &slot : slots) {
+    if (!slot.viewOf || !slots[*slot.viewOf].viewOf)
+      continue;
+    const Slot &base = slots[*slot.viewOf];
+    slot.viewOffset += floorDiv(base.viewOffset * info(base.dtype).bytes,
+                                info(slot.dtype).bytes);
+    slot.viewOf = base.viewOf;
+  }
+  return signature;
+}
+
+namespace {
+class DescriptorBuilder {
+public:
+  explicit DescriptorBuilder(const Signature &original)
+      : signature(normalize(original)),
+        program(image.allocate<runtime::Program>(1).front()),
+        slots(image.allocate<runtime::Slot>(signature.slots.size())),
+        results(image.allocate<thunderc_value>(slots.size() -
+                                               signature.numArgumentSlots)),
+        valueOfSlot(slots.size()) {}
+
+  void build(llvm::Module &module, ArrayRef<std::string> cpuFeatures);
+
+private:
+  void describeLayout(thunderc_tensor &tensor, const Slot &slot);
+  void describeSlot(unsigned index, thunderc_value &value, Tree::Kind kind,
+                    StringRef label);
+  void describeConstant(thunderc_value &value, const Tree::Constant &constant);
+  MutableArrayRef<thunderc_value> describeNode(thunderc_value &value,
+                                               const Tree &tree);
+  void describeArgument(thunderc_value &value, const Tree &tree,
+                        const std::string &path, StringRef nickname);
+  void describeReturned(thunderc_value &value, const Tree &tree);
+  void describeResults();
+  void describeCpu(ArrayRef<std::string> cpuFeatures);
+
+  Signature signature;
+  DescriptorImage image;
+  runtime::Program &program;
+  MutableArrayRef<runtime::Slot> slots;
+  MutableArrayRef<thunderc_value> results;
+  std::vector<const thunderc_value *> valueOfSlot;
+  /// The leaf of `signature.results` that first names a slot.
+  llvm::DenseMap<unsigned, const Tree *> leafOfSlot;
+};
+} // namespace
+
+void DescriptorBuilder::describeLayout(thunderc_tensor &tensor,
+                                       const Slot &slot) {
+  tensor.device = {THUNDERC_DEVICE_CPU, 0};
+  tensor.ndim = static_cast<int32_t>(slot.sizes.size());
+  tensor.dtype = convert(slot.dtype);
+  image.point(tensor.shape,
+              image.intern(map_to_vector(slot.sizes, constantOf)));
+  image.point(tensor.strides,
+              image.intern(map_to_vector(slot.strides, constantOf)));
+  if (slot.viewOf)
+    tensor.byte_offset = constantOf(slot.viewOffset) * info(slot.dtype).bytes;
+}
+
+/// Fills in a slot, and the value that stands for it in the signature.
+void DescriptorBuilder::describeSlot(unsigned index, thunderc_value &value,
+                                     Tree::Kind kind, StringRef label) {
+  const Slot &slot = signature.slots[index];
+  runtime::Slot &described = slots[index];
+  image.point(described.label, image.intern(label));
+  describeLayout(described.layout, slot);
+  described.bytes = runtime::spanBytes(described.layout);
+  described.alignment =
+      std::max(slot.alignment, info(realType(slot.dtype)).bytes);
+  described.viewOf = slot.viewOf ? static_cast<int32_t>(*slot.viewOf) : -1;
+  described.written = slot.written;
+
+  valueOfSlot[index] = &value;
+  if (kind == Tree::Kind::Number) {
+    value.kind = numberKind(slot.dtype);
+    return;
+  }
+  value.kind = THUNDERC_TENSOR;
+  describeLayout(value.as.tensor, slot);
+  if (slot.written)
+    value.flags |= THUNDERC_WRITTEN;
+  if (slot.viewOf && valueOfSlot[*slot.viewOf]->kind == THUNDERC_TENSOR) {
+    value.flags |= THUNDERC_VIEW;
+    image.point(value.base, valueOfSlot[*slot.viewOf]);
+  }
+}
+
+void DescriptorBuilder::describeConstant(thunderc_value &value,
+                                         const Tree::Constant &constant) {
+  value.flags = THUNDERC_CONSTANT;
+  if (const auto *flag = std::get_if<bool>(&constant)) {
+    value.kind = THUNDERC_BOOL;
+    value.as.integer = *flag;
+  } else if (const auto *integer = std::get_if<int64_t>(&constant)) {
+    value.kind = THUNDERC_INT;
+    value.as.integer = *integer;
+  } else if (const auto *real = std::get_if<double>(&constant)) {
+    value.kind = THUNDERC_FLOAT;
+    value.as.real = *real;
+  } else if (const auto *text = std::get_if<std::string>(&constant)) {
+    value.kind = THUNDERC_STRING;
+    image.point(value.as.string.data, image.intern(*text));
+    value.as.string.size = text->size();
+  }
+}
+
+/// Does what is the same for arguments and results. Returns room for the items.
+MutableArrayRef<thunderc_value>
+DescriptorBuilder::describeNode(thunderc_value &value, const Tree &tree) {
+  image.point(value.name, image.intern(tree.name));
+  switch (tree.kind) {
+  case Tree::Kind::Tensor:
+  case Tree::Kind::Number:
+    return {};
+  case Tree::Kind::Constant:
+    describeConstant(value, tree.constant);
+    return {};
+  case Tree::Kind::Ignored:
+    value.kind = THUNDERC_OTHER;
+    return {};
+  case Tree::Kind::Tuple:
+    value.kind = THUNDERC_TUPLE;
+    break;
+  case Tree::Kind::List:
+    value.kind = THUNDERC_LIST;
+    break;
+  case Tree::Kind::Dict:
+    value.kind = THUNDERC_DICT;
+    break;
+  }
+  MutableArrayRef items = image.allocate<thunderc_value>(tree.items.size());
+  image.point(value.as.collection.items, items.data());
+  value.as.collection.count = items.size();
+  return items;
+}
+
+/// Messages call the argument `path`, or `path (nickname)`.
+void DescriptorBuilder::describeArgument(thunderc_value &value,
+                                         const Tree &tree,
+                                         const std::string &path,
+                                         StringRef nickname) {
+  std::string label = nickname.empty()
+                          ? path
+                          : llvm::formatv("{0} ({1})", path, nickname).str();
+  auto &parameter = image.allocate<runtime::Parameter>(1).front();
+  image.point(value.user, &parameter);
+  image.point(parameter.label, image.intern(label));
+  if (tree.kind == Tree::Kind::Tensor || tree.kind == Tree::Kind::Number) {
+    parameter.slot = tree.slot;
+    describeSlot(tree.slot, value, tree.kind, label);
+  }
+  for (auto [index, place, item] :
+       enumerate(describeNode(value, tree), tree.items)) {
+    if (tree.kind == Tree::Kind::Dict)
+      describeArgument(place, item,
+                       llvm::formatv("{0}['{1}']", path, item.name), "");
+    else
+      describeArgument(place, item, llvm::formatv("{0}[{1}]", path, index),
+                       item.name);
+  }
+}
+
+void DescriptorBuilder::describeReturned(thunderc_value &value,
+                                         const Tree &tree) {
+  if (tree.kind == Tree::Kind::Tensor || tree.kind == Tree::Kind::Number) {
+    value.kind = THUNDERC_RESULT;
+    value.as.integer = tree.slot - signature.numArgumentSlots;
+    leafOfSlot.try_emplace(tree.slot, &tree);
+  }
+  for (auto [place, item] : zip(describeNode(value, tree), tree.items))
+    describeReturned(place, item);
+}
+
+void DescriptorBuilder::describeResults() {
+  thunderc_value &returned = image.allocate<thunderc_value>(1).front();
+  image.point(program.signature.returned, &returned);
+  describeReturned(returned, signature.results);
+
+  image.point(program.signature.results, results.data());
+  program.signature.num_results = results.size();
+  for (auto [index, result] : enumerate(results)) {
+    unsigned slot = signature.numArgumentSlots + index;
+    const Tree *leaf = leafOfSlot.lookup(slot);
+    image.point(result.name, image.intern(leaf ? StringRef(leaf->name) : ""));
+    describeSlot(slot, result, leaf ? leaf->kind : Tree::Kind::Tensor,
+                 "result " + std::to_string(index));
+  }
+}
+
+void DescriptorBuilder::describeCpu(ArrayRef<std::string> cpuFeatures) {
+  auto needed =
+      filter_to_vector(checkedFeatures(), [&](const CpuFeature &feature) {
+        return is_contained(cpuFeatures, feature.name);
+      });
+  MutableArrayRef described = image.allocate<CpuFeature>(needed.size());
+  SmallVector<StringRef> names;
+  for (auto [to, from] : zip(described, needed)) {
+    // Field by field, so that the padding stays zero.
+    image.point(to.name, image.intern(names.emplace_back(from.name)));
+    std::tie(to.leaf, to.subleaf, to.reg, to.bit, to.savedState) =
+        std::tie(from.leaf, from.subleaf, from.reg, from.bit, from.savedState);
+  }
+  image.point(program.cpuFeatures, described.data());
+  program.numCpuFeatures = described.size();
+  image.point(program.signature.cpu_features,
+              image.intern(llvm::join(names, " ")));
+}
+
+void DescriptorBuilder::build(llvm::Module &module,
+                              ArrayRef<std::string> cpuFeatures) {
+  program.signature.size = sizeof(thunderc_signature);
+  program.signature.workspace_size = constantOf(signature.workspaceBytes);
+  program.signature.device = {THUNDERC_DEVICE_CPU, 0};
+  image.point(program.slots, slots.data());
+  program.numSlots = slots.size();
+  program.numArgumentSlots = signature.numArgumentSlots;
+
+  const std::vector<Tree> &trees = signature.arguments.items;
+  MutableArrayRef arguments = image.allocate<thunderc_value>(trees.size());
+  image.point(program.signature.arguments, arguments.data());
+  program.signature.num_arguments = arguments.size();
+  for (auto [index, argument, tree] : enumerate(arguments, trees))
+    describeArgument(argument, tree,
+                     tree.name.empty() ? "argument " + std::to_string(index)
+                                       : tree.name,
+                     "");
+  describeResults();
+  describeCpu(cpuFeatures);
+
+  image.bind(&program.entry, module.getFunction(mainFunctionName));
+  if (llvm::Function *aliased = module.getFunction(aliasedFunctionName))
+    image.bind(&program.aliasedEntry, aliased);
+  image.emit(module, runtime::programSymbol);
+}
+
+void thunderc::addDescriptor(llvm::Module &module, const Signature &signature,
+                             ArrayRef<std::string> cpuFeatures) {
+  DescriptorBuilder(signature).build(module, cpuFeatures);
+}

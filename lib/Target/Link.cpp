@@ -1,0 +1,112 @@
+//===- Link.cpp - From object code to a shared library --------------------===//
+
+#include "thunderc/Target/Link.h"
+
+#include "lld/Common/Driver.h"
+#include "llvm/ADT/ScopeExit.h"
+#include "llvm/Plugins/PassPlugin.h"
+#include "llvm/Support/MemoryBuffer.h"
+#include "llvm/Support/raw_ostream.h"
+
+#include <fcntl.h>
+#include <future>
+#include <mutex>
+#include <sys/mman.h>
+#include <unistd.h>
+
+LLD_HAS_DRIVER(elf)
+
+/// Debian's lld refers to Polly for link-time optimisation, which is not used.
+// NOLINTNEXTLINE(misc-use-internal-linkage)
+llvm::PassPluginLibraryInfo getPollyPluginInfo() { return {}; }
+
+using namespace llvm;
+
+namespace {
+struct EmbeddedFile {
+  const char *data;
+  size_t size;
+};
+} // namespace
+
+/// See LinkInputs.s.
+extern "C" const EmbeddedFile thundercLinkInputs[];
+
+static constexpr StringLiteral versionScript =
+    "{ global: thunderc_get_library; local: *; };";
+
+static std::string pathOf(int file) {
+  return "/proc/self/fd/" + std::to_string(file);
+}
+
+static Error linkError(const Twine &reason) {
+  return createStringError("cannot link: " + reason);
+}
+
+/// lld reads only files. This makes one that lives in memory.
+static ErrorOr<int> createMemoryFile(StringRef contents) {
+  int file = memfd_create("thunderc", MFD_CLOEXEC);
+  if (file < 0)
+    return errnoAsErrorCode();
+  raw_fd_ostream stream(file, /*shouldClose=*/false, /*unbuffered=*/true);
+  stream << contents;
+  if (std::error_code error = stream.error()) {
+    stream.clear_error();
+    close(file);
+    return error;
+  }
+  return file;
+}
+
+/// Runs lld, and returns what it writes. The output is a pipe, because lld
+/// would make a temporary file beside anything more ordinary.
+static Expected<std::string> runLinker(SmallVector<const char *> arguments) {
+  int ends[2];
+  if (pipe2(ends, O_CLOEXEC) != 0)
+    return linkError(errnoAsErrorCode().message());
+  auto reading = std::async(std::launch::async, [file = ends[0]] {
+    scope_exit closeFile([&] { close(file); });
+    return MemoryBuffer::getOpenFile(file, "library", /*FileSize=*/-1);
+  });
+  std::string output = pathOf(ends[1]), diagnostics;
+  arguments.append({"-o", output.c_str()});
+
+  // lld keeps global state.
+  static std::mutex mutex;
+  std::scoped_lock lock(mutex);
+  raw_string_ostream stream(diagnostics);
+  lld::Result result =
+      lld::lldMain(arguments, stream, stream, {{lld::Gnu, &lld::elf::link}});
+  close(ends[1]);
+  auto library = reading.get();
+  if (result.retCode != 0)
+    return linkError(StringRef(diagnostics).rtrim());
+  if (!library)
+    return linkError(library.getError().message());
+  return (*library)->getBuffer().str();
+}
+
+Expected<std::string> thunderc::linkSharedLibrary(ArrayRef<StringRef> objects) {
+  SmallVector<StringRef> inputs = {versionScript};
+  append_range(inputs, objects);
+  for (const EmbeddedFile *file = thundercLinkInputs; file->data; ++file)
+    inputs.emplace_back(file->data, file->size);
+
+  SmallVector<int> files;
+  scope_exit closeFiles([&] { for_each(files, close); });
+  SmallVector<std::string> paths;
+  for (StringRef input : inputs) {
+    ErrorOr<int> file = createMemoryFile(input);
+    if (!file)
+      return linkError(file.getError().message());
+    paths.push_back(pathOf(files.emplace_back(*file)));
+  }
+
+  SmallVector<const char *> arguments = {
+      "ld.lld",      "-shared",        "--threads=1",      "--gc-sections",
+      "--as-needed", "--eh-frame-hdr", "--hash-style=gnu", "--discard-locals",
+      "-zdefs",      "-znow",          "-znoexecstack",    "--version-script"};
+  for (const std::string &path : paths)
+    arguments.push_back(path.c_str());
+  return runLinker(std::move(arguments));
+}

@@ -1,0 +1,25 @@
+# What every library is linked with: the runtime's object, then a stub of each
+# system library. `thundercLinkInputs` holds the address and the size of each,
+# and ends with zeros.
+
+.macro embed file
+  .section .rodata.thundercLinkInputs, "a"
+1:
+  .incbin "\file"
+2:
+  .section .data.rel.ro
+  .quad 1b, 2b - 1b
+.endm
+
+  .section .data.rel.ro
+  .balign 8
+  .globl thundercLinkInputs
+thundercLinkInputs:
+  embed runtime.o
+  embed libmvec.so.1.stub
+  embed libm.so.6.stub
+  embed libgomp.so.1.stub
+  embed libc.so.6.stub
+  .quad 0, 0
+
+  .section .note.GNU-stack, "", @progbits
