@@ -1,0 +1,26 @@
+//===- Dialect.cpp - The generated parts of the prims dialect -------------===//
+
+#include "thunderc/Prims/Ops.h"
+
+using namespace thunderc;
+using namespace thunderc::prims;
+
+#include "thunderc/Prims/Dialect.cpp.inc"
+#include "thunderc/Prims/Interfaces.cpp.inc"
+#define GET_OP_CLASSES
+#include "thunderc/Prims/Ops.cpp.inc"
+
+void PrimsDialect::initialize() {
+  registerTypesAndAttributes();
+  addOperations<
+#define GET_OP_LIST
+#include "thunderc/Prims/Ops.cpp.inc"
+      >();
+}
+
+Operation *PrimsDialect::materializeConstant(mlir::OpBuilder &builder,
+                                             mlir::Attribute value,
+                                             mlir::Type type,
+                                             mlir::Location location) {
+  return FullOp::create(builder, location, type, value);
+}

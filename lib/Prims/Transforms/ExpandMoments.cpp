@@ -1,0 +1,88 @@
+//===- ExpandMoments.cpp - Variance as sums -------------------------------===//
+//
+// For any centre c and d = x - c, the squared deviations from the mean add up
+// to sum(d*d) - sum(d)^2 / n. The subtraction is harmless if c is near the
+// mean, or if the sums have digits to spare.
+//
+//===----------------------------------------------------------------------===//
+
+#include "thunderc/Prims/Builder.h"
+#include "thunderc/Prims/Ops.h"
+#include "thunderc/Prims/Passes.h"
+
+namespace thunderc::prims {
+#define GEN_PASS_DEF_EXPANDMOMENTS
+#include "thunderc/Prims/Passes.h.inc"
+} // namespace thunderc::prims
+
+using namespace thunderc;
+using namespace thunderc::prims;
+
+/// What stays in the smallest L2 cache of any target, with room to spare.
+static constexpr int64_t cachedElements = 64 << 10;
+
+/// Whether the memory that one result is spread over is still in cache when a
+/// second pass comes back to it.
+static bool staysInCache(VarMeanOp op) {
+  Exprs sizes(sizesOf(op.getInput()));
+  for (auto [dim, size] : llvm::enumerate(sizes))
+    if (!llvm::is_contained(op.getDims(), static_cast<int64_t>(dim)))
+      size = 1;
+  return Layout{sizes, stridesOf(op.getInput())}.span().hint() <=
+         cachedElements;
+}
+
+static void expand(VarMeanOp op) {
+  Builder b(op);
+  ArrayRef<int64_t> dims = op.getDims();
+  ArrayRef<Expr> sizes = sizesOf(op.getInput());
+  ArrayRef<Expr> resultSizes = sizesOf(op.getMean());
+  DType dtype = dtypeOf(op.getInput());
+  bool twoPasses = dtype == DType::F64 || staysInCache(op);
+  DType wide = twoPasses ? computeType(dtype) : DType::F64;
+
+  auto apply = [&](Function function, auto... operands) {
+    return b.elementwise(function, {operands...});
+  };
+  auto number = [&](double value) { return b.full(resultSizes, wide, value); };
+  Expr elements = 1;
+  for (int64_t dim : dims)
+    elements *= sizes[dim];
+  Value count = b.convert(b.iota(resultSizes, elements), wide);
+  Value x = b.convert(op.getInput(), wide);
+
+  Value centre;
+  if (twoPasses) {
+    centre = apply(Function::Div, b.reduce(Combiner::Sum, x, dims), count);
+  } else {
+    Exprs first = axesOf(resultSizes);
+    for (int64_t dim : dims)
+      first.insert(first.begin() + dim, 0);
+    centre = b.reindex(x, resultSizes, first);
+    centre = apply(Function::Where, apply(Function::IsFinite, centre), centre,
+                   number(0));
+  }
+  Value d = apply(Function::Sub, x, b.broadcastOver(centre, sizes, dims));
+  Value sum = b.reduce(Combiner::Sum, d, dims);
+  Value shift = apply(Function::Div, sum, count);
+  Value squares =
+      apply(Function::Sub, b.dot(d, d, dims), apply(Function::Mul, sum, shift));
+  Value freedom =
+      apply(Function::Sub, count, number(op.getCorrection().convertToDouble()));
+  Value variance =
+      apply(Function::Div, apply(Function::Maximum, squares, number(0)),
+            apply(Function::Maximum, freedom, number(0)));
+  Value mean = twoPasses ? centre : apply(Function::Add, centre, shift);
+  op->replaceAllUsesWith(
+      ValueRange{b.convert(variance, dtype), b.convert(mean, dtype)});
+  op.erase();
+}
+
+namespace {
+struct ExpandMoments : impl::ExpandMomentsBase<ExpandMoments> {
+  void runOnOperation() override {
+    getOperation().walk(expand);
+    getOperation().walk(updateType);
+  }
+};
+} // namespace

@@ -1,0 +1,329 @@
+//===- Functionalize.cpp - From writes to values --------------------------===//
+
+#include "Transforms/StrideRules.h"
+
+#include "thunderc/Prims/Builder.h"
+#include "thunderc/Prims/Ops.h"
+#include "thunderc/Prims/Passes.h"
+#include "thunderc/Prims/Signature.h"
+
+#include "llvm/ADT/SetVector.h"
+
+namespace thunderc::prims {
+#define GEN_PASS_DEF_FUNCTIONALIZE
+#include "thunderc/Prims/Passes.h.inc"
+} // namespace thunderc::prims
+
+using namespace thunderc;
+using namespace thunderc::prims;
+using mlir::BlockArgument;
+using mlir::LogicalResult;
+using mlir::func::FuncOp;
+
+namespace {
+/// Rewrites one function. The maps are keyed by the values as they were before.
+class Rewriter {
+public:
+  /// With `commitAtOnce`, arguments may share memory.
+  Rewriter(FuncOp function, bool commitAtOnce)
+      : function(function), commitAtOnce(commitAtOnce) {}
+
+  LogicalResult run();
+
+  std::vector<Slot> slots;
+  /// Whether one argument is touched after another was written.
+  bool dependsOnAliasing = false;
+
+private:
+  /// Where a tensor's elements are.
+  struct Place {
+    /// The tensor that owns the memory, and what this one is a direct view of.
+    Value base, parent;
+    Expr offset;
+    /// Whether a view on the way changes the dtype, or reaches into gaps.
+    bool isOpaque = false;
+  };
+  /// What a tensor holds after the write numbered `time`.
+  struct Content {
+    Value value;
+    unsigned time = 0;
+  };
+
+  Place placeOf(Value tensor) const;
+  unsigned lastWrite(Value base) const;
+  Value read(Value tensor, Operation *user);
+  LogicalResult visit(Operation *op);
+  LogicalResult visitAsStrided(AsStridedOp op);
+  LogicalResult checkOverlap(CopyOp op) const;
+  LogicalResult write(CopyOp op);
+  void describeSlots(Operation *terminator);
+
+  FuncOp function;
+  bool commitAtOnce;
+  llvm::DenseMap<Value, Place> views;
+  llvm::DenseMap<Value, Content> contents;
+  llvm::SetVector<Value> writtenArguments;
+  unsigned now = 0, lastCommit = 0;
+};
+} // namespace
+
+Rewriter::Place Rewriter::placeOf(Value tensor) const {
+  auto found = views.find(tensor);
+  return found == views.end() ? Place{.base = tensor} : found->second;
+}
+
+unsigned Rewriter::lastWrite(Value base) const {
+  return commitAtOnce && isa<BlockArgument>(base) ? lastCommit
+                                                  : contents.lookup(base).time;
+}
+
+/// Takes those views again that are older than their base's last write.
+Value Rewriter::read(Value tensor, Operation *user) {
+  Value base = placeOf(tensor).base;
+  SmallVector<Value> stale;
+  for (; tensor != base && contents.lookup(tensor).time < lastWrite(base);
+       tensor = placeOf(tensor).parent)
+    stale.push_back(tensor);
+  Value value = contents.lookup_or(tensor, Content{tensor}).value;
+  for (Value view : llvm::reverse(stale)) {
+    Operation *again = mlir::OpBuilder(user).clone(*view.getDefiningOp());
+    again->setOperand(0, value);
+    value = again->getResult(0);
+    contents[view] = {value, now};
+  }
+  return value;
+}
+
+LogicalResult Rewriter::visitAsStrided(AsStridedOp op) {
+  Place input = placeOf(op.getInput());
+  Expr offset = op.getOffset() ? op.getOffset()->front() : input.offset;
+  Layout view = layoutOf(op), storage = layoutOf(input.base);
+  if (dtypeOf(op) != dtypeOf(input.base))
+    return mlir::emitError(
+        op.getLoc(),
+        "as_strided of a view with another dtype is not supported");
+  if (view.span() != 0 && provablyLess(storage.span() - view.span(), offset))
+    return mlir::emitError(op.getLoc())
+           << "sizes " << str(view.sizes) << ", strides " << str(view.strides)
+           << " and storage offset " << offset.str()
+           << " are out of bounds for storage of " << storage.span().str()
+           << " elements";
+
+  // Only an argument has anything in its gaps.
+  bool seesGaps = isa<BlockArgument>(input.base) && !storage.isDense();
+  Builder b(op);
+  Value base = read(input.base, op);
+  Value value =
+      seesGaps ? b.asStrided(base, view.sizes, view.strides, offset)
+               : b.reindex(base, view.sizes,
+                           storage.indexOf(offset +
+                                           view.offsetOf(axesOf(view.sizes))));
+  value.setType(op.getType());
+  op.replaceAllUsesWith(value);
+  op.erase();
+  views[value] = {input.base, input.base, offset, seesGaps};
+  contents[value] = {value, now};
+  return mlir::success();
+}
+
+LogicalResult Rewriter::checkOverlap(CopyOp op) const {
+  Layout target = layoutOf(op.getTarget());
+  if (target.repeatsElements() && !op.getFills())
+    return mlir::emitError(op.getLoc())
+           << "more than one element of the written-to tensor refers to a "
+              "single memory location: its sizes are "
+           << str(target.sizes) << " and its strides " << str(target.strides)
+           << "; clone it first";
+  // Eager looks no further than dense tensors.
+  Place to = placeOf(op.getTarget());
+  for (Value operand : op.getReads()) {
+    Place from = placeOf(operand);
+    Layout source = layoutOf(operand);
+    if (from.base != to.base || from.isOpaque || !source.isDense() ||
+        !target.isDense() || source.span() == 0 || target.span() == 0)
+      continue;
+    bool same = from.offset == to.offset && source.span() == target.span() &&
+                source.strides == target.strides;
+    if (!same && provablyLess(from.offset, to.offset + target.span()) &&
+        provablyLess(to.offset, from.offset + source.span()))
+      return mlir::emitError(op.getLoc(),
+                             "some elements of the input tensor and the "
+                             "written-to tensor refer to a single memory "
+                             "location; clone the input first");
+  }
+  return mlir::success();
+}
+
+LogicalResult Rewriter::write(CopyOp op) {
+  if (failed(checkOverlap(op)))
+    return mlir::failure();
+  Value target = op.getTarget(), base = placeOf(target).base;
+  if (placeOf(target).isOpaque)
+    return mlir::emitError(
+        op.getLoc(), "writing through a view with another dtype, or through "
+                     "as_strided of an argument with gaps, is not supported");
+
+  ArrayRef<Expr> sizes = sizesOf(target);
+  Exprs index = axesOf(sizes);
+  for (Value view = target; view != base; view = placeOf(view).parent)
+    if (auto indexing = view.getDefiningOp<IndexingOp>())
+      index = indexing.getSourceIndex(index);
+
+  Builder b(op);
+  Value value = read(op.getSource(), op);
+  if (sizes != sizesOf(base) || index != axesOf(sizes))
+    value = b.scatter(read(base, op), value,
+                      llvm::map_to_vector(index, [&](const Expr &position) {
+                        return b.iota(sizes, position);
+                      }));
+  else if (commitAtOnce)
+    value = b.clone(value);
+
+  ++now;
+  if (isa<BlockArgument>(base))
+    writtenArguments.insert(base);
+  if (commitAtOnce && isa<BlockArgument>(base)) {
+    CommitOp::create(b, value, base);
+    lastCommit = now;
+  } else {
+    contents[base] = {value, now};
+  }
+  op.erase();
+  return mlir::success();
+}
+
+LogicalResult Rewriter::visit(Operation *op) {
+  if (auto asStrided = dyn_cast<AsStridedOp>(op))
+    return visitAsStrided(asStrided);
+
+  bool isView = stridesAsView(op).has_value();
+  if (auto layout = dyn_cast<LayoutOp>(op))
+    layout.getModelsMutable().clear();
+  if (!isView && !writtenArguments.empty())
+    for (Value operand : op->getOperands()) {
+      Value base = placeOf(operand).base;
+      dependsOnAliasing |=
+          isa<BlockArgument>(base) &&
+          writtenArguments.size() > writtenArguments.count(base);
+    }
+  if (auto copy = dyn_cast<CopyOp>(op))
+    return write(copy);
+
+  if (isView) {
+    Value parent = op->getOperand(0), view = op->getResult(0);
+    Place place = placeOf(parent);
+    place.parent = parent;
+    place.isOpaque |= dtypeOf(view) != dtypeOf(parent);
+    if (auto indexing = dyn_cast<IndexingOp>(op))
+      place.offset += layoutOf(parent).offsetOf(
+          indexing.getSourceIndex(Exprs(sizesOf(view).size())));
+    views[view] = place;
+    contents[view] = {view, now};
+  }
+  for (mlir::OpOperand &operand : op->getOpOperands())
+    operand.set(read(operand.get(), op));
+  return mlir::success();
+}
+
+void Rewriter::describeSlots(Operation *terminator) {
+  llvm::DenseMap<Value, unsigned> owners;
+  auto add = [&](Value tensor) -> Slot & {
+    return slots.emplace_back(dtypeOf(tensor), Exprs(sizesOf(tensor)),
+                              stridesOf(tensor));
+  };
+  for (Value argument : function.getArguments()) {
+    owners[argument] = slots.size();
+    add(argument).written = writtenArguments.contains(argument);
+  }
+  for (Value result : terminator->getOperands()) {
+    Place place = placeOf(result);
+    Slot &slot = add(result);
+    if (auto owner = owners.find(place.base); owner != owners.end()) {
+      if (!typeOf(result).isEmpty() && slot.dtype == dtypeOf(place.base)) {
+        slot.viewOf = owner->second;
+        slot.viewOffset = place.offset;
+      }
+    } else if (!place.isOpaque && place.offset == 0 &&
+               layoutOf(result).isDense() &&
+               layoutOf(result).span() == layoutOf(place.base).span()) {
+      owners[place.base] = slots.size() - 1;
+    }
+  }
+}
+
+/// Removes the ops that only stated a layout.
+static void dropLayouts(FuncOp function) {
+  for (Operation &op : llvm::make_early_inc_range(function.getOps())) {
+    if (!isa<LayoutOp, EmptyStridedOp>(op))
+      continue;
+    Builder b(&op);
+    Value old = op.getResult(0);
+    Value value =
+        isa<LayoutOp>(op) ? b.clone(op.getOperand(0)) : b.fullLike(old, 0);
+    value.setType(old.getType());
+    old.replaceAllUsesWith(value);
+    op.erase();
+  }
+}
+
+LogicalResult Rewriter::run() {
+  Operation *terminator = function.front().getTerminator();
+  for (Operation &op :
+       llvm::make_early_inc_range(function.front().without_terminator()))
+    if (failed(visit(&op)))
+      return mlir::failure();
+
+  describeSlots(terminator);
+  for (mlir::OpOperand &result : terminator->getOpOperands())
+    result.set(read(result.get(), terminator));
+  if (!commitAtOnce)
+    for (Value argument : writtenArguments) {
+      Value value = contents[argument].value;
+      Builder b(value.getLoc(), terminator);
+      CommitOp::create(b, value, argument);
+    }
+  dropLayouts(function);
+  updateType(function);
+
+  auto lostGaps = function.walk([](AsStridedOp op) {
+    if (isa<BlockArgument>(op.getInput()))
+      return mlir::WalkResult::advance();
+    return mlir::WalkResult(mlir::emitError(
+        op.getLoc(),
+        "as_strided of a written argument with gaps is not supported"));
+  });
+  return mlir::failure(lostGaps.wasInterrupted());
+}
+
+namespace {
+struct Functionalize : impl::FunctionalizeBase<Functionalize> {
+  LogicalResult run(mlir::ModuleOp module) {
+    mlir::FailureOr<Signature> signature = Signature::read(module);
+    if (failed(signature))
+      return mlir::failure();
+    auto function = module.lookupSymbol<FuncOp>(mainFunctionName);
+    mlir::OwningOpRef<FuncOp> original;
+    if (!function.getOps<CopyOp>().empty())
+      original = function.clone();
+
+    Rewriter rewriter(function, /*commitAtOnce=*/false);
+    if (failed(rewriter.run()))
+      return mlir::failure();
+    signature->slots = std::move(rewriter.slots);
+    signature->numArgumentSlots = function.getNumArguments();
+    signature->write(module);
+    if (!rewriter.dependsOnAliasing)
+      return mlir::success();
+
+    FuncOp aliased = original.release();
+    aliased.setName(aliasedFunctionName);
+    module.push_back(aliased);
+    return Rewriter(aliased, /*commitAtOnce=*/true).run();
+  }
+
+  void runOnOperation() override {
+    if (failed(run(getOperation())))
+      signalPassFailure();
+  }
+};
+} // namespace
