@@ -226,6 +226,7 @@ Lanes reducedSine(Lanes x, Lanes multiple, Lanes parity) {
     x = mulAdd(multiple, -part, x);
   Lanes square = x * x;
   Lanes sine = mulAdd(polynomial(square, coefficients::sin) * square, x, x);
+  sine = atLeast(atMost(sine, 1), -1);
   return (sine.bits() ^ (parity.bits() << 31)).asFloats();
 }
 
