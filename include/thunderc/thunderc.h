@@ -132,7 +132,11 @@ enum {
   /* In a signature: the program writes to this argument. */
   THUNDERC_WRITTEN = 1 << 5,
   /* In a signature: this very value is compiled in. */
-  THUNDERC_CONSTANT = 1 << 6
+  THUNDERC_CONSTANT = 1 << 6,
+  /* The caller's, on a floating-point or complex tensor: its elements are the
+     negations, or the conjugates, of what its memory holds. */
+  THUNDERC_NEGATED = 1 << 7,
+  THUNDERC_CONJUGATED = 1 << 8
 };
 
 /* An argument or a result. All zeros is None. */

@@ -1,9 +1,9 @@
 //===- Arguments.cpp - Checking values against the signature --------------===//
 
 #include "Call.h"
-#include "Numbers.h"
-#include "Strided.h"
-#include "Text.h"
+#include "thunderc/Runtime/Numbers.h"
+#include "thunderc/Runtime/Strided.h"
+#include "thunderc/Runtime/Text.h"
 
 #include <bit>
 #include <cinttypes>
@@ -110,7 +110,7 @@ thunderc_status Call::bindTensor(const thunderc_value &given, size_t slot) {
     return fail(invalid, "%s: device is %s, expected %s", label,
                 describeDevice(tensor.device).get(),
                 describeDevice(layout.device).get());
-  if (memcmp(&tensor.dtype, &layout.dtype, sizeof(thunderc_dtype)) != 0)
+  if (tensor.dtype != layout.dtype)
     return fail(invalid, "%s: dtype is %s, expected %s", label,
                 dtypeName(tensor.dtype).data(), dtypeName(layout.dtype).data());
   if (tensor.ndim != layout.ndim)
@@ -134,10 +134,16 @@ thunderc_status Call::bindTensor(const thunderc_value &given, size_t slot) {
     return fail(invalid, "%s: is read-only, but the program writes to it",
                 label);
 
+  if (given.flags & THUNDERC_NEGATED && !isInexact(layout.dtype))
+    return fail(
+        invalid,
+        "%s: only floating-point and complex tensors may be lazily negated",
+        label);
+
   binding.begin = reinterpret_cast<uintptr_t>(firstElement(tensor));
   binding.end = binding.begin + expected.bytes;
   binding.hasOtherStrides = !haveSameStrides(tensor, layout);
-  binding.isStaged = binding.hasOtherStrides ||
+  binding.isStaged = binding.hasOtherStrides || given.flags & signFlags ||
                      (binding.begin & (expected.alignment - 1)) != 0;
   if (!binding.hasOtherStrides)
     return THUNDERC_OK;

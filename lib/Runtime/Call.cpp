@@ -1,8 +1,8 @@
 //===- Call.cpp - The course of one call ----------------------------------===//
 
 #include "Call.h"
-#include "Strided.h"
-#include "Text.h"
+#include "thunderc/Runtime/Strided.h"
+#include "thunderc/Runtime/Text.h"
 
 #include <cinttypes>
 #include <cstdarg>
@@ -97,6 +97,37 @@ thunderc_tensor Call::staged(size_t slot) const {
   return tensor;
 }
 
+/// Applies the caller's `signFlags` to the staged copy, or undoes that.
+void Call::flipSigns(size_t slot) {
+  uint32_t flags = bindings[slot].value->flags;
+  if (!(flags & signFlags))
+    return;
+  thunderc_tensor tensor = staged(slot);
+  int64_t bytes = elementBytes(tensor.dtype);
+  // A sign is the top bit of a number's last byte.
+  auto flipEach = [&](int64_t end) {
+    for (; end <= program.slots[slot].bytes; end += bytes)
+      firstElement(tensor)[end - 1] ^= '\x80';
+  };
+  bool isComplex = tensor.dtype.code == THUNDERC_DTYPE_COMPLEX;
+  bool negate = flags & THUNDERC_NEGATED;
+  if (isComplex && negate)
+    flipEach(bytes / 2);
+  if (negate != (isComplex && flags & THUNDERC_CONJUGATED))
+    flipEach(bytes);
+}
+
+void Call::copyIn(size_t slot) {
+  copyElements(staged(slot), outer(slot));
+  flipSigns(slot);
+}
+
+void Call::copyOut(size_t slot) {
+  flipSigns(slot);
+  copyElements(outer(slot), staged(slot));
+  flipSigns(slot);
+}
+
 /// Stages the arguments that a write could change behind the code's back, and
 /// returns whether there are any.
 bool Call::markSharedArguments() {
@@ -154,6 +185,7 @@ thunderc_status Call::placeSlots() {
           "%s, with which elements share memory",
           expected.label, describeStrides(outer(slot)).get(),
           describeStrides(expected.layout).get());
+    flipSigns(slot);
   }
   return THUNDERC_OK;
 }
@@ -161,15 +193,15 @@ thunderc_status Call::placeSlots() {
 void Call::refreshSharedArguments() {
   for (size_t slot = 0; slot < program.numArgumentSlots; ++slot)
     if (bindings[slot].isShared)
-      copyElements(staged(slot), outer(slot));
+      copyIn(slot);
 }
 
 void Call::sync(size_t slot) {
   if (bindings[slot].isStaged)
-    copyElements(outer(slot), staged(slot));
+    copyOut(slot);
   for (size_t other = 0; other < program.numArgumentSlots; ++other)
     if (other != slot && bindings[other].overlaps(bindings[slot]))
-      copyElements(staged(other), outer(other));
+      copyIn(other);
 }
 
 thunderc_status Call::execute() {
@@ -196,7 +228,7 @@ thunderc_status Call::execute() {
 
   for (size_t slot = 0; slot < program.numArgumentSlots; ++slot)
     if (bindings[slot].isStaged && program.slots[slot].written)
-      copyElements(outer(slot), staged(slot));
+      copyOut(slot);
   // Results that are copied from an argument must see every write.
   if (anyShared)
     refreshSharedArguments();

@@ -20,6 +20,9 @@ namespace thunderc::runtime {
 
 inline constexpr const Program &program = thunderc_rt_program;
 
+/// The flags with which a tensor's memory does not hold its very values.
+constexpr uint32_t signFlags = THUNDERC_NEGATED | THUNDERC_CONJUGATED;
+
 /// What a call knows about one slot.
 struct Binding {
   /// The caller's tensor. Null for a number, and for a view that needs no
@@ -85,6 +88,9 @@ private:
   bool markSharedArguments();
   thunderc_status placeSlots();
   void refreshSharedArguments();
+  void flipSigns(size_t slot);
+  void copyIn(size_t slot);
+  void copyOut(size_t slot);
 
   /// A slot's elements where generated code sees them.
   thunderc_tensor inner(size_t slot) const;
@@ -107,7 +113,8 @@ private:
   Binding *bindings = inlineBindings;
   void **pointers = inlinePointers;
 
-  Scratch tables, staging, workspace;
+  Scratch tables{Scratch::Tables}, staging{Scratch::Staging},
+      workspace{Scratch::Workspace};
 };
 
 /// Fails if this CPU lacks a feature that the program was compiled for.

@@ -1,7 +1,7 @@
 //===- Cpu.cpp - Whether this CPU can run the program ---------------------===//
 
 #include "Call.h"
-#include "Text.h"
+#include "thunderc/Runtime/Text.h"
 
 #include <atomic>
 #include <cpuid.h>

@@ -13,9 +13,9 @@ struct alignas(THUNDERC_ALIGNMENT) Scratch::Block {
   size_t capacity;
 };
 
-/// Idle blocks. The pool has no lock, since a fork could leave one held. When
+/// Idle blocks. A pool has no lock, since a fork could leave one held. When
 /// more calls than this end at once, the surplus is freed.
-static std::atomic<Scratch::Block *> pool[256];
+static std::atomic<Scratch::Block *> pools[Scratch::NumUses][256];
 
 void *thunderc::runtime::allocate(size_t bytes) {
   void *memory = nullptr;
@@ -25,7 +25,7 @@ void *thunderc::runtime::allocate(size_t bytes) {
 }
 
 bool Scratch::borrow(size_t bytes) {
-  for (auto &place : pool)
+  for (auto &place : pools[use])
     if (place.load(std::memory_order_relaxed) &&
         (block = place.exchange(nullptr, std::memory_order_acquire)))
       break;
@@ -41,7 +41,7 @@ bool Scratch::borrow(size_t bytes) {
 char *Scratch::data() const { return reinterpret_cast<char *>(block + 1); }
 
 void Scratch::giveBack() {
-  for (auto &place : pool) {
+  for (auto &place : pools[use]) {
     Block *vacant = nullptr;
     if (!place.load(std::memory_order_relaxed) &&
         place.compare_exchange_strong(vacant, block, std::memory_order_release))
@@ -50,7 +50,8 @@ void Scratch::giveBack() {
   free(block);
 }
 
-[[gnu::destructor]] static void emptyPool() {
-  for (auto &place : pool)
-    free(place.exchange(nullptr));
+[[gnu::destructor]] static void emptyPools() {
+  for (auto &pool : pools)
+    for (auto &place : pool)
+      free(place.exchange(nullptr));
 }

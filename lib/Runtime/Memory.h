@@ -4,6 +4,7 @@
 #define THUNDERC_RUNTIME_MEMORY_H
 
 #include <cstddef>
+#include <cstdint>
 
 namespace thunderc::runtime {
 
@@ -16,7 +17,10 @@ class Scratch {
 public:
   struct Block;
 
-  Scratch() = default;
+  /// Each has a pool of its own, so that a block comes back to the same use.
+  enum Use : uint8_t { Tables, Staging, Workspace, NumUses };
+
+  explicit Scratch(Use use) : use(use) {}
   Scratch(const Scratch &) = delete;
   Scratch &operator=(const Scratch &) = delete;
   ~Scratch() {
@@ -31,6 +35,7 @@ public:
 private:
   void giveBack();
 
+  Use use;
   Block *block = nullptr;
 };
 

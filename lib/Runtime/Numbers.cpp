@@ -1,8 +1,7 @@
 //===- Numbers.cpp - Numbers as tensors of one element --------------------===//
 
-#include "Numbers.h"
-
-#include <cstring>
+#include "thunderc/Runtime/Numbers.h"
+#include "thunderc/Runtime/Values.h"
 
 using namespace thunderc;
 
@@ -21,13 +20,9 @@ static void withFloatType(thunderc_dtype dtype, Action action) {
     action(double(), parts);
 }
 
-static bool isInexact(const thunderc_value &number) {
-  return number.kind == THUNDERC_FLOAT || number.kind == THUNDERC_COMPLEX;
-}
-
 void runtime::loadNumber(thunderc_value &number, const void *element,
                          thunderc_dtype dtype) {
-  if (isInexact(number)) {
+  if (isInexact(dtype)) {
     withFloatType(dtype, [&](auto part, int parts) {
       for (int index = 0; index < parts; ++index) {
         memcpy(&part, static_cast<const char *>(element) + index * sizeof(part),
@@ -49,7 +44,7 @@ void runtime::loadNumber(thunderc_value &number, const void *element,
 
 bool runtime::storeNumber(void *element, thunderc_dtype dtype,
                           const thunderc_value &number) {
-  if (isInexact(number)) {
+  if (isInexact(dtype)) {
     withFloatType(dtype, [&](auto part, int parts) {
       for (int index = 0; index < parts; ++index)
         static_cast<decltype(part) *>(element)[index] =

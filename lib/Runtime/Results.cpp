@@ -1,9 +1,9 @@
 //===- Results.cpp - Where results go -------------------------------------===//
 
 #include "Call.h"
-#include "Numbers.h"
-#include "Strided.h"
-#include "Text.h"
+#include "thunderc/Runtime/Numbers.h"
+#include "thunderc/Runtime/Strided.h"
+#include "thunderc/Runtime/Text.h"
 
 #include <cstdlib>
 
@@ -32,7 +32,7 @@ void runtime::release(thunderc_value &result) {
 /// Makes `result` a true alias of `base`, if some strides can do that.
 static bool makeView(thunderc_value &result, const Slot &slot,
                      const Binding &base) {
-  if (!base.value)
+  if (!base.value || base.value->flags & signFlags)
     return false;
   const thunderc_tensor &actual = base.value->as.tensor;
   thunderc_tensor view = slot.layout;
@@ -127,7 +127,7 @@ void Call::deliverResults() {
     return;
   for (size_t slot = program.numArgumentSlots; slot < program.numSlots; ++slot)
     if (bindings[slot].isStaged)
-      copyElements(outer(slot), staged(slot));
+      copyOut(slot);
 }
 
 void Call::discardResults() {

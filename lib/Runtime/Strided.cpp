@@ -1,6 +1,6 @@
 //===- Strided.cpp - Tensors with any strides -----------------------------===//
 
-#include "Strided.h"
+#include "thunderc/Runtime/Strided.h"
 #include "thunderc/Runtime/Values.h"
 
 #include <algorithm>

@@ -1,6 +1,6 @@
 //===- Text.cpp - Pieces of messages --------------------------------------===//
 
-#include "Text.h"
+#include "thunderc/Runtime/Text.h"
 #include "thunderc/Runtime/Values.h"
 
 #include <algorithm>

@@ -80,12 +80,6 @@ static thunderc_dtype convert(DType dtype) {
   return {code, static_cast<uint8_t>(info(dtype).bytes * 8), 1};
 }
 
-static int32_t numberKind(DType dtype) {
-  if (is(dtype, Bits))
-    return is(dtype, Bools) ? THUNDERC_BOOL : THUNDERC_INT;
-  return is(dtype, Floats) ? THUNDERC_FLOAT : THUNDERC_COMPLEX;
-}
-
 static int64_t constantOf(const Expr &expr) {
   assert(expr.isConstant() && "the runtime takes only static sizes");
   return expr.constantTerm();
@@ -198,7 +192,7 @@ void DescriptorBuilder::describeSlot(unsigned index, thunderc_value &value,
 
   valueOfSlot[index] = &value;
   if (kind == Tree::Kind::Number) {
-    value.kind = numberKind(slot.dtype);
+    value.kind = runtime::numberKind(described.layout.dtype);
     return;
   }
   value.kind = THUNDERC_TENSOR;

@@ -6,7 +6,6 @@
 #include "llvm/Object/ELFObjectFile.h"
 #include "llvm/TargetParser/Host.h"
 
-#include <dlfcn.h>
 #include <dlpack/dlpack.h>
 #include <doctest/doctest.h>
 
@@ -97,9 +96,8 @@ TEST_CASE("an undefined symbol is an error at link time") {
 
 TEST_CASE("a library has one version of the interface") {
   Library library(function("program", 0, ""), flatSignature({}, 0));
-  auto get = reinterpret_cast<decltype(&thunderc_get_library)>(
-      dlsym(library.handle, "thunderc_get_library"));
-  CHECK(get(THUNDERC_ABI_VERSION + 1) == nullptr);
+
+  CHECK(library.loaded->api(THUNDERC_ABI_VERSION + 1) == nullptr);
   CHECK(library.api->size == sizeof(thunderc_library));
   CHECK(library.api->call(nullptr, 0, nullptr, 0, nullptr) == THUNDERC_OK);
 }

@@ -130,8 +130,8 @@ TEST_CASE("argsort is stable") {
                   .str(),
               keys, indices);
     std::iota(expected.begin(), expected.end(), 0);
-    llvm::stable_sort(expected, [&](int64_t a, int64_t b) {
-      return keys[length + a] < keys[length + b];
+    llvm::sort(expected, [&](int64_t a, int64_t b) {
+      return std::pair(keys[length + a], a) < std::pair(keys[length + b], b);
     });
     CHECK(std::equal(&expected[0], &expected[count], &indices[length]));
     CHECK((indices[length - 1] == -1 && indices[2 * length] == -1));

@@ -15,7 +15,6 @@
 #include "llvm/Support/TargetSelect.h"
 #include "llvm/Target/TargetMachine.h"
 
-#include <dlfcn.h>
 #include <doctest/doctest.h>
 
 using namespace thunderc;
@@ -132,18 +131,12 @@ Library::Library(StringRef ir, const Signature &signature,
   llvm::SmallString<128> path;
   REQUIRE(!llvm::sys::fs::createTemporaryFile("thunderc", "so", file, path));
   llvm::raw_fd_ostream(file, /*shouldClose=*/true) << *bytes;
-  handle = dlopen(path.c_str(), RTLD_NOW);
+  api = &loaded.emplace(path.c_str()).api();
   CHECK(!llvm::sys::fs::remove(path));
-  REQUIRE_MESSAGE(handle, std::string(dlerror()));
-  api = reinterpret_cast<decltype(&thunderc_get_library)>(
-      dlsym(handle, "thunderc_get_library"))(THUNDERC_ABI_VERSION);
   results.resize(api->signature->num_results);
 }
 
-Library::~Library() {
-  api->release(results.data(), results.size());
-  dlclose(handle);
-}
+Library::~Library() { api->release(results.data(), results.size()); }
 
 thunderc_status Library::call(ArrayRef<thunderc_value> arguments) {
   return api->call(arguments.data(), arguments.size(), results.data(),

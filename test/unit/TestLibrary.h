@@ -3,8 +3,8 @@
 #ifndef THUNDERC_TEST_UNIT_TESTLIBRARY_H
 #define THUNDERC_TEST_UNIT_TESTLIBRARY_H
 
+#include "thunderc/Loader/Loader.h"
 #include "thunderc/Prims/Signature.h"
-#include "thunderc/thunderc.h"
 
 namespace thunderc::test {
 
@@ -50,7 +50,7 @@ public:
   std::string failure(ArrayRef<thunderc_value> arguments,
                       thunderc_status status = THUNDERC_INVALID_ARGUMENT);
 
-  void *handle = nullptr;
+  std::optional<LoadedLibrary> loaded;
   const thunderc_library *api = nullptr;
   std::vector<thunderc_value> results;
   thunderc_context context = {.size = sizeof(thunderc_context)};

@@ -14,10 +14,32 @@
 #include <cstdio>
 #include <cstring>
 #include <span>
+#include <string_view>
+
+inline bool operator==(thunderc_dtype a, thunderc_dtype b) {
+  return a.code == b.code && a.bits == b.bits && a.lanes == b.lanes;
+}
 
 namespace thunderc::runtime {
 
+/// NumPy's letter for each dtype code, in the place of that code.
+constexpr std::string_view numpyKinds = "iuf  cb";
+
 inline int64_t elementBytes(thunderc_dtype dtype) { return dtype.bits / 8; }
+
+inline bool isInexact(thunderc_dtype dtype) {
+  return dtype.code == THUNDERC_DTYPE_FLOAT ||
+         dtype.code == THUNDERC_DTYPE_BFLOAT ||
+         dtype.code == THUNDERC_DTYPE_COMPLEX;
+}
+
+/// The kind of value that holds an element of `dtype`.
+inline int32_t numberKind(thunderc_dtype dtype) {
+  if (isInexact(dtype))
+    return dtype.code == THUNDERC_DTYPE_COMPLEX ? THUNDERC_COMPLEX
+                                                : THUNDERC_FLOAT;
+  return dtype.code == THUNDERC_DTYPE_BOOL ? THUNDERC_BOOL : THUNDERC_INT;
+}
 
 /// PyTorch's name for it, less `torch.`.
 inline std::array<char, 40> dtypeName(thunderc_dtype dtype) {

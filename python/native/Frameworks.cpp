@@ -1,0 +1,91 @@
+//===- Frameworks.cpp - PyTorch and NumPy ---------------------------------===//
+
+#include "Frameworks.h"
+
+using namespace thunderc;
+using namespace thunderc::python;
+
+namespace {
+/// The start of DLPack's DLPackExchangeAPI, whose layout is fixed for each
+/// major version.
+struct ExchangeApi {
+  uint32_t major, minor;
+  const ExchangeApi *older;
+  void *managedTensorFunctions[3];
+  int (*tensorFromObject)(void *object, thunderc_tensor *tensor);
+};
+} // namespace
+
+Framework::Framework(const char *className)
+    : helper(import("thunderc._frameworks").attribute(className)()),
+      tensorType(helper.attribute("tensor_type")) {}
+
+Torch::Torch()
+    : Framework("Torch"), isNeg(helper.attribute("is_neg")),
+      isConj(helper.attribute("is_conj")),
+      toDlpack(helper.attribute("to_dlpack")) {
+  constexpr const char *name = "dlpack_exchange_api";
+  Object capsule = helper.attribute("exchange_api");
+  if (!PyCapsule_IsValid(capsule, name))
+    return;
+  for (const auto *api = static_cast<const ExchangeApi *>(
+           PyCapsule_GetPointer(capsule, name));
+       api; api = api->older)
+    if (api->major == 1)
+      exchangeTensor = api->tensorFromObject;
+}
+
+// Not initialised as a local static: importing lets go of the GIL, and a thread
+// that then waited for the static while holding the GIL would never get it.
+const Torch &Torch::get() {
+  if (!instance) {
+    const auto *made = new Torch();
+    instance = instance ? instance : made;
+  }
+  return *instance;
+}
+
+const Torch *Torch::ifImported() {
+  if (instance)
+    return instance;
+  PyObject *module = PyDict_GetItemString(PyImport_GetModuleDict(), "torch");
+  return module && module != Py_None ? &get() : nullptr;
+}
+
+Object Torch::describe(PyObject *object, thunderc_tensor &tensor) const {
+  if (exchangeTensor) {
+    check(exchangeTensor(object, &tensor));
+    return {};
+  }
+  Object capsule = toDlpack(object);
+  tensor = tensorInCapsule(capsule);
+  return capsule;
+}
+
+uint32_t Torch::signFlags(PyObject *object, thunderc_dtype dtype) const {
+  uint32_t flags = isNeg(object) == Py_True ? THUNDERC_NEGATED : 0;
+  if (dtype.code == THUNDERC_DTYPE_COMPLEX && isConj(object) == Py_True)
+    flags |= THUNDERC_CONJUGATED;
+  return flags;
+}
+
+const Framework &python::numpy() {
+  static const Framework *instance = nullptr;
+  if (!instance)
+    instance = new Framework("NumPy");
+  return *instance;
+}
+
+const Framework &python::defaultFramework() {
+  if (import("thunderc._frameworks").attribute("prefers_torch")() == Py_True)
+    return Torch::get();
+  return numpy();
+}
+
+const thunderc_tensor &python::tensorInCapsule(PyObject *capsule) {
+  // A DLManagedTensor starts with its DLTensor.
+  void *tensor = PyCapsule_GetPointer(capsule, "dltensor");
+  if (!tensor)
+    throw PythonError();
+  return *static_cast<thunderc_tensor *>(tensor);
+}

@@ -1,0 +1,58 @@
+//===- Frameworks.h - PyTorch and NumPy -------------------------*- C++ -*-===//
+//
+// The native side of _frameworks.py. Instances live as long as the process.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef THUNDERC_PYTHON_FRAMEWORKS_H
+#define THUNDERC_PYTHON_FRAMEWORKS_H
+
+#include "Object.h"
+#include "thunderc/thunderc.h"
+
+namespace thunderc::python {
+
+struct Framework {
+  explicit Framework(const char *className);
+
+  bool owns(PyObject *object) const {
+    return PyObject_TypeCheck(object, reinterpret_cast<PyTypeObject *>(
+                                          static_cast<PyObject *>(tensorType)));
+  }
+
+  Object helper, tensorType;
+};
+
+class Torch : public Framework {
+public:
+  /// Imports torch.
+  static const Torch &get();
+  /// Null unless the program has imported torch.
+  static const Torch *ifImported();
+
+  /// Fills in `tensor`. Returns what has to be kept alive for it, if anything.
+  Object describe(PyObject *object, thunderc_tensor &tensor) const;
+  /// THUNDERC_NEGATED and THUNDERC_CONJUGATED
+  uint32_t signFlags(PyObject *object, thunderc_dtype dtype) const;
+
+private:
+  Torch();
+
+  static inline const Torch *instance = nullptr;
+  Object isNeg, isConj, toDlpack;
+  /// From DLPack's C exchange table. PyTorch 2.9 has none.
+  int (*exchangeTensor)(void *object, thunderc_tensor *tensor) = nullptr;
+};
+
+/// Imports NumPy.
+const Framework &numpy();
+
+/// What results are made with when no argument says.
+const Framework &defaultFramework();
+
+/// The tensor in a capsule that `__dlpack__` returned, valid while that is.
+const thunderc_tensor &tensorInCapsule(PyObject *capsule);
+
+} // namespace thunderc::python
+
+#endif // THUNDERC_PYTHON_FRAMEWORKS_H

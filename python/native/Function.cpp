@@ -1,0 +1,151 @@
+// H A loaded library, called from Python
+
+#include "Function.h"
+#include "ToPython.h"
+#include "thunderc/Runtime/Strided.h"
+#include "thunderc/Runtime/Values.h"
+
+using namespace thunderc;
+using namespace thunderc::python;
+
+/// A call on less data than this keeps the GIL: it is over in microseconds,
+/// while getting the GIL back from a busy thread takes milliseconds.
+static constexpr size_t longCallBytes = 32 << 10;
+
+[[noreturn]] static void raise(thunderc_status status, const char *message) {
+  Object type = import("thunderc._errors")
+                    .attribute("class_of")(Object(PyLong_FromLong(status)));
+  PyErr_Format(type, "%s", message);
+  throw PythonError();
+}
+
+Function::Function(const std::string &path, int threads)
+    : library(path), threads(threads), bytes(signature().workspace_size) {
+  for (const thunderc_value &argument :
+       std::span(signature().arguments, signature().num_arguments))
+    survey(argument, 0);
+  for (const thunderc_value &result :
+       std::span(signature().results, signature().num_results))
+    survey(result, 0);
+
+  // The context and the machine are checked before the arguments.
+  thunderc_context context = {.size = sizeof(context), .threads = threads};
+  thunderc_status status =
+      library.api().plan(nullptr, 0, nullptr, 0, nullptr, &context);
+  if (status != THUNDERC_OK && status != THUNDERC_INVALID_ARGUMENT)
+    raise(status, context.message);
+}
+
+void Function::survey(const thunderc_value &value, int level) {
+  writesArguments |= (value.flags & THUNDERC_WRITTEN) != 0;
+  if (value.kind == THUNDERC_TENSOR)
+    bytes += runtime::spanBytes(value.as.tensor);
+  if (runtime::isCollection(value))
+    depth = std::max(depth, level + 1);
+  for (const thunderc_value &item : runtime::itemsOf(value))
+    survey(item, level + 1);
+}
+
+Object Function::allocate(const Framework &framework, size_t result) {
+  Allocator &allocator =
+      allocators.try_emplace(&framework, signature().num_results)
+          .first->second[result];
+  if (!allocator.function) {
+    Object made = framework.helper.attribute("allocator")(
+        specOf(signature().results[result]));
+    // Another thread may have got here first, and be using its allocator.
+    if (!allocator.function)
+      allocator = {Object::borrow(PyTuple_GetItem(made, 0)),
+                   Object::borrow(PyTuple_GetItem(made, 1))};
+  }
+  return Object(PyObject_CallObject(allocator.function, allocator.arguments));
+}
+
+/// The library has filled in `result`: an alias if it could, or else a copy.
+Object Function::deliverView(Converter &converter, thunderc_value &result,
+                             size_t index) {
+  const Framework &framework = converter.framework();
+  const thunderc_tensor &tensor = result.as.tensor;
+  bool isEmpty = runtime::spanBytes(signature().results[index].as.tensor) == 0;
+  if (result.flags & THUNDERC_VIEW && !isEmpty &&
+      framework.owns(objectOf(*result.base))) {
+    int64_t offset = runtime::firstElement(tensor) -
+                     runtime::firstElement(result.base->as.tensor);
+    return framework.helper.attribute("view")(
+        objectOf(*result.base), specOf(result),
+        Object(PyLong_FromLongLong(offset)));
+  }
+  thunderc_value copy = {};
+  converter.convertResult(copy, allocate(framework, index));
+  if (!isEmpty)
+    runtime::copyElements(copy.as.tensor, tensor);
+  return Object::borrow(objectOf(copy));
+}
+
+/// Adds to `list` the torch tensors in `given` that the program writes to.
+static void collectWritten(PyObject *list, const thunderc_value &given,
+                           const thunderc_value &expected) {
+  const Torch *torch = Torch::ifImported();
+  if (expected.flags & THUNDERC_WRITTEN && torch &&
+      torch->owns(objectOf(given)))
+    check(PyList_Append(list, objectOf(given)));
+  for (size_t index = 0;
+       const thunderc_value &item : runtime::itemsOf(expected))
+    collectWritten(list, *runtime::matchingItem(given, expected, index++),
+                   item);
+}
+
+static void markWritten(std::span<const thunderc_value> given,
+                        const thunderc_signature &signature) {
+  Object list(PyList_New(0));
+  for (size_t index = 0; index < given.size(); ++index)
+    collectWritten(list, given[index], signature.arguments[index]);
+  if (PyList_Size(list) > 0)
+    Torch::get().helper.attribute("mark_written")(list);
+}
+
+static bool mayHaveWritten(thunderc_status status) {
+  return status == THUNDERC_OK || (status >= THUNDERC_INDEX_OUT_OF_RANGE &&
+                                   status <= THUNDERC_ASSERTION_FAILED);
+}
+
+Object Function::call(PyObject *tuple) {
+  Converter converter;
+  std::span arguments = converter.convertItems(tuple, depth);
+  std::span expected(signature().results, signature().num_results);
+  std::span results = converter.allocate<thunderc_value>(expected.size());
+  for (size_t index = 0; index < results.size(); ++index)
+    if (expected[index].kind == THUNDERC_TENSOR &&
+        !(expected[index].flags & THUNDERC_VIEW))
+      converter.convertResult(results[index],
+                              allocate(converter.framework(), index));
+  auto release = [&](thunderc_value *first) {
+    library.api().release(first, results.size());
+  };
+  std::unique_ptr<thunderc_value, decltype(release)> releaser(results.data(),
+                                                              release);
+
+  thunderc_context context = {.size = sizeof(context), .threads = threads};
+  PyThreadState *state = bytes >= longCallBytes ? PyEval_SaveThread() : nullptr;
+  thunderc_status status =
+      library.api().call(arguments.data(), arguments.size(), results.data(),
+                         results.size(), &context);
+  if (state)
+    PyEval_RestoreThread(state);
+  if (writesArguments && mayHaveWritten(status))
+    markWritten(arguments, signature());
+  if (status != THUNDERC_OK)
+    raise(status, context.message);
+
+  std::span objects = converter.allocate<PyObject *>(results.size());
+  for (size_t index = 0; index < results.size(); ++index) {
+    thunderc_value &result = results[index];
+    if (result.user)
+      objects[index] = objectOf(result);
+    else
+      objects[index] = converter.keep(
+          result.kind == THUNDERC_TENSOR ? deliverView(converter, result, index)
+                                         : toPython(result, {}));
+  }
+  return toPython(*signature().returned, objects);
+}

@@ -1,0 +1,117 @@
+// H The module thunderc._native
+
+#include "Function.h"
+#include "ToPython.h"
+
+using namespace thunderc::python;
+
+namespace {
+struct FunctionObject {
+  PyObject head;
+  Function *function;
+};
+} // namespace
+
+static Function *&functionOf(PyObject *self) {
+  return reinterpret_cast<FunctionObject *>(self)->function;
+}
+
+/// Runs `body` as Python expects of a function: null means an exception is set.
+template <typename Body>
+static PyObject *guarded(Body body) {
+  try {
+    return body().release();
+  } catch (const PythonError &) {
+    return nullptr;
+  } catch (const std::bad_alloc &) {
+    return PyErr_NoMemory();
+  }
+}
+
+static Object load(PyTypeObject *type, PyObject *arguments) {
+  PyObject *path = nullptr, *encoded = nullptr;
+  int threads = 0;
+  if (!PyArg_ParseTuple(arguments, "Oi", &path, &threads) ||
+      !PyUnicode_FSConverter(path, &encoded))
+    throw PythonError();
+  Object bytes(encoded), self(PyType_GenericAlloc(type, 0));
+  try {
+    functionOf(self) = new Function(PyBytes_AsString(bytes), threads);
+    return self;
+  } catch (const std::system_error &error) {
+    errno = error.code().value();
+    PyErr_SetFromErrnoWithFilenameObject(PyExc_OSError,
+                                         Object(PyOS_FSPath(path)));
+  } catch (const std::runtime_error &error) {
+    PyErr_Format(import("thunderc._errors").attribute("LoadError"), "%s",
+                 error.what());
+  }
+  throw PythonError();
+}
+
+static PyObject *create(PyTypeObject *type, PyObject *arguments, PyObject *) {
+  return guarded([&] { return load(type, arguments); });
+}
+
+static void destroy(PyObject *self) {
+  delete functionOf(self);
+  PyTypeObject *type = Py_TYPE(self);
+  PyObject_Free(self);
+  Py_DECREF(type);
+}
+
+static PyObject *call(PyObject *self, PyObject *arguments, PyObject *keywords) {
+  return guarded([&] {
+    if (keywords && PyDict_Size(keywords) > 0)
+      return Object(
+          PyErr_Format(import("thunderc._errors").attribute("ArgumentError"),
+                       "arguments are passed by position, not by keyword"));
+    return functionOf(self)->call(arguments);
+  });
+}
+
+static PyObject *getArguments(PyObject *self, void *) {
+  const thunderc_signature &signature = functionOf(self)->signature();
+  thunderc_value all = {
+      .kind = THUNDERC_TUPLE,
+      .as = {.collection = {signature.arguments, signature.num_arguments}}};
+  return guarded([&] { return describe(all, signature); });
+}
+
+static PyObject *getResults(PyObject *self, void *) {
+  const thunderc_signature &signature = functionOf(self)->signature();
+  return guarded([&] { return describe(*signature.returned, signature); });
+}
+
+static PyObject *getWorkspaceSize(PyObject *self, void *) {
+  return PyLong_FromSize_t(functionOf(self)->signature().workspace_size);
+}
+
+PyMODINIT_FUNC PyInit__native() { // NOLINT(bugprone-reserved-identifier)
+  static PyGetSetDef properties[] = {
+      {.name = "arguments", .get = getArguments},
+      {.name = "results", .get = getResults},
+      {.name = "workspace_size", .get = getWorkspaceSize},
+      {}};
+  static char doc[] = "A compiled program. thunderc.load makes one.";
+  static PyType_Slot slots[] = {
+      {Py_tp_new, reinterpret_cast<void *>(create)},
+      {Py_tp_dealloc, reinterpret_cast<void *>(destroy)},
+      {Py_tp_call, reinterpret_cast<void *>(call)},
+      {Py_tp_getset, properties},
+      {Py_tp_doc, doc},
+      {}};
+  static PyType_Spec spec = {.name = "thunderc.Function",
+                             .basicsize = sizeof(FunctionObject),
+                             .flags = Py_TPFLAGS_DEFAULT,
+                             .slots = slots};
+  static PyModuleDef definition = {.m_base = PyModuleDef_HEAD_INIT,
+                                   .m_name = "thunderc._native",
+                                   .m_size = -1};
+  return guarded([] {
+    Object module(PyModule_Create(&definition));
+    check(PyModule_AddObjectRef(module, "Function",
+                                Object(PyType_FromSpec(&spec))));
+    return module;
+  });
+}

@@ -1,0 +1,54 @@
+"""The exceptions, one for each way in which a library can fail."""
+
+
+class Error(RuntimeError):
+    """The base of all of thunderc's exceptions."""
+
+
+class LoadError(Error):
+    """The file is not a library that thunderc wrote, or cannot be loaded."""
+
+
+class ArgumentError(Error, TypeError, ValueError):
+    """An argument has the wrong structure, dtype, sizes or device. Nothing was written."""
+
+
+class GuardError(Error):
+    """An argument is not the value that the trace was recorded for. Nothing was written."""
+
+
+class IndexOutOfRangeError(Error, IndexError):
+    """A tensor holds an index that is out of range."""
+
+
+class DivisionByZeroError(Error, ZeroDivisionError):
+    """An integer was divided by zero."""
+
+
+class AssertionFailedError(Error, AssertionError):
+    """An assertion in the trace does not hold."""
+
+
+class OutOfMemoryError(Error, MemoryError):
+    """The library could not allocate memory."""
+
+
+class UnsupportedMachineError(Error):
+    """This CPU lacks features that the library was compiled for."""
+
+
+# By their thunderc_status.
+_CLASSES = {
+    1: ArgumentError,
+    2: ArgumentError,
+    3: GuardError,
+    4: IndexOutOfRangeError,
+    5: DivisionByZeroError,
+    6: AssertionFailedError,
+    7: OutOfMemoryError,
+    8: UnsupportedMachineError,
+}
+
+
+def class_of(status: int) -> type[Error]:
+    return _CLASSES.get(status, Error)

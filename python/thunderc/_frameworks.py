@@ -1,0 +1,96 @@
+"""What the native module needs of PyTorch and NumPy, other than on every call.
+
+Each class is made when a call first needs it, so neither package has to be installed.
+"""
+
+import functools
+import importlib.util
+import sys
+from collections.abc import Callable
+from typing import Any
+
+from ._errors import ArgumentError
+from ._signature import TensorSpec
+
+Allocator = tuple[Callable[..., Any], tuple[Any, ...]]
+"""A function and its arguments, which make an uninitialised tensor."""
+
+_ALIGNMENT = 64
+
+
+def prefers_torch() -> bool:
+    """Decides for a call that has no tensor among its arguments."""
+    return "torch" in sys.modules or importlib.util.find_spec("numpy") is None
+
+
+class Torch:
+    def __init__(self) -> None:
+        self.torch: Any = importlib.import_module("torch")
+        self.tensor_type = self.torch.Tensor
+        self.is_neg = self.torch.Tensor.is_neg
+        self.is_conj = self.torch.Tensor.is_conj
+        self.exchange_api = getattr(self.torch.Tensor, "__dlpack_c_exchange_api__", None)
+        # Unlike Tensor.__dlpack__, this is native code, and takes a tensor that requires grad.
+        self.to_dlpack = self.torch.utils.dlpack.to_dlpack
+
+    def allocator(self, spec: TensorSpec) -> Allocator:
+        dtype = getattr(self.torch, spec.dtype)
+        try:
+            # What Inductor allocates with. It skips the dispatcher, and so takes half the time.
+            return self.torch._C._dynamo.guards._empty_strided_cpu, (spec.shape, spec.strides, dtype)
+        except AttributeError:
+            empty = functools.partial(self.torch.empty_strided, dtype=dtype, device="cpu")
+            return empty, (spec.shape, spec.strides)
+
+    def view(self, base: Any, spec: TensorSpec, byte_offset: int) -> Any:
+        dtype = getattr(self.torch, spec.dtype)
+        base = base.detach() if base.requires_grad else base
+        offset = (base.storage_offset() * base.element_size() + byte_offset) // dtype.itemsize
+        if dtype == base.dtype:
+            return base.as_strided(spec.shape, spec.strides, offset)
+        return base.new_empty(0, dtype=dtype).set_(base.untyped_storage(), offset, spec.shape, spec.strides)
+
+    def mark_written(self, tensors: list[Any]) -> None:
+        """Lets autograd notice that a tensor which it saved has changed."""
+        self.torch.autograd.graph.increment_version(tensors)
+
+
+class NumPy:
+    def __init__(self) -> None:
+        self.numpy: Any = importlib.import_module("numpy")
+        self.tensor_type = self.numpy.ndarray
+
+    def _dtype(self, spec: TensorSpec) -> Any:
+        if spec.dtype == "bfloat16":
+            raise ArgumentError("a result is bfloat16, which NumPy does not have: pass torch tensors")
+        return self.numpy.dtype(spec.dtype)
+
+    def allocator(self, spec: TensorSpec) -> Allocator:
+        dtype = self._dtype(spec)
+        strides = tuple(stride * dtype.itemsize for stride in spec.strides)
+        # Aligning costs more than the copy that a small, misaligned result may need.
+        if 0 < spec.nbytes <= 1 << 14 and self.numpy.empty(spec.shape, dtype).strides == strides:
+            return self.numpy.empty, (spec.shape, dtype)
+        return self._aligned, (spec, dtype, strides)
+
+    def _aligned(self, spec: TensorSpec, dtype: Any, strides: tuple[int, ...]) -> Any:
+        memory = self.numpy.empty(spec.nbytes + _ALIGNMENT, "uint8")
+        return self.numpy.ndarray(spec.shape, dtype, memory, -memory.ctypes.data % _ALIGNMENT, strides)
+
+    def view(self, base: Any, spec: TensorSpec, byte_offset: int) -> Any:
+        return self.numpy.asarray(_Window(base, spec, self._dtype(spec), byte_offset))
+
+
+class _Window:
+    """Shows NumPy a part of an array's memory, and keeps that array alive."""
+
+    def __init__(self, base: Any, spec: TensorSpec, dtype: Any, byte_offset: int) -> None:
+        self.base = base
+        address, read_only = base.__array_interface__["data"]
+        self.__array_interface__ = {
+            "version": 3,
+            "data": (address + byte_offset, read_only),
+            "typestr": dtype.str,
+            "shape": spec.shape,
+            "strides": tuple(stride * dtype.itemsize for stride in spec.strides),
+        }

@@ -1,0 +1,20 @@
+import os
+from typing import Any, final
+
+@final
+class Function:
+    """A compiled program. `thunderc.load` makes one."""
+
+    def __new__(cls, path: str | os.PathLike[str], threads: int, /) -> Function: ...
+    def __call__(self, *args: Any) -> Any: ...
+    @property
+    def arguments(self) -> tuple[Any, ...]:
+        """What a call takes: a TensorSpec for a tensor, a type for a number, `...` for anything."""
+
+    @property
+    def results(self) -> Any:
+        """What a call returns, described in the same way."""
+
+    @property
+    def workspace_size(self) -> int:
+        """The bytes that a call needs for intermediate values."""

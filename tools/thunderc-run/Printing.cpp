@@ -1,0 +1,122 @@
+//===- Printing.cpp - Signatures and values as text -----------------------===//
+
+#include "Printing.h"
+#include "Array.h"
+#include "thunderc/Runtime/Strided.h"
+#include "thunderc/Runtime/Text.h"
+
+#include <algorithm>
+
+using namespace thunderc;
+using namespace thunderc::run;
+using namespace thunderc::runtime;
+
+/// Names come from the trace, and must not act on the terminal.
+static std::string printable(std::string text) {
+  std::ranges::replace_if(
+      text, [](unsigned char c) { return c < ' ' || c == 0x7f; }, '?');
+  return text;
+}
+
+static std::string describeType(const thunderc_tensor &tensor) {
+  std::string text = dtypeName(tensor.dtype).data() + std::string("[");
+  for (int dim = 0; dim < tensor.ndim; ++dim)
+    text += (dim ? ", " : "") + std::to_string(tensor.shape[dim]);
+  text += "]";
+  thunderc_tensor rowMajor = tensor;
+  rowMajor.strides = nullptr;
+  if (spanBytes(tensor) && !haveSameStrides(tensor, rowMajor))
+    text += std::string(" with strides ") + describeStrides(tensor).get();
+  return text;
+}
+
+static std::string describeExpected(const thunderc_value &value,
+                                    const thunderc_signature &signature) {
+  if (value.kind == THUNDERC_RESULT)
+    return "result " + std::to_string(value.as.integer);
+  if (value.kind == THUNDERC_OTHER)
+    return "ignored";
+  if (value.flags & THUNDERC_CONSTANT && value.kind != THUNDERC_NONE)
+    return printable(describeConstant(value).get());
+  if (value.kind != THUNDERC_TENSOR)
+    return describeKind(value).get();
+
+  std::string text = describeType(value.as.tensor);
+  if (value.flags & THUNDERC_WRITTEN)
+    text += ", written";
+  if (!(value.flags & THUNDERC_VIEW))
+    return text;
+  for (size_t index = 0; index < signature.num_results; ++index)
+    if (value.base == &signature.results[index])
+      return text + ", a view of result " + std::to_string(index);
+  return text + ", a view of " + printable(value.base->name);
+}
+
+/// A line for each of `values`, with their items indented below.
+static std::string describeAll(std::span<const thunderc_value> values,
+                               const thunderc_signature &signature,
+                               const std::string &indent) {
+  std::string text;
+  for (size_t index = 0; const thunderc_value &value : values) {
+    text += indent + std::to_string(index++) + (*value.name ? " " : "") +
+            printable(value.name) + ": " + describeExpected(value, signature) +
+            "\n";
+    text += describeAll(itemsOf(value), signature, indent + "  ");
+  }
+  return text;
+}
+
+std::string run::describeLibrary(const thunderc_library &library) {
+  const thunderc_signature &signature = *library.signature;
+  return "arguments:\n" +
+         describeAll({signature.arguments, signature.num_arguments}, signature,
+                     "  ") +
+         "results:\n" +
+         describeAll({signature.results, signature.num_results}, signature,
+                     "  ") +
+         "returns: " + describeExpected(*signature.returned, signature) + "\n" +
+         describeAll(itemsOf(*signature.returned), signature, "  ") +
+         "workspace: " + std::to_string(signature.workspace_size) + " bytes\n" +
+         "cpu features: " + signature.cpu_features + "\n" +
+         "compiled by: thunderc " + library.compiler_version + "\n";
+}
+
+static std::string describeNumber(const thunderc_value &number) {
+  if (number.kind == THUNDERC_FLOAT)
+    return Text().append("%g", number.as.real).get();
+  if (number.kind == THUNDERC_COMPLEX)
+    return Text()
+        .append("%g%+gj", number.as.parts[0], number.as.parts[1])
+        .get();
+  return describeConstant(number).get();
+}
+
+static std::string describeElements(const thunderc_tensor &tensor, int dim,
+                                    const char *first) {
+  if (dim == tensor.ndim)
+    return describeNumber(loadElement(first, tensor.dtype));
+  bool isRow = dim == tensor.ndim - 1;
+  int64_t size = tensor.shape[dim], atEachEnd = isRow                    ? 3
+                                                : dim == tensor.ndim - 2 ? 2
+                                                                         : 1;
+  int64_t step = strideOf(tensor, dim) * elementBytes(tensor.dtype);
+  std::string text,
+      separator = isRow ? ", " : ",\n" + std::string(dim + 3, ' ');
+  for (int64_t index = 0; index < size; ++index) {
+    text += index ? separator : "";
+    if (index == atEachEnd && size > 2 * atEachEnd + 1) {
+      text += "..." + separator;
+      index = size - atEachEnd;
+    }
+    text += describeElements(tensor, dim + 1, first + index * step);
+  }
+  return "[" + text + "]";
+}
+
+std::string run::describeValue(const thunderc_value &value) {
+  if (value.kind != THUNDERC_TENSOR)
+    return describeNumber(value);
+  const thunderc_tensor &tensor = value.as.tensor;
+  return describeType(tensor) + "\n  " +
+         describeElements(tensor, 0, firstElement(tensor));
+}

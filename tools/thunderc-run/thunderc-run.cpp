@@ -1,0 +1,172 @@
+//===- thunderc-run.cpp - Inspects, runs and times a compiled library -----===//
+
+#include "Arguments.h"
+#include "Npy.h"
+#include "Printing.h"
+#include "thunderc/Loader/Loader.h"
+
+#include <CLI/CLI.hpp>
+
+#include <chrono>
+#include <filesystem>
+
+using namespace thunderc;
+using namespace thunderc::run;
+
+namespace {
+struct Options {
+  std::string library, output;
+  InputOptions inputs;
+  int threads = 0;
+  bool time = false, quiet = false;
+  double seconds = 1;
+};
+
+/// A library with its arguments and results, ready to be called again.
+class Run {
+public:
+  Run(const thunderc_library &library, const Options &options)
+      : arguments(*library.signature, options.inputs),
+        results(library.signature->num_results), library(library),
+        context{.size = sizeof(context), .threads = options.threads} {}
+  Run(const Run &) = delete;
+  Run &operator=(const Run &) = delete;
+  ~Run() { library.release(results.data(), results.size()); }
+
+  /// Returns the seconds that each of `count` calls took, on average.
+  double call(int64_t count) {
+    std::span values = arguments.values();
+    auto start = std::chrono::steady_clock::now();
+    for (int64_t done = 0; done < count; ++done)
+      if (library.call(values.data(), values.size(), results.data(),
+                       results.size(), &context) != THUNDERC_OK)
+        throw std::runtime_error(context.message);
+    std::chrono::duration<double> taken =
+        std::chrono::steady_clock::now() - start;
+    return taken.count() / static_cast<double>(count);
+  }
+
+  Arguments arguments;
+  std::vector<thunderc_value> results;
+
+private:
+  const thunderc_library &library;
+  thunderc_context context;
+};
+} // namespace
+
+static void save(const std::filesystem::path &path,
+                 const thunderc_value &value) {
+  thunderc_tensor tensor = layoutOf(value);
+  if (value.kind != THUNDERC_TENSOR)
+    tensor.data = const_cast<int64_t *>(&value.as.integer);
+  writeNpy(path, tensor);
+}
+
+static void report(const Run &run, const Options &options) {
+  if (!options.output.empty())
+    std::filesystem::create_directories(options.output);
+  auto show = [&](const char *group, size_t index,
+                  const thunderc_value &value) {
+    if (!options.quiet)
+      std::cout << group << ' ' << index << ": " << describeValue(value)
+                << '\n';
+    if (!options.output.empty())
+      save(options.output + "/" + group + std::to_string(index) + ".npy",
+           value);
+  };
+  for (size_t index = 0; const thunderc_value &result : run.results)
+    show("result", index++, result);
+  for (size_t index = 0;
+       const thunderc_value *argument : run.arguments.written())
+    show("written", index++, *argument);
+}
+
+static void measure(Run &run, double seconds, double first) {
+  // Batches of a millisecond make the clock's own cost negligible.
+  auto batch = static_cast<int64_t>(1e-3 / std::max(run.call(1), 1e-8)) + 1;
+  std::vector<double> samples;
+  for (double spent = 0; spent < seconds || samples.size() < 3;)
+    spent += samples.emplace_back(run.call(batch)) * static_cast<double>(batch);
+  std::ranges::sort(samples);
+  printf(
+      "time: median %.3f us, fastest %.3f us, first call %.0f us, %zu calls\n",
+      samples[samples.size() / 2] * 1e6, samples.front() * 1e6, first * 1e6,
+      samples.size() * batch);
+}
+
+static void execute(const Options &options) {
+  LoadedLibrary library(options.library);
+  if (!options.inputs.random && options.inputs.files.empty()) {
+    std::cout << describeLibrary(library.api());
+    return;
+  }
+  Run run(library.api(), options);
+  double first = run.call(1);
+  report(run, options);
+  if (options.time)
+    measure(run, options.seconds, first);
+}
+
+static void declare(CLI::App &app, Options &options) {
+  app.set_version_flag("--version", "thunderc-run " THUNDERC_VERSION);
+  app.add_option("library", options.library, "A library that thunderc wrote")
+      ->required()
+      ->type_name("FILE.so");
+  app.add_option("inputs", options.inputs.files,
+                 "The tensor arguments, in order or by name")
+      ->type_name("[NAME=]FILE.npy");
+  app.add_flag("--random", options.inputs.random,
+               "Draw the arguments that have no file");
+  app.add_option("--seed", options.inputs.seed,
+                 "The seed for that; implies --random")
+      ->capture_default_str();
+  app.add_option("--integers", options.inputs.integers,
+                 "The range of random integers (default: 0 9)")
+      ->type_name("MIN MAX");
+  app.add_option("-o,--output", options.output,
+                 "Save results and written arguments as .npy files")
+      ->type_name("FOLDER");
+  app.add_flag("-q,--quiet", options.quiet, "Do not print the results");
+  app.add_flag("--time", options.time,
+               "Call it repeatedly, and print how long a call takes");
+  app.add_option("--seconds", options.seconds, "For how long")
+      ->capture_default_str()
+      ->check(CLI::Range(0.0, 86400.0));
+  app.add_option("--threads", options.threads,
+                 "How many threads to use (default: OpenMP's setting)")
+      ->check(CLI::Range(1, 1024));
+  app.footer("With only a library, prints its signature. With no input file, "
+             "--time and --output imply "
+             "--random.\n\nExamples:\n"
+             "  thunderc-run softmax.so\n"
+             "  thunderc-run softmax.so x.npy -o results\n"
+             "  thunderc-run softmax.so --time --threads 1");
+  app.callback([&] {
+    InputOptions &inputs = options.inputs;
+    if (inputs.integers.first > inputs.integers.second)
+      throw CLI::ValidationError("--integers", "MIN is greater than MAX");
+    inputs.random |=
+        app.count("--seed") ||
+        (inputs.files.empty() && (options.time || app.count("--output")));
+  });
+}
+
+int main(int argc, char **argv) try {
+  CLI::App app("Inspects, runs and times a library that thunderc wrote.",
+               "thunderc-run");
+  Options options;
+  declare(app, options);
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::ParseError &error) {
+    return app.exit(error) == 0 ? 0 : 2;
+  }
+  execute(options);
+  return 0;
+} catch (const std::exception &error) {
+  bool isMemory = dynamic_cast<const std::bad_alloc *>(&error) != nullptr;
+  std::cerr << "thunderc-run: error: "
+            << (isMemory ? "out of memory" : error.what()) << '\n';
+  return 1;
+}
