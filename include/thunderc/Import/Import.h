@@ -1,0 +1,38 @@
+//===- Import.h - From a trace to the prims dialect -------------*- C++ -*-===//
+
+#ifndef THUNDERC_IMPORT_IMPORT_H
+#define THUNDERC_IMPORT_IMPORT_H
+
+#include "mlir/IR/BuiltinOps.h"
+#include "mlir/IR/OwningOpRef.h"
+#include "llvm/Support/SourceMgr.h"
+
+#include <string>
+#include <vector>
+
+namespace thunderc {
+
+struct ImportOptions {
+  /// Each states a parameter's strides: `x=1,3`, `x=channels_last` or
+  /// `x=contiguous`.
+  std::vector<std::string> layouts;
+};
+
+/// Reads the main buffer: Thunder's text, FX's text or JSON, as its content
+/// shows. On failure it reports diagnostics to `context` and returns null.
+mlir::OwningOpRef<mlir::ModuleOp>
+importTrace(llvm::SourceMgr &sources, mlir::MLIRContext &context,
+            const ImportOptions &options = {});
+
+/// Prints a JSON trace that imports to the same program, if the trace imports.
+mlir::LogicalResult printJsonTrace(llvm::SourceMgr &sources,
+                                   mlir::MLIRContext &context,
+                                   llvm::raw_ostream &os,
+                                   const ImportOptions &options = {});
+
+/// Prints a Markdown table of the operations that a trace may call.
+void printOperations(llvm::raw_ostream &os);
+
+} // namespace thunderc
+
+#endif // THUNDERC_IMPORT_IMPORT_H

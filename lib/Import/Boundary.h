@@ -1,0 +1,46 @@
+//===- Boundary.h - A program's arguments and results -----------*- C++ -*-===//
+
+#ifndef THUNDERC_IMPORT_BOUNDARY_H
+#define THUNDERC_IMPORT_BOUNDARY_H
+
+#include "Object.h"
+
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+
+namespace thunderc::importer {
+
+/// Makes the module and its signature. While it lives, builder() appends to the
+/// module's function.
+class Boundary {
+public:
+  explicit Boundary(mlir::Location loc);
+  Boundary(const Boundary &) = delete;
+  ~Boundary();
+
+  SmallVector<Object, 2> declare(ArrayRef<syntax::Binding> parameters) {
+    return unpack(signature.arguments, parameters);
+  }
+  /// Learns that an argument is a sequence of these items.
+  SmallVector<Object, 2> unpack(Tree &argument,
+                                ArrayRef<syntax::Binding> items);
+  mlir::OwningOpRef<mlir::ModuleOp> finish(const Object &result);
+
+private:
+  class RefusingBuilder final : public prims::Builder {
+    using Builder::Builder;
+    [[noreturn]] void refuse(const std::string &message) override;
+  };
+
+  Object argument(const syntax::Binding &binding, Tree &tree);
+  Tree result(const Object &object);
+
+  mlir::OwningOpRef<mlir::ModuleOp> module;
+  mlir::func::FuncOp function;
+  RefusingBuilder ownBuilder;
+  Signature signature;
+  SmallVector<mlir::Value> results;
+};
+
+} // namespace thunderc::importer
+
+#endif // THUNDERC_IMPORT_BOUNDARY_H

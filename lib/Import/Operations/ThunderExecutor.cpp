@@ -1,0 +1,77 @@
+//===- ThunderExecutor.cpp - Other leaves of Thunder's traces -------------===//
+//
+// An executed trace calls helpers of Thunder's PyTorch executor by bare names,
+// and any trace may call functions that only keep Python's books.
+//
+//===----------------------------------------------------------------------===//
+
+#include "Table.h"
+
+namespace thunderc::importer {
+
+static Object nllLossBackward(Tensor grad, Tensor input, Tensor target,
+                              Object weight, StringRef reduction,
+                              int64_t ignored, std::optional<Tensor> total) {
+  constexpr llvm::StringLiteral reductions[] = {"none", "mean", "sum"};
+  const auto *found = llvm::find(reductions, reduction);
+  require(found != std::end(reductions), "'{0}' is not a valid reduction",
+          reduction);
+  return call(input.rank() > 2 ? "aten.nll_loss2d_backward"
+                               : "aten.nll_loss_backward",
+              {grad, input, target, weight, found - reductions, ignored,
+               total.value_or(0).to(input.dtype())});
+}
+
+void addThunderExecutor(Table &table) {
+  constexpr std::pair<llvm::StringLiteral, llvm::StringLiteral> aliases[] = {
+      {"python.torch_div_prim_impl", "prims.div"},
+      {"python.torch_pad_prim_impl", "thunder.pad"},
+      {"python.torch_slice_prim_impl", "thunder.slice_prim"},
+      {"python.torch_prims_reshape_impl", "thunder.reshape"},
+      {"python.torch_stride_order_prim_impl", "thunder.stride_order"},
+      {"python.torch_erfcinv_impl", "prims.erfcinv"},
+      {"python.copy_with_setitem_impl", "thunder.copy_with_setitem"},
+      {"python.shallow_copy", "thunder.shallow_copy"},
+      {"python.copy_", "thunder.copy_"},
+      {"python.bitcast", "thunder.bitcast"},
+      {"python.shape", "thunder.shape"},
+      {"python.max_pool2d_with_indices", "aten.max_pool2d_with_indices"},
+      {"python.max_pool2d_with_indices_backward",
+       "aten.max_pool2d_with_indices_backward"},
+      {"python.max_pool3d_with_indices", "aten.max_pool3d_with_indices"},
+      {"python.max_pool3d_with_indices_backward",
+       "aten.max_pool3d_with_indices_backward"},
+      {"torch._softmax", "aten.softmax"},
+  };
+  for (auto [name, target] : aliases)
+    table.alias(name, target);
+
+  table.laidOut(
+      "python.torch_nll_loss_backward_impl(Tensor grad, Tensor input, "
+      "Tensor target, Tensor? weight, str reduction, int ignore_index, "
+      "Tensor? total_weight)",
+      nllLossBackward);
+  table.view("python.update_aliases|thunder.update_aliases(Tensor[] aliases)",
+             [](Object tensors) { return tensors; });
+  table.laidOut("torch.dim(Tensor self)", [](Tensor x) { return x.rank(); });
+  table.laidOut("torch.numel(Tensor self)", [](Tensor x) { return x.numel(); });
+  table.laidOut("torch.size(Tensor self, int? dim=None)",
+                [](Tensor x, std::optional<int64_t> dim) {
+                  return dim ? Object(x.size(*dim)) : x.shape();
+                });
+  table.laidOut("torch.is_floating_point(Tensor self)",
+                [](Tensor x) { return x.is(Floats); });
+  table.laidOut("torch.is_complex(Tensor self)",
+                [](Tensor x) { return x.is(Complexes); });
+  table.laidOut("python.clear_mutable_collection|python.clear_collection|"
+                "torch._set_grad_enabled_with_warning|torch.autocast_enter|"
+                "torch.autocast_exit|thunder.comment(*Any ignored)",
+                [] {});
+  table.exclude("thunder.uniform|thunder.uniform_philox|thunder.randn|"
+                "thunder.randint|thunder.multinomial",
+                "random operations are not supported");
+  table.exclude("thunder.get_grad", "compile the forward and the backward "
+                                    "trace instead of the joint one");
+}
+
+} // namespace thunderc::importer

@@ -1,0 +1,21 @@
+//===- Json.h - JSON traces -------------------------------------*- C++ -*-===//
+
+#ifndef THUNDERC_IMPORT_SYNTAX_JSON_H
+#define THUNDERC_IMPORT_SYNTAX_JSON_H
+
+#include "Syntax/Syntax.h"
+
+namespace thunderc::importer::syntax {
+
+constexpr int64_t jsonVersion = 1;
+
+bool isJson(StringRef text);
+/// Any JSON document, as literals, lists and dicts.
+Node parseJsonDocument(StringRef text);
+/// The format is described in docs/trace-formats.md.
+Graph parseJson(StringRef text);
+void printJson(const Graph &graph, llvm::raw_ostream &os);
+
+} // namespace thunderc::importer::syntax
+
+#endif // THUNDERC_IMPORT_SYNTAX_JSON_H
