@@ -24,6 +24,10 @@ Torch::Torch()
     : Framework("Torch"), isNeg(helper.attribute("is_neg")),
       isConj(helper.attribute("is_conj")),
       toDlpack(helper.attribute("to_dlpack")) {
+  Object bound = helper.attribute("bound_is_neg");
+  if (PyCFunction_Check(bound) && PyCFunction_GetFlags(bound) == METH_NOARGS)
+    nativeIsNeg = PyCFunction_GetFunction(bound);
+
   constexpr const char *name = "dlpack_exchange_api";
   Object capsule = helper.attribute("exchange_api");
   if (!PyCapsule_IsValid(capsule, name))
@@ -63,7 +67,9 @@ Object Torch::describe(PyObject *object, thunderc_tensor &tensor) const {
 }
 
 uint32_t Torch::signFlags(PyObject *object, thunderc_dtype dtype) const {
-  uint32_t flags = isNeg(object) == Py_True ? THUNDERC_NEGATED : 0;
+  Object negated =
+      nativeIsNeg ? Object(nativeIsNeg(object, nullptr)) : isNeg(object);
+  uint32_t flags = negated == Py_True ? THUNDERC_NEGATED : 0;
   if (dtype.code == THUNDERC_DTYPE_COMPLEX && isConj(object) == Py_True)
     flags |= THUNDERC_CONJUGATED;
   return flags;

@@ -40,6 +40,8 @@ private:
 
   static inline const Torch *instance = nullptr;
   Object isNeg, isConj, toDlpack;
+  /// The C function behind `isNeg`, which is asked of every argument.
+  PyCFunction nativeIsNeg = nullptr;
   /// From DLPack's C exchange table. PyTorch 2.9 has none.
   int (*exchangeTensor)(void *object, thunderc_tensor *tensor) = nullptr;
 };

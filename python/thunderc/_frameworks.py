@@ -28,6 +28,7 @@ class Torch:
         self.torch: Any = importlib.import_module("torch")
         self.tensor_type = self.torch.Tensor
         self.is_neg = self.torch.Tensor.is_neg
+        self.bound_is_neg = self.torch.empty(0, device="cpu").is_neg
         self.is_conj = self.torch.Tensor.is_conj
         self.exchange_api = getattr(self.torch.Tensor, "__dlpack_c_exchange_api__", None)
         # Unlike Tensor.__dlpack__, this is native code, and takes a tensor that requires grad.
