@@ -1,5 +1,5 @@
 # Sourced by the other scripts: where things are, and how to install them.
-# shellcheck shell=bash
+# shellcheck shell=bash disable=SC2034
 set -euo pipefail
 
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
@@ -21,4 +21,15 @@ install_packages() {
   echo "Installing ${missing[*]}"
   "${sudo[@]}" apt-get update -qq
   "${sudo[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null
+}
+
+# Runs each of the command lines, even after one has failed, and then names those that did.
+run_all() {
+  local command failed=()
+  for command in "$@"; do
+    echo "== $command"
+    bash -o pipefail -c "$command" || failed+=("$command")
+  done
+  ((${#failed[@]} == 0)) || printf 'Failed: %s\n' "${failed[@]}" >&2
+  ((${#failed[@]} == 0))
 }
