@@ -58,6 +58,13 @@ DType commonType(ArrayRef<Tensor> operands) {
 
 DType floatType(DType dtype) { return is(dtype, Inexact) ? dtype : DType::F32; }
 
+double largestFloat(DType dtype) {
+  if (isHalf(dtype))
+    return dtype == DType::F16 ? 0x1.ffcp15 : 0x1.fep127;
+  return realType(dtype) == DType::F32 ? std::numeric_limits<float>::max()
+                                       : std::numeric_limits<double>::max();
+}
+
 void requireKind(DType dtype, DTypeKinds kinds) {
   require(is(dtype, kinds), "not implemented for dtype {0}", dtype);
 }
@@ -69,14 +76,8 @@ static bool fits(const Number &number, DType dtype) {
   if (value.imag() != 0 && !is(dtype, Complexes))
     return false;
   double real = value.real();
-  if (is(dtype, Inexact)) {
-    double largest = dtype == DType::F16    ? 65504
-                     : dtype == DType::BF16 ? 0x1.fep127
-                     : realType(dtype) == DType::F32
-                         ? std::numeric_limits<float>::max()
-                         : std::numeric_limits<double>::max();
-    return !std::isfinite(real) || std::abs(real) <= largest;
-  }
+  if (is(dtype, Inexact))
+    return !std::isfinite(real) || std::abs(real) <= largestFloat(dtype);
   bool isInteger = std::holds_alternative<int64_t>(number);
   if (isInteger && info(dtype).bytes == 8)
     return true;

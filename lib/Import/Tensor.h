@@ -120,6 +120,7 @@ DType promoteTypes(DType a, DType b);
 DType commonType(ArrayRef<Tensor> operands);
 /// f32 for bools and integers.
 DType floatType(DType dtype);
+double largestFloat(DType dtype);
 void requireKind(DType dtype, DTypeKinds kinds);
 /// Converts a number as `full` does: one that does not fit is refused.
 Tensor checkedCast(const Tensor &number, DType dtype);

@@ -102,7 +102,7 @@ static Tensor groupedProduct(Tensor a, Tensor b, Tensor ends) {
   return sum(where(member.unsqueeze(2), products, 0), 0);
 }
 
-static void addViews(Table &table) {
+static void addThunderViews(Table &table) {
   table.view("thunder.broadcast_in_dim(Tensor a, SymInt[] shape, int[] "
              "broadcast_dimensions)",
              [](Tensor x, Exprs shape, Ints dims) {
@@ -123,18 +123,14 @@ static void addViews(Table &table) {
                                steps.value_or(Exprs(x.rank(), 1)));
       });
   table.view("thunder.shallow_copy(Tensor a)", [](Tensor x) { return x; });
-  table.view("thunder.device_put(Tensor a, Device device)",
-             [](Tensor x) { return x; });
+
   table.view("thunder.stride_order(Tensor a, int[] order)", strideOrder);
   table.alias("thunder.unfold", "aten.unfold");
-  table.laidOut("thunder.bitcast(Tensor a, ScalarType dtype)",
-                [](Tensor x, DType dtype) {
-                  return call("aten.view.dtype", {x, dtype});
-                });
+  table.alias("thunder.bitcast", "prims.view_of_dtype");
   table.laidOut("thunder.shape(Tensor a)", [](Tensor x) { return x.shape(); });
 }
 
-static void addCopies(Table &table) {
+static void addFactoriesAndCopies(Table &table) {
   table.add("thunder.full(SymInt[] shape, Scalar fill_value, *, Device "
             "device=None, ScalarType dtype)",
             [](Exprs shape, Tensor value, Object, DType dtype) {
@@ -156,8 +152,7 @@ static void addCopies(Table &table) {
       "dtype=None, Device device=None, bool pin_memory=False)",
       fromSequence);
   table.laidOut("thunder.convert_element_type(Tensor a, Any dtype)", convert);
-  table.laidOut("thunder.clone(Tensor a)",
-                [](Tensor x) { return builder().clone(x); });
+
   table.laidOut("thunder.flip(Tensor a, int[] dims)", [](Tensor x, Ints dims) {
     return builder().flip(x, wrapDims(dims, x.rank()));
   });
@@ -169,10 +164,9 @@ static void addCopies(Table &table) {
       "thunder.copy_(Tensor copy_from, Tensor copy_to, *, bool "
       "grad_enabled=False)",
       [](Tensor source, Tensor target) { return write(target, source); });
-  table.laidOut("thunder.item(Tensor a)", [](Tensor x) { return x.item(); });
 }
 
-static void addReductions(Table &table) {
+static void addThunderReductions(Table &table) {
   auto add = [&](StringRef schema, Combiner combiner) {
     table.add(schema,
               [=](Tensor x, Ints dims) { return reduce(combiner, x, dims); });
@@ -266,9 +260,9 @@ static void addAten(Table &table) {
 }
 
 void addThunder(Table &table) {
-  addViews(table);
-  addCopies(table);
-  addReductions(table);
+  addThunderViews(table);
+  addFactoriesAndCopies(table);
+  addThunderReductions(table);
   addAten(table);
 }
 

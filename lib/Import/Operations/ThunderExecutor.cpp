@@ -29,11 +29,11 @@ void addThunderExecutor(Table &table) {
       {"python.torch_slice_prim_impl", "thunder.slice_prim"},
       {"python.torch_prims_reshape_impl", "thunder.reshape"},
       {"python.torch_stride_order_prim_impl", "thunder.stride_order"},
-      {"python.torch_erfcinv_impl", "prims.erfcinv"},
+      {"python.torch_erfcinv_impl", "thunder.erfcinv"},
       {"python.copy_with_setitem_impl", "thunder.copy_with_setitem"},
       {"python.shallow_copy", "thunder.shallow_copy"},
       {"python.copy_", "thunder.copy_"},
-      {"python.bitcast", "thunder.bitcast"},
+      {"python.bitcast", "prims.view_of_dtype"},
       {"python.shape", "thunder.shape"},
       {"python.max_pool2d_with_indices", "aten.max_pool2d_with_indices"},
       {"python.max_pool2d_with_indices_backward",
@@ -53,23 +53,10 @@ void addThunderExecutor(Table &table) {
       nllLossBackward);
   table.view("python.update_aliases|thunder.update_aliases(Tensor[] aliases)",
              [](Object tensors) { return tensors; });
-  table.laidOut("torch.dim(Tensor self)", [](Tensor x) { return x.rank(); });
-  table.laidOut("torch.numel(Tensor self)", [](Tensor x) { return x.numel(); });
-  table.laidOut("torch.size(Tensor self, int? dim=None)",
-                [](Tensor x, std::optional<int64_t> dim) {
-                  return dim ? Object(x.size(*dim)) : x.shape();
-                });
-  table.laidOut("torch.is_floating_point(Tensor self)",
-                [](Tensor x) { return x.is(Floats); });
-  table.laidOut("torch.is_complex(Tensor self)",
-                [](Tensor x) { return x.is(Complexes); });
   table.laidOut("python.clear_mutable_collection|python.clear_collection|"
                 "torch._set_grad_enabled_with_warning|torch.autocast_enter|"
                 "torch.autocast_exit|thunder.comment(*Any ignored)",
                 [] {});
-  table.exclude("thunder.uniform|thunder.uniform_philox|thunder.randn|"
-                "thunder.randint|thunder.multinomial",
-                "random operations are not supported");
   table.exclude("thunder.get_grad", "compile the forward and the backward "
                                     "trace instead of the joint one");
 }
