@@ -5,13 +5,17 @@
 #include "Callee.h"
 #include "Interpreter.h"
 #include "Syntax/Json.h"
+#include "Syntax/Lines.h"
 
 namespace thunderc {
 using namespace importer;
 
-/// Carries out `--layout option`.
-static void stateLayout(syntax::Graph &graph, StringRef option) {
-  auto [name, layout] = option.split('=');
+static const llvm::MemoryBuffer &mainBuffer(const llvm::SourceMgr &sources) {
+  return *sources.getMemoryBuffer(sources.getMainFileID());
+}
+
+/// The type of the tensor argument of that name, or null.
+static syntax::Type *findArgument(syntax::Graph &graph, StringRef name) {
   syntax::Type *type = nullptr;
   auto search = [&](llvm::MutableArrayRef<syntax::Binding> bindings) {
     for (syntax::Binding &binding : bindings)
@@ -24,6 +28,24 @@ static void stateLayout(syntax::Graph &graph, StringRef option) {
   for (syntax::Statement &statement : graph.body)
     if (statement.unpacks && statement.value.kind == syntax::Node::Kind::Name)
       search(statement.targets);
+  return type;
+}
+
+/// Thunder annotates max pooling's saved indices with the input's dtype.
+static void correctPoolingIndices(syntax::Graph &graph) {
+  for (const syntax::Statement &statement : graph.body) {
+    const syntax::Node &call = statement.value;
+    if (call.name.starts_with("max_pool") && call.name.ends_with("_backward") &&
+        !call.items.empty())
+      if (syntax::Type *type = findArgument(graph, call.items.back().name))
+        type->dtype = DType::I64;
+  }
+}
+
+/// Carries out `--layout option`.
+static void stateLayout(syntax::Graph &graph, StringRef option) {
+  auto [name, layout] = option.split('=');
+  syntax::Type *type = findArgument(graph, name);
   if (!type)
     refuseAt(graph.loc, "--layout {0}: no tensor parameter is named '{1}'",
              option, name);
@@ -50,24 +72,41 @@ static void stateLayout(syntax::Graph &graph, StringRef option) {
   }
 }
 
-static syntax::Graph readProgram(StringRef text) {
-  if (syntax::isJson(text))
-    return syntax::parseJson(text);
-  std::vector<syntax::Graph> graphs = syntax::parsePython(text);
-  if (graphs.empty())
-    refuseAt(llvm::SMLoc::getFromPointer(text.data()),
-             "found no trace: expected Thunder's 'def', FX's 'class' or a JSON "
-             "object");
-  for (const syntax::Graph &graph : graphs)
-    if (graph.name == "prologue")
-      refuseAt(graph.loc, "a prologue is not supported; pass the computation "
-                          "trace alone");
-  if (graphs.size() > 1)
-    refuseAt(graphs[1].loc,
-             "the file holds {0} programs, and this is the second; pass one "
-             "at a time",
-             graphs.size());
-  return std::move(graphs.front());
+static syntax::Graph readProgram(const llvm::SourceMgr &sources,
+                                 unsigned choice) {
+  StringRef text = mainBuffer(sources).getBuffer();
+  std::vector<syntax::Graph> graphs;
+  if (std::optional<StringRef> json = syntax::findJson(text))
+    graphs.push_back(syntax::parseJson(*json));
+  else
+    graphs = syntax::parsePython(text);
+  require(!graphs.empty(), "found no trace: expected Thunder's 'def', FX's "
+                           "'class' or a JSON object");
+  if (choice > graphs.size() || (choice == 0 && graphs.size() > 1)) {
+    std::string list;
+    for (auto [index, graph] : llvm::enumerate(graphs))
+      list += llvm::formatv("\n  {0}: '{1}' at line {2}", index + 1, graph.name,
+                            sources.FindLineNumber(graph.loc));
+    refuseAt(graphs.back().loc,
+             "choose one of the file's programs with --program:{0}", list);
+  }
+  syntax::Graph &graph = graphs[std::max(choice, 1U) - 1];
+  if (graph.name == "prologue")
+    refuseAt(graph.loc,
+             "a prologue is not supported; pass the computation trace");
+  return std::move(graph);
+}
+
+/// Diagnostics then quote the line as the user sees it.
+static void decodeInPlace(llvm::SourceMgr &sources) {
+  std::optional<std::string> text =
+      syntax::decode(mainBuffer(sources).getBuffer());
+  if (!text)
+    return;
+  auto plain = llvm::MemoryBuffer::getMemBufferCopy(
+      *text, mainBuffer(sources).getBufferIdentifier());
+  sources = llvm::SourceMgr();
+  sources.AddNewSourceBuffer(std::move(plain), {});
 }
 
 /// Leaves the program in `graph`.
@@ -75,11 +114,12 @@ static mlir::OwningOpRef<mlir::ModuleOp> import(llvm::SourceMgr &sources,
                                                 mlir::MLIRContext &context,
                                                 const ImportOptions &options,
                                                 syntax::Graph &graph) {
+  decodeInPlace(sources);
   Locator locate(sources, context);
   std::vector<Refusal> refusals;
   try {
-    graph = readProgram(
-        sources.getMemoryBuffer(sources.getMainFileID())->getBuffer());
+    graph = readProgram(sources, options.program);
+    correctPoolingIndices(graph);
     for (StringRef layout : options.layouts)
       stateLayout(graph, layout);
     refusals = findUnsupported(graph);

@@ -16,10 +16,13 @@ struct ImportOptions {
   /// Each states a parameter's strides: `x=1,3`, `x=channels_last` or
   /// `x=contiguous`.
   std::vector<std::string> layouts;
+  /// Which of the file's programs to read, from 1; 0 if it must hold just one.
+  unsigned program = 0;
 };
 
 /// Reads the main buffer: Thunder's text, FX's text or JSON, as its content
-/// shows. On failure it reports diagnostics to `context` and returns null.
+/// shows. On failure it reports diagnostics to `context` and returns null. A
+/// buffer in UTF-16 or with colour codes is first replaced by its plain text.
 mlir::OwningOpRef<mlir::ModuleOp>
 importTrace(llvm::SourceMgr &sources, mlir::MLIRContext &context,
             const ImportOptions &options = {});

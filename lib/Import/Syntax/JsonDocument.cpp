@@ -15,8 +15,6 @@
 namespace thunderc::importer::syntax {
 namespace {
 
-constexpr llvm::StringLiteral byteOrderMark = "\xEF\xBB\xBF";
-
 /// Copies of it report their progress to one place.
 struct TellingIterator
     : llvm::iterator_facade_base<TellingIterator, std::input_iterator_tag, char,
@@ -132,13 +130,17 @@ private:
 
 } // namespace
 
-bool isJson(StringRef text) {
-  text.consume_front(byteOrderMark);
-  return text.ltrim().starts_with("{");
+std::optional<StringRef> findJson(StringRef text) {
+  // In a Markdown fence, the first line may name the language.
+  if (text.ltrim().starts_with("```"))
+    text = text.ltrim().split('\n').second.split("\n```").first;
+  if (!text.ltrim().starts_with("{"))
+    return std::nullopt;
+  return text;
 }
 
 Node parseJsonDocument(StringRef text) {
-  text.consume_front(byteOrderMark);
+
   TreeBuilder builder(text);
   nlohmann::json::sax_parse(
       TellingIterator{{}, text.begin(), &builder.progress},

@@ -104,9 +104,11 @@ public:
     std::vector<Graph> graphs;
     while (!lines.empty()) {
       Line line = lines.consume_front();
-      if (starts(line, "class "))
+      StringRef next = lines.empty() ? "" : lines.front().text;
+
+      if (dropLabel(line, "class ") && next.starts_with("def forward"))
         graphs.push_back(module(line, 0));
-      else if (starts(line, "def "))
+      else if (dropLabel(line, "def ") && isTrace(line.text, next))
         graphs.push_back(function(line, /*readComments=*/true));
     }
     return graphs;
@@ -115,6 +117,25 @@ public:
 private:
   static bool starts(const Line &line, StringRef keyword) {
     return line.text.starts_with(keyword) && line.text.contains('(');
+  }
+
+  /// Says whether the line has `keyword`, and drops what was printed before it.
+  static bool dropLabel(Line &line, StringRef keyword) {
+    size_t place = line.text.find(keyword);
+    if (place == StringRef::npos || line.text.starts_with("#") ||
+        (place > 0 && line.text[place - 1] != ' '))
+      return false;
+    line.text = line.text.drop_front(place);
+    return starts(line, keyword);
+  }
+
+  /// Tells a trace from the user's own source, which may be pasted beside it.
+  static bool isTrace(StringRef header, StringRef next) {
+    return llvm::is_contained(
+               {"def computation", "def backward_fn", "def prologue"},
+               header.split('(').first) ||
+           header.contains("]\"") || header.contains("]cpu\"") ||
+           (next.starts_with("# ") && next.contains(": \""));
   }
 
   bool nextIsInside(const Line &header) const {
@@ -128,9 +149,7 @@ private:
       refuseAt(loc, "classes are nested more than {0} deep", maxNesting);
     std::optional<Graph> forward;
     std::vector<Graph> nested;
-    // Only the first line of a pasted class may have lost its indentation, so
-    // `forward` is looked for wherever it is.
-    while (nextIsInside(header) || (!forward && !lines.empty())) {
+    while (nextIsInside(header)) {
       Line line = lines.consume_front();
       if (starts(line, "class "))
         nested.push_back(module(line, depth + 1));
@@ -154,9 +173,8 @@ private:
     if (!signature.at("->"))
       signature.expect(":");
 
-    Line last = header;
     while (nextIsInside(header)) {
-      Line line = last = lines.consume_front();
+      Line line = lines.consume_front();
       if (line.text.starts_with("#")) {
         if (readComments)
           applyTypeComment(line.text, graph.body.empty()
@@ -169,7 +187,9 @@ private:
         graph.result = lexer.at(Token::Kind::End)
                            ? Node{.loc = locOf(line.text)}
                            : parseExpressionList(lexer);
-        lexer.expect(Token::Kind::End, "the end of the line");
+        // Thunder ends a trace with no newline, so the next one may abut.
+        if (!lexer.at("import"))
+          lexer.expect(Token::Kind::End, "the end of the line");
         return graph;
       }
       if (lexer.at("del") || lexer.at("pass"))
@@ -178,7 +198,8 @@ private:
       if (readComments)
         decomposition(graph.body.back(), line.indent, 0);
     }
-    refuseAt(locOf(last.text),
+    // The line before those that are left is the last one read.
+    refuseAt(locOf(std::prev(lines.begin())->text),
              "'{0}' ends here without a return; was the trace cut short?",
              graph.name);
   }

@@ -62,7 +62,7 @@ struct Type {
 struct Binding {
   std::string name;
   SMLoc loc;
-  Type type;
+  Type type = {};
 };
 
 struct Statement {
