@@ -1,1 +1,1 @@
-thunderc_add_level(CodeGen Prims)
+thunderc_add_level(CodeGen Kernel)

@@ -1,4 +1,4 @@
-thunderc_add_level(Target Prims)
+thunderc_add_level(Target CodeGen)
 
 # Not an ordinary source: the compiler cache would not see what it includes.
 get_target_property(embedded thunderc-runtime EMBEDDED)

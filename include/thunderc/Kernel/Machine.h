@@ -5,6 +5,10 @@
 
 #include <cstdint>
 
+namespace mlir {
+class ModuleOp;
+} // namespace mlir
+
 namespace thunderc {
 
 /// Every threshold in fusion, scheduling and code generation follows from
@@ -22,6 +26,10 @@ struct Machine {
   int64_t streamingBytes = 32 << 20;
 
   static constexpr int64_t cacheLineBytes = 64;
+
+  /// The description travels on the module. What is missing has its default.
+  static Machine read(mlir::ModuleOp module);
+  void write(mlir::ModuleOp module) const;
 };
 
 } // namespace thunderc

@@ -1,0 +1,60 @@
+//===- Base.td - The kernel dialect, its type and attribute *- tablegen -*-===//
+
+#ifndef THUNDERC_KERNEL_BASE_TD
+#define THUNDERC_KERNEL_BASE_TD
+
+include "Kernel/Enums.td"
+include "Prims/Base.td"
+
+def Kernel_Dialect : Dialect {
+  let name = "kernel";
+  let cppNamespace = "::thunderc::kernel";
+  let summary = "Loop nests over buffers, with the loops left to a schedule";
+  let dependentDialects = ["prims::PrimsDialect"];
+  let useDefaultTypePrinterParser = 1;
+  let useDefaultAttributePrinterParser = 1;
+}
+
+def Buffer : TypeDef<Kernel_Dialect, "Buffer"> {
+  let mnemonic = "buffer";
+  let summary = "memory for a number of elements: `<f32[1024]>`";
+  let parameters = (ins "prims::TensorType":$content);
+  let assemblyFormat = "$content";
+  let genVerifyDecl = 1;
+  let builders = [TypeBuilder<(ins "DType":$dtype, "const Expr &":$length), [{
+    return $_get($_ctxt, prims::TensorType::get($_ctxt, dtype, length));
+  }]>];
+  let extraClassDeclaration = [{
+    DType getDtype() const { return getContent().getDtype(); }
+    const Expr &getLength() const { return getContent().getSizes().front(); }
+    Expr getBytes() const { return getLength() * info(getDtype()).bytes; }
+  }];
+}
+
+class Knob<string default> : DefaultValuedParameter<"int64_t", default>;
+
+def Schedule : AttrDef<Kernel_Dialect, "Schedule"> {
+  let mnemonic = "schedule";
+  let summary = "How to run a nest";
+  let description = [{
+    - `axis`, `lanes`: vectors of so many elements run along this axis. More
+      lanes than a register has is how a loop is unrolled.
+    - `tile`: so many rows go together: positions of `tile_axis`, or else of
+      the reduced axes.
+    - `block`: the vectors along `axis` that one task takes, or 0 to let the
+      amount of work decide.
+    - `keep`: what a later stage needs again stays in cache, not recomputed.
+    - `prefetch`: the next row is fetched while this one is worked on.
+    - `threads`: there is enough work to share out.
+  }];
+  let parameters = (ins EnumParameter<ScheduleKind>:$kind, Knob<"-1">:$axis,
+                        Knob<"1">:$lanes, Knob<"-1">:$tile_axis, Knob<"1">:$tile,
+                        Knob<"0">:$block, Knob<"0">:$keep, Knob<"0">:$prefetch,
+                        Knob<"0">:$threads);
+  let assemblyFormat = [{
+    `<` $kind (`,` struct($axis, $lanes, $tile_axis, $tile, $block, $keep,
+                          $prefetch, $threads)^)? `>`
+  }];
+}
+
+#endif // THUNDERC_KERNEL_BASE_TD

@@ -1,0 +1,65 @@
+//===- Elements.td - The body of a nest --------------------*- tablegen -*-===//
+
+class Kernel_BodyOp<string mnemonic, list<Trait> traits = []>
+    : Kernel_Op<mnemonic, traits # [HasParent<"NestOp">]>;
+
+defvar indexArguments = (ins Exprs:$exprs, Variadic<Tensor>:$positions);
+defvar indexFormat = "`` custom<Index>($exprs, $positions, type($positions))";
+
+def Kernel_IndexOp : Kernel_BodyOp<"index", [Indexed]> {
+  let summary = "An expression as an i64";
+  let arguments = indexArguments;
+  let results = (outs Tensor:$result);
+  let assemblyFormat = indexFormat # " attr-dict `->` type($result)";
+}
+
+def Kernel_NonNegativeOp : Kernel_BodyOp<"non_negative", [Indexed]> {
+  let summary = "Whether an expression is >= 0";
+  let description = [{
+    Where that depends on one axis only, as for `cat` and `pad`, the loop is
+    split there, and each part computes just its own side of a `where`.
+  }];
+  let arguments = indexArguments;
+  let results = (outs Tensor:$result);
+  let assemblyFormat = indexFormat # " attr-dict `->` type($result)";
+}
+
+def Kernel_LoadOp : Kernel_BodyOp<"load", [Indexed]> {
+  let summary = "An element of a buffer; outside it, some value and no fault";
+  let arguments = !con((ins Buffer:$buffer), indexArguments);
+  let results = (outs Tensor:$result);
+  let assemblyFormat =
+      !strconcat("$buffer ", indexFormat) # " attr-dict `:` type($buffer) `->` type($result)";
+}
+
+def Kernel_StoreOp : Kernel_BodyOp<"store", [Indexed]> {
+  let summary = "Writes an element of a buffer; outside it, nothing";
+  let description = [{
+    Positions that differ only along the `serial` axes may meet in one element.
+    They are stored in order, through the combiner if there is one. A
+    `streaming` store bypasses the caches.
+  }];
+  let arguments = !con((ins Tensor:$value, Buffer:$buffer), indexArguments,
+                       (ins OptionalAttr<DenseI64ArrayAttr>:$serial,
+                            OptionalAttr<Combiner>:$combiner,
+                            UnitAttr:$streaming));
+  let assemblyFormat = !strconcat("$value `,` $buffer ", indexFormat) # [{
+    oilist(`serial` $serial | `combine` $combiner | `streaming` $streaming)
+    attr-dict `:` type($value) `,` type($buffer)
+  }];
+}
+
+def Kernel_ReduceOp : Kernel_BodyOp<"reduce"> {
+  let summary = "Combines a value over some axes";
+  let description = [{
+    With a `factor` it sums products, by fused multiply-adds. A `running`
+    reduction is a scan: it has a result at every position of its one axis.
+  }];
+  let arguments = (ins Combiner:$combiner, Tensor:$value, Optional<Tensor>:$factor,
+                       DenseI64ArrayAttr:$axes, UnitAttr:$running);
+  let results = (outs Tensor:$result);
+  let assemblyFormat = [{
+    (`running` $running^)? $combiner $value (`*` $factor^)? `over` $axes
+    attr-dict `:` type(operands) `->` type($result)
+  }];
+}

@@ -1,0 +1,24 @@
+//===- Enums.td - Enumerations of the kernel dialect -------*- tablegen -*-===//
+
+#ifndef THUNDERC_KERNEL_ENUMS_TD
+#define THUNDERC_KERNEL_ENUMS_TD
+
+include "mlir/IR/EnumAttr.td"
+
+// Each has a file in lib/Kernel/Schedules, which decides, and one in
+// lib/CodeGen/Cpu, which writes the loops.
+def ScheduleKind : I32EnumAttr<"ScheduleKind", "a shape of loops", [
+  I32EnumAttrCase<"Pointwise", 0, "pointwise">,
+  I32EnumAttrCase<"Transpose", 1, "transpose">,
+  I32EnumAttrCase<"Row", 2, "row">,
+  I32EnumAttrCase<"Column", 3, "column">,
+  I32EnumAttrCase<"RowColumn", 4, "row_column">,
+  I32EnumAttrCase<"Contraction", 5, "contraction">,
+  I32EnumAttrCase<"Scan", 6, "scan">,
+  I32EnumAttrCase<"Scatter", 7, "scatter">
+]> {
+  let cppNamespace = "::thunderc::kernel";
+  let genSpecializedAttr = 0;
+}
+
+#endif // THUNDERC_KERNEL_ENUMS_TD

@@ -1,0 +1,62 @@
+//===- Passes.td - Passes over the kernel dialect ----------*- tablegen -*-===//
+//
+// They are listed in the order in which they run. Those that need to know the
+// target read it from the module; see Machine.h.
+//
+//===----------------------------------------------------------------------===//
+
+include "mlir/Pass/PassBase.td"
+
+def LowerToKernels : Pass<"lower-to-kernels", "mlir::ModuleOp"> {
+  let summary = "Gives a nest to each tensor that has to be in memory";
+  let description = [{
+    Those are results, reductions, scatters, and what would cost more to compute
+    again than to load. Every other op becomes scalar code and index arithmetic
+    inside the nests that use it.
+  }];
+  let dependentDialects = ["KernelDialect"];
+  let options = [Option<"eager", "eager", "bool", "false",
+                        "Keep every result but those of views in memory">];
+}
+
+def CollapseAxes : Pass<"collapse-axes", "mlir::ModuleOp"> {
+  let summary = "Gives each nest the fewest axes on which its indices are linear";
+  let description = [{
+    Splits axes to remove the divisions that a reshape leaves, joins those that
+    every access walks as one, and puts them in memory order.
+  }];
+}
+
+def PackOperands : Pass<"pack-operands", "mlir::ModuleOp"> {
+  let summary = "Computes a contraction's operands once, laid out for its vectors";
+  let description = [{
+    An operand that is used many times, and is either computed or strided along
+    the result's innermost axis, gets a nest and a buffer of its own.
+  }];
+}
+
+def FuseKernels : Pass<"fuse-kernels", "mlir::ModuleOp"> {
+  let summary = "Merges nests that touch the same elements of a buffer";
+  let description = [{
+    Each nest tries the earlier ones, most bytes saved first. A merge stands if
+    some schedule accepts it. Buffers that no longer leave a nest disappear.
+  }];
+  let options = [Option<"explain", "explain", "bool", "false",
+                        "Remark on why neighbours were not merged">];
+}
+
+def SplitReductions : Pass<"split-reductions", "mlir::ModuleOp"> {
+  let summary = "Cuts reductions that would leave threads idle into pieces";
+  let description = [{
+    A small second nest combines the pieces. Their number follows from the sizes
+    alone, so results do not depend on the number of threads.
+  }];
+}
+
+def ScheduleKernels : Pass<"schedule-kernels", "mlir::ModuleOp"> {
+  let summary = "Chooses each nest's schedule, and which stores stream";
+}
+
+def PlanMemory : Pass<"plan-memory", "mlir::ModuleOp"> {
+  let summary = "Places buffers in one workspace, sharing by lifetime";
+}

@@ -1,0 +1,51 @@
+//===- Driver.h - From a trace to a library ---------------------*- C++ -*-===//
+
+#ifndef THUNDERC_DRIVER_DRIVER_H
+#define THUNDERC_DRIVER_DRIVER_H
+
+#include "thunderc/Import/Import.h"
+#include "thunderc/Target/Cpu.h"
+
+namespace thunderc {
+
+/// What a compilation can stop at, in the order in which they come.
+enum class Level : uint8_t {
+  Json,
+  Prims,
+  Strides,
+  Simplified,
+  Kernels,
+  Loops,
+  Llvm,
+  Assembly,
+  Library,
+};
+
+struct LevelInfo {
+  llvm::StringLiteral name, description;
+};
+/// In the order of Level.
+llvm::ArrayRef<LevelInfo> levels();
+
+struct Options {
+  ImportOptions import;
+  Level emit = Level::Library;
+  /// Without it, each operation is a kernel of its own.
+  bool optimize = true;
+};
+
+/// Compiles the main buffer, which holds a trace or IR that this has emitted.
+/// Diagnostics go to stderr, and then there is no result.
+std::optional<std::string> compile(llvm::SourceMgr &sources, const Cpu &cpu,
+                                   const Options &options);
+
+/// Adds every dialect that any level uses.
+void registerDialects(mlir::DialectRegistry &registry);
+
+/// Replaces a file as a whole, or leaves it as it was.
+llvm::Error writeOutput(llvm::StringRef path, llvm::StringRef bytes,
+                        bool executable);
+
+} // namespace thunderc
+
+#endif // THUNDERC_DRIVER_DRIVER_H

@@ -1,0 +1,97 @@
+//===- Analysis.h - What a nest's values depend on --------------*- C++ -*-===//
+
+#ifndef THUNDERC_KERNEL_ANALYSIS_H
+#define THUNDERC_KERNEL_ANALYSIS_H
+
+#include "thunderc/Kernel/Ops.h"
+
+namespace thunderc::kernel {
+
+/// A set of axes: bit k stands for axis k.
+using AxisSet = uint64_t;
+
+inline AxisSet only(int64_t axis) { return AxisSet{1} << axis; }
+inline bool contains(AxisSet axes, int64_t axis) {
+  return axis >= 0 && (axes & only(axis)) != 0;
+}
+AxisSet setOf(ArrayRef<int64_t> axes);
+/// In ascending order, which is outermost first.
+SmallVector<int64_t> listOf(AxisSet axes);
+
+/// A load or a store.
+struct Access {
+  IndexedOp op;
+  Value buffer;
+  bool isStore;
+
+  const Expr &index() const { return IndexedOp(op).getIndex(); }
+  unsigned elementBytes() const {
+    return info(bufferType(buffer).getDtype()).bytes;
+  }
+};
+
+class Analysis {
+public:
+  explicit Analysis(NestOp nest);
+
+  AxisSet allAxes() const { return only(rank()) - 1; }
+  int64_t rank() const { return static_cast<int64_t>(extents.size()); }
+  /// The axes along which an op's value can change, or a store is repeated.
+  AxisSet axesOf(Operation *op) const { return facts.lookup(op).axes; }
+  AxisSet axesOf(Value value) const { return axesOf(value.getDefiningOp()); }
+  /// The length of the longest chain of reductions that the op has to wait for.
+  /// A reduction's own stage is the one in which it accumulates.
+  unsigned stageOf(Operation *op) const { return facts.lookup(op).stage; }
+  /// The first stage in which the value is there.
+  unsigned readyAt(Value value) const;
+
+  /// Whether a stage after the first loops over any of these axes.
+  bool revisits(AxisSet axes) const;
+  /// Whether the nest is a scan or a scatter.
+  bool isOrdered() const;
+  /// The axes of those that must run in order.
+  AxisSet orderedAxes() const;
+  /// The axes of the first reduction.
+  AxisSet reducedAxes() const {
+    return reductions.empty() ? 0
+                              : setOf(ReduceOp(reductions.front()).getAxes());
+  }
+
+  /// How far an access moves for a step along the axis, if that is constant.
+  std::optional<int64_t> strideOf(const Access &access, int64_t axis) const;
+  /// Whether a load is contiguous along `other`, and far from it along `axis`.
+  bool isTurned(const Access &access, int64_t axis, int64_t other) const;
+  /// The number of positions; a guess, if sizes are symbolic.
+  int64_t count(AxisSet axes) const;
+  /// The bytes of memory that an access touches.
+  int64_t footprint(const Access &access) const;
+  /// A rough count of instructions for the ops that change along any of `axes`.
+  int64_t cost(AxisSet axes) const;
+
+  mlir::Block *body;
+  ArrayRef<Expr> extents;
+  bool isCut;
+  SmallVector<Access> accesses;
+  SmallVector<StoreOp> stores;
+  SmallVector<ReduceOp> reductions;
+
+private:
+  struct Facts {
+    AxisSet axes = 0;
+    unsigned stage = 0;
+  };
+  llvm::DenseMap<Operation *, Facts> facts;
+};
+
+/// Whether a vector with this stride is better moved with its gaps, and
+/// shuffled, than element by element.
+inline bool isShortStride(int64_t stride) {
+  return stride == -1 || (stride >= 1 && stride <= 4);
+}
+
+/// A rough count of the vector instructions for one op of a body.
+int64_t costOf(Operation *op);
+
+} // namespace thunderc::kernel
+
+#endif // THUNDERC_KERNEL_ANALYSIS_H

@@ -1,0 +1,47 @@
+//===- Cpu.h - Machine code for one kind of CPU -----------------*- C++ -*-===//
+
+#ifndef THUNDERC_TARGET_CPU_H
+#define THUNDERC_TARGET_CPU_H
+
+#include "thunderc/Kernel/Machine.h"
+
+#include "llvm/ADT/StringRef.h"
+#include "llvm/Support/CodeGen.h"
+#include "llvm/Support/Error.h"
+
+#include <memory>
+#include <string>
+#include <vector>
+
+namespace llvm {
+class Module;
+class TargetMachine;
+} // namespace llvm
+
+namespace thunderc {
+
+class Cpu {
+public:
+  /// `name` is `native`, a level such as `x86-64-v3`, or a CPU that LLVM knows.
+  static llvm::Expected<Cpu> create(llvm::StringRef name);
+
+  /// LLVM's name for it.
+  std::string name() const;
+  Machine machine() const;
+  /// Every feature that its code may use.
+  std::vector<std::string> features() const;
+
+  /// Cleans up code that is already vectorised and hoisted.
+  void optimize(llvm::Module &module) const;
+  std::string compile(llvm::Module &module, llvm::CodeGenFileType type) const;
+
+private:
+  explicit Cpu(std::shared_ptr<llvm::TargetMachine> target)
+      : target(std::move(target)) {}
+
+  std::shared_ptr<llvm::TargetMachine> target;
+};
+
+} // namespace thunderc
+
+#endif // THUNDERC_TARGET_CPU_H

@@ -1,0 +1,143 @@
+//===- Body.cpp - A nest's values at a point ------------------------------===//
+
+#include "Cpu/Body.h"
+#include "Indices.h"
+
+#include "thunderc/Prims/Ops.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+
+using namespace thunderc;
+using namespace thunderc::cpu;
+using namespace thunderc::kernel;
+using prims::dtypeOf;
+namespace arith = mlir::arith;
+
+Body::Key Body::keyOf(Value value, const Point &point) const {
+  Key key{value.getDefiningOp(), {}};
+  for (int64_t axis : listOf(nest.axesOf(value)))
+    key.second.push_back(point.axes[axis].id);
+  return key;
+}
+
+void Body::define(Value value, const Point &point, Value result) {
+  emitted[keyOf(value, point)] = result;
+}
+
+/// A condition that has one value throughout this part of a split loop.
+std::optional<bool> Body::decide(Value condition, const Point &point) const {
+  auto test = condition.getDefiningOp<NonNegativeOp>();
+  if (!test)
+    return std::nullopt;
+  Expr margin = point.locate(test.getIndex());
+  if (provablyLessEqual(0, margin))
+    return true;
+  return provablyLess(margin, 0) ? std::optional(false) : std::nullopt;
+}
+
+Value Body::valueAt(Value value, const Point &point) {
+  Key key = keyOf(value, point);
+  if (auto found = emitted.find(key); found != emitted.end())
+    return found->second;
+  Operation *op = value.getDefiningOp();
+  if (auto where = dyn_cast<prims::ElementwiseOp>(op);
+      where && where.getFunction() == Function::Where)
+    if (std::optional<bool> holds = decide(op->getOperand(0), point))
+      return valueAt(op->getOperand(*holds ? 1 : 2), point);
+
+  mlir::Block *home = entry;
+  auto descend = [&](mlir::Block *block) {
+    if (home->getParent()->isProperAncestor(block->getParent()))
+      home = block;
+  };
+  SmallVector<Value> operands;
+  for (Value operand : op->getOperands())
+    if (!isa<BufferType>(operand.getType()))
+      descend(operands.emplace_back(valueAt(operand, point)).getParentBlock());
+  for (int64_t axis : listOf(nest.axesOf(op)))
+    descend(point.axes[axis].block);
+
+  mlir::OpBuilder::InsertionGuard guard(b);
+  if (home != b.getBlock())
+    b.setInsertionPoint(
+        home->findAncestorOpInBlock(*b.getBlock()->getParentOp()));
+  b.setLoc(op->getLoc());
+  return emitted[key] = emit(op, point, std::move(operands));
+}
+
+Address Body::addressOf(IndexedOp op, Value buffer, const Point &point,
+                        ArrayRef<Value> positions) {
+  Address address{.offset = point.locate(op.getIndex()),
+                  .vector = point.vector(),
+                  .counters = point.counters};
+  for (auto [position, extent] :
+       llvm::zip_equal(positions, op.getExprsAttr().getValue().drop_front())) {
+    // As unsigned, a negative position is too large as well.
+    Value last = broadcast(b, address.emit(b, extent - 1), lanesOf(position));
+    address.dynamics.push_back(arith::MinUIOp::create(b, position, last));
+  }
+  if (buffer) {
+    BufferType type = bufferType(buffer);
+    address.base = pointers.at(buffer);
+    address.element = elements.storageType(type.getDtype());
+    address.length = type.getLength();
+    address.isInside = provablyIndexes(op.getIndex(), address.length) ||
+                       provablyIndexes(address.offset, address.length);
+  }
+  return address;
+}
+
+Value Body::emit(Operation *op, const Point &point,
+                 SmallVector<Value> operands) {
+  DType dtype = dtypeOf(op->getResult(0));
+  if (auto full = dyn_cast<prims::FullOp>(op))
+    return elements.constant(full.getValue(), dtype, b.getI64Type());
+  if (auto load = dyn_cast<LoadOp>(op))
+    return elements.fromStorage(
+        addressOf(load, load.getBuffer(), point, operands).load(b), dtype);
+  if (auto indexed = dyn_cast<IndexedOp>(op)) {
+    Address index = addressOf(indexed, nullptr, point, operands);
+    if (isa<IndexOp>(op))
+      return index.emit(b, index.offset);
+    Value margin = index.emitNarrow(b, index.offset);
+    return arith::CmpIOp::create(b, arith::CmpIPredicate::sge, margin,
+                                 integer(b, 0, margin.getType()));
+  }
+  DType from = dtypeOf(op->getOperands().back());
+  if (isa<prims::ConvertOp>(op))
+    return elements.convert(operands.front(), from, dtype);
+  if (isa<prims::BitcastOp>(op))
+    return elements.bitcast(operands.front(), from, dtype);
+
+  int64_t lanes = *llvm::max_element(llvm::map_to_vector(operands, lanesOf));
+  for (Value &operand : operands)
+    operand = broadcast(b, operand, lanes);
+  return elements.apply(cast<prims::ElementwiseOp>(op).getFunction(), from,
+                        operands);
+}
+
+void Body::store(ArrayRef<StoreOp> stores, const Point &point) {
+  auto values = llvm::map_to_vector(
+      stores, [&](StoreOp op) { return valueAt(op.getValue(), point); });
+  for (auto [each, value] : llvm::zip_equal(stores, values)) {
+    StoreOp op = each;
+    auto positions =
+        llvm::map_to_vector(op.getPositions(), [&](Value position) {
+          return valueAt(position, point);
+        });
+    DType dtype = dtypeOf(op.getValue());
+    Address address = addressOf(op, op.getBuffer(), point, positions);
+    int64_t lanes = address.variesAlongLanes() ? address.vector.lanes : 1;
+    value = broadcast(b, value, lanes);
+    if (std::optional<Combiner> combiner = op.getCombiner())
+      value =
+          elements.apply(functionOf(*combiner), dtype,
+                         {elements.fromStorage(address.load(b), dtype), value});
+    address.store(b, elements.toStorage(value, dtype), op.getStreaming());
+  }
+}
+
+void Body::prefetch(const Access &access, const Point &point, Cache into) {
+  if (IndexedOp(access.op).getPositions().empty())
+    addressOf(access.op, access.buffer, point, {}).prefetch(b, into);
+}

@@ -1,0 +1,126 @@
+//===- Column.cpp - The column schedule -----------------------------------===//
+
+#include "Cpu/Accumulator.h"
+#include "Cpu/Stages.h"
+#include "Indices.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+
+using namespace thunderc;
+using namespace thunderc::cpu;
+using namespace thunderc::kernel;
+
+namespace {
+/// The totals of a block of columns.
+class Totals {
+public:
+  explicit Totals(Kernel &k);
+
+  void emitBlock(const Point &block);
+
+private:
+  Accumulator accumulator(ReduceOp reduce, const Point &at) const {
+    return {k, reduce, at.vector().lanes};
+  }
+  Value slotAt(const Point &at) const;
+  Value load(ReduceOp reduce, const Point &at) const;
+  void store(ReduceOp reduce, const Point &at, Value total) const;
+  /// Supplies the results of the stages before `stage`.
+  void defineResults(const Point &at, const Stage *stage);
+  void addRows(const Point &at, ArrayRef<int64_t> rows, const Stage &stage);
+
+  Kernel &k;
+  int64_t axis;
+  Stages stages;
+  llvm::DenseMap<Operation *, Scratch> totals;
+};
+} // namespace
+
+Totals::Totals(Kernel &k)
+    : k(k), axis(k.schedule.getAxis()), stages(k.nest, k.nest.reducedAxes()) {
+  for (ReduceOp reduce : k.nest.reductions)
+    totals.try_emplace(
+        reduce, k.b,
+        k.elements.storageType(Accumulator(k, reduce, 1).totalType()),
+        k.schedule.getLanes(), k.schedule.getBlock());
+}
+
+Value Totals::slotAt(const Point &at) const {
+  Value step = emitCount(k.b, at, at.axes[axis].step);
+  Value first = at.limits[axis].begin;
+  return first ? mlir::arith::SubIOp::create(k.b, step, first) : step;
+}
+
+Value Totals::load(ReduceOp reduce, const Point &at) const {
+  return k.elements.fromStorage(
+      totals.at(reduce).load(k.b, slotAt(at), at.vector().lanes),
+      accumulator(reduce, at).totalType());
+}
+
+void Totals::store(ReduceOp reduce, const Point &at, Value total) const {
+  total = k.elements.toStorage(total, accumulator(reduce, at).totalType());
+  totals.at(reduce).store(k.b, slotAt(at), total);
+}
+
+void Totals::defineResults(const Point &at, const Stage *stage) {
+  for (const Stage &earlier : ArrayRef(stages.loops.begin(), stage))
+    for (ReduceOp reduce : earlier.reductions)
+      k.body.define(reduce, at,
+                    accumulator(reduce, at).fromTotal(load(reduce, at)));
+}
+
+void Totals::addRows(const Point &at, ArrayRef<int64_t> rows,
+                     const Stage &stage) {
+  defineResults(at, &stage);
+  Values partials = llvm::map_to_vector(stage.reductions, [&](ReduceOp op) {
+    return accumulator(op, at).start();
+  });
+  partials = k.loops.loop(
+      at, rows, partials, [&](const Point &point, ValueRange sums) {
+        Values next;
+        for (auto [reduce, sum] : llvm::zip_equal(stage.reductions, sums))
+          next.push_back(accumulator(reduce, at).add(sum, point));
+        k.body.store(stage.stores, point);
+        return next;
+      });
+  for (auto [reduce, partial] : llvm::zip_equal(stage.reductions, partials))
+    store(reduce, at,
+          accumulator(reduce, at).addToTotal(load(reduce, at), partial));
+}
+
+void Totals::emitBlock(const Point &block) {
+  k.loops.loop(block, axis, [&](const Point &at) {
+    for (ReduceOp reduce : k.nest.reductions)
+      store(reduce, at, accumulator(reduce, at).startTotal());
+  });
+  for (const Stage &stage : stages.loops)
+    k.loops.blocks(block, listOf(k.nest.reducedAxes()), k.schedule.getTile(),
+                   {},
+                   [&](const Point &rows, ArrayRef<int64_t> rest, ValueRange) {
+                     k.loops.loop(rows, axis, [&](const Point &at) {
+                       addRows(at, rest, stage);
+                     });
+                     return Values();
+                   });
+  k.loops.loop(block, axis, [&](const Point &at) {
+    defineResults(at, stages.loops.end());
+    k.body.store(stages.rowStores, at);
+  });
+}
+
+Expr cpu::emitColumn(Kernel &k) {
+  // With few rows, or one vector of columns, the sums stay in registers. That
+  // is the row schedule, with a vector of rows at a time.
+  if (k.schedule.getBlock() == 0)
+    return emitRow(k);
+  int64_t axis = k.schedule.getAxis();
+  SmallVector<int64_t> outer = k.otherThan(k.nest.reducedAxes() | only(axis));
+  SmallVector<int64_t> axes = outer, sizes(outer.size(), 1);
+  axes.push_back(axis);
+  sizes.push_back(k.schedule.getBlock());
+  Totals totals(k);
+  return k.loops.tasks(axes, sizes, [&](const Point &task) {
+    k.loops.loop(task, outer,
+                 [&](const Point &block) { totals.emitBlock(block); });
+  });
+}

@@ -1,0 +1,265 @@
+//===- Loops.cpp - Loops over a nest's axes -------------------------------===//
+
+#include "Cpu/Loops.h"
+#include "Indices.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+
+#include <set>
+
+using namespace thunderc;
+using namespace thunderc::cpu;
+using namespace thunderc::kernel;
+namespace arith = mlir::arith;
+
+/// Splitting loops multiplies code, up to this many ops in all.
+static constexpr size_t splitBudget = 600;
+/// Masks serve better than a part of fewer lanes, or any in a smaller nest.
+static constexpr int64_t leastVectorPart = 8, leastSplitElements = 512;
+
+/// The positions at which conditions on this axis alone change, ends included.
+static std::set<Expr> boundariesOf(const Analysis &nest, int64_t axis) {
+  std::set<Expr> boundaries{0, nest.extents[axis]};
+  for (auto test : nest.body->getOps<NonNegativeOp>()) {
+    const Expr &margin = test.getIndex();
+    Expr slope = margin.strideOf(axis).value_or(0);
+    Expr rest = margin - slope * Expr::axis(axis, nest.extents[axis]);
+    if (slope == 0 || !slope.isConstant() || !rest.isConstant())
+      continue;
+    Expr boundary = provablyLess(0, slope) ? ceilDiv(-rest, slope)
+                                           : floorDiv(rest, -slope) + 1;
+    if (provablyIndexes(boundary, nest.extents[axis]))
+      boundaries.insert(boundary);
+  }
+  return boundaries;
+}
+
+Loops::Loops(Builder &b, const Analysis &nest, ScheduleAttr schedule,
+             int64_t tileRows)
+    : b(b), nest(nest), runs(nest.rank()),
+      cut(cast<NestOp>(nest.body->getParentOp()).getCut()) {
+  size_t copies = nest.count(nest.allAxes()) < leastSplitElements
+                      ? 1
+                      : splitBudget / nest.body->getOperations().size();
+  for (int64_t axis : llvm::reverse(llvm::seq(nest.rank()))) {
+    bool isVector = axis == schedule.getAxis();
+    int64_t width = isVector                         ? schedule.getLanes()
+                    : axis == schedule.getTileAxis() ? tileRows
+                                                     : 1;
+    auto ends = llvm::to_vector(boundariesOf(nest, axis));
+    auto isShort = [&](const Expr &start, const Expr &end) {
+      return isVector && (end - start).hint() < leastVectorPart;
+    };
+    if (ends.size() - 1 > copies ||
+        std::ranges::adjacent_find(ends, isShort) != ends.end())
+      ends = {0, nest.extents[axis]};
+    copies /= ends.size() - 1;
+
+    Expr step = 0;
+    auto add = [&](const Expr &steps, const Expr &start,
+                   const Expr &positions) {
+      if (steps == 0)
+        return;
+      auto most = static_cast<uint64_t>(std::min(positions.range().max, width));
+      int64_t lanes = isVector ? static_cast<int64_t>(llvm::bit_ceil(most)) : 1;
+      runs[axis].push_back({step, steps, start, positions, lanes});
+      step += steps;
+    };
+    for (auto [start, end] : llvm::zip(ends, llvm::drop_begin(ends))) {
+      Expr rest = mod(end - start, width);
+      add(floorDiv(end - start, width), start, width);
+      add(min(rest, 1), end - rest, rest);
+    }
+  }
+}
+
+Expr Loops::stepsOf(int64_t axis) const {
+  return runs[axis].back().firstStep + runs[axis].back().steps;
+}
+
+int64_t Loops::countSteps(ArrayRef<int64_t> axes) const {
+  int64_t steps = 1;
+  for (int64_t axis : axes)
+    steps *= ceilDiv(stepsOf(axis), cut == axis ? nest.extents[0] : 1).hint();
+  return steps;
+}
+
+Expr Loops::slotOf(const Point &point, ArrayRef<int64_t> axes) const {
+  Expr slot = 0;
+  for (int64_t axis : axes)
+    slot = slot * stepsOf(axis) + point.axes[axis].step;
+  return slot;
+}
+
+Values Loops::count(Value begin, Value end, int64_t step, ValueRange carried,
+                    function_ref<Values(Value, ValueRange)> body) {
+  auto op =
+      mlir::scf::ForOp::create(b, begin, end, integer(b, step, begin.getType()),
+                               carried, [](auto &&...) {});
+  mlir::OpBuilder::InsertionGuard guard(b);
+  b.setInsertionPointToStart(op.getBody());
+  mlir::scf::YieldOp::create(
+      b, body(op.getInductionVar(), op.getRegionIterArgs()));
+  return op.getResults();
+}
+
+void Loops::limitToPiece(Point &point) {
+  auto axis = static_cast<int64_t>(*cut);
+  Expr size = ceilDiv(stepsOf(axis), nest.extents[0]);
+  Expr begin = point.axes[0].start * size;
+  point.limits[axis] = {emitCount(b, point, begin),
+                        emitCount(b, point, min(begin + size, stepsOf(axis)))};
+}
+
+Values Loops::loop(const Point &point, int64_t axis, const Run &run,
+                   ValueRange carried, Carry body) {
+  auto iterate = [&](Value counter, ValueRange values) {
+    Point inner = point;
+    Expr k = Expr::axis(inner.counters.size(), run.steps);
+    inner.counters.push_back(counter);
+    inner.axes[axis] = {++lastBinding, run.start + k * run.width,
+                        run.width,     run.firstStep + k,
+                        run.lanes,     b.getBlock()};
+    if (axis == 0 && cut)
+      limitToPiece(inner);
+    return body(inner, values);
+  };
+  auto number = [&](const Expr &expr) { return emitCount(b, point, expr); };
+
+  Limits limits = point.limits[axis];
+  if (!limits.begin)
+    return run.steps == 1
+               ? iterate(nullptr, carried)
+               : count(number(0), number(run.steps), 1, carried, iterate);
+  if (runs[axis].size() == 1)
+    return limits.isOneStep
+               ? iterate(limits.begin, carried)
+               : count(limits.begin, limits.end, 1, carried, iterate);
+  auto withinRun = [&](Value step) {
+    return b.createOrFold<arith::SubIOp>(step, number(run.firstStep));
+  };
+  Value begin =
+      b.createOrFold<arith::MaxSIOp>(withinRun(limits.begin), number(0));
+  Value end =
+      arith::MinSIOp::create(b, withinRun(limits.end), number(run.steps));
+  return count(begin, end, 1, carried, iterate);
+}
+
+Values Loops::loop(const Point &point, ArrayRef<int64_t> axes,
+                   ValueRange carried, Carry body) {
+  if (axes.empty())
+    return body(point, carried);
+  Values values = carried;
+  for (const Run &run : runs[axes.front()])
+    values = loop(point, axes.front(), run, values,
+                  [&](const Point &inner, ValueRange innerValues) {
+                    return loop(inner, axes.drop_front(), innerValues, body);
+                  });
+  return values;
+}
+
+void Loops::loop(const Point &point, ArrayRef<int64_t> axes, Visit body) {
+  loop(point, axes, {}, [&](const Point &inner, ValueRange) {
+    body(inner);
+    return Values();
+  });
+}
+
+SmallVector<int64_t> Loops::blockSizes(ArrayRef<int64_t> axes,
+                                       int64_t steps) const {
+  SmallVector<int64_t> sizes(axes.size());
+  for (auto [axis, size] : llvm::reverse(llvm::zip_equal(axes, sizes))) {
+    int64_t all = stepsOf(axis).hint();
+    // Equal blocks, so that the last is not a stub.
+    size = llvm::divideCeilSigned(
+        all, llvm::divideCeilSigned(all, std::max<int64_t>(steps, 1)));
+    steps = size == all ? steps / all : 1;
+  }
+  return sizes;
+}
+
+Values Loops::blocks(
+    const Point &point, ArrayRef<int64_t> axes, int64_t size,
+    ValueRange carried,
+    function_ref<Values(const Point &, ArrayRef<int64_t>, ValueRange)> body) {
+  size_t split = axes.size() - 1;
+  for (; split > 0 && stepsOf(axes[split]).hint() <= size; --split)
+    size /= stepsOf(axes[split]).hint();
+  int64_t axis = axes[split];
+  return loop(
+      point, axes.take_front(split), carried,
+      [&](const Point &outer, ValueRange outerValues) {
+        Limits limits = outer.limits[axis];
+        if (!limits.begin)
+          limits = {emitCount(b, outer, 0), emitCount(b, outer, stepsOf(axis))};
+        return count(limits.begin, limits.end, size, outerValues,
+                     [&](Value begin, ValueRange values) {
+                       Point block = outer;
+                       Value end = arith::AddIOp::create(
+                           b, begin, emitCount(b, outer, size));
+                       block.limits[axis] = {
+                           begin, arith::MinSIOp::create(b, end, limits.end)};
+                       return body(block, axes.drop_front(split), values);
+                     });
+      });
+}
+
+Expr Loops::tasks(ArrayRef<int64_t> axes, ArrayRef<int64_t> sizes, Visit body) {
+  Exprs counts;
+  for (auto [axis, size] : llvm::zip_equal(axes, sizes))
+    counts.push_back(ceilDiv(stepsOf(axis), size));
+  Expr total = product(counts);
+  Point point(nest.rank());
+  if (total == 1) {
+    body(point);
+    return total;
+  }
+
+  mlir::Block &entry = *b.getBlock();
+  count(entry.getArgument(1), entry.getArgument(2), 1, {},
+        [&](Value task, ValueRange) {
+          Expr number = Expr::axis(point.counters.size(), total);
+          point.counters.push_back(task);
+          Exprs index =
+              Layout{counts, contiguousStrides(counts)}.indexOf(number);
+          for (auto [axis, size, block, blocks] :
+               llvm::zip(axes, sizes, index, counts))
+            if (blocks != 1)
+              point.limits[axis] = {
+                  emitCount(b, point, block * size),
+                  emitCount(b, point, min(block * size + size, stepsOf(axis))),
+                  size == 1};
+          body(point);
+          return Values();
+        });
+  return total;
+}
+
+Point Loops::pick(const Point &point, int64_t axis, const Expr &offset) {
+  Point picked = point;
+  Binding &binding = picked.axes[axis];
+  binding = {++lastBinding, binding.start + offset, 1, binding.step, 1,
+             b.getBlock()};
+  return picked;
+}
+
+void Loops::each(const Point &point, int64_t axis, Visit body) {
+  const Expr &positions = point.axes[axis].count;
+  count(emitCount(b, point, 0), emitCount(b, point, positions), 1, {},
+        [&](Value counter, ValueRange) {
+          Point inner =
+              pick(point, axis, Expr::axis(point.counters.size(), positions));
+          inner.counters.push_back(counter);
+          body(inner);
+          return Values();
+        });
+}
+
+Point Loops::vectorize(const Point &point, int64_t axis, int64_t lanes) {
+  Point vector = point;
+  vector.axes[axis].id = ++lastBinding;
+  vector.axes[axis].lanes = lanes;
+  return vector;
+}

@@ -1,0 +1,74 @@
+//===- Loops.h - Loops over a nest's axes -----------------------*- C++ -*-===//
+
+#ifndef THUNDERC_CODEGEN_CPU_LOOPS_H
+#define THUNDERC_CODEGEN_CPU_LOOPS_H
+
+#include "Cpu/Memory.h"
+
+namespace thunderc::cpu {
+
+using Values = SmallVector<Value>;
+
+/// An axis is walked in *steps*: one position, a vector, or a tile's rows. The
+/// steps come in runs, each with its own copy of the loop body: a run ends
+/// where a `cat` or `pad` changes sides, and a last, short step is a run too.
+class Loops {
+public:
+  using Visit = function_ref<void(const Point &)>;
+  using Carry = function_ref<Values(const Point &, ValueRange)>;
+
+  /// The schedule's `axis` goes by vectors, its `tile_axis` by `tileRows`.
+  Loops(Builder &b, const kernel::Analysis &nest, kernel::ScheduleAttr schedule,
+        int64_t tileRows);
+
+  Expr stepsOf(int64_t axis) const;
+  /// The steps of all these axes, or of one piece if one of them is cut.
+  int64_t countSteps(ArrayRef<int64_t> axes) const;
+  /// Numbers the steps of these axes in row-major order.
+  Expr slotOf(const Point &point, ArrayRef<int64_t> axes) const;
+
+  /// Nests a loop for each axis, within the point's limits.
+  Values loop(const Point &point, ArrayRef<int64_t> axes, ValueRange carried,
+              Carry body);
+  void loop(const Point &point, ArrayRef<int64_t> axes, Visit body);
+  /// Loops over blocks of at most `size` steps. The body gets the point with
+  /// narrower limits, and the axes that it still has to loop over.
+  Values blocks(
+      const Point &point, ArrayRef<int64_t> axes, int64_t size,
+      ValueRange carried,
+      function_ref<Values(const Point &, ArrayRef<int64_t>, ValueRange)> body);
+  /// Loops over the tasks that the kernel was called for, and returns how many
+  /// there are. A task has `sizes[k]` steps of `axes[k]`, as its limits.
+  Expr tasks(ArrayRef<int64_t> axes, ArrayRef<int64_t> sizes, Visit body);
+  /// Sizes that make blocks of at most `steps` steps, inner axes first.
+  SmallVector<int64_t> blockSizes(ArrayRef<int64_t> axes, int64_t steps) const;
+
+  /// The point, with the axis bound to one of the positions of its step.
+  Point pick(const Point &point, int64_t axis, const Expr &offset);
+  /// A loop over those positions.
+  void each(const Point &point, int64_t axis, Visit body);
+  /// The point, with all the positions of the axis's step as a vector.
+  Point vectorize(const Point &point, int64_t axis, int64_t lanes);
+
+private:
+  struct Run {
+    Expr firstStep, steps, start, width;
+    int64_t lanes;
+  };
+
+  Values loop(const Point &point, int64_t axis, const Run &run,
+              ValueRange carried, Carry body);
+  Values count(Value begin, Value end, int64_t step, ValueRange carried,
+               function_ref<Values(Value, ValueRange)> body);
+  void limitToPiece(Point &point);
+
+  Builder &b;
+  const kernel::Analysis &nest;
+  SmallVector<SmallVector<Run, 2>> runs;
+  std::optional<uint64_t> cut;
+  unsigned lastBinding = 0;
+};
+
+} // namespace thunderc::cpu
+
+#endif // THUNDERC_CODEGEN_CPU_LOOPS_H

@@ -1,0 +1,254 @@
+//===- Memory.cpp - Loads and stores of vectors ---------------------------===//
+
+#include "Cpu/Memory.h"
+#include "Indices.h"
+
+#include "thunderc/Kernel/Machine.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+
+using namespace thunderc;
+using namespace thunderc::cpu;
+using mlir::Type;
+namespace arith = mlir::arith;
+namespace LLVM = mlir::LLVM;
+
+static unsigned bytesOf(Type element) {
+  return element.getIntOrFloatBitWidth() / 8;
+}
+
+static Value laneNumbers(Builder &b, int64_t lanes) {
+  return arith::ConstantOp::create(
+      b, b.getI64VectorAttr(llvm::to_vector(llvm::seq(lanes))));
+}
+
+static Value advance(Builder &b, Value base, Type element, Value offset) {
+  Type type = withLanes(base.getType(), lanesOf(offset));
+  return LLVM::GEPOp::create(b, type, element, base, offset);
+}
+
+static Value evaluate(Builder &b, const Address &at, const Expr &expr,
+                      Type type) {
+  return emitIndex(b, expr, type, [&](const Atom &variable) {
+    assert(variable.kind != AtomKind::Symbol && "the driver refuses symbols");
+    if (variable.kind == AtomKind::Dynamic)
+      return at.dynamics[variable.id];
+    return variable.id == laneVariable ? laneNumbers(b, at.vector.lanes)
+                                       : at.counters[variable.id];
+  });
+}
+
+static bool varies(const Address &at, const Expr &expr,
+                   bool countLanes = true) {
+  bool found = countLanes && expr.usesAxis(laneVariable);
+  if (!at.dynamics.empty())
+    expr.walk([&](const Atom &atom) {
+      found |=
+          atom.kind == AtomKind::Dynamic && lanesOf(at.dynamics[atom.id]) > 1;
+    });
+  return found;
+}
+
+Value Address::emit(Builder &b, const Expr &expr) const {
+  return evaluate(b, *this, expr, b.getI64Type());
+}
+
+Value Address::emitNarrow(Builder &b, const Expr &expr) const {
+  bool narrow =
+      varies(*this, expr) && fitsIn32Bits(expr) && fitsIn32Bits(length);
+  return evaluate(b, *this, expr, b.getIntegerType(narrow ? 32 : 64));
+}
+
+bool Address::variesAlongLanes() const { return varies(*this, offset); }
+
+Value cpu::emitCount(Builder &b, const Point &point, const Expr &expr) {
+  return Address{.counters = point.counters}.emit(b, expr);
+}
+
+Value cpu::laneMask(Builder &b, const Expr &count, int64_t lanes) {
+  if (count == lanes)
+    return nullptr;
+  Value limit = broadcast(b, Address().emit(b, count), lanes);
+  return b.createOrFold<arith::CmpIOp>(arith::CmpIPredicate::slt,
+                                       laneNumbers(b, lanes), limit);
+}
+
+static Value isInBuffer(Builder &b, const Address &at, Value offset) {
+  Value length = evaluate(b, at, at.length, getElementTypeOrSelf(offset));
+  return arith::CmpIOp::create(b, arith::CmpIPredicate::ult, offset,
+                               broadcast(b, length, lanesOf(offset)));
+}
+
+/// The lanes that may touch memory, or null for all.
+static Value maskOf(Builder &b, const Address &at) {
+  Value mask = laneMask(b, at.vector.count, at.vector.lanes);
+  if (at.isInside)
+    return mask;
+  Value inside = isInBuffer(b, at, at.emitNarrow(b, at.offset));
+  return mask ? arith::AndIOp::create(b, mask, inside) : inside;
+}
+
+static Value orAll(Builder &b, Value mask, int64_t lanes) {
+  return mask ? mask : integer(b, 1, withLanes(b.getI1Type(), lanes));
+}
+
+static Value zeros(Builder &b, Type type) {
+  return arith::ConstantOp::create(b, b.getZeroAttr(type));
+}
+
+namespace {
+/// A vector with a short stride, as the stretch of memory that holds it.
+struct Stretch {
+  static std::optional<Stretch> of(const Address &at);
+
+  /// Lane k is at this place in the stretch.
+  int64_t placeOf(int64_t lane) const {
+    return stride < 0 ? lanes - 1 - lane : lane * stride;
+  }
+  int64_t size() const { return lanes * std::abs(stride); }
+  /// From lanes to places, with zeros in the gaps; and back.
+  Value spread(Builder &b, Value vector) const;
+  Value pick(Builder &b, Value stretch) const;
+
+  int64_t stride, lanes;
+  Expr start;
+};
+} // namespace
+
+std::optional<Stretch> Stretch::of(const Address &at) {
+  std::optional<Expr> step = at.offset.strideOf(laneVariable);
+  int64_t stride = step ? step->asConstant().value_or(0) : 0;
+  if (!kernel::isShortStride(stride) || varies(at, at.offset, false))
+    return std::nullopt;
+  Expr first = at.offset - Expr::axis(laneVariable, at.vector.count) * stride;
+  return Stretch{stride, at.vector.lanes,
+                 stride < 0 ? first - (at.vector.lanes - 1) : first};
+}
+
+Value Stretch::spread(Builder &b, Value vector) const {
+  if (stride == 1)
+    return vector;
+  SmallVector<int64_t> sources(size(), lanes);
+  for (int64_t lane = 0; lane < lanes; ++lane)
+    sources[placeOf(lane)] = lane;
+  return b.createOrFold<mlir::vector::ShuffleOp>(
+      vector, zeros(b, vector.getType()), sources);
+}
+
+Value Stretch::pick(Builder &b, Value stretch) const {
+  if (stride == 1)
+    return stretch;
+  auto sources = llvm::map_to_vector(
+      llvm::seq(lanes), [&](int64_t lane) { return placeOf(lane); });
+  return mlir::vector::ShuffleOp::create(b, stretch, stretch, sources);
+}
+
+Value Address::load(Builder &b) const {
+  unsigned bytes = bytesOf(element);
+  if (!variesAlongLanes()) {
+    Value index = emit(b, offset);
+    if (!isInside)
+      index = arith::SelectOp::create(b, isInBuffer(b, *this, index), index,
+                                      zeros(b, index.getType()));
+    return LLVM::LoadOp::create(b, element, advance(b, base, element, index),
+                                bytes);
+  }
+
+  Value mask = maskOf(b, *this);
+  std::optional<Stretch> stretch = Stretch::of(*this);
+  if (!stretch) {
+    Type type = withLanes(element, vector.lanes);
+    return LLVM::masked_gather::create(
+        b, type, advance(b, base, element, emitNarrow(b, offset)),
+        orAll(b, mask, vector.lanes), zeros(b, type), bytes);
+  }
+  Type type = withLanes(element, stretch->size());
+  Value pointer = advance(b, base, element, emit(b, stretch->start));
+  if (!mask && (std::abs(stretch->stride) == 1 ||
+                provablyLessEqual(stretch->start + stretch->size(), length)))
+    return stretch->pick(b, LLVM::LoadOp::create(b, type, pointer, bytes));
+  mask = stretch->spread(b, orAll(b, mask, vector.lanes));
+  return stretch->pick(b, LLVM::MaskedLoadOp::create(b, type, pointer, mask,
+                                                     zeros(b, type), bytes));
+}
+
+void Address::store(Builder &b, Value value, bool streaming) const {
+  unsigned bytes = bytesOf(element);
+  if (!variesAlongLanes()) {
+    Value index = emit(b, offset), pointer = advance(b, base, element, index);
+    if (isInside) {
+      LLVM::StoreOp::create(b, value, pointer, bytes);
+      return;
+    }
+    auto single = [&](Value scalar) -> Value {
+      return mlir::vector::BroadcastOp::create(
+          b, mlir::VectorType::get(1, scalar.getType()), scalar);
+    };
+    Value mask = single(isInBuffer(b, *this, index));
+    LLVM::MaskedStoreOp::create(b, single(value), pointer, mask, bytes);
+    return;
+  }
+
+  Value mask = maskOf(b, *this);
+  std::optional<Stretch> stretch = Stretch::of(*this);
+  if (!stretch) {
+    Value pointers = advance(b, base, element, emitNarrow(b, offset));
+    LLVM::masked_scatter::create(b, value, pointers,
+                                 orAll(b, mask, vector.lanes), bytes);
+    return;
+  }
+  Value pointer = advance(b, base, element, emit(b, stretch->start));
+  value = stretch->spread(b, value);
+  if (mask || stretch->stride > 1) {
+    mask = stretch->spread(b, orAll(b, mask, vector.lanes));
+    LLVM::MaskedStoreOp::create(b, value, pointer, mask, bytes);
+    return;
+  }
+  int64_t aligned = std::min(vector.lanes * bytes, Machine::cacheLineBytes);
+  streaming &=
+      aligned >= 16 && provablyDivides(aligned / bytes, stretch->start);
+  LLVM::StoreOp::create(b, value, pointer, streaming ? aligned : bytes,
+                        /*isVolatile=*/false, streaming);
+}
+
+void Address::prefetch(Builder &b, Cache into) const {
+  std::optional<Stretch> stretch = Stretch::of(*this);
+  if (!stretch)
+    return;
+  int64_t line = Machine::cacheLineBytes / bytesOf(element);
+  for (int64_t k = 0; k < vector.count.hint() * std::abs(stretch->stride);
+       k += line)
+    LLVM::Prefetch::create(
+        b, advance(b, base, element, emit(b, stretch->start + k)),
+        /*rw=*/0, llvm::to_underlying(into), /*cache=*/1);
+}
+
+Scratch::Scratch(Builder &b, Type element, int64_t lanes, int64_t slots)
+    : element(element), slotLanes(lanes) {
+  mlir::OpBuilder::InsertionGuard guard(b);
+  b.setInsertionPointToStart(
+      &b.getBlock()->getParent()->getParentOfType<LLVM::LLVMFuncOp>().front());
+  base = LLVM::AllocaOp::create(b, b.getType<LLVM::LLVMPointerType>(), element,
+                                integer(b, lanes * slots, b.getI64Type()),
+                                Machine::cacheLineBytes);
+}
+
+Value Scratch::pointerTo(Builder &b, Value slot) const {
+  Value lanes = integer(b, slotLanes, b.getI64Type());
+  return advance(b, base, element, b.createOrFold<arith::MulIOp>(slot, lanes));
+}
+
+unsigned Scratch::alignment() const {
+  return std::min(slotLanes * bytesOf(element), Machine::cacheLineBytes);
+}
+
+Value Scratch::load(Builder &b, Value slot, int64_t lanes) const {
+  return LLVM::LoadOp::create(b, withLanes(element, lanes), pointerTo(b, slot),
+                              alignment());
+}
+
+void Scratch::store(Builder &b, Value slot, Value value) const {
+  LLVM::StoreOp::create(b, value, pointerTo(b, slot), alignment());
+}

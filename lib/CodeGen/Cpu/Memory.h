@@ -1,0 +1,62 @@
+//===- Memory.h - Loads and stores of vectors -------------------*- C++ -*-===//
+
+#ifndef THUNDERC_CODEGEN_CPU_MEMORY_H
+#define THUNDERC_CODEGEN_CPU_MEMORY_H
+
+#include "Cpu/Point.h"
+
+namespace thunderc::cpu {
+
+using Builder = mlir::ImplicitLocOpBuilder;
+
+/// The values are LLVM's for locality.
+enum class Cache : uint8_t { L2 = 2, L1 = 3 };
+
+/// The elements that one access touches at one point. Lanes that are past the
+/// end of the loop, or may be outside the buffer, are masked off.
+struct Address {
+  /// Computes an expression over the same variables as an i64.
+  Value emit(Builder &b, const Expr &expr) const;
+  /// The same, in 32 bits if it is a vector and that is enough.
+  Value emitNarrow(Builder &b, const Expr &expr) const;
+  bool variesAlongLanes() const;
+
+  /// A scalar, if the address does not vary.
+  Value load(Builder &b) const;
+  void store(Builder &b, Value value, bool streaming) const;
+  void prefetch(Builder &b, Cache into) const;
+
+  Value base;
+  mlir::Type element;
+  Expr offset, length;
+  bool isInside = true;
+  Binding vector;
+  SmallVector<Value> counters, dynamics;
+};
+
+/// An expression over a point's counters, as an i64.
+Value emitCount(Builder &b, const Point &point, const Expr &expr);
+/// True in the first `count` of `lanes` lanes; null if that is all of them.
+Value laneMask(Builder &b, const Expr &count, int64_t lanes);
+
+/// An array of vectors on the kernel's stack.
+class Scratch {
+public:
+  Scratch(Builder &b, mlir::Type element, int64_t lanes, int64_t slots);
+
+  /// A short vector uses the first lanes of its slot.
+  Value load(Builder &b, Value slot, int64_t lanes) const;
+  void store(Builder &b, Value slot, Value value) const;
+
+private:
+  Value pointerTo(Builder &b, Value slot) const;
+  unsigned alignment() const;
+
+  Value base;
+  mlir::Type element;
+  int64_t slotLanes;
+};
+
+} // namespace thunderc::cpu
+
+#endif // THUNDERC_CODEGEN_CPU_MEMORY_H

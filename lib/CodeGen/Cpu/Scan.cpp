@@ -1,0 +1,21 @@
+//===- Scan.cpp - The scan schedule ---------------------------------------===//
+
+#include "Cpu/Accumulator.h"
+
+using namespace thunderc;
+using namespace thunderc::cpu;
+
+Expr cpu::emitScan(Kernel &k) {
+  kernel::AxisSet along = k.nest.reducedAxes();
+  SmallVector<int64_t> axes = kernel::listOf(along);
+  return k.parallel(k.otherThan(along), axes, [&](const Point &line) {
+    Accumulator scan(k, k.nest.reductions.front(), line.vector().lanes);
+    k.loops.loop(line, axes, scan.start(),
+                 [&](const Point &point, ValueRange before) {
+                   Value sum = scan.add(before.front(), point);
+                   scan.finish(sum, point);
+                   k.body.store(k.nest.stores, point);
+                   return Values{sum};
+                 });
+  });
+}

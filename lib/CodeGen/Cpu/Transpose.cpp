@@ -1,0 +1,100 @@
+//===- Transpose.cpp - The transpose schedule -----------------------------===//
+
+#include "Cpu/Kernel.h"
+#include "Indices.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+
+using namespace thunderc;
+using namespace thunderc::cpu;
+using namespace thunderc::kernel;
+namespace arith = mlir::arith;
+
+/// Transposes a square by swapping its off-diagonal blocks of each size.
+static void turn(Builder &b, Values &rows) {
+  auto size = static_cast<int64_t>(rows.size());
+  for (int64_t block = 1; block < size; block *= 2) {
+    SmallVector<int64_t> low, high;
+    for (int64_t lane = 0; lane < size; ++lane) {
+      low.push_back((lane & block) != 0 ? size + lane - block : lane);
+      high.push_back(low.back() + block);
+    }
+    for (int64_t row = 0; row < size; ++row) {
+      if ((row & block) != 0)
+        continue;
+      Value x = rows[row], y = rows[row + block];
+      rows[row] = mlir::vector::ShuffleOp::create(b, x, y, low);
+      rows[row + block] = mlir::vector::ShuffleOp::create(b, x, y, high);
+    }
+  }
+}
+
+Expr cpu::emitTranspose(Kernel &k) {
+  int64_t axis = k.schedule.getAxis(), tileAxis = k.schedule.getTileAxis();
+  int64_t lanes = k.schedule.getLanes(), block = k.schedule.getBlock();
+  // A bool has no size in registers, so tiles hold its bytes.
+  auto tileType = [](Value load) {
+    DType dtype = prims::dtypeOf(load);
+    return dtype == DType::Bool ? DType::U8 : dtype;
+  };
+  SmallVector<std::pair<Value, Scratch>> tiles;
+  for (const Access &access : k.nest.accesses)
+    if (k.nest.isTurned(access, axis, tileAxis)) {
+      Value load = access.op->getResult(0);
+      tiles.emplace_back(load,
+                         Scratch(k.b, k.elements.registerType(tileType(load)),
+                                 lanes, lanes * block));
+    }
+  auto slotAt = [&](const Point &at, const Expr &row) -> Value {
+    Value slot = emitCount(k.b, at, row * block + at.axes[axis].step);
+    Value first = at.limits[axis].begin;
+    return first ? arith::SubIOp::create(k.b, slot, first) : slot;
+  };
+
+  auto fillSquare = [&](const Point &square) {
+    const Expr &columns = square.axes[axis].count;
+    for (auto &[load, tile] : tiles) {
+      Values rows;
+      for (int64_t column = 0; column < lanes; ++column) {
+        if (provablyLessEqual(columns, column)) {
+          rows.push_back(rows.front());
+          continue;
+        }
+        Point across = k.loops.vectorize(
+            k.loops.pick(square, axis, min(column, columns - 1)), tileAxis,
+            lanes);
+        Value row = k.elements.convert(k.body.valueAt(load, across),
+                                       prims::dtypeOf(load), tileType(load));
+        rows.push_back(broadcast(k.b, row, lanes));
+      }
+      turn(k.b, rows);
+      for (auto [row, vector] : llvm::enumerate(rows))
+        tile.store(k.b, slotAt(square, static_cast<int64_t>(row)), vector);
+    }
+  };
+  auto emitStrip = [&](const Point &strip) {
+    k.loops.loop(strip, axis, fillSquare);
+    k.loops.each(strip, tileAxis, [&](const Point &line) {
+      Expr row = line.axes[tileAxis].start - strip.axes[tileAxis].start;
+      k.loops.loop(line, axis, [&](const Point &at) {
+        for (auto &[load, tile] : tiles)
+          k.body.define(load, at,
+                        k.elements.convert(
+                            tile.load(k.b, slotAt(at, row), at.vector().lanes),
+                            tileType(load), prims::dtypeOf(load)));
+        k.body.store(k.nest.stores, at);
+      });
+    });
+  };
+
+  SmallVector<int64_t> outer = k.otherThan(only(axis) | only(tileAxis));
+  SmallVector<int64_t> sizes(outer.size(), 1);
+  outer.push_back(tileAxis);
+  SmallVector<int64_t> axes = outer;
+  axes.push_back(axis);
+  sizes.append({std::max<int64_t>(k.schedule.getTile() / lanes, 1), block});
+  return k.loops.tasks(axes, sizes, [&](const Point &task) {
+    k.loops.loop(task, outer, emitStrip);
+  });
+}

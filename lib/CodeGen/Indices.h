@@ -1,0 +1,33 @@
+//===- Indices.h - Code for integer expressions -----------------*- C++ -*-===//
+
+#ifndef THUNDERC_CODEGEN_INDICES_H
+#define THUNDERC_CODEGEN_INDICES_H
+
+#include "thunderc/Symbolic/Expr.h"
+
+#include "mlir/IR/Builders.h"
+
+namespace thunderc {
+
+/// 1 for a scalar.
+int64_t lanesOf(mlir::Value value);
+/// The scalar type itself for one lane.
+mlir::Type withLanes(mlir::Type type, int64_t lanes);
+/// Repeats a scalar; a vector is returned as it is.
+mlir::Value broadcast(mlir::ImplicitLocOpBuilder &b, mlir::Value value,
+                      int64_t lanes);
+mlir::Value integer(mlir::ImplicitLocOpBuilder &b, int64_t value,
+                    mlir::Type type);
+
+/// Whether 32-bit arithmetic gives the expression's value.
+bool fitsIn32Bits(const Expr &expr);
+
+/// Computes an expression in integers of type `element`. The result is a vector
+/// if any of the i64 values that `variable` gives is.
+mlir::Value emitIndex(mlir::ImplicitLocOpBuilder &b, const Expr &expr,
+                      mlir::Type element,
+                      function_ref<mlir::Value(const Atom &)> variable);
+
+} // namespace thunderc
+
+#endif // THUNDERC_CODEGEN_INDICES_H

@@ -1,0 +1,133 @@
+//===- ReadBack.cpp - Going on from emitted IR ----------------------------===//
+
+#include "ReadBack.h"
+
+#include "thunderc/Kernel/Ops.h"
+#include "thunderc/Prims/Ops.h"
+#include "thunderc/Prims/Signature.h"
+
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "mlir/Parser/Parser.h"
+#include "llvm/Support/LineIterator.h"
+
+using namespace thunderc;
+using mlir::LogicalResult;
+using mlir::ModuleOp;
+
+static constexpr llvm::StringLiteral levelAttribute = "thunderc.level";
+static constexpr llvm::StringLiteral cpuAttribute = "thunderc.cpu";
+
+void thunderc::markLevel(ModuleOp module, Level level, const Cpu &cpu) {
+  mlir::Builder b(module);
+  module->setAttr(levelAttribute,
+                  b.getStringAttr(levels()[llvm::to_underlying(level)].name));
+  if (level >= Level::Kernels)
+    module->setAttr(cpuAttribute, b.getStringAttr(cpu.name()));
+}
+
+bool thunderc::isIr(const llvm::SourceMgr &sources) {
+  for (llvm::line_iterator line(
+           *sources.getMemoryBuffer(sources.getMainFileID()));
+       !line.is_at_end(); ++line) {
+    StringRef text = line->trim();
+    if (!text.empty() && !text.starts_with("//"))
+      return text.starts_with("module {") ||
+             text.starts_with("module attributes");
+  }
+  return false;
+}
+
+/// Whether an op is one that the passes after `level` expect.
+static bool belongsTo(Level level, Operation *op) {
+  if (level == Level::Loops)
+    return !isa<prims::PrimsDialect, kernel::KernelDialect,
+                mlir::func::FuncDialect>(op->getDialect());
+  if (isa<mlir::func::FuncOp, mlir::func::ReturnOp>(op))
+    return op->getNumRegions() == 0 || op->getRegion(0).hasOneBlock();
+  if (level == Level::Kernels)
+    return isa<kernel::KernelDialect>(op->getDialect()) ||
+           isa<kernel::NestOp>(op->getParentOp());
+  if (level == Level::Simplified)
+    return isa<prims::PrimsDialect>(op->getDialect()) &&
+           !isa<prims::CopyOp, prims::LayoutOp, prims::EmptyStridedOp,
+                prims::VarMeanOp>(op);
+  return isa<prims::PrimsDialect>(op->getDialect()) &&
+         !isa<prims::CommitOp>(op);
+}
+
+static bool hasStaticType(Level level, Value value) {
+  auto tensor = dyn_cast<prims::TensorType>(value.getType());
+  if (auto buffer = dyn_cast<kernel::BufferType>(value.getType()))
+    tensor = level == Level::Kernels ? buffer.getContent() : nullptr;
+  auto isConstant = std::mem_fn(&Expr::isConstant);
+  return tensor && llvm::all_of(tensor.getSizes(), isConstant) &&
+         llvm::all_of(tensor.getStrides(), isConstant) &&
+         (level != Level::Strides || tensor.hasStrides());
+}
+
+static bool namesOnlySlotsBelow(const Tree &tree, size_t count) {
+  return (tree.kind > Tree::Kind::Number || tree.slot < count) &&
+         llvm::all_of(tree.items, [&](const Tree &item) {
+           return namesOnlySlotsBelow(item, count);
+         });
+}
+
+/// The verifiers check each op; this checks that together they make a program.
+static LogicalResult checkProgram(ModuleOp module, Level level) {
+  mlir::FailureOr<Signature> signature = Signature::read(module);
+  if (failed(signature))
+    return mlir::failure();
+  StringRef name = levels()[llvm::to_underlying(level)].name;
+  auto stray = module.getBody()->walk([&](Operation *op) -> mlir::WalkResult {
+    auto isStatic = [&](Value value) { return hasStaticType(level, value); };
+    auto function = dyn_cast<mlir::func::FuncOp>(op);
+    if (!belongsTo(level, op))
+      return op->emitOpError("does not belong to the level '") << name << "'";
+    if (level != Level::Loops &&
+        !llvm::all_of(function ? ValueRange(function.getArguments())
+                               : op->getResults(),
+                      isStatic))
+      return op->emitOpError("needs the level's types, with constant sizes");
+    return mlir::success();
+  });
+  if (stray.wasInterrupted())
+    return mlir::failure();
+
+  Operation *program = module.lookupSymbol(mainFunctionName);
+  if (!isa_and_present<mlir::FunctionOpInterface>(program))
+    return module.emitError("the module has no function @") << mainFunctionName;
+  size_t slots = signature->slots.size();
+  if (auto function = dyn_cast<mlir::func::FuncOp>(program))
+    slots = function.getNumArguments() + function.getNumResults();
+  if (!namesOnlySlotsBelow(signature->arguments, slots) ||
+      !namesOnlySlotsBelow(signature->results, slots) ||
+      (level >= Level::Simplified && slots != signature->slots.size()))
+    return module.emitError("the signature does not describe @")
+           << mainFunctionName;
+  return mlir::success();
+}
+
+mlir::OwningOpRef<ModuleOp> thunderc::readBack(llvm::SourceMgr &sources,
+                                               mlir::MLIRContext &context,
+                                               const Cpu &cpu, Level wanted,
+                                               Level &level) {
+  auto module = mlir::parseSourceFile<ModuleOp>(sources, &context);
+  if (!module)
+    return nullptr;
+  auto name = module.get()->getAttrOfType<mlir::StringAttr>(levelAttribute);
+  const LevelInfo *info = llvm::find_if(levels(), [&](const LevelInfo &each) {
+    return each.name == (name ? name.strref() : "prims");
+  });
+  level = static_cast<Level>(info - levels().begin());
+  auto builtFor = module.get()->getAttrOfType<mlir::StringAttr>(cpuAttribute);
+  if (level < Level::Prims || level > Level::Loops)
+    module->emitError("unknown level ") << name;
+  else if (wanted < level)
+    module->emitError("cannot go back from the level '") << info->name << "'";
+  else if (builtFor && builtFor != cpu.name())
+    module->emitError("this was emitted for --cpu ") << builtFor.strref();
+  else if (succeeded(checkProgram(*module, level)))
+    return module;
+  return nullptr;
+}

@@ -1,0 +1,24 @@
+//===- ReadBack.h - Going on from emitted IR --------------------*- C++ -*-===//
+
+#ifndef THUNDERC_DRIVER_READBACK_H
+#define THUNDERC_DRIVER_READBACK_H
+
+#include "thunderc/Driver/Driver.h"
+
+namespace thunderc {
+
+/// Records on a module what readBack needs to know.
+void markLevel(mlir::ModuleOp module, Level level, const Cpu &cpu);
+
+/// Whether the main buffer is MLIR's text, and not a trace.
+bool isIr(const llvm::SourceMgr &sources);
+
+/// Parses it and sets its `level`, if it can be compiled on to `wanted`.
+mlir::OwningOpRef<mlir::ModuleOp> readBack(llvm::SourceMgr &sources,
+                                           mlir::MLIRContext &context,
+                                           const Cpu &cpu, Level wanted,
+                                           Level &level);
+
+} // namespace thunderc
+
+#endif // THUNDERC_DRIVER_READBACK_H

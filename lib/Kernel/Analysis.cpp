@@ -1,0 +1,126 @@
+//===- Analysis.cpp - What a nest's values depend on ----------------------===//
+
+#include "thunderc/Kernel/Analysis.h"
+#include "thunderc/Prims/Ops.h"
+
+using namespace thunderc;
+using namespace thunderc::kernel;
+
+AxisSet kernel::setOf(ArrayRef<int64_t> axes) {
+  AxisSet set = 0;
+  for (int64_t axis : axes)
+    set |= only(axis);
+  return set;
+}
+
+SmallVector<int64_t> kernel::listOf(AxisSet axes) {
+  SmallVector<int64_t> list;
+  for (; axes != 0; axes &= axes - 1)
+    list.push_back(llvm::countr_zero(axes));
+  return list;
+}
+
+Analysis::Analysis(NestOp nest)
+    : body(nest.getBody()), extents(nest.getExtents()),
+      isCut(nest.getCut().has_value()) {
+  for (Operation &op : *nest.getBody()) {
+    Facts own;
+    for (Value operand : op.getOperands()) {
+      if (isa<BufferType>(operand.getType()))
+        continue;
+      own.axes |= axesOf(operand);
+      own.stage = std::max(own.stage, readyAt(operand));
+    }
+    if (auto indexed = dyn_cast<IndexedOp>(op))
+      own.axes |= indexed.getIndex().axes();
+    if (auto load = dyn_cast<LoadOp>(op))
+      accesses.push_back({load, load.getBuffer(), false});
+    if (auto store = dyn_cast<StoreOp>(op)) {
+      accesses.push_back({store, store.getBuffer(), true});
+      stores.push_back(store);
+      own.axes |= setOf(store.getSerial().value_or(ArrayRef<int64_t>()));
+    }
+    if (auto reduce = dyn_cast<ReduceOp>(op)) {
+      reductions.push_back(reduce);
+      own.axes =
+          allAxes() & ~(reduce.getRunning() ? 0 : setOf(reduce.getAxes()));
+    }
+    facts[&op] = own;
+  }
+}
+
+unsigned Analysis::readyAt(Value value) const {
+  auto reduce = value.getDefiningOp<ReduceOp>();
+  return stageOf(value.getDefiningOp()) + (reduce && !reduce.getRunning());
+}
+
+AxisSet Analysis::orderedAxes() const {
+  AxisSet ordered = 0;
+  for (ReduceOp reduce : reductions)
+    if (reduce.getRunning())
+      ordered |= setOf(reduce.getAxes());
+  for (StoreOp store : stores)
+    ordered |= setOf(store.getSerial().value_or(ArrayRef<int64_t>()));
+  return ordered;
+}
+
+bool Analysis::isOrdered() const {
+  return orderedAxes() != 0 || llvm::any_of(stores, [](StoreOp store) {
+           return store.getSerial().has_value();
+         });
+}
+
+bool Analysis::revisits(AxisSet axes) const {
+  return llvm::any_of(*body, [&](Operation &op) {
+    return stageOf(&op) > 0 && (isa<ReduceOp>(op) || (axesOf(&op) & axes) != 0);
+  });
+}
+
+std::optional<int64_t> Analysis::strideOf(const Access &access,
+                                          int64_t axis) const {
+  for (Value position : IndexedOp(access.op).getPositions())
+    if (contains(axesOf(position), axis))
+      return std::nullopt;
+  std::optional<Expr> stride = access.index().strideOf(axis);
+  return stride ? std::optional(stride->hint()) : std::nullopt;
+}
+
+bool Analysis::isTurned(const Access &access, int64_t axis,
+                        int64_t other) const {
+  std::optional<int64_t> stride = strideOf(access, axis);
+  return !access.isStore && strideOf(access, other) == 1 && stride &&
+         *stride != 0 && !isShortStride(*stride);
+}
+
+int64_t Analysis::count(AxisSet axes) const {
+  int64_t positions = 1;
+  for (int64_t axis : listOf(axes))
+    positions *= extents[axis].hint();
+  return positions;
+}
+
+int64_t Analysis::footprint(const Access &access) const {
+  return std::min(count(axesOf(access.op)),
+                  bufferType(access.buffer).getLength().hint()) *
+         access.elementBytes();
+}
+
+int64_t Analysis::cost(AxisSet axes) const {
+  int64_t total = 0;
+  for (Operation &op : *body)
+    if ((axesOf(&op) & axes) != 0 || isa<ReduceOp>(op))
+      total += costOf(&op);
+  return total;
+}
+
+int64_t kernel::costOf(Operation *op) {
+  if (isa<prims::FullOp, prims::BitcastOp>(op))
+    return 0;
+  // Rounding to 16 bits takes several integer instructions.
+  int64_t rounding =
+      op->getNumResults() == 1 && isHalf(prims::dtypeOf(op->getResult(0))) ? 4
+                                                                           : 0;
+  if (auto elementwise = dyn_cast<prims::ElementwiseOp>(op))
+    return info(elementwise.getFunction()).cost + rounding;
+  return isa<prims::ConvertOp>(op) ? 1 + rounding : 1;
+}

@@ -1,0 +1,1 @@
+thunderc_add_level(Kernel Prims)

@@ -1,0 +1,161 @@
+//===- FuseKernels.cpp - Which nests to merge -----------------------------===//
+
+#include "Fusion/Merge.h"
+
+#include "thunderc/Kernel/Analysis.h"
+#include "thunderc/Kernel/Passes.h"
+#include "thunderc/Prims/Signature.h"
+#include "thunderc/Prims/UniqueOps.h"
+
+namespace thunderc::kernel {
+#define GEN_PASS_DEF_FUSEKERNELS
+#include "thunderc/Kernel/Passes.h.inc"
+} // namespace thunderc::kernel
+
+using namespace thunderc;
+using namespace thunderc::kernel;
+
+/// How far back a nest looks for a partner, and how many it tries. Both keep
+/// the pass linear in the length of the program.
+static constexpr size_t window = 96, mostAttempts = 6;
+
+namespace {
+class Fuser {
+public:
+  Fuser(const Machine &machine, bool explain)
+      : machine(machine), explain(explain) {}
+
+  /// Adds the next step of the program, and merges it for as long as that goes.
+  void append(Operation *op);
+
+private:
+  struct Step {
+    explicit Step(Operation *op);
+    bool mustFollow(const Step &earlier) const;
+
+    Operation *op;
+    Effects effects;
+  };
+
+  SmallVector<size_t> candidates() const;
+  bool tryMerge(size_t partner);
+
+  const Machine &machine;
+  bool explain;
+  std::vector<Step> steps;
+};
+} // namespace
+
+Fuser::Step::Step(Operation *op) : op(op), effects(op) {
+  // Checks keep their order, and no argument is written before an earlier check
+  // has passed. A null buffer stands for "has not failed".
+  if (isa<CheckOp>(op))
+    effects.writes.insert(Value());
+  else if (llvm::any_of(effects.writes, llvm::IsaPred<mlir::BlockArgument>))
+    effects.reads.insert(Value());
+}
+
+bool Fuser::Step::mustFollow(const Step &earlier) const {
+  auto overwrites = [](const Effects &a, const Effects &b) {
+    return llvm::any_of(a.writes, [&](Value buffer) {
+      return b.reads.contains(buffer) || b.writes.contains(buffer);
+    });
+  };
+  return overwrites(effects, earlier.effects) ||
+         overwrites(earlier.effects, effects);
+}
+
+/// The earlier nests that share memory with the last, most bytes saved first.
+SmallVector<size_t> Fuser::candidates() const {
+  Analysis last(cast<NestOp>(steps.back().op));
+  int64_t total = 0;
+  for (const Access &access : last.accesses)
+    total += last.footprint(access);
+
+  SmallVector<std::pair<int64_t, size_t>> ranked;
+  for (size_t k = steps.size() - 1; k-- > 0 && k + window >= steps.size();) {
+    int64_t read = 0, forwarded = 0;
+    for (const Access &access : last.accesses) {
+      if (steps[k].effects.writes.contains(access.buffer))
+        forwarded += 2 * last.footprint(access);
+      else if (steps[k].effects.reads.contains(access.buffer))
+        read += last.footprint(access);
+    }
+    // A shared bias or mask is no reason to walk two sets of streams at once.
+    if (isa<NestOp>(steps[k].op) && (forwarded > 0 || read * 8 > total))
+      ranked.emplace_back(read + forwarded, k);
+  }
+  llvm::sort(ranked, std::greater<>());
+  ranked.truncate(std::min(ranked.size(), mostAttempts));
+  return llvm::to_vector(llvm::make_second_range(ranked));
+}
+
+bool Fuser::tryMerge(size_t partner) {
+  auto first = cast<NestOp>(steps[partner].op);
+  auto second = cast<NestOp>(steps.back().op);
+  // The merged nest takes the second's place, so whatever waits for the first
+  // has to move behind it.
+  SmallVector<size_t> waiting{partner};
+  for (size_t k = partner + 1; k + 1 < steps.size(); ++k)
+    if (llvm::any_of(waiting,
+                     [&](size_t w) { return steps[k].mustFollow(steps[w]); }))
+      waiting.push_back(k);
+  bool blocked = llvm::any_of(llvm::drop_begin(waiting), [&](size_t w) {
+    return steps.back().mustFollow(steps[w]);
+  });
+  llvm::Expected<NestOp> merged =
+      blocked
+          ? llvm::createStringError("another kernel has to run between them")
+          : merge(first, second, machine);
+  if (!merged) {
+    std::string reason = toString(merged.takeError());
+    if (explain)
+      (mlir::emitRemark(second.getLoc(), "not fused: ") << reason)
+              .attachNote(first.getLoc())
+          << "with this kernel";
+    return false;
+  }
+
+  SmallVector<Operation *> moved;
+  steps.pop_back();
+  for (size_t k : llvm::reverse(waiting)) {
+    if (k != partner) {
+      steps[k].op->moveAfter(second);
+      moved.push_back(steps[k].op);
+    }
+    steps.erase(steps.begin() + static_cast<ptrdiff_t>(k));
+  }
+  first.erase();
+  second.erase();
+  append(*merged);
+  for (Operation *op : llvm::reverse(moved))
+    steps.emplace_back(op);
+  return true;
+}
+
+void Fuser::append(Operation *op) {
+  steps.emplace_back(op);
+  if (isa<NestOp>(op))
+    (void)llvm::any_of(candidates(), [&](size_t k) { return tryMerge(k); });
+}
+
+namespace {
+struct FuseKernels : impl::FuseKernelsBase<FuseKernels> {
+  using Base::Base;
+
+  void runOnOperation() override {
+    Machine machine = Machine::read(getOperation());
+    for (auto function : getOperation().getOps<mlir::func::FuncOp>()) {
+      // There, different buffers can be the same memory.
+      if (function.getName() == aliasedFunctionName)
+        continue;
+      Fuser fuser(machine, explain);
+      for (Operation *op : llvm::to_vector(
+               llvm::make_pointer_range(function.front().without_terminator())))
+        if (op->getNumResults() == 0)
+          fuser.append(op);
+      eraseDeadOps(function.front());
+    }
+  }
+};
+} // namespace

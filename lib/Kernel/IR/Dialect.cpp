@@ -1,0 +1,119 @@
+//===- Dialect.cpp - The kernel dialect's syntax --------------------------===//
+
+#include "thunderc/Kernel/Ops.h"
+#include "thunderc/Symbolic/Syntax.h"
+
+#include "mlir/IR/DialectImplementation.h"
+#include "llvm/ADT/TypeSwitch.h"
+
+using namespace thunderc;
+using namespace thunderc::kernel;
+using mlir::OpAsmParser;
+using mlir::OpAsmPrinter;
+using mlir::ParseResult;
+
+/// Parses `[768*d0 + i1] at (%7 < 50257)`. An op cannot see its nest while it
+/// is parsed, so the axes are unbounded until the nest's parser sets them.
+static ParseResult
+parseIndex(OpAsmParser &parser, prims::ExprsAttr &attr,
+           llvm::SmallVectorImpl<OpAsmParser::UnresolvedOperand> &positions,
+           llvm::SmallVectorImpl<mlir::Type> &types) {
+  const Exprs unbounded(prims::TensorType::maxRank, Range::highest);
+  Exprs exprs(1);
+  if (parser.parseLSquare() ||
+      parseExpr(parser, exprs.front(), {unbounded, unbounded}) ||
+      parser.parseRSquare())
+    return mlir::failure();
+  auto parsePosition = [&]() -> ParseResult {
+    types.push_back(
+        prims::TensorType::get(parser.getContext(), DType::I64, {}));
+    return mlir::failure(parser.parseOperand(positions.emplace_back()) ||
+                         parser.parseLess() ||
+                         parseExpr(parser, exprs.emplace_back()));
+  };
+  if (succeeded(parser.parseOptionalKeyword("at")) &&
+      parser.parseCommaSeparatedList(OpAsmParser::Delimiter::Paren,
+                                     parsePosition))
+    return mlir::failure();
+  exprs.front() = exprs.front().substitute([&](const Atom &variable) {
+    bool isBound =
+        variable.kind == AtomKind::Dynamic && variable.id < positions.size();
+    return isBound ? Expr::dynamic(variable.id, exprs[variable.id + 1])
+                   : Expr::fromAtom(variable);
+  });
+  attr = prims::ExprsAttr::get(parser.getContext(), exprs);
+  return mlir::success();
+}
+
+static void printIndex(OpAsmPrinter &printer, Operation *op,
+                       prims::ExprsAttr attr, ValueRange positions,
+                       mlir::TypeRange) {
+  printer << (isa<LoadOp, StoreOp>(op) ? "" : " ")
+          << str(attr.getValue().front());
+  if (positions.empty())
+    return;
+  llvm::ListSeparator comma;
+  printer << " at (";
+  for (auto [position, extent] :
+       llvm::zip(positions, attr.getValue().drop_front()))
+    printer << StringRef(comma) << position << " < " << extent.str();
+  printer << ')';
+}
+
+ParseResult NestOp::parse(OpAsmParser &parser, mlir::OperationState &state) {
+  auto &properties = state.getOrAddProperties<Properties>();
+  Exprs extents;
+  if (parseExprs(parser, extents))
+    return mlir::failure();
+  properties.extents = prims::ExprsAttr::get(parser.getContext(), extents);
+  if (succeeded(parser.parseOptionalKeyword("cut")) &&
+      parser.parseAttribute(properties.cut, parser.getBuilder().getI64Type()))
+    return mlir::failure();
+  if (succeeded(parser.parseOptionalKeyword("schedule")) &&
+      parser.parseCustomAttributeWithFallback(properties.schedule))
+    return mlir::failure();
+  mlir::Region &region = *state.addRegion();
+  if (parser.parseRegion(region))
+    return mlir::failure();
+  if (region.empty())
+    region.emplaceBlock();
+  for (auto op : region.getOps<IndexedOp>())
+    op.setIndex(op.getIndex().substitute([&](const Atom &variable) {
+      bool isBound =
+          variable.kind == AtomKind::Axis && variable.id < extents.size();
+      return isBound ? Expr::axis(variable.id, extents[variable.id])
+                     : Expr::fromAtom(variable);
+    }));
+  return mlir::success();
+}
+
+void NestOp::print(OpAsmPrinter &printer) {
+  printer << ' ' << str(getExtents()) << ' ';
+  if (std::optional<uint64_t> cut = getCut())
+    printer << "cut " << *cut << ' ';
+  if (getScheduleAttr()) {
+    printer << "schedule";
+    printer.printStrippedAttrOrType(getScheduleAttr());
+    printer << ' ';
+  }
+  printer.printRegion(getRegion());
+}
+
+#include "thunderc/Kernel/Dialect.cpp.inc"
+#include "thunderc/Kernel/Enums.cpp.inc"
+#include "thunderc/Kernel/Interfaces.cpp.inc"
+#define GET_TYPEDEF_CLASSES
+#include "thunderc/Kernel/Types.cpp.inc"
+#define GET_ATTRDEF_CLASSES
+#include "thunderc/Kernel/Attrs.cpp.inc"
+#define GET_OP_CLASSES
+#include "thunderc/Kernel/Ops.cpp.inc"
+
+void KernelDialect::initialize() {
+  addTypes<BufferType>();
+  addAttributes<ScheduleAttr>();
+  addOperations<
+#define GET_OP_LIST
+#include "thunderc/Kernel/Ops.cpp.inc"
+      >();
+}

@@ -1,0 +1,100 @@
+//===- Ops.cpp - Verifiers and effects of the kernel dialect --------------===//
+
+#include "thunderc/Kernel/Ops.h"
+#include "thunderc/Prims/Ops.h"
+
+using namespace thunderc;
+using namespace thunderc::kernel;
+using mlir::LogicalResult;
+
+LogicalResult
+BufferType::verify(function_ref<mlir::InFlightDiagnostic()> emitError,
+                   prims::TensorType content) {
+  if (content.getRank() != 1 || is(content.getDtype(), Complexes))
+    return emitError() << "a buffer has one dimension of real elements";
+  return mlir::success();
+}
+
+LogicalResult DataOp::verify() {
+  auto values = cast<mlir::DenseArrayAttr>(getValues());
+  DType dtype = isa<mlir::DenseF64ArrayAttr>(values) ? DType::F64 : DType::I64;
+  if (getType() != BufferType::get(getContext(), dtype, values.size()))
+    return emitOpError("has a type that its values do not fill");
+  return mlir::success();
+}
+
+static bool namesOnlyItsVariables(IndexedOp op, size_t rank) {
+  bool valid =
+      op.getExprsAttr().getValue().size() == op.getPositions().size() + 1;
+  if (valid)
+    op.getIndex().walk([&](const Atom &atom) {
+      valid &= atom.kind != AtomKind::Axis || atom.id < rank;
+      valid &=
+          atom.kind != AtomKind::Dynamic || atom.id < op.getPositions().size();
+    });
+  return valid;
+}
+
+static bool hasMatchingDtypes(Operation *op) {
+  using prims::dtypeOf;
+  if (auto load = dyn_cast<LoadOp>(op))
+    return dtypeOf(load) == load.getBuffer().getType().getDtype();
+  if (auto store = dyn_cast<StoreOp>(op))
+    return dtypeOf(store.getValue()) == store.getBuffer().getType().getDtype();
+  if (auto reduce = dyn_cast<ReduceOp>(op))
+    return llvm::all_of(op->getOperands(), [&](Value operand) {
+      return dtypeOf(operand) == dtypeOf(reduce);
+    });
+  if (isa<IndexOp, NonNegativeOp>(op))
+    return dtypeOf(op->getResult(0)) ==
+           (isa<IndexOp>(op) ? DType::I64 : DType::Bool);
+  return true;
+}
+
+LogicalResult NestOp::verifyRegions() {
+  size_t rank = getExtents().size();
+  auto isAxis = [&](int64_t axis) { return static_cast<size_t>(axis) < rank; };
+  if (rank >= prims::TensorType::maxRank ||
+      llvm::any_of(getExtents(), [](auto &e) { return provablyLess(e, 1); }))
+    return emitOpError("needs fewer than 64 axes, none of them empty");
+  if (std::optional<uint64_t> cut = getCut();
+      cut && (*cut == 0 || *cut >= rank))
+    return emitOpError("cuts an axis that it cannot");
+
+  for (Operation &op : *getBody()) {
+    if (!isa<IndexedOp, ReduceOp, prims::FullOp, prims::ElementwiseOp,
+             prims::ConvertOp, prims::BitcastOp>(op) ||
+        llvm::any_of(op.getResults(), [](Value result) {
+          return !prims::sizesOf(result).empty() ||
+                 is(prims::dtypeOf(result), Complexes);
+        }))
+      return op.emitOpError("is not scalar code");
+    auto indexed = dyn_cast<IndexedOp>(op);
+    auto reduce = dyn_cast<ReduceOp>(op);
+    auto store = dyn_cast<StoreOp>(op);
+    if ((indexed && !namesOnlyItsVariables(indexed, rank)) ||
+        (reduce && !llvm::all_of(reduce.getAxes(), isAxis)) ||
+        (store && store.getSerial() &&
+         !llvm::all_of(*store.getSerial(), isAxis)))
+      return op.emitOpError("names a variable that is not in scope");
+    if (!hasMatchingDtypes(&op))
+      return op.emitOpError("has dtypes that do not match");
+  }
+  return mlir::success();
+}
+
+Effects::Effects(Operation *step) {
+  if (auto nest = dyn_cast<NestOp>(step)) {
+    for (Operation &op : *nest.getBody()) {
+      if (auto load = dyn_cast<LoadOp>(op))
+        reads.insert(load.getBuffer());
+      if (auto store = dyn_cast<StoreOp>(op))
+        writes.insert(store.getBuffer());
+    }
+  } else if (auto sort = dyn_cast<ArgsortOp>(step)) {
+    reads.insert(sort.getKeys());
+    writes.insert(sort.getOrder());
+  } else {
+    reads.insert_range(step->getOperands());
+  }
+}

@@ -1,0 +1,398 @@
+//===- LowerToKernels.cpp - A nest for each tensor in memory --------------===//
+
+#include "Lowering/Inliner.h"
+#include "Lowering/Roots.h"
+
+#include "thunderc/Kernel/Passes.h"
+#include "thunderc/Prims/Ops.h"
+#include "thunderc/Prims/Signature.h"
+
+#include "llvm/ADT/TypeSwitch.h"
+
+namespace thunderc::kernel {
+#define GEN_PASS_DEF_LOWERTOKERNELS
+#include "thunderc/Kernel/Passes.h.inc"
+} // namespace thunderc::kernel
+
+using namespace thunderc;
+using namespace thunderc::kernel;
+using mlir::func::FuncOp;
+using prims::dtypeOf;
+using prims::sizesOf;
+using prims::typeOf;
+
+namespace {
+class Lowering {
+public:
+  Lowering(FuncOp source, const Signature &signature, bool eager);
+
+private:
+  /// The axes of a nest over `sizes`, which leaves out those of size 1.
+  struct Domain {
+    explicit Domain(ArrayRef<Expr> sizes);
+    AxisSet axesOf(ArrayRef<int64_t> dims) const;
+
+    Exprs extents, index;
+  };
+
+  Inliner begin(Value tensor, const Domain &domain) const {
+    return {end, tensor.getLoc(), domain.extents, storages};
+  }
+  Storage temporary(Value tensor, ArrayRef<Expr> strides);
+  /// The result buffer that is set aside for the tensor, or a temporary.
+  Storage destination(Value tensor, ArrayRef<Expr> strides);
+  /// Stores the element at `index` of a root, and ends its nest.
+  void finish(Value tensor, Inliner &nest, Value element, ArrayRef<Expr> index,
+              bool followLoads = true);
+  void copy(Value tensor, const Storage &to, const Expr &offset = 0);
+  Value contiguousBuffer(Value tensor);
+
+  void lowerRoot(Operation *op);
+  void lowerReduction(Operation *op, Combiner combiner, ArrayRef<int64_t> dims);
+  void lowerScatter(prims::ScatterOp op);
+  void lowerCat(prims::CatOp op);
+  void lowerArgsort(prims::ArgsortOp op);
+  void lowerCommits(ArrayRef<prims::CommitOp> commits);
+
+  bool isAliased;
+  /// The new function's terminator, before which every step goes.
+  Operation *end = nullptr;
+  Storages storages, reserved;
+};
+} // namespace
+
+Lowering::Domain::Domain(ArrayRef<Expr> sizes) {
+  for (const Expr &size : sizes) {
+    index.push_back(Expr::axis(extents.size(), size));
+    if (size != 1)
+      extents.push_back(size);
+  }
+}
+
+AxisSet Lowering::Domain::axesOf(ArrayRef<int64_t> dims) const {
+  AxisSet axes = 0;
+  for (int64_t dim : dims)
+    axes |= index[dim].axes();
+  return axes;
+}
+
+Storage Lowering::temporary(Value tensor, ArrayRef<Expr> strides) {
+  return {allocate(end, dtypeOf(tensor), typeOf(tensor).getNumElements()),
+          Exprs(strides)};
+}
+
+Storage Lowering::destination(Value tensor, ArrayRef<Expr> strides) {
+  auto result = reserved.find(tensor);
+  return result != reserved.end() ? result->second : temporary(tensor, strides);
+}
+
+/// Strides that put the dimensions in the order of the nest's largest load, so
+/// that it and the store walk memory together.
+static Exprs stridesLikeLoads(NestOp nest, ArrayRef<Expr> sizes,
+                              ArrayRef<Expr> index) {
+  Analysis analysis(nest);
+  for (const Access &load : analysis.accesses) {
+    Exprs strides;
+    for (const Expr &position : index) {
+      const Atom *axis = position.asAtom();
+      std::optional<int64_t> stride =
+          axis ? analysis.strideOf(load, axis->id) : 1;
+      if (stride.value_or(0) != 0)
+        strides.push_back(std::abs(*stride));
+    }
+    if (strides.size() == sizes.size())
+      return packedStrides(sizes, Layout{sizes, strides}.innermostFirst());
+  }
+  return contiguousStrides(sizes);
+}
+
+void Lowering::finish(Value tensor, Inliner &nest, Value element,
+                      ArrayRef<Expr> index, bool followLoads) {
+  ArrayRef<Expr> sizes = sizesOf(tensor);
+  Storage to = destination(
+      tensor, followLoads ? stridesLikeLoads(nest.nest, sizes, index)
+                          : contiguousStrides(sizes));
+  nest.store(element, to.buffer, {Layout{sizes, to.strides}.offsetOf(index)});
+  nest.finish();
+  storages[tensor] = to;
+}
+
+void Lowering::copy(Value tensor, const Storage &to, const Expr &offset) {
+  if (typeOf(tensor).isEmpty() || storages.lookup(tensor).buffer == to.buffer)
+    return;
+  // Elements that share a place are equal, so one of them is enough.
+  Exprs sizes(sizesOf(tensor));
+  for (auto [size, stride] : llvm::zip_equal(sizes, to.strides))
+    if (stride == 0)
+      size = 1;
+  Domain domain(sizes);
+  Inliner nest = begin(tensor, domain);
+  nest.store(nest.valueAt(tensor, domain.index), to.buffer,
+             {offset + Layout{sizes, to.strides}.offsetOf(domain.index)});
+  nest.finish();
+}
+
+Value Lowering::contiguousBuffer(Value tensor) {
+  Storage stored = storages.lookup(tensor);
+  if (stored.buffer && Layout{sizesOf(tensor), stored.strides}.isContiguous())
+    return stored.buffer;
+  stored = temporary(tensor, contiguousStrides(sizesOf(tensor)));
+  copy(tensor, stored);
+  return stored.buffer;
+}
+
+void Lowering::lowerReduction(Operation *op, Combiner combiner,
+                              ArrayRef<int64_t> dims) {
+  Value result = op->getResult(0), input = op->getOperand(0);
+  DType dtype = dtypeOf(result);
+  if (typeOf(input).isEmpty()) {
+    Domain domain(sizesOf(result));
+    Inliner nest = begin(result, domain);
+    Value identity =
+        nest.constant(identityOf(combiner, dtype, op->getContext()), dtype);
+    return finish(result, nest, identity, domain.index);
+  }
+
+  bool isScan = isa<prims::ScanOp>(op), isDot = isa<prims::DotOp>(op);
+  Domain domain(sizesOf(input));
+  Inliner nest = begin(result, domain);
+  DType wide = isScan && is(dtype, Floats) ? DType::F64 : computeType(dtype);
+  auto operand = [&](unsigned k) {
+    return nest.convert(nest.valueAt(op->getOperand(k), domain.index), wide);
+  };
+  Value value = operand(0);
+  value = nest.reduce(combiner, value, isDot ? operand(1) : nullptr,
+                      domain.axesOf(dims), isScan);
+  Exprs index = domain.index;
+  if (!isScan)
+    for (int64_t dim : llvm::reverse(dims))
+      index.erase(index.begin() + dim);
+  finish(result, nest, nest.convert(value, dtype), index, !isDot);
+}
+
+/// The axes along which two updates never go to the same element.
+static AxisSet distinctAxes(ArrayRef<Expr> target, const Expr &offset,
+                            ArrayRef<Expr> extents) {
+  Exprs strides;
+  for (unsigned axis = 0; axis < extents.size(); ++axis)
+    strides.push_back(std::abs(offset.strideOf(axis).value_or(0).hint()));
+  // All of them, if each stride steps over what the smaller ones reach.
+  bool separate = true;
+  offset.walk(
+      [&](const Atom &atom) { separate &= atom.kind == AtomKind::Axis; });
+  Expr reach = 0;
+  for (int64_t axis : Layout{extents, strides}.innermostFirst()) {
+    separate &= provablyLess(reach, strides[axis]);
+    reach += (extents[axis] - 1) * strides[axis];
+  }
+  AxisSet distinct = separate ? offset.axes() : 0;
+  for (const Expr &position : target)
+    if (ArrayRef<Term> terms = position.terms();
+        terms.size() == 1 && terms[0].factors.size() == 1 &&
+        terms[0].factors[0].kind == AtomKind::Axis)
+      distinct |= position.axes();
+  return distinct;
+}
+
+/// Whether the scatter is the only reader of an argument, and its new value.
+static bool updatesArgument(prims::ScatterOp op) {
+  auto commits = [&](Operation *user) {
+    auto commit = dyn_cast<prims::CommitOp>(user);
+    return commit && commit.getSource() == op.getResult();
+  };
+  Value base = op.getBase();
+  return base.hasNUses(2) && llvm::any_of(base.getUsers(), commits);
+}
+
+void Lowering::lowerScatter(prims::ScatterOp op) {
+  Value base = op.getBase(), updates = op.getUpdates();
+  bool inPlace = isa<mlir::BlockArgument>(base)
+                     ? updatesArgument(op) && !isAliased
+                     : base.hasOneUse() && storages.contains(base) &&
+                           !base.getDefiningOp<prims::ConstantOp>();
+  Storage to = inPlace ? storages.at(base)
+                       : destination(op, contiguousStrides(sizesOf(op)));
+  if (typeOf(updates).isEmpty()) {
+    copy(base, to);
+    storages[op] = to;
+    return;
+  }
+
+  Domain domain(sizesOf(updates));
+  Inliner nest = begin(op, domain);
+  Exprs target;
+  for (auto [indices, size] : llvm::zip_equal(op.getIndices(), sizesOf(op)))
+    target.push_back(nest.positionAt(indices, domain.index, size));
+  Expr offset = Layout{sizesOf(op), to.strides}.offsetOf(target);
+  AxisSet serial = (only(domain.extents.size()) - 1) &
+                   ~distinctAxes(target, offset, domain.extents);
+  StoreOp store = nest.store(nest.valueAt(updates, domain.index), to.buffer,
+                             nest.bind(offset));
+  if (serial != 0 || op.getCombiner()) {
+    store.setSerial(listOf(serial));
+    store.setCombinerAttr(op.getCombinerAttr());
+  }
+  if (store.getSerial() ||
+      typeOf(updates).getNumElements() != op.getType().getNumElements())
+    copy(base, to);
+  nest.finish()->moveBefore(end);
+  storages[op] = to;
+}
+
+void Lowering::lowerCat(prims::CatOp op) {
+  Storage to = destination(op, contiguousStrides(sizesOf(op)));
+  Expr offset = 0;
+  for (Value piece : op.getInputs()) {
+    copy(piece, to, offset);
+    offset += sizesOf(piece)[op.getDim()] * to.strides[op.getDim()];
+  }
+  storages[op] = to;
+}
+
+void Lowering::lowerArgsort(prims::ArgsortOp op) {
+  Value keys = op.getKeys(), keyBuffer = contiguousBuffer(keys);
+  Storage order = temporary(keys, contiguousStrides(sizesOf(keys)));
+  mlir::OpBuilder b(end);
+  ArgsortOp::create(b, op.getLoc(), keyBuffer, order.buffer,
+                    sizesOf(keys).take_back(), sizesOf(op).take_back());
+  storages[op] = order;
+}
+
+void Lowering::lowerRoot(Operation *root) {
+  llvm::TypeSwitch<Operation *>(root)
+      .Case([&](prims::ReduceOp op) {
+        lowerReduction(op, op.getCombiner(), op.getDims());
+      })
+      .Case([&](prims::DotOp op) {
+        lowerReduction(op, Combiner::Sum, op.getDims());
+      })
+      .Case([&](prims::ScanOp op) {
+        lowerReduction(op, op.getCombiner(), static_cast<int64_t>(op.getDim()));
+      })
+      .Case([&](prims::ScatterOp op) { lowerScatter(op); })
+      .Case([&](prims::ArgsortOp op) { lowerArgsort(op); })
+      .Case([&](prims::ConstantOp op) {
+        auto b = mlir::OpBuilder::atBlockBegin(end->getBlock());
+        auto type = BufferType::get(b.getContext(), dtypeOf(op),
+                                    op.getType().getNumElements());
+        storages[op] = {DataOp::create(b, op.getLoc(), type, op.getValues()),
+                        contiguousStrides(sizesOf(op))};
+      })
+      .Default([&](Operation *op) {
+        if (isWideCat(op))
+          return lowerCat(cast<prims::CatOp>(op));
+        Value tensor = op->getResult(0);
+        Domain domain(sizesOf(tensor));
+        Inliner nest = begin(tensor, domain);
+        finish(tensor, nest, nest.valueAt(tensor, domain.index), domain.index);
+      });
+}
+
+/// Every new value is in memory before any argument is overwritten. Fusion
+/// removes the temporaries where that is safe.
+void Lowering::lowerCommits(ArrayRef<prims::CommitOp> commits) {
+  for (prims::CommitOp op : commits) {
+    Value source = op.getSource();
+    if (storages.contains(source) && !isa<mlir::BlockArgument>(source))
+      continue;
+    Exprs strides = storages.at(op.getTarget()).strides;
+    Value staged = prims::Builder(op).clone(source);
+    Storage to =
+        temporary(source, preservedStrides({sizesOf(source), strides}));
+    copy(source, to);
+    storages[staged] = to;
+    op.getSourceMutable().set(staged);
+  }
+  for (prims::CommitOp op : commits) {
+    Storage argument = storages.at(op.getTarget());
+    copy(op.getSource(), argument);
+    mlir::OpBuilder b(end);
+    if (isAliased)
+      SyncOp::create(b, op.getLoc(), argument.buffer);
+  }
+}
+
+Lowering::Lowering(FuncOp source, const Signature &signature, bool eager)
+    : isAliased(source.getName() == aliasedFunctionName) {
+  mlir::ImplicitLocOpBuilder b(source.getLoc(), source);
+  SmallVector<mlir::Type> types;
+  SmallVector<Storage> slots;
+  for (const Slot &slot : signature.slots) {
+    Expr length = Layout{slot.sizes, slot.strides}.span();
+    Exprs &strides = slots.emplace_back(nullptr, slot.strides).strides;
+    if (is(slot.dtype, Complexes)) {
+      length *= 2;
+      llvm::for_each(strides, [](Expr &stride) { stride *= 2; });
+      strides.push_back(1);
+    }
+    types.push_back(
+        BufferType::get(b.getContext(), realType(slot.dtype), length));
+  }
+  auto function =
+      FuncOp::create(b, source.getName(), b.getFunctionType(types, {}));
+  b.setInsertionPointToStart(function.addEntryBlock());
+  end = mlir::func::ReturnOp::create(b);
+  for (auto [slot, buffer] : llvm::zip_equal(slots, function.getArguments()))
+    slot.buffer = buffer;
+  for (auto [argument, slot] : llvm::zip(source.getArguments(), slots))
+    storages[argument] = slot;
+
+  // A result that is dense is computed in place. Any other is a copy, made by a
+  // clone so that it counts as a use.
+  Operation *terminator = source.front().getTerminator();
+  SmallVector<std::pair<Value, Storage>> results;
+  llvm::DenseSet<Value> wanted;
+  for (auto [k, operand] : llvm::enumerate(terminator->getOperands())) {
+    size_t slot = signature.numArgumentSlots + k;
+    Value result = operand;
+    if (signature.slots[slot].viewOf || typeOf(result).isEmpty())
+      continue;
+    if (storages.contains(result) || wanted.contains(result) ||
+        !Layout{sizesOf(result), slots[slot].strides}.isDense())
+      result = prims::Builder(result.getLoc(), terminator).clone(result);
+    wanted.insert(result);
+    if (result == operand)
+      reserved[result] = slots[slot];
+    results.emplace_back(result, slots[slot]);
+  }
+
+  llvm::DenseSet<Value> roots = findRoots(source.front(), wanted, eager);
+  SmallVector<prims::CommitOp> commits;
+  for (Operation &op : source.front().without_terminator()) {
+    if (auto commit = dyn_cast<prims::CommitOp>(op)) {
+      if (isAliased)
+        lowerCommits(commit);
+      else
+        commits.push_back(commit);
+    } else if (auto check = dyn_cast<prims::CheckOp>(op)) {
+      Value holds = contiguousBuffer(check.getHolds());
+      Value figure = contiguousBuffer(check.getFigure());
+      b.setInsertionPoint(end);
+      CheckOp::create(b, op.getLoc(), holds, figure, check.getKind(),
+                      check.getMessage());
+    } else if (Value value = op.getResult(0);
+               roots.contains(value) &&
+               (reserved.contains(value) || !wanted.contains(value))) {
+      lowerRoot(&op);
+    }
+  }
+  for (auto &[result, slot] : results)
+    copy(result, slot);
+  lowerCommits(commits);
+}
+
+namespace {
+struct LowerToKernels : impl::LowerToKernelsBase<LowerToKernels> {
+  using Base::Base;
+
+  void runOnOperation() override {
+    mlir::FailureOr<Signature> signature = Signature::read(getOperation());
+    if (failed(signature))
+      return signalPassFailure();
+    for (FuncOp source : llvm::to_vector(getOperation().getOps<FuncOp>())) {
+      Lowering lowering(source, *signature, eager);
+      source.erase();
+    }
+  }
+};
+} // namespace

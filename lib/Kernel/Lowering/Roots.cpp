@@ -1,0 +1,153 @@
+//===- Roots.cpp - Which tensors go to memory -----------------------------===//
+//
+// Users come before their operands here, so that each value knows how often it
+// would be computed if it were inlined. A root is not yet a cost: fusion takes
+// it out of memory again where its users read it at the index it is written.
+//
+//===----------------------------------------------------------------------===//
+
+#include "Lowering/Roots.h"
+
+#include "thunderc/Kernel/Analysis.h"
+#include "thunderc/Prims/Ops.h"
+
+using namespace thunderc;
+using namespace thunderc::prims;
+
+/// What storing an element and loading it again is worth, in instructions.
+static constexpr int64_t roundTripCost = 12;
+/// A load that goes to memory, on the same scale.
+static constexpr int64_t loadCost = 4;
+/// Bounds the recursion, and the size of a nest before fusion.
+static constexpr unsigned maxDepth = 96;
+static constexpr size_t maxInlinedPieces = 8;
+
+namespace {
+/// One pass over a value's elements. Elementwise ops inherit their users'
+/// passes, so that a diamond of them counts once.
+struct Use {
+  Operation *reader;
+  double elements;
+  unsigned copies;
+};
+
+struct Demand {
+  void add(Use use) {
+    if (llvm::none_of(uses,
+                      [&](Use old) { return old.reader == use.reader; })) {
+      elements += use.elements;
+      copies += use.copies;
+      uses.push_back(use);
+    }
+    // Past a few readers only the totals matter.
+    if (uses.size() > 4)
+      uses.assign(1, {use.reader, elements, copies});
+  }
+
+  SmallVector<Use, 2> uses;
+  double elements = 0;
+  unsigned copies = 0, depth = 0;
+};
+} // namespace
+
+bool kernel::isWideCat(Operation *op) {
+  return isa<CatOp>(op) && op->getNumOperands() > maxInlinedPieces;
+}
+
+static bool needsBuffer(Operation *op) {
+  return isa<ReduceOp, DotOp, ScanOp, ArgsortOp, ScatterOp, ConstantOp>(op) ||
+         kernel::isWideCat(op);
+}
+
+static bool isElementwise(Operation *op) {
+  return isa<ElementwiseOp, ConvertOp, BitcastOp, CloneOp>(op);
+}
+
+static bool isFree(Operation *op) {
+  return isa<IndexingOp, AsStridedOp, FullOp, IotaOp>(op);
+}
+
+static double elementsOf(Value tensor) {
+  return static_cast<double>(typeOf(tensor).getNumElements().hint());
+}
+
+/// Whether an element costs more than `budget`, loads included.
+static bool costsMoreThan(Value value, int64_t budget) {
+  constexpr size_t maxVisited = 24;
+  llvm::SmallSetVector<Value, maxVisited> values;
+  values.insert(value);
+  for (size_t k = 0; k < values.size(); ++k) {
+    Operation *op = values[k].getDefiningOp();
+    if (!op || needsBuffer(op)) {
+      budget -= loadCost;
+    } else {
+      budget -= isFree(op) ? 0 : kernel::costOf(op);
+      values.insert_range(op->getOperands());
+    }
+    if (budget < 0 || values.size() > maxVisited)
+      return true;
+  }
+  return false;
+}
+
+static bool isWorthStoring(Value value, const Demand &demand) {
+  double repeats = demand.elements / elementsOf(value);
+  // Slices that share out a value repeat none of its work, only its code.
+  if (repeats < 1.5 && demand.copies <= 2)
+    return false;
+  return costsMoreThan(value, repeats > 4 ? roundTripCost * 2 / 3
+                                          : roundTripCost + loadCost);
+}
+
+static bool outlivesCommit(Value value, Operation *nextCommit) {
+  return nextCommit && llvm::any_of(value.getUsers(), [&](Operation *user) {
+           return nextCommit->isBeforeInBlock(user);
+         });
+}
+
+llvm::DenseSet<Value>
+kernel::findRoots(mlir::Block &body, llvm::DenseSet<Value> wanted, bool eager) {
+  llvm::DenseSet<Value> roots = std::move(wanted);
+  llvm::DenseMap<Value, Demand> demands;
+  Operation *nextCommit = nullptr;
+  for (Operation &op : llvm::reverse(body.without_terminator())) {
+    if (isa<CommitOp>(op))
+      nextCommit = &op;
+    // These read their operands from memory.
+    if (isa<CommitOp, CheckOp, ArgsortOp>(op))
+      for (Value operand : op.getOperands())
+        demands[operand].add({&op, elementsOf(operand), 1});
+    if (op.getNumResults() == 0)
+      continue;
+
+    Value value = op.getResult(0);
+    Demand demand = demands.lookup(value);
+    if (typeOf(value).isEmpty() ||
+        (demand.uses.empty() && !roots.contains(value)))
+      continue;
+    if (needsBuffer(&op) || demand.depth > maxDepth ||
+        (!isa<FullOp, IotaOp>(op) && outlivesCommit(value, nextCommit)) ||
+        (!isFree(&op) && (eager || isWorthStoring(value, demand))))
+      roots.insert(value);
+    if (roots.contains(value)) {
+      demand = {};
+      demand.add({&op, elementsOf(value), 1});
+    }
+
+    for (Value operand : op.getOperands()) {
+      Demand &passed = demands[operand];
+      passed.depth = std::max(passed.depth, demand.depth + 1);
+      if (isElementwise(&op))
+        llvm::for_each(demand.uses, [&](Use use) { passed.add(use); });
+      else if (needsBuffer(&op))
+        passed.add({&op, elementsOf(operand), 1});
+      else if (isa<CatOp, PadOp>(op))
+        passed.add({&op,
+                    demand.elements * elementsOf(operand) / elementsOf(value),
+                    demand.copies});
+      else
+        passed.add({&op, demand.elements, demand.copies});
+    }
+  }
+  return roots;
+}

@@ -1,0 +1,67 @@
+//===- Choose.cpp - Which schedule a nest has the shape for ---------------===//
+
+#include "Schedules/Schedules.h"
+
+using namespace thunderc;
+using namespace thunderc::kernel;
+using llvm::createStringError;
+
+/// Enough tasks to keep the threads of most machines evenly busy. Partial
+/// results grow with it, so it is not larger.
+static constexpr int64_t wantedTasks = 32;
+/// A nest with several stages cannot be cut. With fewer tasks than this,
+/// running the stages apart on every thread is faster, unless they are short.
+static constexpr int64_t fewestTasks = 4;
+static constexpr int64_t shortNestElements = 128 << 10;
+
+llvm::Error kernel::cutForThreads(const Analysis &nest, const Machine &machine,
+                                  Plan &plan, int64_t tasks,
+                                  int64_t leastPerPiece) {
+  if (nest.isCut || tasks * 2 > wantedTasks || !isWorthThreads(nest, machine))
+    return llvm::Error::success();
+  AxisSet reduced = nest.reducedAxes();
+  bool hasStages = nest.revisits(reduced);
+  if (hasStages) {
+    if (tasks < fewestTasks && nest.count(nest.allAxes()) > shortNestElements)
+      return createStringError("dependent reductions over so few rows would "
+                               "leave threads idle");
+    return llvm::Error::success();
+  }
+  int64_t pieces =
+      std::min(wantedTasks / tasks, nest.count(reduced) / leastPerPiece);
+  for (int64_t axis : listOf(reduced)) {
+    int64_t steps =
+        nest.extents[axis].hint() / (axis == plan.axis ? plan.lanes : 1);
+    if (std::min(pieces, steps) > std::max<int64_t>(plan.pieces, 1))
+      std::tie(plan.cutAxis, plan.pieces) =
+          std::pair(axis, std::min(pieces, steps));
+  }
+  return llvm::Error::success();
+}
+
+llvm::Expected<Plan> kernel::choosePlan(const Analysis &nest,
+                                        const Machine &machine) {
+  if (nest.isOrdered())
+    return planOrdered(nest, machine);
+  if (nest.reductions.empty()) {
+    if (std::optional<Plan> plan = planTranspose(nest, machine))
+      return *plan;
+    return planPointwise(nest, machine);
+  }
+  if (std::optional<Plan> plan = planContraction(nest, machine))
+    return *plan;
+
+  int64_t axis = bestVectorAxis(nest, machine, nest.allAxes());
+  AxisSet reduced = nest.reducedAxes();
+  if (llvm::any_of(nest.reductions,
+                   [&](ReduceOp op) { return setOf(op.getAxes()) != reduced; }))
+    return planRowColumn(nest, machine, axis);
+  for (StoreOp store : nest.stores)
+    if (AxisSet axes = nest.axesOf(store);
+        axes != nest.allAxes() && axes != (nest.allAxes() & ~reduced) &&
+        nest.stores.size() > 1 && !nest.isCut)
+      return createStringError("a store covers neither the reduction's operand "
+                               "nor its result");
+  return contains(reduced, axis) ? planRow(nest, machine, axis)
+                                 : planColumn(nest, machine, axis);
+}

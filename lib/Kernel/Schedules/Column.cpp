@@ -1,0 +1,47 @@
+//===- Column.cpp - Reductions across the vectors -------------------------===//
+//
+// A task walks along the rows of a block of columns, a few rows at a time, with
+// an accumulator for each column in L1.
+//
+//===----------------------------------------------------------------------===//
+
+#include "Schedules/Schedules.h"
+
+using namespace thunderc;
+using namespace thunderc::kernel;
+
+/// Keeps the partial results at a few percent of the input.
+static constexpr int64_t leastRowsPerPiece = 128;
+
+llvm::Expected<Plan> kernel::planColumn(const Analysis &nest,
+                                        const Machine &machine, int64_t axis) {
+  Plan plan{ScheduleKind::Column, axis, chooseLanes(nest, machine, axis)};
+  AxisSet reduced = nest.reducedAxes();
+  int64_t rows = nest.count(reduced);
+  // The rows between two visits to the accumulators. Each is a stream for the
+  // prefetcher, and at a stride of 4 KB takes one of L1's ways.
+  plan.tile = 8;
+
+  auto accumulatorBytes = static_cast<int64_t>(nest.reductions.size()) * 8;
+  int64_t columns = machine.l1Bytes * 2 / 3 / accumulatorBytes;
+  int64_t others = nest.count(nest.allAxes() & ~reduced & ~only(axis));
+  bool hasStages = nest.revisits(reduced);
+  // A later stage should find the block in L2, and threads need tasks.
+  if (hasStages)
+    columns = std::min(columns, machine.l2Bytes / 8 / rows);
+  int64_t vectors =
+      llvm::divideCeilSigned(nest.extents[axis].hint(), plan.lanes);
+  if ((hasStages || rows < 4 * leastRowsPerPiece) &&
+      isWorthThreads(nest, machine))
+    columns = std::min(columns, vectors * plan.lanes * others / 8);
+  int64_t blocks = llvm::divideCeilSigned(
+      vectors, std::clamp<int64_t>(columns / plan.lanes, 1, vectors));
+  plan.block = llvm::divideCeilSigned(vectors, blocks);
+  if (rows <= 2 * plan.tile || plan.block == 1)
+    std::tie(plan.block, plan.tile, blocks) = std::tuple(0, 1, vectors);
+
+  if (llvm::Error error = cutForThreads(nest, machine, plan, blocks * others,
+                                        leastRowsPerPiece))
+    return error;
+  return plan;
+}

@@ -1,0 +1,68 @@
+//===- ScheduleKernels.cpp - Recording each nest's schedule ---------------===//
+
+#include "Schedules/Schedules.h"
+
+#include "thunderc/Kernel/Passes.h"
+#include "thunderc/Prims/Signature.h"
+
+namespace thunderc::kernel {
+#define GEN_PASS_DEF_SCHEDULEKERNELS
+#include "thunderc/Kernel/Passes.h.inc"
+} // namespace thunderc::kernel
+
+using namespace thunderc;
+using namespace thunderc::kernel;
+
+/// An ordinary store first reads the line that it overwrites. Where a result
+/// will not stay in cache anyway, a streaming store saves that traffic.
+static void chooseStreaming(const Analysis &nest, const Plan &plan,
+                            const Machine &machine, Signature &signature) {
+  int64_t bytes = 0;
+  for (const Access &access : nest.accesses)
+    bytes += nest.footprint(access);
+  if (bytes <= machine.streamingBytes || plan.axis < 0 || nest.isOrdered())
+    return;
+  for (const Access &access : nest.accesses) {
+    auto result = dyn_cast<mlir::BlockArgument>(access.buffer);
+    if (!access.isStore || !result || !result.hasOneUse() ||
+        result.getArgNumber() < signature.numArgumentSlots ||
+        result.getArgNumber() >= signature.slots.size() ||
+        nest.axesOf(access.op) != nest.allAxes() - (nest.isCut ? only(0) : 0))
+      continue;
+    // Only whole lines: a part of one would have to be read after all.
+    int64_t line = Machine::cacheLineBytes / access.elementBytes();
+    Exprs rowStart = axesOf(nest.extents);
+    rowStart[plan.axis] = 0;
+    if (nest.strideOf(access, plan.axis) != 1 ||
+        !provablyDivides(line, access.index().substituteAxes(rowStart)))
+      continue;
+    cast<StoreOp>(static_cast<Operation *>(access.op)).setStreaming(true);
+    signature.slots[result.getArgNumber()].alignment = Machine::cacheLineBytes;
+  }
+}
+
+namespace {
+struct ScheduleKernels : impl::ScheduleKernelsBase<ScheduleKernels> {
+  void runOnOperation() override {
+    Machine machine = Machine::read(getOperation());
+    mlir::FailureOr<Signature> signature = Signature::read(getOperation());
+    if (failed(signature))
+      return signalPassFailure();
+    getOperation().walk([&](NestOp nest) {
+      Analysis analysis(nest);
+      llvm::Expected<Plan> plan = choosePlan(analysis, machine);
+      if (!plan) {
+        mlir::emitError(nest.getLoc(), "no schedule accepts this kernel: ")
+            << toString(plan.takeError());
+        return signalPassFailure();
+      }
+      nest.setScheduleAttr(
+          ScheduleAttr::get(&getContext(), plan->kind, plan->axis, plan->lanes,
+                            plan->tileAxis, plan->tile, plan->block, plan->keep,
+                            plan->prefetch, isWorthThreads(analysis, machine)));
+      chooseStreaming(analysis, *plan, machine, *signature);
+    });
+    signature->write(getOperation());
+  }
+};
+} // namespace

@@ -1,0 +1,100 @@
+//===- SplitReductions.cpp - Partial results, then their combination ------===//
+
+#include "NestBuilder.h"
+#include "Schedules/Schedules.h"
+
+#include "thunderc/Kernel/Passes.h"
+
+namespace thunderc::kernel {
+#define GEN_PASS_DEF_SPLITREDUCTIONS
+#include "thunderc/Kernel/Passes.h.inc"
+} // namespace thunderc::kernel
+
+using namespace thunderc;
+using namespace thunderc::kernel;
+using mlir::IRMapping;
+
+static void split(NestOp nest, int64_t cutAxis, int64_t pieces) {
+  Analysis analysis(nest);
+  // The reductions over the axis, and all that waits for them.
+  llvm::DenseSet<Operation *> late;
+  AxisSet kept = 0;
+  for (Operation &op : *nest.getBody()) {
+    auto reduce = dyn_cast<ReduceOp>(op);
+    bool isCut = reduce && llvm::is_contained(reduce.getAxes(), cutAxis);
+    if (isCut)
+      kept = analysis.axesOf(&op);
+    if (isCut || llvm::any_of(op.getOperands(), [&](Value operand) {
+          return late.contains(operand.getDefiningOp());
+        }))
+      late.insert(&op);
+  }
+
+  // In both nests axis 0 is the piece. The second has only the kept axes.
+  Exprs firstExtents{pieces}, secondExtents{pieces};
+  Exprs firstIndex{Expr::axis(0, pieces)}, firstPositions, secondPositions;
+  for (auto [axis, extent] : llvm::enumerate(analysis.extents)) {
+    firstPositions.push_back(Expr::axis(axis + 1, extent));
+    firstExtents.push_back(extent);
+    secondPositions.emplace_back();
+    if (contains(kept, static_cast<int64_t>(axis))) {
+      secondPositions.back() = Expr::axis(secondExtents.size(), extent);
+      secondExtents.push_back(extent);
+      firstIndex.push_back(firstPositions.back());
+    }
+  }
+  Exprs strides = contiguousStrides(secondExtents);
+  Layout partials{secondExtents, strides};
+
+  llvm::DenseMap<Operation *, Value> buffers;
+  NestBuilder first(nest, nest.getLoc(), firstExtents);
+  first.nest.setCut(cutAxis + 1);
+  first.inlineBody(
+      nest, firstPositions,
+      [&](Operation *op, const IRMapping &values) -> std::optional<Value> {
+        auto reduce = dyn_cast<ReduceOp>(op);
+        if (!late.contains(op))
+          return std::nullopt;
+        if (reduce) {
+          Value partial = first.reduce(
+              reduce.getCombiner(), values.lookup(reduce.getValue()),
+              values.lookupOrNull(Value(reduce.getFactor())),
+              setOf(reduce.getAxes()) << 1);
+          buffers[op] =
+              allocate(nest, prims::dtypeOf(partial), partials.span());
+          first.store(partial, buffers[op], {partials.offsetOf(firstIndex)});
+        }
+        return Value();
+      });
+  first.finish();
+
+  NestBuilder second(nest, nest.getLoc(), secondExtents);
+  second.inlineBody(
+      nest, secondPositions,
+      [&](Operation *op, const IRMapping &) -> std::optional<Value> {
+        if (Value buffer = buffers.lookup(op))
+          return second.reduce(
+              cast<ReduceOp>(op).getCombiner(),
+              second.load(buffer, {partials.offsetOf(second.axes)}), nullptr,
+              only(0));
+        if (isa<StoreOp>(op) && !late.contains(op))
+          return Value();
+        return std::nullopt;
+      });
+  collapseAxes(second.finish());
+  nest.erase();
+}
+
+namespace {
+struct SplitReductions : impl::SplitReductionsBase<SplitReductions> {
+  void runOnOperation() override {
+    Machine machine = Machine::read(getOperation());
+    getOperation().walk([&](NestOp nest) {
+      std::optional<Plan> plan =
+          llvm::expectedToOptional(choosePlan(Analysis(nest), machine));
+      if (plan && plan->pieces > 0)
+        split(nest, plan->cutAxis, plan->pieces);
+    });
+  }
+};
+} // namespace

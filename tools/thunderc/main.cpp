@@ -1,0 +1,120 @@
+//===- main.cpp - The compiler's command line -----------------------------===//
+
+#include "thunderc/Driver/Driver.h"
+
+#include "llvm/Config/llvm-config.h"
+#include "llvm/Support/FileSystem.h"
+#include "llvm/Support/FormatVariadic.h"
+#include "llvm/Support/WithColor.h"
+
+#include <CLI/CLI.hpp>
+
+using namespace thunderc;
+
+namespace {
+enum Exit : uint8_t { Written, Refused, WrongUsage };
+} // namespace
+
+static Exit fail(Exit status, const llvm::Twine &message) {
+  llvm::WithColor::error(llvm::errs(), "thunderc") << message << '\n';
+  return status;
+}
+
+static Exit run(const std::string &input, const std::string &output,
+                const std::string &cpuName, const Options &options) {
+  llvm::Expected<Cpu> cpu = Cpu::create(cpuName);
+  if (!cpu)
+    return fail(WrongUsage, toString(cpu.takeError()));
+  if (input != "-" && llvm::sys::fs::equivalent(input, output))
+    return fail(WrongUsage, "the output '" + output + "' is the input");
+  auto file =
+      llvm::MemoryBuffer::getFileOrSTDIN(input, /*IsText=*/false,
+                                         /*RequiresNullTerminator=*/true);
+  if (!file)
+    return fail(Refused,
+                "cannot read '" + input + "': " + file.getError().message());
+
+  llvm::SourceMgr sources;
+  sources.AddNewSourceBuffer(std::move(*file), {});
+  std::optional<std::string> result = compile(sources, *cpu, options);
+  if (!result)
+    return Refused;
+  if (llvm::Error error =
+          writeOutput(output, *result, options.emit == Level::Library))
+    return fail(Refused,
+                "cannot write '" + output + "': " + toString(std::move(error)));
+  return Written;
+}
+
+int main(int argc, char **argv) try {
+  CLI::App app("Compiles a PyTorch trace into one small shared library.",
+               "thunderc");
+  app.set_version_flag("--version", "thunderc " THUNDERC_VERSION
+                                    " (LLVM " LLVM_VERSION_STRING ")");
+  app.footer("Examples:\n"
+             "  thunderc softmax.trace -o softmax.so\n"
+             "  thunderc softmax.trace --emit=kernels\n"
+             "  thunderc-run softmax.so\n\n"
+             "Exit status: 0 written, 1 refused, 2 wrong usage.");
+  app.get_formatter()->column_width(26);
+
+  std::string input, output, cpu = "native", target = "cpu", emit = "library";
+  int optimization = 1;
+  bool listOperations = false;
+  Options options;
+  std::vector<std::string> names;
+  std::string levelHelp = "Where to stop:";
+  for (const LevelInfo &level : levels()) {
+    names.push_back(level.name.str());
+    levelHelp +=
+        llvm::formatv("\n  {0,-11} {1}", level.name, level.description);
+  }
+  app.add_option("input", input,
+                 "A trace as Thunder or FX prints it, a JSON trace,\nor MLIR "
+                 "from --emit; - reads stdin")
+      ->option_text("FILE");
+  app.add_option("-o,--output", output,
+                 "The file to write; text goes to stdout by default")
+      ->option_text("FILE");
+  app.add_option("--emit", emit, levelHelp)
+      ->check(CLI::IsMember(names))
+      ->option_text("LEVEL");
+  app.add_option("--target", target, "The kind of device: cpu")
+      ->check(CLI::IsMember({"cpu"}))
+      ->option_text("KIND");
+  app.add_option("--cpu", cpu,
+                 "native (the default), x86-64-v2, x86-64-v3,\nx86-64-v4, or a "
+                 "CPU by LLVM's name for it")
+      ->option_text("NAME");
+  app.add_option("--layout", options.import.layouts,
+                 "A parameter's strides, as in x=1,64 or\nx=channels_last; may "
+                 "be repeated")
+      ->allow_extra_args(false)
+      ->option_text("NAME=...");
+  app.add_option("-O", optimization,
+                 "-O0 neither fuses nor simplifies: the reference\nfor a "
+                 "result in doubt")
+      ->check(CLI::Range(0, 3))
+      ->option_text("N");
+  app.add_flag("--list-operations", listOperations,
+               "Print the operations that a trace may call");
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::ParseError &error) {
+    return app.exit(error) == 0 ? Written : WrongUsage;
+  }
+
+  if (listOperations) {
+    printOperations(llvm::outs());
+    return Written;
+  }
+  options.emit = static_cast<Level>(llvm::find(names, emit) - names.begin());
+  options.optimize = optimization != 0;
+  if (input.empty())
+    return fail(WrongUsage, "no input; see thunderc --help");
+  if (output.empty() && options.emit == Level::Library)
+    return fail(WrongUsage, "name the library to write with -o");
+  return run(input, output.empty() ? "-" : output, cpu, options);
+} catch (const std::exception &error) {
+  return fail(Refused, llvm::Twine("internal error: ") + error.what());
+}
