@@ -4,9 +4,10 @@
 
 namespace thunderc::importer {
 
-static thread_local prims::Builder *currentBuilder = nullptr;
+static thread_local Boundary *current = nullptr;
 
-prims::Builder &builder() { return *currentBuilder; }
+prims::Builder &builder() { return current->ownBuilder; }
+llvm::DenseSet<mlir::Value> &frozenTensors() { return current->frozen; }
 
 void Boundary::RefusingBuilder::refuse(const std::string &message) {
   importer::refuse("{0}", message);
@@ -19,10 +20,10 @@ Boundary::Boundary(mlir::Location loc)
   function = mlir::func::FuncOp::create(ownBuilder, mainFunctionName,
                                         ownBuilder.getFunctionType({}, {}));
   ownBuilder.setInsertionPointToEnd(function.addEntryBlock());
-  currentBuilder = &ownBuilder;
+  current = this;
 }
 
-Boundary::~Boundary() { currentBuilder = nullptr; }
+Boundary::~Boundary() { current = nullptr; }
 
 Object Boundary::argument(const syntax::Binding &binding, Tree &tree) {
   using Kind = syntax::Type::Kind;

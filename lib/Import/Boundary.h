@@ -39,7 +39,14 @@ private:
   RefusingBuilder ownBuilder;
   Signature signature;
   SmallVector<mlir::Value> results;
+  llvm::DenseSet<mlir::Value> frozen;
+
+  friend prims::Builder &builder();
+  friend llvm::DenseSet<mlir::Value> &frozenTensors();
 };
+
+/// Those of the current Boundary's tensors that may not be written.
+llvm::DenseSet<mlir::Value> &frozenTensors();
 
 } // namespace thunderc::importer
 

@@ -67,6 +67,11 @@ void Callee::collect(const std::string &operation, StringRef overload) {
   if (take(operation, Variant::Plain))
     return;
   auto [scope, leaf] = StringRef(operation).split('.');
+  if (scope == "aten" && leaf.consume_front("_foreach_") &&
+      !overload.contains("out")) {
+    forEach = true;
+    return collect(("aten." + leaf).str(), "");
+  }
   if (leaf.starts_with("__i"))
     take((scope + ".__" + leaf.drop_front(3)).str(), Variant::InPlace);
   else if (leaf.consume_back("_"))
@@ -129,7 +134,35 @@ static Object runInPlace(const Row &row, llvm::MutableArrayRef<Object> bound) {
   return write(self, result, reads);
 }
 
-std::optional<Object> Callee::tryCall(const Arguments &given) {
+std::optional<Object> Callee::tryCall(const Arguments &arguments) {
+  return forEach ? tryForEach(arguments) : tryOnce(arguments);
+}
+
+std::optional<Object> Callee::tryForEach(const Arguments &arguments) {
+  SmallVector<Object, 2> results;
+  size_t count = 0;
+  for (const Object &argument : arguments.positional)
+    count = std::max(count,
+                     argument.sequence().value_or(ArrayRef<Object>()).size());
+  require(count > 0, "expected a non-empty list of tensors");
+  for (size_t index = 0; index < count; ++index) {
+    Arguments one = arguments;
+    for (auto [argument, list] :
+         llvm::zip(one.positional, arguments.positional))
+      if (std::optional<ArrayRef<Object>> items = list.sequence()) {
+        require(items->size() == count, "the lists have lengths {0} and {1}",
+                items->size(), count);
+        argument = (*items)[index];
+      }
+    std::optional<Object> result = tryOnce(one);
+    if (!result)
+      return std::nullopt;
+    results.push_back(*result);
+  }
+  return results;
+}
+
+std::optional<Object> Callee::tryOnce(const Arguments &given) {
   Arguments arguments = given;
   bool inplace = takeInplaceFlag(arguments);
   for (bool numbers : {false, true})

@@ -41,11 +41,15 @@ private:
 
   void collect(const std::string &operation, StringRef overload);
   bool takeInplaceFlag(Arguments &arguments) const;
+  std::optional<Object> tryOnce(const Arguments &arguments);
+  std::optional<Object> tryForEach(const Arguments &arguments);
 
   StringRef name;
   /// What follows `torch.` or the like, if this is one of Python's functions.
   std::string function;
   SmallVector<Candidate> candidates;
+  /// `_foreach_add` is `add` on each tensor of a list.
+  bool forEach = false;
   StringRef exclusion;
   std::string whyNotBound;
 };

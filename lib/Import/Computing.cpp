@@ -1,4 +1,4 @@
-//===- Computing.cpp - Arithmetic, reductions and effects on Tensor -------===//
+//===- Computing.cpp - Arithmetic, reductions and checks on Tensor --------===//
 
 #include "Tensor.h"
 
@@ -109,22 +109,16 @@ Tensor checkedIndex(const Tensor &index, const Expr &size, bool wrapNegative) {
   return wrapNegative ? where(wide < 0, wide + size, wide) : wide;
 }
 
-void checkDivisor(const Tensor &divisor) {
-  // A multiple of 256 may have wrapped to zero.
-  std::optional<Number> constant = divisor.constant();
-  if (divisor.is(Inexact) ||
-      (constant && std::fmod(toComplex(*constant).real(), 256) != 0))
-    return;
-  builder().check(divisor != 0, FailureKind::Division,
-                  "ZeroDivisionError: integer division by zero");
-}
-
-Tensor write(const Tensor &target, const Tensor &source,
-             ArrayRef<Tensor> reads) {
-  require(!target.isNumber(), "cannot write to {0}", target.describe());
-  builder().copy(source.to(target.dtype()).expand(target.shape()), target,
-                 valuesOf(reads), /*fills=*/source.isNumber());
-  return target;
+Tensor checkedDivision(Function function, const Tensor &a, const Tensor &b) {
+  Tensor result = apply(function, {a, b});
+  // A constant is zero in some integer dtype only if its lowest byte is.
+  Number constant = b.constant().value_or(false);
+  const auto *integer = std::get_if<int64_t>(&constant);
+  if (result.is(Integers) && result.numel() != 0 &&
+      (!integer || *integer % 256 == 0))
+    builder().check(b.to(result.dtype()) != 0, FailureKind::Division,
+                    "ZeroDivisionError: integer division by zero");
+  return result;
 }
 
 } // namespace thunderc::importer

@@ -83,12 +83,14 @@ static syntax::Graph readProgram(const llvm::SourceMgr &sources,
   require(!graphs.empty(), "found no trace: expected Thunder's 'def', FX's "
                            "'class' or a JSON object");
   if (choice > graphs.size() || (choice == 0 && graphs.size() > 1)) {
-    std::string list;
+    SmallVector<std::string> list;
     for (auto [index, graph] : llvm::enumerate(graphs))
-      list += llvm::formatv("\n  {0}: '{1}' at line {2}", index + 1, graph.name,
-                            sources.FindLineNumber(graph.loc));
+      list.push_back(llvm::formatv("{0} is '{1}' at line {2}", index + 1,
+                                   graph.name,
+                                   sources.FindLineNumber(graph.loc)));
     refuseAt(graphs.back().loc,
-             "choose one of the file's programs with --program:{0}", list);
+             "choose one of the file's programs with --program: {0}",
+             llvm::join(list, ", "));
   }
   syntax::Graph &graph = graphs[std::max(choice, 1U) - 1];
   if (graph.name == "prologue")

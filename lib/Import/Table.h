@@ -16,8 +16,9 @@
 // operation's name and place are added to the message. Tensor.h has what it is
 // written in.
 //
-// `op_` and `op_copy` derive from the row for `op`. A new family's file defines
-// `void addFamily(Table &)` and gets a line in Operations/Families.def.
+// `op_`, `op_copy` and `_foreach_op` derive from the row for `op`. A new
+// family's file defines `void addFamily(Table &)` and gets a line in
+// Operations/Families.def.
 //
 // Namespaces: `aten` and `prims` are PyTorch's. `thunder` is for Thunder's
 // prims where they differ from primTorch's, `torch` for Python's functions

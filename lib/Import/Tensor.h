@@ -206,11 +206,14 @@ Tensor cat(ArrayRef<Tensor> pieces, int64_t dim);
 /// Gives the index as an i64, after a run-time check that it lies in [0, size),
 /// or with `wrapNegative` in [-size, size), in which case it is also wrapped.
 Tensor checkedIndex(const Tensor &index, const Expr &size, bool wrapNegative);
-/// Adds eager's run-time error if the divisor is an integer that may be zero.
-void checkDivisor(const Tensor &divisor);
+/// Div, Fmod or Remainder, with eager's run-time error for an integer zero.
+Tensor checkedDivision(Function function, const Tensor &a, const Tensor &b);
 /// `target.copy_(source)`. Eager refuses a target that partly overlaps a read.
 Tensor write(const Tensor &target, const Tensor &source,
              ArrayRef<Tensor> reads = {});
+/// Gives `copy`, which in eager is a view of `base`. Writing to either would
+/// show the difference, so from now on that is refused.
+Tensor imitatedView(const Tensor &copy, const Tensor &base);
 
 //===----------------------------------------------------------------------===//
 // Layouts: each makes a copy with the strides that one of eager's rules gives

@@ -91,6 +91,10 @@ int main(int argc, char **argv) try {
                  "be repeated")
       ->allow_extra_args(false)
       ->option_text("NAME=...");
+  app.add_option("--program", options.import.program,
+                 "Which program to compile, if the file has several")
+      ->check(CLI::PositiveNumber)
+      ->option_text("N");
   app.add_option("-O", optimization,
                  "-O0 neither fuses nor simplifies: the reference\nfor a "
                  "result in doubt")

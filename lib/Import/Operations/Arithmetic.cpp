@@ -30,18 +30,12 @@ static Object subtract(Tensor a, Tensor b, Tensor alpha) {
   });
 }
 
-/// Div, Fmod or Remainder, with eager's error for integers.
-static Tensor checked(Function function, const Tensor &a, const Tensor &b) {
-  checkDivisor(b.expand(broadcastShape({a, b})));
-  return apply(function, {a, b});
-}
-
 static Tensor truncatedQuotient(const Tensor &a, const Tensor &b) {
-  return trunc(checked(Function::Div, a, b));
+  return trunc(checkedDivision(Function::Div, a, b));
 }
 
 static Tensor flooredQuotient(const Tensor &a, const Tensor &b) {
-  Tensor quotient = checked(Function::Div, a, b);
+  Tensor quotient = checkedDivision(Function::Div, a, b);
   Tensor rest = apply(Function::Fmod, {a, b});
   Tensor borrow = ((rest != 0) & ((rest < 0) != (b < 0))).to(a.dtype());
   if (a.is(Integers))
@@ -170,17 +164,20 @@ static void addFourOperations(Table &table) {
                 [](Tensor a, Tensor b) { return divide(a, b, "floor"); });
   table.pointwise(
       "aten.fmod.{Tensor,Scalar}" OPERANDS, Reals,
-      [](Tensor a, Tensor b) { return checked(Function::Fmod, a, b); }, Exact);
+      [](Tensor a, Tensor b) { return checkedDivision(Function::Fmod, a, b); },
+      Exact);
   table.pointwise(
       "aten.remainder.{Tensor,Scalar,Scalar_Tensor}" OPERANDS, Reals,
-      [](Tensor a, Tensor b) { return checked(Function::Remainder, a, b); },
+      [](Tensor a, Tensor b) {
+        return checkedDivision(Function::Remainder, a, b);
+      },
       Exact);
   table.pointwise("aten.addcmul(Tensor self, Tensor tensor1, Tensor tensor2, "
-                  "*, Scalar value=1)",
+                  "Scalar value=1)",
                   Numbers, [](Tensor x, Tensor a, Tensor b, Tensor value) {
                     return x + scaled(a, checkedCast(value, a.dtype())) * b;
                   });
-  table.laidOut("aten.addcdiv(Tensor self, Tensor tensor1, Tensor tensor2, *, "
+  table.laidOut("aten.addcdiv(Tensor self, Tensor tensor1, Tensor tensor2, "
                 "Scalar value=1)",
                 addQuotient);
   table.laidOut(

@@ -39,24 +39,18 @@ static Tensor pythonTo(Tensor x, SmallVector<Object, 2> targets, Object,
   return to(x, dtype, copy, format);
 }
 
-/// Marks a copy that stands for a view, so that a write to it is refused.
-static Tensor readOnly(const Tensor &x) {
-  if (x.is(Complexes))
-    return x;
-  return builder().bitcast(x, x.dtype());
-}
-
 static Tensor viewAsReal(Tensor x) {
   requireKind(x.dtype(), Complexes);
-  return readOnly(
-      contiguousCopy(cat({real(x).unsqueeze(-1), imag(x).unsqueeze(-1)}, -1)));
+  return imitatedView(
+      contiguousCopy(cat({real(x).unsqueeze(-1), imag(x).unsqueeze(-1)}, -1)),
+      x);
 }
 
 static Tensor viewAsComplex(Tensor x) {
   require(x.rank() > 0 && x.size(-1) == 2,
           "expected a last dimension of size 2, but got shape {0}", x.shape());
   requireKind(x.dtype(), Floats);
-  return makeComplex(x.select(-1, 0), x.select(-1, 1));
+  return imitatedView(makeComplex(x.select(-1, 0), x.select(-1, 1)), x);
 }
 
 static DType integerOfSize(unsigned bytes) {
@@ -104,8 +98,8 @@ static Tensor viewAsDType(Tensor x, DType dtype) {
         bits.reshape(split).to(DType::I64) & ((int64_t{1} << 8 * from) - 1);
     bits = sum(digits << shifts, -1);
   }
-  return builder().bitcast(
-      contiguousCopy(bits.to(integerOfSize(to)).reshape(shape)), dtype);
+  bits = contiguousCopy(bits.to(integerOfSize(to)).reshape(shape));
+  return imitatedView(builder().bitcast(bits, dtype), x);
 }
 
 static void addCasts(Table &table) {
@@ -170,9 +164,11 @@ static void addReinterpretations(Table &table) {
   table.view("aten.real(Tensor self)",
              [](Tensor x) { return x.is(Complexes) ? real(x) : x; });
   table.view("aten.imag(Tensor self)", [](Tensor x) { return imag(x); });
-  table.view("aten.conj|aten._conj|prims.conj(Tensor self)", conj);
+  table.view("aten.conj|aten._conj|prims.conj(Tensor self)", [](Tensor x) {
+    return x.is(Complexes) ? imitatedView(conj(x), x) : x;
+  });
   table.view("aten._neg_view(Tensor self)",
-             [](Tensor x) { return readOnly(-x); });
+             [](Tensor x) { return imitatedView(-x, x); });
   table.view("aten.resolve_conj|aten.resolve_neg|torch.cpu(Tensor self)",
              [](Tensor x) { return x; });
 }

@@ -22,7 +22,7 @@ static Tensor compute(Function function, ArrayRef<Tensor> x) {
     return pow(x[0], x[1]);
   if (llvm::is_contained({Function::Div, Function::Fmod, Function::Remainder},
                          function))
-    checkDivisor(x[1].expand(broadcastShape(x)));
+    return checkedDivision(function, x[0], x[1]);
   return apply(function, x);
 }
 

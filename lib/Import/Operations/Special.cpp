@@ -72,7 +72,7 @@ static Tensor positiveZeta(const Tensor &s, const Tensor &q) {
 static Tensor zeta(Tensor s, Tensor q) {
   // For q < 0, the terms up to zero are a difference of two more series.
   Tensor negative = q <= 0, fraction = q - floor(q);
-  Tensor before = positiveZeta(s, 1 - fraction) - positiveZeta(s, 1 - q);
+  Tensor before = positiveZeta(s, ceil(q) - q) - positiveZeta(s, 1 - q);
   Tensor after = positiveZeta(s, where(negative, fraction, q));
   Tensor isOdd = s * 0.5 != floor(s * 0.5);
   Tensor across =
@@ -129,9 +129,13 @@ static Tensor inverseErf(const Tensor &y, const Tensor &complement) {
 
 static Tensor erfcinv(Tensor y) { return inverseErf(1 - y, minimum(y, 2 - y)); }
 
-static Tensor erfcx(Tensor x) {
+static Tensor erfcx(Tensor narrow) {
+  // Eager rounds the square of a negative number, and exp magnifies that.
+  Tensor x = narrow.to(DType::F64),
+         square = where(x < 0, narrow * narrow, x * x);
   Tensor far = series(reciprocal(x * x), 8, [](double k) { return 0.5 - k; });
-  return where(x > 25, far * inv_sqrtpi / x, exp(x * x) * erfc(x));
+  return where(x > 25, far * inv_sqrtpi / x, exp(square) * erfc(x))
+      .to(narrow.dtype());
 }
 
 static Tensor logNdtr(Tensor x) {
@@ -206,7 +210,7 @@ void addSpecial(Table &table) {
   add("aten.special_ndtr(Tensor self)",
       [](Tensor x) { return erfc(x / -sqrt2) * 0.5; });
   add("aten.special_log_ndtr(Tensor self)", logNdtr);
-  add("aten.special_erfcx|prims.erfcx(Tensor self)", erfcx);
+
   add("aten.special_entr(Tensor self)", [](Tensor x) {
     return where(x < 0, -infinity, where(x == 0, 0, -x * log(x)));
   });
@@ -245,6 +249,8 @@ void addSpecial(Table &table) {
   });
   table.pointwise("aten.mvlgamma|aten.special_multigammaln(Tensor self, int p)",
                   Floats, multivariateLgamma, toFloat);
+  table.pointwise("aten.special_erfcx|prims.erfcx(Tensor self)", Floats, erfcx,
+                  toFloat);
   table.pointwise("aten.logit|aten.special_logit(Tensor self, float? eps=None)",
                   Floats, logit, toFloat);
   table.pointwise(

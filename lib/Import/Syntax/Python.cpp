@@ -53,7 +53,7 @@ Binding target(const Node &node) {
 Statement statement(Lexer &lexer) {
   for (StringRef keyword : {"if", "for", "while", "with", "try"})
     if (lexer.at(keyword))
-      refuseAt(lexer.peek().loc(), "a trace cannot hold a '{0}' statement",
+      refuseAt(lexer.peek().loc(), "a trace cannot hold '{0}' statements",
                keyword);
   Statement result{.value = parseExpressionList(lexer)};
   if (lexer.at(":") || lexer.at("=")) {

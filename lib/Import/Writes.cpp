@@ -1,0 +1,41 @@
+//===- Writes.cpp - Writing to tensors ------------------------------------===//
+
+#include "Boundary.h"
+#include "thunderc/Prims/Ops.h"
+
+namespace thunderc::importer {
+
+/// Strides are not known yet, so this errs towards "yes".
+static bool mayBeView(mlir::Operation *op) {
+  if (auto layout = llvm::dyn_cast<prims::LayoutOp>(op))
+    return layout.getOrSame();
+  if (auto elementwise = llvm::dyn_cast<prims::ElementwiseOp>(op))
+    return llvm::is_contained({Function::Real, Function::Imag},
+                              elementwise.getFunction());
+  return llvm::isa<prims::IndexingOp, prims::AsStridedOp, prims::BitcastOp>(op);
+}
+
+static mlir::Value ownerOf(mlir::Value tensor) {
+  while (tensor.getDefiningOp() && mayBeView(tensor.getDefiningOp()))
+    tensor = tensor.getDefiningOp()->getOperand(0);
+  return tensor;
+}
+
+Tensor imitatedView(const Tensor &copy, const Tensor &base) {
+  frozenTensors().insert_range(std::array{ownerOf(copy), ownerOf(base)});
+  return copy;
+}
+
+Tensor write(const Tensor &target, const Tensor &source,
+             ArrayRef<Tensor> reads) {
+  require(!target.isNumber(), "cannot write to {0}", target.describe());
+  require(
+      frozenTensors().empty() || !frozenTensors().contains(ownerOf(target)),
+      "writing to memory that is also viewed as conjugated, negated, or with "
+      "another size of element is not supported");
+  builder().copy(source.to(target.dtype()).expand(target.shape()), target,
+                 valuesOf(reads), /*fills=*/source.isNumber());
+  return target;
+}
+
+} // namespace thunderc::importer
