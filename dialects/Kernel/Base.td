@@ -19,7 +19,7 @@ def Buffer : TypeDef<Kernel_Dialect, "Buffer"> {
   let mnemonic = "buffer";
   let summary = "memory for a number of elements: `<f32[1024]>`";
   let parameters = (ins "prims::TensorType":$content);
-  let assemblyFormat = "$content";
+  let assemblyFormat = "`` $content";
   let genVerifyDecl = 1;
   let builders = [TypeBuilder<(ins "DType":$dtype, "const Expr &":$length), [{
     return $_get($_ctxt, prims::TensorType::get($_ctxt, dtype, length));
@@ -44,7 +44,7 @@ def Schedule : AttrDef<Kernel_Dialect, "Schedule"> {
     - `block`: the vectors along `axis` that one task takes, or 0 to let the
       amount of work decide.
     - `keep`: what a later stage needs again stays in cache, not recomputed.
-    - `prefetch`: the next row is fetched while this one is worked on.
+    - `prefetch`: the level of cache, 1 or 2, into which data is fetched ahead.
     - `threads`: there is enough work to share out.
   }];
   let parameters = (ins EnumParameter<ScheduleKind>:$kind, Knob<"-1">:$axis,

@@ -105,6 +105,13 @@ int64_t Analysis::footprint(const Access &access) const {
          access.elementBytes();
 }
 
+int64_t Analysis::footprint() const {
+  int64_t bytes = 0;
+  for (const Access &access : accesses)
+    bytes += footprint(access);
+  return bytes;
+}
+
 int64_t Analysis::cost(AxisSet axes) const {
   int64_t total = 0;
   for (Operation &op : *body)

@@ -65,6 +65,7 @@ public:
   int64_t count(AxisSet axes) const;
   /// The bytes of memory that an access touches.
   int64_t footprint(const Access &access) const;
+  int64_t footprint() const;
   /// A rough count of instructions for the ops that change along any of `axes`.
   int64_t cost(AxisSet axes) const;
 

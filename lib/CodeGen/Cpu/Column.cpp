@@ -77,7 +77,11 @@ void Totals::addRows(const Point &at, ArrayRef<int64_t> rows,
   });
   partials = k.loops.loop(
       at, rows, partials, [&](const Point &point, ValueRange sums) {
-        Values next;
+        k.prefetch(point, rows.front(), ceilDiv(k.schedule.getTile(), k.loops.countSteps(rows.drop_front())).hint(),
+      [&](const Access &access) {
+        return !access.isStore && contains(k.nest.axesOf(access.op), rows.front());
+      });
+    Values next;
         for (auto [reduce, sum] : llvm::zip_equal(stage.reductions, sums))
           next.push_back(accumulator(reduce, at).add(sum, point));
         k.body.store(stage.stores, point);

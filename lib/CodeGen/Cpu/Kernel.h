@@ -21,6 +21,10 @@ struct Kernel {
   /// for each is a loop over `inner`. Returns the number of tasks.
   Expr parallel(ArrayRef<int64_t> axes, ArrayRef<int64_t> inner,
                 Loops::Visit visit);
+  /// If the schedule prefetches, starts to fetch what the chosen accesses touch
+  /// `distance` positions further along an axis.
+  void prefetch(const Point &point, int64_t axis, int64_t distance,
+                function_ref<bool(const kernel::Access &)> chosen);
   /// The axes that are not in `axes`.
   SmallVector<int64_t> otherThan(kernel::AxisSet axes) const {
     return kernel::listOf(nest.allAxes() & ~axes);

@@ -4,6 +4,7 @@
 #include "Cpu/Stages.h"
 #include "Indices.h"
 
+
 using namespace thunderc;
 using namespace thunderc::cpu;
 using namespace thunderc::kernel;
@@ -34,7 +35,8 @@ private:
   }
   Value restore(Value value, const Point &point);
   void save(Value value, const Point &point, Value emitted);
-  void prefetchNextRow(const Point &point);
+  /// Fetches the next row's operands, and the lines that other stages store to.
+  void prefetch(const Point &point, const Stage &stage);
 
   Kernel &k;
   Stages stages;
@@ -73,18 +75,22 @@ void Rows::save(Value value, const Point &point, Value emitted) {
   scratch.at(value).store(k.b, slotAt(point), emitted);
 }
 
-void Rows::prefetchNextRow(const Point &point) {
+void Rows::prefetch(const Point &point, const Stage &stage) {
   int64_t rowAxis = k.otherThan(setOf(axes)).back();
-  Point next = k.loops.pick(point, rowAxis, 1);
-  for (const Access &access : k.nest.accesses)
-    if (!access.isStore && contains(k.nest.axesOf(access.op), rowAxis))
-      k.body.prefetch(access, next, Cache::L2);
+  k.prefetch(point, rowAxis, 1, [&](const Access &access) {
+    return !access.isStore && contains(k.nest.axesOf(access.op), rowAxis);
+  });
+  k.prefetch(point, rowAxis, 0, [&](const Access &access) {
+    auto store = dyn_cast<StoreOp>(static_cast<Operation *>(access.op));
+    return store && contains(k.nest.axesOf(store), rowAxis) &&
+           !store.getStreaming() && !llvm::is_contained(stage.stores, store);
+  });
 }
 
 void Rows::emitRow(const Point &point) {
   // The memory is idle for longest in the costliest stage after the first.
   const Stage *busiest = nullptr;
-  if (k.schedule.getPrefetch() != 0)
+  if (k.schedule.getPrefetch() != 0 )
     busiest = std::ranges::max_element(stages.loops.begin() + 1,
                                        stages.loops.end(), {}, &Stage::cost);
   int64_t lanes = llvm::is_contained(axes, k.schedule.getAxis())
@@ -99,7 +105,7 @@ void Rows::emitRow(const Point &point) {
       for (Value value : stage.restores)
         k.body.define(value, at, restore(value, at));
       if (&stage == busiest)
-        prefetchNextRow(at);
+        prefetch(at, stage);
     };
     auto after = [&](const Point &at) {
       for (ReduceOp reduce : stage.reductions)

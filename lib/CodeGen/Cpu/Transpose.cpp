@@ -67,6 +67,9 @@ Expr cpu::emitTranspose(Kernel &k) {
         Value row = k.elements.convert(k.body.valueAt(load, across),
                                        prims::dtypeOf(load), tileType(load));
         rows.push_back(broadcast(k.b, row, lanes));
+        k.prefetch(across, tileAxis, std::max<int64_t>(lanes, 16), [&](const Access &access) {
+          return access.op == load.getDefiningOp();
+        });
       }
       turn(k.b, rows);
       for (auto [row, vector] : llvm::enumerate(rows))
@@ -84,6 +87,9 @@ Expr cpu::emitTranspose(Kernel &k) {
                             tile.load(k.b, slotAt(at, row), at.vector().lanes),
                             tileType(load), prims::dtypeOf(load)));
         k.body.store(k.nest.stores, at);
+        k.prefetch(at, tileAxis, lanes, [&](const Access &access) {
+          return !access.isStore && contains(k.nest.axesOf(access.op), tileAxis);
+        });
       });
     });
   };

@@ -29,7 +29,8 @@ Lanes extreme(Lanes a, Lanes b, Lanes (*bound)(Lanes, const Operand &)) {
     std::swap(a, b);
   if (!std::isnan(b.asFloatConstant().value_or(NAN)))
     return bound(a, b);
-  return select(isNan(b), b, bound(a, b));
+  // With `b` for the NaN, LLVM would merge the selects and lose vmaxps.
+  return select(isNan(b), b.like(NAN), bound(a, b));
 }
 
 Lanes flooredRemainder(Lanes a, Lanes b) {

@@ -68,9 +68,7 @@ bool Fuser::Step::mustFollow(const Step &earlier) const {
 /// The earlier nests that share memory with the last, most bytes saved first.
 SmallVector<size_t> Fuser::candidates() const {
   Analysis last(cast<NestOp>(steps.back().op));
-  int64_t total = 0;
-  for (const Access &access : last.accesses)
-    total += last.footprint(access);
+  int64_t total = last.footprint();
 
   SmallVector<std::pair<int64_t, size_t>> ranked;
   for (size_t k = steps.size() - 1; k-- > 0 && k + window >= steps.size();) {

@@ -79,16 +79,14 @@ static llvm::Error checkWorth(const Analysis &merged, const Analysis &first,
     if (isTiled && plan->kind != own->kind)
       return createStringError("the " + stringifyScheduleKind(own->kind) +
                                " schedule would be lost");
-    if (isTiled || own->axis < 0)
+    if (isTiled)
       return llvm::Error::success();
-    apart += costAlong(*part, machine, own->axis) *
-             static_cast<double>(part->count(part->allAxes()));
+    apart += costAlong(*part, machine, own->axis) ;
   }
   // A small nest is not worth a call of its own at any price.
   if (isWorthThreads(merged, machine) &&
       plan->kind != ScheduleKind::Transpose &&
-      costAlong(merged, machine, plan->axis) *
-              static_cast<double>(merged.count(merged.allAxes())) >
+      costAlong(merged, machine, plan->axis)  >
           3 * apart)
     return createStringError("the two vectorise along different axes");
   return llvm::Error::success();

@@ -16,7 +16,7 @@ Plan kernel::planOrdered(const Analysis &nest, const Machine &machine) {
       bestVectorAxis(nest, machine, nest.allAxes() & ~nest.orderedAxes());
   // Where every lane needs a load and a store of its own, scalars are as fast.
   if (axis >= 0 && costAlong(nest, machine, axis) <
-                       static_cast<double>(nest.cost(nest.allAxes()))) {
+                       costAlong(nest, machine, -1)) {
     plan.axis = axis;
     plan.lanes = chooseLanes(nest, machine, axis);
   }

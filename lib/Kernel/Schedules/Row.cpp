@@ -29,8 +29,9 @@ llvm::Expected<Plan> kernel::planRow(const Analysis &nest,
 
   plan.keep = hasStages && nest.count(row) * 4 <= machine.l2Bytes / 8;
   // The later stages leave memory idle, and the hardware prefetcher with it.
-  plan.prefetch = hasStages && rows > 1 && rowBytes <= machine.l2Bytes / 3 &&
-                  rowBytes * rows > machine.l2Bytes;
+  if (hasStages && rows > 1 && rowBytes <= machine.l2Bytes / 3 &&
+      rowBytes * rows > machine.l2Bytes)
+    plan.prefetch = rowBytes <= machine.l1Bytes / 3 ? 1 : 2;
   if (llvm::Error error =
           cutForThreads(nest, machine, plan, rows, leastPerPiece))
     return error;

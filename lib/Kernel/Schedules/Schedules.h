@@ -12,7 +12,8 @@ namespace thunderc::kernel {
 struct Plan {
   ScheduleKind kind;
   int64_t axis = -1, lanes = 1, tileAxis = -1, tile = 1, block = 0;
-  bool keep = false, prefetch = false;
+  bool keep = false;
+  int64_t prefetch = 0;
   /// Into how many pieces to cut `cutAxis` first, if more than none.
   int64_t cutAxis = -1, pieces = 0;
 };
@@ -40,7 +41,8 @@ std::pair<AxisSet, AxisSet> freeAxes(const Analysis &nest, ReduceOp dot);
 
 /// The 32-bit elements in a register, or the 64-bit ones if those dominate.
 int64_t nativeLanes(const Analysis &nest, const Machine &machine, int64_t axis);
-/// The instructions for one element, if vectors run along `axis`.
+/// The instructions for the whole nest, if vectors run along `axis`, or for -1
+/// if it is scalar.
 double costAlong(const Analysis &nest, const Machine &machine, int64_t axis);
 /// The cheapest of `candidates`, or -1 if there is none.
 int64_t bestVectorAxis(const Analysis &nest, const Machine &machine,

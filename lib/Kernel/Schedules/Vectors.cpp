@@ -23,31 +23,44 @@ int64_t kernel::nativeLanes(const Analysis &nest, const Machine &machine,
   return machine.vectorBytes / (wide > narrow ? 8 : 4);
 }
 
-/// What the accesses that are not contiguous add to the cost of one vector.
-static int64_t stridedCost(const Analysis &nest, int64_t axis, int64_t lanes) {
-  int64_t cost = 0;
-  for (const Access &access : nest.accesses) {
-    std::optional<int64_t> stride = nest.strideOf(access, axis);
-    if (stride && isShortStride(*stride))
-      cost += *stride == 1 ? 0 : std::abs(*stride) * 2;
-    else if (stride != 0)
-      cost += lanes * (access.isStore ? 3 : 2);
-  }
-  return cost;
+/// What an access adds to the cost of a vector by not being contiguous.
+static int64_t stridedCost(const Analysis &nest, const Access &access,
+                           int64_t axis, int64_t lanes) {
+  std::optional<int64_t> stride = nest.strideOf(access, axis);
+  if (stride && (*stride == 0 || *stride == 1))
+    return 0;
+  if (stride && isShortStride(*stride))
+    return std::abs(*stride) * 2;
+  return lanes * (access.isStore ? 3 : 2);
 }
 
 double kernel::costAlong(const Analysis &nest, const Machine &machine,
                          int64_t axis) {
   int64_t lanes = nativeLanes(nest, machine, axis);
-  int64_t extent = nest.extents[axis].hint();
-  int64_t vectors = llvm::divideCeilSigned(extent, lanes);
-  int64_t perVector = nest.cost(nest.allAxes()) +
-                      stridedCost(nest, axis, std::min(lanes, extent));
-  double cost = static_cast<double>(vectors) * static_cast<double>(perVector) /
-                static_cast<double>(extent);
-  for (ReduceOp reduce : nest.reductions)
-    if (AxisSet reduced = setOf(reduce.getAxes()); contains(reduced, axis))
-      cost += horizontalCost / static_cast<double>(nest.count(reduced));
+  int64_t extent = axis < 0 ? 1 : nest.extents[axis].hint();
+  double stepsPerPosition =
+      static_cast<double>(llvm::divideCeilSigned(extent, lanes)) /
+      static_cast<double>(extent);
+  // What does not change along the reduced axes is outside their loops.
+  AxisSet reduced = nest.reducedAxes();
+  auto stepsOver = [&](AxisSet axes) {
+    axes = nest.allAxes() & ~((axes & reduced) != 0 ? 0 : reduced);
+    return static_cast<double>(nest.count(axes)) *
+           (contains(axes, axis) ? stepsPerPosition : 1);
+  };
+
+  double cost = 0;
+  for (Operation &op : *nest.body) {
+    auto reduce = dyn_cast<ReduceOp>(op);
+    cost += static_cast<double>(costOf(&op)) *
+            stepsOver(reduce ? reduced : nest.axesOf(&op));
+    if (reduce && llvm::is_contained(reduce.getAxes(), axis))
+      cost += horizontalCost * static_cast<double>(nest.count(nest.axesOf(&op)));
+  }
+  if (axis >= 0)
+    for (const Access &access : nest.accesses)
+      cost += static_cast<double>(stridedCost(nest, access, axis, std::min(lanes, extent))) *
+              stepsOver(nest.axesOf(access.op));
   return cost;
 }
 
@@ -71,15 +84,18 @@ int64_t kernel::chooseLanes(const Analysis &nest, const Machine &machine,
     return 1;
   int64_t lanes = nativeLanes(nest, machine, axis);
   int64_t cost = nest.cost(only(axis));
-  // Independent registers hide latency: most of all a reduction's, whose every
-  // step waits for the last. Long bodies overlap anyway, and would spill.
-  int64_t registers = cost > 160 ? 1 : 2;
+  // Independent registers hide latency: a reduction's, whose every step waits
+  // for the last, and a polynomial's, by 10 to 20%. Longer bodies overlap
+  // anyway, and would spill.
   auto accumulators = static_cast<int64_t>(nest.reductions.size());
-  if (accumulators != 0 && cost <= 64 &&
-      accumulators * 4 <= machine.vectorRegisters / 2)
+  int64_t registers = cost > 160 ? 1 : 2;
+  if (cost <= 2 * machine.vectorRegisters && accumulators * 8 <= machine.vectorRegisters &&
+      (accumulators != 0 || (cost > 24 && isWorthThreads(nest, machine))))
     registers = 4;
-  if (stridedCost(nest, axis, lanes) >= lanes ||
-      (accumulators == 0 && !isWorthThreads(nest, machine) && cost > 40))
+  auto gathers = [&](const Access &access) {
+    return stridedCost(nest, access, axis, lanes) >= lanes;
+  };
+  if (llvm::any_of(nest.accesses, gathers) )
     registers = 1;
   auto extent = static_cast<uint64_t>(nest.extents[axis].hint());
   return std::min(lanes * registers,
@@ -87,8 +103,6 @@ int64_t kernel::chooseLanes(const Analysis &nest, const Machine &machine,
 }
 
 bool kernel::isWorthThreads(const Analysis &nest, const Machine &machine) {
-  auto vectors =
-      static_cast<double>(nest.count(nest.allAxes())) * 4 / machine.vectorBytes;
-  return vectors * static_cast<double>(nest.cost(nest.allAxes())) >=
-         leastSharedCost;
+  int64_t axis = bestVectorAxis(nest, machine, nest.allAxes() & ~nest.orderedAxes());
+  return costAlong(nest, machine, axis) >= leastSharedCost;
 }

@@ -17,10 +17,7 @@ using namespace thunderc::kernel;
 /// will not stay in cache anyway, a streaming store saves that traffic.
 static void chooseStreaming(const Analysis &nest, const Plan &plan,
                             const Machine &machine, Signature &signature) {
-  int64_t bytes = 0;
-  for (const Access &access : nest.accesses)
-    bytes += nest.footprint(access);
-  if (bytes <= machine.streamingBytes || plan.axis < 0 || nest.isOrdered())
+  if (nest.footprint() <= machine.streamingBytes || plan.axis < 0 || nest.isOrdered())
     return;
   for (const Access &access : nest.accesses) {
     auto result = dyn_cast<mlir::BlockArgument>(access.buffer);
