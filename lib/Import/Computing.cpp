@@ -26,9 +26,7 @@ Tensor apply(Function function, ArrayRef<Tensor> operands) {
 
   // Eager does not round a factor such as 0.1 to a 16-bit float first.
   bool widens = isHalf(dtype) &&
-                llvm::is_contained({Function::Add, Function::Sub, Function::Mul,
-                                    Function::Div, Function::Pow},
-                                   function) &&
+                (function == Function::Mul || function == Function::Div) &&
                 llvm::any_of(operands, std::mem_fn(&Tensor::isNumber));
   for (const Tensor &operand : operands)
     inputs.push_back(operand.to(widens ? DType::F32 : dtype).expand(shape));

@@ -67,9 +67,15 @@ def test_inverse_error_functions_in_their_tails(check):
 
 
 def test_zeta(check):
-    s = torch.tensor([0.5, 1, 1.001, 2, 2.5, 3, 8, 41, 300, NAN], dtype=torch.float64)
+    s = torch.tensor([0.5, 1, 1.001, 2, 2.5, 3, 8, 41, 300, 1e13, 1e20, NAN], dtype=torch.float64)
     q = torch.tensor([-30.25, -2, -0.7, 0, 0.1, 1, 3.5, 12, 1e4, NAN], dtype=torch.float64)
     check(special.zeta, s[:, None], q)
+
+
+def test_incomplete_gamma(check):
+    edges = torch.tensor([-1, 0, 0.999, 1, 99, 101, INF], dtype=torch.float64)
+    values = torch.cat([torch.logspace(-7, 5, 49, dtype=torch.float64), edges])
+    check(lambda a, x: [torch.igamma(a, x), torch.igammac(a, x)], values[:, None], values)
 
 
 @pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16, torch.float32, torch.float64])

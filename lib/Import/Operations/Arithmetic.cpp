@@ -19,14 +19,14 @@ static Tensor scaled(const Tensor &x, const Tensor &factor) {
 static Tensor add(Tensor a, Tensor b, Tensor alpha) {
   require(!alpha.is(Bools) || a.is(Bools),
           "a bool alpha is only supported for bool results");
-  return a + scaled(b, alpha);
+  return (a.widen() + scaled(b.widen(), alpha)).to(a.dtype());
 }
 
 static Object subtract(Tensor a, Tensor b, Tensor alpha) {
   require(!a.is(Bools) && !b.is(Bools) && !alpha.is(Bools),
           "subtraction with a bool is not supported; use `^` or `~` instead");
-  return pointwise({a, b}, Numbers, Widen, [&](ArrayRef<Tensor> x) {
-    return x[0] - scaled(x[1], alpha);
+  return pointwise({a, b}, Numbers, Exact, [&](ArrayRef<Tensor> x) {
+    return (x[0].widen() - scaled(x[1].widen(), alpha)).to(x[0].dtype());
   });
 }
 
@@ -144,7 +144,7 @@ static Object fromParts(const Tensor &a, const Tensor &b, bool polar) {
 static void addFourOperations(Table &table) {
   table.pointwise(
       "aten.add.{Tensor,Scalar}(Tensor self, Tensor other, Scalar alpha=1)",
-      AnyKind, add);
+      AnyKind, add, Exact);
   table.laidOut("aten.sub.{Tensor,Scalar}|aten.subtract.{Tensor,Scalar}(Tensor "
                 "self, Tensor other, Scalar alpha=1)",
                 subtract);

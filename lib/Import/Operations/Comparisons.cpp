@@ -28,6 +28,8 @@ static Tensor maskedFill(Tensor x, Tensor mask, Tensor value) {
 static Tensor clamp(Tensor x, std::optional<Tensor> low,
                     std::optional<Tensor> high) {
   require(low || high, "at least one of 'min' or 'max' must not be None");
+  if (low && high)
+    requireKind(x.dtype(), Reals);
   if (low)
     x = maximum(x, *low);
   return high ? minimum(x, *high) : x;

@@ -143,16 +143,21 @@ static void addCasts(Table &table) {
       "prims.device_put(Tensor a, Device device, bool non_blocking=False)",
       [](Tensor x) { return x; });
 
+#define METHOD(NAME)                                                           \
+  "torch." NAME "(Tensor self, *, MemoryFormat? memory_format=None)"
   constexpr std::pair<llvm::StringLiteral, DType> methods[] = {
-      {"torch.bool(Tensor self)", DType::Bool},
-      {"torch.int(Tensor self)", DType::I32},
-      {"torch.long(Tensor self)", DType::I64},
-      {"torch.half(Tensor self)", DType::F16},
-      {"torch.bfloat16(Tensor self)", DType::BF16},
-      {"torch.float(Tensor self)", DType::F32},
-      {"torch.double(Tensor self)", DType::F64}};
+      {METHOD("bool"), DType::Bool},  {METHOD("byte"), DType::U8},
+      {METHOD("char"), DType::I8},    {METHOD("short"), DType::I16},
+      {METHOD("int"), DType::I32},    {METHOD("long"), DType::I64},
+      {METHOD("half"), DType::F16},   {METHOD("bfloat16"), DType::BF16},
+      {METHOD("float"), DType::F32},  {METHOD("double"), DType::F64},
+      {METHOD("cfloat"), DType::C64}, {METHOD("cdouble"), DType::C128},
+  };
+#undef METHOD
   for (auto [schema, dtype] : methods)
-    table.view(schema, [dtype](Tensor x) { return to(x, dtype); });
+    table.view(schema, [dtype](Tensor x, OptionalFormat format) {
+      return to(x, dtype, /*copy=*/false, format);
+    });
 }
 
 static void addReinterpretations(Table &table) {

@@ -31,10 +31,9 @@ static Tensor prim(Function function, ArrayRef<Tensor> operands) {
   // Thunder does its arithmetic on numbers with prims too.
   if (llvm::all_of(operands, std::mem_fn(&Tensor::isNumber)))
     return compute(function, operands);
-  bool isArithmetic = llvm::is_contained(
-      {Function::Add, Function::Sub, Function::Mul, Function::Div}, function);
+  bool scales = function == Function::Mul || function == Function::Div;
   return pointwise(operands, AnyKind,
-                   isArithmetic ? Promotion::Widen : Promotion::Exact,
+                   scales ? Promotion::Widen : Promotion::Exact,
                    [&](ArrayRef<Tensor> x) { return compute(function, x); })
       .as<Tensor>();
 }

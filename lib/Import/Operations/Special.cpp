@@ -74,6 +74,9 @@ static Tensor zeta(Tensor s, Tensor q) {
   Tensor negative = q <= 0, fraction = q - floor(q);
   Tensor before = positiveZeta(s, ceil(q) - q) - positiveZeta(s, 1 - q);
   Tensor after = positiveZeta(s, where(negative, fraction, q));
+  // Where every term underflows, eager has 0 times q and times 23 factors near
+  // s, which is NaN if either is infinite.
+  after = where(after == 0, 0 * q * pow(s, 23), after);
   Tensor isOdd = s * 0.5 != floor(s * 0.5);
   Tensor across =
       where(s == floor(s), after + where(isOdd, -before, before), notANumber);
@@ -95,6 +98,27 @@ static Tensor polygamma(int64_t n, Tensor x) {
   Tensor value =
       positiveZeta(order, where(reflects, 1 - wide, wide)).to(x.dtype());
   return where(reflects, pi * pi / (sine * sine) - value, value);
+}
+
+/// The regularised incomplete gamma function, lower or `upper`.
+static Tensor incompleteGamma(const Tensor &a, const Tensor &x, bool upper) {
+  // With t = x exp(v), integrate away from the integrand's peak, by the
+  // trapezoidal rule after a double-exponential change of variable.
+  constexpr double step = 1.0 / 8, first = -4;
+  Tensor nodes = positions(Expr(96), 0).to(DType::F64) * step + first;
+  Tensor distance = exp(nodes - exp(-nodes));
+  Tensor upwards = x >= maximum(a, 1);
+  Tensor width = reciprocal(where(x < 1, a, abs(a - x) + sqrt(x)));
+  Tensor v = where(upwards, width, -width).unsqueeze(-1) * distance;
+  Tensor integrand = exp(a.unsqueeze(-1) * v - x.unsqueeze(-1) * expm1(v));
+  Tensor tail = sum(integrand * distance * (1 + exp(-nodes)), -1) * step *
+                width * exp(a * log(x) - x - lgamma(a));
+  Tensor none = (x == 0) | (a == infinity), all = (a == 0) | (x == infinity);
+  Tensor invalid =
+      (a < 0) | (x < 0) | ((a == 0) & ~(x > 0)) | ((a == infinity) & all);
+  Tensor result = where(none | all, (upper ? none : all).to(DType::F64),
+                        where(upwards == upper, tail, 1 - tail));
+  return where(invalid, notANumber, result);
 }
 
 static Tensor multivariateLgamma(Tensor x, int64_t p) {
@@ -184,79 +208,130 @@ static Tensor besselJ(const Tensor &x, int order) {
                order == 0 ? far : far * sign(x));
 }
 
+//===----------------------------------------------------------------------===//
+// The table
+//===----------------------------------------------------------------------===//
+
+// Eager rounds each step of these two to the dtype.
+
 static Tensor logit(Tensor x, std::optional<double> eps) {
   if (eps && *eps >= 0)
     x = where(x < *eps, *eps, minimum(x, 1 - fullLike(x, *eps)));
   return log(x / (1 - x));
 }
 
-void addSpecial(Table &table) {
-  constexpr Promotion toFloat = Promotion::ToFloat;
-  auto add = [&](StringRef schema, Tensor (*function)(Tensor)) {
-    table.pointwise(
-        schema, Floats,
-        [=](Tensor x) { return function(x.to(DType::F64)).to(x.dtype()); },
-        toFloat);
-  };
-  add("aten.digamma|aten.special_digamma|aten.special_psi|prims.digamma(Tensor "
-      "self)",
-      digamma);
-  add("aten.erfinv|aten.special_erfinv|prims.erf_inv|thunder.erfinv(Tensor "
-      "self)",
-      [](Tensor y) { return inverseErf(y, 1 - abs(y)); });
-  add("thunder.erfcinv(Tensor self)", erfcinv);
-  add("aten.special_ndtri|prims.ndtri(Tensor self)",
-      [](Tensor p) { return 0 - sqrt2 * erfcinv(2 * p); });
-  add("aten.special_ndtr(Tensor self)",
-      [](Tensor x) { return erfc(x / -sqrt2) * 0.5; });
-  add("aten.special_log_ndtr(Tensor self)", logNdtr);
+static Tensor ndtr(Tensor x) { return (1 + erf(x * (1 / sqrt2))) * 0.5; }
 
-  add("aten.special_entr(Tensor self)", [](Tensor x) {
+/// Eager lacks some of the functions for the 16-bit floats.
+enum Precisions : uint8_t { AnyFloat, NoHalves };
+
+static Object evaluate(ArrayRef<Tensor> operands, Precisions precisions,
+                       function_ref<Tensor(ArrayRef<Tensor>)> function) {
+  DType dtype = floatType(commonType(operands));
+  require(precisions == AnyFloat || !isHalf(dtype),
+          "not implemented for dtype {0}", dtype);
+  return pointwise(
+      operands, Floats, Promotion::ToFloat, [&](ArrayRef<Tensor> x) {
+        return function(
+                   llvm::map_to_vector(
+                       x, [](const Tensor &one) { return one.to(DType::F64); }))
+            .to(x.front().dtype());
+      });
+}
+
+static void addUnarySpecial(Table &table) {
+  auto add = [&](StringRef schema, Precisions precisions,
+                 Tensor (*function)(Tensor)) {
+    table.laidOut(schema, [=](Tensor x) {
+      return evaluate(x, precisions,
+                      [&](ArrayRef<Tensor> wide) { return function(wide[0]); });
+    });
+  };
+  Tensor (*i0)(Tensor) = [](Tensor x) {
+    return besselI(x, 0, /*scaled=*/false);
+  };
+  Tensor (*i1)(Tensor) = [](Tensor x) {
+    return besselI(x, 1, /*scaled=*/false);
+  };
+#define SELF "(Tensor self)"
+  add("aten.digamma|aten.special_digamma|aten.special_psi|prims.digamma" SELF,
+      AnyFloat, digamma);
+  add("aten.erfinv|aten.special_erfinv|prims.erf_inv|thunder.erfinv" SELF,
+      AnyFloat, [](Tensor y) { return inverseErf(y, 1 - abs(y)); });
+  add("thunder.erfcinv" SELF, AnyFloat, erfcinv);
+  add("aten.special_ndtri|prims.ndtri" SELF, NoHalves,
+      [](Tensor p) { return 0 - sqrt2 * erfcinv(2 * p); });
+  add("aten.special_log_ndtr" SELF, NoHalves, logNdtr);
+  add("aten.special_entr" SELF, AnyFloat, [](Tensor x) {
     return where(x < 0, -infinity, where(x == 0, 0, -x * log(x)));
   });
-  add("aten.i0|aten.special_i0|aten.special_modified_bessel_i0|prims.bessel_i0("
-      "Tensor self)",
-      [](Tensor x) { return besselI(x, 0, /*scaled=*/false); });
-  add("aten.special_i1|aten.special_modified_bessel_i1|prims.bessel_i1(Tensor "
-      "self)",
-      [](Tensor x) { return besselI(x, 1, /*scaled=*/false); });
-  add("aten.special_i0e|prims.bessel_i0e(Tensor self)",
+  add("aten.i0|aten.special_i0|prims.bessel_i0" SELF, AnyFloat, i0);
+  add("aten.special_i1|prims.bessel_i1" SELF, AnyFloat, i1);
+  add("aten.special_modified_bessel_i0" SELF, NoHalves, i0);
+  add("aten.special_modified_bessel_i1" SELF, NoHalves, i1);
+  add("aten.special_i0e|prims.bessel_i0e" SELF, AnyFloat,
       [](Tensor x) { return besselI(x, 0, /*scaled=*/true); });
-  add("aten.special_i1e|prims.bessel_i1e(Tensor self)",
+  add("aten.special_i1e|prims.bessel_i1e" SELF, AnyFloat,
       [](Tensor x) { return besselI(x, 1, /*scaled=*/true); });
-  add("aten.special_bessel_j0|prims.bessel_j0(Tensor self)",
+  add("aten.special_bessel_j0|prims.bessel_j0" SELF, NoHalves,
       [](Tensor x) { return besselJ(x, 0); });
-  add("aten.special_bessel_j1|prims.bessel_j1(Tensor self)",
+  add("aten.special_bessel_j1|prims.bessel_j1" SELF, NoHalves,
       [](Tensor x) { return besselJ(x, 1); });
-  add("aten.special_spherical_bessel_j0|prims.spherical_bessel_j0(Tensor self)",
-      [](Tensor x) {
+  add("aten.special_spherical_bessel_j0|prims.spherical_bessel_j0" SELF,
+      NoHalves, [](Tensor x) {
         return where(x == 0, 1, where(abs(x) == infinity, 0, sin(x) / x));
       });
-
+  table.laidOut("aten.special_erfcx|prims.erfcx" SELF, [](Tensor x) {
+    return evaluate(x, NoHalves, [&](ArrayRef<Tensor>) {
+      return erfcx(x.to(floatType(x.dtype())));
+    });
+  });
   table.pointwise(
-      "aten.special_zeta.{default,self_scalar,other_scalar}|prims.zeta(Tensor "
-      "self, Tensor other)",
-      Floats,
-      [](Tensor s, Tensor q) {
-        return zeta(s.to(DType::F64), q.to(DType::F64)).to(s.dtype());
-      },
-      toFloat);
+      "aten.special_ndtr" SELF, Ordered,
+      [](Tensor x) { return ndtr(x.to(floatType(x.dtype()))); },
+      Promotion::Exact);
+#undef SELF
+}
+
+void addSpecial(Table &table) {
+  addUnarySpecial(table);
+  table.laidOut("aten.special_zeta.{default,self_scalar,other_scalar}|prims."
+                "zeta(Tensor self, Tensor other)",
+                [](Tensor s, Tensor q) {
+                  return evaluate({s, q}, NoHalves, [](ArrayRef<Tensor> x) {
+                    return zeta(x[0], x[1]);
+                  });
+                });
+  auto addIncomplete = [&](StringRef schema, bool upper) {
+    table.pointwise(schema, Floats, [=](Tensor a, Tensor x) {
+      return incompleteGamma(a.to(DType::F64), x.to(DType::F64), upper)
+          .to(a.dtype());
+    });
+  };
+  addIncomplete("aten.igamma|aten.special_gammainc|prims.igamma(Tensor self, "
+                "Tensor other)",
+                /*upper=*/false);
+  addIncomplete("aten.igammac|aten.special_gammaincc|prims.igammac(Tensor "
+                "self, Tensor other)",
+                /*upper=*/true);
   table.pointwise("aten.polygamma|aten.special_polygamma(int n, Tensor self)",
-                  Floats, polygamma, toFloat);
+                  Floats, polygamma, Promotion::ToFloat);
   table.view("aten.polygamma_(Tensor self, int n)", [](Tensor x, int64_t n) {
     requireKind(x.dtype(), Floats);
     return write(x, polygamma(n, x.widen()));
   });
   table.pointwise("aten.mvlgamma|aten.special_multigammaln(Tensor self, int p)",
-                  Floats, multivariateLgamma, toFloat);
-  table.pointwise("aten.special_erfcx|prims.erfcx(Tensor self)", Floats, erfcx,
-                  toFloat);
-  table.pointwise("aten.logit|aten.special_logit(Tensor self, float? eps=None)",
-                  Floats, logit, toFloat);
+                  Floats, multivariateLgamma, Promotion::ToFloat);
+  table.pointwise(
+      "aten.logit|aten.special_logit(Tensor self, float? eps=None)", Ordered,
+      [](Tensor x, std::optional<double> eps) {
+        return logit(x.to(floatType(x.dtype())), eps);
+      },
+      Promotion::Exact);
   table.pointwise(
       "aten.sinc|aten.special_sinc(Tensor self)", Inexact,
       [](Tensor x) { return where(x == 0, 1, sin(pi * x) / (pi * x)); },
-      toFloat);
+      Promotion::ToFloat);
   table.alias("aten.special_expit", "aten.sigmoid");
 }
 
