@@ -34,7 +34,9 @@ def LayoutRule : I32EnumAttr<"LayoutRule", "one of eager's stride rules", [
   // The parameters list the dimensions, outermost first.
   I32EnumAttrCase<"Order", 6, "order">,
   // The parameters are the strides.
-  I32EnumAttrCase<"Strides", 7, "strides">
+  I32EnumAttrCase<"Strides", 7, "strides">,
+  // The first model's own strides, gaps and all, unless it repeats elements.
+  I32EnumAttrCase<"Keep", 8, "keep">
 ]>;
 
 // The values are those that the runtime takes.

@@ -173,6 +173,7 @@ Inferred LayoutOp::inferType() {
                      type.getRank());
     break;
   case LayoutRule::Preserve:
+  case LayoutRule::Keep:
     if (getModels().empty() || sizesOf(getModels()[0]) != type.getSizes())
       return invalid("the rule needs a model of the same shape");
     break;

@@ -92,6 +92,9 @@ static Exprs apply(LayoutRule rule, ArrayRef<Expr> sizes, ValueRange models,
     return channelsLastIf(rule == LayoutRule::ChannelsLast);
   case LayoutRule::Preserve:
     return preservedStrides(layouts.front());
+  case LayoutRule::Keep:
+    return layouts.front().repeatsElements() ? preservedStrides(layouts.front())
+                                             : Exprs(layouts.front().strides);
   case LayoutRule::Elementwise:
     return elementwiseStrides(sizes, layouts);
   case LayoutRule::AllSuggest:
