@@ -67,8 +67,18 @@ static Object power(Tensor base, Tensor exponent) {
   require(!base.is(Bits) || !exponent.is(Integers) || !exponent.constant() ||
               Object(exponent).as<int64_t>() >= 0,
           "integers to negative integer powers are not allowed");
+  // A constant power of 1/2 becomes a square root, as eager's does but for f16.
+  // The two differ at -0 and at -inf.
+  bool avoidsRoot = base.dtype() == DType::F16 && exponent.is(Floats) &&
+                    exponent.constant() &&
+                    std::abs(Object(exponent).as<double>()) == 0.5;
   return pointwise({base, exponent}, exponent.constant() ? AnyKind : Numbers,
-                   Exact, [](ArrayRef<Tensor> x) { return pow(x[0], x[1]); });
+                   Exact, [&](ArrayRef<Tensor> x) {
+                     if (avoidsRoot)
+                       return pow(where(x[0] == -INFINITY, -x[0], x[0] + 0),
+                                  x[1]);
+                     return pow(x[0], x[1]);
+                   });
 }
 
 static Object floatPower(Tensor base, Tensor exponent) {

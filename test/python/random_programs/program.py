@@ -1,0 +1,118 @@
+"""A straight-line program of ATen calls with its arguments, and its FX text."""
+
+import subprocess
+import tempfile
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import thunderc
+import torch
+from torch.utils._pytree import tree_leaves, tree_map_only
+
+COMPILER = Path(thunderc.__file__).parents[2] / "bin" / "thunderc"
+
+DTYPE_NAMES = {
+    torch.bool: "b8",
+    torch.uint8: "u8",
+    torch.uint16: "u16",
+    torch.uint32: "u32",
+    torch.uint64: "u64",
+    torch.int8: "i8",
+    torch.int16: "i16",
+    torch.int32: "i32",
+    torch.int64: "i64",
+    torch.float16: "f16",
+    torch.bfloat16: "bf16",
+    torch.float32: "f32",
+    torch.float64: "f64",
+    torch.complex64: "c64",
+    torch.complex128: "c128",
+}
+
+
+class Name(str):
+    """A reference to a parameter or an earlier statement."""
+
+    def __repr__(self):
+        return str(self)
+
+
+@dataclass
+class Statement:
+    name: Name
+    # With its overload: "add.Tensor".
+    operator: str
+    args: tuple
+    kwargs: dict = field(default_factory=dict)
+    # Which result is kept, if there are several.
+    item: int | None = None
+
+    @property
+    def family(self):
+        return self.operator.split(".")[0].rstrip("_")
+
+    @property
+    def writes(self):
+        return self.operator.split(".")[0].endswith("_")
+
+    @property
+    def inputs(self):
+        return [leaf for leaf in tree_leaves((self.args, self.kwargs)) if isinstance(leaf, Name)]
+
+    def evaluate(self, values):
+        """Runs it in eager, with the tensor for each name from `values`."""
+        args, kwargs = tree_map_only(Name, values.__getitem__, (self.args, self.kwargs))
+        packet, overload = self.operator.split(".")
+        result = getattr(getattr(torch.ops.aten, packet), overload)(*args, **kwargs)
+        return result if self.item is None else result[self.item]
+
+    def lines(self):
+        arguments = [*map(repr, self.args), *(f"{key} = {value!r}" for key, value in self.kwargs.items())]
+        call = f"torch.ops.aten.{self.operator}({', '.join(arguments)})"
+        if self.item is None:
+            return [f"{self.name} = {call}"]
+        return [f"{self.name}_all = {call}", f"{self.name} = {self.name}_all[{self.item}]"]
+
+
+@dataclass
+class Program:
+    arguments: dict[Name, torch.Tensor] = field(default_factory=dict)
+    statements: list[Statement] = field(default_factory=list)
+    results: list[Name] = field(default_factory=list)
+
+    def text(self):
+        parameters = "".join(f', {name}: "{annotation(value)}"' for name, value in self.arguments.items())
+        body = [line for statement in self.statements for line in statement.lines()]
+        body.append(f"return {list(self.results)}")
+        header = f"class GraphModule(torch.nn.Module):\n    def forward(self{parameters}):\n"
+        return header + "".join(f"        {line}\n" for line in body)
+
+    def compile(self, flags=()):
+        with tempfile.TemporaryDirectory() as folder:
+            library = Path(folder) / "program.so"
+            command = [COMPILER, "-", "-o", library, *flags]
+            outcome = subprocess.run(command, input=self.text(), capture_output=True, text=True, check=False)
+            if outcome.returncode != 0:
+                raise RuntimeError(f"exit {outcome.returncode}: {outcome.stderr[:600]}")
+            return thunderc.load(str(library))
+
+    def copy_arguments(self):
+        """New tensors with the same strides, offsets and shared memory."""
+        storages = {}
+        copies = {}
+        for name, value in self.arguments.items():
+            if memory_of(value) not in storages:
+                storages[memory_of(value)] = value.untyped_storage().clone()
+            copies[name] = torch.empty(0, dtype=value.dtype).set_(
+                storages[memory_of(value)], value.storage_offset(), value.shape, value.stride()
+            )
+        return copies
+
+
+def annotation(tensor):
+    return f"{DTYPE_NAMES[tensor.dtype]}{list(tensor.shape)}{list(tensor.stride())}cpu"
+
+
+def memory_of(tensor):
+    """Equal for tensors that share a storage, for as long as they live."""
+    return tensor.untyped_storage()._cdata

@@ -1,0 +1,157 @@
+"""Runs a program in eager PyTorch, and bounds how far a right answer may be from eager's.
+
+Moves, integer work and single IEEE operations have to match exactly, and so do sums of short
+dyadic numbers. Other sums and transcendental functions give their result's storage an absolute
+error, which later operations carry along. An operation that would blow the error up, such as a
+comparison, is rejected, as is anything whose result eager leaves open.
+"""
+
+import torch
+
+from .program import memory_of
+
+
+class Unreliable(Exception):
+    """Eager refuses the statement, or its answer is not the only right one."""
+
+
+def words(text):
+    return text.split()
+
+
+# Their results differ by no more than the sum of their operands' errors.
+CONTRACTING = words("""
+    abs neg relu maximum minimum clamp where masked_fill add sub amax amin copy fill zero clone contiguous
+    _to_copy view reshape permute transpose slice select expand unsqueeze squeeze diagonal unfold as_strided
+    split_with_sizes flip roll repeat cat stack constant_pad_nd reflection_pad1d replication_pad1d tril triu
+    index_select gather index index_put scatter slice_scatter select_scatter full_like ones_like
+    sin cos tanh sigmoid
+""")
+SUMS = words("sum cumsum mean scatter_add index_add matmul conv2d avg_pool2d")
+PRODUCTS = words("mul matmul conv2d")
+APPROXIMATE = words("""
+    sin cos tanh sigmoid exp erf gelu log1p sqrt rsqrt _softmax _log_softmax var_mean layer_norm mean
+    avg_pool2d prod
+""")
+# These show the sign of a zero divisor, which sums and extremes leave open.
+DIVISIONS = words("div remainder fmod")
+
+
+def magnitude(tensor):
+    """The largest finite absolute value."""
+    if tensor.numel() == 0:
+        return 0.0
+    wide = tensor.abs() if tensor.is_complex() else tensor
+    return wide.double().abs().nan_to_num(0, 0, 0).max().item()
+
+
+def is_inexact(tensor):
+    return tensor.is_floating_point() or tensor.is_complex()
+
+
+def is_dyadic(tensor):
+    return not tensor.is_complex() and not (tensor.double() * 16).frac().nan_to_num(0).any()
+
+
+def addresses(tensor):
+    count = tensor.untyped_storage().nbytes() // tensor.element_size()
+    return torch.arange(count).as_strided(tensor.shape, tensor.stride(), tensor.storage_offset())
+
+
+def require(condition):
+    if not condition:
+        raise Unreliable
+
+
+def check_write(statement, target, sources):
+    """The order in which eager visits the elements must not matter."""
+    written = addresses(target)
+    require(written.unique().numel() == written.numel())
+    for source in sources:
+        if memory_of(source) == memory_of(target):
+            read = addresses(source)
+            in_step = torch.equal(read, written) and statement.family in ("add", "sub", "mul", "copy")
+            require(in_step or not torch.isin(read.flatten(), written.flatten()).any())
+
+
+def terms(statement, inputs, result):
+    """How many numbers are added up for one element of the result, at most."""
+    if statement.family == "matmul":
+        return inputs[0].shape[-1]
+    if statement.family == "conv2d":
+        return inputs[1][0].numel()
+    if statement.family in ("sum", "mean"):
+        return inputs[0].numel() // max(result.numel(), 1)
+    return max(max(tensor.shape, default=1) for tensor in inputs) + 1
+
+
+def error_of(statement, inputs, errors, result):
+    family = statement.family
+    inherited = sum(errors)
+    if not is_inexact(result):
+        require(inherited == 0)
+        if family in ("_to_copy", "copy") and is_inexact(inputs[-1]):
+            # What a float that does not fit becomes is left open.
+            require(result.dtype == torch.bool or ((inputs[-1].real - result).abs() < 1).all())
+        return 0.0
+
+    sizes = [magnitude(tensor) for tensor in inputs]
+    scale = max(magnitude(result), *sizes, 1.0)
+    is_half = result.element_size() == 2
+    rounds = inherited > 0 or family in APPROXIMATE
+    if family in PRODUCTS:
+        other = sizes[1] if len(inputs) > 1 else abs(statement.args[1])
+        inherited = errors[0] * other + sum(errors[1:]) * (sizes[0] + errors[0])
+        scale = max(scale, sizes[0] * other)
+    elif family not in CONTRACTING + SUMS:
+        require(inherited == 0)
+    if family in SUMS or statement.kwargs.get("accumulate"):
+        count = terms(statement, inputs, result)
+        inherited *= count
+        rounds |= is_half or scale * count > 2**15 or not all(map(is_dyadic, inputs))
+        scale *= max(count, 1) ** 0.5
+    if any(tensor.is_complex() for tensor in inputs):
+        rounds |= family in ("abs", "mul", "div")
+    if not rounds:
+        return 0.0
+
+    # Infinities and overflow depend on the order and the formula.
+    require(scale < 1e4 and all(tensor.isfinite().all() for tensor in (*inputs, result)))
+    error = inherited + (2 if is_half else 16) * torch.finfo(result.dtype).eps * scale
+    # A comparison with any more slack would check nothing.
+    require(error < 0.1 * max(magnitude(result), 1e-3))
+    return error
+
+
+class Reference:
+    def __init__(self, program):
+        self.values = program.copy_arguments()
+        self.errors = {}
+        for statement in program.statements:
+            self.run(statement)
+
+    def error(self, name):
+        return self.errors.get(memory_of(self.values[name]), 0.0)
+
+    def run(self, statement):
+        """If this raises Unreliable for a statement that writes, the write may have happened."""
+        inputs = [self.values[name] for name in statement.inputs]
+        errors = [self.error(name) for name in statement.inputs]
+        if statement.family in DIVISIONS and len(inputs) > 1:
+            require((inputs[1] != 0).all())
+        if statement.family == "rsqrt":
+            require((inputs[0] != 0).all())
+        if statement.writes:
+            check_write(statement, inputs[0], inputs[1:])
+            inputs[0] = inputs[0].clone()
+
+        try:
+            result = statement.evaluate(self.values)
+        except (RuntimeError, IndexError, ValueError, TypeError) as error:
+            raise Unreliable from error
+
+        is_view = not statement.writes and any(memory_of(result) == memory_of(tensor) for tensor in inputs)
+        if not is_view:
+            error = error_of(statement, inputs, errors, result)
+            self.errors[memory_of(result)] = max(error, errors[0]) if statement.writes else error
+        self.values[statement.name] = result

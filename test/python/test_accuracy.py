@@ -1,0 +1,81 @@
+"""The inlined f32 functions keep the error bounds of docs/numerics.md.
+
+THUNDERC_EXHAUSTIVE=1 tries every f32, which takes a minute or two for each function and CPU.
+With `pytest -s`, each test prints the largest error that it saw.
+"""
+
+import math
+import os
+
+import pytest
+import torch
+from random_programs.program import Name, Program, Statement
+
+CPUS = ["native", "x86-64-v3", "x86-64-v2"]
+ULP_BOUNDS = {
+    "exp": 2.5,
+    "exp2": 2.5,
+    "expm1": 2,
+    "log": 1,
+    "log2": 2.5,
+    "log10": 3,
+    "log1p": 1.5,
+    "tanh": 3,
+    "erf": 3.5,
+    "sin": 2.5,
+    "cos": 2.5,
+}
+CHUNK = 2**20
+
+
+def compile_function(name, example, cpu):
+    x, y = Name("x"), Name("y")
+    function = Program({x: example}, [Statement(y, f"{name}.default", (x,))], [y]).compile(["--cpu", cpu])
+    return lambda values: function(values)[0]
+
+
+def chunks():
+    step = 1 if os.environ.get("THUNDERC_EXHAUSTIVE") else 2**32 // CHUNK - 3
+    offsets = (torch.arange(CHUNK) * step).to(torch.int32)
+    for first in range(-(2**31), 2**31 - CHUNK * step + 1, CHUNK * step):
+        yield (offsets + first).view(torch.float32)
+
+
+def ulp_errors(got, exact):
+    binade = (exact.view(torch.int64) & 0x7FF << 52).view(torch.float64).clamp(2.0**-126)
+    errors = (got - exact).abs() / binade * 2.0**23
+    # What is not finite has to be the same.
+    is_same = ((got == exact.float()) & got.isinf()) | (got.isnan() & exact.isnan())
+    return errors.nan_to_num(math.inf, math.inf).masked_fill(is_same, 0)
+
+
+@pytest.mark.parametrize("cpu", CPUS)
+@pytest.mark.parametrize("name", ULP_BOUNDS)
+def test_error_is_within_bound(name, cpu):
+    function = compile_function(name, torch.empty(CHUNK), cpu)
+    worst = (0.0, 0.0)
+    for x in chunks():
+        got = function(x)
+        errors = ulp_errors(got, getattr(torch, name)(x.double()))
+        worst = max(worst, (errors.max().item(), x[errors.argmax()].item()))
+        if name in ("tanh", "erf", "sin", "cos"):
+            assert not (got.abs() > 1).any()
+    print(f"{name} on {cpu}: {worst[0]:.2f} ULP at {worst[1]!r}")
+    assert worst[0] <= ULP_BOUNDS[name]
+
+
+@pytest.mark.parametrize("name", ULP_BOUNDS)
+def test_scalars_get_the_same_bits_as_vectors(name):
+    x = torch.linspace(0.01, 5, 200)
+    vector = compile_function(name, x, "native")
+    scalar = compile_function(name, x[0], "native")
+    assert torch.equal(vector(x), torch.stack([scalar(element) for element in x]))
+
+
+@pytest.mark.parametrize("cpu", CPUS)
+@pytest.mark.parametrize(
+    ("name", "base", "exponents"), [("log2", 2, range(-149, 128)), ("log10", 10, range(11))]
+)
+def test_logarithms_of_powers_are_whole(name, base, exponents, cpu):
+    x = torch.tensor([float(base) ** exponent for exponent in exponents])
+    assert compile_function(name, x, cpu)(x).tolist() == list(exponents)
