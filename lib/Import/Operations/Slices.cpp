@@ -20,7 +20,8 @@ static Tensor slice(Tensor x, int64_t dim, OptionalSize start, OptionalSize end,
   dim = dimToCut(x, dim);
   Expr size = x.size(dim);
   auto clamp = [&](const Expr &bound) {
-    return provablyLess(bound, 0) ? max(bound + size, 0) : min(bound, size);
+    return provablyLessEqual(bound, -1) ? max(bound + size, 0)
+                                        : min(bound, size);
   };
   Expr first = clamp(start.value_or(0));
   // A step past the end selects the same, and a vast one would overflow.

@@ -110,7 +110,9 @@ def error_of(statement, inputs, errors, result):
         inherited *= count
         rounds |= is_half or scale * count > 2**15 or not all(map(is_dyadic, inputs))
         scale *= max(count, 1) ** 0.5
-    if any(tensor.is_complex() for tensor in inputs):
+    if any(tensor.is_complex() for tensor in (*inputs, result)):
+        # Eager spreads NaN from one part to the other even when it adds.
+        require(all(tensor.isfinite().all() for tensor in inputs))
         rounds |= family in ("abs", "mul", "div")
     if not rounds:
         return 0.0
