@@ -1,0 +1,134 @@
+"""The ways in which each OpInfo sample is run."""
+
+import itertools
+import random
+from dataclasses import dataclass
+from functools import cache, partial
+
+import torch
+from torch.testing._internal.common_methods_invocations import op_db, python_ref_db
+from torch.testing._internal.common_utils import set_rng_seed
+from torch.utils._pytree import tree_leaves, tree_map_only
+
+from .recording import Recording, moved_to
+
+OPERATORS = {op.full_name: op for op in [*op_db, *python_ref_db]}
+DTYPES = {
+    name: getattr(torch, name)
+    for name in ["float32", "float64", "bfloat16", "float16", "int64", "int32", "uint8", "bool", "complex64"]
+}
+# As torch.export prints it, as make_fx does, the in-place method, and the gradients.
+FORMS = ["whole", "decomposed", "inplace", "backward"]
+
+
+def reordered(x, order):
+    return torch.empty_permuted(x.shape, list(order), dtype=x.dtype).copy_(x)
+
+
+LAYOUTS = {
+    "given": lambda x: moved_to(x.untyped_storage().clone(), x),
+    "reversed": lambda x: reordered(x, range(x.dim())[::-1]),
+    "channels_last": lambda x: reordered(x, [0, *range(2, x.dim()), 1]) if x.dim() > 2 else x.clone(),
+    "gapped": lambda x: x.new_zeros(*x.shape, 2)[..., 0].copy_(x),
+}
+
+
+@cache
+def samples_of(operator, dtype):
+    set_rng_seed(0)
+    return list(OPERATORS[operator].sample_inputs("cpu", DTYPES[dtype]))
+
+
+def map_tensors(change, sample):
+    def on_plain(x):
+        return change(x) if x.layout == torch.strided else x
+
+    return tree_map_only(torch.Tensor, on_plain, ([sample.input, *sample.args], sample.kwargs))
+
+
+def gradients(function, args, kwargs):
+    inputs = [x for x in tree_leaves(args) if torch.is_tensor(x) and x.requires_grad]
+    outputs = [y for y in tree_leaves(function(*args, **kwargs)) if torch.is_tensor(y) and y.requires_grad]
+    weights = [torch.linspace(-1, 2, y.numel(), dtype=y.dtype).view(y.shape) for y in outputs]
+    return torch.autograd.grad(outputs, inputs, weights, allow_unused=True)
+
+
+@dataclass(frozen=True)
+class Case:
+    operator: str
+    dtype: str
+    index: int
+    form: str = "whole"
+    layout: str = "given"
+
+    def __str__(self):
+        return f"{self.operator} {self.dtype} #{self.index} {self.form} {self.layout}"
+
+    @property
+    def sample(self):
+        return samples_of(self.operator, self.dtype)[self.index]
+
+    def prepare(self, precise=False):
+        """A function that runs the sample on fresh tensors, `precise` ones being of the widest dtype."""
+
+        def fresh(x):
+            if precise and (x.is_floating_point() or x.is_complex()):
+                x = x.to(torch.promote_types(x.dtype, torch.float64))
+            x = LAYOUTS[self.layout](x).detach()
+            return x.requires_grad_(self.form == "backward" and x.is_floating_point())
+
+        op = OPERATORS[self.operator]
+        args, kwargs = map_tensors(fresh, self.sample)
+        if self.form == "backward":
+            return partial(gradients, op.op, args, kwargs)
+        return partial(op.inplace_variant if self.form == "inplace" else op.op, *args, **kwargs)
+
+    def record(self):
+        return Recording(self.prepare(), decomposed=self.form in ("decomposed", "backward"))
+
+
+@dataclass(frozen=True)
+class ErrorInput:
+    operator: str
+    index: int
+    sample: object
+
+    def __str__(self):
+        return f"{self.operator} error input #{self.index}"
+
+    def record(self):
+        call = partial(OPERATORS[self.operator].op, self.sample.input, *self.sample.args, **self.sample.kwargs)
+        return Recording(call, decomposed=False)
+
+
+def forms_of(op, dtype):
+    if op.name.startswith("_refs"):
+        return ["decomposed"]
+    differentiable = op.supports_autograd and dtype in ("float32", "float64")
+    return [*FORMS[:2], *["inplace"] * bool(op.inplace_variant), *["backward"] * differentiable]
+
+
+def cases_of(operator, dtypes, forms, limit=None, seed=0):
+    """Every sample in every dtype, form and layout, then the error inputs; or a seeded draw of `limit` of each."""
+    op, draw = OPERATORS[operator], random.Random(f"{seed} {operator}")
+    dtypes = [dtype for dtype in dtypes if op.supports_dtype(DTYPES[dtype], "cpu")]
+    if limit and len(dtypes) > 1:
+        # Making samples takes time too.
+        dtypes = [dtypes[0], *draw.sample(dtypes[1:], min(limit // 4, len(dtypes) - 1))]
+    groups = [
+        [
+            Case(operator, dtype, *rest)
+            for rest in itertools.product(
+                range(len(samples_of(operator, dtype))), [f for f in forms_of(op, dtype) if f in forms], LAYOUTS
+            )
+        ]
+        for dtype in dtypes
+    ]
+    inputs = op.error_inputs("cpu") if op.error_inputs_func and not op.name.startswith("_refs") else []
+    errors = [ErrorInput(operator, k, error.sample_input) for k, error in enumerate(inputs)]
+    if not limit:
+        return [*itertools.chain(*groups), *errors]
+    # The first dtype has as large a share as all the others together.
+    shares = [limit] if len(groups) < 2 else [limit // 2, *[limit // 2 // (len(groups) - 1)] * (len(groups) - 1)]
+    drawn = zip([errors, *groups], [limit, *shares], strict=False)
+    return [case for group, share in drawn for case in draw.sample(group, min(share, len(group)))]
