@@ -354,6 +354,7 @@ void DescriptorBuilder::build(llvm::Module &module,
 }
 
 void thunderc::addDescriptor(llvm::Module &module, const Signature &signature,
-                             ArrayRef<std::string> cpuFeatures) {
+                             ArrayRef<std::string> cpuFeatures,
+                             const DeviceCode * /*device*/) {
   DescriptorBuilder(signature).build(module, cpuFeatures);
 }

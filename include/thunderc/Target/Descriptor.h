@@ -11,13 +11,28 @@ class Module;
 
 namespace thunderc {
 
+/// What a CUDA library holds for the GPU. Architectures are numbered as in
+/// `sm_80`.
+struct DeviceCode {
+  std::vector<std::pair<unsigned, std::string>> cubins;
+  /// For GPUs that no cubin suits. Empty if there are no kernels.
+  std::string ptx;
+  unsigned ptxArch = 0;
+  /// The names of the entries, by the index that a launch gives.
+  std::vector<std::string> kernels;
+  unsigned numConstants = 0;
+  bool usesBlas = false, allowTf32 = false;
+};
+
 /// Adds the constant that the runtime reads, a runtime::Program, which points
 /// at the module's main function and, if it has one, its aliased function.
 ///
 /// `cpuFeatures` are LLVM's names, such as `avx2`, for all that the code is
 /// compiled for. The library checks those that a compiler may use unasked.
+/// With `device`, the functions take pointers to a GPU's memory.
 void addDescriptor(llvm::Module &module, const Signature &signature,
-                   llvm::ArrayRef<std::string> cpuFeatures);
+                   llvm::ArrayRef<std::string> cpuFeatures,
+                   const DeviceCode *device = nullptr);
 
 } // namespace thunderc
 
