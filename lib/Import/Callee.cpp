@@ -39,6 +39,8 @@ Callee::Callee(StringRef spelling) : name(spelling) {
   bool isOperator = name.consume_front("torch.ops.");
   auto [operation, overload] = splitOverload(name);
   if (!isOperator && !(function = pythonFunction(name)).empty()) {
+    if (name.starts_with("ltorch."))
+      collect(name.str(), "");
     collect("torch." + function, "");
     collect("aten." + function, "");
   } else if (!name.contains('.')) {

@@ -5,7 +5,8 @@
 // run:
 //
 //   prims.f                       thunder.f, then prims.f
-//   ltorch.f, torch.f, Tensor.f   torch.f, then aten.f
+//   torch.f, Tensor.f             torch.f, then aten.f
+//   ltorch.f                      ltorch.f, then as for torch.f
 //   torch.special.f               torch.special_f, then aten.special_f
 //   f                             python.f
 //
