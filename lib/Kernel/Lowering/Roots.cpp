@@ -114,7 +114,7 @@ kernel::findRoots(mlir::Block &body, llvm::DenseSet<Value> wanted, bool eager) {
     if (isa<CommitOp>(op))
       nextCommit = &op;
     // These read their operands from memory.
-    if (isa<CommitOp, CheckOp, ArgsortOp>(op))
+    if (isa<CommitOp, prims::CheckOp, prims::ArgsortOp>(op))
       for (Value operand : op.getOperands())
         demands[operand].add({&op, elementsOf(operand), 1});
     if (op.getNumResults() == 0)
