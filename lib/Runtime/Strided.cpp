@@ -33,6 +33,20 @@ public:
     }
   }
 
+  /// Brings next to the last dimension the one along which the second tensor is
+  /// densest. Returns false if that is the last itself.
+  bool prepareTiles() {
+    Dimension *densest =
+        std::min_element(all, all + count, [](Dimension a, Dimension b) {
+          return a.second != 0 &&
+                 (b.second == 0 || std::abs(a.second) < std::abs(b.second));
+        });
+    if (densest + 1 >= all + count)
+      return false;
+    std::swap(*densest, all[count - 2]);
+    return true;
+  }
+
   std::span<const Dimension> get() const { return {all, count}; }
 
 private:
@@ -83,24 +97,50 @@ bool runtime::mayOverlapItself(const thunderc_tensor &tensor) {
 using RowAction = bool (*)(char *first, const char *second, Dimension row,
                            int64_t bytes);
 
-static bool forEachRow(std::span<const Dimension> dimensions, char *first,
-                       const char *second, int64_t bytes, RowAction action) {
-  if (dimensions.size() <= 1)
-    return action(first, second,
-                  dimensions.empty() ? Dimension{1, 0, 0} : dimensions[0],
-                  bytes);
-  const Dimension &outer = dimensions[0];
-  for (int64_t index = 0; index < outer.size; ++index)
-    if (!forEachRow(dimensions.subspan(1), first + index * outer.first,
-                    second + index * outer.second, bytes, action))
-      return false;
+namespace {
+struct Walk {
+  RowAction action;
+  int64_t bytes;
+  /// Rows are cut into pieces of at most this many elements.
+  int64_t piece;
+
+  bool run(std::span<const Dimension> dimensions, char *first,
+           const char *second) const;
+};
+} // namespace
+
+bool Walk::run(std::span<const Dimension> dimensions, char *first,
+               const char *second) const {
+  Dimension outer =
+      dimensions.size() > 1 ? dimensions.front() : Dimension{1, 0, 0};
+  if (dimensions.size() > 2) {
+    for (int64_t index = 0; index < outer.size; ++index)
+      if (!run(dimensions.subspan(1), first + index * outer.first,
+               second + index * outer.second))
+        return false;
+    return true;
+  }
+  Dimension row = dimensions.empty() ? outer : dimensions.back();
+  for (int64_t begin = 0, length = 0; begin < row.size; begin += length) {
+    length = std::min(piece, row.size - begin);
+    for (int64_t index = 0; index < outer.size; ++index)
+      if (!action(first + index * outer.first + begin * row.first,
+                  second + index * outer.second + begin * row.second,
+                  {length, row.first, row.second}, bytes))
+        return false;
+  }
   return true;
 }
 
 static bool forEachRow(const thunderc_tensor &first,
                        const thunderc_tensor &second, RowAction action) {
-  return forEachRow(Dimensions(first, second).get(), firstElement(first),
-                    firstElement(second), elementBytes(first.dtype), action);
+  // In a transposition, short pieces keep the second tensor's cache lines in
+  // use.
+  constexpr int64_t tileWidth = 64;
+  Dimensions dimensions(first, second);
+  Walk walk = {action, elementBytes(first.dtype),
+               dimensions.prepareTiles() ? tileWidth : INT64_MAX};
+  return walk.run(dimensions.get(), firstElement(first), firstElement(second));
 }
 
 static bool copyRow(char *to, const char *from, Dimension row, int64_t bytes) {

@@ -1,0 +1,25 @@
+import itertools
+import subprocess
+from pathlib import Path
+
+import pytest
+from torch.fx.experimental.proxy_tensor import make_fx
+
+ROOT = Path(__file__).resolve().parents[2]
+
+
+@pytest.fixture(scope="session")
+def library_of(tmp_path_factory):
+    """Compiles the text of a trace, or a function traced on example arguments. Returns the library's path."""
+    folder, numbers = tmp_path_factory.mktemp("libraries"), itertools.count()
+
+    def build(program, *examples, flags=()):
+        if callable(program):
+            graph = make_fx(program, tracing_mode="fake")(*examples)
+            program = graph.print_readable(print_output=False, include_stride=True, include_device=True)
+        path = folder / f"{next(numbers)}.so"
+        command = [ROOT / "build/bin/thunderc", "-", "-o", path, *flags]
+        subprocess.run(command, input=program, text=True, check=True)
+        return path
+
+    return build
