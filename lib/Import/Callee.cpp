@@ -28,21 +28,28 @@ constexpr std::pair<llvm::StringLiteral, unsigned> inplaceFlags[] = {
 
 /// Gives "add" for `ltorch.add`, and "special_ndtr" for `torch.special.ndtr`.
 static std::string pythonFunction(StringRef name) {
-  for (StringRef module : {"ltorch.", "torch.nn.functional.", "torch._C._nn.",
-                           "torch.Tensor.", "torch.", "Tensor."})
+  for (StringRef module :
+       {"ltorch.", "torch.nn.functional.", "torch._C._nn.", "torch._refs.",
+        "torch.Tensor.", "torch.", "Tensor."})
     if (name.consume_front(module))
       return llvm::join(llvm::split(name, '.'), "_");
   return "";
 }
 
 Callee::Callee(StringRef spelling) : name(spelling) {
-  bool isOperator = name.consume_front("torch.ops.");
+  // Thunder's executor prints the module's name twice.
+  bool isOperator = name.consume_front("torch.ops.") ||
+                    name.consume_front("torch.torch.ops.");
   auto [operation, overload] = splitOverload(name);
   if (!isOperator && !(function = pythonFunction(name)).empty()) {
     if (name.starts_with("ltorch."))
       collect(name.str(), "");
     collect("torch." + function, "");
     collect("aten." + function, "");
+    // Thunder prints torch.special.ndtr as ltorch.ndtr.
+    for (const char *module : {"aten.special_", "aten.linalg_", "aten.fft_"})
+      if (!exists() && name.starts_with("ltorch."))
+        collect(module + function, "");
   } else if (!name.contains('.')) {
     collect("python." + name.str(), "");
   } else {

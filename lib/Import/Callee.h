@@ -6,7 +6,9 @@
 //
 //   prims.f                       thunder.f, then prims.f
 //   torch.f, Tensor.f             torch.f, then aten.f
-//   ltorch.f                      ltorch.f, then as for torch.f
+//   ltorch.f                      ltorch.f, then as for torch.f,
+//                                 torch.special.f, torch.linalg.f or
+//                                 torch.fft.f
 //   torch.special.f               torch.special_f, then aten.special_f
 //   f                             python.f
 //

@@ -2,6 +2,7 @@
 
 #include "thunderc/Import/Import.h"
 
+#include "Annotations.h"
 #include "Callee.h"
 #include "Interpreter.h"
 #include "Syntax/Json.h"
@@ -12,64 +13,6 @@ using namespace importer;
 
 static const llvm::MemoryBuffer &mainBuffer(const llvm::SourceMgr &sources) {
   return *sources.getMemoryBuffer(sources.getMainFileID());
-}
-
-/// The type of the tensor argument of that name, or null.
-static syntax::Type *findArgument(syntax::Graph &graph, StringRef name) {
-  syntax::Type *type = nullptr;
-  auto search = [&](llvm::MutableArrayRef<syntax::Binding> bindings) {
-    for (syntax::Binding &binding : bindings)
-      if (binding.name == name &&
-          binding.type.kind == syntax::Type::Kind::Tensor)
-        type = &binding.type;
-  };
-  search(graph.parameters);
-  // A backward trace unpacks its tensors from collections.
-  for (syntax::Statement &statement : graph.body)
-    if (statement.unpacks && statement.value.kind == syntax::Node::Kind::Name)
-      search(statement.targets);
-  return type;
-}
-
-/// Thunder annotates max pooling's saved indices with the input's dtype.
-static void correctPoolingIndices(syntax::Graph &graph) {
-  for (const syntax::Statement &statement : graph.body) {
-    const syntax::Node &call = statement.value;
-    if (call.name.starts_with("max_pool") && call.name.ends_with("_backward") &&
-        !call.items.empty())
-      if (syntax::Type *type = findArgument(graph, call.items.back().name))
-        type->dtype = DType::I64;
-  }
-}
-
-/// Carries out `--layout option`.
-static void stateLayout(syntax::Graph &graph, StringRef option) {
-  auto [name, layout] = option.split('=');
-  syntax::Type *type = findArgument(graph, name);
-  if (!type)
-    refuseAt(graph.loc, "--layout {0}: no tensor parameter is named '{1}'",
-             option, name);
-
-  size_t rank = type->sizes.size();
-  if (layout == "contiguous") {
-    type->strides.reset();
-  } else if (layout == "channels_last" || layout == "channels_last_3d") {
-    if (rank != 5 && (rank != 4 || layout.ends_with("3d")))
-      refuseAt(type->loc, "--layout {0}: '{1}' has {2} dimensions", option,
-               name, rank);
-    type->strides = channelsLastStrides(type->sizes);
-  } else {
-    type->strides.emplace();
-    for (StringRef text : llvm::split(layout.trim("[]()"), ',')) {
-      int64_t stride;
-      if (text.trim().getAsInteger(10, stride))
-        refuseAt(type->loc,
-                 "--layout {0}: expected strides such as '1,3', "
-                 "'channels_last' or 'contiguous'",
-                 option);
-      type->strides->push_back(stride);
-    }
-  }
 }
 
 static syntax::Graph readProgram(const llvm::SourceMgr &sources,
@@ -121,7 +64,7 @@ static mlir::OwningOpRef<mlir::ModuleOp> import(llvm::SourceMgr &sources,
   std::vector<Refusal> refusals;
   try {
     graph = readProgram(sources, options.program);
-    correctPoolingIndices(graph);
+    correctAnnotations(graph);
     for (StringRef layout : options.layouts)
       stateLayout(graph, layout);
     refusals = findUnsupported(graph);

@@ -38,7 +38,8 @@ static Parameter parseParameter(StringRef text) {
 
   StringRef type = result.spelling;
   result.isOptional = type.consume_back("?");
-  if ((result.isList = type.consume_back("]"))) {
+  result.isList = result.isVariadic || type.ends_with("]");
+  if (type.consume_back("]")) {
     auto [item, count] = type.rsplit('[');
     llvm::to_integer(count, result.repeat);
     result.hasOptionalItems = item.ends_with("?");
@@ -107,6 +108,14 @@ static bool hasType(const Object &value, Parameter::Type type,
 static bool fit(Object &value, const Parameter &parameter, Leniency leniency) {
   if (value.isNone() && parameter.isOptional)
     return true;
+  if (const auto *text = value.getIf<std::string>();
+      text && leniency.pythonSpelling && parameter.name == "reduction" &&
+      parameter.type == Parameter::Type::Int)
+    value = llvm::StringSwitch<Object>(*text)
+                .Case("none", 0)
+                .Case("mean", 1)
+                .Case("sum", 2)
+                .Default(value);
   if (!parameter.isList)
     return hasType(value, parameter.type, leniency);
   if (std::optional<ArrayRef<Object>> items = value.sequence())
@@ -148,6 +157,7 @@ const Parameter *Schema::find(StringRef keyword, Leniency leniency) const {
                           .Case("axis", "dim")
                           .Case("keepdims", "keepdim")
                           .Case("shape", "size")
+                          .Case("training", "train")
                           .Default({});
   return leniency.pythonSpelling && !synonym.empty() ? find(synonym, {})
                                                      : nullptr;

@@ -45,7 +45,8 @@ struct Leniency {
   /// A number may stand for a tensor, and bools and ints for each other.
   bool numbers = false;
   /// Python's functions spell some calls differently from the operators behind
-  /// them: `x.view(2, 3)`, `input=x`, `out=None`, None for "the default".
+  /// them: `x.view(2, 3)`, `input=x`, `out=None`, `reduction="sum"`, None for
+  /// "the default".
   bool pythonSpelling = false;
 };
 

@@ -41,9 +41,9 @@ static Tensor pythonTo(Tensor x, SmallVector<Object, 2> targets, Object,
 
 static Tensor viewAsReal(Tensor x) {
   requireKind(x.dtype(), Complexes);
-  return imitatedView(
-      contiguousCopy(cat({real(x).unsqueeze(-1), imag(x).unsqueeze(-1)}, -1)),
-      x);
+  Tensor first = real(x).unsqueeze(-1),
+         parts = cat({first, imag(x).unsqueeze(-1)}, -1);
+  return imitatedView(layoutLike(parts, first.expand(parts.shape())), x);
 }
 
 static Tensor viewAsComplex(Tensor x) {

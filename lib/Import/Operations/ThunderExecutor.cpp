@@ -10,15 +10,11 @@
 namespace thunderc::importer {
 
 static Object nllLossBackward(Tensor grad, Tensor input, Tensor target,
-                              Object weight, StringRef reduction,
-                              int64_t ignored, std::optional<Tensor> total) {
-  constexpr llvm::StringLiteral reductions[] = {"none", "mean", "sum"};
-  const auto *found = llvm::find(reductions, reduction);
-  require(found != std::end(reductions), "'{0}' is not a valid reduction",
-          reduction);
-  return call(input.rank() > 2 ? "aten.nll_loss2d_backward"
-                               : "aten.nll_loss_backward",
-              {grad, input, target, weight, found - reductions, ignored,
+                              Object weight, Object reduction, int64_t ignored,
+                              std::optional<Tensor> total) {
+  return call(input.rank() > 2 ? "torch.nll_loss2d_backward"
+                               : "torch.nll_loss_backward",
+              {grad, input, target, weight, reduction, ignored,
                total.value_or(0).to(input.dtype())});
 }
 
@@ -59,21 +55,50 @@ void addThunderExecutor(Table &table) {
       {"python.max_pool3d_with_indices_backward",
        "aten.max_pool3d_with_indices_backward"},
       {"torch._softmax", "aten.softmax"},
+      {"torch.__getitem__", "torch.getitem"},
+      {"torch.ndimension", "aten.dim"},
+      {"torch.nelement", "aten.numel"},
+      {"ltorch.torch_max", "aten.max"},
+      {"ltorch.adaptive_avg_pool2d_backward",
+       "aten._adaptive_avg_pool2d_backward"},
+      {"thunder.view", "thunder.reshape"},
+      {"thunder.py_abs", "prims.abs"},
+      {"thunder.py_floordiv", "operator.floordiv"},
   };
   for (auto [name, target] : aliases)
     table.alias(name, target);
 
   table.laidOut(
-      "python.torch_nll_loss_backward_impl(Tensor grad, Tensor input, "
+      "python.torch_nll_loss_backward_impl|ltorch.nll_loss_backward(Tensor "
+      "grad, Tensor input, "
       "Tensor target, Tensor? weight, str reduction, int ignore_index, "
       "Tensor? total_weight)",
       nllLossBackward);
+  table.laidOut(
+      "ltorch.arange(Scalar start, Scalar? end=None, Scalar step=1, *, Device "
+      "device=None, ScalarType? dtype=None)",
+      [](Tensor first, Object second, Tensor step, Object, Object dtype) {
+        return call("aten.arange.start_step",
+                    {second.isNone() ? 0 : first,
+                     second.isNone() ? first : second, step},
+                    {{"dtype", dtype}});
+      });
+  table.laidOut("torch.batch_norm(Tensor self, Tensor? running_mean, Tensor? "
+                "running_var, Tensor? weight=None, Tensor? bias=None, bool "
+                "training=False, float momentum=0.1, float eps=1e-05)",
+                [](Tensor x, Object mean, Object variance, Object weight,
+                   Object bias, bool training, double momentum, double eps) {
+                  return call("aten.batch_norm",
+                              {x, weight, bias, mean, variance, training,
+                               momentum, eps, false});
+                });
   table.view("python.update_aliases|thunder.update_aliases(Tensor[] aliases)",
              [](Object tensors) { return tensors; });
-  table.laidOut("python.clear_mutable_collection|python.clear_collection|"
-                "torch._set_grad_enabled_with_warning|torch.autocast_enter|"
-                "torch.autocast_exit|thunder.comment(*Any ignored)",
-                [] {});
+  table.laidOut(
+      "python.clear_mutable_collection|python.clear_collection|"
+      "torch._set_grad_enabled_with_warning|torch.autocast_enter|"
+      "torch.autocast_exit|thunder.comment|thunder.sink(*Any ignored)",
+      [] {});
   table.exclude("thunder.get_grad", "compile the forward and the backward "
                                     "trace instead of the joint one");
 }

@@ -129,9 +129,9 @@ void addUnary(Table &table) {
       "aten.rad2deg(Tensor self)", Floats,
       [](Tensor x) { return x * (180 / pi); }, ToFloat);
   table.pointwise("aten.angle(Tensor self)", Inexact, angle, ToFloat);
-  table.pointwise(
+  table.laidOut(
       "aten.conj_physical|aten._conj_physical|prims.conj_physical(Tensor self)",
-      AnyKind, conj, Exact);
+      [](Tensor x) { return x.is(Complexes) ? layoutLike(conj(x), x) : x; });
   table.pointwise("aten.frexp.Tensor|prims.frexp(Tensor self)", Floats, frexp);
   table.pointwise("aten.nan_to_num(Tensor self, float? nan=None, float? "
                   "posinf=None, float? neginf=None)",
