@@ -1,5 +1,6 @@
 """Checks programs in another process, so that a crash or a hang is a failure like any other."""
 
+import contextlib
 import io
 import multiprocessing
 import os
@@ -21,9 +22,10 @@ def quieten_torch():
 
 def serve(connection, flags):
     quieten_torch()
-    while True:
-        program = torch.load(io.BytesIO(connection.recv_bytes()), weights_only=False)
-        connection.send(check(program, flags))
+    with contextlib.suppress(EOFError):
+        while True:
+            program = torch.load(io.BytesIO(connection.recv_bytes()), weights_only=False)
+            connection.send(check(program, flags))
 
 
 class Worker:
