@@ -64,6 +64,18 @@ bool Layout::repeatsElements() const {
   });
 }
 
+bool Layout::mayOverlap() const {
+  if (isDense())
+    return false;
+  Expr reach = 0;
+  for (int64_t dim : innermostFirst()) {
+    if (sizes[dim] != 1 && !provablyLess(reach, strides[dim]))
+      return true;
+    reach += (sizes[dim] - 1) * strides[dim];
+  }
+  return false;
+}
+
 Expr Layout::span() const {
   if (llvm::is_contained(sizes, 0))
     return 0;

@@ -1,7 +1,9 @@
 """A quick sample of the random programs; `python -m random_programs` runs thousands."""
 
 import pytest
+import torch
 from random_programs.check import check, report, shrink
+from random_programs.program import Name, Program, Statement
 from random_programs.recipes import generate
 
 FLAGS = [[], [], [], ["-O0"], ["--cpu", "x86-64-v3"], ["--cpu", "x86-64-v2"]]
@@ -23,3 +25,14 @@ def test_shrinking_keeps_only_the_culprit():
     program = next(filter(dislikes_cat, map(generate, range(100))))
     small, _ = shrink(program, "values: cat", dislikes_cat)
     assert [statement.family for statement in small.statements] == ["cat"]
+
+
+@pytest.mark.parametrize("strides", [(3, 0), (1, 1), (2, 1)])
+def test_a_write_shows_in_every_element_that_shares_its_place(strides):
+    x, column, written, total = map(Name, ["x", "column", "written", "total"])
+    statements = [
+        Statement(column, "select.int", (x, 1, 0)),
+        Statement(written, "add_.Tensor", (column, 100)),
+        Statement(total, "sum.dim_IntList", (x, [1])),
+    ]
+    assert check(Program({x: torch.arange(12.0).as_strided((4, 3), strides)}, statements, [total])) is None

@@ -21,6 +21,8 @@ struct Layout {
   bool suggestsChannelsLast() const;
   /// Whether a stride of 0 makes several elements share one place.
   bool repeatsElements() const;
+  /// False if each dimension steps over all that the smaller strides reach.
+  bool mayOverlap() const;
   /// The elements from the first to the last, gaps included.
   Expr span() const;
   Expr offsetOf(ArrayRef<Expr> index) const;

@@ -154,6 +154,24 @@ LogicalResult Rewriter::checkOverlap(CopyOp op) const {
   return mlir::success();
 }
 
+/// `whole`, with the element of `part` at each position put at `index`.
+static Value withPart(Builder &b, Value whole, Layout layout, Value part,
+                      ArrayRef<Expr> index) {
+  auto put = [&](Value into, Value values, ArrayRef<Expr> where) {
+    return b.scatter(into, values,
+                     llvm::map_to_vector(where, [&](const Expr &position) {
+                       return b.iota(sizesOf(values), position);
+                     }));
+  };
+  if (!layout.mayOverlap())
+    return put(whole, part, index);
+  // Every element that shares a written place changes, so go through memory.
+  Expr offset = layout.offsetOf(axesOf(layout.sizes));
+  Value memory = put(b.full(layout.span(), dtypeOf(whole), 0.0), whole, offset);
+  memory = put(memory, part, layout.offsetOf(index));
+  return b.reindex(memory, layout.sizes, offset);
+}
+
 LogicalResult Rewriter::write(CopyOp op) {
   if (failed(checkOverlap(op)))
     return mlir::failure();
@@ -172,10 +190,7 @@ LogicalResult Rewriter::write(CopyOp op) {
   Builder b(op);
   Value value = read(op.getSource(), op);
   if (sizes != sizesOf(base) || index != axesOf(sizes))
-    value = b.scatter(read(base, op), value,
-                      llvm::map_to_vector(index, [&](const Expr &position) {
-                        return b.iota(sizes, position);
-                      }));
+    value = withPart(b, read(base, op), layoutOf(base), value, index);
   else if (commitAtOnce)
     value = b.clone(value);
 

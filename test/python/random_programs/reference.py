@@ -63,10 +63,14 @@ def require(condition):
         raise Unreliable
 
 
+def overlaps_itself(tensor):
+    return addresses(tensor).unique().numel() < tensor.numel()
+
+
 def check_write(statement, target, sources):
     """The order in which eager visits the elements must not matter."""
+    require(not overlaps_itself(target))
     written = addresses(target)
-    require(written.unique().numel() == written.numel())
     for source in sources:
         if memory_of(source) == memory_of(target):
             read = addresses(source)
@@ -143,6 +147,9 @@ class Reference:
             require((inputs[1] != 0).all())
         if statement.family == "rsqrt":
             require((inputs[0] != 0).all())
+        if statement.family == "slice_scatter":
+            # Eager writes into a copy that overlaps itself just as much.
+            require(not overlaps_itself(inputs[0]))
         if statement.writes:
             check_write(statement, inputs[0], inputs[1:])
             inputs[0] = inputs[0].clone()
