@@ -45,15 +45,18 @@ def Schedule : AttrDef<Kernel_Dialect, "Schedule"> {
       amount of work decide.
     - `keep`: what a later stage needs again stays in cache, not recomputed.
     - `prefetch`: the level of cache, 1 or 2, into which data is fetched ahead.
-    - `threads`: there is enough work to share out.
+    - `threads`: on a CPU, whether there is enough work to share out. On a GPU,
+      the threads in a block.
+    - `team`: on a GPU, the threads that share a row, `tile` threads apart.
+    - `peel`: on a GPU, the ends of a row are read apart to align its vectors.
   }];
   let parameters = (ins EnumParameter<ScheduleKind>:$kind, Knob<"-1">:$axis,
                         Knob<"1">:$lanes, Knob<"-1">:$tile_axis, Knob<"1">:$tile,
                         Knob<"0">:$block, Knob<"0">:$keep, Knob<"0">:$prefetch,
-                        Knob<"0">:$threads);
+                        Knob<"0">:$threads, Knob<"1">:$team, Knob<"0">:$peel);
   let assemblyFormat = [{
     `<` $kind (`,` struct($axis, $lanes, $tile_axis, $tile, $block, $keep,
-                          $prefetch, $threads)^)? `>`
+                          $prefetch, $threads, $team, $peel)^)? `>`
   }];
 }
 

@@ -5,8 +5,7 @@
 
 include "mlir/IR/EnumAttr.td"
 
-// Each has a file in lib/Kernel/Schedules, which decides, and one in
-// lib/CodeGen/Cpu, which writes the loops.
+// lib/Kernel/Schedules decides their numbers, and lib/CodeGen writes the loops.
 def ScheduleKind : I32EnumAttr<"ScheduleKind", "a shape of loops", [
   I32EnumAttrCase<"Pointwise", 0, "pointwise">,
   I32EnumAttrCase<"Transpose", 1, "transpose">,

@@ -35,6 +35,14 @@ def PackOperands : Pass<"pack-operands", "mlir::ModuleOp"> {
   }];
 }
 
+def CallBlas : Pass<"call-blas", "mlir::ModuleOp"> {
+  let summary = "Turns contractions of floats into `gemm`; on a GPU, for pack-operands";
+  let description = [{
+    Operands that are not plain matrices are computed first. Products with a
+    vector, and depthwise convolutions, stay reductions.
+  }];
+}
+
 def FuseKernels : Pass<"fuse-kernels", "mlir::ModuleOp"> {
   let summary = "Merges nests that touch the same elements of a buffer";
   let description = [{

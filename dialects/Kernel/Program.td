@@ -60,3 +60,18 @@ def Kernel_SyncOp : Kernel_Op<"sync"> {
   let arguments = (ins Buffer:$argument);
   let assemblyFormat = "$argument attr-dict `:` type($argument)";
 }
+
+def Kernel_GemmOp : Kernel_Op<"gemm"> {
+  let summary = "result[b][m][n] = the sum over k of lhs[b][m][k] * rhs[b][k][n]";
+  let description = [{
+    A call to the target's BLAS. The sizes are b, m, n and k. Each place lists
+    a matrix's three strides, then its offset. Operands of 16 bits give f32.
+  }];
+  let arguments = (ins Buffer:$lhs, Buffer:$rhs, Buffer:$result, Exprs:$sizes,
+                       Exprs:$lhsPlace, Exprs:$rhsPlace, Exprs:$resultPlace);
+  let assemblyFormat = [{
+    $sizes $lhs $lhsPlace `,` $rhs $rhsPlace `to` $result $resultPlace attr-dict
+    `:` type(operands)
+  }];
+  let hasVerifier = 1;
+}

@@ -38,6 +38,7 @@ struct LowerLoops : PassWrapper<LowerLoops, OperationPass<ModuleOp>> {
     populateVectorToLLVMConversionPatterns(types, patterns);
     LLVMConversionTarget target(getContext());
     target.addLegalOp<ModuleOp>();
+    target.addLegalDialect("gpu", "nvvm");
     ConversionConfig config;
     config.allowPatternRollback = false;
     config.foldingMode = DialectConversionFoldingMode::Never;

@@ -2,15 +2,13 @@
 
 #include "thunderc/Driver/Driver.h"
 #include "Diagnostics.h"
+#include "Generate.h"
 #include "ReadBack.h"
 
 #include "thunderc/CodeGen/Passes.h"
 #include "thunderc/Kernel/Ops.h"
 #include "thunderc/Kernel/Passes.h"
 #include "thunderc/Prims/Passes.h"
-#include "thunderc/Prims/Signature.h"
-#include "thunderc/Target/Descriptor.h"
-#include "thunderc/Target/Link.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
@@ -20,8 +18,6 @@
 #include "mlir/Pass/PassManager.h"
 #include "mlir/Target/LLVMIR/Dialect/Builtin/BuiltinToLLVMIRTranslation.h"
 #include "mlir/Target/LLVMIR/Dialect/LLVMIR/LLVMToLLVMIRTranslation.h"
-#include "mlir/Target/LLVMIR/Export.h"
-#include "llvm/IR/Module.h"
 
 using namespace thunderc;
 
@@ -34,6 +30,7 @@ llvm::ArrayRef<LevelInfo> thunderc::levels() {
       {"kernels", "the kernel dialect: fused, scheduled and planned"},
       {"loops", "loops over vectors, in MLIR's own dialects"},
       {"llvm", "LLVM IR"},
+      {"ptx", "the device code, with --target cuda"},
       {"asm", "assembly"},
       {"library", "a shared library"},
   };
@@ -47,10 +44,13 @@ void thunderc::registerDialects(mlir::DialectRegistry &registry) {
                   mlir::vector::VectorDialect, mlir::LLVM::LLVMDialect>();
   mlir::registerBuiltinDialectTranslation(registry);
   mlir::registerLLVMDialectTranslation(registry);
+  registerCudaDialects(registry);
 }
 
 /// Adds the passes that lead to `level` from the one before it.
-static void addPasses(mlir::PassManager &passes, Level level, bool optimize) {
+static void addPasses(mlir::PassManager &passes, Level level,
+                      const Options &options) {
+  bool optimize = options.optimize;
   switch (level) {
   case Level::Strides:
     passes.addPass(prims::createPropagateStrides());
@@ -65,16 +65,18 @@ static void addPasses(mlir::PassManager &passes, Level level, bool optimize) {
   case Level::Kernels:
     passes.addPass(kernel::createLowerToKernels({.eager = !optimize}));
     passes.addPass(kernel::createCollapseAxes());
-    if (optimize) {
+    if (options.gpu)
+      passes.addPass(kernel::createCallBlas());
+    else if (optimize)
       passes.addPass(kernel::createPackOperands());
+    if (optimize)
       passes.addPass(kernel::createFuseKernels());
-    }
     passes.addPass(kernel::createSplitReductions());
     passes.addPass(kernel::createScheduleKernels());
     passes.addPass(kernel::createPlanMemory());
     break;
   case Level::Loops:
-    passes.addPass(createEmitCpu());
+    passes.addPass(options.gpu ? createEmitCuda() : createEmitCpu());
     break;
   case Level::Llvm:
     passes.addPass(createLowerLoops());
@@ -91,28 +93,8 @@ static std::string printed(function_ref<void(llvm::raw_ostream &)> print) {
   return text;
 }
 
-/// The levels below MLIR.
-static std::optional<std::string> generate(mlir::ModuleOp module,
-                                           const Cpu &cpu, Level emit) {
-  mlir::FailureOr<Signature> signature = Signature::read(module);
-  llvm::LLVMContext context;
-  std::unique_ptr<llvm::Module> code =
-      mlir::translateModuleToLLVMIR(module, context, "thunderc");
-  if (failed(signature) || !code)
-    return std::nullopt;
-  cpu.optimize(*code);
-  addDescriptor(*code, *signature, cpu.features());
-  if (emit == Level::Llvm)
-    return printed([&](llvm::raw_ostream &os) { os << *code; });
-  if (emit == Level::Assembly)
-    return cpu.compile(*code, llvm::CodeGenFileType::AssemblyFile);
-
-  std::string object = cpu.compile(*code, llvm::CodeGenFileType::ObjectFile);
-  llvm::Expected<std::string> library = linkSharedLibrary({object});
-  if (library)
-    return std::move(*library);
-  mlir::emitError(module.getLoc(), toString(library.takeError()));
-  return std::nullopt;
+std::string thunderc::targetName(const Cpu &cpu, const Options &options) {
+  return options.gpu ? "cuda" : cpu.name();
 }
 
 std::optional<std::string> thunderc::compile(llvm::SourceMgr &sources,
@@ -127,7 +109,8 @@ std::optional<std::string> thunderc::compile(llvm::SourceMgr &sources,
   Level level = Level::Prims;
   mlir::OwningOpRef<mlir::ModuleOp> module;
   if (isIr(sources)) {
-    module = readBack(sources, context, cpu, options.emit, level);
+    module = readBack(sources, context, targetName(cpu, options), options.emit,
+                      level);
   } else if (options.emit == Level::Json) {
     bool converted = false;
     std::string json = printed([&](llvm::raw_ostream &os) {
@@ -142,17 +125,22 @@ std::optional<std::string> thunderc::compile(llvm::SourceMgr &sources,
     return std::nullopt;
 
   if (level < Level::Kernels && options.emit >= Level::Kernels)
-    cpu.machine().write(*module);
+    (options.gpu ? Machine{.isGpu = true} : cpu.machine()).write(*module);
   mlir::PassManager passes(&context);
   // thunderc-opt verifies after every pass; here that would double their time.
   passes.enableVerifier(false);
   for (auto next = llvm::to_underlying(level);
        next < llvm::to_underlying(options.emit);)
-    addPasses(passes, static_cast<Level>(++next), options.optimize);
+    addPasses(passes, static_cast<Level>(++next), options);
   if (failed(passes.run(*module)))
     return std::nullopt;
-  if (options.emit >= Level::Llvm)
-    return generate(*module, cpu, options.emit);
-  markLevel(*module, options.emit, cpu);
+  if (options.emit >= Level::Llvm) {
+    llvm::Expected<std::string> bytes = generate(*module, cpu, options);
+    if (bytes)
+      return std::move(*bytes);
+    mlir::emitError(module->getLoc(), toString(bytes.takeError()));
+    return std::nullopt;
+  }
+  markLevel(*module, options.emit, targetName(cpu, options));
   return printed([&](llvm::raw_ostream &os) { os << *module << '\n'; });
 }

@@ -16,14 +16,14 @@ using mlir::LogicalResult;
 using mlir::ModuleOp;
 
 static constexpr llvm::StringLiteral levelAttribute = "thunderc.level";
-static constexpr llvm::StringLiteral cpuAttribute = "thunderc.cpu";
+static constexpr llvm::StringLiteral targetAttribute = "thunderc.target";
 
-void thunderc::markLevel(ModuleOp module, Level level, const Cpu &cpu) {
+void thunderc::markLevel(ModuleOp module, Level level, llvm::StringRef target) {
   mlir::Builder b(module);
   module->setAttr(levelAttribute,
                   b.getStringAttr(levels()[llvm::to_underlying(level)].name));
   if (level >= Level::Kernels)
-    module->setAttr(cpuAttribute, b.getStringAttr(cpu.name()));
+    module->setAttr(targetAttribute, b.getStringAttr(target));
 }
 
 bool thunderc::isIr(const llvm::SourceMgr &sources) {
@@ -110,8 +110,8 @@ static LogicalResult checkProgram(ModuleOp module, Level level) {
 
 mlir::OwningOpRef<ModuleOp> thunderc::readBack(llvm::SourceMgr &sources,
                                                mlir::MLIRContext &context,
-                                               const Cpu &cpu, Level wanted,
-                                               Level &level) {
+                                               llvm::StringRef target,
+                                               Level wanted, Level &level) {
   auto module = mlir::parseSourceFile<ModuleOp>(sources, &context);
   if (!module)
     return nullptr;
@@ -120,13 +120,15 @@ mlir::OwningOpRef<ModuleOp> thunderc::readBack(llvm::SourceMgr &sources,
     return each.name == (name ? name.strref() : "prims");
   });
   level = static_cast<Level>(info - levels().begin());
-  auto builtFor = module.get()->getAttrOfType<mlir::StringAttr>(cpuAttribute);
+  auto builtFor =
+      module.get()->getAttrOfType<mlir::StringAttr>(targetAttribute);
   if (level < Level::Prims || level > Level::Loops)
     module->emitError("unknown level ") << name;
   else if (wanted < level)
     module->emitError("cannot go back from the level '") << info->name << "'";
-  else if (builtFor && builtFor != cpu.name())
-    module->emitError("this was emitted for --cpu ") << builtFor.strref();
+  else if (builtFor && builtFor != target)
+    module->emitError("this was emitted for ")
+        << builtFor.strref() << ", not " << target;
   else if (succeeded(checkProgram(*module, level)))
     return module;
   return nullptr;

@@ -8,7 +8,7 @@
 namespace thunderc {
 
 /// Records on a module what readBack needs to know.
-void markLevel(mlir::ModuleOp module, Level level, const Cpu &cpu);
+void markLevel(mlir::ModuleOp module, Level level, llvm::StringRef target);
 
 /// Whether the main buffer is MLIR's text, and not a trace.
 bool isIr(const llvm::SourceMgr &sources);
@@ -16,7 +16,7 @@ bool isIr(const llvm::SourceMgr &sources);
 /// Parses it and sets its `level`, if it can be compiled on to `wanted`.
 mlir::OwningOpRef<mlir::ModuleOp> readBack(llvm::SourceMgr &sources,
                                            mlir::MLIRContext &context,
-                                           const Cpu &cpu, Level wanted,
+                                           llvm::StringRef target, Level wanted,
                                            Level &level);
 
 } // namespace thunderc

@@ -12,6 +12,7 @@ static constexpr llvm::StringLiteral attributeName = "kernel.machine";
 static void forEachField(auto &machine, auto visit) {
   visit("vector_bytes", machine.vectorBytes);
   visit("vector_registers", machine.vectorRegisters);
+  visit("gpu", machine.isGpu);
   visit("fma", machine.hasFma);
   visit("l1_bytes", machine.l1Bytes);
   visit("l2_bytes", machine.l2Bytes);

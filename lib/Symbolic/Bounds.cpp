@@ -81,9 +81,9 @@ static Expr symbolicLowerBound(const Expr &expr) {
         term.factors, [](const Atom &atom) { return rangeOf(atom).min >= 0; });
     Expr value = term.coefficient;
     for (const Atom &atom : term.factors) {
-      bool isPosition =
-          atom.kind == AtomKind::Axis || atom.kind == AtomKind::Dynamic ||
-          (atom.kind == AtomKind::Mod && !atom.rhs.isConstant());
+      bool isPosition = atom.kind == AtomKind::Axis ||
+                        atom.kind == AtomKind::Dynamic ||
+                        (atom.kind == AtomKind::Mod && !atom.rhs.isConstant());
       if (!nonNegative || !isPosition)
         value *= Expr::fromAtom(atom);
       else if (term.coefficient > 0)

@@ -121,8 +121,9 @@ const Atom *Expr::asAtom() const {
 
 int64_t Expr::hint() const {
   return substitute([](const Atom &variable) -> std::optional<Expr> {
-           return std::clamp(typicalSize, variable.lhs.hint(),
-                             std::max(variable.lhs.hint(), variable.rhs.hint()));
+           return std::clamp(
+               typicalSize, variable.lhs.hint(),
+               std::max(variable.lhs.hint(), variable.rhs.hint()));
          })
       .offset;
 }

@@ -13,7 +13,7 @@ target_sources(thunderc-Target PRIVATE LinkInputs.o)
 # lld initialises every back end that LLVM has. Empty functions in place of the
 # unused ones keep those out of the tools, which then link and start sooner.
 set(unused_targets ${LLVM_TARGETS_TO_BUILD})
-list(REMOVE_ITEM unused_targets X86)
+list(REMOVE_ITEM unused_targets X86 NVPTX)
 set(definitions "")
 foreach(target ${unused_targets})
   foreach(part TargetInfo Target TargetMC AsmPrinter AsmParser)

@@ -1,5 +1,7 @@
 //===- Compile.cpp - LLVM's optimiser and code generator ------------------===//
 
+#include "Emit.h"
+
 #include "thunderc/Target/Cpu.h"
 
 #include "llvm/Analysis/TargetTransformInfo.h"
@@ -39,10 +41,5 @@ void Cpu::optimize(llvm::Module &module) const {
 
 std::string Cpu::compile(llvm::Module &module,
                          llvm::CodeGenFileType type) const {
-  llvm::SmallString<0> bytes;
-  llvm::raw_svector_ostream stream(bytes);
-  llvm::legacy::PassManager passes;
-  target->addPassesToEmitFile(passes, stream, nullptr, type);
-  passes.run(module);
-  return std::string(bytes);
+  return emitCode(*target, module, type);
 }

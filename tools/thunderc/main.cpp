@@ -1,6 +1,7 @@
 //===- main.cpp - The compiler's command line -----------------------------===//
 
 #include "thunderc/Driver/Driver.h"
+#include "thunderc/Target/Gpu.h"
 
 #include "llvm/Config/llvm-config.h"
 #include "llvm/Support/FileSystem.h"
@@ -18,6 +19,17 @@ enum Exit : uint8_t { Written, Refused, WrongUsage };
 static Exit fail(Exit status, const llvm::Twine &message) {
   llvm::WithColor::error(llvm::errs(), "thunderc") << message << '\n';
   return status;
+}
+
+static Exit chooseGpu(llvm::ArrayRef<std::string> names, GpuOptions &gpu) {
+  for (const std::string &name : names) {
+    llvm::Expected<unsigned> arch = parseGpuArch(name);
+    if (!arch)
+      return fail(WrongUsage, toString(arch.takeError()));
+    if (!llvm::is_contained(gpu.archs, *arch))
+      gpu.archs.push_back(*arch);
+  }
+  return Written;
 }
 
 static Exit run(const std::string &input, const std::string &output,
@@ -58,10 +70,12 @@ int main(int argc, char **argv) try {
              "Exit status: 0 written, 1 refused, 2 wrong usage.");
   app.get_formatter()->column_width(26);
 
-  std::string input, output, cpu = "native", target = "cpu", emit = "library";
+  std::string input, output, cpu, target = "cpu", emit = "library";
   int optimization = 1;
   bool listOperations = false;
   Options options;
+  GpuOptions gpu;
+  std::vector<std::string> archs{"sm_80", "sm_90"};
   std::vector<std::string> names;
   std::string levelHelp = "Where to stop:";
   for (const LevelInfo &level : levels()) {
@@ -79,13 +93,24 @@ int main(int argc, char **argv) try {
   app.add_option("--emit", emit, levelHelp)
       ->check(CLI::IsMember(names))
       ->option_text("LEVEL");
-  app.add_option("--target", target, "The kind of device: cpu")
-      ->check(CLI::IsMember({"cpu"}))
+  app.add_option("--target", target, "cpu (the default) or cuda")
+      ->check(CLI::IsMember({"cpu", "cuda"}))
       ->option_text("KIND");
   app.add_option("--cpu", cpu,
                  "native (the default), x86-64-v2, x86-64-v3,\nx86-64-v4, or a "
                  "CPU by LLVM's name for it")
       ->option_text("NAME");
+  CLI::Option *gpuOptions[] = {
+      app.add_option("--gpu-arch", archs,
+                     "The GPUs to build for: sm_80,sm_90 by default")
+          ->delimiter(',')
+          ->allow_extra_args(false)
+          ->option_text("LIST"),
+      app.add_option("--cuda-path", gpu.toolkitPath,
+                     "The CUDA Toolkit, if not in a usual place")
+          ->option_text("DIR"),
+      app.add_flag("--allow-tf32", gpu.allowTf32,
+                   "Let cuBLAS round f32 operands to TF32")};
   app.add_option("--layout", options.import.layouts,
                  "A parameter's strides, as in x=1,64 or\nx=channels_last; may "
                  "be repeated")
@@ -118,6 +143,19 @@ int main(int argc, char **argv) try {
     return fail(WrongUsage, "no input; see thunderc --help");
   if (output.empty() && options.emit == Level::Library)
     return fail(WrongUsage, "name the library to write with -o");
+  if (target == "cuda") {
+    if (Exit status = chooseGpu(archs, gpu); status != Written)
+      return status;
+    options.gpu = gpu;
+  } else if (options.emit == Level::Ptx ||
+             llvm::any_of(gpuOptions, [](CLI::Option *option) {
+               return option->count() != 0;
+             })) {
+    return fail(WrongUsage, "options for a GPU need --target cuda");
+  }
+  // The host's part of a CUDA library only starts kernels.
+  if (cpu.empty())
+    cpu = options.gpu ? "x86-64" : "native";
   return run(input, output.empty() ? "-" : output, cpu, options);
 } catch (const std::exception &error) {
   return fail(Refused, llvm::Twine("internal error: ") + error.what());

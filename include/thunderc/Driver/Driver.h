@@ -17,6 +17,7 @@ enum class Level : uint8_t {
   Kernels,
   Loops,
   Llvm,
+  Ptx,
   Assembly,
   Library,
 };
@@ -27,17 +28,29 @@ struct LevelInfo {
 /// In the order of Level.
 llvm::ArrayRef<LevelInfo> levels();
 
+struct GpuOptions {
+  std::vector<unsigned> archs;
+  /// Empty for the usual places.
+  std::string toolkitPath;
+  bool allowTf32 = false;
+};
+
 struct Options {
   ImportOptions import;
   Level emit = Level::Library;
   /// Without it, each operation is a kernel of its own.
   bool optimize = true;
+  /// Set for the CUDA target.
+  std::optional<GpuOptions> gpu;
 };
 
 /// Compiles the main buffer, which holds a trace or IR that this has emitted.
 /// Diagnostics go to stderr, and then there is no result.
 std::optional<std::string> compile(llvm::SourceMgr &sources, const Cpu &cpu,
                                    const Options &options);
+
+/// What the kernels are scheduled for: `cuda`, or the name of the CPU.
+std::string targetName(const Cpu &cpu, const Options &options);
 
 /// Adds every dialect that any level uses.
 void registerDialects(mlir::DialectRegistry &registry);

@@ -25,7 +25,12 @@ struct Machine {
   /// become the faster kind.
   int64_t streamingBytes = 32 << 20;
 
+  /// For a GPU, the schedules have figures of their own.
+  bool isGpu = false;
+
   static constexpr int64_t cacheLineBytes = 64;
+  /// What a GPU's thread moves at once, if the address is a multiple of it.
+  static constexpr int64_t gpuVectorBytes = 16;
 
   /// The description travels on the module. What is missing has its default.
   static Machine read(mlir::ModuleOp module);

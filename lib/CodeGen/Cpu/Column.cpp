@@ -1,13 +1,14 @@
 //===- Column.cpp - The column schedule -----------------------------------===//
 
-#include "Cpu/Accumulator.h"
-#include "Cpu/Stages.h"
-#include "Indices.h"
+#include "Cpu/CpuKernel.h"
+#include "Loops/Accumulator.h"
+#include "Loops/Indices.h"
+#include "Loops/Stages.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 
 using namespace thunderc;
-using namespace thunderc::cpu;
+using namespace thunderc::codegen;
 using namespace thunderc::kernel;
 
 namespace {
@@ -37,7 +38,8 @@ private:
 } // namespace
 
 Totals::Totals(Kernel &k)
-    : k(k), axis(k.schedule.getAxis()), stages(k.nest, k.nest.reducedAxes()) {
+    : k(k), axis(k.schedule.getAxis()),
+      stages(k.nest, k.nest.reducedAxes(), {}) {
   for (ReduceOp reduce : k.nest.reductions)
     totals.try_emplace(
         reduce, k.b,
@@ -77,11 +79,15 @@ void Totals::addRows(const Point &at, ArrayRef<int64_t> rows,
   });
   partials = k.loops.loop(
       at, rows, partials, [&](const Point &point, ValueRange sums) {
-        k.prefetch(point, rows.front(), ceilDiv(k.schedule.getTile(), k.loops.countSteps(rows.drop_front())).hint(),
-      [&](const Access &access) {
-        return !access.isStore && contains(k.nest.axesOf(access.op), rows.front());
-      });
-    Values next;
+        k.prefetch(
+            point, rows.front(),
+            ceilDiv(k.schedule.getTile(), k.loops.countSteps(rows.drop_front()))
+                .hint(),
+            [&](const Access &access) {
+              return !access.isStore &&
+                     contains(k.nest.axesOf(access.op), rows.front());
+            });
+        Values next;
         for (auto [reduce, sum] : llvm::zip_equal(stage.reductions, sums))
           next.push_back(accumulator(reduce, at).add(sum, point));
         k.body.store(stage.stores, point);
@@ -112,7 +118,7 @@ void Totals::emitBlock(const Point &block) {
   });
 }
 
-Expr cpu::emitColumn(Kernel &k) {
+Expr codegen::emitColumn(CpuKernel &k) {
   // With few rows, or one vector of columns, the sums stay in registers. That
   // is the row schedule, with a vector of rows at a time.
   if (k.schedule.getBlock() == 0)
@@ -123,7 +129,7 @@ Expr cpu::emitColumn(Kernel &k) {
   axes.push_back(axis);
   sizes.push_back(k.schedule.getBlock());
   Totals totals(k);
-  return k.loops.tasks(axes, sizes, [&](const Point &task) {
+  return k.tasks(axes, sizes, [&](const Point &task) {
     k.loops.loop(task, outer,
                  [&](const Point &block) { totals.emitBlock(block); });
   });

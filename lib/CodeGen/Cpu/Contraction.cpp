@@ -1,12 +1,13 @@
 //===- Contraction.cpp - The contraction schedule -------------------------===//
 
-#include "Cpu/Accumulator.h"
+#include "Cpu/CpuKernel.h"
+#include "Loops/Accumulator.h"
 
 using namespace thunderc;
-using namespace thunderc::cpu;
+using namespace thunderc::codegen;
 using namespace thunderc::kernel;
 
-Expr cpu::emitContraction(Kernel &k) {
+Expr codegen::emitContraction(CpuKernel &k) {
   int64_t axis = k.schedule.getAxis(), tileAxis = k.schedule.getTileAxis();
   SmallVector<int64_t> reduced = listOf(k.nest.reducedAxes());
   // Rows go innermost, so that they all find one panel of columns in cache.
@@ -23,7 +24,7 @@ Expr cpu::emitContraction(Kernel &k) {
                                 tile.vector().lanes,
                                 rows.back().axes[tileAxis]);
     }
-    accumulate(k, tile, reduced, accumulators);
+    k.accumulate(tile, reduced, accumulators);
     for (const Point &row : rows)
       k.body.store(k.nest.stores, row);
   });

@@ -1,22 +1,25 @@
 //===- Pointwise.cpp - The pointwise and scatter schedules ----------------===//
 
-#include "Cpu/Kernel.h"
+#include "Cpu/CpuKernel.h"
 
 using namespace thunderc;
-using namespace thunderc::cpu;
+using namespace thunderc::codegen;
 
 /// How far ahead to fetch, in elements: 2 KB of f32 covers memory's latency.
 static constexpr int64_t prefetchDistance = 512;
 
 /// A scatter is the same, but a task takes its ordered axes whole.
-Expr cpu::emitPointwise(Kernel &k) {
+Expr codegen::emitPointwise(CpuKernel &k) {
   kernel::AxisSet ordered = k.nest.orderedAxes();
   SmallVector<int64_t> all = k.otherThan(0), free = k.otherThan(ordered);
   auto store = [&](const Point &point) {
-    k.prefetch(point, k.schedule.getAxis(), prefetchDistance, [&](const kernel::Access &access) {
-      return !access.isStore && k.nest.axesOf(access.op) == k.nest.allAxes();
-    });
-    k.body.store(k.nest.stores, point); };
+    k.prefetch(point, k.schedule.getAxis(), prefetchDistance,
+               [&](const kernel::Access &access) {
+                 return !access.isStore &&
+                        k.nest.axesOf(access.op) == k.nest.allAxes();
+               });
+    k.body.store(k.nest.stores, point);
+  };
   if (ordered == 0)
     return k.parallel(all, {}, store);
   // Few, wide tasks, in memory order: each reads all the indices again.
@@ -24,7 +27,6 @@ Expr cpu::emitPointwise(Kernel &k) {
   int64_t steps = k.loops.countSteps(free);
   if (k.schedule.getThreads() != 0)
     steps /= wantedTasks;
-  return k.loops.tasks(
-      free, k.loops.blockSizes(free, steps),
-      [&](const Point &task) { k.loops.loop(task, all, store); });
+  return k.tasks(free, k.loops.blockSizes(free, steps),
+                 [&](const Point &task) { k.loops.loop(task, all, store); });
 }

@@ -1,13 +1,13 @@
 //===- Transpose.cpp - The transpose schedule -----------------------------===//
 
-#include "Cpu/Kernel.h"
-#include "Indices.h"
+#include "Cpu/CpuKernel.h"
+#include "Loops/Indices.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 
 using namespace thunderc;
-using namespace thunderc::cpu;
+using namespace thunderc::codegen;
 using namespace thunderc::kernel;
 namespace arith = mlir::arith;
 
@@ -30,7 +30,7 @@ static void turn(Builder &b, Values &rows) {
   }
 }
 
-Expr cpu::emitTranspose(Kernel &k) {
+Expr codegen::emitTranspose(CpuKernel &k) {
   int64_t axis = k.schedule.getAxis(), tileAxis = k.schedule.getTileAxis();
   int64_t lanes = k.schedule.getLanes(), block = k.schedule.getBlock();
   // A bool has no size in registers, so tiles hold its bytes.
@@ -67,9 +67,10 @@ Expr cpu::emitTranspose(Kernel &k) {
         Value row = k.elements.convert(k.body.valueAt(load, across),
                                        prims::dtypeOf(load), tileType(load));
         rows.push_back(broadcast(k.b, row, lanes));
-        k.prefetch(across, tileAxis, std::max<int64_t>(lanes, 16), [&](const Access &access) {
-          return access.op == load.getDefiningOp();
-        });
+        k.prefetch(across, tileAxis, std::max<int64_t>(lanes, 16),
+                   [&](const Access &access) {
+                     return access.op == load.getDefiningOp();
+                   });
       }
       turn(k.b, rows);
       for (auto [row, vector] : llvm::enumerate(rows))
@@ -88,7 +89,8 @@ Expr cpu::emitTranspose(Kernel &k) {
                             tileType(load), prims::dtypeOf(load)));
         k.body.store(k.nest.stores, at);
         k.prefetch(at, tileAxis, lanes, [&](const Access &access) {
-          return !access.isStore && contains(k.nest.axesOf(access.op), tileAxis);
+          return !access.isStore &&
+                 contains(k.nest.axesOf(access.op), tileAxis);
         });
       });
     });
@@ -100,7 +102,7 @@ Expr cpu::emitTranspose(Kernel &k) {
   SmallVector<int64_t> axes = outer;
   axes.push_back(axis);
   sizes.append({std::max<int64_t>(k.schedule.getTile() / lanes, 1), block});
-  return k.loops.tasks(axes, sizes, [&](const Point &task) {
+  return k.tasks(axes, sizes, [&](const Point &task) {
     k.loops.loop(task, outer, emitStrip);
   });
 }

@@ -81,13 +81,12 @@ static llvm::Error checkWorth(const Analysis &merged, const Analysis &first,
                                " schedule would be lost");
     if (isTiled)
       return llvm::Error::success();
-    apart += costAlong(*part, machine, own->axis) ;
+    apart += costAlong(*part, machine, own->axis);
   }
   // A small nest is not worth a call of its own at any price.
   if (isWorthThreads(merged, machine) &&
       plan->kind != ScheduleKind::Transpose &&
-      costAlong(merged, machine, plan->axis)  >
-          3 * apart)
+      costAlong(merged, machine, plan->axis) > 3 * apart)
     return createStringError("the two vectorise along different axes");
   return llvm::Error::success();
 }

@@ -23,6 +23,17 @@ LogicalResult DataOp::verify() {
   return mlir::success();
 }
 
+LogicalResult GemmOp::verify() {
+  DType dtype = getLhs().getType().getDtype();
+  if (!is(dtype, Floats) || getRhs().getType().getDtype() != dtype ||
+      getResult().getType().getDtype() != computeType(dtype) ||
+      !llvm::all_equal({size_t{4}, getSizes().size(), getLhsPlace().size(),
+                        getRhsPlace().size(), getResultPlace().size()}))
+    return emitOpError(
+        "needs matching float dtypes, and four figures in each list");
+  return mlir::success();
+}
+
 static bool namesOnlyItsVariables(IndexedOp op, size_t rank) {
   bool valid =
       op.getExprsAttr().getValue().size() == op.getPositions().size() + 1;
@@ -91,6 +102,9 @@ Effects::Effects(Operation *step) {
       if (auto store = dyn_cast<StoreOp>(op))
         writes.insert(store.getBuffer());
     }
+  } else if (auto gemm = dyn_cast<GemmOp>(step)) {
+    reads.insert_range(ValueRange{gemm.getLhs(), gemm.getRhs()});
+    writes.insert(gemm.getResult());
   } else if (auto sort = dyn_cast<ArgsortOp>(step)) {
     reads.insert(sort.getKeys());
     writes.insert(sort.getOrder());

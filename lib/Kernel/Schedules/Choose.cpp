@@ -39,29 +39,41 @@ llvm::Error kernel::cutForThreads(const Analysis &nest, const Machine &machine,
   return llvm::Error::success();
 }
 
-llvm::Expected<Plan> kernel::choosePlan(const Analysis &nest,
-                                        const Machine &machine) {
+bool kernel::hasOneReducedSet(const Analysis &nest) {
+  return llvm::all_of(nest.reductions, [&](ReduceOp op) {
+    return setOf(op.getAxes()) == nest.reducedAxes();
+  });
+}
+
+static llvm::Expected<Plan> planForCpu(const Analysis &nest,
+                                       const Machine &machine) {
   if (nest.isOrdered())
     return planOrdered(nest, machine);
-  if (nest.reductions.empty()) {
-    if (std::optional<Plan> plan = planTranspose(nest, machine))
-      return *plan;
-    return planPointwise(nest, machine);
-  }
+  if (nest.reductions.empty())
+    return planTranspose(nest, machine).value_or(planPointwise(nest, machine));
   if (std::optional<Plan> plan = planContraction(nest, machine))
     return *plan;
-
   int64_t axis = bestVectorAxis(nest, machine, nest.allAxes());
-  AxisSet reduced = nest.reducedAxes();
-  if (llvm::any_of(nest.reductions,
-                   [&](ReduceOp op) { return setOf(op.getAxes()) != reduced; }))
+  if (!hasOneReducedSet(nest))
     return planRowColumn(nest, machine, axis);
-  for (StoreOp store : nest.stores)
-    if (AxisSet axes = nest.axesOf(store);
-        axes != nest.allAxes() && axes != (nest.allAxes() & ~reduced) &&
-        nest.stores.size() > 1 && !nest.isCut)
-      return createStringError("a store covers neither the reduction's operand "
-                               "nor its result");
-  return contains(reduced, axis) ? planRow(nest, machine, axis)
-                                 : planColumn(nest, machine, axis);
+  return contains(nest.reducedAxes(), axis) ? planRow(nest, machine, axis)
+                                            : planColumn(nest, machine, axis);
+}
+
+llvm::Expected<Plan> kernel::choosePlan(const Analysis &nest,
+                                        const Machine &machine) {
+  auto isPartial = [&](StoreOp store) {
+    AxisSet missing = nest.allAxes() & ~nest.axesOf(store);
+    return missing != 0 && missing != nest.reducedAxes();
+  };
+  if (nest.stores.size() > 1 && !nest.isCut && hasOneReducedSet(nest) &&
+      llvm::any_of(nest.stores, isPartial))
+    return createStringError(
+        "a store covers neither the reduction's operand nor its result");
+  if (machine.isGpu)
+    return planForGpu(nest, machine);
+  llvm::Expected<Plan> plan = planForCpu(nest, machine);
+  if (plan)
+    plan->threads = isWorthThreads(nest, machine);
+  return plan;
 }

@@ -15,8 +15,8 @@ Plan kernel::planOrdered(const Analysis &nest, const Machine &machine) {
   int64_t axis =
       bestVectorAxis(nest, machine, nest.allAxes() & ~nest.orderedAxes());
   // Where every lane needs a load and a store of its own, scalars are as fast.
-  if (axis >= 0 && costAlong(nest, machine, axis) <
-                       costAlong(nest, machine, -1)) {
+  if (axis >= 0 &&
+      costAlong(nest, machine, axis) < costAlong(nest, machine, -1)) {
     plan.axis = axis;
     plan.lanes = chooseLanes(nest, machine, axis);
   }

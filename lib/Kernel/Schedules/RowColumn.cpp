@@ -16,9 +16,8 @@ using llvm::createStringError;
 static constexpr int64_t leastRowsPerPiece = 32, mostRowsPerPiece = 256;
 static constexpr int64_t wantedPieces = 16;
 
-llvm::Expected<Plan> kernel::planRowColumn(const Analysis &nest,
-                                           const Machine &machine,
-                                           int64_t axis) {
+llvm::Expected<AxisSet> kernel::findRowAndColumn(const Analysis &nest,
+                                                 int64_t axis) {
   AxisSet all = nest.allAxes() & ~(nest.isCut ? only(0) : 0);
   AxisSet row = nest.reducedAxes();
   if (!contains(row, axis))
@@ -28,7 +27,6 @@ llvm::Expected<Plan> kernel::planRowColumn(const Analysis &nest,
     return createStringError(
         "the reductions do not run along rows and columns");
 
-  int64_t accumulatorBytes = 0;
   llvm::DenseSet<Operation *> afterColumns;
   for (Operation &op : *nest.body) {
     auto reduce = dyn_cast<ReduceOp>(op);
@@ -39,7 +37,7 @@ llvm::Expected<Plan> kernel::planRowColumn(const Analysis &nest,
       return createStringError("a column's result is needed in the rows");
     if (reduce && setOf(reduce.getAxes()) == column) {
       waits = true;
-      accumulatorBytes += nest.count(row) * info(prims::dtypeOf(reduce)).bytes;
+
     } else if (reduce && setOf(reduce.getAxes()) != row) {
       return createStringError("there are reductions over three sets of axes");
     }
@@ -49,6 +47,20 @@ llvm::Expected<Plan> kernel::planRowColumn(const Analysis &nest,
              isa<StoreOp>(op) && axes != all && axes != column)
       return createStringError("a store covers neither rows nor elements");
   }
+  return row;
+}
+
+llvm::Expected<Plan> kernel::planRowColumn(const Analysis &nest,
+                                           const Machine &machine,
+                                           int64_t axis) {
+  llvm::Expected<AxisSet> row = findRowAndColumn(nest, axis);
+  if (!row)
+    return row.takeError();
+  AxisSet column = nest.allAxes() & ~*row & ~(nest.isCut ? only(0) : 0);
+  int64_t accumulatorBytes = 0;
+  for (ReduceOp reduce : nest.reductions)
+    if (setOf(reduce.getAxes()) == column)
+      accumulatorBytes += nest.count(*row) * info(prims::dtypeOf(reduce)).bytes;
   if (accumulatorBytes > 2 * machine.l1Bytes)
     return createStringError(
         "the columns' accumulators would not stay in cache");

@@ -13,7 +13,8 @@ struct Plan {
   ScheduleKind kind;
   int64_t axis = -1, lanes = 1, tileAxis = -1, tile = 1, block = 0;
   bool keep = false;
-  int64_t prefetch = 0;
+  int64_t prefetch = 0, threads = 0, team = 1;
+  bool peel = false;
   /// Into how many pieces to cut `cutAxis` first, if more than none.
   int64_t cutAxis = -1, pieces = 0;
 };
@@ -34,6 +35,12 @@ llvm::Expected<Plan> planRowColumn(const Analysis &nest, const Machine &machine,
 std::optional<Plan> planContraction(const Analysis &nest,
                                     const Machine &machine);
 Plan planOrdered(const Analysis &nest, const Machine &machine);
+llvm::Expected<Plan> planForGpu(const Analysis &nest, const Machine &machine);
+
+/// Whether all reductions are over the same axes.
+bool hasOneReducedSet(const Analysis &nest);
+/// If not: the axes of the rows, which have `axis`, if the others are columns.
+llvm::Expected<AxisSet> findRowAndColumn(const Analysis &nest, int64_t axis);
 
 /// For a contraction's reduction, the axes of its result that only one operand
 /// depends on: rows for the first, columns for the second.

@@ -45,8 +45,12 @@ std::optional<Plan> kernel::planTranspose(const Analysis &nest,
             std::min(nest.extents[axis].hint(), nest.extents[other].hint()))));
     // A strip of 256 by 16 elements fills a third of L1. No hardware prefetcher
     // follows this pattern; fetching the next strip gains a half.
-    return Plan{.kind = ScheduleKind::Transpose, .axis = axis, .lanes = lanes,
-                .tileAxis = other, .tile = 128, .block = 256 / lanes,
+    return Plan{.kind = ScheduleKind::Transpose,
+                .axis = axis,
+                .lanes = lanes,
+                .tileAxis = other,
+                .tile = 128,
+                .block = 256 / lanes,
                 .prefetch = nest.footprint() > machine.l2Bytes ? 2 : 0};
   }
   return std::nullopt;

@@ -55,11 +55,13 @@ double kernel::costAlong(const Analysis &nest, const Machine &machine,
     cost += static_cast<double>(costOf(&op)) *
             stepsOver(reduce ? reduced : nest.axesOf(&op));
     if (reduce && llvm::is_contained(reduce.getAxes(), axis))
-      cost += horizontalCost * static_cast<double>(nest.count(nest.axesOf(&op)));
+      cost +=
+          horizontalCost * static_cast<double>(nest.count(nest.axesOf(&op)));
   }
   if (axis >= 0)
     for (const Access &access : nest.accesses)
-      cost += static_cast<double>(stridedCost(nest, access, axis, std::min(lanes, extent))) *
+      cost += static_cast<double>(
+                  stridedCost(nest, access, axis, std::min(lanes, extent))) *
               stepsOver(nest.axesOf(access.op));
   return cost;
 }
@@ -89,13 +91,14 @@ int64_t kernel::chooseLanes(const Analysis &nest, const Machine &machine,
   // anyway, and would spill.
   auto accumulators = static_cast<int64_t>(nest.reductions.size());
   int64_t registers = cost > 160 ? 1 : 2;
-  if (cost <= 2 * machine.vectorRegisters && accumulators * 8 <= machine.vectorRegisters &&
+  if (cost <= 2 * machine.vectorRegisters &&
+      accumulators * 8 <= machine.vectorRegisters &&
       (accumulators != 0 || (cost > 24 && isWorthThreads(nest, machine))))
     registers = 4;
   auto gathers = [&](const Access &access) {
     return stridedCost(nest, access, axis, lanes) >= lanes;
   };
-  if (llvm::any_of(nest.accesses, gathers) )
+  if (llvm::any_of(nest.accesses, gathers))
     registers = 1;
   auto extent = static_cast<uint64_t>(nest.extents[axis].hint());
   return std::min(lanes * registers,
@@ -103,6 +106,7 @@ int64_t kernel::chooseLanes(const Analysis &nest, const Machine &machine,
 }
 
 bool kernel::isWorthThreads(const Analysis &nest, const Machine &machine) {
-  int64_t axis = bestVectorAxis(nest, machine, nest.allAxes() & ~nest.orderedAxes());
+  int64_t axis =
+      bestVectorAxis(nest, machine, nest.allAxes() & ~nest.orderedAxes());
   return costAlong(nest, machine, axis) >= leastSharedCost;
 }

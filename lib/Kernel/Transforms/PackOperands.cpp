@@ -2,6 +2,7 @@
 
 #include "NestBuilder.h"
 #include "Schedules/Schedules.h"
+#include "Transforms/Packing.h"
 
 #include "thunderc/Kernel/Passes.h"
 
@@ -16,37 +17,6 @@ using namespace thunderc::kernel;
 /// A copy costs about as much as this many uses of a badly placed operand.
 static constexpr int64_t leastReuse = 4;
 
-/// Computes an operand into a buffer whose dimensions are the axes in `order`.
-static void pack(NestOp nest, mlir::OpOperand &operand,
-                 ArrayRef<int64_t> order) {
-  Exprs sizes, index, positions(nest.getExtents().size());
-  for (int64_t axis : order) {
-    const Expr &extent = nest.getExtents()[axis];
-    positions[axis] = Expr::axis(sizes.size(), extent);
-    index.push_back(Expr::axis(axis, extent));
-    sizes.push_back(extent);
-  }
-  Exprs strides = contiguousStrides(sizes);
-  Layout layout{sizes, strides};
-  Value buffer = allocate(nest, prims::dtypeOf(operand.get()), product(sizes));
-
-  NestBuilder packer(nest, operand.get().getLoc(), sizes);
-  packer.inlineBody(nest, positions,
-                    [&](Operation *op,
-                        const mlir::IRMapping &values) -> std::optional<Value> {
-                      if (op == operand.getOwner())
-                        packer.store(values.lookup(operand.get()), buffer,
-                                     {layout.offsetOf(packer.axes)});
-                      return isa<StoreOp>(op) ? std::optional(Value())
-                                              : std::nullopt;
-                    });
-  collapseAxes(packer.finish());
-
-  mlir::OpBuilder b(operand.getOwner());
-  operand.set(LoadOp::create(b, operand.get().getLoc(), operand.get().getType(),
-                             buffer, layout.offsetOf(index), {}));
-}
-
 static void packOperands(NestOp nest) {
   Analysis analysis(nest);
   if (analysis.reductions.size() != 1 || analysis.stores.size() != 1)
@@ -57,15 +27,8 @@ static void packOperands(NestOp nest) {
     return;
 
   // Vectors will run along the side that is innermost in the result.
-  const Access &store = analysis.accesses.back();
-  SmallVector<int64_t> kept = listOf(analysis.axesOf(dot.getResult()));
-  llvm::sort(kept, [&](int64_t a, int64_t b) {
-    return analysis.strideOf(store, a) > analysis.strideOf(store, b);
-  });
-  int64_t inner =
-      *llvm::find_if(llvm::reverse(kept), [&, free = lhs | rhs](int64_t axis) {
-        return contains(free, axis);
-      });
+  SmallVector<int64_t> kept = inStoreOrder(analysis, lhs | rhs);
+  int64_t inner = kept.back();
 
   bool changed = false;
   for (auto [operand, own, other] :
@@ -96,7 +59,10 @@ static void packOperands(NestOp nest) {
         kept, [&, own = own](int64_t axis) { return contains(own, axis); });
     order.append(contains(own, inner) ? reduced : side);
     order.append(contains(own, inner) ? side : reduced);
-    pack(nest, *operand, order);
+    Placed packed = pack(nest, operand->get(), order);
+    mlir::OpBuilder b(dot);
+    operand->set(LoadOp::create(b, dot.getLoc(), dot.getType(), packed.buffer,
+                                packed.index, {}));
     changed = true;
   }
   if (changed) {

@@ -17,7 +17,8 @@ using namespace thunderc::kernel;
 /// will not stay in cache anyway, a streaming store saves that traffic.
 static void chooseStreaming(const Analysis &nest, const Plan &plan,
                             const Machine &machine, Signature &signature) {
-  if (nest.footprint() <= machine.streamingBytes || plan.axis < 0 || nest.isOrdered())
+  if (nest.footprint() <= machine.streamingBytes || plan.axis < 0 ||
+      nest.isOrdered())
     return;
   for (const Access &access : nest.accesses) {
     auto result = dyn_cast<mlir::BlockArgument>(access.buffer);
@@ -38,6 +39,16 @@ static void chooseStreaming(const Analysis &nest, const Plan &plan,
   }
 }
 
+/// A GPU faults on a vector that is not aligned.
+static void requireAlignment(const Analysis &nest, const Plan &plan,
+                             Signature &signature) {
+  for (const Access &access : nest.accesses)
+    if (auto slot = dyn_cast<mlir::BlockArgument>(access.buffer);
+        slot && slot.getArgNumber() < signature.slots.size() &&
+        plan.lanes > 1 && contains(nest.axesOf(access.op), plan.axis))
+      signature.slots[slot.getArgNumber()].alignment = Machine::gpuVectorBytes;
+}
+
 namespace {
 struct ScheduleKernels : impl::ScheduleKernelsBase<ScheduleKernels> {
   void runOnOperation() override {
@@ -53,11 +64,14 @@ struct ScheduleKernels : impl::ScheduleKernelsBase<ScheduleKernels> {
             << toString(plan.takeError());
         return signalPassFailure();
       }
-      nest.setScheduleAttr(
-          ScheduleAttr::get(&getContext(), plan->kind, plan->axis, plan->lanes,
-                            plan->tileAxis, plan->tile, plan->block, plan->keep,
-                            plan->prefetch, isWorthThreads(analysis, machine)));
-      chooseStreaming(analysis, *plan, machine, *signature);
+      nest.setScheduleAttr(ScheduleAttr::get(
+          &getContext(), plan->kind, plan->axis, plan->lanes, plan->tileAxis,
+          plan->tile, plan->block, plan->keep, plan->prefetch, plan->threads,
+          plan->team, plan->peel));
+      if (machine.isGpu)
+        requireAlignment(analysis, *plan, *signature);
+      else
+        chooseStreaming(analysis, *plan, machine, *signature);
     });
     signature->write(getOperation());
   }

@@ -1,11 +1,11 @@
 //===- Loops.h - Loops over a nest's axes -----------------------*- C++ -*-===//
 
-#ifndef THUNDERC_CODEGEN_CPU_LOOPS_H
-#define THUNDERC_CODEGEN_CPU_LOOPS_H
+#ifndef THUNDERC_CODEGEN_LOOPS_LOOPS_H
+#define THUNDERC_CODEGEN_LOOPS_LOOPS_H
 
-#include "Cpu/Memory.h"
+#include "Loops/Memory.h"
 
-namespace thunderc::cpu {
+namespace thunderc::codegen {
 
 using Values = SmallVector<Value>;
 
@@ -17,9 +17,15 @@ public:
   using Visit = function_ref<void(const Point &)>;
   using Carry = function_ref<Values(const Point &, ValueRange)>;
 
+  struct Run {
+    Expr firstStep, steps, start, width;
+    int64_t lanes;
+  };
+
   /// The schedule's `axis` goes by vectors, its `tile_axis` by `tileRows`.
+  /// Loops are split at conditions only if they `maySplit`.
   Loops(Builder &b, const kernel::Analysis &nest, kernel::ScheduleAttr schedule,
-        int64_t tileRows);
+        int64_t tileRows, bool maySplit = true);
 
   Expr stepsOf(int64_t axis) const;
   /// The steps of all these axes, or of one piece if one of them is cut.
@@ -31,19 +37,31 @@ public:
   Values loop(const Point &point, ArrayRef<int64_t> axes, ValueRange carried,
               Carry body);
   void loop(const Point &point, ArrayRef<int64_t> axes, Visit body);
+  /// A loop over one run, which need not be one of the axis's own.
+  Values loop(const Point &point, int64_t axis, const Run &run,
+              ValueRange carried, Carry body);
+  /// Runs the body only if `a < limit`, and otherwise passes the values on.
+  Values ifLess(const Point &point, const Expr &a, const Expr &limit,
+                ValueRange carried, function_ref<Values()> body);
+  /// A loop over plain numbers.
+  Values count(Value begin, Value end, int64_t step, ValueRange carried,
+               function_ref<Values(Value, ValueRange)> body);
   /// Loops over blocks of at most `size` steps. The body gets the point with
   /// narrower limits, and the axes that it still has to loop over.
   Values blocks(
       const Point &point, ArrayRef<int64_t> axes, int64_t size,
       ValueRange carried,
       function_ref<Values(const Point &, ArrayRef<int64_t>, ValueRange)> body);
-  /// Loops over the tasks that the kernel was called for, and returns how many
-  /// there are. A task has `sizes[k]` steps of `axes[k]`, as its limits.
-  Expr tasks(ArrayRef<int64_t> axes, ArrayRef<int64_t> sizes, Visit body);
+  /// How many tasks there are if each has `sizes[k]` steps of `axes[k]`. With
+  /// no sizes, each has one step.
+  Expr countTasks(ArrayRef<int64_t> axes, ArrayRef<int64_t> sizes = {}) const;
+  /// The point, limited to the steps of one of those tasks.
+  Point task(Point point, const Expr &number, ArrayRef<int64_t> axes,
+             ArrayRef<int64_t> sizes = {});
   /// Sizes that make blocks of at most `steps` steps, inner axes first.
   SmallVector<int64_t> blockSizes(ArrayRef<int64_t> axes, int64_t steps) const;
 
-  /// The point, with the axis bound to one of the positions of its step.
+  /// The point, with the axis bound to one position, counted from its step's.
   Point pick(const Point &point, int64_t axis, const Expr &offset);
   /// A loop over those positions.
   void each(const Point &point, int64_t axis, Visit body);
@@ -51,15 +69,6 @@ public:
   Point vectorize(const Point &point, int64_t axis, int64_t lanes);
 
 private:
-  struct Run {
-    Expr firstStep, steps, start, width;
-    int64_t lanes;
-  };
-
-  Values loop(const Point &point, int64_t axis, const Run &run,
-              ValueRange carried, Carry body);
-  Values count(Value begin, Value end, int64_t step, ValueRange carried,
-               function_ref<Values(Value, ValueRange)> body);
   void limitToPiece(Point &point);
 
   Builder &b;
@@ -69,6 +78,6 @@ private:
   unsigned lastBinding = 0;
 };
 
-} // namespace thunderc::cpu
+} // namespace thunderc::codegen
 
-#endif // THUNDERC_CODEGEN_CPU_LOOPS_H
+#endif // THUNDERC_CODEGEN_LOOPS_LOOPS_H

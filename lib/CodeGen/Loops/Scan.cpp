@@ -1,11 +1,11 @@
 //===- Scan.cpp - The scan schedule ---------------------------------------===//
 
-#include "Cpu/Accumulator.h"
+#include "Loops/Accumulator.h"
 
 using namespace thunderc;
-using namespace thunderc::cpu;
+using namespace thunderc::codegen;
 
-Expr cpu::emitScan(Kernel &k) {
+Expr codegen::emitScan(Kernel &k) {
   kernel::AxisSet along = k.nest.reducedAxes();
   SmallVector<int64_t> axes = kernel::listOf(along);
   return k.parallel(k.otherThan(along), axes, [&](const Point &line) {

@@ -1,12 +1,11 @@
-//===- Row.cpp - The row, and the row and column, schedules ---------------===//
+//===- Rows.cpp - The row, and the row and column, schedules --------------===//
 
-#include "Cpu/Accumulator.h"
-#include "Cpu/Stages.h"
-#include "Indices.h"
-
+#include "Loops/Accumulator.h"
+#include "Loops/Indices.h"
+#include "Loops/Stages.h"
 
 using namespace thunderc;
-using namespace thunderc::cpu;
+using namespace thunderc::codegen;
 using namespace thunderc::kernel;
 
 namespace {
@@ -24,14 +23,21 @@ public:
 
 private:
   Value slotAt(const Point &point) {
-    return emitCount(k.b, point, k.loops.slotOf(point, axes));
+    return Address{.counters = point.counters}.emitWide(k.b,
+                                                        k.slotOf(point, axes));
+  }
+  void walk(const Point &point, Loops::Visit visit) {
+    k.walk(point, axes, {}, [&](const Point &at, ValueRange) {
+      visit(at);
+      return Values();
+    });
   }
   Scratch makeScratch(Value value) {
     DType dtype = prims::dtypeOf(value);
     return {k.b,
             dtype == DType::Bool ? k.elements.storageType(dtype)
                                  : k.elements.registerType(dtype),
-            k.schedule.getLanes(), k.loops.countSteps(axes)};
+            k.schedule.getLanes(), k.countSlots(axes)};
   }
   Value restore(Value value, const Point &point);
   void save(Value value, const Point &point, Value emitted);
@@ -48,8 +54,7 @@ private:
 Rows::Rows(Kernel &k, AxisSet row)
     : axes(listOf(row)), k(k),
       stages(k.nest, row,
-             k.schedule.getKeep() * k.schedule.getLanes() *
-                 k.loops.countSteps(axes)) {
+             k.schedule.getKeep() != 0 ? k.keeping(axes) : Stages::Keeping()) {
   for (ReduceOp reduce : k.nest.reductions)
     if (setOf(reduce.getAxes()) != row) {
       columns.push_back(reduce);
@@ -90,7 +95,7 @@ void Rows::prefetch(const Point &point, const Stage &stage) {
 void Rows::emitRow(const Point &point) {
   // The memory is idle for longest in the costliest stage after the first.
   const Stage *busiest = nullptr;
-  if (k.schedule.getPrefetch() != 0 )
+  if (k.schedule.getPrefetch() != 0)
     busiest = std::ranges::max_element(stages.loops.begin() + 1,
                                        stages.loops.end(), {}, &Stage::cost);
   int64_t lanes = llvm::is_contained(axes, k.schedule.getAxis())
@@ -117,33 +122,33 @@ void Rows::emitRow(const Point &point) {
         save(value, at, k.body.valueAt(value, at));
       k.body.store(stage.stores, at);
     };
-    accumulate(k, point, axes, accumulators, before, after);
+    k.accumulate(point, axes, accumulators, before, after);
   }
-  k.body.store(stages.rowStores, point);
+  k.storeOnce(stages.rowStores, point);
 }
 
 void Rows::startColumns(const Point &piece) {
-  k.loops.loop(piece, axes, [&](const Point &at) {
+  walk(piece, [&](const Point &at) {
     for (ReduceOp reduce : columns)
       save(reduce, at, Accumulator(k, reduce, 1).start());
   });
 }
 
 void Rows::finishColumns(const Point &piece) {
-  k.loops.loop(piece, axes, [&](const Point &at) {
+  walk(piece, [&](const Point &at) {
     for (ReduceOp reduce : columns)
       k.body.define(reduce, at, restore(reduce, at));
     k.body.store(stages.columnStores, at);
   });
 }
 
-Expr cpu::emitRow(Kernel &k) {
+Expr codegen::emitRow(Kernel &k) {
   Rows rows(k, k.nest.reducedAxes());
   return k.parallel(k.otherThan(k.nest.reducedAxes()), rows.axes,
                     [&](const Point &point) { rows.emitRow(point); });
 }
 
-Expr cpu::emitRowColumn(Kernel &k) {
+Expr codegen::emitRowColumn(Kernel &k) {
   auto cut =
       static_cast<int64_t>(*cast<NestOp>(k.nest.body->getParentOp()).getCut());
   Rows rows(k, k.nest.allAxes() & ~only(0) & ~only(cut));

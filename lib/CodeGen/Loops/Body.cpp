@@ -1,14 +1,14 @@
 //===- Body.cpp - A nest's values at a point ------------------------------===//
 
-#include "Cpu/Body.h"
-#include "Indices.h"
+#include "Loops/Body.h"
+#include "Loops/Indices.h"
 
 #include "thunderc/Prims/Ops.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 
 using namespace thunderc;
-using namespace thunderc::cpu;
+using namespace thunderc::codegen;
 using namespace thunderc::kernel;
 using prims::dtypeOf;
 namespace arith = mlir::arith;
@@ -68,12 +68,15 @@ Value Body::valueAt(Value value, const Point &point) {
 Address Body::addressOf(IndexedOp op, Value buffer, const Point &point,
                         ArrayRef<Value> positions) {
   Address address{.offset = point.locate(op.getIndex()),
+                  .prefers32Bits = point.indexType.isInteger(32),
+                  .alignment = alignment,
                   .vector = point.vector(),
                   .counters = point.counters};
   for (auto [position, extent] :
        llvm::zip_equal(positions, op.getExprsAttr().getValue().drop_front())) {
     // As unsigned, a negative position is too large as well.
-    Value last = broadcast(b, address.emit(b, extent - 1), lanesOf(position));
+    Value last =
+        broadcast(b, address.emitWide(b, extent - 1), lanesOf(position));
     address.dynamics.push_back(arith::MinUIOp::create(b, position, last));
   }
   if (buffer) {
@@ -98,7 +101,7 @@ Value Body::emit(Operation *op, const Point &point,
   if (auto indexed = dyn_cast<IndexedOp>(op)) {
     Address index = addressOf(indexed, nullptr, point, operands);
     if (isa<IndexOp>(op))
-      return index.emit(b, index.offset);
+      return index.emitWide(b, index.offset);
     Value margin = index.emitNarrow(b, index.offset);
     return arith::CmpIOp::create(b, arith::CmpIPredicate::sge, margin,
                                  integer(b, 0, margin.getType()));
@@ -116,7 +119,7 @@ Value Body::emit(Operation *op, const Point &point,
                         operands);
 }
 
-void Body::store(ArrayRef<StoreOp> stores, const Point &point) {
+void Body::store(ArrayRef<StoreOp> stores, const Point &point, bool atomic) {
   auto values = llvm::map_to_vector(
       stores, [&](StoreOp op) { return valueAt(op.getValue(), point); });
   for (auto [each, value] : llvm::zip_equal(stores, values)) {
@@ -129,6 +132,10 @@ void Body::store(ArrayRef<StoreOp> stores, const Point &point) {
     Address address = addressOf(op, op.getBuffer(), point, positions);
     int64_t lanes = address.variesAlongLanes() ? address.vector.lanes : 1;
     value = broadcast(b, value, lanes);
+    if (atomic && op.getCombiner()) {
+      address.addAtomically(b, value);
+      continue;
+    }
     if (std::optional<Combiner> combiner = op.getCombiner())
       value =
           elements.apply(functionOf(*combiner), dtype,

@@ -1,11 +1,11 @@
 //===- Accumulator.h - A reduction in progress ------------------*- C++ -*-===//
 
-#ifndef THUNDERC_CODEGEN_CPU_ACCUMULATOR_H
-#define THUNDERC_CODEGEN_CPU_ACCUMULATOR_H
+#ifndef THUNDERC_CODEGEN_LOOPS_ACCUMULATOR_H
+#define THUNDERC_CODEGEN_LOOPS_ACCUMULATOR_H
 
-#include "Cpu/Kernel.h"
+#include "Loops/Kernel.h"
 
-namespace thunderc::cpu {
+namespace thunderc::codegen {
 
 /// Writes the arithmetic of one reduction. Each lane has a sum of its own.
 ///
@@ -18,6 +18,7 @@ public:
   Accumulator(Kernel &k, kernel::ReduceOp op, int64_t lanes, Binding row = {})
       : op(op), k(&k), lanes(lanes), row(std::move(row)) {}
 
+  DType dtype() const { return prims::dtypeOf(op.getResult()); }
   Value start() const { return identity(dtype()); }
   Value add(Value partial, const Point &point) const;
 
@@ -26,13 +27,15 @@ public:
   Value addToTotal(Value total, Value partial) const;
   Value fromTotal(Value total) const;
 
+  Value combine(Value a, Value b) const { return combine(a, b, dtype()); }
+  /// One value from the lanes, if they lie along a reduced axis.
+  Value foldLanes(Value sum) const;
   /// Makes the sum the reduction's value at a point outside its loops.
   void finish(Value sum, const Point &point) const;
 
   mutable kernel::ReduceOp op;
 
 private:
-  DType dtype() const { return prims::dtypeOf(op.getResult()); }
   Value identity(DType type) const;
   Value combine(Value a, Value b, DType type) const;
   Point atRow(const Point &point) const;
@@ -42,12 +45,6 @@ private:
   Binding row;
 };
 
-/// Runs reductions in registers over `axes`, and finishes them. In the loop,
-/// `before` and `after` are called around the accumulation.
-void accumulate(Kernel &k, const Point &point, ArrayRef<int64_t> axes,
-                ArrayRef<Accumulator> accumulators,
-                Loops::Visit before = nullptr, Loops::Visit after = nullptr);
+} // namespace thunderc::codegen
 
-} // namespace thunderc::cpu
-
-#endif // THUNDERC_CODEGEN_CPU_ACCUMULATOR_H
+#endif // THUNDERC_CODEGEN_LOOPS_ACCUMULATOR_H

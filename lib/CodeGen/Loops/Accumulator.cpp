@@ -1,19 +1,15 @@
 //===- Accumulator.cpp - A reduction in progress --------------------------===//
 
-#include "Cpu/Accumulator.h"
-#include "Indices.h"
+#include "Loops/Accumulator.h"
+#include "Loops/Indices.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 
 using namespace thunderc;
-using namespace thunderc::cpu;
+using namespace thunderc::codegen;
 using namespace thunderc::kernel;
 namespace vector = mlir::vector;
-
-/// The terms in one lane's partial sum. A product's totals do not fit in
-/// registers, so it goes to them as seldom as BLAS does.
-static constexpr int64_t termsPerSum = 64, termsPerProduct = 1024;
 
 Value Accumulator::identity(DType type) const {
   return k->elements.constant(
@@ -77,63 +73,15 @@ Value Accumulator::fromTotal(Value total) const {
   return k->elements.convert(total, totalType(), dtype());
 }
 
-void Accumulator::finish(Value sum, const Point &point) const {
+Value Accumulator::foldLanes(Value sum) const {
   if (llvm::is_contained(op.getAxes(), k->schedule.getAxis()))
     for (int64_t half = lanes / 2; half > 0; half /= 2) {
       Value low = someLanes(k->b, sum, 0, half);
       sum = combine(low, someLanes(k->b, sum, half, half), dtype());
     }
-  k->body.define(op, atRow(point), sum);
+  return sum;
 }
 
-void cpu::accumulate(Kernel &k, const Point &point, ArrayRef<int64_t> axes,
-                     ArrayRef<Accumulator> accumulators, Loops::Visit before,
-                     Loops::Visit after) {
-  auto each = [&](ValueRange values, auto method) {
-    Values results;
-    for (auto [accumulator, value] : llvm::zip_equal(accumulators, values))
-      results.push_back(method(accumulator, value));
-    return results;
-  };
-  auto sumOver = [&](const Point &outer, ArrayRef<int64_t> loops) {
-    return k.loops.loop(
-        outer, loops,
-        llvm::map_to_vector(accumulators, std::mem_fn(&Accumulator::start)),
-        [&](const Point &inner, ValueRange partials) {
-          if (before)
-            before(inner);
-          Values sums =
-              each(partials, [&](const Accumulator &a, Value partial) {
-                return a.add(partial, inner);
-              });
-          if (after)
-            after(inner);
-          return sums;
-        });
-  };
-
-  bool isProduct = k.schedule.getKind() == ScheduleKind::Contraction;
-  int64_t terms = isProduct ? termsPerProduct : termsPerSum;
-  bool hasFloatSum = llvm::any_of(accumulators, [](const Accumulator &a) {
-    return a.op.getCombiner() == Combiner::Sum && is(a.totalType(), Floats);
-  });
-  Values sums;
-  if (hasFloatSum && k.loops.countSteps(axes) > 2 * terms) {
-    Values totals = k.loops.blocks(
-        point, axes, terms,
-        llvm::map_to_vector(accumulators,
-                            std::mem_fn(&Accumulator::startTotal)),
-        [&](const Point &block, ArrayRef<int64_t> rest, ValueRange carried) {
-          Values partials = sumOver(block, rest);
-          for (auto [a, total, partial] :
-               llvm::zip(accumulators, carried, partials))
-            partial = a.addToTotal(total, partial);
-          return partials;
-        });
-    sums = each(totals, std::mem_fn(&Accumulator::fromTotal));
-  } else {
-    sums = sumOver(point, axes);
-  }
-  for (auto [accumulator, sum] : llvm::zip_equal(accumulators, sums))
-    accumulator.finish(sum, point);
+void Accumulator::finish(Value sum, const Point &point) const {
+  k->body.define(op, atRow(point), sum);
 }

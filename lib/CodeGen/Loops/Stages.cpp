@@ -1,17 +1,14 @@
 //===- Stages.cpp - The passes that a nest makes over a row ---------------===//
 
-#include "Cpu/Stages.h"
+#include "Loops/Stages.h"
 
 using namespace thunderc;
-using namespace thunderc::cpu;
+using namespace thunderc::codegen;
 using namespace thunderc::kernel;
 
-/// A kept value costs a store and a load, and room in the cache.
-static constexpr int64_t leastKeptCost = 3;
-static constexpr int64_t stackBytes = 128 << 10;
-
 /// Decides what each stage computes, and what it takes from an earlier one.
-static void shareValues(const Analysis &nest, AxisSet row, int64_t scale,
+static void shareValues(const Analysis &nest, AxisSet row,
+                        Stages::Keeping keeping,
                         llvm::MutableArrayRef<Stage> stages) {
   auto isInLoop = [&](Value value) {
     return !isa<BufferType>(value.getType()) && (nest.axesOf(value) & row) != 0;
@@ -22,17 +19,17 @@ static void shareValues(const Analysis &nest, AxisSet row, int64_t scale,
     llvm::SmallSetVector<Value, 8> values;
     values.insert(value);
     int64_t cost = 0;
-    for (size_t k = 0; k < values.size() && cost < leastKeptCost; ++k) {
+    for (size_t k = 0; k < values.size() && cost < keeping.leastCost; ++k) {
       Operation *op = values[k].getDefiningOp();
       cost += kept.contains(values[k]) ? 1 : costOf(op);
       if (!kept.contains(values[k]))
         values.insert_range(
             llvm::make_filter_range(op->getOperands(), isInLoop));
     }
-    return cost >= leastKeptCost;
+    return cost >= keeping.leastCost;
   };
 
-  int64_t room = stackBytes;
+  int64_t room = keeping.bytes;
   for (Stage &stage : stages) {
     llvm::SetVector<Value> needed;
     auto need = [&](Operation *op) {
@@ -44,7 +41,7 @@ static void shareValues(const Analysis &nest, AxisSet row, int64_t scale,
       Value value = needed[k];
       Stage *first = firstStage.try_emplace(value, &stage).first->second;
       DType dtype = computeType(prims::dtypeOf(value));
-      int64_t bytes = scale * info(dtype).bytes;
+      int64_t bytes = keeping.copies * info(dtype).bytes;
       if (first != &stage && !kept.contains(value) && dtype != DType::Bool &&
           bytes > 0 && bytes <= room && isCostly(value)) {
         room -= bytes;
@@ -61,7 +58,7 @@ static void shareValues(const Analysis &nest, AxisSet row, int64_t scale,
   }
 }
 
-Stages::Stages(const Analysis &nest, AxisSet row, int64_t bytesPerKeptByte) {
+Stages::Stages(const Analysis &nest, AxisSet row, Keeping keeping) {
   auto stage = [&](Operation *op) -> Stage & {
     loops.resize(std::max<size_t>(loops.size(), nest.stageOf(op) + 1));
     return loops[nest.stageOf(op)];
@@ -87,5 +84,5 @@ Stages::Stages(const Analysis &nest, AxisSet row, int64_t bytesPerKeptByte) {
   }
   // Any stage may read the old values again.
   loops.back().stores.append(inPlace);
-  shareValues(nest, row, bytesPerKeptByte, loops);
+  shareValues(nest, row, keeping, loops);
 }

@@ -1,32 +1,35 @@
 //===- Body.h - A nest's values at a point ----------------------*- C++ -*-===//
 
-#ifndef THUNDERC_CODEGEN_CPU_BODY_H
-#define THUNDERC_CODEGEN_CPU_BODY_H
+#ifndef THUNDERC_CODEGEN_LOOPS_BODY_H
+#define THUNDERC_CODEGEN_LOOPS_BODY_H
 
-#include "Cpu/Memory.h"
+#include "Loops/Memory.h"
 
 #include "thunderc/CodeGen/Element.h"
 
 #include <map>
 
-namespace thunderc::cpu {
+namespace thunderc::codegen {
 
 /// Emits values when they are asked for: each once, and in the outermost loop
 /// that has all it depends on. What does not change along a vector stays a
 /// scalar.
 class Body {
 public:
-  /// `pointers` has the address of each buffer.
+  /// `pointers` has the address of each buffer, aligned to `alignment` bytes.
   Body(mlir::ImplicitLocOpBuilder &b, ElementEmitter &elements,
-       const kernel::Analysis &nest, llvm::DenseMap<Value, Value> pointers)
+       const kernel::Analysis &nest, llvm::DenseMap<Value, Value> pointers,
+       int64_t alignment)
       : b(b), elements(elements), nest(nest), pointers(std::move(pointers)),
-        entry(b.getBlock()) {}
+        alignment(alignment), entry(b.getBlock()) {}
 
   Value valueAt(Value value, const Point &point);
   /// Supplies a value that the schedule has computed, such as a reduction's.
   void define(Value value, const Point &point, Value emitted);
-  /// Computes all the values, then stores them.
-  void store(ArrayRef<kernel::StoreOp> stores, const Point &point);
+  /// Computes all the values, then stores them. If other threads may store to
+  /// the same element, sums must be `atomic`.
+  void store(ArrayRef<kernel::StoreOp> stores, const Point &point,
+             bool atomic = false);
   /// Starts to fetch the elements that an access would touch at a point.
   void prefetch(const kernel::Access &access, const Point &point, Cache into);
 
@@ -43,10 +46,11 @@ private:
   ElementEmitter &elements;
   const kernel::Analysis &nest;
   llvm::DenseMap<Value, Value> pointers;
+  int64_t alignment;
   mlir::Block *entry;
   std::map<Key, Value> emitted;
 };
 
-} // namespace thunderc::cpu
+} // namespace thunderc::codegen
 
-#endif // THUNDERC_CODEGEN_CPU_BODY_H
+#endif // THUNDERC_CODEGEN_LOOPS_BODY_H

@@ -1,11 +1,11 @@
 //===- Stages.h - The passes that a nest makes over a row -------*- C++ -*-===//
 
-#ifndef THUNDERC_CODEGEN_CPU_STAGES_H
-#define THUNDERC_CODEGEN_CPU_STAGES_H
+#ifndef THUNDERC_CODEGEN_LOOPS_STAGES_H
+#define THUNDERC_CODEGEN_LOOPS_STAGES_H
 
 #include "thunderc/Kernel/Analysis.h"
 
-namespace thunderc::cpu {
+namespace thunderc::codegen {
 
 /// One loop over the reduced axes.
 struct Stage {
@@ -18,10 +18,16 @@ struct Stage {
 };
 
 struct Stages {
-  /// `row` is the reduced axes. A kept value takes `bytesPerKeptByte` times its
-  /// size on the stack; with 0, none is kept.
-  Stages(const kernel::Analysis &nest, kernel::AxisSet row,
-         int64_t bytesPerKeptByte = 0);
+  /// Which values are put aside between stages.
+  struct Keeping {
+    /// The copies of a value that one row has, and the bytes for all of them.
+    int64_t copies = 0, bytes = 0;
+    /// What a value must cost to be worth it.
+    int64_t leastCost = 0;
+  };
+
+  /// `row` is the reduced axes.
+  Stages(const kernel::Analysis &nest, kernel::AxisSet row, Keeping keeping);
 
   SmallVector<Stage, 3> loops;
   /// What is stored once for each row, after the loops.
@@ -30,6 +36,6 @@ struct Stages {
   SmallVector<kernel::StoreOp> columnStores;
 };
 
-} // namespace thunderc::cpu
+} // namespace thunderc::codegen
 
-#endif // THUNDERC_CODEGEN_CPU_STAGES_H
+#endif // THUNDERC_CODEGEN_LOOPS_STAGES_H

@@ -1,11 +1,11 @@
 //===- Memory.h - Loads and stores of vectors -------------------*- C++ -*-===//
 
-#ifndef THUNDERC_CODEGEN_CPU_MEMORY_H
-#define THUNDERC_CODEGEN_CPU_MEMORY_H
+#ifndef THUNDERC_CODEGEN_LOOPS_MEMORY_H
+#define THUNDERC_CODEGEN_LOOPS_MEMORY_H
 
-#include "Cpu/Point.h"
+#include "Loops/Point.h"
 
-namespace thunderc::cpu {
+namespace thunderc::codegen {
 
 using Builder = mlir::ImplicitLocOpBuilder;
 
@@ -15,26 +15,31 @@ enum class Cache : uint8_t { L2 = 2, L1 = 3 };
 /// The elements that one access touches at one point. Lanes that are past the
 /// end of the loop, or may be outside the buffer, are masked off.
 struct Address {
-  /// Computes an expression over the same variables as an i64.
+  /// Computes an expression over the same variables, as an i64.
+  Value emitWide(Builder &b, const Expr &expr) const;
+  /// The same, in 32 bits if the counters are and that is enough.
   Value emit(Builder &b, const Expr &expr) const;
-  /// The same, in 32 bits if it is a vector and that is enough.
+  /// The same, in 32 bits also if it is a vector.
   Value emitNarrow(Builder &b, const Expr &expr) const;
   bool variesAlongLanes() const;
 
   /// A scalar, if the address does not vary.
   Value load(Builder &b) const;
   void store(Builder &b, Value value, bool streaming) const;
+  void addAtomically(Builder &b, Value scalar) const;
   void prefetch(Builder &b, Cache into) const;
 
   Value base;
   mlir::Type element;
   Expr offset, length;
-  bool isInside = true;
+  bool isInside = true, prefers32Bits = false;
+  /// The bytes that the buffer is aligned to, where that matters.
+  int64_t alignment = 1;
   Binding vector;
   SmallVector<Value> counters, dynamics;
 };
 
-/// An expression over a point's counters, as an i64.
+/// An expression over a point's counters, in their type.
 Value emitCount(Builder &b, const Point &point, const Expr &expr);
 /// True in the first `count` of `lanes` lanes; null if that is all of them.
 Value laneMask(Builder &b, const Expr &count, int64_t lanes);
@@ -57,6 +62,6 @@ private:
   int64_t slotLanes;
 };
 
-} // namespace thunderc::cpu
+} // namespace thunderc::codegen
 
-#endif // THUNDERC_CODEGEN_CPU_MEMORY_H
+#endif // THUNDERC_CODEGEN_LOOPS_MEMORY_H

@@ -1,6 +1,6 @@
 //===- Indices.cpp - Code for integer expressions -------------------------===//
 
-#include "Indices.h"
+#include "Loops/Indices.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
@@ -66,9 +66,10 @@ Value IndexEmitter::emit(const Atom &atom) {
   if (atom.isVariable()) {
     Value value = variable(atom);
     Type type = withLanes(element, lanesOf(value));
-    return type == value.getType()
-               ? value
-               : b.createOrFold<arith::TruncIOp>(type, value);
+    if (type == value.getType())
+      return value;
+    return element.isInteger(64) ? b.createOrFold<arith::ExtSIOp>(type, value)
+                                 : b.createOrFold<arith::TruncIOp>(type, value);
   }
   Value x = emit(atom.lhs), y = emit(atom.rhs);
   if (atom.kind == AtomKind::Min)

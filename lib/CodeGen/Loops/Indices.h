@@ -1,7 +1,7 @@
 //===- Indices.h - Code for integer expressions -----------------*- C++ -*-===//
 
-#ifndef THUNDERC_CODEGEN_INDICES_H
-#define THUNDERC_CODEGEN_INDICES_H
+#ifndef THUNDERC_CODEGEN_LOOPS_INDICES_H
+#define THUNDERC_CODEGEN_LOOPS_INDICES_H
 
 #include "thunderc/Symbolic/Expr.h"
 
@@ -23,11 +23,11 @@ mlir::Value integer(mlir::ImplicitLocOpBuilder &b, int64_t value,
 bool fitsIn32Bits(const Expr &expr);
 
 /// Computes an expression in integers of type `element`. The result is a vector
-/// if any of the i64 values that `variable` gives is.
+/// if any of the values that `variable` gives is.
 mlir::Value emitIndex(mlir::ImplicitLocOpBuilder &b, const Expr &expr,
                       mlir::Type element,
                       function_ref<mlir::Value(const Atom &)> variable);
 
 } // namespace thunderc
 
-#endif // THUNDERC_CODEGEN_INDICES_H
+#endif // THUNDERC_CODEGEN_LOOPS_INDICES_H

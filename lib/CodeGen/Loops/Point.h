@@ -1,11 +1,11 @@
 //===- Point.h - Where in its loops a kernel's code stands ------*- C++ -*-===//
 
-#ifndef THUNDERC_CODEGEN_CPU_POINT_H
-#define THUNDERC_CODEGEN_CPU_POINT_H
+#ifndef THUNDERC_CODEGEN_LOOPS_POINT_H
+#define THUNDERC_CODEGEN_LOOPS_POINT_H
 
 #include "thunderc/Kernel/Analysis.h"
 
-namespace thunderc::cpu {
+namespace thunderc::codegen {
 
 /// In positions, variable 0 is the lane of a vector, and the others count the
 /// steps of the open loops.
@@ -33,10 +33,18 @@ struct Binding {
 struct Limits {
   Value begin, end;
   bool isOneStep = false;
+  int64_t stride = 1;
 };
 
 struct Point {
-  explicit Point(int64_t rank) : axes(rank), limits(rank), counters(1) {}
+  Point(int64_t rank, mlir::Type indexType)
+      : axes(rank), limits(rank), counters(1), indexType(indexType) {}
+
+  /// Makes a new variable for a value that is below `extent`.
+  Expr addCounter(Value value, const Expr &extent) {
+    counters.push_back(value);
+    return Expr::axis(counters.size() - 1, extent);
+  }
 
   /// The binding that has lanes, or else one that is not bound.
   Binding vector() const {
@@ -54,8 +62,12 @@ struct Point {
   SmallVector<Limits, 4> limits;
   /// The values of the variables.
   SmallVector<Value> counters;
+  /// The counters' type: i64, or i32 where that is faster and enough.
+  mlir::Type indexType;
+  /// Which copy of an unrolled loop this is in.
+  int64_t turn = 0;
 };
 
-} // namespace thunderc::cpu
+} // namespace thunderc::codegen
 
-#endif // THUNDERC_CODEGEN_CPU_POINT_H
+#endif // THUNDERC_CODEGEN_LOOPS_POINT_H

@@ -1,16 +1,16 @@
 //===- Loops.cpp - Loops over a nest's axes -------------------------------===//
 
-#include "Cpu/Loops.h"
-#include "Indices.h"
+#include "Loops/Loops.h"
+#include "Loops/Indices.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
-#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+
 #include "mlir/Dialect/SCF/IR/SCF.h"
 
 #include <set>
 
 using namespace thunderc;
-using namespace thunderc::cpu;
+using namespace thunderc::codegen;
 using namespace thunderc::kernel;
 namespace arith = mlir::arith;
 
@@ -37,10 +37,10 @@ static std::set<Expr> boundariesOf(const Analysis &nest, int64_t axis) {
 }
 
 Loops::Loops(Builder &b, const Analysis &nest, ScheduleAttr schedule,
-             int64_t tileRows)
+             int64_t tileRows, bool maySplit)
     : b(b), nest(nest), runs(nest.rank()),
       cut(cast<NestOp>(nest.body->getParentOp()).getCut()) {
-  size_t copies = nest.count(nest.allAxes()) < leastSplitElements
+  size_t copies = !maySplit || nest.count(nest.allAxes()) < leastSplitElements
                       ? 1
                       : splitBudget / nest.body->getOperations().size();
   for (int64_t axis : llvm::reverse(llvm::seq(nest.rank()))) {
@@ -105,6 +105,24 @@ Values Loops::count(Value begin, Value end, int64_t step, ValueRange carried,
   return op.getResults();
 }
 
+Values Loops::ifLess(const Point &point, const Expr &a, const Expr &limit,
+                     ValueRange carried, function_ref<Values()> body) {
+  if (provablyLess(a, limit))
+    return body();
+  Value left = emitCount(b, point, a);
+  Value holds = arith::CmpIOp::create(b, arith::CmpIPredicate::slt, left,
+                                      emitCount(b, point, limit));
+  auto op = mlir::scf::IfOp::create(b, carried.getTypes(), holds,
+                                    /*addThenBlock=*/true,
+                                    /*addElseBlock=*/true);
+  mlir::OpBuilder::InsertionGuard guard(b);
+  b.setInsertionPointToStart(op.thenBlock());
+  mlir::scf::YieldOp::create(b, body());
+  b.setInsertionPointToStart(op.elseBlock());
+  mlir::scf::YieldOp::create(b, carried);
+  return op.getResults();
+}
+
 void Loops::limitToPiece(Point &point) {
   auto axis = static_cast<int64_t>(*cut);
   Expr size = ceilDiv(stepsOf(axis), nest.extents[0]);
@@ -117,8 +135,7 @@ Values Loops::loop(const Point &point, int64_t axis, const Run &run,
                    ValueRange carried, Carry body) {
   auto iterate = [&](Value counter, ValueRange values) {
     Point inner = point;
-    Expr k = Expr::axis(inner.counters.size(), run.steps);
-    inner.counters.push_back(counter);
+    Expr k = inner.addCounter(counter, run.steps);
     inner.axes[axis] = {++lastBinding, run.start + k * run.width,
                         run.width,     run.firstStep + k,
                         run.lanes,     b.getBlock()};
@@ -134,9 +151,9 @@ Values Loops::loop(const Point &point, int64_t axis, const Run &run,
                ? iterate(nullptr, carried)
                : count(number(0), number(run.steps), 1, carried, iterate);
   if (runs[axis].size() == 1)
-    return limits.isOneStep
-               ? iterate(limits.begin, carried)
-               : count(limits.begin, limits.end, 1, carried, iterate);
+    return limits.isOneStep ? iterate(limits.begin, carried)
+                            : count(limits.begin, limits.end, limits.stride,
+                                    carried, iterate);
   auto withinRun = [&](Value step) {
     return b.createOrFold<arith::SubIOp>(step, number(run.firstStep));
   };
@@ -144,7 +161,7 @@ Values Loops::loop(const Point &point, int64_t axis, const Run &run,
       b.createOrFold<arith::MaxSIOp>(withinRun(limits.begin), number(0));
   Value end =
       arith::MinSIOp::create(b, withinRun(limits.end), number(run.steps));
-  return count(begin, end, 1, carried, iterate);
+  return count(begin, end, limits.stride, carried, iterate);
 }
 
 Values Loops::loop(const Point &point, ArrayRef<int64_t> axes,
@@ -206,35 +223,28 @@ Values Loops::blocks(
       });
 }
 
-Expr Loops::tasks(ArrayRef<int64_t> axes, ArrayRef<int64_t> sizes, Visit body) {
-  Exprs counts;
-  for (auto [axis, size] : llvm::zip_equal(axes, sizes))
-    counts.push_back(ceilDiv(stepsOf(axis), size));
-  Expr total = product(counts);
-  Point point(nest.rank());
-  if (total == 1) {
-    body(point);
-    return total;
-  }
-
-  mlir::Block &entry = *b.getBlock();
-  count(entry.getArgument(1), entry.getArgument(2), 1, {},
-        [&](Value task, ValueRange) {
-          Expr number = Expr::axis(point.counters.size(), total);
-          point.counters.push_back(task);
-          Exprs index =
-              Layout{counts, contiguousStrides(counts)}.indexOf(number);
-          for (auto [axis, size, block, blocks] :
-               llvm::zip(axes, sizes, index, counts))
-            if (blocks != 1)
-              point.limits[axis] = {
-                  emitCount(b, point, block * size),
-                  emitCount(b, point, min(block * size + size, stepsOf(axis))),
-                  size == 1};
-          body(point);
-          return Values();
-        });
+Expr Loops::countTasks(ArrayRef<int64_t> axes, ArrayRef<int64_t> sizes) const {
+  Expr total = 1;
+  for (auto [k, axis] : llvm::enumerate(axes))
+    total *= ceilDiv(stepsOf(axis), sizes.empty() ? 1 : sizes[k]);
   return total;
+}
+
+Point Loops::task(Point point, const Expr &number, ArrayRef<int64_t> axes,
+                  ArrayRef<int64_t> sizes) {
+  Expr rest = number;
+  for (size_t k = axes.size(); k-- > 0;) {
+    int64_t size = sizes.empty() ? 1 : sizes[k];
+    Expr steps = stepsOf(axes[k]), blocks = ceilDiv(steps, size);
+    Expr begin = (k == 0 ? rest : mod(rest, blocks)) * size;
+    rest = floorDiv(rest, blocks);
+    point.limits[axes[k]] =
+        blocks == 1
+            ? Limits()
+            : Limits{emitCount(b, point, begin),
+                     emitCount(b, point, min(begin + size, steps)), size == 1};
+  }
+  return point;
 }
 
 Point Loops::pick(const Point &point, int64_t axis, const Expr &offset) {
@@ -249,10 +259,9 @@ void Loops::each(const Point &point, int64_t axis, Visit body) {
   const Expr &positions = point.axes[axis].count;
   count(emitCount(b, point, 0), emitCount(b, point, positions), 1, {},
         [&](Value counter, ValueRange) {
-          Point inner =
-              pick(point, axis, Expr::axis(point.counters.size(), positions));
-          inner.counters.push_back(counter);
-          body(inner);
+          Point inner = point;
+          Expr offset = inner.addCounter(counter, positions);
+          body(pick(inner, axis, offset));
           return Values();
         });
 }

@@ -1,7 +1,7 @@
 //===- Memory.cpp - Loads and stores of vectors ---------------------------===//
 
-#include "Cpu/Memory.h"
-#include "Indices.h"
+#include "Loops/Memory.h"
+#include "Loops/Indices.h"
 
 #include "thunderc/Kernel/Machine.h"
 
@@ -10,7 +10,7 @@
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 
 using namespace thunderc;
-using namespace thunderc::cpu;
+using namespace thunderc::codegen;
 using mlir::Type;
 namespace arith = mlir::arith;
 namespace LLVM = mlir::LLVM;
@@ -51,23 +51,27 @@ static bool varies(const Address &at, const Expr &expr,
   return found;
 }
 
-Value Address::emit(Builder &b, const Expr &expr) const {
+Value Address::emitWide(Builder &b, const Expr &expr) const {
   return evaluate(b, *this, expr, b.getI64Type());
 }
 
+Value Address::emit(Builder &b, const Expr &expr) const {
+  return prefers32Bits ? emitNarrow(b, expr) : emitWide(b, expr);
+}
+
 Value Address::emitNarrow(Builder &b, const Expr &expr) const {
-  bool narrow =
-      varies(*this, expr) && fitsIn32Bits(expr) && fitsIn32Bits(length);
+  bool narrow = (prefers32Bits || varies(*this, expr)) && fitsIn32Bits(expr) &&
+                fitsIn32Bits(length);
   return evaluate(b, *this, expr, b.getIntegerType(narrow ? 32 : 64));
 }
 
 bool Address::variesAlongLanes() const { return varies(*this, offset); }
 
-Value cpu::emitCount(Builder &b, const Point &point, const Expr &expr) {
-  return Address{.counters = point.counters}.emit(b, expr);
+Value codegen::emitCount(Builder &b, const Point &point, const Expr &expr) {
+  return evaluate(b, {.counters = point.counters}, expr, point.indexType);
 }
 
-Value cpu::laneMask(Builder &b, const Expr &count, int64_t lanes) {
+Value codegen::laneMask(Builder &b, const Expr &count, int64_t lanes) {
   if (count == lanes)
     return nullptr;
   Value limit = broadcast(b, Address().emit(b, count), lanes);
@@ -98,6 +102,12 @@ static Value zeros(Builder &b, Type type) {
   return arith::ConstantOp::create(b, b.getZeroAttr(type));
 }
 
+/// The offset, or 0 if that is outside the buffer.
+static Value orFirst(Builder &b, const Address &at, Value offset) {
+  return arith::SelectOp::create(b, isInBuffer(b, at, offset), offset,
+                                 zeros(b, offset.getType()));
+}
+
 namespace {
 /// A vector with a short stride, as the stretch of memory that holds it.
 struct Stretch {
@@ -111,6 +121,14 @@ struct Stretch {
   /// From lanes to places, with zeros in the gaps; and back.
   Value spread(Builder &b, Value vector) const;
   Value pick(Builder &b, Value stretch) const;
+  /// The alignment of its start, in a buffer that has `bufferAlignment`.
+  unsigned alignment(int64_t bytes, int64_t bufferAlignment) const {
+    int64_t aligned = std::min<int64_t>(
+        llvm::bit_floor<uint64_t>(size() * bytes), bufferAlignment);
+    while (aligned > bytes && !provablyDivides(aligned / bytes, start))
+      aligned /= 2;
+    return std::max(aligned, bytes);
+  }
 
   int64_t stride, lanes;
   Expr start;
@@ -150,8 +168,7 @@ Value Address::load(Builder &b) const {
   if (!variesAlongLanes()) {
     Value index = emit(b, offset);
     if (!isInside)
-      index = arith::SelectOp::create(b, isInBuffer(b, *this, index), index,
-                                      zeros(b, index.getType()));
+      index = orFirst(b, *this, index);
     return LLVM::LoadOp::create(b, element, advance(b, base, element, index),
                                 bytes);
   }
@@ -165,10 +182,22 @@ Value Address::load(Builder &b) const {
         orAll(b, mask, vector.lanes), zeros(b, type), bytes);
   }
   Type type = withLanes(element, stretch->size());
-  Value pointer = advance(b, base, element, emit(b, stretch->start));
-  if (!mask && (std::abs(stretch->stride) == 1 ||
-                provablyLessEqual(stretch->start + stretch->size(), length)))
-    return stretch->pick(b, LLVM::LoadOp::create(b, type, pointer, bytes));
+  Value start = emit(b, stretch->start);
+  bool isWhole =
+      !mask && (std::abs(stretch->stride) == 1 ||
+                provablyLessEqual(stretch->start + stretch->size(), length));
+  // An aligned vector is wholly in its buffer or wholly outside.
+  if (!isInside && vector.count == stretch->size() &&
+      provablyDivides(vector.count, stretch->start) &&
+      provablyDivides(vector.count, length)) {
+    start = orFirst(b, *this, start);
+    isWhole = true;
+  }
+  Value pointer = advance(b, base, element, start);
+  if (isWhole)
+    return stretch->pick(
+        b, LLVM::LoadOp::create(b, type, pointer,
+                                stretch->alignment(bytes, alignment)));
   mask = stretch->spread(b, orAll(b, mask, vector.lanes));
   return stretch->pick(b, LLVM::MaskedLoadOp::create(b, type, pointer, mask,
                                                      zeros(b, type), bytes));
@@ -206,11 +235,18 @@ void Address::store(Builder &b, Value value, bool streaming) const {
     LLVM::MaskedStoreOp::create(b, value, pointer, mask, bytes);
     return;
   }
-  int64_t aligned = std::min(vector.lanes * bytes, Machine::cacheLineBytes);
-  streaming &=
-      aligned >= 16 && provablyDivides(aligned / bytes, stretch->start);
-  LLVM::StoreOp::create(b, value, pointer, streaming ? aligned : bytes,
-                        /*isVolatile=*/false, streaming);
+  unsigned aligned = stretch->alignment(
+      bytes, streaming ? Machine::cacheLineBytes : alignment);
+  LLVM::StoreOp::create(b, value, pointer, aligned, /*isVolatile=*/false,
+                        streaming && aligned >= 16);
+}
+
+void Address::addAtomically(Builder &b, Value scalar) const {
+  Value index = emit(b, offset);
+  LLVM::AtomicRMWOp::create(
+      b, element.isInteger() ? LLVM::AtomicBinOp::add : LLVM::AtomicBinOp::fadd,
+      advance(b, base, element, isInside ? index : orFirst(b, *this, index)),
+      scalar, LLVM::AtomicOrdering::monotonic, "device");
 }
 
 void Address::prefetch(Builder &b, Cache into) const {

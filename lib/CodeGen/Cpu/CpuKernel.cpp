@@ -1,0 +1,73 @@
+//===- CpuKernel.cpp - A kernel as a range of tasks -----------------------===//
+
+#include "Cpu/CpuKernel.h"
+#include "Loops/Accumulator.h"
+
+using namespace thunderc;
+using namespace thunderc::codegen;
+
+/// Enough to hide the arithmetic that starts a task, and small enough that a
+/// nest that is just worth threads has several.
+static constexpr int64_t costPerTask = 2048;
+/// The terms in one lane's partial sum. A product's totals do not fit in
+/// registers, so it goes to them as seldom as BLAS does.
+static constexpr int64_t termsPerSum = 64, termsPerProduct = 1024;
+
+Expr CpuKernel::tasks(Axes axes, ArrayRef<int64_t> sizes, Loops::Visit visit) {
+  Expr total = loops.countTasks(axes, sizes);
+  Point point(nest.rank(), b.getI64Type());
+  if (total == 1) {
+    visit(point);
+    return total;
+  }
+  mlir::Block &entry = *b.getBlock();
+  loops.count(entry.getArgument(1), entry.getArgument(2), 1, {},
+              [&](Value task, ValueRange) {
+                Expr number = point.addCounter(task, total);
+                visit(loops.task(point, number, axes, sizes));
+                return Values();
+              });
+  return total;
+}
+
+Expr CpuKernel::parallel(Axes axes, Axes inner, Loops::Visit visit) {
+  int64_t steps = Range::highest;
+  if (schedule.getThreads() != 0)
+    steps = costPerTask / nest.cost(nest.allAxes()) / loops.countSteps(inner);
+  return tasks(axes, loops.blockSizes(axes, steps),
+               [&](const Point &task) { loops.loop(task, axes, visit); });
+}
+
+Stages::Keeping CpuKernel::keeping(Axes row) const {
+  // A kept value costs a store and a load, on a stack that may be small.
+  return {.copies = schedule.getLanes() * countSlots(row),
+          .bytes = 128 << 10,
+          .leastCost = 3};
+}
+
+Values CpuKernel::sumRow(const Point &point, Axes row,
+                         ArrayRef<Accumulator> accumulators, SumOver sumOver) {
+  bool isProduct = schedule.getKind() == kernel::ScheduleKind::Contraction;
+  int64_t terms = isProduct ? termsPerProduct : termsPerSum;
+  bool isLong =
+      loops.countSteps(row) > 2 * terms &&
+      llvm::any_of(accumulators, [](const Accumulator &a) {
+        return a.op.getCombiner() == Combiner::Sum && is(a.dtype(), Floats);
+      });
+  auto addBlock = [&](const Point &block, Axes rest, ValueRange totals) {
+    Values sums = sumOver(block, rest);
+    for (auto [accumulator, total, sum] : llvm::zip(accumulators, totals, sums))
+      sum = accumulator.addToTotal(total, sum);
+    return sums;
+  };
+  Values sums =
+      isLong ? loops.blocks(
+                   point, row, terms,
+                   llvm::map_to_vector(accumulators,
+                                       std::mem_fn(&Accumulator::startTotal)),
+                   addBlock)
+             : sumOver(point, row);
+  for (auto [accumulator, sum] : llvm::zip_equal(accumulators, sums))
+    sum = accumulator.foldLanes(isLong ? accumulator.fromTotal(sum) : sum);
+  return sums;
+}

@@ -1,0 +1,123 @@
+//===- Device.cpp - The gpu and NVVM dialects, as far as we use them ------===//
+
+#include "Cuda/Device.h"
+#include "Loops/Indices.h"
+
+#include "thunderc/CodeGen/Passes.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/GPU/IR/GPUDialect.h"
+#include "mlir/Dialect/LLVMIR/NVVMDialect.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+#include "mlir/Target/LLVMIR/Dialect/GPU/GPUToLLVMIRTranslation.h"
+#include "mlir/Target/LLVMIR/Dialect/NVVM/NVVMToLLVMIRTranslation.h"
+
+using namespace thunderc;
+using namespace thunderc::codegen;
+using mlir::Type;
+namespace arith = mlir::arith;
+namespace LLVM = mlir::LLVM;
+namespace NVVM = mlir::NVVM;
+
+static constexpr unsigned sharedAddressSpace = 3;
+
+void thunderc::registerCudaDialects(mlir::DialectRegistry &registry) {
+  Device::addDialects(registry);
+  mlir::registerGPUDialectTranslation(registry);
+  mlir::registerNVVMDialectTranslation(registry);
+}
+
+void Device::addDialects(mlir::DialectRegistry &registry) {
+  registry.insert<mlir::gpu::GPUDialect, NVVM::NVVMDialect>();
+}
+
+Device::Device(mlir::ModuleOp host) {
+  auto b = Builder::atBlockBegin(host.getLoc(), host.getBody());
+  block = mlir::gpu::GPUModuleOp::create(b, deviceModuleName).getBody();
+}
+
+void Device::markKernel(LLVM::LLVMFuncOp function, int64_t threads) {
+  mlir::Builder b(function);
+  function->setAttr(NVVM::NVVMDialect::getKernelFuncAttrName(),
+                    b.getUnitAttr());
+  function->setAttr(NVVM::NVVMDialect::getMaxntidAttrName(),
+                    b.getDenseI32ArrayAttr(static_cast<int32_t>(threads)));
+}
+
+Value Device::threadIndex(Builder &b) {
+  return NVVM::ThreadIdXOp::create(b, b.getI32Type());
+}
+Value Device::blockIndex(Builder &b) {
+  return NVVM::BlockIdXOp::create(b, b.getI32Type());
+}
+void Device::barrier(Builder &b) { NVVM::Barrier0Op::create(b); }
+
+/// Applies a function of scalars to each lane.
+static Value forEachLane(Builder &b, ValueRange operands,
+                         function_ref<Value(ValueRange)> apply) {
+  Value result = operands.front();
+  if (lanesOf(result) == 1)
+    return apply(operands);
+  for (int64_t lane = 0; lane < lanesOf(result); ++lane) {
+    Value scalar =
+        apply(llvm::map_to_vector(operands, [&](Value operand) -> Value {
+          return mlir::vector::ExtractOp::create(b, operand, lane);
+        }));
+    result = mlir::vector::InsertOp::create(b, scalar, result, lane);
+  }
+  return result;
+}
+
+Value Device::shuffle(Builder &b, Value value, Value lane) {
+  Type i32 = b.getI32Type();
+  auto word = [&](ValueRange words) -> Value {
+    return NVVM::ShflOp::create(b, i32, integer(b, -1, i32), words.front(),
+                                lane, integer(b, warpSize - 1, i32),
+                                NVVM::ShflKind::idx, nullptr);
+  };
+  return forEachLane(b, value, [&](ValueRange scalars) -> Value {
+    Type type = scalars.front().getType();
+    unsigned bits = type.getIntOrFloatBitWidth();
+    if (bits < 32)
+      return arith::TruncIOp::create(
+          b, type, word({arith::ExtUIOp::create(b, i32, scalars.front())}));
+    Value words = b.createOrFold<LLVM::BitcastOp>(withLanes(i32, bits / 32),
+                                                  scalars.front());
+    return b.createOrFold<LLVM::BitcastOp>(type, forEachLane(b, words, word));
+  });
+}
+
+Value Device::shared(Builder &b, int64_t bytes) {
+  auto function =
+      b.getBlock()->getParent()->getParentOfType<LLVM::LLVMFuncOp>();
+  auto type = LLVM::LLVMArrayType::get(b.getI8Type(), bytes);
+  LLVM::GlobalOp &memory = sharedMemory[function];
+  if (!memory) {
+    auto top = Builder::atBlockBegin(b.getLoc(), block);
+    memory = LLVM::GlobalOp::create(
+        top, type, /*isConstant=*/false, LLVM::Linkage::Internal,
+        (function.getName() + "_shared").str(), nullptr,
+        /*alignment=*/16, sharedAddressSpace);
+  }
+  if (cast<LLVM::LLVMArrayType>(memory.getGlobalType()).getNumElements() <
+      type.getNumElements())
+    memory.setGlobalType(type);
+  return LLVM::AddressOfOp::create(b, memory);
+}
+
+Value Device::call(Builder &b, StringRef name, ValueRange operands) {
+  Type element = getElementTypeOrSelf(operands.front());
+  std::string symbol = ("__nv_" + name + (element.isF32() ? "f" : "")).str();
+  auto function = dyn_cast_if_present<LLVM::LLVMFuncOp>(
+      mlir::SymbolTable::lookupSymbolIn(block->getParentOp(), symbol));
+  if (!function) {
+    auto top = Builder::atBlockBegin(b.getLoc(), block);
+    function = LLVM::LLVMFuncOp::create(
+        top, symbol,
+        LLVM::LLVMFunctionType::get(
+            element, SmallVector<Type>(operands.size(), element)));
+  }
+  return forEachLane(b, operands, [&](ValueRange scalars) {
+    return LLVM::CallOp::create(b, function, scalars).getResult();
+  });
+}

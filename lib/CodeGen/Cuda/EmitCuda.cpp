@@ -1,0 +1,174 @@
+//===- EmitCuda.cpp - Kernels as device code that the host launches -------===//
+
+#include "Cuda/CudaKernel.h"
+#include "Program.h"
+
+#include "thunderc/CodeGen/Passes.h"
+#include "thunderc/Kernel/Machine.h"
+
+using namespace thunderc;
+using namespace thunderc::codegen;
+using namespace thunderc::kernel;
+namespace LLVM = mlir::LLVM;
+
+static constexpr int64_t sortThreads = 256;
+
+static Expr emitLoops(CudaKernel &k) {
+  switch (k.schedule.getKind()) {
+  case ScheduleKind::Pointwise:
+  case ScheduleKind::Scatter:
+    return emitPointwise(k);
+  case ScheduleKind::Transpose:
+    return emitTranspose(k);
+  case ScheduleKind::Row:
+  case ScheduleKind::Column:
+  case ScheduleKind::Contraction:
+    return emitRow(k);
+  case ScheduleKind::RowColumn:
+    return emitRowColumn(k);
+  case ScheduleKind::Scan:
+    return k.schedule.getTeam() == 1 ? emitScan(k) : emitWarpScan(k);
+  }
+  llvm_unreachable("covered switch");
+}
+
+namespace {
+class CudaProgram final : public ProgramEmitter {
+public:
+  explicit CudaProgram(mlir::ModuleOp module)
+      : ProgramEmitter(module), device(module), elements(b, device) {}
+
+private:
+  void finish(LLVM::LLVMFuncOp function, int64_t threads);
+  Compiled compile(NestOp nest, ArrayRef<Value> buffers) override;
+  void launch(const Compiled &kernel, int64_t count) override;
+  void sort(ArgsortOp op) override;
+  mlir::LogicalResult multiply(GemmOp op) override;
+  Value readable(Value buffer) override;
+  Value constantData(Value host, int64_t bytes) override;
+
+  Device device;
+  ElementEmitter elements;
+  /// The runtime knows kernels by their order in the device module.
+  llvm::DenseMap<Operation *, int64_t> numbers;
+  int64_t constants = 0;
+};
+} // namespace
+
+void CudaProgram::finish(LLVM::LLVMFuncOp function, int64_t threads) {
+  LLVM::ReturnOp::create(b, ValueRange());
+  Device::markKernel(function, threads);
+  numbers.try_emplace(function, numbers.size());
+}
+
+CudaProgram::Compiled CudaProgram::compile(NestOp nest,
+                                           ArrayRef<Value> buffers) {
+  ScheduleAttr schedule = nest.getScheduleAttr();
+  LLVM::LLVMFuncOp function =
+      defineKernel(device.body(), stringifyScheduleKind(schedule.getKind()),
+                   SmallVector<mlir::Type>(buffers.size(), pointer));
+  Effects effects(nest);
+  llvm::DenseMap<Value, Value> pointers;
+  for (auto [k, buffer] : llvm::enumerate(buffers)) {
+    pointers[buffer] = function.getArgument(k);
+    // Such loads go through the read-only cache.
+    if (!effects.writes.contains(buffer))
+      for (StringRef name : {LLVM::LLVMDialect::getNoAliasAttrName(),
+                             LLVM::LLVMDialect::getReadonlyAttrName()})
+        function.setArgAttr(k, name, b.getUnitAttr());
+  }
+
+  // Threads that share a barrier must share a copy of the code.
+  Analysis analysis(nest);
+  bool maySplit = schedule.getKind() == ScheduleKind::Pointwise;
+  CudaKernel kernel(
+      b, elements, analysis, schedule,
+      Body(b, elements, analysis, std::move(pointers), Machine::gpuVectorBytes),
+      Loops(b, analysis, schedule, /*tileRows=*/1, maySplit), device);
+  Expr blocks = emitLoops(kernel);
+  finish(function, schedule.getThreads());
+  return {function, blocks, schedule.getThreads()};
+}
+
+void CudaProgram::launch(const Compiled &kernel, int64_t count) {
+  callRuntime("thunderc_rt_cuda_launch", nullptr,
+              {call, number(numbers.at(kernel.function), 32),
+               number(kernel.tasks), number(kernel.threads, 32), arguments,
+               number(count, 32)});
+}
+
+void CudaProgram::sort(ArgsortOp op) {
+  const Expr &length = op.getLength().front();
+  Compiled kernel{.threads = sortThreads};
+  {
+    mlir::OpBuilder::InsertionGuard guard(b);
+    kernel.function =
+        defineKernel(device.body(), "sort", {pointer, pointer, b.getI64Type()});
+    kernel.tasks = emitSortPass(b, length, op.getKeys().getType().getLength(),
+                                sortThreads);
+    finish(kernel.function, sortThreads);
+  }
+  for (int64_t mask : sortPasses(length.range().max))
+    start(kernel, {addresses.at(op.getKeys()), addresses.at(op.getOrder()),
+                   number(mask)});
+}
+
+mlir::LogicalResult CudaProgram::multiply(GemmOp op) {
+  // In the order of the runtime's numbers for them.
+  static constexpr DType dtypes[] = {DType::F32, DType::F64, DType::F16,
+                                     DType::BF16};
+  Exprs shape{llvm::find(dtypes, op.getLhs().getType().getDtype()) - dtypes};
+  llvm::append_range(shape, op.getSizes());
+  Values values{call, arguments};
+  for (auto [buffer, place] : llvm::zip_equal(
+           op->getOperands(), std::array{op.getLhsPlace(), op.getRhsPlace(),
+                                         op.getResultPlace()})) {
+    llvm::append_range(shape, place.drop_back());
+    Value offset =
+        number(place.back() * info(bufferType(buffer).getDtype()).bytes);
+    values.push_back(LLVM::GEPOp::create(b, pointer, b.getI8Type(),
+                                         addresses.at(buffer), offset));
+  }
+  for (auto [k, figure] : llvm::enumerate(shape))
+    LLVM::StoreOp::create(b, number(figure),
+                          elementOf(arguments, static_cast<int64_t>(k)));
+  callRuntime("thunderc_rt_cuda_gemm", nullptr, values);
+  return mlir::success();
+}
+
+Value CudaProgram::readable(Value buffer) {
+  callRuntime("thunderc_rt_cuda_fetch", nullptr,
+              {call, arguments, addresses.at(buffer),
+               number(info(bufferType(buffer).getDtype()).bytes)});
+  return arguments;
+}
+
+Value CudaProgram::constantData(Value host, int64_t bytes) {
+  return callRuntime("thunderc_rt_cuda_constant", pointer,
+                     {call, number(constants++, 32), host, number(bytes)});
+}
+
+namespace {
+struct EmitCuda
+    : mlir::PassWrapper<EmitCuda, mlir::OperationPass<mlir::ModuleOp>> {
+  MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(EmitCuda)
+
+  StringRef getArgument() const override { return "emit-cuda"; }
+  StringRef getDescription() const override {
+    return "Writes scheduled kernels as a module of device code, and its "
+           "launches";
+  }
+  void getDependentDialects(mlir::DialectRegistry &registry) const override {
+    ProgramEmitter::addDialects(registry);
+    Device::addDialects(registry);
+  }
+  void runOnOperation() override {
+    if (failed(CudaProgram(getOperation()).run()))
+      signalPassFailure();
+  }
+};
+} // namespace
+
+std::unique_ptr<mlir::Pass> thunderc::createEmitCuda() {
+  return std::make_unique<EmitCuda>();
+}

@@ -1,0 +1,43 @@
+//===- Kernel.cpp - What a schedule's code is written with ----------------===//
+
+#include "Loops/Kernel.h"
+#include "Loops/Accumulator.h"
+
+using namespace thunderc;
+using namespace thunderc::codegen;
+
+void Kernel::accumulate(const Point &point, Axes row,
+                        ArrayRef<Accumulator> accumulators, Loops::Visit before,
+                        Loops::Visit after) {
+  auto step = [&](const Point &inner, ValueRange partials) {
+    if (before)
+      before(inner);
+    Values sums;
+    for (auto [accumulator, partial] : llvm::zip_equal(accumulators, partials))
+      sums.push_back(accumulator.add(partial, inner));
+    if (after)
+      after(inner);
+    return sums;
+  };
+  Values sums =
+      sumRow(point, row, accumulators, [&](const Point &outer, Axes axes) {
+        return walk(
+            outer, axes,
+            llvm::map_to_vector(accumulators, std::mem_fn(&Accumulator::start)),
+            step);
+      });
+  for (auto [accumulator, sum] : llvm::zip_equal(accumulators, sums))
+    accumulator.finish(sum, point);
+}
+
+void Kernel::prefetch(const Point &point, int64_t axis, int64_t distance,
+                      function_ref<bool(const kernel::Access &)> chosen) {
+  if (schedule.getPrefetch() == 0)
+    return;
+  Point ahead = point;
+  ahead.axes[axis].start += distance;
+  for (const kernel::Access &access : nest.accesses)
+    if (chosen(access))
+      body.prefetch(access, ahead,
+                    schedule.getPrefetch() == 1 ? Cache::L1 : Cache::L2);
+}

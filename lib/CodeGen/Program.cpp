@@ -1,0 +1,207 @@
+//===- Program.cpp - The function that calls the kernels ------------------===//
+
+#include "Program.h"
+#include "Loops/Indices.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+#include "llvm/ADT/TypeSwitch.h"
+
+using namespace thunderc;
+using namespace thunderc::codegen;
+using namespace thunderc::kernel;
+using mlir::LogicalResult;
+using mlir::Type;
+namespace LLVM = mlir::LLVM;
+
+void ProgramEmitter::addDialects(mlir::DialectRegistry &registry) {
+  registry.insert<mlir::arith::ArithDialect, LLVM::LLVMDialect,
+                  mlir::math::MathDialect, mlir::scf::SCFDialect,
+                  mlir::vector::VectorDialect>();
+}
+
+Value ProgramEmitter::number(const Expr &expr, unsigned bits) {
+  return emitIndex(b, expr, b.getIntegerType(bits), nullptr);
+}
+
+Value ProgramEmitter::elementOf(Value array, int64_t index) {
+  return LLVM::GEPOp::create(b, pointer, pointer, array, number(index));
+}
+
+static LLVM::LLVMFuncOp define(Builder &b, mlir::Block &parent,
+                               const llvm::Twine &name, Type result,
+                               ArrayRef<Type> inputs) {
+  b.setInsertionPointToEnd(&parent);
+  auto function = LLVM::LLVMFuncOp::create(
+      b, name.str(), LLVM::LLVMFunctionType::get(result, inputs));
+  b.setInsertionPointToStart(function.addEntryBlock(b));
+  return function;
+}
+
+LLVM::LLVMFuncOp ProgramEmitter::defineKernel(mlir::Block &parent,
+                                              StringRef kind,
+                                              ArrayRef<Type> inputs) {
+  auto place = b.getLoc()->findInstanceOf<mlir::FileLineColLoc>();
+  return define(b, parent,
+                "kernel" + llvm::Twine(symbols++) + "_" + kind + "_line" +
+                    llvm::Twine(place ? place.getLine() : 0),
+                b.getType<LLVM::LLVMVoidType>(), inputs);
+}
+
+void ProgramEmitter::start(const Compiled &kernel, ValueRange values) {
+  for (auto [k, value] : llvm::enumerate(values))
+    LLVM::StoreOp::create(b, value,
+                          elementOf(arguments, static_cast<int64_t>(k)));
+  launch(kernel, static_cast<int64_t>(values.size()));
+}
+
+Value ProgramEmitter::callRuntime(StringRef name, Type result,
+                                  ValueRange values) {
+  auto function = module.lookupSymbol<LLVM::LLVMFuncOp>(name);
+  if (!function) {
+    auto top = Builder::atBlockBegin(module.getLoc(), module.getBody());
+    function = LLVM::LLVMFuncOp::create(
+        top, name,
+        LLVM::LLVMFunctionType::get(result ? result
+                                           : b.getType<LLVM::LLVMVoidType>(),
+                                    llvm::to_vector(values.getTypes())));
+  }
+  return LLVM::CallOp::create(b, function, values).getResult();
+}
+
+Value ProgramEmitter::global(Type type, mlir::Attribute value) {
+  auto top = Builder::atBlockBegin(module.getLoc(), module.getBody());
+  return LLVM::AddressOfOp::create(
+      b, LLVM::GlobalOp::create(top, type, /*isConstant=*/true,
+                                LLVM::Linkage::Private,
+                                "data" + std::to_string(symbols++), value));
+}
+
+/// Equal for nests that differ only in which buffers they are given.
+static std::vector<uintptr_t> structureOf(NestOp nest,
+                                          ArrayRef<Value> buffers) {
+  std::vector<uintptr_t> key;
+  auto add = [&](const void *unique) {
+    key.push_back(reinterpret_cast<uintptr_t>(unique));
+  };
+  llvm::DenseMap<Value, uintptr_t> numbers;
+  auto declare = [&](Value value) {
+    numbers.try_emplace(value, numbers.size());
+    add(value.getType().getAsOpaquePointer());
+  };
+  llvm::for_each(buffers, declare);
+  nest->walk([&](Operation *op) {
+    add(op->getName().getAsOpaquePointer());
+    add(op->getPropertiesAsAttribute().getAsOpaquePointer());
+    llvm::for_each(op->getResults(), declare);
+    for (Value operand : op->getOperands())
+      key.push_back(numbers.at(operand));
+  });
+  return key;
+}
+
+static SmallVector<Value> buffersOf(Operation *step) {
+  Effects effects(step);
+  effects.reads.insert_range(effects.writes);
+  return llvm::to_vector(effects.reads);
+}
+
+void ProgramEmitter::emit(NestOp nest) {
+  SmallVector<Value> buffers = buffersOf(nest);
+  Compiled &kernel = compiled[structureOf(nest, buffers)];
+  if (!kernel.function) {
+    mlir::OpBuilder::InsertionGuard guard(b);
+    kernel = compile(nest, buffers);
+  }
+  start(kernel, llvm::map_to_vector(buffers, [&](Value buffer) {
+          return addresses.at(buffer);
+        }));
+}
+
+void ProgramEmitter::emit(DataOp op) {
+  auto values = cast<mlir::DenseArrayAttr>(op.getValues());
+  auto type =
+      mlir::RankedTensorType::get(values.size(), values.getElementType());
+  Value host = global(
+      LLVM::LLVMArrayType::get(values.getElementType(), values.size()),
+      mlir::DenseElementsAttr::getFromRawBuffer(type, values.getRawData()));
+  addresses[op] =
+      constantData(host, static_cast<int64_t>(values.getRawData().size()));
+}
+
+void ProgramEmitter::emit(CheckOp op) {
+  Value byte = LLVM::LoadOp::create(b, b.getI8Type(), readable(op.getHolds()));
+  Value holds =
+      LLVM::ICmpOp::create(b, LLVM::ICmpPredicate::ne, byte, number(0, 8));
+  mlir::Region &region = *b.getBlock()->getParent();
+  mlir::Block *fails = &region.emplaceBlock(), *passes = &region.emplaceBlock();
+  LLVM::CondBrOp::create(b, holds, passes, fails);
+
+  b.setInsertionPointToStart(fails);
+  std::string text = op.getMessage().str() + '\0';
+  Value message = global(LLVM::LLVMArrayType::get(b.getI8Type(), text.size()),
+                         b.getStringAttr(text));
+  Value figure =
+      LLVM::LoadOp::create(b, b.getI64Type(), readable(op.getFigure()));
+  Value kind = number(llvm::to_underlying(op.getKind()), 32);
+  LLVM::ReturnOp::create(b, callRuntime("thunderc_rt_fail", b.getI32Type(),
+                                        {call, kind, message, figure}));
+  b.setInsertionPointToStart(passes);
+}
+
+LogicalResult ProgramEmitter::multiply(GemmOp op) {
+  return op.emitError("this target has no library for matrix products");
+}
+
+LogicalResult ProgramEmitter::emit(mlir::func::FuncOp source) {
+  b.setLoc(source.getLoc());
+  LLVM::LLVMFuncOp function =
+      define(b, *module.getBody(), source.getName(), b.getI32Type(),
+             {pointer, pointer, pointer});
+  Value slots = function.getArgument(0), workspace = function.getArgument(1);
+  call = function.getArgument(2);
+  // A step that is not a nest passes at most this many values.
+  int64_t most = 16;
+  for (auto nest : source.getOps<NestOp>())
+    most = std::max(most, static_cast<int64_t>(buffersOf(nest).size()));
+  arguments = LLVM::AllocaOp::create(b, pointer, pointer, number(most));
+  for (mlir::BlockArgument slot : source.getArguments())
+    addresses[slot] =
+        LLVM::LoadOp::create(b, pointer, elementOf(slots, slot.getArgNumber()));
+
+  for (Operation &step : source.getOps()) {
+    b.setLoc(step.getLoc());
+    if (auto nest = dyn_cast<NestOp>(step); nest && !nest.getScheduleAttr())
+      return step.emitError("this kernel has no schedule");
+    if (auto alloc = dyn_cast<AllocOp>(step);
+        alloc && !alloc.getOffset() && !step.use_empty())
+      return step.emitError("this buffer has no place in the workspace");
+    if (auto gemm = dyn_cast<GemmOp>(step); gemm && failed(multiply(gemm)))
+      return mlir::failure();
+    llvm::TypeSwitch<Operation *>(&step)
+        .Case<NestOp, CheckOp, DataOp>([&](auto op) { emit(op); })
+        .Case([&](ArgsortOp op) { sort(op); })
+        .Case([&](AllocOp op) {
+          addresses[op] = LLVM::GEPOp::create(
+              b, pointer, b.getI8Type(), workspace,
+              number(op.getOffset().value_or(Expr()).front()));
+        })
+        .Case([&](SyncOp op) {
+          unsigned slot =
+              cast<mlir::BlockArgument>(op.getArgument()).getArgNumber();
+          callRuntime("thunderc_rt_sync", nullptr, {call, number(slot)});
+        });
+  }
+  LLVM::ReturnOp::create(b, number(0, 32));
+  source.erase();
+  return mlir::success();
+}
+
+LogicalResult ProgramEmitter::run() {
+  for (auto function : llvm::to_vector(module.getOps<mlir::func::FuncOp>()))
+    if (failed(emit(function)))
+      return mlir::failure();
+  return mlir::success();
+}

@@ -1,0 +1,78 @@
+//===- Program.h - The function that calls the kernels ----------*- C++ -*-===//
+
+#ifndef THUNDERC_CODEGEN_PROGRAM_H
+#define THUNDERC_CODEGEN_PROGRAM_H
+
+#include "Loops/Loops.h"
+
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+
+#include <map>
+
+namespace thunderc::codegen {
+
+/// Replaces each function of kernel ops by `i32 (slots, workspace, call)`. A
+/// target supplies the kernels, and the way to start them.
+class ProgramEmitter {
+public:
+  explicit ProgramEmitter(mlir::ModuleOp module)
+      : module(module), b(module.getLoc(), module.getContext()),
+        pointer(b.getType<mlir::LLVM::LLVMPointerType>()) {}
+  virtual ~ProgramEmitter() = default;
+
+  mlir::LogicalResult run();
+
+  /// Loads the dialects that all emitted code is in.
+  static void addDialects(mlir::DialectRegistry &registry);
+
+protected:
+  struct Compiled {
+    mlir::LLVM::LLVMFuncOp function;
+    Expr tasks;
+    int64_t threads = 0;
+  };
+
+  /// `buffers` become the function's parameters.
+  virtual Compiled compile(kernel::NestOp nest, ArrayRef<Value> buffers) = 0;
+  /// Starts a kernel on the first `count` of `arguments`.
+  virtual void launch(const Compiled &kernel, int64_t count) = 0;
+  virtual void sort(kernel::ArgsortOp op) = 0;
+  virtual mlir::LogicalResult multiply(kernel::GemmOp op);
+  /// Where the host can read a buffer of one element.
+  virtual Value readable(Value buffer) { return addresses.at(buffer); }
+  /// Where kernels can read constant data.
+  virtual Value constantData(Value host, int64_t bytes) { return host; }
+
+  /// Starts a function at the end of `parent`, named so that a profile leads
+  /// back to the trace.
+  mlir::LLVM::LLVMFuncOp defineKernel(mlir::Block &parent, StringRef kind,
+                                      ArrayRef<mlir::Type> inputs);
+  /// Passes 8-byte values to a kernel, and launches it.
+  void start(const Compiled &kernel, ValueRange values);
+  Value callRuntime(StringRef name, mlir::Type result, ValueRange values);
+  Value global(mlir::Type type, mlir::Attribute value);
+  Value number(const Expr &expr, unsigned bits = 64);
+  Value elementOf(Value array, int64_t index);
+
+  mlir::ModuleOp module;
+  Builder b;
+  mlir::Type pointer;
+  // Of the function that is being written.
+  Value call, arguments;
+  llvm::DenseMap<Value, Value> addresses;
+
+private:
+  mlir::LogicalResult emit(mlir::func::FuncOp source);
+  void emit(kernel::NestOp nest);
+  void emit(kernel::CheckOp op);
+  void emit(kernel::DataOp op);
+
+  unsigned symbols = 0;
+  /// Kernels by their structure: the layers of a model are compiled once.
+  std::map<std::vector<uintptr_t>, Compiled> compiled;
+};
+
+} // namespace thunderc::codegen
+
+#endif // THUNDERC_CODEGEN_PROGRAM_H

@@ -1,0 +1,93 @@
+//===- Generate.cpp - The levels below MLIR -------------------------------===//
+
+#include "Generate.h"
+
+#include "thunderc/CodeGen/Passes.h"
+#include "thunderc/Target/Descriptor.h"
+#include "thunderc/Target/Gpu.h"
+#include "thunderc/Target/Link.h"
+
+#include "mlir/Target/LLVMIR/Export.h"
+#include "llvm/IR/Module.h"
+#include "llvm/Support/ScopedPrinter.h"
+
+using namespace thunderc;
+
+static llvm::Error untranslatable() {
+  return llvm::createStringError("the module cannot be translated to LLVM IR");
+}
+
+/// `listing` receives the LLVM IR, if that is where to stop.
+static llvm::Error compileDevice(mlir::Operation *source,
+                                 const llvm::Module &host,
+                                 const Options &options, DeviceCode &code,
+                                 std::string &listing) {
+  const GpuOptions &gpu = *options.gpu;
+  llvm::Expected<CudaToolkit> toolkit = CudaToolkit::find(gpu.toolkitPath);
+  if (!toolkit)
+    return toolkit.takeError();
+  std::unique_ptr<llvm::Module> module =
+      source ? mlir::translateModuleToLLVMIR(source, host.getContext(),
+                                             deviceModuleName)
+             : nullptr;
+  if (!module)
+    return untranslatable();
+
+  for (const llvm::Function &function : *module)
+    if (function.hasKernelCallingConv())
+      code.kernels.push_back(function.getName().str());
+  const llvm::Function *constant =
+      host.getFunction("thunderc_rt_cuda_constant");
+  code.numConstants = constant ? constant->getNumUses() : 0;
+  code.usesBlas = host.getFunction("thunderc_rt_cuda_gemm") != nullptr;
+  code.allowTf32 = gpu.allowTf32;
+  // Nothing that we emit is newer than sm_80, whose PTX serves all later GPUs.
+  code.ptxArch = *llvm::min_element(gpu.archs) < 80 ? 75 : 80;
+  if (code.kernels.empty())
+    return llvm::Error::success();
+
+  if (llvm::Error error = toolkit->optimize(*module, code.ptxArch))
+    return error;
+  if (options.emit == Level::Llvm)
+    listing = llvm::to_string(*module);
+  code.ptx = CudaToolkit::toPtx(*module, code.ptxArch);
+  if (options.emit != Level::Library)
+    return llvm::Error::success();
+  llvm::Expected<std::vector<std::string>> cubins =
+      toolkit->assemble(code.ptx, gpu.archs);
+  if (!cubins)
+    return cubins.takeError();
+  for (auto [arch, cubin] : llvm::zip_equal(gpu.archs, *cubins))
+    code.cubins.emplace_back(arch, std::move(cubin));
+  return llvm::Error::success();
+}
+
+llvm::Expected<std::string> thunderc::generate(mlir::ModuleOp module,
+                                               const Cpu &cpu,
+                                               const Options &options) {
+  mlir::FailureOr<Signature> signature = Signature::read(module);
+  llvm::LLVMContext context;
+  std::unique_ptr<llvm::Module> host =
+      mlir::translateModuleToLLVMIR(module, context, "thunderc");
+  if (failed(signature) || !host)
+    return untranslatable();
+
+  DeviceCode device;
+  std::string listing;
+  if (options.gpu)
+    if (llvm::Error error = compileDevice(module.lookupSymbol(deviceModuleName),
+                                          *host, options, device, listing))
+      return error;
+  if (options.emit == Level::Ptx)
+    return device.ptx;
+
+  cpu.optimize(*host);
+  if (options.emit == Level::Llvm)
+    return listing + llvm::to_string(*host);
+  addDescriptor(*host, *signature, cpu.features(),
+                options.gpu ? &device : nullptr);
+  if (options.emit == Level::Assembly)
+    return cpu.compile(*host, llvm::CodeGenFileType::AssemblyFile);
+  return linkSharedLibrary(
+      {cpu.compile(*host, llvm::CodeGenFileType::ObjectFile)});
+}

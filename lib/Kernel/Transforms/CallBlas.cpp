@@ -1,0 +1,141 @@
+//===- CallBlas.cpp - Contractions as calls of a matrix product -----------===//
+
+#include "NestBuilder.h"
+#include "Schedules/Schedules.h"
+#include "Transforms/Packing.h"
+
+#include "thunderc/Kernel/Passes.h"
+#include "thunderc/Prims/Ops.h"
+
+namespace thunderc::kernel {
+#define GEN_PASS_DEF_CALLBLAS
+#include "thunderc/Kernel/Passes.h.inc"
+} // namespace thunderc::kernel
+
+using namespace thunderc;
+using namespace thunderc::kernel;
+
+/// The axes that make up a matrix's batch, rows and columns.
+using Groups = std::array<SmallVector<int64_t>, 3>;
+
+static constexpr int64_t largestFigure = std::numeric_limits<int32_t>::max();
+
+static Expr sizeOf(NestOp nest, ArrayRef<int64_t> group) {
+  Expr size = 1;
+  for (int64_t axis : group)
+    size *= nest.getExtents()[axis];
+  return size;
+}
+
+/// The three strides and the offset, if BLAS can address the elements so.
+static std::optional<Exprs> placeOf(NestOp nest, const Placed &matrix,
+                                    const Groups &groups) {
+  Exprs place;
+  Expr rest = matrix.index;
+  for (ArrayRef<int64_t> group : groups) {
+    Expr stride =
+        group.empty() ? 0 : matrix.index.strideOf(group.back()).value_or(0);
+    place.push_back(stride);
+    for (int64_t axis : llvm::reverse(group)) {
+      rest += -stride * Expr::axis(axis, nest.getExtents()[axis]);
+      stride *= nest.getExtents()[axis];
+    }
+  }
+  place.push_back(rest);
+  auto isPlain = [&](int unit, int leading) {
+    return place[unit] == 1 &&
+           provablyLessEqual(sizeOf(nest, groups[unit]), place[leading]) &&
+           provablyLessEqual(place[leading], largestFigure);
+  };
+  if (rest.isConstant() && provablyLessEqual(0, place[0]) &&
+      (isPlain(1, 2) || isPlain(2, 1)) &&
+      provablyIndexes(matrix.index, bufferType(matrix.buffer).getLength()))
+    return place;
+  return std::nullopt;
+}
+
+static SmallVector<int64_t> flatten(const Groups &groups) {
+  return llvm::to_vector(
+      llvm::concat<const int64_t>(groups[0], groups[1], groups[2]));
+}
+
+/// BLAS widens 16-bit operands itself, if both are.
+static std::array<Value, 2> narrowOperands(ReduceOp dot) {
+  auto lhs = dot.getValue().getDefiningOp<prims::ConvertOp>();
+  auto rhs = dot.getFactor().getDefiningOp<prims::ConvertOp>();
+  if (lhs && rhs && prims::dtypeOf(dot) == DType::F32 &&
+      isHalf(prims::dtypeOf(lhs.getInput())) &&
+      lhs.getInput().getType() == rhs.getInput().getType())
+    return {lhs.getInput(), rhs.getInput()};
+  return {dot.getValue(), dot.getFactor()};
+}
+
+static void callBlas(NestOp nest) {
+  Analysis analysis(nest);
+  if (analysis.reductions.size() != 1 || analysis.stores.size() != 1)
+    return;
+  ReduceOp dot = analysis.reductions.front();
+  auto [rows, columns] = freeAxes(analysis, dot);
+  if (rows == 0 || columns == 0 || !is(prims::dtypeOf(dot), Floats))
+    return;
+  // The result's columns are the side that it has innermost.
+  std::array<Value, 2> operands = narrowOperands(dot);
+  if (contains(rows, inStoreOrder(analysis, rows | columns).back())) {
+    std::swap(rows, columns);
+    std::swap(operands[0], operands[1]);
+  }
+  AxisSet kept = analysis.axesOf(dot.getResult());
+  auto batch = inStoreOrder(analysis, kept & ~rows & ~columns);
+  auto m = inStoreOrder(analysis, rows), n = inStoreOrder(analysis, columns);
+  auto k = listOf(analysis.reducedAxes());
+  Exprs sizes{sizeOf(nest, batch), sizeOf(nest, m), sizeOf(nest, n),
+              sizeOf(nest, k)};
+  if (llvm::any_of(sizes, [](const Expr &size) {
+        return provablyLess(largestFigure, size);
+      }))
+    return;
+
+  // An operand that is no plain matrix is made one: for a convolution, that
+  // gathers the windows.
+  const std::array<Groups, 3> groups{
+      Groups{batch, m, k}, {batch, k, n}, {batch, m, n}};
+  std::array<Placed, 3> matrices;
+  for (auto [operand, matrix, axes] : llvm::zip(operands, matrices, groups)) {
+    if (auto load = operand.getDefiningOp<LoadOp>())
+      matrix = {load.getBuffer(), load.getIndex()};
+    if (!matrix.buffer || !placeOf(nest, matrix, axes))
+      matrix = pack(nest, operand, flatten(axes));
+  }
+  StoreOp store = analysis.stores.front();
+  Placed &result = matrices[2] = {store.getBuffer(), store.getIndex()};
+  std::optional<Exprs> place = placeOf(nest, result, groups[2]);
+  bool isDirect =
+      store.getValue() == dot.getResult() && place && (*place)[2] == 1;
+  if (!isDirect)
+    result = allocateOver(nest, prims::dtypeOf(dot), flatten(groups[2]));
+
+  mlir::OpBuilder b(nest);
+  auto placeAt = [&](int which) {
+    return *placeOf(nest, matrices[which], groups[which]);
+  };
+  GemmOp::create(b, nest.getLoc(), matrices[0].buffer, matrices[1].buffer,
+                 result.buffer, sizes, placeAt(0), placeAt(1), placeAt(2));
+  if (isDirect)
+    return nest.erase();
+
+  // What is left rounds or rearranges the result, and fuses with its users.
+  b.setInsertionPoint(dot);
+  dot.replaceAllUsesWith(LoadOp::create(b, dot.getLoc(), dot.getType(),
+                                        result.buffer, result.index, {})
+                             .getResult());
+  Exprs extents(analysis.extents);
+  for (int64_t axis : k)
+    extents[axis] = 1;
+  collapseAxes(remapAxes(nest, extents, axesOf(extents)));
+}
+
+namespace {
+struct CallBlas : impl::CallBlasBase<CallBlas> {
+  void runOnOperation() override { getOperation().walk(callBlas); }
+};
+} // namespace
