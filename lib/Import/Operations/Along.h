@@ -12,6 +12,7 @@
 namespace thunderc::importer {
 
 using OptionalInt = std::optional<int64_t>;
+using OptionalFormat = std::optional<MemoryFormat>;
 using OptionalDType = std::optional<DType>;
 
 inline Exprs replaced(ArrayRef<Expr> list, int64_t dim, const Expr &value) {

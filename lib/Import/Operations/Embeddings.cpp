@@ -38,6 +38,68 @@ static Tensor embeddingBackward(Tensor grad, Tensor indices, Expr rows,
   return sums.to(grad.dtype());
 }
 
+/// ATen's codes for how the rows in a bag are combined.
+enum BagMode : uint8_t { SumOfBag, MeanOfBag, MaxOfBag };
+
+/// The bag that each of `count` indices falls in.
+static Tensor bagNumbers(const Tensor &offsets, const Expr &count) {
+  if (offsets.numel() != 0)
+    builder().check(
+        (offsets.select(0, 0) == 0) &
+            (offsets.select(0, offsets.numel() - 1) <= count),
+        FailureKind::Index,
+        "offsets are out of range: they must start at 0, and not exceed " +
+            count.str());
+  return searchSorted(offsets, positions(count, 0), /*right=*/true) - 1;
+}
+
+/// The bags; each index's bag; the bags' sizes; and the rows of the maxima.
+static Tensors embeddingBag(Tensor weight, Tensor indices, Tensor offsets, bool,
+                            int64_t mode, bool, std::optional<Tensor> scales,
+                            bool lastIsEnd, OptionalInt padding) {
+  require(indices.rank() == 1 && offsets.rank() == 1,
+          "indices and offsets must be 1-d, but have shapes {0} and {1}",
+          indices.shape(), offsets.shape());
+  require(mode >= SumOfBag && mode <= MaxOfBag, "invalid mode {0}", mode);
+  require(!scales || (mode == SumOfBag && scales->shape() == indices.shape() &&
+                      scales->dtype() == weight.dtype()),
+          "per_sample_weights need the mode sum, the shape of the indices and "
+          "the dtype of the weight");
+  requireKind(weight.dtype(), Floats);
+  requireIndexType(offsets);
+  Expr bags = offsets.size(0) - int64_t{lastIsEnd};
+  Tensor rows = embedding(weight, indices).widen();
+  if (scales)
+    rows = rows * scales->unsqueeze(1);
+
+  // What is left out goes to a spare bag at the end.
+  Tensor bag = bagNumbers(offsets, indices.size(0));
+  Tensor place =
+      where((indices == padding.value_or(-1)) | (bag < 0), bags, bag);
+  auto combine = [&](const Tensor &values, const char *how) {
+    return call("aten.index_reduce",
+                {full(replaced(values.shape(), 0, bags + 1), 0, values.dtype()),
+                 0, place, values, how},
+                {{"include_self", false}})
+        .as<Tensor>();
+  };
+  Tensor output = combine(rows, std::array{"sum", "mean", "amax"}[mode]);
+  Tensor sizes = combine(fullLike(place, 1), "sum"), sources = sizes;
+  if (mode == MaxOfBag)
+    sources = combine(where(rows == selectAlong(output, 0, place),
+                            indices.unsqueeze(1), INT32_MAX),
+                      "amin");
+
+  // Eager's fast path reports no bag numbers.
+  if (mode == SumOfBag && padding.value_or(-1) < 0 &&
+      (weight.dtype() == DType::F32 || weight.dtype() == DType::F16))
+    bag = bag.slice(0, 0, 0);
+  DType dtype = promoteTypes(indices.dtype(), offsets.dtype());
+  return {output.slice(0, 0, bags).to(weight.dtype()), bag.to(dtype),
+          sizes.slice(0, 0, bags).to(dtype),
+          sources.slice(0, 0, bags).to(dtype)};
+}
+
 static Tensor oneHot(Tensor x, int64_t classes) {
   require(x.dtype() == DType::I64,
           "expected an index tensor of dtype torch.int64, but got {0}",
@@ -57,6 +119,12 @@ void addEmbeddings(Table &table) {
             "SymInt num_weights, SymInt padding_idx, bool scale_grad_by_freq)",
             embeddingBackward);
   table.alias("aten.embedding_backward", "thunder.embedding_backward");
+  table.add(
+      "aten._embedding_bag|aten.embedding_bag.{default,padding_idx}(Tensor "
+      "weight, Tensor indices, Tensor offsets, bool scale_grad_by_freq=False, "
+      "int mode=0, bool sparse=False, Tensor? per_sample_weights=None, bool "
+      "include_last_offset=False, int? padding_idx=None)",
+      embeddingBag);
   table.add("aten.one_hot(Tensor self, int num_classes=-1)", oneHot);
 }
 

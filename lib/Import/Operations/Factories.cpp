@@ -11,8 +11,6 @@
 
 namespace thunderc::importer {
 
-using OptionalFormat = std::optional<MemoryFormat>;
-
 // The keywords that end a factory's schema. Most rows read only the first.
 #define OPTIONS                                                                \
   "*, ScalarType? dtype=None, MemoryFormat? memory_format=None, Layout? "      \

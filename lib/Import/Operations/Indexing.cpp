@@ -70,10 +70,12 @@ Selection::Selection(const Tensor &x, Key key, bool checks) {
     };
     steps.push_back(0);
     models.push_back(place(*index, narrow));
-    indices.push_back(place(checks && product(shape) != 0
-                                ? checkedIndex(*index, size, true)
-                                : index->to(DType::I64),
-                            shape));
+    Tensor wide = index->to(DType::I64);
+    indices.push_back(
+        place(checks && product(shape) != 0
+                  ? checkedIndex(wide, size, /*wrapNegative=*/true)
+                  : where(wide < 0, wide + size, wide),
+              shape));
   }
   models.insert(models.begin(), builder().reindex(x, shape, steps));
 }
@@ -153,6 +155,32 @@ Tensor maskedIndex(Tensor x, Tensor mask, Key key, Tensor fill) {
                fill.to(x.dtype()));
 }
 
+Tensor maskedAccumulate(Tensor x, Tensor mask, Key key, Tensor values) {
+  Selection selection(x, key, /*checks=*/false);
+  return builder().scatter(
+      x, where(mask.to(DType::Bool), values, false).expand(selection.shape),
+      selection.indices, Combiner::Sum);
+}
+
+/// Moves the elements under the mask to the front of `count` that are `fill`.
+Tensor compact(const Tensor &x, const Tensor &mask, const Expr &count,
+               const Tensor &fill) {
+  // The others go to a spare place at the end.
+  Tensor places = where(mask, minimum(truesBefore(mask), count), count);
+  return Tensor(builder().scatter(full(count + 1, fill, x.dtype()), x,
+                                  places.value()))
+      .slice(0, 0, count);
+}
+
+Tensor nonzeroStatic(Tensor x, Expr count, int64_t fill) {
+  Tensor mask = x.to(DType::Bool);
+  Tensors columns{full({count, 0}, 0, DType::I64)};
+  for (int64_t dim : dimRange(0, x.rank()))
+    columns.push_back(
+        compact(positions(x.shape(), dim), mask, count, fill).unsqueeze(1));
+  return cat(columns, 1);
+}
+
 Tensor maskedScatter(Tensor x, Tensor mask, Tensor source) {
   require(mask.is(Bools), "expected a boolean mask, but got dtype {0}",
           mask.dtype());
@@ -203,11 +231,23 @@ void addIndexing(Table &table) {
                 "Tensor self, Tensor?[] indices, Tensor values, bool "
                 "accumulate=False, bool unsafe=False)",
                 put);
-  table.laidOut("aten._unsafe_masked_index(Tensor self, Tensor mask, Tensor?[] "
-                "indices, Scalar fill)",
-                maskedIndex);
+  table.laidOut("aten._unsafe_masked_index_put_accumulate(Tensor self, Tensor "
+                "mask, Tensor?[] indices, Tensor values)",
+                maskedAccumulate);
+  table.add("aten._unsafe_masked_index(Tensor self, Tensor mask, Tensor?[] "
+            "indices, Scalar fill)",
+            maskedIndex);
   table.add("aten.masked_scatter(Tensor self, Tensor mask, Tensor source)",
             maskedScatter);
+  table.add("aten.masked_scatter_backward(Tensor grad_output, Tensor mask, "
+            "SymInt[] sizes)",
+            [](Tensor grad, Tensor mask, Exprs sizes) {
+              return compact(grad, mask.expand(grad.shape()), product(sizes), 0)
+                  .reshape(sizes);
+            });
+  table.add(
+      "aten.nonzero_static(Tensor self, *, SymInt size, int fill_value=-1)",
+      nonzeroStatic);
   table.add("aten.take(Tensor self, Tensor index)",
             [](Tensor x, Tensor places) {
               requireLong(places);

@@ -51,7 +51,7 @@ static Tensor total(Tensor x, Dims dims, bool keepdim, OptionalDType dtype) {
 static Tensor sumToSize(Tensor x, Exprs sizes) {
   require(ArrayRef(broadcastShape(sizes, x.shape())) == x.shape(),
           "size {0} is not expandable to size {1}", sizes, x.shape());
-  if (ArrayRef(sizes) == x.shape())
+  if (!sizes.empty() && ArrayRef(sizes) == x.shape())
     return x;
   int64_t added = x.rank() - std::ssize(sizes);
   Ints dims = dimRange(0, x.rank());

@@ -24,6 +24,7 @@ static Tensors runningExtreme(Combiner combiner, const Tensor &x, int64_t dim) {
 /// sums that lie twice as far apart as in the round before.
 static Tensor logCumSumExp(Tensor x, int64_t dim) {
   requireKind(x.dtype(), Inexact);
+  require(x.is(Floats), "complex dtypes are not supported");
   Tensor sums = x.widen();
   Expr size = x.size(dim);
   for (int64_t gap = 1; provablyLess(gap, size); gap *= 2)

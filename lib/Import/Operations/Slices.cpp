@@ -29,8 +29,7 @@ static Tensor slice(Tensor x, int64_t dim, OptionalSize start, OptionalSize end,
                  min(step, max(size, INT32_MAX)));
 }
 
-/// A part whose start is known only at run time. No strides describe it, so it
-/// is a copy, which the bitcast keeps from being written to.
+/// A part whose start is known only at run time. No strides describe it.
 static Tensor movingWindow(const Tensor &x, int64_t dim, const Tensor &start,
                            const Expr &length) {
   Tensor first = where(start < 0, start + x.size(dim), start);
@@ -38,9 +37,7 @@ static Tensor movingWindow(const Tensor &x, int64_t dim, const Tensor &start,
       (first >= 0) & (first <= x.size(dim) - length), FailureKind::Index,
       "index {} is out of range for a dimension of size " + x.size(dim).str(),
       start);
-  Tensor window = selectAlong(x, dim, positions(length, 0) + first);
-  return x.is(Complexes) ? window.value()
-                         : builder().bitcast(window, x.dtype());
+  return imitatedView(selectAlong(x, dim, positions(length, 0) + first), x);
 }
 
 static Tensor select(Tensor x, int64_t dim, Tensor index) {
@@ -232,8 +229,11 @@ static void addReplacements(Table &table) {
         return withPart(x, source,
                         [&](Tensor copy) { return select(copy, dim, index); });
       });
+}
 
-  auto backward = [&](StringRef schema, const char *scatter) {
+/// The gradient of a view is zeros, with that part replaced.
+static void addGradients(Table &table) {
+  auto add = [&](StringRef schema, const char *scatter) {
     table.add(schema,
               [=](Tensor grad, Exprs sizes, SmallVector<Object, 4> arguments) {
                 Tensor zeros = contiguousCopy(full(sizes, 0, grad.dtype()));
@@ -241,10 +241,10 @@ static void addReplacements(Table &table) {
                 return call(scatter, arguments);
               });
   };
-#define OPERANDS "(Tensor grad_output, SymInt[] input_sizes, *SymInt place)"
-  backward("aten.slice_backward" OPERANDS, "aten.slice_scatter");
-  backward("aten.select_backward" OPERANDS, "aten.select_scatter");
-  backward("aten.diagonal_backward" OPERANDS, "aten.diagonal_scatter");
+#define OPERANDS "(Tensor grad_output, SymInt[] input_sizes, *SymInt[] place)"
+  add("aten.slice_backward" OPERANDS, "aten.slice_scatter");
+  add("aten.select_backward" OPERANDS, "aten.select_scatter");
+  add("aten.diagonal_backward" OPERANDS, "aten.diagonal_scatter");
 #undef OPERANDS
 }
 
@@ -258,6 +258,7 @@ void addSlices(Table &table) {
              narrow);
   addSplits(table);
   addReplacements(table);
+  addGradients(table);
 }
 
 } // namespace thunderc::importer

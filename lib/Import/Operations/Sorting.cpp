@@ -113,7 +113,9 @@ static Tensor quantile(bool skipsNans, Tensor given, Tensor q, OptionalInt dim,
     if (bool reduced = !dim || d == wrapDim(*dim, given.rank());
         keepdim || !reduced)
       shape.push_back(reduced ? 1 : given.size(d));
-  return call("aten.movedim", {result, -1, 0}).as<Tensor>().reshape(shape);
+  return call("aten.movedim", {contiguousCopy(result), -1, 0})
+      .as<Tensor>()
+      .reshape(shape);
 }
 
 /// Eager's bisection, unrolled, so that NaNs send it the same way.
@@ -190,8 +192,8 @@ static void addRanks(Table &table) {
                  : body(flattened(x), 0, false)[0];
     });
     table.add(along, body);
-    table.add(quantiles, [=](Tensor x, Tensor q, OptionalInt dim, bool keepdim,
-                             StringRef interpolation) {
+    table.laidOut(quantiles, [=](Tensor x, Tensor q, OptionalInt dim,
+                                 bool keepdim, StringRef interpolation) {
       return quantile(skipsNans, x, q, dim, keepdim, interpolation);
     });
   };

@@ -158,12 +158,13 @@ static Tensor asStrided(Tensor x, Exprs sizes, Exprs strides,
 }
 
 /// The start of the storage, which grows if it must, as a contiguous tensor.
-static Tensor resize(Tensor x, Exprs sizes,
-                     std::optional<MemoryFormat> format) {
+static Tensor resize(Tensor x, Exprs sizes, OptionalFormat format) {
   require(format.value_or(MemoryFormat::Contiguous) == MemoryFormat::Contiguous,
           "only the contiguous memory format is supported");
   if (ArrayRef(sizes) == x.shape())
     return x;
+  require(!llvm::isa<mlir::BlockArgument>(x.value()),
+          "resizing an argument is not supported");
   Expr count = full(sizes, 0, x.dtype()).numel(), kept = min(count, x.numel());
   Tensor start = asStrided(x, {kept}, {1}, {});
   return (kept == count ? start
@@ -173,6 +174,7 @@ static Tensor resize(Tensor x, Exprs sizes,
 
 static void addReshapes(Table &table) {
   table.view("aten.view|aten._unsafe_view(Tensor self, SymInt[] size)", view);
+  table.add("aten.view_copy(Tensor self, SymInt[] size)", reshape);
   table.view("aten.reshape(Tensor self, SymInt[] shape)", reshape);
   table.view("aten._reshape_alias(Tensor self, SymInt[] size, SymInt[] stride)",
              [](Tensor x, Exprs sizes, Exprs strides) {
@@ -213,20 +215,21 @@ static void addReshapes(Table &table) {
   atLeast("aten.atleast_3d(Tensor self)",
           "aten.atleast_3d.Sequence(Tensor[] tensors)",
           [=](Tensor x) { return padRank(atLeast2d(x), 3); });
+}
 
-  table.laidOut("aten.resize(Tensor self, SymInt[] size, *, MemoryFormat? "
-                "memory_format=None)",
-                [](Tensor x, Exprs sizes, std::optional<MemoryFormat> format) {
+static void addResizes(Table &table) {
+#define OPTIONS ", *, MemoryFormat? memory_format=None)"
+  table.laidOut("aten.resize(Tensor self, SymInt[] size" OPTIONS,
+                [](Tensor x, Exprs sizes, OptionalFormat format) {
                   return resize(builder().clone(x), sizes, format);
                 });
-  table.view("aten.resize_|prims.resize(Tensor self, SymInt[] size, *, "
-             "MemoryFormat? memory_format=None)",
-             [](Tensor x, Exprs sizes, std::optional<MemoryFormat> format) {
-               require(ArrayRef(sizes) == x.shape() ||
-                           !llvm::isa<mlir::BlockArgument>(x.value()),
-                       "resizing an argument is not supported");
-               return resize(x, sizes, format);
+  table.view("aten.resize_|prims.resize(Tensor self, SymInt[] size" OPTIONS,
+             resize);
+  table.view("aten.resize_as_(Tensor self, Tensor the_template" OPTIONS,
+             [](Tensor x, Tensor model, OptionalFormat format) {
+               return resize(x, Exprs(model.shape()), format);
              });
+#undef OPTIONS
 }
 
 static void addBroadcasts(Table &table) {
@@ -292,6 +295,7 @@ static void addPrimViews(Table &table) {
 
 void addViews(Table &table) {
   addReshapes(table);
+  addResizes(table);
   addBroadcasts(table);
   addTransposes(table);
   addPrimViews(table);

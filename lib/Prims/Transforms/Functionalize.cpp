@@ -111,17 +111,19 @@ LogicalResult Rewriter::visitAsStrided(AsStridedOp op) {
 
   // Only an argument has anything in its gaps.
   bool seesGaps = isa<BlockArgument>(input.base) && !storage.isDense();
+  Expr address = offset + view.offsetOf(axesOf(view.sizes));
+  Exprs index = storage.indexOf(address);
+  bool missesGaps = storage.isDense() ||
+                    (storage.offsetOf(index) == address &&
+                     llvm::all_of_zip(index, storage.sizes, provablyIndexes));
   Builder b(op);
   Value base = read(input.base, op);
-  Value value =
-      seesGaps ? b.asStrided(base, view.sizes, view.strides, offset)
-               : b.reindex(base, view.sizes,
-                           storage.indexOf(offset +
-                                           view.offsetOf(axesOf(view.sizes))));
+  Value value = seesGaps ? b.asStrided(base, view.sizes, view.strides, offset)
+                         : b.reindex(base, view.sizes, index);
   value.setType(op.getType());
   op.replaceAllUsesWith(value);
   op.erase();
-  views[value] = {input.base, input.base, offset, seesGaps};
+  views[value] = {input.base, input.base, offset, seesGaps || !missesGaps};
   contents[value] = {value, now};
   return mlir::success();
 }
@@ -179,7 +181,7 @@ LogicalResult Rewriter::write(CopyOp op) {
   if (placeOf(target).isOpaque)
     return mlir::emitError(
         op.getLoc(), "writing through a view with another dtype, or through "
-                     "as_strided of an argument with gaps, is not supported");
+                     "as_strided of a tensor with gaps, is not supported");
 
   ArrayRef<Expr> sizes = sizesOf(target);
   Exprs index = axesOf(sizes);

@@ -16,7 +16,9 @@ from .running import judge_apart
 
 
 def counts(outcomes):
-    return ", ".join(f"{count} {verdict}" for verdict, count in Counter(o.verdict for o in outcomes).most_common())
+    return ", ".join(
+        f"{count} {verdict}" for verdict, count in Counter(o.verdict for o in outcomes).most_common()
+    )
 
 
 def kinds(outcomes):
@@ -30,7 +32,9 @@ def kinds(outcomes):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("patterns", nargs="*", default=["*"], help="OpInfo names, with wildcards; default: all")
+    parser.add_argument(
+        "patterns", nargs="*", default=["*"], help="OpInfo names, with wildcards; default: all"
+    )
     parser.add_argument("--limit", type=int, help="draw this many cases, and error inputs, for each operator")
     parser.add_argument("--seed", type=int, default=0, help="of that draw")
     parser.add_argument("--dtypes", nargs="+", choices=DTYPES, default=list(DTYPES))
@@ -50,7 +54,9 @@ def main():
     for start in range(0, len(operators), together):
         found = judge_apart(operators[start : start + together], options.flags, **selection)
         outcomes += found
-        for group in kinds(o for o in found if o.is_failure or (options.declined and o.verdict == "declined")):
+        for group in kinds(
+            o for o in found if o.is_failure or (options.declined and o.verdict == "declined")
+        ):
             first = min(group, key=lambda outcome: len(outcome.trace))
             print(f"{len(group):3} {first.verdict} {first.case}: {first.reason[:240]}", flush=True)
             print(first.trace * options.traces, end="")

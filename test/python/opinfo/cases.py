@@ -97,7 +97,9 @@ class ErrorInput:
         return f"{self.operator} error input #{self.index}"
 
     def record(self):
-        call = partial(OPERATORS[self.operator].op, self.sample.input, *self.sample.args, **self.sample.kwargs)
+        call = partial(
+            OPERATORS[self.operator].op, self.sample.input, *self.sample.args, **self.sample.kwargs
+        )
         return Recording(call, decomposed=False)
 
 
@@ -119,7 +121,9 @@ def cases_of(operator, dtypes, forms, limit=None, seed=0):
         [
             Case(operator, dtype, *rest)
             for rest in itertools.product(
-                range(len(samples_of(operator, dtype))), [f for f in forms_of(op, dtype) if f in forms], LAYOUTS
+                range(len(samples_of(operator, dtype))),
+                [f for f in forms_of(op, dtype) if f in forms],
+                LAYOUTS,
             )
         ]
         for dtype in dtypes
@@ -129,6 +133,8 @@ def cases_of(operator, dtypes, forms, limit=None, seed=0):
     if not limit:
         return [*itertools.chain(*groups), *errors]
     # The first dtype has as large a share as all the others together.
-    shares = [limit] if len(groups) < 2 else [limit // 2, *[limit // 2 // (len(groups) - 1)] * (len(groups) - 1)]
+    shares = (
+        [limit] if len(groups) < 2 else [limit // 2, *[limit // 2 // (len(groups) - 1)] * (len(groups) - 1)]
+    )
     drawn = zip([errors, *groups], [limit, *shares], strict=False)
     return [case for group, share in drawn for case in draw.sample(group, min(share, len(group)))]

@@ -6,7 +6,9 @@ import torch
 from torch.testing._comparison import default_tolerances
 from torch.utils._pytree import tree_leaves
 
-UNINITIALISED = re.compile(r"aten\.(new_)?empty|prims\.empty|aten\.resize")
+UNINITIALISED = re.compile(r"empty|resize")
+# These depend on the FFT library that PyTorch was built with.
+OPEN_STRIDES = re.compile(r"fft[2n]?$|stft")
 # Which of several equal elements these report is left open.
 OPEN_TIES = {"topk", "kthvalue", "median", "nanmedian", "mode", "sort", "argsort"}
 
@@ -21,7 +23,11 @@ def shares_memory(x, arguments):
 
 def is_as_accurate(ours, theirs, exact):
     """Where eager's own rounding errors exceed the usual tolerance, ours may be a few times as large."""
-    if not torch.is_tensor(exact) or exact.shape != ours.shape or not (ours.is_floating_point() or ours.is_complex()):
+    if (
+        not torch.is_tensor(exact)
+        or exact.shape != ours.shape
+        or not (ours.is_floating_point() or ours.is_complex())
+    ):
         return False
     rtol, atol = default_tolerances(ours)
     slack = 4 * (theirs - exact).abs().nan_to_num(0, 0).max().item()
@@ -29,14 +35,16 @@ def is_as_accurate(ours, theirs, exact):
     return bool((close | torch.isclose(ours, theirs, rtol, atol, equal_nan=True)).all())
 
 
-def specified(case, ours, theirs):
+def specified(case, k, ours, theirs):
     """The two results, less what PyTorch leaves open."""
     x = case.sample.input
     if case.operator == "topk" and case.sample.args[3:] == (False,):
         return ours.flatten().sort().values, theirs.flatten().sort().values
     is_open = case.operator in OPEN_TIES and not case.sample.kwargs.get("stable")
-    reports_places = case.form == "backward" or (theirs.dtype == torch.int64 and case.dtype != "int64")
-    return (theirs, theirs) if is_open and reports_places and x.unique().numel() < x.numel() else (ours, theirs)
+    reports_places = case.form == "backward" or k == 1 or case.operator == "argsort"
+    return (
+        (theirs, theirs) if is_open and reports_places and x.unique().numel() < x.numel() else (ours, theirs)
+    )
 
 
 def value_difference(ours, theirs, precise):
@@ -62,13 +70,16 @@ def difference(case, recording, results):
             theirs = theirs.detach()
             if (ours.dtype, ours.shape) != (theirs.dtype, theirs.shape):
                 return f"type: result {k} is {ours.dtype}{list(ours.shape)}, not {theirs.dtype}{list(theirs.shape)}"
-            if significant_strides(ours) != significant_strides(theirs):
+            has_rule = not OPEN_STRIDES.search(case.operator)
+            if has_rule and significant_strides(ours) != significant_strides(theirs):
                 return f"strides: result {k}, {list(ours.shape)}, has {ours.stride()}, not {theirs.stride()}"
             if shares_memory(ours, recording.before) != shares_memory(theirs, recording.after):
-                return f"aliasing: result {k} is {'not ' * bool(shares_memory(theirs, recording.after))}a view"
-            if UNINITIALISED.search(recording.lines[-1]):
+                return (
+                    f"aliasing: result {k} is {'not ' * bool(shares_memory(theirs, recording.after))}a view"
+                )
+            if UNINITIALISED.search(case.operator):
                 continue
-            ours, theirs = specified(case, ours, theirs)
+            ours, theirs = specified(case, k, ours, theirs)
         if found := value_difference(ours, theirs, lambda k=k: precise(k)):
             return f"values: result {k}: {found}"
     for k, (ours, theirs) in enumerate(zip(recording.before, recording.after, strict=True)):

@@ -26,7 +26,9 @@ def is_accepted(operator):
     name, _, overload = str(operator).rpartition(".")
     if name in listed_operators():
         return overload in listed_operators()[name]
-    pure = name.replace(".__i", ".__") if name.endswith("__") else name.removesuffix("_").removesuffix("_copy")
+    pure = (
+        name.replace(".__i", ".__") if name.endswith("__") else name.removesuffix("_").removesuffix("_copy")
+    )
     return pure in listed_operators() and "out" not in overload
 
 

@@ -18,7 +18,9 @@ from .recording import THUNDERC, trace_of
 
 BATCH = 32
 # A limit that thunderc states, unlike a refusal in PyTorch's terms.
-STATED_LIMIT = re.compile(r"unsupported operation|(is|are) not supported(?! for)|are supported|depends on data")
+STATED_LIMIT = re.compile(
+    r"unsupported operation|(is|are) not supported(?! for)|are supported|depends on data"
+)
 
 
 class Outcome(NamedTuple):
