@@ -24,6 +24,8 @@ extern "C" {
 /* A workspace must start at a multiple of this. So aligned, a tensor is never
    copied for its address alone. */
 #define THUNDERC_ALIGNMENT 64
+/* The same for a workspace on a GPU. */
+#define THUNDERC_CUDA_ALIGNMENT 256
 
 typedef int32_t thunderc_status;
 enum {
@@ -43,7 +45,10 @@ enum {
   THUNDERC_ASSERTION_FAILED = 6,
   THUNDERC_OUT_OF_MEMORY = 7,
   /* This machine cannot run the code that the library was compiled to. */
-  THUNDERC_UNSUPPORTED_MACHINE = 8
+  THUNDERC_UNSUPPORTED_MACHINE = 8,
+  /* The GPU's driver or cuBLAS refused some work. Results and written arguments
+     are left with unspecified elements. */
+  THUNDERC_DEVICE_ERROR = 9
 };
 
 /*--- Tensors ----------------------------------------------------------------*/
@@ -175,10 +180,12 @@ typedef struct thunderc_value {
 typedef struct thunderc_context {
   /* sizeof(thunderc_context) */
   size_t size;
-  /* The device's stream to run on. CPU libraries ignore it. */
+  /* The CUstream to run on, of the GPU's primary context. NULL is the default
+     stream. CPU libraries ignore it. */
   void *stream;
-  /* Memory for intermediate values, which the call may overwrite. With NULL the
-     library uses its own, and keeps it for later calls. */
+  /* Memory for intermediate values, which the call may overwrite, on the
+     device that the program runs on. With NULL the library uses its own, and
+     keeps it for later calls. */
   void *workspace;
   size_t workspace_size;
   /* How many threads to use; 0 leaves that to OpenMP's setting. */
@@ -201,7 +208,7 @@ typedef struct thunderc_signature {
      result may appear twice, or not at all if it is only the base of views. */
   const thunderc_value *returned;
   size_t workspace_size;
-  /* Where the program runs. */
+  /* Where the program runs. Which GPU is up to each call's tensors. */
   thunderc_device device;
   /* What it needs of the CPU, by LLVM's names: "avx2 fma". */
   const char *cpu_features;
@@ -217,7 +224,8 @@ typedef struct thunderc_library {
      NULL, at the price of the message.
 
      On entry each result is one of:
-     - None. The library fills it in, with THUNDERC_OWNED if it allocated.
+     - None. The library fills it in, with THUNDERC_OWNED if it allocated: on a
+       GPU if any tensor of the call is, and otherwise on the host.
      - A tensor of the caller's, with any strides, to write the elements to.
      - Whatever an earlier call left there. Its memory is used again, so that
        only the first call allocates.

@@ -82,7 +82,7 @@ thunderc_status Call::bindItems(const thunderc_value &given,
     if (!item)
       return fail(THUNDERC_INVALID_ARGUMENT, "%s: key '%s' is missing", label,
                   items[index].name);
-    if (thunderc_status status = bind(*item, items[index]))
+    if (bind(*item, items[index]))
       return status;
   }
   return THUNDERC_OK;
@@ -98,6 +98,27 @@ static bool isBroadcast(const thunderc_tensor &tensor,
   return false;
 }
 
+/// Any library takes the host's tensors, and a CUDA one those of one GPU.
+thunderc_status Call::locate(const thunderc_tensor &tensor, const char *label) {
+  thunderc_device device = tensor.device;
+  if (device.type == THUNDERC_DEVICE_CPU ||
+      device.type == THUNDERC_DEVICE_CUDA_HOST)
+    return THUNDERC_OK;
+  if (!isCuda || device.type != THUNDERC_DEVICE_CUDA)
+    return fail(THUNDERC_INVALID_ARGUMENT, "%s: device is %s, expected %s",
+                label, describeDevice(device).get(),
+                isCuda ? "cuda or cpu" : "cpu");
+  if (!isOnGpu()) {
+    location = device;
+    locatedBy = label;
+  }
+  if (device.id != location.id)
+    return fail(THUNDERC_INVALID_ARGUMENT,
+                "%s: device is cuda:%d, but %s is on cuda:%d", label, device.id,
+                locatedBy, location.id);
+  return THUNDERC_OK;
+}
+
 /// Serves the caller's results too.
 thunderc_status Call::bindTensor(const thunderc_value &given, size_t slot) {
   constexpr thunderc_status invalid = THUNDERC_INVALID_ARGUMENT;
@@ -105,11 +126,8 @@ thunderc_status Call::bindTensor(const thunderc_value &given, size_t slot) {
   const char *label = expected.label;
   const thunderc_tensor &tensor = given.as.tensor, &layout = expected.layout;
 
-  if (tensor.device.type != layout.device.type &&
-      tensor.device.type != THUNDERC_DEVICE_CUDA_HOST)
-    return fail(invalid, "%s: device is %s, expected %s", label,
-                describeDevice(tensor.device).get(),
-                describeDevice(layout.device).get());
+  if (locate(tensor, label))
+    return status;
   if (tensor.dtype != layout.dtype)
     return fail(invalid, "%s: dtype is %s, expected %s", label,
                 dtypeName(tensor.dtype).data(), dtypeName(layout.dtype).data());
@@ -144,6 +162,7 @@ thunderc_status Call::bindTensor(const thunderc_value &given, size_t slot) {
   binding.end = binding.begin + expected.bytes;
   binding.hasOtherStrides = !haveSameStrides(tensor, layout);
   binding.isStaged = binding.hasOtherStrides || given.flags & signFlags ||
+                     (isCuda && !runtime::isOnGpu(tensor)) ||
                      (binding.begin & (expected.alignment - 1)) != 0;
   if (!binding.hasOtherStrides)
     return THUNDERC_OK;

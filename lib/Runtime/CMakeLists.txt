@@ -1,21 +1,26 @@
 # The runtime is part of every compiled library, not of thunderc. This makes the
-# files that thunderc embeds and hands to lld: the runtime as one object, and a
-# stub of each system library.
-file(GLOB sources CONFIGURE_DEPENDS *.cpp)
-add_library(thunderc-runtime-objects OBJECT ${sources})
-target_compile_definitions(thunderc-runtime-objects PRIVATE
-                           THUNDERC_VERSION="${PROJECT_VERSION}")
-target_compile_options(thunderc-runtime-objects PRIVATE
-  -O2 -march=x86-64 -fPIC -fvisibility=hidden -ffunction-sections -fdata-sections
-  -fno-exceptions -fno-rtti -fno-stack-protector -fno-sanitize=all -fno-unroll-loops -g0)
+# files that thunderc embeds and hands to lld: each target's runtime as one
+# object, and a stub of each system library.
+function(thunderc_add_runtime name is_cuda)
+  file(GLOB sources CONFIGURE_DEPENDS ${ARGN})
+  set(objects thunderc-${name}-objects)
+  add_library(${objects} OBJECT ${sources})
+  target_compile_definitions(${objects} PRIVATE THUNDERC_CUDA=${is_cuda}
+                             THUNDERC_VERSION="${PROJECT_VERSION}")
+  target_compile_options(${objects} PRIVATE
+    -O2 -march=x86-64 -fPIC -fvisibility=hidden -ffunction-sections -fdata-sections
+    -fno-exceptions -fno-rtti -fno-stack-protector -fno-sanitize=all -fno-unroll-loops -g0)
+  add_custom_command(
+    OUTPUT ${name}.o
+    COMMAND ${CMAKE_CXX_COMPILER} -fuse-ld=lld -r -nostdlib
+            $<TARGET_OBJECTS:${objects}> -o ${name}.o
+    DEPENDS ${objects} $<TARGET_OBJECTS:${objects}>
+    COMMAND_EXPAND_LISTS)
+  set(embedded ${embedded} ${name}.o PARENT_SCOPE)
+endfunction()
 
-add_custom_command(
-  OUTPUT runtime.o
-  COMMAND ${CMAKE_CXX_COMPILER} -fuse-ld=lld -r -nostdlib
-          $<TARGET_OBJECTS:thunderc-runtime-objects> -o runtime.o
-  DEPENDS thunderc-runtime-objects $<TARGET_OBJECTS:thunderc-runtime-objects>
-  COMMAND_EXPAND_LISTS)
-set(embedded runtime.o)
+thunderc_add_runtime(cpu-runtime 0 *.cpp)
+thunderc_add_runtime(cuda-runtime 1 *.cpp Cuda/*.cpp)
 
 function(thunderc_add_stub soname symbols)
   find_library(SYSTEM_${soname} ${soname} REQUIRED)
@@ -30,7 +35,7 @@ function(thunderc_add_stub soname symbols)
 endfunction()
 
 thunderc_add_stub(libc.so.6
-  "mem.*|str.*|bcmp|v?snprintf|posix_memalign|free|getpid|open|read|close|dlopen")
+  "mem.*|str.*|bcmp|v?snprintf|posix_memalign|free|getpid|open|read|close|dl(open|sym|error)|pthread_mutex_(un)?lock|__cxa_(atexit|finalize)")
 thunderc_add_stub(libm.so.6 ".*")
 thunderc_add_stub(libmvec.so.1 ".*")
 thunderc_add_stub(libgomp.so.1 "GOMP_parallel|omp_.*[a-z]")

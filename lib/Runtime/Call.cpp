@@ -1,6 +1,7 @@
 //===- Call.cpp - The course of one call ----------------------------------===//
 
 #include "Call.h"
+#include "Cuda/Session.h"
 #include "thunderc/Runtime/Strided.h"
 #include "thunderc/Runtime/Text.h"
 
@@ -16,8 +17,10 @@ static constexpr size_t firstContextSize =
 /// What generated code gets for a tensor or workspace of no bytes.
 alignas(THUNDERC_ALIGNMENT) static char nothing[THUNDERC_ALIGNMENT];
 
-thunderc_status Call::fail(thunderc_status status, const char *format,
-                           ...) const {
+thunderc_status Call::fail(thunderc_status failure, const char *format, ...) {
+  if (status)
+    return status;
+  status = failure;
   if (!context)
     return status;
   va_list arguments;
@@ -27,13 +30,13 @@ thunderc_status Call::fail(thunderc_status status, const char *format,
   return status;
 }
 
-thunderc_status Call::checkContext() const {
+thunderc_status Call::checkContext() {
   constexpr thunderc_status invalid = THUNDERC_INVALID_CONTEXT;
   if (!context)
     return THUNDERC_OK;
   // There may be no room for a message.
   if (context->size < firstContextSize)
-    return invalid;
+    return status = invalid;
   if (context->threads < 0)
     return fail(invalid, "context: threads is %d", context->threads);
   if (context->flags)
@@ -43,9 +46,10 @@ thunderc_status Call::checkContext() const {
   if (context->workspace_size < program.signature.workspace_size)
     return fail(invalid, "context: the workspace has %zu bytes, expected %zu",
                 context->workspace_size, program.signature.workspace_size);
-  if (reinterpret_cast<uintptr_t>(context->workspace) % THUNDERC_ALIGNMENT)
+  int alignment = isCuda ? THUNDERC_CUDA_ALIGNMENT : THUNDERC_ALIGNMENT;
+  if (reinterpret_cast<uintptr_t>(context->workspace) & (alignment - 1))
     return fail(invalid, "context: the workspace is not aligned to %d bytes",
-                THUNDERC_ALIGNMENT);
+                alignment);
   return THUNDERC_OK;
 }
 
@@ -55,9 +59,7 @@ thunderc_status Call::check(std::span<const thunderc_value> arguments,
   const thunderc_signature &signature = program.signature;
   this->results = results;
   this->needsData = needsData;
-  if (thunderc_status status = checkContext())
-    return status;
-  if (thunderc_status status = checkCpu(*this))
+  if (checkContext() || checkCpu(*this) || (isCuda && cuda::openDriver(*this)))
     return status;
   if (arguments.size() != signature.num_arguments)
     return fail(invalid, "the number of arguments is %zu, expected %zu",
@@ -78,10 +80,12 @@ thunderc_status Call::check(std::span<const thunderc_value> arguments,
   }
   memset(bindings, 0, program.numSlots * sizeof(Binding));
   for (size_t index = 0; index < arguments.size(); ++index)
-    if (thunderc_status status =
-            bind(arguments[index], signature.arguments[index]))
+    if (bind(arguments[index], signature.arguments[index]))
       return status;
-  return THUNDERC_OK;
+  if (!isCuda)
+    return THUNDERC_OK;
+  // With no data, this only makes sure that the GPU will do.
+  return needsData ? locateResults() : cuda::execute(*this);
 }
 
 thunderc_tensor Call::inner(size_t slot) const {
@@ -93,38 +97,49 @@ thunderc_tensor Call::inner(size_t slot) const {
 
 thunderc_tensor Call::staged(size_t slot) const {
   thunderc_tensor tensor = inner(slot);
-  tensor.data = staging.data() + bindings[slot].stagingOffset;
+  tensor.data = stagingMemory + bindings[slot].stagingOffset;
   return tensor;
+}
+
+thunderc_tensor Call::number(size_t slot) const {
+  thunderc_tensor tensor = inner(slot);
+  tensor.data = bindings[slot].number;
+  tensor.device.type = THUNDERC_DEVICE_CPU;
+  return tensor;
+}
+
+/// Scratch memory where the program runs, or null.
+char *Call::borrow(Scratch::Use use, size_t bytes) {
+  if (isCuda)
+    return session->borrow(use, bytes);
+  Scratch &scratch = use == Scratch::Staging ? staging : workspace;
+  return scratch.borrow(bytes) ? scratch.data() : nullptr;
+}
+
+void Call::copy(const thunderc_tensor &to, const thunderc_tensor &from) {
+  if (isCuda)
+    session->copyElements(to, from);
+  else
+    copyElements(to, from);
 }
 
 /// Applies the caller's `signFlags` to the staged copy, or undoes that.
 void Call::flipSigns(size_t slot) {
-  uint32_t flags = bindings[slot].value->flags;
-  if (!(flags & signFlags))
-    return;
-  thunderc_tensor tensor = staged(slot);
-  int64_t bytes = elementBytes(tensor.dtype);
-  // A sign is the top bit of a number's last byte.
-  auto flipEach = [&](int64_t end) {
-    for (; end <= program.slots[slot].bytes; end += bytes)
-      firstElement(tensor)[end - 1] ^= '\x80';
-  };
-  bool isComplex = tensor.dtype.code == THUNDERC_DTYPE_COMPLEX;
-  bool negate = flags & THUNDERC_NEGATED;
-  if (isComplex && negate)
-    flipEach(bytes / 2);
-  if (negate != (isComplex && flags & THUNDERC_CONJUGATED))
-    flipEach(bytes);
+  uint32_t flags = bindings[slot].value->flags & signFlags;
+  if (flags && isCuda)
+    session->flipSigns(staged(slot), flags);
+  else if (flags)
+    runtime::flipSigns(staged(slot), flags);
 }
 
 void Call::copyIn(size_t slot) {
-  copyElements(staged(slot), outer(slot));
+  copy(staged(slot), outer(slot));
   flipSigns(slot);
 }
 
 void Call::copyOut(size_t slot) {
   flipSigns(slot);
-  copyElements(outer(slot), staged(slot));
+  copy(outer(slot), staged(slot));
   flipSigns(slot);
 }
 
@@ -142,19 +157,48 @@ bool Call::markSharedArguments() {
   return any;
 }
 
+bool Call::needsStagingMemory(size_t slot) const {
+  // A GPU cannot reach a number in its binding.
+  return bindings[slot].isStaged ||
+         (isCuda && !bindings[slot].value && !program.slots[slot].isView());
+}
+
+thunderc_status Call::stageArgument(size_t slot) {
+  const Slot &expected = program.slots[slot];
+  if (isCuda && !bindings[slot].value) {
+    copy(staged(slot), number(slot));
+    return status;
+  }
+  copy(staged(slot), outer(slot));
+  // A layout in which elements coincide cannot hold every tensor.
+  if (bindings[slot].hasOtherStrides && mayOverlapItself(expected.layout) &&
+      (expected.written ||
+       !(isCuda ? session->haveSameBits(staged(slot), outer(slot))
+                : haveSameBits(staged(slot), outer(slot)))))
+    return fail(THUNDERC_INVALID_ARGUMENT,
+                "%s: strides are %s, but the program was compiled for strides "
+                "%s, with which elements share memory",
+                expected.label, describeStrides(outer(slot)).get(),
+                describeStrides(expected.layout).get());
+  flipSigns(slot);
+  return status;
+}
+
 /// Sets `pointers`, and copies the staged arguments in.
 thunderc_status Call::placeSlots() {
   int64_t stagingBytes = 0;
   bool overflow = false;
   for (size_t slot = 0; slot < program.numSlots; ++slot) {
-    if (!bindings[slot].isStaged)
+    if (!needsStagingMemory(slot))
       continue;
     bindings[slot].stagingOffset = stagingBytes;
     int64_t padding = -program.slots[slot].bytes & (THUNDERC_ALIGNMENT - 1);
     overflow |= __builtin_add_overflow(
         stagingBytes, program.slots[slot].bytes + padding, &stagingBytes);
   }
-  if (overflow || (stagingBytes && !staging.borrow(stagingBytes)))
+  if (!overflow && stagingBytes)
+    stagingMemory = borrow(Scratch::Staging, stagingBytes);
+  if (overflow || (stagingBytes && !stagingMemory))
     return fail(THUNDERC_OUT_OF_MEMORY,
                 "cannot allocate %" PRId64 " bytes to rearrange tensors in",
                 overflow ? INT64_MAX : stagingBytes);
@@ -162,30 +206,19 @@ thunderc_status Call::placeSlots() {
   for (size_t slot = 0; slot < program.numSlots; ++slot) {
     const Slot &expected = program.slots[slot];
     Binding &binding = bindings[slot];
-    if (expected.bytes == 0)
+    if (expected.bytes == 0) {
       pointers[slot] = nothing;
-    else if (expected.isView())
+    } else if (expected.isView()) {
       pointers[slot] = static_cast<char *>(pointers[expected.viewOf]) +
                        expected.layout.byte_offset;
-    else if (binding.isStaged)
-      pointers[slot] = staging.data() + binding.stagingOffset;
-    else
+    } else if (needsStagingMemory(slot)) {
+      pointers[slot] = stagingMemory + binding.stagingOffset;
+      if (slot < program.numArgumentSlots && stageArgument(slot))
+        return status;
+    } else {
       pointers[slot] =
           binding.value ? firstElement(outer(slot)) : binding.number;
-
-    if (!binding.isStaged || slot >= program.numArgumentSlots)
-      continue;
-    copyElements(staged(slot), outer(slot));
-    // A layout in which elements coincide cannot hold every tensor.
-    if (binding.hasOtherStrides && mayOverlapItself(expected.layout) &&
-        (expected.written || !haveSameBits(staged(slot), outer(slot))))
-      return fail(
-          THUNDERC_INVALID_ARGUMENT,
-          "%s: strides are %s, but the program was compiled for strides "
-          "%s, with which elements share memory",
-          expected.label, describeStrides(outer(slot)).get(),
-          describeStrides(expected.layout).get());
-    flipSigns(slot);
+    }
   }
   return THUNDERC_OK;
 }
@@ -206,24 +239,23 @@ void Call::sync(size_t slot) {
 
 thunderc_status Call::execute() {
   for (size_t slot = program.numArgumentSlots; slot < program.numSlots; ++slot)
-    if (thunderc_status status = bindResult(slot))
+    if (bindResult(slot))
       return status;
   bool anyShared = markSharedArguments();
-  if (thunderc_status status = placeSlots())
+  if (placeSlots())
     return status;
 
-  void *memory = context && context->workspace ? context->workspace : nothing;
-  if (size_t bytes = program.signature.workspace_size;
-      bytes && memory == nothing) {
-    if (!workspace.borrow(bytes))
-      return fail(THUNDERC_OUT_OF_MEMORY,
-                  "cannot allocate a workspace of %zu bytes", bytes);
-    memory = workspace.data();
-  }
+  size_t bytes = program.signature.workspace_size;
+  void *memory = bytes ? givenWorkspace() : nothing;
+  if (!memory && !(memory = borrow(Scratch::Workspace, bytes)))
+    return fail(THUNDERC_OUT_OF_MEMORY,
+                "cannot allocate a workspace of %zu bytes", bytes);
 
   Entry entry =
       anyShared && program.aliasedEntry ? program.aliasedEntry : program.entry;
-  if (thunderc_status status = entry(pointers, memory, this))
+  if (thunderc_status returned = entry(pointers, memory, this))
+    status = returned;
+  if (status)
     return status;
 
   for (size_t slot = 0; slot < program.numArgumentSlots; ++slot)
@@ -233,12 +265,11 @@ thunderc_status Call::execute() {
   if (anyShared)
     refreshSharedArguments();
   deliverResults();
-  return THUNDERC_OK;
+  return status;
 }
 
 thunderc_status Call::run() {
-  thunderc_status status = execute();
-  if (status != THUNDERC_OK)
+  if (isCuda ? cuda::execute(*this) : execute())
     discardResults();
   return status;
 }
@@ -247,7 +278,7 @@ thunderc_status Call::run() {
 extern "C" void thunderc_rt_sync(Call *call, int64_t slot) { call->sync(slot); }
 
 /// Generated code returns what this returns. `{}` in `message` is `value`.
-extern "C" int32_t thunderc_rt_fail(const Call *call, int32_t kind,
+extern "C" int32_t thunderc_rt_fail(Call *call, int32_t kind,
                                     const char *message, int64_t value) {
   static constexpr thunderc_status statuses[] = {THUNDERC_INDEX_OUT_OF_RANGE,
                                                  THUNDERC_DIVISION_BY_ZERO,

@@ -2,7 +2,8 @@
 //
 // Generated code knows one layout for each tensor, and assumes that what it
 // writes overlaps nothing else. A call checks the caller's values, and *stages*
-// those that do not fit: the code works on a copy.
+// those that do not fit: the code works on a copy. On a GPU, that includes
+// numbers and the host's tensors.
 //
 //===----------------------------------------------------------------------===//
 
@@ -13,12 +14,26 @@
 #include "thunderc/Runtime/Program.h"
 #include "thunderc/Runtime/Values.h"
 
+#if THUNDERC_CUDA
+#define THUNDERC_PROGRAM thunderc_rt_cuda_program
+#else
+#define THUNDERC_PROGRAM thunderc_rt_program
+#endif
+
 extern "C" [[gnu::visibility(
-    "hidden")]] const thunderc::runtime::Program thunderc_rt_program;
+    "hidden")]] const thunderc::runtime::Program THUNDERC_PROGRAM;
 
 namespace thunderc::runtime {
 
-inline constexpr const Program &program = thunderc_rt_program;
+namespace cuda {
+class Session;
+} // namespace cuda
+
+/// The runtime is compiled once for each target, so that a CPU library holds
+/// nothing for GPUs.
+constexpr bool isCuda = THUNDERC_CUDA;
+
+inline constexpr const Program &program = THUNDERC_PROGRAM;
 
 /// The flags with which a tensor's memory does not hold its very values.
 constexpr uint32_t signFlags = THUNDERC_NEGATED | THUNDERC_CONJUGATED;
@@ -56,38 +71,60 @@ public:
                         std::span<thunderc_value> results, bool needsData);
   /// Follows a successful `check`.
   thunderc_status run();
+  /// The part of `run` that needs a session, on a GPU.
+  thunderc_status execute();
 
+  /// Only the first failure counts, and each returns that one's status.
   [[gnu::format(printf, 3, 4), gnu::cold]] thunderc_status
-  fail(thunderc_status status, const char *format, ...) const;
+  fail(thunderc_status failure, const char *format, ...);
   /// Makes a write to the argument in `slot` visible through all the others.
   void sync(size_t slot);
   /// What the caller asked for, or 0.
   int requestedThreads() const { return context ? context->threads : 0; }
+  void *stream() const { return context ? context->stream : nullptr; }
+  void *givenWorkspace() const {
+    return context ? context->workspace : nullptr;
+  }
+  bool isOnGpu() const {
+    return isCuda && location.type == THUNDERC_DEVICE_CUDA;
+  }
 
+  thunderc_status status = THUNDERC_OK;
+  bool needsData = true;
+  /// The GPU that any of the caller's tensors is on, and that tensor's label.
+  /// Results are allocated here.
+  thunderc_device location = {THUNDERC_DEVICE_CPU, 0};
+  const char *locatedBy = nullptr;
+  cuda::Session *session = nullptr;
   /// How many threads this call uses; 0 until that is first needed.
   int threads = 0;
 
 private:
-  thunderc_status checkContext() const;
+  thunderc_status checkContext();
 
   // Arguments.cpp
   thunderc_status bind(const thunderc_value &given,
                        const thunderc_value &expected);
   thunderc_status bindItems(const thunderc_value &given,
                             const thunderc_value &expected);
+  thunderc_status locate(const thunderc_tensor &tensor, const char *label);
   thunderc_status bindTensor(const thunderc_value &given, size_t slot);
 
   // Results.cpp
+  thunderc_status locateResults();
   thunderc_status bindResult(size_t slot);
   thunderc_status allocateResult(size_t slot);
   void deliverResults();
   void discardResults();
 
   // Call.cpp
-  thunderc_status execute();
   bool markSharedArguments();
+  bool needsStagingMemory(size_t slot) const;
+  thunderc_status stageArgument(size_t slot);
   thunderc_status placeSlots();
   void refreshSharedArguments();
+  char *borrow(Scratch::Use use, size_t bytes);
+  void copy(const thunderc_tensor &to, const thunderc_tensor &from);
   void flipSigns(size_t slot);
   void copyIn(size_t slot);
   void copyOut(size_t slot);
@@ -95,6 +132,8 @@ private:
   /// A slot's elements where generated code sees them.
   thunderc_tensor inner(size_t slot) const;
   thunderc_tensor staged(size_t slot) const;
+  /// A number's memory on the host.
+  thunderc_tensor number(size_t slot) const;
   const thunderc_tensor &outer(size_t slot) const {
     return bindings[slot].value->as.tensor;
   }
@@ -104,7 +143,7 @@ private:
 
   thunderc_context *context;
   std::span<thunderc_value> results;
-  bool needsData = true;
+  char *stagingMemory = nullptr;
 
   /// The two arrays with an item for each slot. Long ones are in `tables`.
   static constexpr size_t inlineSlots = 32;
@@ -118,7 +157,7 @@ private:
 };
 
 /// Fails if this CPU lacks a feature that the program was compiled for.
-thunderc_status checkCpu(const Call &call);
+thunderc_status checkCpu(Call &call);
 
 /// Frees what the library allocated for `result`, if anything.
 void release(thunderc_value &result);

@@ -18,7 +18,7 @@ static uint32_t savedState() {
   return eax;
 }
 
-[[gnu::cold, gnu::noinline]] static thunderc_status askCpu(const Call &call) {
+[[gnu::cold, gnu::noinline]] static thunderc_status askCpu(Call &call) {
   uint32_t state = savedState();
   Text missing;
   // In a virtual machine each question takes microseconds, and features come
@@ -48,7 +48,7 @@ static uint32_t savedState() {
       missing.get());
 }
 
-thunderc_status runtime::checkCpu(const Call &call) {
+thunderc_status runtime::checkCpu(Call &call) {
   static std::atomic<bool> suits;
   if (suits.load(std::memory_order_relaxed))
     return THUNDERC_OK;

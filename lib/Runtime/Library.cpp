@@ -18,16 +18,19 @@ static thunderc_status plan(const thunderc_value *arguments,
                             size_t numArguments, thunderc_value *results,
                             size_t numResults, size_t *workspaceSize,
                             thunderc_context *context) {
+  Call call(context);
   if (thunderc_status status =
-          Call(context).check({arguments, numArguments}, {results, numResults},
-                              /*needsData=*/false))
+          call.check({arguments, numArguments}, {results, numResults},
+                     /*needsData=*/false))
     return status;
   for (size_t index = 0; index < numResults; ++index) {
     const thunderc_value &expected = program.signature.results[index];
     results[index] = {
         .kind = expected.kind, .as = expected.as, .user = results[index].user};
-    if (expected.kind == THUNDERC_TENSOR)
-      results[index].as.tensor.byte_offset = 0;
+    if (expected.kind != THUNDERC_TENSOR)
+      continue;
+    results[index].as.tensor.byte_offset = 0;
+    results[index].as.tensor.device = call.location;
   }
   if (workspaceSize)
     *workspaceSize = program.signature.workspace_size;

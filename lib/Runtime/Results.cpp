@@ -1,6 +1,7 @@
 //===- Results.cpp - Where results go -------------------------------------===//
 
 #include "Call.h"
+#include "Cuda/Session.h"
 #include "thunderc/Runtime/Numbers.h"
 #include "thunderc/Runtime/Strided.h"
 #include "thunderc/Runtime/Text.h"
@@ -24,8 +25,12 @@ void runtime::release(thunderc_value &result) {
     return;
   // All that a view can own is its strides.
   thunderc_tensor &tensor = result.as.tensor;
-  free(result.flags & THUNDERC_VIEW ? const_cast<int64_t *>(tensor.strides)
-                                    : tensor.data);
+  if (result.flags & THUNDERC_VIEW)
+    free(const_cast<int64_t *>(tensor.strides));
+  else if (isCuda && isOnGpu(tensor))
+    cuda::release(tensor);
+  else
+    free(tensor.data);
   reset(result, THUNDERC_NONE);
 }
 
@@ -54,6 +59,7 @@ static bool makeView(thunderc_value &result, const Slot &slot,
   // An offset cannot be negative, so it goes into the pointer.
   view.data = actual.data ? firstElement(actual) + offset : nullptr;
   view.byte_offset = 0;
+  view.device = actual.device;
   reset(result, THUNDERC_TENSOR);
   result.flags = flags;
   result.as.tensor = view;
@@ -63,7 +69,8 @@ static bool makeView(thunderc_value &result, const Slot &slot,
 
 thunderc_status Call::allocateResult(size_t slot) {
   const Slot &expected = program.slots[slot];
-  void *data = allocate(expected.bytes);
+  void *data =
+      isOnGpu() ? session->allocate(expected.bytes) : allocate(expected.bytes);
   if (!data)
     return fail(THUNDERC_OUT_OF_MEMORY, "%s: cannot allocate %zu bytes",
                 expected.label, static_cast<size_t>(expected.bytes));
@@ -73,7 +80,20 @@ thunderc_status Call::allocateResult(size_t slot) {
   result.as.tensor = expected.layout;
   result.as.tensor.data = data;
   result.as.tensor.byte_offset = 0;
+  result.as.tensor.device = location;
   bindings[slot].value = &result;
+  bindings[slot].isStaged = isCuda && !isOnGpu() && expected.bytes;
+  return THUNDERC_OK;
+}
+
+/// The caller's results say which GPU to use if its arguments do not.
+thunderc_status Call::locateResults() {
+  for (size_t slot = program.numArgumentSlots; slot < program.numSlots; ++slot)
+    if (const thunderc_value &result = resultOf(slot);
+        expectedResult(slot).kind == THUNDERC_TENSOR &&
+        result.kind == THUNDERC_TENSOR && !(result.flags & THUNDERC_VIEW) &&
+        locate(result.as.tensor, program.slots[slot].label))
+      return status;
   return THUNDERC_OK;
 }
 
@@ -101,7 +121,7 @@ thunderc_status Call::bindResult(size_t slot) {
     return fail(THUNDERC_INVALID_ARGUMENT,
                 "%s: value is %s, expected a tensor or None", expected.label,
                 describeKind(result).get());
-  if (thunderc_status status = bindTensor(result, slot))
+  if (bindTensor(result, slot))
     return status;
   for (const Binding &other : std::span(bindings, slot))
     binding.isStaged |= binding.overlaps(other);
@@ -118,9 +138,12 @@ void Call::deliverResults() {
     anyStaged |= binding.isStaged;
     if (int32_t kind = expectedResult(slot).kind; kind != THUNDERC_TENSOR) {
       reset(resultOf(slot), kind);
-      loadNumber(resultOf(slot), pointers[slot], expected.layout.dtype);
+      if (isCuda)
+        copy(number(slot), inner(slot));
+      loadNumber(resultOf(slot), isCuda ? binding.number : pointers[slot],
+                 expected.layout.dtype);
     } else if (expected.isView() && binding.value && expected.bytes) {
-      copyElements(binding.isStaged ? staged(slot) : outer(slot), inner(slot));
+      copy(binding.isStaged ? staged(slot) : outer(slot), inner(slot));
     }
   }
   if (!anyStaged)

@@ -180,6 +180,21 @@ bool runtime::haveSameBits(const thunderc_tensor &a, const thunderc_tensor &b) {
       });
 }
 
+void runtime::flipSigns(const thunderc_tensor &tensor, uint32_t flags) {
+  int64_t bytes = elementBytes(tensor.dtype), span = spanBytes(tensor);
+  // A sign is the top bit of a number's last byte.
+  auto flipEach = [&](int64_t end) {
+    for (; end <= span; end += bytes)
+      firstElement(tensor)[end - 1] ^= '\x80';
+  };
+  bool isComplex = tensor.dtype.code == THUNDERC_DTYPE_COMPLEX;
+  bool negate = flags & THUNDERC_NEGATED;
+  if (isComplex && negate)
+    flipEach(bytes / 2);
+  if (negate != (isComplex && flags & THUNDERC_CONJUGATED))
+    flipEach(bytes);
+}
+
 bool runtime::restride(const thunderc_tensor &view, const thunderc_tensor &base,
                        const thunderc_tensor &actual, int64_t *strides,
                        int64_t &offset) {

@@ -7,6 +7,7 @@
 
 #include "llvm/ADT/SmallVectorExtras.h"
 #include "llvm/ADT/StringExtras.h"
+#include "llvm/IR/IRBuilder.h"
 #include "llvm/IR/Module.h"
 #include "llvm/Support/FormatVariadic.h"
 
@@ -130,14 +131,15 @@ static Signature normalize(Signature signature) {
 namespace {
 class DescriptorBuilder {
 public:
-  explicit DescriptorBuilder(const Signature &original)
-      : signature(normalize(original)),
+  DescriptorBuilder(const Signature &original, int32_t deviceType)
+      : signature(normalize(original)), device{deviceType, 0},
         program(image.allocate<runtime::Program>(1).front()),
         slots(image.allocate<runtime::Slot>(signature.slots.size())),
         results(image.allocate<thunderc_value>(slots.size() -
                                                signature.numArgumentSlots)),
         valueOfSlot(slots.size()) {}
 
+  void describeDeviceCode(llvm::Module &module, const DeviceCode &code);
   void build(llvm::Module &module, ArrayRef<std::string> cpuFeatures);
 
 private:
@@ -154,6 +156,7 @@ private:
   void describeCpu(ArrayRef<std::string> cpuFeatures);
 
   Signature signature;
+  thunderc_device device;
   DescriptorImage image;
   runtime::Program &program;
   MutableArrayRef<runtime::Slot> slots;
@@ -166,7 +169,7 @@ private:
 
 void DescriptorBuilder::describeLayout(thunderc_tensor &tensor,
                                        const Slot &slot) {
-  tensor.device = {THUNDERC_DEVICE_CPU, 0};
+  tensor.device = device;
   tensor.ndim = static_cast<int32_t>(slot.sizes.size());
   tensor.dtype = convert(slot.dtype);
   image.point(tensor.shape,
@@ -326,11 +329,44 @@ void DescriptorBuilder::describeCpu(ArrayRef<std::string> cpuFeatures) {
               image.intern(llvm::join(names, " ")));
 }
 
+void DescriptorBuilder::describeDeviceCode(llvm::Module &module,
+                                           const DeviceCode &code) {
+  auto &described = image.allocate<runtime::DeviceProgram>(1).front();
+  image.point(program.device, &described);
+
+  // Not in the image, where each word costs a constant of its own.
+  auto embed = [&](runtime::DeviceImage &to, unsigned arch, StringRef bytes) {
+    llvm::GlobalVariable *global =
+        llvm::IRBuilder<>(module.getContext())
+            .CreateGlobalString(bytes, "device_code", 0, &module);
+    global->setAlignment(llvm::Align(16));
+    image.bind(&to.data, global);
+    to.arch = static_cast<int32_t>(arch);
+  };
+  embed(described.ptx, code.ptxArch, code.ptx);
+  MutableArrayRef cubins =
+      image.allocate<runtime::DeviceImage>(code.cubins.size());
+  for (auto [to, from] : zip(cubins, code.cubins))
+    embed(to, from.first, from.second);
+  image.point(described.cubins, cubins.data());
+  described.numCubins = cubins.size();
+
+  MutableArrayRef kernels =
+      image.allocate<runtime::DeviceKernel>(code.kernels.size());
+  for (auto [kernel, name] : zip(kernels, code.kernels))
+    image.point(kernel.name, image.intern(name));
+  image.point(described.kernels, kernels.data());
+  described.numKernels = kernels.size();
+  described.numConstants = code.numConstants;
+  described.usesBlas = code.usesBlas;
+  described.allowTf32 = code.allowTf32;
+}
+
 void DescriptorBuilder::build(llvm::Module &module,
                               ArrayRef<std::string> cpuFeatures) {
   program.signature.size = sizeof(thunderc_signature);
   program.signature.workspace_size = constantOf(signature.workspaceBytes);
-  program.signature.device = {THUNDERC_DEVICE_CPU, 0};
+  program.signature.device = device;
   image.point(program.slots, slots.data());
   program.numSlots = slots.size();
   program.numArgumentSlots = signature.numArgumentSlots;
@@ -350,11 +386,16 @@ void DescriptorBuilder::build(llvm::Module &module,
   image.bind(&program.entry, module.getFunction(mainFunctionName));
   if (llvm::Function *aliased = module.getFunction(aliasedFunctionName))
     image.bind(&program.aliasedEntry, aliased);
-  image.emit(module, runtime::programSymbol);
+  image.emit(module, program.device ? runtime::cudaProgramSymbol
+                                    : runtime::programSymbol);
 }
 
 void thunderc::addDescriptor(llvm::Module &module, const Signature &signature,
                              ArrayRef<std::string> cpuFeatures,
-                             const DeviceCode * /*device*/) {
-  DescriptorBuilder(signature).build(module, cpuFeatures);
+                             const DeviceCode *device) {
+  DescriptorBuilder builder(signature, device ? THUNDERC_DEVICE_CUDA
+                                              : THUNDERC_DEVICE_CPU);
+  if (device)
+    builder.describeDeviceCode(module, *device);
+  builder.build(module, cpuFeatures);
 }

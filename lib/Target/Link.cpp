@@ -1,9 +1,11 @@
 //===- Link.cpp - From object code to a shared library --------------------===//
 
 #include "thunderc/Target/Link.h"
+#include "thunderc/Runtime/Program.h"
 
 #include "lld/Common/Driver.h"
 #include "llvm/ADT/ScopeExit.h"
+#include "llvm/Object/ObjectFile.h"
 #include "llvm/Plugins/PassPlugin.h"
 #include "llvm/Support/MemoryBuffer.h"
 #include "llvm/Support/raw_ostream.h"
@@ -86,10 +88,23 @@ static Expected<std::string> runLinker(SmallVector<const char *> arguments) {
   return (*library)->getBuffer().str();
 }
 
+/// The name of a program's descriptor says which runtime it needs.
+static bool isForCuda(StringRef bytes) {
+  auto file = expectedToStdOptional(
+      object::ObjectFile::createELFObjectFile({bytes, "object"}));
+  return file &&
+         any_of((*file)->symbols(), [](const object::SymbolRef &symbol) {
+           return expectedToStdOptional(symbol.getName()) ==
+                  thunderc::runtime::cudaProgramSymbol;
+         });
+}
+
 Expected<std::string> thunderc::linkSharedLibrary(ArrayRef<StringRef> objects) {
   SmallVector<StringRef> inputs = {versionScript};
   append_range(inputs, objects);
-  for (const EmbeddedFile *file = thundercLinkInputs; file->data; ++file)
+  const EmbeddedFile &runtime = thundercLinkInputs[any_of(objects, isForCuda)];
+  inputs.emplace_back(runtime.data, runtime.size);
+  for (const EmbeddedFile *file = thundercLinkInputs + 2; file->data; ++file)
     inputs.emplace_back(file->data, file->size);
 
   SmallVector<int> files;

@@ -1,6 +1,6 @@
-# What every library is linked with: the runtime's object, then a stub of each
-# system library. `thundercLinkInputs` holds the address and the size of each,
-# and ends with zeros.
+# What libraries are linked with: the runtime for the CPU, that for CUDA, then a
+# stub of each system library. `thundercLinkInputs` holds the address and the
+# size of each, and ends with zeros.
 
 .macro embed file
   .section .rodata.thundercLinkInputs, "a"
@@ -15,7 +15,8 @@
   .balign 8
   .globl thundercLinkInputs
 thundercLinkInputs:
-  embed runtime.o
+  embed cpu-runtime.o
+  embed cuda-runtime.o
   embed libmvec.so.1.stub
   embed libm.so.6.stub
   embed libgomp.so.1.stub

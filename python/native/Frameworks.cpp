@@ -23,7 +23,8 @@ Framework::Framework(const char *className)
 Torch::Torch()
     : Framework("Torch"), isNeg(helper.attribute("is_neg")),
       isConj(helper.attribute("is_conj")),
-      toDlpack(helper.attribute("to_dlpack")) {
+      toDlpack(helper.attribute("to_dlpack")),
+      streamOf(helper.attribute("stream_of")) {
   Object bound = helper.attribute("bound_is_neg");
   if (PyCFunction_Check(bound) && PyCFunction_GetFlags(bound) == METH_NOARGS)
     nativeIsNeg = PyCFunction_GetFunction(bound);
@@ -73,6 +74,13 @@ uint32_t Torch::signFlags(PyObject *object, thunderc_dtype dtype) const {
   if (dtype.code == THUNDERC_DTYPE_COMPLEX && isConj(object) == Py_True)
     flags |= THUNDERC_CONJUGATED;
   return flags;
+}
+
+void *Torch::currentStream(int gpu) const {
+  void *stream = PyLong_AsVoidPtr(streamOf(Object(PyLong_FromLong(gpu))));
+  if (PyErr_Occurred())
+    throw PythonError();
+  return stream;
 }
 
 const Framework &python::numpy() {

@@ -12,6 +12,9 @@
 
 namespace thunderc::python {
 
+/// In place of the ordinal of a GPU.
+constexpr int host = -1;
+
 struct Framework {
   explicit Framework(const char *className);
 
@@ -34,12 +37,14 @@ public:
   Object describe(PyObject *object, thunderc_tensor &tensor) const;
   /// THUNDERC_NEGATED and THUNDERC_CONJUGATED
   uint32_t signFlags(PyObject *object, thunderc_dtype dtype) const;
+  /// The CUstream that PyTorch would put this thread's work on.
+  void *currentStream(int gpu) const;
 
 private:
   Torch();
 
   static inline const Torch *instance = nullptr;
-  Object isNeg, isConj, toDlpack;
+  Object isNeg, isConj, toDlpack, streamOf;
   /// The C function behind `isNeg`, which is asked of every argument.
   PyCFunction nativeIsNeg = nullptr;
   /// From DLPack's C exchange table. PyTorch 2.9 has none.

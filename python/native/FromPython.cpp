@@ -137,6 +137,7 @@ void Converter::convertOther(thunderc_value &value, PyObject *object) {
     value = {.kind = THUNDERC_TENSOR, .user = object};
     value.as.tensor =
         tensorInCapsule(keep(Object::borrow(object).attribute("__dlpack__")()));
+    sawOtherGpuTensor |= thunderc::runtime::isOnGpu(value.as.tensor);
   } else {
     describe(value, Object(PyUnicode_FromFormat(
                         "an object of type %S",
@@ -167,6 +168,8 @@ void Converter::convert(thunderc_value &value, PyObject *object, int depth) {
     try {
       convertTorch(value, object);
       value.flags = torch->signFlags(object, value.as.tensor.dtype);
+      if (gpu == host && thunderc::runtime::isOnGpu(value.as.tensor))
+        gpu = value.as.tensor.device.id;
     } catch (const PythonError &) {
       // Such as a sparse tensor, or one on the meta device.
       if (!PyErr_ExceptionMatches(PyExc_Exception))

@@ -38,6 +38,11 @@ public:
 
   /// What results should be made with: PyTorch if any tensor so far was its.
   const Framework &framework();
+  bool sawTensor() const { return torch || sawOtherTensor; }
+
+  /// The ordinal of the first GPU that a torch tensor was on, or `host`.
+  int gpu = host;
+  bool sawOtherGpuTensor = false;
 
 private:
   void convert(thunderc_value &value, PyObject *object, int depth);

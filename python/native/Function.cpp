@@ -46,19 +46,57 @@ void Function::survey(const thunderc_value &value, int level) {
     survey(item, level + 1);
 }
 
-Object Function::allocate(const Framework &framework, size_t result) {
+/// Where results are to be made: a GPU's ordinal, or `host`.
+int Function::chooseGpu(Converter &converter) const {
+  if (signature().device.type != THUNDERC_DEVICE_CUDA)
+    return host;
+  // Only PyTorch's stream and allocator are known here.
+  if (converter.sawOtherGpuTensor)
+    raise(THUNDERC_INVALID_ARGUMENT,
+          "an array on a GPU has to be a torch tensor; torch.from_dlpack makes "
+          "one with no copy");
+  if (converter.sawTensor())
+    return converter.gpu;
+  return static_cast<int>(
+      PyLong_AsLong(converter.framework().helper.attribute("default_gpu")()));
+}
+
+Object Function::allocate(const Framework &framework, int gpu, size_t index) {
+  size_t numResults = signature().num_results;
   Allocator &allocator =
-      allocators.try_emplace(&framework, signature().num_results)
-          .first->second[result];
+      allocators.try_emplace({&framework, gpu}, numResults + 1)
+          .first->second[index];
   if (!allocator.function) {
-    Object made = framework.helper.attribute("allocator")(
-        specOf(signature().results[result]));
+    const Object &helper = framework.helper;
+    Object ordinal(PyLong_FromLong(gpu)), made;
+    if (index == numResults)
+      made = helper.attribute("workspace_allocator")(
+          Object(PyLong_FromSize_t(signature().workspace_size)), ordinal);
+    else if (Object spec = specOf(signature().results[index]); gpu == host)
+      made = helper.attribute("allocator")(spec);
+    else
+      made = helper.attribute("gpu_allocator")(spec, ordinal);
     // Another thread may have got here first, and be using its allocator.
     if (!allocator.function)
       allocator = {Object::borrow(PyTuple_GetItem(made, 0)),
                    Object::borrow(PyTuple_GetItem(made, 1))};
   }
   return Object(PyObject_CallObject(allocator.function, allocator.arguments));
+}
+
+/// The workspace goes back to PyTorch before the kernels have run. That is safe
+/// because its next user will be on the same stream, or in the same graph.
+void Function::prepareGpu(Converter &converter, int gpu,
+                          thunderc_context &context) {
+  const Torch &torch = Torch::get();
+  context.stream = torch.currentStream(gpu);
+  if (signature().workspace_size == 0)
+    return;
+  thunderc_value workspace = {};
+  converter.convertResult(workspace,
+                          allocate(torch, gpu, signature().num_results));
+  context.workspace = runtime::firstElement(workspace.as.tensor);
+  context.workspace_size = signature().workspace_size;
 }
 
 /// The library has filled in `result`: an alias if it could, or else a copy.
@@ -75,8 +113,13 @@ Object Function::deliverView(Converter &converter, thunderc_value &result,
         objectOf(*result.base), specOf(result),
         Object(PyLong_FromLongLong(offset)));
   }
+  int gpu = runtime::isOnGpu(tensor) ? tensor.device.id : host;
+  if (gpu != host && !isEmpty)
+    return framework.helper.attribute("copy_on_gpu")(
+        Object(PyLong_FromVoidPtr(tensor.data)), specOf(result),
+        Object(PyLong_FromLong(gpu)));
   thunderc_value copy = {};
-  converter.convertResult(copy, allocate(framework, index));
+  converter.convertResult(copy, allocate(framework, gpu, index));
   if (!isEmpty)
     runtime::copyElements(copy.as.tensor, tensor);
   return Object::borrow(objectOf(copy));
@@ -105,20 +148,22 @@ static void markWritten(std::span<const thunderc_value> given,
 }
 
 static bool mayHaveWritten(thunderc_status status) {
-  return status == THUNDERC_OK || (status >= THUNDERC_INDEX_OUT_OF_RANGE &&
-                                   status <= THUNDERC_ASSERTION_FAILED);
+  return status == THUNDERC_OK || status == THUNDERC_DEVICE_ERROR ||
+         (status >= THUNDERC_INDEX_OUT_OF_RANGE &&
+          status <= THUNDERC_ASSERTION_FAILED);
 }
 
 Object Function::call(PyObject *tuple) {
   Converter converter;
   std::span arguments = converter.convertItems(tuple, depth);
+  int gpu = chooseGpu(converter);
   std::span expected(signature().results, signature().num_results);
   std::span results = converter.allocate<thunderc_value>(expected.size());
   for (size_t index = 0; index < results.size(); ++index)
     if (expected[index].kind == THUNDERC_TENSOR &&
         !(expected[index].flags & THUNDERC_VIEW))
       converter.convertResult(results[index],
-                              allocate(converter.framework(), index));
+                              allocate(converter.framework(), gpu, index));
   auto release = [&](thunderc_value *first) {
     library.api().release(first, results.size());
   };
@@ -126,6 +171,8 @@ Object Function::call(PyObject *tuple) {
                                                               release);
 
   thunderc_context context = {.size = sizeof(context), .threads = threads};
+  if (gpu != host)
+    prepareGpu(converter, gpu, context);
   PyThreadState *state = bytes >= longCallBytes ? PyEval_SaveThread() : nullptr;
   thunderc_status status =
       library.api().call(arguments.data(), arguments.size(), results.data(),

@@ -27,7 +27,10 @@ private:
   };
 
   void survey(const thunderc_value &value, int level);
-  Object allocate(const Framework &framework, size_t result);
+  int chooseGpu(Converter &converter) const;
+  /// Makes the result with that index, or after the last one, a workspace.
+  Object allocate(const Framework &framework, int gpu, size_t index);
+  void prepareGpu(Converter &converter, int gpu, thunderc_context &context);
   Object deliverView(Converter &converter, thunderc_value &result,
                      size_t index);
 
@@ -38,8 +41,9 @@ private:
   bool writesArguments = false;
   /// Of all tensors, and the workspace.
   size_t bytes = 0;
-  /// One for each result, made when first needed.
-  std::map<const Framework *, std::vector<Allocator>> allocators;
+  /// By framework and GPU. Each is made when first needed.
+  std::map<std::pair<const Framework *, int>, std::vector<Allocator>>
+      allocators;
 };
 
 } // namespace thunderc::python

@@ -87,11 +87,18 @@ static PyObject *getWorkspaceSize(PyObject *self, void *) {
   return PyLong_FromSize_t(functionOf(self)->signature().workspace_size);
 }
 
+static PyObject *getTarget(PyObject *self, void *) {
+  bool isCuda =
+      functionOf(self)->signature().device.type == THUNDERC_DEVICE_CUDA;
+  return PyUnicode_FromString(isCuda ? "cuda" : "cpu");
+}
+
 PyMODINIT_FUNC PyInit__native() { // NOLINT(bugprone-reserved-identifier)
   static PyGetSetDef properties[] = {
       {.name = "arguments", .get = getArguments},
       {.name = "results", .get = getResults},
       {.name = "workspace_size", .get = getWorkspaceSize},
+      {.name = "target", .get = getTarget},
       {}};
   static char doc[] = "A compiled program. thunderc.load makes one.";
   static PyType_Slot slots[] = {

@@ -5,6 +5,7 @@ import os
 from ._errors import (
     ArgumentError,
     AssertionFailedError,
+    DeviceError,
     DivisionByZeroError,
     Error,
     GuardError,
@@ -19,6 +20,7 @@ from ._signature import TensorSpec
 __all__ = [
     "ArgumentError",
     "AssertionFailedError",
+    "DeviceError",
     "DivisionByZeroError",
     "Error",
     "Function",

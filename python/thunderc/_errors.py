@@ -34,7 +34,11 @@ class OutOfMemoryError(Error, MemoryError):
 
 
 class UnsupportedMachineError(Error):
-    """This CPU lacks features that the library was compiled for."""
+    """This machine lacks the CPU features, or the driver and the GPU, that the library needs."""
+
+
+class DeviceError(Error):
+    """The GPU's driver or cuBLAS refused some work."""
 
 
 # By their thunderc_status.
@@ -47,6 +51,7 @@ _CLASSES = {
     6: AssertionFailedError,
     7: OutOfMemoryError,
     8: UnsupportedMachineError,
+    9: DeviceError,
 }
 
 

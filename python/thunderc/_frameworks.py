@@ -6,6 +6,7 @@ Each class is made when a call first needs it, so neither package has to be inst
 import functools
 import importlib.util
 import sys
+import types
 from collections.abc import Callable
 from typing import Any
 
@@ -16,6 +17,8 @@ Allocator = tuple[Callable[..., Any], tuple[Any, ...]]
 """A function and its arguments, which make an uninitialised tensor."""
 
 _ALIGNMENT = 64
+_HOST = -1
+"""In place of the ordinal of a GPU."""
 
 
 def prefers_torch() -> bool:
@@ -33,6 +36,16 @@ class Torch:
         self.exchange_api = getattr(self.torch.Tensor, "__dlpack_c_exchange_api__", None)
         # Unlike Tensor.__dlpack__, this is native code, and takes a tensor that requires grad.
         self.to_dlpack = self.torch.utils.dlpack.to_dlpack
+        # What Inductor asks with. It makes no Stream object.
+        self.stream_of = getattr(self.torch._C, "_cuda_getCurrentRawStream", self._stream_of)
+
+    def _stream_of(self, gpu: int) -> Any:
+        return self.torch.cuda.current_stream(gpu).cuda_stream
+
+    def default_gpu(self) -> int:
+        """Decides for a call of a CUDA library that has no tensor among its arguments."""
+        device = self.torch.empty(0).device
+        return int(device.index) if device.type == "cuda" else _HOST
 
     def allocator(self, spec: TensorSpec) -> Allocator:
         dtype = getattr(self.torch, spec.dtype)
@@ -42,6 +55,21 @@ class Torch:
         except AttributeError:
             empty = functools.partial(self.torch.empty_strided, dtype=dtype, device="cpu")
             return empty, (spec.shape, spec.strides)
+
+    def gpu_allocator(self, spec: TensorSpec, gpu: int) -> Allocator:
+        dtype, device = getattr(self.torch, spec.dtype), self.torch.device("cuda", gpu)
+        return functools.partial(self.torch.empty_strided, dtype=dtype, device=device), (spec.shape, spec.strides)
+
+    def workspace_allocator(self, nbytes: int, gpu: int) -> Allocator:
+        return self.gpu_allocator(TensorSpec("", "uint8", (nbytes,), (1,), nbytes, False, False), gpu)
+
+    def copy_on_gpu(self, address: int, spec: TensorSpec, gpu: int) -> Any:
+        """Copies a result out of memory that the library is about to free."""
+        layout = {"version": 2, "data": (address, False), "typestr": "|u1", "shape": (spec.nbytes,)}
+        borrowed = types.SimpleNamespace(__cuda_array_interface__=layout)
+        copy = self.torch.as_tensor(borrowed, device=self.torch.device("cuda", gpu)).clone()
+        self.torch.cuda.current_stream(gpu).synchronize()
+        return self.view(copy, spec, 0)
 
     def view(self, base: Any, spec: TensorSpec, byte_offset: int) -> Any:
         dtype = getattr(self.torch, spec.dtype)
@@ -60,6 +88,9 @@ class NumPy:
     def __init__(self) -> None:
         self.numpy: Any = importlib.import_module("numpy")
         self.tensor_type = self.numpy.ndarray
+
+    def default_gpu(self) -> int:
+        return _HOST
 
     def _dtype(self, spec: TensorSpec) -> Any:
         if spec.dtype == "bfloat16":

@@ -18,3 +18,7 @@ class Function:
     @property
     def workspace_size(self) -> int:
         """The bytes that a call needs for intermediate values."""
+
+    @property
+    def target(self) -> str:
+        """What it was compiled for: `cpu` or `cuda`."""

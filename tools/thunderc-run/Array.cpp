@@ -19,6 +19,7 @@ Array::Array(const thunderc_tensor &layout)
   view.shape = shape.data();
   view.strides = strides.data();
   view.byte_offset = 0;
+  view.device = {THUNDERC_DEVICE_CPU, 0};
   size_t bytes = spanBytes(view);
   if (posix_memalign(&view.data, THUNDERC_ALIGNMENT, bytes + 1) != 0)
     throw std::bad_alloc();

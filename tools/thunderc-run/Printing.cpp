@@ -77,6 +77,8 @@ std::string run::describeLibrary(const thunderc_library &library) {
          "returns: " + describeExpected(*signature.returned, signature) + "\n" +
          describeAll(itemsOf(*signature.returned), signature, "  ") +
          "workspace: " + std::to_string(signature.workspace_size) + " bytes\n" +
+         (signature.device.type == THUNDERC_DEVICE_CUDA ? "device: cuda\n"
+                                                        : "") +
          "cpu features: " + signature.cpu_features + "\n" +
          "compiled by: thunderc " + library.compiler_version + "\n";
 }

@@ -104,8 +104,11 @@ static void execute(const Options &options) {
   Run run(library.api(), options);
   double first = run.call(1);
   report(run, options);
-  if (options.time)
-    measure(run, options.seconds, first);
+  if (!options.time)
+    return;
+  measure(run, options.seconds, first);
+  if (library.api().signature->device.type == THUNDERC_DEVICE_CUDA)
+    puts("each call includes copying its tensors to the GPU and back");
 }
 
 static void declare(CLI::App &app, Options &options) {

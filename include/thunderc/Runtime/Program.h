@@ -1,7 +1,7 @@
 //===- Program.h - What the compiler tells the runtime ----------*- C++ -*-===//
 //
-// The runtime is the same object code in every library. All that it knows of
-// the program is one constant, a Program, which addDescriptor writes.
+// The runtime is the same object code in every library of a target. All that it
+// knows of the program is one constant, a Program, which addDescriptor writes.
 //
 //===----------------------------------------------------------------------===//
 
@@ -49,6 +49,26 @@ struct CpuFeature {
   uint32_t savedState;
 };
 
+/// Code for a GPU. `arch` is 80 for sm_80.
+struct DeviceImage {
+  const char *data;
+  int32_t arch;
+};
+
+struct DeviceKernel {
+  const char *name;
+};
+
+/// The part of a program that runs on a GPU.
+struct DeviceProgram {
+  const DeviceImage *cubins;
+  size_t numCubins;
+  DeviceImage ptx;
+  const DeviceKernel *kernels;
+  size_t numKernels, numConstants;
+  bool usesBlas, allowTf32;
+};
+
 /// Generated code. It returns 0, or what thunderc_rt_fail returned.
 using Entry = int32_t (*)(void **slots, void *workspace, void *call);
 
@@ -62,9 +82,12 @@ struct Program {
   size_t numSlots, numArgumentSlots;
   const CpuFeature *cpuFeatures;
   size_t numCpuFeatures;
+  /// Null in a CPU library.
+  const DeviceProgram *device;
 };
 
 constexpr char programSymbol[] = "thunderc_rt_program";
+constexpr char cudaProgramSymbol[] = "thunderc_rt_cuda_program";
 
 } // namespace thunderc::runtime
 

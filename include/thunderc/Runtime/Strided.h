@@ -25,6 +25,10 @@ bool mayOverlapItself(const thunderc_tensor &tensor);
 void copyElements(const thunderc_tensor &to, const thunderc_tensor &from);
 bool haveSameBits(const thunderc_tensor &a, const thunderc_tensor &b);
 
+/// Applies THUNDERC_NEGATED and THUNDERC_CONJUGATED, as `flags` has them, to a
+/// tensor with no negative stride, and to the gaps between its elements.
+void flipSigns(const thunderc_tensor &tensor, uint32_t flags);
+
 /// `view`, of any sizes, picks elements from memory laid out as `base`. Finds
 /// the strides and the offset in bytes that pick the same elements from
 /// `actual`, which is `base` with other strides. False if there are none, as

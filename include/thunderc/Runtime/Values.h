@@ -58,6 +58,10 @@ inline std::array<char, 40> dtypeName(thunderc_dtype dtype) {
   return name;
 }
 
+inline bool isOnGpu(const thunderc_tensor &tensor) {
+  return tensor.device.type == THUNDERC_DEVICE_CUDA;
+}
+
 inline std::span<const int64_t> shapeOf(const thunderc_tensor &tensor) {
   return {tensor.shape, static_cast<size_t>(tensor.ndim)};
 }

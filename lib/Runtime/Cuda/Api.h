@@ -1,0 +1,47 @@
+//===- Api.h - The driver and cuBLAS, opened at run time --------*- C++ -*-===//
+
+#ifndef THUNDERC_RUNTIME_CUDA_API_H
+#define THUNDERC_RUNTIME_CUDA_API_H
+
+#include "../Call.h"
+
+#include <pthread.h>
+
+namespace thunderc::runtime::cuda {
+
+#define CONSTANT(name, value, original) constexpr int name = value;
+#define DRIVER_FUNCTION(name, suffix, ...) inline int (*name)(__VA_ARGS__);
+#define BLAS_FUNCTION DRIVER_FUNCTION
+#include "Api.def"
+
+/// Sets the driver's functions and initialises it, unless that is done.
+thunderc_status openDriver(Call &call);
+/// Sets cuBLAS's functions, unless that is done.
+thunderc_status openBlas(Call &call);
+
+/// False until `openDriver` succeeds, and again in the child of a fork.
+bool isDriverOpen();
+/// To be called when the library is unloaded. Returns whether the driver may be
+/// asked to free things: at exit, it and cuBLAS may have shut down already.
+bool leaveDriver();
+/// How many GPUs an open driver has.
+int countGpus();
+
+/// Each returns whether `status` is a success. If not, the call fails with
+/// "cannot ACTION: REASON".
+bool check(Call &call, int status, const char *action);
+bool checkBlas(Call &call, int status, const char *action);
+
+/// Like std::mutex, which would need the C++ library. All zeros is unlocked.
+class Mutex {
+public:
+  void lock() { pthread_mutex_lock(&mutex); }
+  void unlock() { pthread_mutex_unlock(&mutex); }
+
+private:
+  pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+};
+
+} // namespace thunderc::runtime::cuda
+
+#endif // THUNDERC_RUNTIME_CUDA_API_H

@@ -1,0 +1,78 @@
+//===- Gemm.cpp - Matrix products by cuBLAS -------------------------------===//
+
+#include "Session.h"
+
+#include <algorithm>
+#include <mutex>
+
+using namespace thunderc::runtime;
+using namespace thunderc::runtime::cuda;
+
+namespace {
+/// In elements.
+struct Strides {
+  int64_t batch, row, column;
+};
+
+/// c[batch][m][n] is the sum over k of a[batch][m][k] * b[batch][k][n].
+struct Product {
+  /// Of a and b: f32, f64, f16 or bf16. With the last two, c is f32.
+  int64_t dtype;
+  int64_t batch, m, n, k;
+  /// Each matrix has a stride of 1, and c has it along its rows.
+  Strides a, b, c;
+};
+
+/// How cuBLAS, whose matrices are column-major, sees a matrix's transpose.
+struct Operand {
+  Operand(Strides strides, int64_t columns) {
+    bool isRowMajor = strides.column == 1 && strides.row >= columns;
+    operation = isRowMajor ? asIs : transposed;
+    leading = static_cast<int>(isRowMajor ? strides.row : strides.column);
+  }
+
+  int operation, leading;
+};
+} // namespace
+
+/// Overwrites c.
+extern "C" void thunderc_rt_cuda_gemm(Call *call, const Product *product,
+                                      const void *a, const void *b, void *c) {
+  if (call->status)
+    return;
+  static constexpr int types[] = {typeF32, typeF64, typeF16, typeBF16};
+  static constexpr float floats[] = {1, 0};
+  static constexpr double doubles[] = {1, 0};
+  int type = types[product->dtype], cType = typeF32, compute = computeF32;
+  const void *one = &floats[0], *zero = &floats[1];
+  if (type == typeF64) {
+    cType = typeF64;
+    compute = computeF64;
+    one = &doubles[0];
+    zero = &doubles[1];
+  } else if (type == typeF32 && program.device->allowTf32) {
+    compute = computeTf32;
+  }
+
+  // The transpose of c is the product of the transposes of b and a.
+  int batch = static_cast<int>(product->batch),
+      m = static_cast<int>(product->m), n = static_cast<int>(product->n),
+      k = static_cast<int>(product->k);
+  Operand left(product->b, n), right(product->a, k);
+  int cLeading = std::max(static_cast<int>(product->c.row), n);
+
+  Gpu &gpu = call->session->gpu;
+  std::lock_guard lock(gpu.blasMutex);
+  int status = cublasSetStream(gpu.blas, call->stream());
+  if (status == 0 && batch == 1)
+    status = cublasGemmEx(gpu.blas, left.operation, right.operation, n, m, k,
+                          one, b, type, left.leading, a, type, right.leading,
+                          zero, c, cType, cLeading, compute, defaultAlgorithm);
+  else if (status == 0)
+    status = cublasGemmStridedBatchedEx(
+        gpu.blas, left.operation, right.operation, n, m, k, one, b, type,
+        left.leading, product->b.batch, a, type, right.leading,
+        product->a.batch, zero, c, cType, cLeading, product->c.batch, batch,
+        compute, defaultAlgorithm);
+  checkBlas(*call, status, "multiply matrices");
+}

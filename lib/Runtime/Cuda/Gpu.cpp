@@ -1,0 +1,240 @@
+//===- Gpu.cpp - What a library keeps on each GPU -------------------------===//
+
+#include "Gpu.h"
+#include "thunderc/Runtime/Text.h"
+
+#include <algorithm>
+#include <cstdlib>
+#include <mutex>
+#include <utility>
+
+using namespace thunderc::runtime;
+using namespace thunderc::runtime::cuda;
+
+static constexpr int mostGpus = 64;
+static constinit Gpu gpus[mostGpus];
+
+static int countUsableGpus() { return std::min(countGpus(), mostGpus); }
+
+/// Zeroed. Null on failure.
+template <typename T>
+static T *allocateOnHost(Call &call, size_t count) {
+  size_t bytes = count * sizeof(T);
+  if (void *memory = allocate(bytes))
+    return static_cast<T *>(memset(memory, 0, bytes));
+  call.fail(THUNDERC_OUT_OF_MEMORY, "out of memory");
+  return nullptr;
+}
+
+static int currentOrdinal() {
+  int current = 0, device = 0;
+  if (cuCtxGetDevice(&current) == 0)
+    for (int ordinal = 0; ordinal < countUsableGpus(); ++ordinal)
+      if (cuDeviceGet(&device, ordinal) == 0 && device == current)
+        return ordinal;
+  return 0;
+}
+
+Gpu &Gpu::at(int ordinal) { return gpus[ordinal]; }
+
+Gpu *Gpu::open(Call &call) {
+  int ordinal = call.isOnGpu() ? call.location.id : currentOrdinal();
+  if (ordinal < 0 || ordinal >= countUsableGpus()) {
+    call.fail(THUNDERC_INVALID_ARGUMENT,
+              "%s: device is cuda:%d, but the last GPU is cuda:%d",
+              call.locatedBy, ordinal, countUsableGpus() - 1);
+    return nullptr;
+  }
+  Gpu &gpu = gpus[ordinal];
+  if (gpu.isReady)
+    return &gpu;
+  std::lock_guard lock(gpu.mutex);
+  if (!gpu.isReady) {
+    gpu.ordinal = ordinal;
+    gpu.isReady = gpu.prepare(call);
+  }
+  return gpu.isReady ? &gpu : nullptr;
+}
+
+/// Keeps each step that succeeds, so that a later call can go on from there.
+bool Gpu::prepare(Call &call) {
+  const DeviceProgram &code = *program.device;
+  int device = 0;
+  if (!check(call, cuDeviceGet(&device, ordinal), "find the GPU"))
+    return false;
+  // It is never released: results and captured graphs may outlive the library.
+  if (!context && !check(call, cuDevicePrimaryCtxRetain(&context, device),
+                         "open the GPU's context"))
+    return false;
+  ContextScope scope(*this);
+  if (!scope.check(call))
+    return false;
+  if (!kernels && !(kernels = allocateOnHost<void *>(
+                        call, code.numKernels + code.numConstants)))
+    return false;
+  constants = kernels + code.numKernels;
+  if (code.numKernels && !loadKernels(call, device))
+    return false;
+  return !code.usesBlas ||
+         (openBlas(call) == THUNDERC_OK &&
+          checkBlas(call, cublasCreate(&blas), "start cuBLAS"));
+}
+
+/// A cubin runs on later minor versions of its architecture. Returns the newest
+/// that `arch` can run, or null.
+static const DeviceImage *findCubin(int arch) {
+  const DeviceImage *best = nullptr;
+  for (const DeviceImage &cubin :
+       std::span(program.device->cubins, program.device->numCubins))
+    if (cubin.arch / 10 == arch / 10 && cubin.arch <= arch &&
+        (!best || best->arch < cubin.arch))
+      best = &cubin;
+  return best;
+}
+
+bool Gpu::loadKernels(Call &call, int device) {
+  const DeviceProgram &code = *program.device;
+  int major = 0, minor = 0;
+  if (!check(call, cuDeviceGetAttribute(&major, capabilityMajor, device),
+             "identify the GPU") ||
+      !check(call, cuDeviceGetAttribute(&minor, capabilityMinor, device),
+             "identify the GPU"))
+    return false;
+  int arch = major * 10 + minor;
+  const DeviceImage *cubin = findCubin(arch);
+  if (!cubin && arch < code.ptx.arch) {
+    call.fail(THUNDERC_UNSUPPORTED_MACHINE,
+              "cuda:%d is too old: it is sm_%d, and this library needs sm_%d "
+              "or newer",
+              ordinal, arch, code.ptx.arch);
+    return false;
+  }
+
+  if (!module) {
+    // A driver older than the toolkit may refuse a cubin, yet take the PTX.
+    void *loaded = nullptr;
+    int status =
+        cubin ? cuModuleLoadData(&loaded, cubin->data) : noBinaryForGpu;
+    if (status == noBinaryForGpu || status == invalidImage)
+      status = cuModuleLoadData(&loaded, code.ptx.data);
+    if (!check(call, status, "load the kernels"))
+      return false;
+    module = loaded;
+  }
+  for (size_t index = 0; index < code.numKernels; ++index)
+    if (!check(call,
+               cuModuleGetFunction(&kernels[index], module,
+                                   code.kernels[index].name),
+               "load the kernels"))
+      return false;
+  return true;
+}
+
+void *Gpu::allocate(Call &call, size_t bytes) const {
+  void *data = nullptr;
+  int status = cuMemAlloc(&data, std::max<size_t>(bytes, 1));
+  return check(call, status,
+               Text()
+                   .append("allocate %zu bytes on cuda:%d", bytes, ordinal)
+                   .get())
+             ? data
+             : nullptr;
+}
+
+void *Gpu::constant(Call &call, int index, const void *data, size_t bytes) {
+  std::lock_guard lock(mutex);
+  if (constants[index])
+    return constants[index];
+  void *copy = allocate(call, bytes);
+  if (!copy)
+    return nullptr;
+  // Other streams may read it as soon as the lock is free.
+  constexpr const char *action = "copy a constant to the GPU";
+  if (check(call, cuMemcpyHtoDAsync(copy, data, bytes, call.stream()),
+            action) &&
+      check(call, cuStreamSynchronize(call.stream()), action))
+    return constants[index] = copy;
+  cuMemFree(copy);
+  return nullptr;
+}
+
+static void destroy(Block *block) {
+  if (block->data)
+    cuMemFree(block->data);
+  if (block->lastUse)
+    cuEventDestroy(block->lastUse);
+  free(block);
+}
+
+Block *Gpu::borrow(Call &call, Scratch::Use use, size_t bytes) {
+  constexpr const char *action = "wait for scratch memory";
+  mutex.lock();
+  Block *block = idle[use];
+  if (block)
+    idle[use] = block->next;
+  mutex.unlock();
+
+  if (block) {
+    bool fits = block->capacity >= bytes;
+    if (!check(call, cuStreamWaitEvent(call.stream(), block->lastUse, 0),
+               action) ||
+        (!fits && !check(call, cuStreamSynchronize(call.stream()), action))) {
+      keep(use, block);
+      return nullptr;
+    }
+    if (fits)
+      return block;
+    destroy(block);
+  }
+
+  block = allocateOnHost<Block>(call, 1);
+  if (!block)
+    return nullptr;
+  block->capacity = bytes;
+  block->data = allocate(call, bytes);
+  if (block->data && check(call, cuEventCreate(&block->lastUse, untimedEvent),
+                           "create an event"))
+    return block;
+  destroy(block);
+  return nullptr;
+}
+
+void Gpu::keep(Scratch::Use use, Block *block) {
+  std::lock_guard lock(mutex);
+  block->next = idle[use];
+  idle[use] = block;
+}
+
+void Gpu::giveBack(Call &call, Scratch::Use use, Block *block) {
+  if (check(call, cuEventRecord(block->lastUse, call.stream()),
+            "record an event"))
+    keep(use, block);
+  else
+    destroy(block);
+}
+
+void Gpu::close() {
+  if (!kernels)
+    return;
+
+  ContextScope scope(*this);
+  if (scope.status != 0 || cuCtxSynchronize() != 0)
+    return;
+  if (blas)
+    cublasDestroy(blas);
+  if (module)
+    cuModuleUnload(module);
+  for (void *constant : std::span(constants, program.device->numConstants))
+    if (constant)
+      cuMemFree(constant);
+  for (Block *&list : idle)
+    while (list)
+      destroy(std::exchange(list, list->next));
+  free(kernels);
+}
+
+[[gnu::destructor]] static void closeAll() {
+  if (leaveDriver())
+    for (Gpu &gpu : gpus)
+      gpu.close();
+}
