@@ -11,3 +11,5 @@ foreach(level Symbolic Prims Import Kernel CodeGen Target Driver Loader)
     target_link_libraries(thunderc-unit PUBLIC thunderc-${level})
   endif()
 endforeach()
+
+add_subdirectory(StandIn)
