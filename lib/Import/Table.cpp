@@ -88,6 +88,12 @@ void Table::insert(Row row) {
   }
 }
 
+StringRef Table::withRank(StringRef schema, int64_t rank) {
+  std::string &text = schemas.emplace_back(schema);
+  llvm::replace(text, '#', static_cast<char>('0' + rank));
+  return text;
+}
+
 void Table::exclude(StringRef names, StringRef reason) {
   for (StringRef name : llvm::split(names, '|'))
     excluded[name] = reason;

@@ -97,6 +97,12 @@ public:
                  Promotion promotion = Promotion::Widen) {
     insert({schema, Row::Kind::Pointwise, adapt(body), accepts, promotion});
   }
+  /// Makes a computed schema live as long as the table.
+  StringRef keep(const llvm::Twine &schema) {
+    return schemas.emplace_back(schema.str());
+  }
+  /// Likewise, with `rank` for each `#`, as in "aten.max_pool#d".
+  StringRef withRank(StringRef schema, int64_t rank);
   /// Gives every overload of `target` a second name.
   void alias(StringRef name, StringRef target) { aliases[name] = target; }
   /// Refuses `names`, separated by `|`, for a reason such as "it is random".
@@ -128,9 +134,18 @@ private:
       }(std::make_index_sequence<Traits::num_args>());
     };
   }
+  /// A body may also take all its arguments as one ArrayRef.
+  template <typename F>
+    requires(llvm::function_traits<F>::num_args == 1) &&
+            std::same_as<typename llvm::function_traits<F>::template arg_t<0>,
+                         ArrayRef<Object>>
+  static F adapt(F body) {
+    return body;
+  }
   void insert(Row row);
 
   std::deque<Row> rows;
+  std::deque<std::string> schemas;
   llvm::StringMap<SmallVector<Overload, 2>> index;
   llvm::StringMap<StringRef> aliases, excluded;
 };

@@ -174,7 +174,7 @@ static Tensor window(int64_t length, bool periodic, OptionalDType given,
       .to(dtype);
 }
 
-static void addWindows(Table &table) {
+static void addSignalWindows(Table &table) {
   constexpr double turn = 2 * std::numbers::pi;
   auto add = [&](StringRef schema, auto shape) {
     table.add(schema, [=](int64_t length, bool periodic, OptionalDType dtype) {
@@ -319,7 +319,7 @@ void addFactories(Table &table) {
   addStrided(table);
   addFills(table);
   addSequences(table);
-  addWindows(table);
+  addSignalWindows(table);
 }
 
 } // namespace thunderc::importer

@@ -37,6 +37,22 @@ inline void requireShape(StringRef name, const MaybeTensor &x,
             shape, x->shape());
 }
 
+/// `shape` with other sizes for its last dimensions.
+inline Exprs withLast(ArrayRef<Expr> shape, ArrayRef<Expr> last) {
+  Exprs result(shape.drop_back(last.size()));
+  llvm::append_range(result, last);
+  return result;
+}
+
+/// An input of channels with `rank` further dimensions, or a batch of those.
+/// Only the batch may be empty.
+inline void requireImages(const Tensor &x, int64_t rank) {
+  requireRank("the input", x, rank + 1, rank + 2);
+  require(product(x.shape().take_back(rank + 1)) != 0,
+          "only the batch dimension may have size 0, but got shape {0}",
+          x.shape());
+}
+
 /// Floats as the layers compute with them.
 inline Tensor widenFloats(const Tensor &x) {
   requireKind(x.dtype(), Floats);

@@ -174,6 +174,7 @@ Inferred LayoutOp::inferType() {
     break;
   case LayoutRule::Preserve:
   case LayoutRule::Keep:
+  case LayoutRule::PreserveRows:
     if (getModels().empty() || sizesOf(getModels()[0]) != type.getSizes())
       return invalid("the rule needs a model of the same shape");
     break;

@@ -95,6 +95,14 @@ static Exprs apply(LayoutRule rule, ArrayRef<Expr> sizes, ValueRange models,
   case LayoutRule::Keep:
     return layouts.front().repeatsElements() ? preservedStrides(layouts.front())
                                              : Exprs(layouts.front().strides);
+  case LayoutRule::PreserveRows:
+    return llvm::all_of(layouts,
+                        [](const Layout &layout) {
+                          return layout.strides.empty() ||
+                                 layout.strides.back() == 1;
+                        })
+               ? preservedStrides(layouts.front())
+               : contiguousStrides(sizes);
   case LayoutRule::Elementwise:
     return elementwiseStrides(sizes, layouts);
   case LayoutRule::AllSuggest:
