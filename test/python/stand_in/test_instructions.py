@@ -15,7 +15,7 @@ COUNT = 1024
 PRELUDE = """
 #define VECTOR(T, n) T __attribute__((ext_vector_type(n)))
 typedef VECTOR(signed char, 4) i8x4; typedef VECTOR(short, 2) i16x2; typedef VECTOR(float, 4) f32x4;
-typedef VECTOR(_Float16, 2) f16x2; typedef VECTOR(__bf16, 2) bf16x2; typedef VECTOR(float, 2) f32x2;
+typedef VECTOR(_Float16, 2) f16x2; typedef VECTOR(float, 2) f32x2;
 #ifdef __NVPTX__
 #define KERNEL __attribute__((nvptx_kernel))
 #define EACH int i = __nvvm_read_ptx_sreg_ctaid_x() * 64 + __nvvm_read_ptx_sreg_tid_x();
@@ -134,7 +134,6 @@ def test_floats(tmp_path):
     cases += [(a, b, "a") for a in INTEGERS + scalars for b in scalars]
     cases += [(a, b, "a") for a in INTEGERS for b in INTEGERS]
     cases += [(a, b, "a > -1 && a < 127 ? a : 0") for a in scalars for b in INTEGERS]
-    cases += [("float", "float", "(__bf16)a")]
     compare(tmp_path, cases)
 
 
@@ -175,6 +174,7 @@ def test_libdevice_against_libm(tmp_path):
         ("cvt.rzi.s32.f64 %r1, 0d7FF8000000000000;", 0x80000000),
         ("cvt.sat.u8.s32 %r1, 300;", 255),
         ("cvt.rn.bf16x2.f32 %r1, 0f3F808000, 0f3F818000;", 0x3F803F82),
+        ("cvt.rn.bf16.f32 %h0, 0f00018000; cvt.u32.u16 %r1, %h0;", 2),
         ("mov.b32 %r0, 0x40004040; fma.rn.bf16x2 %r1, %r0, %r0, %r0;", 0x40C04140),
         ("rcp.approx.ftz.f64 %d0, 0d4008000000000000; cvt.u32.u64 %r1, %d0;", 0),
         ("shl.b32 %r1, 1, 32;", 0),
