@@ -12,9 +12,10 @@ DTYPES = [torch.float32] * 12 + [torch.int64, torch.int32, torch.float64, torch.
 DTYPES += [torch.float16, torch.bool, torch.uint8, torch.int8, torch.int16, torch.complex64]
 SMALL_SIZES = [1, 1, 2, 2, 3, 3, 4, 4, 5, 6, 7, 8, 9]
 # Around the widths of vectors, unrolled loops and tiles.
-MEDIUM_SIZES = [15, 16, 17, 31, 32, 33, 48, 63, 64, 65, 100, 127, 128, 130]
+MEDIUM_SIZES = [15, 16, 17, 31, 32, 33, 48, 63, 64, 65, 100, 127, 128, 130, 257, 768]
 # Enough for threads, and for rows that outgrow a cache.
-LARGE_SHAPES = [[300_007], [3, 70_001], [40_003, 5], [517, 515], [64, 2048], [9, 129, 131], [2, 33, 37, 64]]
+LARGE_SHAPES = [[300_007], [3, 70_001], [40_003, 5], [517, 515], [64, 2048], [2048, 64], [9, 129, 131]]
+LARGE_SHAPES += [[4, 5000, 8], [2, 33, 37, 64]]
 MOST_ELEMENTS = 700_000
 
 
@@ -40,11 +41,11 @@ class Generator(random.Random):
 
     def shape(self, rank=None):
         if rank is None:
-            if self.chance(0.04):
-                return self.choice(LARGE_SHAPES)
+            if self.chance(0.1):
+                return [size + self.choice([0, 0, -1, 1, 5]) for size in self.choice(LARGE_SHAPES)]
             rank = self.choice([0, 1, 1, 2, 2, 2, 2, 3, 3, 3, 4, 4, 5])
         shape = [self.choice(SMALL_SIZES) for _ in range(rank)]
-        for dim in self.sample(range(rank), min(rank, self.choice([0, 1, 1, 2]))):
+        for dim in self.sample(range(rank), min(rank, self.choice([0, 1, 1, 2, 2]))):
             shape[dim] = 0 if self.chance(0.02) else self.choice(MEDIUM_SIZES)
         return shape if math.prod(shape) < 50_000 else self.shape(rank)
 

@@ -22,11 +22,15 @@ def recipe(weight):
 def generate(seed):
     g = Generator(seed)
     length = g.randint(3, 14)
-    while len(g.program.statements) < length:
+    # A program made of a few recipes repeats them, and so reaches patterns that an even mix would not.
+    recipes = RECIPES if g.chance(0.4) else [binary, *g.sample(RECIPES, g.randint(2, 5))]
+    for _ in range(100):
+        if len(g.program.statements) >= length:
+            break
         with contextlib.suppress(Unreliable):
             if not g.program.arguments or g.chance(0.02):
                 g.argument(g.shape())
-            g.choice(RECIPES)(g)
+            g.choice(recipes)(g)
     return g.finish()
 
 
@@ -138,7 +142,7 @@ def unfold(g, x):
 
 
 def restride(g, x):
-    """Stays inside a fresh tensor, whose layout then decides the values."""
+    """Of a fresh tensor, whose layout then decides the values."""
     x = g.call("clone.default", x)
     shape = [g.choice(SMALL_SIZES) for _ in range(g.randint(1, 3))]
     return g.call("as_strided.default", x, shape, g.strides(shape), g.randint(0, 3))
@@ -248,6 +252,18 @@ def reduce(g):
         g.call(g.choice(["sub.Tensor", "mul.Tensor"]), x, reduced)
 
 
+@recipe(3)
+def meet_own_transpose(g):
+    x = g.pick(lambda tensor: tensor.dim() > 1)
+    first, second = g.sample(range(g[x].dim()), 2)
+    size = min(g[x].shape[first], g[x].shape[second])
+    square = g.call("slice.Tensor", g.call("slice.Tensor", x, first, 0, size), second, 0, size)
+    other = g.call("transpose.int", square, first, second)
+    if g.chance(0.5):
+        other = g.call(g.choice(["sum.dim_IntList", "amax.default"]), other, [first], True)
+    g.call(g.choice(["sub.Tensor", "sub_.Tensor"]), square, g.call("neg.default", other))
+
+
 @recipe(6)
 def normalize(g):
     x, dim = g.pick_with_dim()
@@ -302,7 +318,7 @@ def write(g):
     target = g.pick()
     for _ in range(g.choice([0, 1, 1, 2])):
         target = g.choice(VIEWS)(g, target)
-    match g.randrange(7):
+    match g.randrange(8):
         case 0:
             g.call("fill_.Scalar", target, g.number(target))
         case 1:
@@ -312,6 +328,10 @@ def write(g):
             g.call("copy_.default", target, g.call("flip.default", target, some_dims(g, target)))
         case 3:
             g.call("copy_.default", target, g.partner(target))
+        case 4 if g[target].dim() > 0:
+            # Likewise when each element comes from its neighbour.
+            shifted = g.call("roll.default", target, [g.choice([-1, 1])], [g.randrange(g[target].dim())])
+            g.call("add_.Tensor", target, shifted)
         case _:
             other = g.partner(target) if g.chance(0.7) else g.number(target)
             g.call(g.choice(["add_", "sub_", "mul_"]) + ".Tensor", target, other)
