@@ -36,6 +36,10 @@ APPROXIMATE = words("""
 # These show the sign of a zero divisor, which sums and extremes leave open.
 DIVISIONS = words("div remainder fmod")
 
+# Eager refuses these too, unless it has returned early because the result is empty.
+UNSUPPORTED = {("matmul", torch.bool)}
+UNSUPPORTED |= {(family, torch.complex64) for family in words("amax amin max min argmax argmin sort topk")}
+
 
 def magnitude(tensor):
     """The largest finite absolute value."""
@@ -145,6 +149,8 @@ class Reference:
         errors = [self.error(name) for name in statement.inputs]
         if statement.family in DIVISIONS and len(inputs) > 1:
             require((inputs[1] != 0).all())
+        if inputs and (statement.family, inputs[0].dtype) in UNSUPPORTED:
+            raise Unreliable
         if statement.family == "rsqrt":
             require((inputs[0] != 0).all())
         if statement.family == "slice_scatter":
