@@ -1,0 +1,115 @@
+"""What OpInfo's samples leave out of the views, reductions, sorts and indexing: sizes, NaNs and run-time errors."""
+
+import math
+
+import pytest
+import thunderc
+import torch
+from opinfo.recording import Recording, trace_of
+
+aten, prims = torch.ops.aten, torch.ops.prims
+INF, NAN = math.inf, math.nan
+
+
+@pytest.fixture
+def compiled(library_of):
+    """Runs a function eagerly. Gives its library, fresh arguments in order of first use, and eager's results."""
+
+    def build(function):
+        recording = Recording(function, decomposed=False)
+        assert recording.error is None
+        return thunderc.load(str(library_of(trace_of([recording])[0]))), recording.before, recording.outputs
+
+    return build
+
+
+@pytest.fixture
+def check(compiled):
+    def compare(function):
+        library, arguments, expected = compiled(function)
+        torch.testing.assert_close(library(*arguments), expected, equal_nan=True)
+
+    return compare
+
+
+def random(*sizes, dtype=torch.float64):
+    return torch.randn(sizes, dtype=dtype, generator=torch.Generator().manual_seed(0))
+
+
+def test_ties_nans_and_infinities(check):
+    x = torch.tensor([[2, NAN, -INF, 2, NAN, INF], [1, 3, 3, -0.0, 0, 1], [-INF] * 6, [NAN] * 6]).repeat(1, 7)
+    check(lambda: [x.max(1), x.min(0), x.argmax(), x.cummax(1), x.cummin(1), x.logsumexp(1), x.logcumsumexp(1)])
+    check(lambda: [x.sort(stable=True), x.sort(stable=True, descending=True), x.topk(3)[0], x.nansum(1)])
+    check(lambda: [x.median(1)[0], x.nanmedian(1)[0], x.median(), x.kthvalue(40)[0], x.nanmean(0)])
+
+
+def test_prefixes_far_below_the_maximum_do_not_underflow(check):
+    x = torch.linspace(-3000, 3000, 101, dtype=torch.float64)
+    check(lambda: x.logcumsumexp(0))
+
+
+@pytest.mark.parametrize("length", [1, 2, 7, 8, 1000])
+def test_bisection(check, length):
+    bounds = (random(length) * 4).round().sort().values
+    values = torch.cat([(random(300) * 5).round(), torch.tensor([NAN, INF, -INF])])
+    check(lambda: [torch.bucketize(values, bounds, right=right) for right in (False, True)])
+
+
+@pytest.mark.parametrize("length", [33, 37, 400, 4096])
+def test_long_fourier_transforms(check, length):
+    x, z = random(3, length), random(length, 2, dtype=torch.complex128)
+    check(lambda: [torch.fft.rfft(x), torch.fft.ifft(z, dim=0), torch.fft.irfft(z, length, dim=0)])
+
+
+def test_assignment_through_a_mask(check):
+    x, values = random(2, 3, 4), random(2, 2, 4)
+    mask = torch.tensor([True, False, True])
+    check(lambda: [aten.index_put(x, [None, mask], v, add) for v in (values, values[0, 0]) for add in (False, True)])
+
+
+def test_prims(check):
+    x = (random(2, 3, 4) * 9).to(torch.int32)
+    iota = dict(start=7, step=-3, dtype=torch.int16, device=torch.device("cpu"), requires_grad=False)
+    check(lambda: [prims.sum(x, [0, 2]), prims.prod(x, [1]), prims.rev(x, [2]), prims.iota(5, **iota)])
+    check(lambda: [prims.var(x.double(), [1], 0.5), prims.split_dim(x, 2, 2), prims.collapse(x, 0, 1)])
+
+
+def test_xor_sum(library_of):
+    trace = 'def f(x: "i16[3, 2]"):\n  return torch.ops.prims.xor_sum.default(x, [0])'
+    x = torch.tensor([[-5, 77], [1234, -32768], [9, 77]], dtype=torch.int16)
+    assert torch.equal(thunderc.load(str(library_of(trace)))(x), x[0] ^ x[1] ^ x[2])
+
+
+def test_index_known_at_run_time(library_of):
+    trace = 'def f(x: "f64[5, 2]", i: "i64[]"):\n  return aten.select(x, 0, aten.item(i)), aten.narrow(x, 0, i, 2)'
+    library, x = thunderc.load(str(library_of(trace))), random(5, 2)
+    torch.testing.assert_close(library(x, torch.tensor(-3)), (x[2], x[2:4]))
+    with pytest.raises(IndexError, match="index 4 is out of range"):
+        library(x, torch.tensor(4))
+
+
+# Each function is compiled for [0, 1], and then called with other integers.
+RUN_TIME_ERRORS = [
+    (lambda i: torch.ones(3).index_select(0, i), [0, -1], "index -1 is out of bounds"),
+    (lambda i: torch.ones(3).index_add(0, i, torch.ones(2)), [3, 0], "index 3 is out of bounds"),
+    (lambda i: torch.ones(3).index_fill(0, i, 2), [-4, 0], "index -4 is out of bounds"),
+    (lambda i: torch.ones(2, 2).take(i), [0, 4], "index 4 is out of bounds"),
+    (lambda i: aten.one_hot(i, 3), [3, 0], "index 3 is out of bounds"),
+    (lambda i: torch.ones(2).masked_scatter(i > 0, torch.ones(1)), [1, 1], "the mask has 2 ones"),
+    (lambda i: aten.index_put(torch.ones(2), [i >= 0], torch.ones(2)), [-1, 1], "selects 1 elements"),
+    (lambda i: i.repeat_interleave(i, output_size=1), [1, 1], "the repeats sum to 2"),
+    (lambda i: i.repeat_interleave(i, output_size=1), [2, -1], "cannot be negative, but one is -1"),
+    (lambda i: torch.ones(3).quantile(i.float()), [0, 2], "q values must be in the range"),
+    (lambda i: aten.embedding_bag(torch.ones(3, 2), i * 0, i)[0], [1, 1], "offsets are out of range"),
+]
+
+
+@pytest.mark.parametrize(("function", "bad", "message"), RUN_TIME_ERRORS)
+def test_run_time_errors(compiled, function, bad, message):
+    good, bad = torch.tensor([0, 1]), torch.tensor(bad)
+    library, _, expected = compiled(lambda: function(good))
+    torch.testing.assert_close(library(good), expected)
+    with pytest.raises((RuntimeError, IndexError)):
+        function(bad)
+    with pytest.raises(thunderc.Error, match=message):
+        library(bad)
