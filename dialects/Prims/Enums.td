@@ -35,7 +35,7 @@ def LayoutRule : I32EnumAttr<"LayoutRule", "one of eager's stride rules", [
   I32EnumAttrCase<"Order", 6, "order">,
   // The parameters are the strides.
   I32EnumAttrCase<"Strides", 7, "strides">,
-  // The first model's own strides, gaps and all, unless it repeats elements.
+  // The first model's own strides, gaps and all, unless they may overlap.
   I32EnumAttrCase<"Keep", 8, "keep">,
   // As `preserve` if every model's last stride is 1; else contiguous.
   I32EnumAttrCase<"PreserveRows", 9, "preserve_rows">

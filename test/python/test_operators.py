@@ -38,7 +38,9 @@ def random(*sizes, dtype=torch.float64):
 
 def test_ties_nans_and_infinities(check):
     x = torch.tensor([[2, NAN, -INF, 2, NAN, INF], [1, 3, 3, -0.0, 0, 1], [-INF] * 6, [NAN] * 6]).repeat(1, 7)
-    check(lambda: [x.max(1), x.min(0), x.argmax(), x.cummax(1), x.cummin(1), x.logsumexp(1), x.logcumsumexp(1)])
+    check(
+        lambda: [x.max(1), x.min(0), x.argmax(), x.cummax(1), x.cummin(1), x.logsumexp(1), x.logcumsumexp(1)]
+    )
     check(lambda: [x.sort(stable=True), x.sort(stable=True, descending=True), x.topk(3)[0], x.nansum(1)])
     check(lambda: [x.median(1)[0], x.nanmedian(1)[0], x.median(), x.kthvalue(40)[0], x.nanmean(0)])
 
@@ -64,7 +66,11 @@ def test_long_fourier_transforms(check, length):
 def test_assignment_through_a_mask(check):
     x, values = random(2, 3, 4), random(2, 2, 4)
     mask = torch.tensor([True, False, True])
-    check(lambda: [aten.index_put(x, [None, mask], v, add) for v in (values, values[0, 0]) for add in (False, True)])
+    check(
+        lambda: [
+            aten.index_put(x, [None, mask], v, add) for v in (values, values[0, 0]) for add in (False, True)
+        ]
+    )
 
 
 def test_prims(check):

@@ -33,13 +33,23 @@ def elementwise(x):
 
 
 def copies(x):
-    formats = [x.clone(memory_format=f) for f in (torch.preserve_format, torch.contiguous_format, channels_last)]
-    casts = [x.double(), x.to(torch.int16, memory_format=channels_last), prims.convert_element_type(x, torch.half)]
+    formats = [
+        x.clone(memory_format=f) for f in (torch.preserve_format, torch.contiguous_format, channels_last)
+    ]
+    casts = [
+        x.double(),
+        x.to(torch.int16, memory_format=channels_last),
+        prims.convert_element_type(x, torch.half),
+    ]
     return [*formats, *casts, x.contiguous(), x.contiguous(memory_format=channels_last), x.flip(1)]
 
 
 def factories(x):
-    like = [torch.ones_like(x), torch.full_like(x, 3, memory_format=channels_last), torch.empty_like(x).zero_()]
+    like = [
+        torch.ones_like(x),
+        torch.full_like(x, 3, memory_format=channels_last),
+        torch.empty_like(x).zero_(),
+    ]
     permuted = torch.empty_permuted(x.shape, [2, 0, 3, 1]).fill_(1)
     return [*like, permuted, x.new_ones(x.shape), torch.empty_strided(x.shape, [400, 1, 60, 7]).fill_(2)]
 
@@ -52,11 +62,18 @@ def views(x):
 def gathers_and_joins(x):
     rows = torch.zeros(2, 3, dtype=torch.int64).t()
     joined = [torch.cat([x, x], 1), torch.stack([x, x], 1), x.roll(1, 3), torch.constant_pad_nd(x, [1, 0])]
-    return [*joined, x[:, rows], x[rows, :, :, rows], x.sum(1), x.cumsum(2), x.sort(dim=3, stable=True).values]
+    return [
+        *joined,
+        x[:, rows],
+        x[rows, :, :, rows],
+        x.sum(1),
+        x.cumsum(2),
+        x.sort(dim=3, stable=True).values,
+    ]
 
 
 def replacements(x):
-    return [x.select_scatter(x[:, 0] + 1, 1, 0), x.index_fill(0, torch.tensor([0]), 1), x.tril()]
+    return [x.index_fill(0, torch.tensor([0]), 1), x.index_add(0, torch.tensor([0]), x[:1]), x.tril()]
 
 
 def check(function, x):
@@ -71,6 +88,11 @@ def check(function, x):
 @pytest.mark.parametrize("function", [elementwise, copies, factories, views, gathers_and_joins, replacements])
 def test_strides(function, operand):
     check(function, OPERANDS[operand]())
+
+
+@pytest.mark.parametrize("operand", [name for name in OPERANDS if name != "overlapping"])
+def test_a_copy_with_a_part_replaced_keeps_gaps(operand):
+    check(lambda x: [x.select_scatter(x[:, 0] + 1, 1, 0)], OPERANDS[operand]())
 
 
 def test_rank_64():

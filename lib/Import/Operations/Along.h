@@ -9,16 +9,25 @@
 
 #include "Table.h"
 
+#include "llvm/Support/Format.h"
+
 namespace thunderc::importer {
 
 using OptionalInt = std::optional<int64_t>;
 using OptionalFormat = std::optional<MemoryFormat>;
 using OptionalDType = std::optional<DType>;
 
+/// For messages, in which a double would have two decimals.
+inline auto shortly(double number) { return llvm::format("%g", number); }
+
 inline Exprs replaced(ArrayRef<Expr> list, int64_t dim, const Expr &value) {
   Exprs result(list);
   result[dim] = value;
   return result;
+}
+
+inline Exprs sizesAlong(const Tensor &x, ArrayRef<int64_t> dims) {
+  return llvm::map_to_vector<4>(dims, [&](int64_t dim) { return x.size(dim); });
 }
 
 /// Appends dimensions of size 1 until there are `rank`.
@@ -29,6 +38,13 @@ inline Tensor padRank(const Tensor &x, int64_t rank) {
 /// Most operators treat a 0-d tensor as a vector of one element.
 inline Tensor atLeast1d(const Tensor &x) { return padRank(x, 1); }
 inline Tensor flattened(const Tensor &x) { return x.reshape(x.numel()); }
+
+/// The axes of a view. Unlike axesOf it keeps those of size 1, whose strides
+/// can decide the layout of a later result.
+inline Exprs viewAxes(ArrayRef<Expr> sizes) {
+  return axesOf(llvm::map_to_vector(
+      sizes, [](const Expr &size) { return max(size, 2); }));
+}
 
 /// The dimensions that a reduction names; naming none means all.
 inline Ints reducedDims(const Tensor &x, const std::optional<Ints> &dims) {

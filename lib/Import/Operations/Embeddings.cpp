@@ -54,9 +54,9 @@ static Tensor bagNumbers(const Tensor &offsets, const Expr &count) {
 }
 
 /// The bags; each index's bag; the bags' sizes; and the rows of the maxima.
-static Tensors embeddingBag(Tensor weight, Tensor indices, Tensor offsets, bool,
-                            int64_t mode, bool, std::optional<Tensor> scales,
-                            bool lastIsEnd, OptionalInt padding) {
+static Tensors embeddingBag(Tensor weight, Tensor indices, Tensor offsets,
+                            int64_t mode, std::optional<Tensor> scales,
+                            bool lastIsEnd, int64_t padding) {
   require(indices.rank() == 1 && offsets.rank() == 1,
           "indices and offsets must be 1-d, but have shapes {0} and {1}",
           indices.shape(), offsets.shape());
@@ -74,8 +74,7 @@ static Tensors embeddingBag(Tensor weight, Tensor indices, Tensor offsets, bool,
 
   // What is left out goes to a spare bag at the end.
   Tensor bag = bagNumbers(offsets, indices.size(0));
-  Tensor place =
-      where((indices == padding.value_or(-1)) | (bag < 0), bags, bag);
+  Tensor place = where((indices == padding) | (bag < 0), bags, bag);
   auto combine = [&](const Tensor &values, const char *how) {
     return call("aten.index_reduce",
                 {full(replaced(values.shape(), 0, bags + 1), 0, values.dtype()),
@@ -91,7 +90,7 @@ static Tensors embeddingBag(Tensor weight, Tensor indices, Tensor offsets, bool,
                       "amin");
 
   // Eager's fast path reports no bag numbers.
-  if (mode == SumOfBag && padding.value_or(-1) < 0 &&
+  if (mode == SumOfBag && padding < 0 &&
       (weight.dtype() == DType::F32 || weight.dtype() == DType::F16))
     bag = bag.slice(0, 0, 0);
   DType dtype = promoteTypes(indices.dtype(), offsets.dtype());
@@ -112,6 +111,17 @@ static Tensor oneHot(Tensor x, int64_t classes) {
 }
 
 void addEmbeddings(Table &table) {
+  auto bags = [](bool sizePerOffset) {
+    return [=](Tensor weight, Tensor indices, Tensor offsets, bool,
+               int64_t mode, bool, std::optional<Tensor> scales, bool lastIsEnd,
+               OptionalInt padding) {
+      Tensors results = embeddingBag(weight, indices, offsets, mode, scales,
+                                     lastIsEnd, padding.value_or(-1));
+      if (sizePerOffset && lastIsEnd)
+        results[2] = cat({results[2], full(Expr(1), 0, results[2].dtype())}, 0);
+      return results;
+    };
+  };
   table.add("aten.embedding(Tensor weight, Tensor indices, SymInt "
             "padding_idx=-1, bool scale_grad_by_freq=False, bool sparse=False)",
             embedding);
@@ -119,12 +129,17 @@ void addEmbeddings(Table &table) {
             "SymInt num_weights, SymInt padding_idx, bool scale_grad_by_freq)",
             embeddingBackward);
   table.alias("aten.embedding_backward", "thunder.embedding_backward");
+#define OPERANDS                                                               \
+  "(Tensor weight, Tensor indices, Tensor offsets, bool "                      \
+  "scale_grad_by_freq=False, int mode=0, bool sparse=False, Tensor? "          \
+  "per_sample_weights=None, bool include_last_offset=False, int? "             \
+  "padding_idx=None)"
   table.add(
-      "aten._embedding_bag|aten.embedding_bag.{default,padding_idx}(Tensor "
-      "weight, Tensor indices, Tensor offsets, bool scale_grad_by_freq=False, "
-      "int mode=0, bool sparse=False, Tensor? per_sample_weights=None, bool "
-      "include_last_offset=False, int? padding_idx=None)",
-      embeddingBag);
+      "aten._embedding_bag|aten.embedding_bag.{default,padding_idx}" OPERANDS,
+      bags(/*sizePerOffset=*/false));
+  table.add("aten._embedding_bag_forward_only" OPERANDS,
+            bags(/*sizePerOffset=*/true));
+#undef OPERANDS
   table.add("aten.one_hot(Tensor self, int num_classes=-1)", oneHot);
 }
 

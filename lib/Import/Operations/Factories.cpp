@@ -59,10 +59,10 @@ static Expr rangeLength(const Tensor &start, const Tensor &end,
          by = Object(step).as<double>();
   require(by != 0, "step must be nonzero");
   require(std::isfinite(from) && std::isfinite(to),
-          "unsupported range: {0} -> {1}", from, to);
+          "unsupported range: {0} -> {1}", shortly(from), shortly(to));
   require(by > 0 ? to >= from : by < 0 && to <= from,
           "the bounds {0} and {1} are inconsistent with the sign of the step",
-          from, to);
+          shortly(from), shortly(to));
   double length = std::ceil((to - from) / by);
   require(length < 0x1p62, "invalid size, possible overflow?");
   if (!isExact)

@@ -103,10 +103,6 @@ Tensor Transform::operator()(Tensor x, Ints dims, Exprs lengths,
   return x * (1 / (divisor == N ? count : std::sqrt(count)));
 }
 
-Exprs sizesAlong(const Tensor &x, ArrayRef<int64_t> dims) {
-  return llvm::map_to_vector<4>(dims, [&](int64_t dim) { return x.size(dim); });
-}
-
 /// The functions of torch.fft, where a length of -1 is the input's own.
 Tensor transformByOptions(Transform transform, const Tensor &x,
                           std::optional<Exprs> given, std::optional<Ints> named,

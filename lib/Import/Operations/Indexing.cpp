@@ -52,7 +52,7 @@ Selection::Selection(const Tensor &x, Key key, bool checks) {
   int64_t first = adjacent ? indexed.front() : 0;
   shape.insert(shape.begin() + first, common.begin(), common.end());
   Ints inserted = dimRange(first, first + std::ssize(common));
-  Exprs narrow(shape.size(), 1), axes = axesOf(shape), steps;
+  Exprs narrow(shape.size(), 1), axes = viewAxes(shape), steps;
   llvm::copy(common, narrow.begin() + first);
 
   int64_t next = 0;
@@ -65,17 +65,15 @@ Selection::Selection(const Tensor &x, Key key, bool checks) {
     }
     require(size != 0 || product(common) == 0,
             "index is out of bounds for dimension with size 0");
-    auto place = [&](const Tensor &y, ArrayRef<Expr> sizes) {
-      return builder().broadcastInDim(y.expand(common), sizes, inserted);
-    };
+
     steps.push_back(0);
-    models.push_back(place(*index, narrow));
+    models.push_back(index->expand(common).reshape(narrow));
     Tensor wide = index->to(DType::I64);
+    wide = checks && product(shape) != 0
+               ? checkedIndex(wide, size, /*wrapNegative=*/true)
+               : where(wide < 0, wide + size, wide);
     indices.push_back(
-        place(checks && product(shape) != 0
-                  ? checkedIndex(wide, size, /*wrapNegative=*/true)
-                  : where(wide < 0, wide + size, wide),
-              shape));
+        builder().broadcastInDim(wide.expand(common), shape, inserted));
   }
   models.insert(models.begin(), builder().reindex(x, shape, steps));
 }

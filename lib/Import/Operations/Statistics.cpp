@@ -14,8 +14,7 @@ static void requireInexact(DType dtype) {
 }
 
 static Expr countOver(const Tensor &x, ArrayRef<int64_t> dims) {
-  return product(
-      llvm::map_to_vector(dims, [&](int64_t dim) { return x.size(dim); }));
+  return product(sizesAlong(x, dims));
 }
 
 static Tensor mean(Tensor x, Dims given, bool keepdim, OptionalDType asked) {
@@ -56,10 +55,10 @@ struct Spread {
 
 static Tensor powerNorm(const Tensor &x, double order, ArrayRef<int64_t> dims,
                         bool keepdim) {
-  require(order >= 0 && std::isfinite(order) ? true : countOver(x, dims) != 0,
+  require((order >= 0 && std::isfinite(order)) || countOver(x, dims) != 0,
           "cannot compute the {0} norm over an empty dimension of shape {1}, "
           "because the operation has no identity",
-          order, x.shape());
+          shortly(order), x.shape());
   if (order == 2 && x.is(Floats))
     return sqrt(sum(x * x, dims, keepdim));
   Tensor size = abs(x);
@@ -126,7 +125,7 @@ static Tensor renorm(Tensor x, double order, int64_t dim, double limit) {
   require(order > 0 && limit >= 0 && x.rank() > 1,
           "expected p > 0, maxnorm >= 0 and at least 2 dimensions, but got "
           "{0}, {1} and {2}",
-          order, limit, x.rank());
+          shortly(order), shortly(limit), x.rank());
   Ints others = dimRange(0, x.rank());
   llvm::erase(others, wrapDim(dim, x.rank()));
   Tensor norm = vectorNorm(x.widen(), order, others, true);
@@ -144,6 +143,31 @@ static Tensor logSumExp(Tensor given, Ints dims, bool keepdim) {
   Tensor result =
       log(sum(exp(x - keepDims(peak, dims, x.rank())), dims)) + peak;
   return (keepdim ? keepDims(result, dims, x.rank()) : result).to(dtype);
+}
+
+static Tensor histogram(Tensor given, int64_t bins, double from, double to) {
+  requireKind(given.dtype(), Floats);
+  require(bins > 0 && std::isfinite(to - from) && from <= to,
+          "expected bins > 0 and a finite range with min <= max, but got {0} "
+          "and [{1}, {2}]",
+          bins, shortly(from), shortly(to));
+  Tensor x = flattened(given).widen();
+  Tensor low = full({}, from, x.dtype()), high = full({}, to, x.dtype());
+  if (from == to && x.numel() != 0) {
+    low = reduce(Combiner::Min, x, 0);
+    high = amax(x, 0);
+    builder().check(isfinite(low) & isfinite(high), FailureKind::Assertion,
+                    "the range of the values is not finite");
+  }
+  Tensor margin = (low == high).to(x.dtype());
+  low = low - margin;
+  high = high + margin;
+  Tensor bin =
+      minimum(((x - low) * bins / (high - low)).to(DType::I64), bins - 1);
+  Tensor counted = ((x >= low) & (x <= high)).to(DType::I64);
+  return Tensor(builder().scatter(full(Expr(bins), 0, DType::I64), counted,
+                                  bin.value(), Combiner::Sum))
+      .to(given.dtype());
 }
 
 static void addSpreads(Table &table) {
@@ -219,6 +243,8 @@ void addStatistics(Table &table) {
   table.add("aten.logsumexp|aten.special_logsumexp(Tensor self, int[1] dim, "
             "bool keepdim=False)",
             logSumExp);
+  table.add("aten.histc(Tensor self, int bins=100, Scalar min=0, Scalar max=0)",
+            histogram);
   addSpreads(table);
   addVectorNorms(table);
 }

@@ -123,15 +123,16 @@ static Tensor diagonal(Tensor x, int64_t offset, int64_t rowDim,
           "diagonal dimensions cannot be identical, but both are {0}", rowDim);
   Expr row = -max(min(offset, 0), -x.size(rowDim));
   Expr column = min(max(offset, 0), x.size(columnDim));
-  Exprs sizes, indices(x.rank());
-  for (int64_t dim : dimRange(0, x.rank()))
-    if (dim != rowDim && dim != columnDim) {
-      indices[dim] = Expr::axis(sizes.size(), x.size(dim));
-      sizes.push_back(x.size(dim));
-    }
+  Ints others = dimRange(0, x.rank());
+  llvm::erase_if(
+      others, [&](int64_t dim) { return dim == rowDim || dim == columnDim; });
+  Exprs sizes = sizesAlong(x, others), indices(x.rank());
   sizes.push_back(min(x.size(rowDim) - row, x.size(columnDim) - column));
-  indices[rowDim] = row + axesOf(sizes).back();
-  indices[columnDim] = column + axesOf(sizes).back();
+  Exprs axes = viewAxes(sizes);
+  for (auto [dim, axis] : llvm::zip(others, axes))
+    indices[dim] = axis;
+  indices[rowDim] = row + axes.back();
+  indices[columnDim] = column + axes.back();
   return builder().reindex(x, sizes, indices);
 }
 
@@ -146,7 +147,7 @@ static Tensor unfold(Tensor x, int64_t dim, Expr size, Expr step) {
   Exprs sizes =
       replaced(x.shape(), dim, floorDiv(x.size(dim) - size, step) + 1);
   sizes.push_back(size);
-  Exprs indices = axesOf(sizes);
+  Exprs indices = viewAxes(sizes);
   Expr inWindow = indices.pop_back_val();
   indices[dim] = indices[dim] * step + inWindow;
   return builder().reindex(x, sizes, indices);
@@ -256,10 +257,11 @@ static void addTransposes(Table &table) {
   table.view("aten.t(Tensor self)", transposeMatrix);
   table.view("aten.numpy_T(Tensor self)", reverseDims);
   table.view("aten.mT(Tensor self)", transposeMatrices);
-  table.view("aten.mH|aten.adjoint(Tensor self)",
-             [](Tensor x) { return conj(transposeMatrices(x)); });
+  table.view("aten.mH|aten.adjoint(Tensor self)", [](Tensor x) {
+    return call("aten.conj", {transposeMatrices(x)});
+  });
   table.view("aten.matrix_H(Tensor self)", [](Tensor x) {
-    return conj(transposeMatrices(x.rank() > 2 ? transposeMatrix(x) : x));
+    return call("aten.mH", {x.rank() > 2 ? transposeMatrix(x) : x});
   });
 }
 

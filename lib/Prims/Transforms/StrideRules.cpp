@@ -49,8 +49,11 @@ static MaybeStrides unchangedLayout(LayoutOp op) {
     return std::nullopt;
   Layout input = layoutOf(op.getInput());
   Exprs wanted = stridesByRule(op);
+  // An empty tensor counts as contiguous, but not as channels-last.
+  bool anyWillDo =
+      op.getType().isEmpty() && op.getRule() != LayoutRule::ChannelsLast;
   for (auto [size, has, wants] : llvm::zip(input.sizes, input.strides, wanted))
-    if (size != 1 && has != wants && !op.getType().isEmpty())
+    if (size != 1 && has != wants && !anyWillDo)
       return std::nullopt;
   return Exprs(input.strides);
 }
@@ -93,8 +96,8 @@ static Exprs apply(LayoutRule rule, ArrayRef<Expr> sizes, ValueRange models,
   case LayoutRule::Preserve:
     return preservedStrides(layouts.front());
   case LayoutRule::Keep:
-    return layouts.front().repeatsElements() ? preservedStrides(layouts.front())
-                                             : Exprs(layouts.front().strides);
+    return layouts.front().mayOverlap() ? preservedStrides(layouts.front())
+                                        : Exprs(layouts.front().strides);
   case LayoutRule::PreserveRows:
     return llvm::all_of(layouts,
                         [](const Layout &layout) {

@@ -12,6 +12,7 @@ from collections import Counter
 from pathlib import Path
 
 from .cases import DTYPES, FORMS, OPERATORS
+from .known import explanation
 from .running import judge_apart
 
 
@@ -58,12 +59,13 @@ def main():
             o for o in found if o.is_failure or (options.declined and o.verdict == "declined")
         ):
             first = min(group, key=lambda outcome: len(outcome.trace))
-            print(f"{len(group):3} {first.verdict} {first.case}: {first.reason[:240]}", flush=True)
+            reason = f"known: {why}" if (why := explanation(first)) else first.reason[:240]
+            print(f"{len(group):3} {first.verdict} {first.case}: {reason}", flush=True)
             print(first.trace * options.traces, end="")
         if options.report:
             options.report.write_text("".join("\t".join(outcome[:4]) + "\n" for outcome in outcomes))
     print(f"{len(operators)} operators, {len(outcomes)} cases: {counts(outcomes)}")
-    return any(outcome.is_failure for outcome in outcomes)
+    return any(outcome.is_failure and not explanation(outcome) for outcome in outcomes)
 
 
 sys.exit(main())

@@ -111,7 +111,7 @@ def forms_of(op, dtype):
 
 
 def cases_of(operator, dtypes, forms, limit=None, seed=0):
-    """Every sample in every dtype, form and layout, then the error inputs; or a seeded draw of `limit` of each."""
+    """Every error input, and every sample in every dtype, form and layout; or a draw of `limit` of each."""
     op, draw = OPERATORS[operator], random.Random(f"{seed} {operator}")
     dtypes = [dtype for dtype in dtypes if op.supports_dtype(DTYPES[dtype], "cpu")]
     if limit and len(dtypes) > 1:

@@ -69,7 +69,7 @@ def difference(case, recording, results):
         if torch.is_tensor(theirs):
             theirs = theirs.detach()
             if (ours.dtype, ours.shape) != (theirs.dtype, theirs.shape):
-                return f"type: result {k} is {ours.dtype}{list(ours.shape)}, not {theirs.dtype}{list(theirs.shape)}"
+                return f"type: result {k} is {ours.dtype, ours.shape}, not {theirs.dtype, theirs.shape}"
             has_rule = not OPEN_STRIDES.search(case.operator)
             if has_rule and significant_strides(ours) != significant_strides(theirs):
                 return f"strides: result {k}, {list(ours.shape)}, has {ours.stride()}, not {theirs.stride()}"

@@ -1,4 +1,4 @@
-"""Runs a function eagerly and writes down its operators as FX prints them, a hundred times faster than make_fx."""
+"""Runs a function eagerly and writes down its operators as FX prints them, far faster than make_fx."""
 
 import itertools
 import subprocess
