@@ -1,4 +1,4 @@
-"""What OpInfo's samples leave out of the views, reductions, sorts and indexing: sizes, NaNs and run-time errors."""
+"""What OpInfo leaves out of reductions, sorts and indexing: large sizes, NaNs and run-time errors."""
 
 import math
 
@@ -13,7 +13,7 @@ INF, NAN = math.inf, math.nan
 
 @pytest.fixture
 def compiled(library_of):
-    """Runs a function eagerly. Gives its library, fresh arguments in order of first use, and eager's results."""
+    """Gives a function's library, its arguments in order of first use, and eager's results."""
 
     def build(function):
         recording = Recording(function, decomposed=False)
@@ -87,7 +87,8 @@ def test_xor_sum(library_of):
 
 
 def test_index_known_at_run_time(library_of):
-    trace = 'def f(x: "f64[5, 2]", i: "i64[]"):\n  return aten.select(x, 0, aten.item(i)), aten.narrow(x, 0, i, 2)'
+    trace = """def f(x: "f64[5, 2]", i: "i64[]"):
+      return aten.select(x, 0, aten.item(i)), aten.narrow(x, 0, i, 2)"""
     library, x = thunderc.load(str(library_of(trace))), random(5, 2)
     torch.testing.assert_close(library(x, torch.tensor(-3)), (x[2], x[2:4]))
     with pytest.raises(IndexError, match="index 4 is out of range"):
