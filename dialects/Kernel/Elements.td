@@ -44,7 +44,7 @@ def Kernel_StoreOp : Kernel_BodyOp<"store", [Indexed]> {
                             OptionalAttr<Combiner>:$combiner,
                             UnitAttr:$streaming));
   let assemblyFormat = !strconcat("$value `,` $buffer ", indexFormat) # [{
-    oilist(`serial` $serial | `combine` $combiner | `streaming` $streaming)
+    (`serial` $serial^)? (`combine` $combiner^)? (`streaming` $streaming^)?
     attr-dict `:` type($value) `,` type($buffer)
   }];
 }

@@ -19,6 +19,8 @@
 #include "mlir/Target/LLVMIR/Dialect/Builtin/BuiltinToLLVMIRTranslation.h"
 #include "mlir/Target/LLVMIR/Dialect/LLVMIR/LLVMToLLVMIRTranslation.h"
 
+#include "llvm/Support/WithColor.h"
+
 using namespace thunderc;
 
 llvm::ArrayRef<LevelInfo> thunderc::levels() {
@@ -138,7 +140,8 @@ std::optional<std::string> thunderc::compile(llvm::SourceMgr &sources,
     llvm::Expected<std::string> bytes = generate(*module, cpu, options);
     if (bytes)
       return std::move(*bytes);
-    mlir::emitError(module->getLoc(), toString(bytes.takeError()));
+    llvm::WithColor::error(llvm::errs(), "thunderc")
+        << toString(bytes.takeError()) << '\n';
     return std::nullopt;
   }
   markLevel(*module, options.emit, targetName(cpu, options));

@@ -1,0 +1,139 @@
+"""Every schedule, at sizes that bring out its threads, tails, splits and partial results."""
+
+import os
+import subprocess
+import sys
+
+import pytest
+import thunderc
+import torch
+import torch.nn.functional as F
+from conftest import ROOT
+from torch.utils._pytree import tree_leaves
+
+bf16, f64, i64, u8, b8 = torch.bfloat16, torch.float64, torch.int64, torch.uint8, torch.bool
+
+
+def norm_gradient(grad, x):
+    scaled = grad * x
+    return grad - scaled.mean(-1, keepdim=True) * x, scaled.sum(0), grad.amax(0)
+
+
+def normalize_in_place(x):
+    return x.sub_(x.mean(-1, keepdim=True)).div_(x.abs().amax(-1, keepdim=True)) + 1
+
+
+def add_rows(table, rows):
+    return table.index_add(0, (rows[:, 0].abs() * 20).long() % len(table), rows)
+
+
+# A schedule that the case must use on a CPU, the program, and its arguments' sizes and dtypes.
+CASES = {
+    "tail": ("pointwise", lambda x, y: x * y + x, [(100_003,), (100_003,)]),
+    "bias": ("pointwise", lambda x, y: (x + y).tanh(), [(301, 333), (333,)]),
+    "short_rows": ("pointwise", lambda x, y: x * y, [(20_001, 3), (3,)]),
+    "bf16": ("pointwise", lambda x, y: (x * y).relu(), [(257, 264, bf16), (257, 1, bf16)]),
+    "flip_and_step": ("pointwise", lambda x: x.flip(1)[:, :500] + x[:, 1::2], [(67, 1001)]),
+    "cat": ("pointwise", lambda x, y: torch.cat([x.exp(), y, -x], 1) * 2, [(130, 77), (130, 200)]),
+    "cat_of_many": ("pointwise", lambda x: torch.cat([x * k for k in range(11)], 1), [(40, 37)]),
+    "pad": ("pointwise", lambda x: F.pad(x.sin(), (9, 20, 1, -2), value=3.0), [(3, 70, 90)]),
+    "streaming": ("pointwise", lambda x: (x + 1, x * 2), [(2731, 1024)]),
+    "transpose": ("transpose", lambda x, y: x + y.t(), [(300, 517), (517, 300)]),
+    "transpose_bytes": ("transpose", lambda x: x.permute(0, 2, 1).contiguous(), [(3, 70, 45, u8)]),
+    "transpose_f64": ("transpose", lambda x, y: x.where(y.t(), 0.5), [(99, 41, f64), (41, 99, b8)]),
+    "softmax": ("row", lambda x: x.softmax(-1), [(130, 1001)]),
+    "softmax_long": ("row", lambda x: x.log_softmax(-1), [(9, 50_257)]),
+    "softmax_one_row": ("row", lambda x: x.softmax(-1), [(1, 400_001)]),
+    "layer_norm": ("row", lambda x, y: F.layer_norm(x + y, (776,)), [(131, 776), (131, 776)]),
+    "group_norm": ("row", lambda x, w: F.group_norm(x, 4, w, w), [(2, 12, 31, 33), (12,)]),
+    "in_place": ("row", normalize_in_place, [(100, 515)]),
+    "total": ("row", lambda x: (x.sum(), x.amin(), (x > 4).any()), [(1_000_003,)]),
+    "outer_and_inner": ("row", lambda x: x.var((0, 2)), [(33, 6, 700)]),
+    "argmax": ("row", lambda x: x.argmax(1), [(70, 999)]),
+    "column": ("column", lambda x: torch.var_mean(x, 0), [(1500, 333)]),
+    "column_wide": ("column", lambda x: (x.sum(1), x.amax(1)), [(2, 50, 5003, i64)]),
+    "column_narrow": ("column", lambda x: x.sum(0), [(30_000, 24, bf16)]),
+    "column_softmax": ("column", lambda x: x.softmax(1), [(3, 100, 700)]),
+    "column_bool": ("column", lambda x: (x > 2.5).any(0), [(100, 300)]),
+    "pooling": ("column", lambda x: F.max_pool2d(x, 3, 2, 1), [(1, 5, 61, 67)]),
+    "row_column": ("row_column", norm_gradient, [(1001, 516), (1001, 516)]),
+    "matmul": ("contraction", lambda a, b: (a @ b).relu(), [(67, 130), (130, 203)]),
+    "linear": ("contraction", F.linear, [(2, 19, 70), (81, 70), (81,)]),
+    "matmul_long": ("contraction", torch.bmm, [(2, 7, 3000, f64), (2, 3000, 20, f64)]),
+    "convolution": ("contraction", lambda x, w: F.conv2d(x, w, None, 2, 1), [(2, 5, 23, 29), (14, 5, 3, 3)]),
+    "scan_rows": ("scan", lambda x: x.cumsum(1), [(50, 1001)]),
+    "scan_columns": ("scan", lambda x: x.cumsum(0), [(100, 1301)]),
+    "scatter": ("scatter", add_rows, [(50, 140), (2000, 140)]),
+    "sort": ("pointwise", lambda x: x.sort(dim=1, stable=True), [(5, 777, u8)]),
+}
+
+
+def arguments_of(name):
+    torch.manual_seed(0)
+
+    def make(*sizes):
+        if not isinstance(sizes[-1], torch.dtype):
+            return torch.randn(sizes)
+        values, dtype = torch.randn(sizes[:-1]), sizes[-1]
+        return (
+            values > 0
+            if dtype == b8
+            else (values if dtype.is_floating_point else values.abs() * 40).to(dtype)
+        )
+
+    return [make(*sizes) for sizes in CASES[name][2]]
+
+
+def check_against_eager(library, name):
+    function, ours = CASES[name][1], arguments_of(name)
+    exact = [x.double() if x.dtype == torch.float32 else x for x in arguments_of(name)]
+    got, want = thunderc.load(library)(*ours), function(*exact)
+    for a, b in zip(tree_leaves([got, ours]), tree_leaves([want, exact]), strict=True):
+        # A sum's error goes with the size of its terms, which the largest result stands for.
+        scale = float(b.abs().max()) if b.is_floating_point() else 0
+        tolerance = {torch.float32: 2e-6, bf16: 2**-7, f64: 1e-13}.get(a.dtype, 0)
+        torch.testing.assert_close(a, b.to(a.dtype), rtol=0, atol=tolerance * scale)
+
+
+@pytest.mark.parametrize(
+    "flags", [(), ("--cpu", "x86-64-v3"), ("--cpu", "x86-64-v2"), ("-O0",)], ids=" ".join
+)
+@pytest.mark.parametrize("name", CASES)
+def test_matches_eager(library_of, name, flags):
+    check_against_eager(library_of(CASES[name][1], *arguments_of(name), flags=flags), name)
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_uses_its_schedule(library_of, name):
+    kind, function, _ = CASES[name]
+    kernels = library_of(
+        function, *arguments_of(name), flags=["--emit=kernels", "--cpu", "znver4"]
+    ).read_text()
+    assert f"schedule<{kind}," in kernels or f"schedule<{kind}>" in kernels
+
+
+def test_long_sums_keep_their_precision(library_of):
+    x = torch.full((8, 1 << 21), 0.1)
+    got = thunderc.load(library_of(lambda x: x / x.sum(1, keepdim=True), x))(x)
+    torch.testing.assert_close(got, torch.full_like(x, 2**-21), rtol=1e-6, atol=0)
+
+
+@pytest.mark.parametrize("dim", [0, 1])
+def test_variance_survives_a_large_mean(library_of, dim):
+    torch.manual_seed(0)
+    x = torch.randn(700, 300) + 1e6
+    got = thunderc.load(library_of(lambda x: x.var(dim), x))(x)
+    torch.testing.assert_close(got, x.double().var(dim).float(), rtol=1e-5, atol=0)
+
+
+@pytest.mark.parametrize("name", ["total", "column", "row_column", "softmax_one_row", "scatter"])
+def test_bits_do_not_depend_on_the_thread_count(library_of, tmp_path, name):
+    library = library_of(CASES[name][1], *arguments_of(name))
+    outputs = []
+    for threads in "1", "2", "5":
+        folder = tmp_path / threads
+        folder.mkdir()
+        command = [ROOT / "build/bin/thunderc-run", library, "--random", "--output", folder]
+        subprocess.run(command, env=os.environ | {"OMP_NUM_THREADS": threads}, check=True, stdout=sys.stderr)
+        outputs.append([path.read_bytes() for path in sorted(folder.iterdir())])
+    assert outputs[0] and outputs[0] == outputs[1] == outputs[2]
