@@ -20,6 +20,8 @@ static constexpr int64_t roundTripCost = 12;
 static constexpr int64_t loadCost = 4;
 /// Bounds the recursion, and the size of a nest before fusion.
 static constexpr unsigned maxDepth = 96;
+/// Each reshape can double the length of an index.
+static constexpr unsigned maxReshapes = 4;
 static constexpr size_t maxInlinedPieces = 8;
 
 namespace {
@@ -46,7 +48,7 @@ struct Demand {
 
   SmallVector<Use, 2> uses;
   double elements = 0;
-  unsigned copies = 0, depth = 0;
+  unsigned copies = 0, depth = 0, reshapes = 0;
 };
 } // namespace
 
@@ -65,6 +67,17 @@ static bool isElementwise(Operation *op) {
 
 static bool isFree(Operation *op) {
   return isa<IndexingOp, AsStridedOp, FullOp, IotaOp>(op);
+}
+
+/// Whether a reshape does more than add or drop dimensions of size 1.
+static bool regroups(Operation *op) {
+  auto withoutOnes = [](Value tensor) {
+    return llvm::filter_to_vector(sizesOf(tensor),
+                                  [](const Expr &size) { return size != 1; });
+  };
+  auto reshape = dyn_cast<ReshapeOp>(op);
+  return reshape &&
+         !llvm::equal(withoutOnes(reshape.getInput()), withoutOnes(reshape));
 }
 
 static double elementsOf(Value tensor) {
@@ -125,7 +138,10 @@ kernel::findRoots(mlir::Block &body, llvm::DenseSet<Value> wanted, bool eager) {
     if (typeOf(value).isEmpty() ||
         (demand.uses.empty() && !roots.contains(value)))
       continue;
-    if (needsBuffer(&op) || demand.depth > maxDepth ||
+    // A view may be far larger than its operand, so it is the last resort.
+    bool isTooDeep = demand.depth > (isFree(&op) ? 2 : 1) * maxDepth ||
+                     (regroups(&op) && demand.reshapes >= maxReshapes);
+    if (needsBuffer(&op) || isTooDeep ||
         (!isa<FullOp, IotaOp>(op) && outlivesCommit(value, nextCommit)) ||
         (!isFree(&op) && (eager || isWorthStoring(value, demand))))
       roots.insert(value);
@@ -137,6 +153,8 @@ kernel::findRoots(mlir::Block &body, llvm::DenseSet<Value> wanted, bool eager) {
     for (Value operand : op.getOperands()) {
       Demand &passed = demands[operand];
       passed.depth = std::max(passed.depth, demand.depth + 1);
+      passed.reshapes =
+          std::max(passed.reshapes, demand.reshapes + regroups(&op));
       if (isElementwise(&op))
         llvm::for_each(demand.uses, [&](Use use) { passed.add(use); });
       else if (needsBuffer(&op))
