@@ -23,6 +23,23 @@ install_packages() {
   "${sudo[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null
 }
 
+# Succeeds if thunderc will find ptxas and libdevice. Where the system has none, NVIDIA's packages from PyPI
+# go into the cache folder, and CUDA_HOME names them.
+find_cuda_toolkit() {
+  local packages=$cache/cuda-13.0
+  compiles_for_cuda() {
+    "$root/build/bin/thunderc" "$root/examples/softmax.trace" --target cuda --gpu-arch sm_80 -o /dev/null 2>/dev/null
+  }
+  compiles_for_cuda && return
+  if [[ ! -d $packages ]]; then
+    echo "Installing ptxas and libdevice in $packages"
+    "$root/scripts/python" -m pip install -q --no-deps --target "$packages" 'nvidia-cuda-nvcc==13.0.*' \
+      'nvidia-nvvm==13.0.*' || return
+  fi
+  export CUDA_HOME=$packages/nvidia/cu13
+  compiles_for_cuda
+}
+
 # Runs each of the command lines, even after one has failed, and then names those that did.
 run_all() {
   local command failed=()

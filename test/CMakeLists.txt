@@ -12,4 +12,13 @@ foreach(level Symbolic Prims Import Kernel CodeGen Target Driver Loader)
   endif()
 endforeach()
 
+# Only to check the runtime's own declarations against.
+find_path(CUDA_INCLUDE_DIR cublas_v2.h HINTS $ENV{CUDA_HOME}/include /usr/local/cuda/include)
+if(CUDA_INCLUDE_DIR)
+  set_source_files_properties(unit/CudaApi.cpp PROPERTIES COMPILE_OPTIONS -isystem${CUDA_INCLUDE_DIR})
+endif()
+
 add_subdirectory(StandIn)
+add_dependencies(thunderc-unit stand-in)
+set_source_files_properties(unit/RuntimeCuda.cpp PROPERTIES
+  COMPILE_DEFINITIONS STAND_IN_DRIVER="$<TARGET_SONAME_FILE:stand-in-driver>")

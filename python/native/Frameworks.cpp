@@ -1,6 +1,7 @@
 //===- Frameworks.cpp - PyTorch and NumPy ---------------------------------===//
 
 #include "Frameworks.h"
+#include "thunderc/Runtime/Values.h"
 
 using namespace thunderc;
 using namespace thunderc::python;
@@ -102,4 +103,21 @@ const thunderc_tensor &python::tensorInCapsule(PyObject *capsule) {
   if (!tensor)
     throw PythonError();
   return *static_cast<thunderc_tensor *>(tensor);
+}
+
+Object python::capsuleOfBytes(const thunderc_tensor &tensor) {
+  // A DLManagedTensor, and behind it the size that it points to.
+  struct Managed {
+    thunderc_tensor tensor;
+    void *context = nullptr;
+    void (*deleter)(Managed *) = [](Managed *self) { delete self; };
+    int64_t size;
+  };
+  auto *managed = new Managed{.size = runtime::spanBytes(tensor)};
+  managed->tensor = {.data = runtime::firstElement(tensor),
+                     .device = tensor.device,
+                     .ndim = 1,
+                     .dtype = {THUNDERC_DTYPE_UINT, 8, 1},
+                     .shape = &managed->size};
+  return Object(PyCapsule_New(managed, "dltensor", nullptr));
 }

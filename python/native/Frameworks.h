@@ -60,6 +60,9 @@ const Framework &defaultFramework();
 /// The tensor in a capsule that `__dlpack__` returned, valid while that is.
 const thunderc_tensor &tensorInCapsule(PyObject *capsule);
 
+/// A DLPack capsule that borrows a tensor's memory, as a row of bytes.
+Object capsuleOfBytes(const thunderc_tensor &tensor);
+
 } // namespace thunderc::python
 
 #endif // THUNDERC_PYTHON_FRAMEWORKS_H

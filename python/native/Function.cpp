@@ -115,9 +115,8 @@ Object Function::deliverView(Converter &converter, thunderc_value &result,
   }
   int gpu = runtime::isOnGpu(tensor) ? tensor.device.id : host;
   if (gpu != host && !isEmpty)
-    return framework.helper.attribute("copy_on_gpu")(
-        Object(PyLong_FromVoidPtr(tensor.data)), specOf(result),
-        Object(PyLong_FromLong(gpu)));
+    return framework.helper.attribute("copy_on_gpu")(capsuleOfBytes(tensor),
+                                                     specOf(result));
   thunderc_value copy = {};
   converter.convertResult(copy, allocate(framework, gpu, index));
   if (!isEmpty)

@@ -6,7 +6,6 @@ Each class is made when a call first needs it, so neither package has to be inst
 import functools
 import importlib.util
 import sys
-import types
 from collections.abc import Callable
 from typing import Any
 
@@ -58,17 +57,18 @@ class Torch:
 
     def gpu_allocator(self, spec: TensorSpec, gpu: int) -> Allocator:
         dtype, device = getattr(self.torch, spec.dtype), self.torch.device("cuda", gpu)
-        return functools.partial(self.torch.empty_strided, dtype=dtype, device=device), (spec.shape, spec.strides)
+        return functools.partial(self.torch.empty_strided, dtype=dtype, device=device), (
+            spec.shape,
+            spec.strides,
+        )
 
     def workspace_allocator(self, nbytes: int, gpu: int) -> Allocator:
         return self.gpu_allocator(TensorSpec("", "uint8", (nbytes,), (1,), nbytes, False, False), gpu)
 
-    def copy_on_gpu(self, address: int, spec: TensorSpec, gpu: int) -> Any:
-        """Copies a result out of memory that the library is about to free."""
-        layout = {"version": 2, "data": (address, False), "typestr": "|u1", "shape": (spec.nbytes,)}
-        borrowed = types.SimpleNamespace(__cuda_array_interface__=layout)
-        copy = self.torch.as_tensor(borrowed, device=self.torch.device("cuda", gpu)).clone()
-        self.torch.cuda.current_stream(gpu).synchronize()
+    def copy_on_gpu(self, memory: Any, spec: TensorSpec) -> Any:
+        """Copies a result out of a DLPack capsule of bytes that the library is about to free."""
+        copy = self.torch.utils.dlpack.from_dlpack(memory).clone()
+        self.torch.cuda.current_stream(copy.device.index).synchronize()
         return self.view(copy, spec, 0)
 
     def view(self, base: Any, spec: TensorSpec, byte_offset: int) -> Any:

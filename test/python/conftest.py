@@ -1,4 +1,5 @@
 import itertools
+import shlex
 import subprocess
 from pathlib import Path
 
@@ -8,8 +9,14 @@ from torch.fx.experimental.proxy_tensor import make_fx
 ROOT = Path(__file__).resolve().parents[2]
 
 
+def pytest_addoption(parser):
+    parser.addoption(
+        "--flags", type=shlex.split, default=[], help="for thunderc, in the tests that use library_of"
+    )
+
+
 @pytest.fixture(scope="session")
-def library_of(tmp_path_factory):
+def library_of(tmp_path_factory, pytestconfig):
     """Compiles the text of a trace, or a function traced on example arguments. Returns the library's path."""
     folder, numbers = tmp_path_factory.mktemp("libraries"), itertools.count()
 
@@ -18,7 +25,7 @@ def library_of(tmp_path_factory):
             graph = make_fx(program, tracing_mode="fake")(*examples)
             program = graph.print_readable(print_output=False, include_stride=True, include_device=True)
         path = folder / f"{next(numbers)}.so"
-        command = [ROOT / "build/bin/thunderc", "-", "-o", path, *flags]
+        command = [ROOT / "build/bin/thunderc", "-", "-o", path, *pytestconfig.getoption("flags"), *flags]
         subprocess.run(command, input=program, text=True, check=True)
         return path
 

@@ -2,7 +2,6 @@
 
 #include "TestLibrary.h"
 #include "thunderc/Runtime/Values.h"
-#include "thunderc/Target/Descriptor.h"
 #include "thunderc/Target/Link.h"
 
 #include "llvm/AsmParser/Parser.h"
@@ -57,7 +56,8 @@ std::string test::function(StringRef name, unsigned slots, StringRef body) {
 }
 
 std::string test::compileObject(StringRef ir, const Signature &signature,
-                                ArrayRef<std::string> cpuFeatures) {
+                                ArrayRef<std::string> cpuFeatures,
+                                const DeviceCode *device) {
   llvm::InitializeNativeTarget();
   llvm::InitializeNativeTargetAsmPrinter();
   llvm::LLVMContext context;
@@ -72,7 +72,7 @@ std::string test::compileObject(StringRef ir, const Signature &signature,
       llvm::TargetRegistry::lookupTarget(triple, error)
           ->createTargetMachine(triple, "x86-64", "", {}, llvm::Reloc::PIC_));
   module->setDataLayout(machine->createDataLayout());
-  addDescriptor(*module, signature, cpuFeatures);
+  addDescriptor(*module, signature, cpuFeatures, device);
 
   SmallVector<char> object;
   llvm::raw_svector_ostream stream(object);
@@ -123,8 +123,9 @@ std::vector<float> test::elementsOf(const thunderc_value &value) {
 }
 
 Library::Library(StringRef ir, const Signature &signature,
-                 ArrayRef<std::string> cpuFeatures) {
-  auto bytes = linkSharedLibrary({compileObject(ir, signature, cpuFeatures)});
+                 ArrayRef<std::string> cpuFeatures, const DeviceCode *device) {
+  auto bytes =
+      linkSharedLibrary({compileObject(ir, signature, cpuFeatures, device)});
   if (!bytes)
     FAIL(toString(bytes.takeError()));
   int file = -1;

@@ -4,7 +4,7 @@
 #define THUNDERC_TEST_UNIT_TESTLIBRARY_H
 
 #include "thunderc/Loader/Loader.h"
-#include "thunderc/Prims/Signature.h"
+#include "thunderc/Target/Descriptor.h"
 
 namespace thunderc::test {
 
@@ -14,7 +14,8 @@ namespace thunderc::test {
 std::string function(StringRef name, unsigned slots, StringRef body);
 
 std::string compileObject(StringRef ir, const Signature &signature,
-                          ArrayRef<std::string> cpuFeatures = {});
+                          ArrayRef<std::string> cpuFeatures = {},
+                          const DeviceCode *device = nullptr);
 
 /// Tensor arguments named a, b and so on, and a tuple of the other slots.
 Signature flatSignature(std::vector<Slot> slots, unsigned numArguments);
@@ -40,7 +41,8 @@ std::vector<float> elementsOf(const thunderc_value &value);
 class Library {
 public:
   Library(StringRef ir, const Signature &signature,
-          ArrayRef<std::string> cpuFeatures = {});
+          ArrayRef<std::string> cpuFeatures = {},
+          const DeviceCode *device = nullptr);
   Library(const Library &) = delete;
   ~Library();
 

@@ -82,8 +82,12 @@ thunderc_status cuda::execute(Call &call) {
 void cuda::release(const thunderc_tensor &result) {
   if (!isDriverOpen())
     return;
-  if (ContextScope scope(Gpu::at(result.device.id)); scope.status == 0)
-    cuMemFree(result.data);
+  ContextScope scope(Gpu::at(result.device.id));
+  if (scope.status != 0)
+    return;
+  // Kernels may still be writing to it, and freeing need not wait for them.
+  cuCtxSynchronize();
+  cuMemFree(result.data);
 }
 
 /// Runs a kernel on a line of blocks. Each of `values` is a parameter itself.

@@ -1,0 +1,82 @@
+"""Packs CUDA libraries, the Python package, checks and a race into a folder for a machine with a GPU.
+
+    scripts/gpu-bundle build/gpu-bundle
+
+There, with only a driver, Python and PyTorch: python gpu-bundle/run.py
+"""
+
+import argparse
+import os
+import shlex
+import shutil
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import programs
+from torch._subclasses import FakeTensorMode
+from torch.fx.experimental.proxy_tensor import make_fx
+
+HERE = Path(__file__).resolve().parent
+ROOT = HERE.parents[1]
+MOST_BYTES = 40_000_000
+
+
+def trace(program, make):
+    with FakeTensorMode():
+        arguments = make()
+    graph = make_fx(lambda *args: program(*args), tracing_mode="fake")(*arguments)
+    return graph.print_readable(print_output=False, include_stride=True, include_device=True)
+
+
+def main():
+    parser = argparse.ArgumentParser(
+        "gpu-bundle", None, __doc__, formatter_class=argparse.RawTextHelpFormatter
+    )
+    parser.add_argument("folder", type=Path, help="a new one, or an earlier bundle to replace")
+    parser.add_argument("--scale", type=int, default=1024, help="of the race's sizes; 1 suits the stand-in")
+    parser.add_argument(
+        "--flags", type=shlex.split, default=[], help="for thunderc: --flags='--gpu-arch sm_89'"
+    )
+    options = parser.parse_args()
+    folder = options.folder
+    if (folder / "scale.txt").exists() and (folder / "libraries").is_dir():
+        shutil.rmtree(folder)
+    elif folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        parser.error(f"{folder} exists, and is not a bundle")
+
+    shutil.copytree(HERE, folder, ignore=shutil.ignore_patterns("pack.py", "__pycache__"), dirs_exist_ok=True)
+    shutil.copytree(
+        ROOT / "build/python/thunderc", folder / "thunderc", ignore=shutil.ignore_patterns("__pycache__")
+    )
+    shutil.copy(ROOT / "benchmarks/workloads.py", folder)
+    (folder / "scale.txt").write_text(f"{options.scale}\n")
+    (folder / "libraries").mkdir()
+
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        runs = []
+        for name, program in (programs.SAMPLES | programs.kernels(options.scale)).items():
+            source = folder / "libraries" / f"{name}.trace"
+            source.write_text(trace(*program))
+            command = [
+                ROOT / "build/bin/thunderc",
+                source,
+                "-o",
+                source.with_suffix(".so"),
+                "--target",
+                "cuda",
+            ]
+            runs.append(pool.submit(subprocess.call, command + options.flags))
+            # The first says once what is wrong with the toolkit or the flags.
+            if runs[0].result():
+                break
+    if any(run.result() for run in runs):
+        return 1
+    size = sum(path.stat().st_size for path in folder.rglob("*"))
+    print(f"{folder}: {len(runs)} libraries, {size / 1e6:.1f} MB. On a GPU: python {folder.name}/run.py")
+    return 0 if size < MOST_BYTES else "error: the bundle is too large"
+
+
+if __name__ == "__main__":
+    sys.exit(main())

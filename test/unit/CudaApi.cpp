@@ -1,0 +1,45 @@
+//===- CudaApi.cpp - The runtime's declarations against NVIDIA's headers --===//
+
+#include <doctest/doctest.h>
+
+#if __has_include(<cublas_v2.h>)
+#include <cuComplex.h>
+#include <cuda.h>
+#include <cuda_bf16.h>
+#include <cuda_fp16.h>
+
+// As C, because for C++ it overloads the products.
+#pragma GCC diagnostic ignored "-Wbuiltin-macro-redefined"
+#pragma push_macro("__cplusplus")
+#undef __cplusplus
+#include <cublas_v2.h>
+#pragma pop_macro("__cplusplus")
+
+#include <string_view>
+
+/// Whether each parameter travels in the same register, with the same width.
+template <typename... Ours, typename Status, typename... Theirs>
+static constexpr bool passAlike(int (*)(Ours...), Status (*)(Theirs...)) {
+  return sizeof(Status) == sizeof(int) &&
+         ((sizeof(Ours) == sizeof(Theirs) && std::is_scalar_v<Theirs> &&
+           !std::is_floating_point_v<Theirs>) &&
+          ...);
+}
+
+#define QUOTED(text) #text
+#define SYMBOL_OF(name) std::string_view(QUOTED(name))
+
+TEST_CASE("the runtime declares the driver and cuBLAS as NVIDIA does") {
+  // NVIDIA's macros turn a name into that of its current version.
+#define DRIVER_FUNCTION(name, suffix, ...)                                     \
+  CHECK(SYMBOL_OF(name) == #name suffix);                                      \
+  CHECK(passAlike(static_cast<int (*)(__VA_ARGS__)>(nullptr),                  \
+                  decltype(&name){}));
+#define BLAS_FUNCTION DRIVER_FUNCTION
+#define CONSTANT(name, value, original) CHECK(original == value);
+#include "Runtime/Cuda/Api.def"
+}
+#else
+TEST_CASE("the runtime declares the driver and cuBLAS as NVIDIA does" *
+          doctest::skip()) {}
+#endif
