@@ -8,7 +8,13 @@ import torch
 from torch import special
 
 INF, NAN = math.inf, math.nan
-THUNDER_DTYPES = {torch.float32: "f32", torch.float64: "f64", torch.int64: "i64", torch.int32: "i32", torch.bool: "b8"}
+THUNDER_DTYPES = {
+    torch.float32: "f32",
+    torch.float64: "f64",
+    torch.int64: "i64",
+    torch.int32: "i32",
+    torch.bool: "b8",
+}
 
 
 @pytest.fixture
@@ -53,7 +59,7 @@ def test_derivatives_of_log_gamma(check):
 
 
 def test_bessel_j(library_of):
-    # Eager's are off by up to 4e-7, so the reference is Bessel's integral, on which the midpoint rule is exact.
+    # Eager's are off by up to 4e-7. The reference is Bessel's integral, by the midpoint rule.
     x = wide_range(torch.float64)
     angles = (torch.arange(128, dtype=torch.float64) + 0.5) * math.pi / 128
     expected = [torch.cos(order * angles - x[:, None] * angles.sin()).mean(1) for order in (0, 1)]
@@ -80,11 +86,20 @@ def test_incomplete_gamma(check):
 
 @pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16, torch.float32, torch.float64])
 def test_division_and_exponents(check, dtype):
-    values = torch.tensor([0, -0.0, 0.1, -0.3, 1, -1, 2.5, 7, -9, 1000, torch.finfo(dtype).tiny / 4, INF, -INF, NAN])
+    values = torch.tensor(
+        [0, -0.0, 0.1, -0.3, 1, -1, 2.5, 7, -9, 1000, torch.finfo(dtype).tiny / 4, INF, -INF, NAN]
+    )
 
     def functions(a, b):
         quotients = [torch.div(a, y, rounding_mode=mode) for mode in ("floor", "trunc") for y in (b, 0.1)]
-        return [*quotients, a % 0.3, torch.logaddexp(a, b), torch.xlogy(a, b), torch.fmax(a, b), *torch.frexp(a)]
+        return [
+            *quotients,
+            a % 0.3,
+            torch.logaddexp(a, b),
+            torch.xlogy(a, b),
+            torch.fmax(a, b),
+            *torch.frexp(a),
+        ]
 
     check(functions, *torch.cartesian_prod(values, values).to(dtype).T.contiguous())
 
@@ -100,7 +115,10 @@ def test_integer_division_and_gcd(check, dtype):
 
 def test_views_as_other_dtypes(check):
     dtypes = [torch.uint8, torch.int16, torch.int32, torch.int64, torch.complex64]
-    check(lambda x: [x.view(dtype) for dtype in dtypes] + [x.view(torch.cfloat).view(torch.int16)], torch.randn(3, 4))
+    check(
+        lambda x: [x.view(dtype) for dtype in dtypes] + [x.view(torch.cfloat).view(torch.int16)],
+        torch.randn(3, 4),
+    )
 
 
 def test_foreach(check):
@@ -113,7 +131,12 @@ def test_foreach(check):
 
 
 def test_numbers_from_item(check_thunder):
-    body = ["i = prims.item(n)", "j = (i * 3 - 1) // 2 % 5", "t = ltorch.mul(x, j / 4)", "return (t, j, i < 0)"]
+    body = [
+        "i = prims.item(n)",
+        "j = (i * 3 - 1) // 2 % 5",
+        "t = ltorch.mul(x, j / 4)",
+        "return (t, j, i < 0)",
+    ]
     check_thunder(body, lambda x, n: (x * 1.0, 4, True), x=torch.randn(3), n=torch.tensor(-7))
 
 
@@ -155,7 +178,11 @@ def test_eager_overrides_thunders_decompositions(check_thunder):
 
     def function(x, q, mask):
         functional = torch.nn.functional
-        return x.relu(), functional.max_pool2d(x, 3, 2, 1), functional.scaled_dot_product_attention(q, q, q, mask)
+        return (
+            x.relu(),
+            functional.max_pool2d(x, 3, 2, 1),
+            functional.scaled_dot_product_attention(q, q, q, mask),
+        )
 
     check_thunder(body, function, x=x, q=torch.randn(1, 2, 4, 4), mask=mask)
 
@@ -170,9 +197,14 @@ def test_thunders_log_softmax(check_thunder):
 
 def test_grouped_products(check_thunder):
     def function(a, b, c, ends):
-        return torch.cat([a[:2] @ b[0], a[2:] @ b[2]]), torch.stack([a.T[:, :2] @ c[:2], c[:4] * 0, a.T[:, 2:] @ c[2:]])
+        return torch.cat([a[:2] @ b[0], a[2:] @ b[2]]), torch.stack(
+            [a.T[:, :2] @ c[:2], c[:4] * 0, a.T[:, 2:] @ c[2:]]
+        )
 
-    body = ["t = prims.transpose(a, (1, 0))", "return prims._grouped_mm(a, b, ends), prims._grouped_mm(t, c, ends)"]
+    body = [
+        "t = prims.transpose(a, (1, 0))",
+        "return prims._grouped_mm(a, b, ends), prims._grouped_mm(t, c, ends)",
+    ]
     ends = torch.tensor([2, 2, 6], dtype=torch.int32)
     check_thunder(body, function, a=torch.randn(6, 4), b=torch.randn(3, 4, 5), c=torch.randn(6, 3), ends=ends)
 

@@ -109,7 +109,7 @@ public:
       if (dropLabel(line, "class ") && next.starts_with("def forward"))
         graphs.push_back(module(line, 0));
       else if (dropLabel(line, "def ") && isTrace(line.text, next))
-        graphs.push_back(function(line, /*readComments=*/true));
+        graphs.push_back(thunderFunction(line));
     }
     return graphs;
   }
@@ -163,6 +163,15 @@ private:
     forward->name = header.text.split(' ').second.split('(').first;
     forward->nested = std::move(nested);
     return std::move(*forward);
+  }
+
+  Graph thunderFunction(const Line &header) {
+    Graph graph = function(header, /*readComments=*/true);
+    // The value in a parameter's `int 2` is only an example.
+    for (Binding &parameter : graph.parameters)
+      if (parameter.type.kind == Type::Kind::Constant)
+        parameter.type.kind = Type::Kind::Number;
+    return graph;
   }
 
   Graph function(const Line &header, bool readComments) {

@@ -69,7 +69,7 @@ static Type numberType(DType dtype, StringRef value, SMLoc loc) {
     type.constant = value == "True";
   else if (dtype == DType::I64 && !value.getAsInteger(10, integer))
     type.constant = integer;
-  else if (dtype == DType::F64 && llvm::to_float(value, real))
+  else if (dtype == DType::F64 && !value.empty() && llvm::to_float(value, real))
     type.constant = real;
   else
     type.kind = Type::Kind::Number;
