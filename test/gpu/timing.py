@@ -38,7 +38,7 @@ def with_inductor(program, arguments):
         compiled = torch.compile(program, fullgraph=True, dynamic=False)
         compiled(*arguments)
     except Exception as error:
-        print(f"  torch.compile is out: {str(error).strip().splitlines()[0][:150]}")
+        print(f"  torch.compile is out: {str(error)[:200]!r}")
         return None
     return lambda: compiled(*arguments)
 
