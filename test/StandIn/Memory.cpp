@@ -62,7 +62,7 @@ const Allocation &standin::accessAllocation(int device, uint64_t address,
                                             uint64_t bytes) {
   const Allocation *found = inSlotOf(address);
   if (!found)
-    fault(Status::IllegalAddress, reinterpret_cast<void *>(address),
+    fault(Status::IllegalAddress, "0x", std::hex, address,
           " is not a device address");
   if (!found->data)
     fault(Status::IllegalAddress, "access to freed memory");

@@ -107,7 +107,7 @@ static void load(Warp &warp, const Instruction &instruction) {
     const uint8_t *data = accessor[lane];
     for (unsigned index = 0; index < instruction.vectorLength; ++index)
       warp.registers[instruction.operands[index + 1]][lane] =
-          read<T>(data + index * sizeof(T));
+          toBits(read<T>(data + index * sizeof(T)));
   });
 }
 

@@ -3,6 +3,7 @@
 #include "Ptx/Syntax.h"
 
 #include <algorithm>
+#include <ranges>
 #include <utility>
 
 using namespace standin;
@@ -104,12 +105,11 @@ static std::optional<Register> specialRegister(std::string_view name) {
 Symbol Builder::lookUp(std::string_view name) {
   std::string_view family =
       name.substr(0, name.find_last_not_of("0123456789") + 1);
-  for (auto scope = frame->scopes.rbegin(); scope != frame->scopes.rend();
-       ++scope) {
-    if (auto found = scope->symbols.find(name); found != scope->symbols.end())
+  for (Scope &scope : std::views::reverse(frame->scopes)) {
+    if (auto found = scope.symbols.find(name); found != scope.symbols.end())
       return found->second;
-    if (std::ranges::count(scope->families, family))
-      return scope->symbols[name] = {kernel.numRegisters++};
+    if (std::ranges::count(scope.families, family))
+      return scope.symbols[name] = {kernel.numRegisters++};
   }
   if (auto index = specialRegister(name))
     return {index};

@@ -121,12 +121,12 @@ template <bool IsMax>
 static void decodeExtremum(Statement &s) {
   static constexpr auto ofNumbers = [](auto a, auto b) {
     bool isLess = a < b || (a == b && std::signbit(a));
-    return b != b || (a == a && isLess != IsMax) ? a : b;
+    return std::isnan(b) || (!std::isnan(a) && isLess != IsMax) ? a : b;
   };
   Type type = s.takeType();
   if (s.take("NaN"))
     emitArithmetic<2>(s, type, [](auto a, auto b) {
-      return a != a || b != b ? a + b : ofNumbers(a, b);
+      return std::isunordered(a, b) ? a + b : ofNumbers(a, b);
     });
   else
     emitArithmetic<2>(s, type, ofNumbers);

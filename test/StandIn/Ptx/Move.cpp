@@ -106,7 +106,7 @@ static void decodeConversion(Statement &s) {
     s.emit(withInteger(to,
                        []<typename T>(T) {
                          return lanewise<double, T>([](double a, T ifNaN) {
-                           return a == a ? saturate<T>(a) : ifNaN;
+                           return std::isnan(a) ? ifNaN : saturate<T>(a);
                          });
                        }),
            {s[0], value, s.constant(ofNaN)});

@@ -47,7 +47,7 @@ bool Statement::take(std::string_view modifier) {
 
 std::optional<unsigned>
 Statement::takeOneOf(std::initializer_list<std::string_view> names) {
-  auto found =
+  const auto *found =
       std::ranges::find_if(names, [&](auto name) { return take(name); });
   return found == names.end() ? std::nullopt
                               : std::optional<unsigned>(found - names.begin());

@@ -11,6 +11,7 @@
 
 #include "Ptx/Warp.h"
 
+#include <cmath>
 #include <cstring>
 #include <functional>
 #include <optional>
@@ -105,7 +106,7 @@ template <typename T>
 uint64_t toBits(T value) {
   // A GPU's single-precision results have one NaN.
   if constexpr (std::is_same_v<T, float>)
-    return value == value ? std::bit_cast<uint32_t>(value) : 0x7fffffff;
+    return std::isnan(value) ? 0x7fffffff : std::bit_cast<uint32_t>(value);
   else if constexpr (std::is_same_v<T, double>)
     return std::bit_cast<uint64_t>(value);
   else

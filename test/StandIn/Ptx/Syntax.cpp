@@ -148,7 +148,9 @@ static Outline parseOutline(Cursor &cursor, Module &module) {
     if (directive == ".version" || directive == ".address_size") {
       cursor.next();
     } else if (directive == ".target") {
-      sscanf(std::string(cursor.next()).c_str(), "sm_%u", &module.arch);
+      std::string_view target = cursor.next();
+      std::from_chars(target.begin() + target.find('_') + 1, target.end(),
+                      module.arch);
     } else if (directive == ".global" || directive == ".const") {
       parseGlobal(cursor, module);
     } else if (directive == ".shared") {
