@@ -1,86 +1,8 @@
-//===- Normalization.cpp - Layer, group, batch and RMS norms --------------===//
+//===- Normalization.cpp - Layer, RMS and group norms ---------------------===//
 
-#include "Layers.h"
+#include "Normalization.h"
 
 namespace thunderc::importer {
-
-namespace {
-
-/// The mean, and the reciprocal of the standard deviation. They are widened,
-/// and broadcast against the input.
-struct Moments {
-  Tensor mean, rstd;
-
-  static Moments of(const Tensor &x, ArrayRef<int64_t> dims, double eps) {
-    auto [variance, mean] = varMean(widenFloats(x), dims, 0, /*keepdim=*/true);
-    return {mean, rsqrt(variance + eps)};
-  }
-  Tensor standardize(const Tensor &x) const {
-    return (widenFloats(x) - mean) * rstd;
-  }
-  /// The gradient of `standardize`, if the moments are those of x over `dims`.
-  Tensor backward(const Tensor &grad, const Tensor &x,
-                  ArrayRef<int64_t> dims) const {
-    Tensor standard = standardize(x);
-    return (grad - meanOver(grad, dims, true) -
-            standard * meanOver(grad * standard, dims, true)) *
-           rstd;
-  }
-};
-
-/// What a batch norm keeps between calls.
-struct RunningStatistics {
-  MaybeTensor mean, variance;
-};
-
-} // namespace
-
-/// The dtype of the parameters, and so of the statistics: the input's, or f32
-/// beside a 16-bit input.
-static DType parameterType(const Tensor &x, ArrayRef<MaybeTensor> parameters) {
-  for (const MaybeTensor &parameter : parameters)
-    if (parameter) {
-      requireSameDType(parameter->dtype() == computeType(x.dtype()) ? *parameter
-                                                                    : x,
-                       parameters);
-      return parameter->dtype();
-    }
-  return x.dtype();
-}
-
-static Tensor affine(Tensor x, const MaybeTensor &weight,
-                     const MaybeTensor &bias = {}) {
-  if (weight)
-    x = x * weight->widen();
-  return bias ? x + bias->widen() : x;
-}
-
-static void requireChannels(const Tensor &x) {
-  require(x.rank() >= 2, "expected at least 2 dimensions, but got shape {0}",
-          x.shape());
-}
-
-/// Checks that an optional parameter has a value for each channel of x.
-static MaybeTensor channelwise(const MaybeTensor &parameter, const Tensor &x) {
-  if (!parameter)
-    return {};
-  require(parameter->numel() == x.size(1),
-          "expected a value for each channel of an input of shape {0}, but got "
-          "shape {1}",
-          x.shape(), parameter->shape());
-  return perChannel(parameter->widen(), x.rank());
-}
-
-/// The gradients of the input, the weight and the bias. The parameters are
-/// shared along `dims`.
-static Object gradients(const Tensor &ofInput, const Tensor &grad,
-                        const Tensor &standard, ArrayRef<int64_t> dims,
-                        DType dtype, const Flags &wanted) {
-  return maskGradients(
-      {ofInput, contiguousCopy(sum(grad.widen() * standard, dims).to(dtype)),
-       contiguousCopy(sum(grad.widen(), dims).to(dtype))},
-      wanted);
-}
 
 //===----------------------------------------------------------------------===//
 // Over the last dimensions
@@ -159,8 +81,12 @@ static Tensors groupNorm(const Tensor &x, int64_t groups,
   Tensor grouped = splitGroups(x, groups);
   DType dtype = parameterType(x, {weight, bias});
   Moments moments = Moments::of(grouped, dimRange(2, grouped.rank()), eps);
-  Tensor result = affine(moments.standardize(grouped).reshape(x.shape()),
-                         channelwise(weight, x), channelwise(bias, x));
+  auto split = [&](const MaybeTensor &parameter) {
+    MaybeTensor values = channelwise(parameter, x);
+    return values ? splitGroups(*values, groups) : values;
+  };
+  Tensor result =
+      moments.normalize(grouped, split(weight), split(bias)).reshape(x.shape());
   auto saved = [&](const Tensor &moment) {
     return contiguousCopy(moment.reshape({x.size(0), groups}).to(dtype));
   };
@@ -188,189 +114,7 @@ static Object groupNormBackward(Tensor grad, Tensor x, Tensor mean, Tensor rstd,
                    wanted);
 }
 
-//===----------------------------------------------------------------------===//
-// Over the batch
-//===----------------------------------------------------------------------===//
-
-static Moments runningMoments(const Tensor &x, const RunningStatistics &running,
-                              double eps) {
-  MaybeTensor mean = channelwise(running.mean, x);
-  MaybeTensor variance = channelwise(running.variance, x);
-  if (!mean || !variance)
-    refuse("running_mean and running_var must be defined in evaluation mode");
-  return {*mean, rsqrt(*variance + eps)};
-}
-
-/// The moments of x over `dims`. They are blended into `running`, averaged over
-/// the batch if `dims` leaves it out.
-static Moments trackedMoments(const Tensor &x, ArrayRef<int64_t> dims,
-                              RunningStatistics &running, double momentum,
-                              double eps) {
-  auto [variance, mean] = varMean(widenFloats(x), dims, 0, /*keepdim=*/true);
-  auto blend = [&](MaybeTensor &old, const Tensor &current) {
-    if (MaybeTensor past = channelwise(old, x); past && old && x.numel() != 0)
-      old = (meanOver(current, 0, true) * momentum + *past * (1 - momentum))
-                .reshape(old->shape())
-                .to(old->dtype());
-  };
-  Expr count = floorDiv(x.numel(), mean.numel());
-  blend(running.mean, mean);
-  blend(running.variance, variance * count / (count - 1));
-  return {mean, rsqrt(variance + eps)};
-}
-
-static void store(const RunningStatistics &targets,
-                  const RunningStatistics &values) {
-  if (targets.mean && values.mean)
-    write(*targets.mean, *values.mean);
-  if (targets.variance && values.variance)
-    write(*targets.variance, *values.variance);
-}
-
-/// The result, the saved moments, and then the new running statistics, which
-/// are also written if `inPlace`.
-static Tensors batchNorm(const Tensor &x, const MaybeTensor &weight,
-                         const MaybeTensor &bias,
-                         const RunningStatistics &running, bool training,
-                         double momentum, double eps, bool inPlace = true) {
-  requireChannels(x);
-  DType dtype =
-      parameterType(x, {weight, bias, running.mean, running.variance});
-  RunningStatistics next = running;
-  Moments moments = training ? trackedMoments(x, nonChannelDims(x.rank()), next,
-                                              momentum, eps)
-                             : runningMoments(x, running, eps);
-  // The weight joins the factor of its channel, which saves a product.
-  Moments scaled{moments.mean, affine(moments.rstd, channelwise(weight, x))};
-  Tensors results = {suggestedLayout(
-      affine(scaled.standardize(x), {}, channelwise(bias, x)).to(x.dtype()),
-      x)};
-  for (const Tensor &moment : {moments.mean, moments.rstd})
-    results.push_back(contiguousCopy(
-        training ? moment.reshape(x.size(1)).to(dtype) : full({0}, 0, dtype)));
-  if (inPlace && training)
-    store(running, next);
-  if (!inPlace && next.mean && next.variance)
-    results.append(
-        {contiguousCopy(*next.mean), contiguousCopy(*next.variance)});
-  return results;
-}
-
-static Object batchNormBackward(Tensor grad, Tensor x, MaybeTensor weight,
-                                MaybeTensor runningMean,
-                                MaybeTensor runningVariance, MaybeTensor mean,
-                                MaybeTensor rstd, bool training, double eps,
-                                Flags wanted) {
-  requireShape("grad_out", grad, x.shape());
-  requireChannels(x);
-  Tensor scaled = affine(grad.widen(), channelwise(weight, x));
-  Ints dims = nonChannelDims(x.rank());
-  require(!training || (mean && rstd),
-          "save_mean and save_invstd must be defined in training mode");
-  Moments moments =
-      training ? Moments{channelwise(mean, x).value_or(0),
-                         channelwise(rstd, x).value_or(1)}
-               : runningMoments(x, {runningMean, runningVariance}, eps);
-  Tensor ofInput =
-      training ? moments.backward(scaled, x, dims) : scaled * moments.rstd;
-  return gradients(suggestedLayout(ofInput.to(x.dtype()), x), grad,
-                   moments.standardize(x), dims,
-                   parameterType(x, {weight, runningMean}), wanted);
-}
-
-static Tensor instanceNorm(Tensor x, MaybeTensor weight, MaybeTensor bias,
-                           MaybeTensor mean, MaybeTensor variance,
-                           bool useInput, double momentum, double eps) {
-  requireChannels(x);
-  parameterType(x, {weight, bias, mean, variance});
-  RunningStatistics running{mean, variance}, next = running;
-  Moments moments =
-      useInput ? trackedMoments(x, dimRange(2, x.rank()), next, momentum, eps)
-               : runningMoments(x, running, eps);
-  Tensor result = affine(moments.standardize(x), channelwise(weight, x),
-                         channelwise(bias, x));
-  if (useInput)
-    store(running, next);
-  return result.to(x.dtype());
-}
-
-static void addBatchNorms(Table &table) {
-#define OPERANDS "(Tensor input, Tensor? weight, Tensor? bias, "
-#define RUNNING "Tensor? running_mean, Tensor? running_var, "
-#define RATES "float momentum, float eps"
-  // The rows differ in which results they keep, and in whether they write.
-  auto add = [&](StringRef schema, bool inPlace, auto choose) {
-    table.laidOut(schema, [=](Tensor x, MaybeTensor weight, MaybeTensor bias,
-                              MaybeTensor mean, MaybeTensor variance,
-                              bool training, double momentum, double eps) {
-      return choose(batchNorm(x, weight, bias, {mean, variance}, training,
-                              momentum, eps, inPlace));
-    });
-  };
-  auto all = [](const Tensors &results) { return results; };
-  add("aten.batch_norm" OPERANDS RUNNING "bool training, " RATES
-      ", bool cudnn_enabled)",
-      true, [](const Tensors &results) { return results[0]; });
-  add("aten.native_batch_norm|aten._native_batch_norm_legit" OPERANDS RUNNING
-      "bool training, " RATES ")",
-      true, all);
-  add("aten._native_batch_norm_legit_functional" OPERANDS RUNNING
-      "bool training, " RATES ")",
-      false, all);
-  table.laidOut("aten._native_batch_norm_legit.no_stats" OPERANDS
-                "bool training, " RATES ")",
-                [](Tensor x, MaybeTensor weight, MaybeTensor bias,
-                   bool training, double momentum, double eps) {
-                  return batchNorm(x, weight, bias, {}, training, momentum,
-                                   eps);
-                });
-
-  // These fix the mode. Some add a workspace for cuDNN, which is empty here.
-  auto addFixed = [&](StringRef schema, bool training, bool inPlace,
-                      bool hasWorkspace) {
-    table.laidOut(schema, [=](Tensor x, MaybeTensor weight, MaybeTensor bias,
-                              MaybeTensor mean, MaybeTensor variance,
-                              double momentum, double eps) {
-      Tensors results = batchNorm(x, weight, bias, {mean, variance}, training,
-                                  momentum, eps, inPlace);
-      if (hasWorkspace)
-        results.insert(results.begin() + 3, full({0}, 0, DType::U8));
-      return results;
-    });
-  };
-#define FIXED OPERANDS RUNNING RATES ")"
-  addFixed("aten._native_batch_norm_legit_no_training" FIXED, false, true,
-           false);
-  addFixed("aten._batch_norm_no_update" FIXED, false, true, true);
-  addFixed("aten._batch_norm_with_update" FIXED, true, true, true);
-  addFixed("aten._batch_norm_with_update_functional" FIXED, true, false, true);
-#undef FIXED
-
-  table.laidOut(
-      "aten.native_batch_norm_backward|aten.batch_norm_backward("
-      "Tensor grad_out, Tensor input, Tensor? weight, " RUNNING
-      "Tensor? save_mean, Tensor? save_invstd, bool train, float eps, "
-      "bool[3] output_mask, Tensor? reserve=None)",
-      batchNormBackward);
-  table.add("aten.instance_norm" OPERANDS RUNNING "bool use_input_stats, " RATES
-            ", bool cudnn_enabled)",
-            instanceNorm);
-  table.add("torch.instance_norm(Tensor self, Tensor? running_mean=None, "
-            "Tensor? running_var=None, Tensor? weight=None, Tensor? bias=None, "
-            "bool use_input_stats=True, float momentum=0.1, float eps=1e-05)",
-            [](Tensor x, MaybeTensor mean, MaybeTensor variance,
-               MaybeTensor weight, MaybeTensor bias, bool useInput,
-               double momentum, double eps) {
-              return instanceNorm(x, weight, bias, mean, variance, useInput,
-                                  momentum, eps);
-            });
-#undef OPERANDS
-#undef RUNNING
-#undef RATES
-}
-
 void addNormalization(Table &table) {
-  addBatchNorms(table);
   table.add("aten.native_layer_norm(Tensor input, SymInt[] normalized_shape, "
             "Tensor? weight, Tensor? bias, float eps)",
             layerNorm);

@@ -91,6 +91,43 @@ static Tensor chain(Tensors factors) {
   return factors.front();
 }
 
+/// Rows, or else columns, belong to the group whose range holds them.
+static Tensor groupedProduct(Tensor a, Tensor b, Tensor ends) {
+  require(ends.rank() == 1 && ends.is(Integers) && a.rank() + b.rank() <= 5 &&
+              a.rank() >= 2 && b.rank() >= 2,
+          "expected two matrices, or a matrix and a batch, and a vector of "
+          "integer offsets, but got shapes {0}, {1} and {2}",
+          a.shape(), b.shape(), ends.shape());
+  if (a.rank() == 3)
+    return groupedProduct(b.transpose(0, 1), a.transpose(1, 2), ends)
+        .transpose(0, 1);
+  Expr groups = ends.size(0), length = a.size(b.rank() == 3 ? 0 : 1);
+  Tensor group = sum((positions({length, 1}, 0) >= ends).to(DType::I64), 1);
+  Tensor member = positions({groups, 1}, 0) == group;
+  if (b.rank() == 2)
+    return matmul(where(member.unsqueeze(1), a, 0),
+                  where(member.unsqueeze(2), b, 0));
+  require(b.size(0) == groups, "there are {0} matrices, but {1} offsets",
+          b.size(0), groups);
+  auto products = matmul(a, b);
+  return sum(where(member.unsqueeze(2), products, 0), 0);
+}
+
+static Tensor groupedMatmul(Tensor a, Tensor b, MaybeTensor ends, Object bias,
+                            std::optional<DType> dtype) {
+  require(bias.isNone() && dtype.value_or(a.dtype()) == a.dtype(),
+          "eager supports neither a bias nor another out_dtype");
+  Tensor result =
+      ends ? groupedProduct(a, b, *ends) : strictProduct<3, 3>(a, b);
+  // Eager aligns each row to 16 bytes.
+  int64_t alignment = 16 / info(a.dtype()).bytes;
+  Exprs strides{ceilDiv(result.size(-1), alignment) * alignment, 1};
+  if (result.rank() == 3)
+    strides.insert(strides.begin(), result.size(1) * strides[0]);
+  return builder().layout(result.to(a.dtype()), LayoutRule::Strides, {},
+                          strides);
+}
+
 static Tensor kronecker(Tensor a, Tensor b) {
   Exprs ofA, ofB, shape;
   for (int64_t dim = -std::max(a.rank(), b.rank()); dim < 0; ++dim) {
@@ -178,6 +215,9 @@ void addProducts(Table &table) {
         "expected 8-bit integers, but got {0} and {1}", a.dtype(), b.dtype());
     return strictProduct<2, 2>(a.to(DType::I32), b.to(DType::I32));
   });
+  table.laidOut("aten._grouped_mm(Tensor self, Tensor mat2, Tensor? offs=None, "
+                "Tensor? bias=None, ScalarType? out_dtype=None)",
+                groupedMatmul);
   table.add("aten.linalg_multi_dot|aten.chain_matmul(Tensor[] tensors)", chain);
   table.laidOut("aten.outer|aten.ger(Tensor self, Tensor vec2)", outer);
   table.add("aten.kron(Tensor self, Tensor other)", kronecker);

@@ -79,29 +79,6 @@ static Tensor convert(Tensor x, const Object &type) {
   return layoutLike(x.to(type.as<DType>()), x);
 }
 
-/// Rows, or else columns, belong to the group whose range holds them.
-static Tensor groupedProduct(Tensor a, Tensor b, Tensor ends) {
-  require(ends.rank() == 1 && ends.is(Integers) && a.rank() + b.rank() <= 5 &&
-              a.rank() >= 2 && b.rank() >= 2,
-          "expected two matrices, or a matrix and a batch, and a vector of "
-          "integer offsets, but got shapes {0}, {1} and {2}",
-          a.shape(), b.shape(), ends.shape());
-  if (a.rank() == 3)
-    return groupedProduct(b.transpose(0, 1), a.transpose(1, 2), ends)
-        .transpose(0, 1);
-  Expr groups = ends.size(0), length = a.size(b.rank() == 3 ? 0 : 1);
-  Tensor group = sum((positions({length, 1}, 0) >= ends).to(DType::I64), 1);
-  Tensor member = positions({groups, 1}, 0) == group;
-  if (b.rank() == 2)
-    return call("aten.bmm", {where(member.unsqueeze(1), a, 0),
-                             where(member.unsqueeze(2), b, 0)})
-        .as<Tensor>();
-  require(b.size(0) == groups, "there are {0} matrices, but {1} offsets",
-          b.size(0), groups);
-  auto products = call("aten.matmul", {a, b}).as<Tensor>();
-  return sum(where(member.unsqueeze(2), products, 0), 0);
-}
-
 static void addThunderViews(Table &table) {
   table.view("thunder.broadcast_in_dim(Tensor a, SymInt[] shape, int[] "
              "broadcast_dimensions)",
@@ -247,8 +224,7 @@ static void addAten(Table &table) {
                       "aten.embedding_dense_backward",
                       {grad, indices, rows, padding.value_or(-1), scale});
                 });
-  table.add("thunder._grouped_mm(Tensor a, Tensor b, Tensor offsets)",
-            groupedProduct);
+  table.alias("thunder._grouped_mm", "aten._grouped_mm");
   table.alias("thunder.argmax", "aten.argmax");
   table.alias("thunder.argmin", "aten.argmin");
   table.alias("thunder.topk", "aten.topk");
