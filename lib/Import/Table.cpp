@@ -31,8 +31,11 @@ Object pointwise(ArrayRef<Tensor> operands, DTypeKinds accepts,
   DType working = promotion == Promotion::Exact ? common : computeType(common);
   Tensors models, inputs;
   for (const Tensor &operand : operands) {
-    // Eager does not round a scalar to a 16-bit float first.
-    models.push_back(operand.to(operand.rank() == 0 ? working : common));
+    // Eager does not round a scalar to a 16-bit float first, unless it is a
+    // tensor and the first operand.
+    bool staysWide =
+        operand.rank() == 0 && (operand.isNumber() || !models.empty());
+    models.push_back(operand.to(staysWide ? working : common));
     inputs.push_back(models.back().to(working));
   }
   return mapTensors(body(inputs), [&](Tensor result) {

@@ -36,3 +36,31 @@ def test_a_write_shows_in_every_element_that_shares_its_place(strides):
         Statement(total, "sum.dim_IntList", (x, [1])),
     ]
     assert check(Program({x: torch.arange(12.0).as_strided((4, 3), strides)}, statements, [total])) is None
+
+
+def test_old_values_are_read_before_a_write_to_an_overlapping_argument():
+    x, old, column, written = map(Name, ["x", "old", "column", "written"])
+    statements = [
+        Statement(old, "neg.default", (x,)),
+        Statement(column, "select.int", (x, 1, 0)),
+        Statement(written, "zero_.default", (column,)),
+    ]
+    assert check(Program({x: torch.arange(900.0).as_strided((40, 200), (1, 3))}, statements, [old])) is None
+
+
+def test_a_costly_value_that_varies_along_only_part_of_a_row():
+    x, ones, ramp, total, third, result = map(Name, ["x", "ones", "ramp", "total", "third", "result"])
+    statements = [
+        Statement(ones, "full_like.default", (x, -1)),
+        Statement(ramp, "arange.default", (68,)),
+        Statement(total, "add.Tensor", (ones, ramp)),
+        Statement(third, "div.Scalar", (total, 3)),
+        Statement(result, "layer_norm.default", (third, [35, 5, 68], None, None, 0.25)),
+    ]
+    assert check(Program({x: torch.zeros(9, 35, 5, 68)}, statements, [result])) is None
+
+
+def test_a_leading_scalar_tensor_is_rounded_to_half():
+    x, y, product = map(Name, ["x", "y", "product"])
+    arguments = {x: torch.tensor(0.1), y: torch.arange(100, dtype=torch.float16)}
+    assert check(Program(arguments, [Statement(product, "mul.Tensor", (x, y))], [product])) is None

@@ -42,8 +42,11 @@ static void shareValues(const Analysis &nest, AxisSet row,
       Stage *first = firstStage.try_emplace(value, &stage).first->second;
       DType dtype = computeType(prims::dtypeOf(value));
       int64_t bytes = keeping.copies * info(dtype).bytes;
-      if (first != &stage && !kept.contains(value) && dtype != DType::Bool &&
-          bytes > 0 && bytes <= room && isCostly(value)) {
+      // What is kept is read back at every point of the row.
+      bool fillsRow = (nest.axesOf(value) & row) == row;
+      if (first != &stage && !kept.contains(value) && fillsRow &&
+          dtype != DType::Bool && bytes > 0 && bytes <= room &&
+          isCostly(value)) {
         room -= bytes;
         kept.insert(value);
         first->saves.push_back(value);

@@ -127,8 +127,12 @@ void Lowering::copy(Value tensor, const Storage &to, const Expr &offset) {
       size = 1;
   Domain domain(sizes);
   Inliner nest = begin(tensor, domain);
-  nest.store(nest.valueAt(tensor, domain.index), to.buffer,
-             {offset + Layout{sizes, to.strides}.offsetOf(domain.index)});
+  Layout layout{sizes, to.strides};
+  StoreOp store = nest.store(nest.valueAt(tensor, domain.index), to.buffer,
+                             {offset + layout.offsetOf(domain.index)});
+  // Fused with a reader of the old values, it would overwrite some too early.
+  if (layout.mayOverlap())
+    store.setSerial(listOf(only(domain.extents.size()) - 1));
   nest.finish();
 }
 
