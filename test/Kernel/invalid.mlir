@@ -66,3 +66,12 @@ func.func @f(%x: !kernel.buffer<f32[1]>) {
   kernel.gemm <[1]> %x <[1]>, %x <[1]> to %x <[1]> : !kernel.buffer<f32[1]>, !kernel.buffer<f32[1]>, !kernel.buffer<f32[1]>
   return
 }
+
+// -----
+
+func.func @f() {
+  // expected-error @+1 {{has a schedule that does not fit it}}
+  kernel.nest [8] schedule<row, axis = 0> {
+  }
+  return
+}

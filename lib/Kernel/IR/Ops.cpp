@@ -62,6 +62,31 @@ static bool hasMatchingDtypes(Operation *op) {
   return true;
 }
 
+/// Whether the emitters could follow the schedule at all.
+static bool fits(ScheduleAttr schedule, NestOp nest) {
+  auto rank = static_cast<int64_t>(nest.getExtents().size());
+  auto within = [](int64_t value, int64_t least, int64_t most) {
+    return value >= least && value <= most;
+  };
+  ScheduleKind kind = schedule.getKind();
+  bool isTiled =
+      kind == ScheduleKind::Transpose || kind == ScheduleKind::Contraction;
+  bool reduces = kind >= ScheduleKind::Row && kind <= ScheduleKind::Scan;
+  int64_t leastAxis = reduces && kind != ScheduleKind::Scan ? 0 : -1;
+  return within(schedule.getAxis(), isTiled ? 0 : leastAxis, rank - 1) &&
+         within(schedule.getTileAxis(), isTiled ? 0 : -1, rank - 1) &&
+         within(schedule.getLanes(), 1, 128) &&
+         llvm::isPowerOf2_64(schedule.getLanes()) &&
+         within(schedule.getTile(), 1, 1024) &&
+         within(schedule.getTeam(), 1, 1024) &&
+         within(schedule.getThreads(), 0, 1024) &&
+         within(schedule.getBlock(),
+                kind == ScheduleKind::Transpose && schedule.getThreads() <= 1,
+                1 << 14) &&
+         reduces != nest.getOps<ReduceOp>().empty() &&
+         (kind != ScheduleKind::RowColumn || nest.getCut());
+}
+
 LogicalResult NestOp::verifyRegions() {
   size_t rank = getExtents().size();
   auto isAxis = [&](int64_t axis) { return static_cast<size_t>(axis) < rank; };
@@ -71,6 +96,9 @@ LogicalResult NestOp::verifyRegions() {
   if (std::optional<uint64_t> cut = getCut();
       cut && (*cut == 0 || *cut >= rank))
     return emitOpError("cuts an axis that it cannot");
+
+  if (getScheduleAttr() && !fits(getScheduleAttr(), *this))
+    return emitOpError("has a schedule that does not fit it");
 
   for (Operation &op : *getBody()) {
     if (!isa<IndexedOp, ReduceOp, prims::FullOp, prims::ElementwiseOp,
