@@ -23,6 +23,19 @@ def normalize_in_place(x):
     return x.sub_(x.mean(-1, keepdim=True)).div_(x.abs().amax(-1, keepdim=True)) + 1
 
 
+def update_while_summing(x, mean):
+    return (x - mean).sum(0), mean.mul_(0.5)
+
+
+def count_while_summing(x, steps):
+    return x.sum() / steps, steps.add_(1)
+
+
+def per_channel(x, bias):
+    scale = bias * 2 + 1
+    return x * (x + scale).sum((1, 2), keepdim=True) * -scale
+
+
 def add_rows(table, rows):
     return table.index_add(0, (rows[:, 0].abs() * 20).long() % len(table), rows)
 
@@ -57,6 +70,11 @@ CASES = {
     "column_bool": ("column", lambda x: (x > 2.5).any(0), [(100, 300)]),
     "pooling": ("column", lambda x: F.max_pool2d(x, 3, 2, 1), [(1, 5, 61, 67)]),
     "row_column": ("row_column", norm_gradient, [(1001, 516), (1001, 516)]),
+    "row_column_narrow": ("row_column", lambda x: (x.mean(0).tanh(), x.mean(1).tanh()), [(1000, 20)]),
+    "cut_with_update": ("column", update_while_summing, [(8192, 64), (64,)]),
+    "cut_with_counter": ("row", count_while_summing, [(400_000,), ()]),
+    "row_of_two_axes": ("row", per_channel, [(8, 4, 200), (4, 1)]),
+    "gathered_rows": ("row", lambda x, i: x.index_select(0, i % 10).sum(1), [(10, 5001), (7, i64)]),
     "matmul": ("contraction", lambda a, b: (a @ b).relu(), [(67, 130), (130, 203)]),
     "linear": ("contraction", F.linear, [(2, 19, 70), (81, 70), (81,)]),
     "matmul_long": ("contraction", torch.bmm, [(2, 7, 3000, f64), (2, 3000, 20, f64)]),
@@ -72,7 +90,7 @@ def arguments_of(name):
     torch.manual_seed(0)
 
     def make(*sizes):
-        if not isinstance(sizes[-1], torch.dtype):
+        if not sizes or not isinstance(sizes[-1], torch.dtype):
             return torch.randn(sizes)
         values, dtype = torch.randn(sizes[:-1]), sizes[-1]
         return (
@@ -95,9 +113,10 @@ def check_against_eager(library, name):
         torch.testing.assert_close(a, b.to(a.dtype), rtol=0, atol=tolerance * scale)
 
 
-@pytest.mark.parametrize(
-    "flags", [(), ("--cpu", "x86-64-v3"), ("--cpu", "x86-64-v2"), ("-O0",)], ids=" ".join
-)
+FLAGS = {"default": (), "avx2": ("--cpu", "x86-64-v3"), "sse": ("--cpu", "x86-64-v2"), "unfused": ("-O0",)}
+
+
+@pytest.mark.parametrize("flags", FLAGS.values(), ids=FLAGS)
 @pytest.mark.parametrize("name", CASES)
 def test_matches_eager(library_of, name, flags):
     check_against_eager(library_of(CASES[name][1], *arguments_of(name), flags=flags), name)

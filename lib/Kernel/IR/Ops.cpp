@@ -84,7 +84,8 @@ static bool fits(ScheduleAttr schedule, NestOp nest) {
                 kind == ScheduleKind::Transpose && schedule.getThreads() <= 1,
                 1 << 14) &&
          reduces != nest.getOps<ReduceOp>().empty() &&
-         (kind != ScheduleKind::RowColumn || nest.getCut());
+         (kind != ScheduleKind::RowColumn ||
+          (nest.getCut() && nest.getCut() != schedule.getAxis()));
 }
 
 LogicalResult NestOp::verifyRegions() {

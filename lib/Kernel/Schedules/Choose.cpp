@@ -45,6 +45,14 @@ bool kernel::hasOneReducedSet(const Analysis &nest) {
   });
 }
 
+AxisSet kernel::vectorCandidates(const Analysis &nest) {
+  std::optional<uint64_t> cut = cast<NestOp>(nest.body->getParentOp()).getCut();
+  if (!cut)
+    return nest.allAxes();
+  // With rows and columns, the cut has settled which is which.
+  return nest.allAxes() & ~only(0) & ~(hasOneReducedSet(nest) ? 0 : only(*cut));
+}
+
 static llvm::Expected<Plan> planForCpu(const Analysis &nest,
                                        const Machine &machine) {
   if (nest.isOrdered())

@@ -28,7 +28,7 @@ static int64_t powerOfTwoAbove(int64_t value) {
 /// The axis along which most bytes are contiguous.
 static int64_t coalescedAxis(const Analysis &nest, AxisSet candidates) {
   int64_t best = -1, bestBytes = 0;
-  for (int64_t axis : listOf(candidates & ~(nest.isCut ? only(0) : 0))) {
+  for (int64_t axis : listOf(candidates & vectorCandidates(nest))) {
     int64_t bytes = 0;
     for (const Access &access : nest.accesses)
       if (std::abs(nest.strideOf(access, axis).value_or(0)) == 1)
@@ -52,7 +52,7 @@ static int64_t alignedLanes(const Analysis &nest, int64_t axis,
     std::optional<int64_t> stride = nest.strideOf(access, axis);
     if (stride == 0)
       continue;
-    if (stride != 1)
+    if (stride != 1 || (peel && !IndexedOp(access.op).getPositions().empty()))
       return 1;
     narrowest = std::min<int64_t>(narrowest, access.elementBytes());
     starts.push_back(access.index().substituteAxes(rowStart));

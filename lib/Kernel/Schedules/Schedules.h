@@ -37,6 +37,8 @@ std::optional<Plan> planContraction(const Analysis &nest,
 Plan planOrdered(const Analysis &nest, const Machine &machine);
 llvm::Expected<Plan> planForGpu(const Analysis &nest, const Machine &machine);
 
+/// The axes along which vectors may run.
+AxisSet vectorCandidates(const Analysis &nest);
 /// Whether all reductions are over the same axes.
 bool hasOneReducedSet(const Analysis &nest);
 /// If not: the axes of the rows, which have `axis`, if the others are columns.

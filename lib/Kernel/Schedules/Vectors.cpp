@@ -68,8 +68,7 @@ double kernel::costAlong(const Analysis &nest, const Machine &machine,
 
 int64_t kernel::bestVectorAxis(const Analysis &nest, const Machine &machine,
                                AxisSet candidates) {
-  if (nest.isCut)
-    candidates &= ~only(0);
+  candidates &= vectorCandidates(nest);
   int64_t best = -1;
   double bestCost = 0;
   // The inner axis wins a tie.

@@ -16,7 +16,8 @@ using mlir::IRMapping;
 
 static void split(NestOp nest, int64_t cutAxis, int64_t pieces) {
   Analysis analysis(nest);
-  // The reductions over the axis, and all that waits for them.
+  // The reductions over the axis, all that waits for them, and the stores that
+  // every piece would repeat.
   llvm::DenseSet<Operation *> late;
   AxisSet kept = 0;
   for (Operation &op : *nest.getBody()) {
@@ -24,7 +25,8 @@ static void split(NestOp nest, int64_t cutAxis, int64_t pieces) {
     bool isCut = reduce && llvm::is_contained(reduce.getAxes(), cutAxis);
     if (isCut)
       kept = analysis.axesOf(&op);
-    if (isCut || llvm::any_of(op.getOperands(), [&](Value operand) {
+    bool repeats = isa<StoreOp>(op) && !contains(analysis.axesOf(&op), cutAxis);
+    if (isCut || repeats || llvm::any_of(op.getOperands(), [&](Value operand) {
           return late.contains(operand.getDefiningOp());
         }))
       late.insert(&op);
