@@ -80,6 +80,15 @@ def test_prims(check):
     check(lambda: [prims.var(x.double(), [1], 0.5), prims.split_dim(x, 2, 2), prims.collapse(x, 0, 1)])
 
 
+def test_frequencies(check):
+    check(lambda: [f(n, 0.3) for f in (torch.fft.fftfreq, torch.fft.rfftfreq) for n in (1, 6, 7)])
+
+
+@pytest.mark.parametrize("dtype", [torch.bool, torch.uint8, torch.int16, torch.int64, torch.float16])
+def test_limits_of_dtypes(check, dtype):
+    check(lambda: [prims.minimum_value(dtype), prims.maximum_value(dtype)])
+
+
 def test_xor_sum(library_of):
     trace = 'def f(x: "i16[3, 2]"):\n  return torch.ops.prims.xor_sum.default(x, [0])'
     x = torch.tensor([[-5, 77], [1234, -32768], [9, 77]], dtype=torch.int16)

@@ -174,6 +174,18 @@ static Tensor window(int64_t length, bool periodic, OptionalDType given,
       .to(dtype);
 }
 
+/// The largest or the smallest finite value.
+static Tensor limitOf(DType dtype, bool largest) {
+  if (is(dtype, Inexact))
+    return largest ? largestFloat(dtype) : -largestFloat(dtype);
+  if (is(dtype, Bools))
+    return largest;
+  require(dtype != DType::U64 || !largest, "the value does not fit in 64 bits");
+  unsigned bits = 8 * info(dtype).bytes - info(dtype).isSigned;
+  auto highest = llvm::maskTrailingOnes<uint64_t>(bits);
+  return largest ? highest : info(dtype).isSigned ? ~highest : 0;
+}
+
 static void addSignalWindows(Table &table) {
   constexpr double turn = 2 * std::numbers::pi;
   auto add = [&](StringRef schema, auto shape) {
@@ -320,6 +332,10 @@ void addFactories(Table &table) {
   addFills(table);
   addSequences(table);
   addSignalWindows(table);
+  table.laidOut("prims.maximum_value(ScalarType dtype)",
+                [](DType dtype) { return limitOf(dtype, /*largest=*/true); });
+  table.laidOut("prims.minimum_value(ScalarType dtype)",
+                [](DType dtype) { return limitOf(dtype, /*largest=*/false); });
 }
 
 } // namespace thunderc::importer

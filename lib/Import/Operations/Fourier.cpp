@@ -126,6 +126,58 @@ Tensor transformByOptions(Transform transform, const Tensor &x,
                                                                 : One);
 }
 
+/// The spectra of overlapping frames, with frequencies before frames.
+Tensor shortTimeTransform(Tensor x, int64_t length, OptionalInt hop,
+                          OptionalInt width, std::optional<Tensor> window,
+                          bool normalized, std::optional<bool> half,
+                          std::optional<bool> complex,
+                          std::optional<bool> aligned) {
+  require(aligned != true, "align_to_window is not supported");
+  requireKind(x.dtype(), Inexact);
+  Expr size = width.value_or(length);
+  require((x.rank() == 1 || x.rank() == 2) &&
+              provablyIndexes(size - 1, length) &&
+              (!window || window->shape() == ArrayRef(size)),
+          "expected a 1-d or 2-d signal and a window of win_length = {0} <= "
+          "n_fft = {1} elements, but the signal has shape {2}",
+          size, length, x.shape());
+  Expr margin = length - size, before = floorDiv(margin, 2);
+  Tensor frames =
+      call("aten.unfold", {x, -1, length, hop.value_or(length / 4)})
+          .as<Tensor>() *
+      call("aten.constant_pad_nd", {window.value_or(full(size, 1, x.dtype())),
+                                    Exprs{before, margin - before}})
+          .as<Tensor>();
+  require(complex || frames.is(Complexes),
+          "a real signal needs the argument return_complex");
+  Transform transform{half.value_or(frames.is(Floats)) ? RealSide::Input
+                                                       : RealSide::Neither,
+                      true};
+  Tensor spectra = contiguousCopy(transform(frames, {-1}, {length},
+                                            normalized ? RootOfN : One))
+                       .transpose(-2, -1);
+  return complex.value_or(true)
+             ? spectra
+             : call("aten.view_as_real", {spectra}).as<Tensor>();
+}
+
+void addFrequencies(Table &table) {
+  auto add = [&](StringRef schema, bool half) {
+    table.add(schema, [=](Expr n, double spacing, OptionalDType dtype) {
+      Tensor k = positions(half ? halfSpectrum(n) : n, 0);
+      k = half ? k : where(k < floorDiv(n + 1, 2), k, k - n);
+      return (k.to(DType::F64) / (Tensor(n) * spacing))
+          .to(dtype.value_or(DType::F32));
+    });
+  };
+#define OPERANDS                                                               \
+  "(int n, float d=1.0, *, ScalarType? dtype=None, Layout? layout=None, "      \
+  "Device? device=None, bool? pin_memory=None)"
+  add("aten.fft_fftfreq" OPERANDS, /*half=*/false);
+  add("aten.fft_rfftfreq" OPERANDS, /*half=*/true);
+#undef OPERANDS
+}
+
 void addKernels(Table &table) {
   auto complexToComplex = [](Tensor x, Ints dims, int64_t divisor,
                              bool forward) {
@@ -191,6 +243,12 @@ void addFunctions(Table &table) {
 void addFourier(Table &table) {
   addKernels(table);
   addFunctions(table);
+  addFrequencies(table);
+  table.laidOut(
+      "aten.stft(Tensor self, int n_fft, int? hop_length=None, int? "
+      "win_length=None, Tensor? window=None, bool normalized=False, bool? "
+      "onesided=None, bool? return_complex=None, bool? align_to_window=None)",
+      shortTimeTransform);
   auto shift = [&](StringRef schema, int64_t direction) {
     table.laidOut(schema, [=](Tensor x, std::optional<Ints> named) {
       Ints dims = named.value_or(dimRange(0, x.rank()));

@@ -46,6 +46,10 @@ def map_tensors(change, sample):
     return tree_map_only(torch.Tensor, on_plain, ([sample.input, *sample.args], sample.kwargs))
 
 
+def widest(dtype):
+    return torch.promote_types(dtype, torch.float64) if dtype.is_floating_point or dtype.is_complex else dtype
+
+
 def gradients(function, args, kwargs):
     inputs = [x for x in tree_leaves(args) if torch.is_tensor(x) and x.requires_grad]
     outputs = [y for y in tree_leaves(function(*args, **kwargs)) if torch.is_tensor(y) and y.requires_grad]
@@ -72,13 +76,13 @@ class Case:
         """A function that runs the sample on fresh tensors, `precise` ones being of the widest dtype."""
 
         def fresh(x):
-            if precise and (x.is_floating_point() or x.is_complex()):
-                x = x.to(torch.promote_types(x.dtype, torch.float64))
-            x = LAYOUTS[self.layout](x).detach()
+            x = LAYOUTS[self.layout](x.to(widest(x.dtype)) if precise else x).detach()
             return x.requires_grad_(self.form == "backward" and x.is_floating_point())
 
         op = OPERATORS[self.operator]
         args, kwargs = map_tensors(fresh, self.sample)
+        if precise:
+            args, kwargs = tree_map_only(torch.dtype, widest, (args, kwargs))
         if self.form == "backward":
             return partial(gradients, op.op, args, kwargs)
         return partial(op.inplace_variant if self.form == "inplace" else op.op, *args, **kwargs)

@@ -5,7 +5,7 @@ import re
 # An OpInfo's name, less `_refs.`; the verdict and its reason; and why.
 KNOWN = [
     ("conj|real|imag|view_as_(real|complex)|m?H", "wrong (aliasing|strides)", "an imitated view is a copy"),
-    ("(_conversions.)?(chalf|complex)", "rejected .*(complex32|float16)", "complex32 is not supported"),
+    ("(_conversions.)?(chalf|(view_as_)?complex)", "rejected .*(complex32|float16)", "complex32 is not supported"),
     ("special.bessel_j[01]", "wrong values", "eager's float64 version is the less accurate"),
     ("narrow", "wrong (aliasing|strides)", "a start that is a tensor gives a copy"),
     ("view_as_complex", "accepted .*stride", "the copy needs no particular strides"),
