@@ -110,18 +110,42 @@ static Tensor oneHot(Tensor x, int64_t classes) {
       .to(DType::I64);
 }
 
-void addEmbeddings(Table &table) {
-  auto bags = [](bool sizePerOffset) {
-    return [=](Tensor weight, Tensor indices, Tensor offsets, bool,
-               int64_t mode, bool, std::optional<Tensor> scales, bool lastIsEnd,
-               OptionalInt padding) {
+static void addBags(Table &table) {
+  // Only the public operator counts a negative padding_idx from the end.
+  auto add = [&](StringRef schema, bool isPublic, bool sizePerOffset) {
+    table.add(schema, [=](Tensor weight, Tensor indices, Tensor offsets, bool,
+                          int64_t mode, bool, std::optional<Tensor> scales,
+                          bool lastIsEnd, OptionalInt padding) {
+      if (isPublic && padding) {
+        auto rows = Object(weight.size(0)).as<int64_t>();
+        require(*padding >= -rows && *padding < rows,
+                "padding_idx {0} is out of range for {1} embeddings", *padding,
+                rows);
+        *padding += *padding < 0 ? rows : 0;
+      }
       Tensors results = embeddingBag(weight, indices, offsets, mode, scales,
                                      lastIsEnd, padding.value_or(-1));
       if (sizePerOffset && lastIsEnd)
         results[2] = cat({results[2], full(Expr(1), 0, results[2].dtype())}, 0);
       return results;
-    };
+    });
   };
+#define OPERANDS                                                               \
+  "(Tensor weight, Tensor indices, Tensor offsets, bool "                      \
+  "scale_grad_by_freq=False, int mode=0, bool sparse=False, Tensor? "          \
+  "per_sample_weights=None, bool include_last_offset=False, int? "             \
+  "padding_idx=None)"
+  add("aten.embedding_bag.{default,padding_idx}" OPERANDS, /*isPublic=*/true,
+      /*sizePerOffset=*/false);
+  add("aten._embedding_bag" OPERANDS, /*isPublic=*/false,
+      /*sizePerOffset=*/false);
+  add("aten._embedding_bag_forward_only" OPERANDS, /*isPublic=*/false,
+      /*sizePerOffset=*/true);
+#undef OPERANDS
+}
+
+void addEmbeddings(Table &table) {
+  addBags(table);
   table.add("aten.embedding(Tensor weight, Tensor indices, SymInt "
             "padding_idx=-1, bool scale_grad_by_freq=False, bool sparse=False)",
             embedding);
@@ -129,17 +153,6 @@ void addEmbeddings(Table &table) {
             "SymInt num_weights, SymInt padding_idx, bool scale_grad_by_freq)",
             embeddingBackward);
   table.alias("aten.embedding_backward", "thunder.embedding_backward");
-#define OPERANDS                                                               \
-  "(Tensor weight, Tensor indices, Tensor offsets, bool "                      \
-  "scale_grad_by_freq=False, int mode=0, bool sparse=False, Tensor? "          \
-  "per_sample_weights=None, bool include_last_offset=False, int? "             \
-  "padding_idx=None)"
-  table.add(
-      "aten._embedding_bag|aten.embedding_bag.{default,padding_idx}" OPERANDS,
-      bags(/*sizePerOffset=*/false));
-  table.add("aten._embedding_bag_forward_only" OPERANDS,
-            bags(/*sizePerOffset=*/true));
-#undef OPERANDS
   table.add("aten.one_hot(Tensor self, int num_classes=-1)", oneHot);
 }
 
