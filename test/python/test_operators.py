@@ -76,7 +76,9 @@ def test_assignment_through_a_mask(check):
 def test_a_negative_padding_index_of_a_bag_counts_from_the_end(check):
     arguments = random(5, 3), torch.tensor([4, 1, 1, 0, 4, 4]), torch.tensor([0, 3]), False
     operators = aten.embedding_bag, aten._embedding_bag
-    check(lambda: [bag(*arguments, mode, False, None, False, -1)[0] for bag in operators for mode in range(3)])
+    check(
+        lambda: [bag(*arguments, mode, False, None, False, -1)[0] for bag in operators for mode in range(3)]
+    )
 
 
 def test_prims(check):

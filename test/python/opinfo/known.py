@@ -1,17 +1,28 @@
-"""The differences from eager that docs/operations.md explains."""
+"""The differences from eager that docs/operations.md lists."""
 
 import re
+
+LAYOUTS_ONLY = "kron|ldexp|mvlgamma.*|nn.functional.(adaptive_max_pool3d|conv_transpose3d|rms_norm)"
 
 # An OpInfo's name, less `_refs.`; the verdict and its reason; and why.
 KNOWN = [
     ("conj|real|imag|view_as_(real|complex)|m?H", "wrong (aliasing|strides)", "an imitated view is a copy"),
-    ("(_conversions.)?(chalf|(view_as_)?complex)", "rejected .*(complex32|float16)", "complex32 is not supported"),
-    ("special.bessel_j[01]", "wrong values", "eager's float64 version is the less accurate"),
     ("narrow", "wrong (aliasing|strides)", "a start that is a tensor gives a copy"),
-    ("view_as_complex", "accepted .*stride", "the copy needs no particular strides"),
+    (LAYOUTS_ONLY, "wrong strides", "a permuted operand gives another layout"),
+    ("special.bessel_j[01]", "wrong values", "eager's float64 version is the less accurate"),
     ("as_strided.partial_views", "wrong|rejected", "a trace has no storage offsets"),
-    ("as_strided_scatter", "accepted .*INTERNAL ASSERT", "only eager's autograd fails"),
+    (".*(chalf|complex)|polar", "rejected .*(complex32|float16)", "complex32 is not supported"),
+    ("logaddexp", "rejected .*complex", "only for floats"),
+    (".*bilinear.*|native_dropout_backward", "rejected .*torch.u?int", "only for floats"),
+    ("nn.functional.rrelu", "rejected .*random", "random operations are not supported"),
+    ("addbmm", "rejected .*output's shape", "eager resizes the target"),
+    ("view_as_complex", "accepted .*stride", "the copy needs no particular strides"),
+    ("nn.functional.max_pool3d", "accepted .*memory format", "only eager needs a particular layout"),
     ("take_along_dim", "accepted .*view size", "only eager needs to flatten by a view"),
+    ("as_strided_scatter", "accepted .*INTERNAL ASSERT", "only eager's autograd fails"),
+    ("nn.functional.group_norm", "accepted .*greater than 0", "an empty input gives an empty result"),
+    ("masked_fill", "accepted .*overflow", "a value that is a tensor is cast unchecked"),
+    ("float_power", "accepted .*requires dtype", "the result is narrowed to the target's dtype"),
 ]
 
 
