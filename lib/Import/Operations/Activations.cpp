@@ -144,7 +144,7 @@ static void addRectifiers(Table &table) {
       "upper=0.3333333333333333, bool training=False, Generator? "
       "generator=None)",
       [](Tensor x, double lower, double upper, bool training) {
-        require(!training, "in training it is random");
+        require(!training, "in training it is random, which is not supported");
         require(lower <= upper,
                 "the lower bound {0} exceeds the upper bound {1}", lower,
                 upper);

@@ -130,14 +130,14 @@ Convolution::Convolution(const Tensor &x, const Tensor &weight,
 
 /// Which of eager's kernels runs decides whether channels-last is kept.
 static Tensor layOut(const Tensor &result, const Tensor &x,
-                     const Tensor &weight) {
+                     const Tensor &weight, int64_t groups) {
   if (x.rank() == 3)
     return suggestedLayout(result.unsqueeze(2), weight.unsqueeze(2)).squeeze(2);
   constexpr int64_t smallImage = 20480;
   bool onlyContiguous =
       x.rank() == 5 &&
       (x.dtype() == DType::F64 || x.is(Bits) ||
-       (x.size(0) == 1 && weight.size(1) == x.size(1) &&
+       (x.dtype() == DType::F32 && x.size(0) == 1 && groups == 1 &&
         std::min(weight.size(-1).hint(), weight.size(-2).hint()) <= 3 &&
         product(x.shape().drop_back()).hint() <= smallImage));
   return onlyContiguous ? contiguousCopy(result)
@@ -157,7 +157,7 @@ static Tensor convolution(Tensor x, Tensor weight, MaybeTensor bias,
     result = result + perChannel(bias->widen(), x.rank());
   if (x.size(1) == 0)
     result = result.slice(1, 0, 0);
-  return layOut(result.to(x.dtype()), x, weight);
+  return layOut(result.to(x.dtype()), x, weight, groups);
 }
 
 static Object convolutionBackward(Tensor grad, Tensor x, Tensor weight, Object,
@@ -169,8 +169,8 @@ static Object convolutionBackward(Tensor grad, Tensor x, Tensor weight, Object,
   requireShape("grad_output", grad, op.resultShape());
   requireSameDType(x, {grad});
   return maskGradients(
-      {layOut(op.inputGradient(grad, weight).to(x.dtype()), x, weight),
-       layOut(op.weightGradient(grad, x).to(x.dtype()), x, weight),
+      {layOut(op.inputGradient(grad, weight).to(x.dtype()), x, weight, groups),
+       layOut(op.weightGradient(grad, x).to(x.dtype()), x, weight, groups),
        contiguousCopy(sum(grad, nonChannelDims(grad.rank())))},
       wanted);
 }

@@ -224,16 +224,24 @@ static Tensor poissonLoss(Tensor x, Tensor target, bool isLog, bool stirling,
 #define GRADIENT "_backward(Tensor grad_output, Tensor self, Tensor target, "
 
 static void addRegressionLosses(Table &table) {
+  // `slope` takes the error, and the parameters that follow `reduction`.
+  auto addGradient = [&](StringRef schema, auto slope) {
+    table.add(schema, [=](ArrayRef<Object> all) {
+      auto grad = all[0].as<Tensor>(), x = all[1].as<Tensor>();
+      Tensor error = widenFloats(x) - all[2].as<Tensor>();
+      return (slope(error, all.drop_front(4)) *
+              share(grad.widen(), x, all[3].as<int64_t>()))
+          .to(x.dtype());
+    });
+  };
   table.laidOut("aten.mse_loss" OPERANDS "int reduction=Mean)",
                 [](Tensor x, Tensor target, int64_t reduction) {
                   return pairLoss(x, target, reduction, [](Tensor a, Tensor b) {
                     return (a - b) * (a - b);
                   });
                 });
-  table.pointwise("aten.mse_loss" GRADIENT "int reduction)", Floats,
-                  [](Tensor grad, Tensor x, Tensor y, int64_t reduction) {
-                    return 2 * (x - y) * share(grad, x, reduction);
-                  });
+  addGradient("aten.mse_loss" GRADIENT "int reduction)",
+              [](Tensor error, ArrayRef<Object>) { return 2 * error; });
   table.laidOut("aten.l1_loss" OPERANDS "int reduction=Mean)",
                 [](Tensor x, Tensor target, int64_t reduction) {
                   return reduceLosses(abs(x - target), reduction);
@@ -247,12 +255,11 @@ static void addRegressionLosses(Table &table) {
           return where(z < beta, 0.5 * z * z / beta, z - 0.5 * beta);
         });
       });
-  table.pointwise(
-      "aten.smooth_l1_loss" GRADIENT "int reduction, float beta)", Floats,
-      [](Tensor grad, Tensor x, Tensor y, int64_t reduction, double beta) {
-        return where(abs(x - y) >= beta, sign(x - y), (x - y) / beta) *
-               share(grad, x, reduction);
-      });
+  addGradient("aten.smooth_l1_loss" GRADIENT "int reduction, float beta)",
+              [](Tensor error, ArrayRef<Object> rest) {
+                auto beta = rest[0].as<double>();
+                return where(abs(error) >= beta, sign(error), error / beta);
+              });
   table.laidOut(
       "aten.huber_loss" OPERANDS "int reduction=Mean, float delta=1.0)",
       [](Tensor x, Tensor target, int64_t reduction, double delta) {
@@ -262,12 +269,11 @@ static void addRegressionLosses(Table &table) {
           return where(z < delta, 0.5 * z * z, delta * (z - 0.5 * delta));
         });
       });
-  table.pointwise(
-      "aten.huber_loss" GRADIENT "int reduction, float delta)", Floats,
-      [](Tensor grad, Tensor x, Tensor y, int64_t reduction, double delta) {
-        return minimum(maximum(x - y, -delta), delta) *
-               share(grad, x, reduction);
-      });
+  addGradient("aten.huber_loss" GRADIENT "int reduction, float delta)",
+              [](Tensor error, ArrayRef<Object> rest) {
+                auto delta = rest[0].as<double>();
+                return minimum(maximum(error, -delta), delta);
+              });
   table.laidOut("aten.poisson_nll_loss(Tensor input, Tensor target, bool "
                 "log_input, bool full, float eps, int reduction)",
                 poissonLoss);
@@ -335,8 +341,11 @@ static void addMarginLosses(Table &table) {
     requireRank("target", y, 0, 1);
     requireRank("input1", a, y.rank() + 1, y.rank() + 1);
     requireRank("input2", b, a.rank(), a.rank());
-    Tensor cosine = sum(a * b, -1) /
-                    sqrt((sum(a * a, -1) + 1e-12) * (sum(b * b, -1) + 1e-12));
+    auto inner = [](const Tensor &u, const Tensor &v) {
+      return call("aten.sum", {u * v, Ints{-1}}).as<Tensor>();
+    };
+    Tensor cosine =
+        inner(a, b) / sqrt((inner(a, a) + 1e-12) * (inner(b, b) + 1e-12));
     return reduceLosses(where(y == 1, 1 - cosine,
                               where(y == -1, maximum(cosine - margin, 0), 0)),
                         reduction);

@@ -54,7 +54,7 @@ static Tensors rmsNorm(Tensor x, Exprs shape, MaybeTensor weight,
   Tensor rstd =
       rsqrt(meanOver(wide * wide, normalizedDims(x, shape, weight), true) +
             eps.value_or(roundoff));
-  return {elementwiseLayout(affine(wide * rstd, weight).to(x.dtype()), x),
+  return {suggestedLayout(affine(wide * rstd, weight).to(x.dtype()), x),
           contiguousCopy(rstd)};
 }
 
@@ -145,7 +145,13 @@ void addNormalization(Table &table) {
       "weight=None, Tensor? bias=None, float eps=1e-05, bool "
       "cudnn_enabled=True)",
       [](Tensor x, int64_t groups, MaybeTensor weight, MaybeTensor bias,
-         double eps) { return groupNorm(x, groups, weight, bias, eps)[0]; });
+         double eps) {
+        requireChannels(x);
+        require(product(x.shape().drop_front()) != 0,
+                "only the batch dimension may have size 0, but got shape {0}",
+                x.shape());
+        return groupNorm(x, groups, weight, bias, eps)[0];
+      });
 #define SIZES "SymInt N, SymInt C, SymInt HxW, int group, "
   table.laidOut("aten.native_group_norm(Tensor input, Tensor? weight, Tensor? "
                 "bias, " SIZES "float eps)",

@@ -15,9 +15,9 @@ static Tensor layOut(const Tensor &result, const Tensor &x, int64_t rank) {
                               : contiguousCopy(result);
 }
 
-/// Of the averages, those in three dimensions are always contiguous.
-static Tensor layOutAverage(const Tensor &result, const Tensor &x,
-                            int64_t rank) {
+/// In three dimensions, only max_pool3d keeps channels-last.
+static Tensor layOutPlainIn3d(const Tensor &result, const Tensor &x,
+                              int64_t rank) {
   return rank == 3 ? contiguousCopy(result) : layOut(result, x, rank);
 }
 
@@ -105,7 +105,7 @@ template <int64_t rank>
 static Tensor maxUnpool(Tensor x, Tensor places, Exprs image) {
   require(std::ssize(image) == rank,
           "expected an output_size of {0}, but got {1}", rank, image);
-  return layOutAverage(unpool(x, places, image, {}), x, rank);
+  return layOutPlainIn3d(unpool(x, places, image, {}), x, rank);
 }
 
 //===----------------------------------------------------------------------===//
@@ -140,7 +140,7 @@ static Tensor averagePool(Tensor x, Exprs sizes, Ints strides, Exprs padding,
   Tensor result =
       apply(Function::Div,
             {sums, divisors(windows, x, counts, countPadding, divisor)});
-  return layOutAverage(result.to(x.dtype()), x, rank);
+  return layOutPlainIn3d(result.to(x.dtype()), x, rank);
 }
 
 template <int64_t rank>
@@ -158,7 +158,7 @@ static Tensor averagePoolBackward(Tensor grad, Tensor x, Exprs sizes,
   Tensor result = windows.fold(
       builder().broadcastInDim(shares, shape, dimRange(0, x.rank())),
       x.shape().take_back(rank));
-  return layOutAverage(result.to(x.dtype()), x, rank);
+  return layOutPlainIn3d(result.to(x.dtype()), x, rank);
 }
 
 //===----------------------------------------------------------------------===//
@@ -217,9 +217,10 @@ static void checkAdaptive(const Tensor &x, int64_t rank, const Exprs &counts) {
 template <int64_t rank>
 static Tensors adaptiveMaxPool(Tensor x, Exprs counts) {
   checkAdaptive(x, rank, counts);
-  return maxima(x, rank, [&](const Tensor &y, const Tensor &fill) {
+  Tensors results = maxima(x, rank, [&](const Tensor &y, const Tensor &fill) {
     return adaptiveUnfold(y, counts, fill);
   });
+  return rank == 3 ? llvm::map_to_vector<2>(results, contiguousCopy) : results;
 }
 
 template <int64_t rank>
@@ -228,7 +229,7 @@ static Tensor adaptiveAveragePool(Tensor x, Exprs counts) {
   Tensor result =
       sum(adaptiveUnfold(x.widen(), counts, 0), dimRange(-rank, 0)) /
       adaptiveAreas(x.shape().take_back(rank), counts);
-  return layOutAverage(result.to(x.dtype()), x, rank);
+  return layOutPlainIn3d(result.to(x.dtype()), x, rank);
 }
 
 template <int64_t rank>
@@ -240,7 +241,7 @@ static Tensor adaptiveAverageBackward(Tensor grad, Tensor x) {
   requireShape("grad_output", grad, withLast(x.shape(), counts));
   Tensor shares = widenFloats(grad) / adaptiveAreas(image, counts);
   Tensor result = sum(adaptiveUnfold(shares, image, 0), dimRange(-rank, 0));
-  return layOutAverage(result.to(x.dtype()), x, rank);
+  return layOutPlainIn3d(result.to(x.dtype()), x, rank);
 }
 
 //===----------------------------------------------------------------------===//
@@ -293,7 +294,10 @@ static void addRank(Table &table) {
       [](Tensor grad, Tensor x, Object, Object, Object, Object, Object,
          Tensor places) { return maximaBackward<rank>(grad, x, places); });
   table.laidOut(schema("aten.adaptive_max_pool#d" GRADIENT ", Tensor indices)"),
-                maximaBackward<rank>);
+                [](Tensor grad, Tensor x, Tensor places) {
+                  return layOutPlainIn3d(maximaBackward<rank>(grad, x, places),
+                                         x, rank);
+                });
   table.laidOut(schema("aten.avg_pool#d" GRADIENT ", " AVERAGE ")"),
                 averagePoolBackward<rank>);
   table.laidOut(schema("aten._adaptive_avg_pool#d" GRADIENT ")"),

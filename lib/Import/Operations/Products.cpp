@@ -137,7 +137,9 @@ static Tensor kronecker(Tensor a, Tensor b) {
     ofB.append({1, inner});
     shape.push_back(outer * inner);
   }
-  return (a.reshape(ofA) * b.reshape(ofB)).reshape(shape);
+  return call("aten.mul", {a.reshape(ofA), b.reshape(ofB)})
+      .as<Tensor>()
+      .reshape(shape);
 }
 
 static Tensor cross(Tensor a, Tensor b, int64_t dim) {
@@ -218,9 +220,13 @@ void addProducts(Table &table) {
   table.laidOut("aten._grouped_mm(Tensor self, Tensor mat2, Tensor? offs=None, "
                 "Tensor? bias=None, ScalarType? out_dtype=None)",
                 groupedMatmul);
+  // Hugging Face's mixtures of experts export this unless they are bfloat16.
+  table.add("transformers.grouped_mm_fallback(Tensor input, Tensor weight, "
+            "Tensor offs)",
+            groupedProduct);
   table.add("aten.linalg_multi_dot|aten.chain_matmul(Tensor[] tensors)", chain);
   table.laidOut("aten.outer|aten.ger(Tensor self, Tensor vec2)", outer);
-  table.add("aten.kron(Tensor self, Tensor other)", kronecker);
+  table.laidOut("aten.kron(Tensor self, Tensor other)", kronecker);
   table.add("aten.linalg_vecdot(Tensor x, Tensor y, *, int dim=-1)",
             [](Tensor a, Tensor b, int64_t dim) {
               requireKind(a.dtype(), Inexact);

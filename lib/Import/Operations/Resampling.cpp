@@ -36,7 +36,7 @@ Tensor resample(const Tensor &x, ArrayRef<Taps> taps) {
   for (const Taps &along : llvm::reverse(taps)) {
     SpreadTaps spread(along, result.shape(), --dim);
     result = builder().gather(result, spread.shape, spread.indices);
-    result = spread.weights ? sum(widenFloats(result) * *spread.weights, -1)
+    result = spread.weights ? sum(result.widen() * *spread.weights, -1)
                             : result.squeeze(-1);
   }
   return result.to(x.dtype());

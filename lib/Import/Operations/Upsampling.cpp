@@ -111,9 +111,12 @@ static SmallVector<Taps, 3> tapsFor(Method method, ArrayRef<Expr> shape,
 static Tensor upsample(Method method, const Tensor &x, ArrayRef<Expr> sizes,
                        const Factors &factors, bool alignCorners) {
   requireKind(x.dtype(), x.dtype() == DType::U8 ? Reals : Floats);
-  return suggestedLayout(resample(x, tapsFor(method, x.shape(), x.dtype(),
-                                             sizes, factors, alignCorners)),
-                         x);
+  auto taps =
+      tapsFor(method, x.shape(), x.dtype(), sizes, factors, alignCorners);
+  // Eager's fixed-point results depend on the CPU.
+  require(x.is(Floats) || !taps.front().weights,
+          "interpolating torch.uint8 is not supported");
+  return suggestedLayout(resample(x, taps), x);
 }
 
 /// The overload that takes either sizes or factors.

@@ -53,7 +53,8 @@ def widest(dtype):
 def gradients(function, args, kwargs):
     inputs = [x for x in tree_leaves(args) if torch.is_tensor(x) and x.requires_grad]
     outputs = [y for y in tree_leaves(function(*args, **kwargs)) if torch.is_tensor(y) and y.requires_grad]
-    weights = [torch.linspace(-1, 2, y.numel()).to(y.dtype).view(y.shape) for y in outputs]
+    # Eighths, which every dtype holds exactly.
+    weights = [(torch.arange(y.numel()) % 23 / 8 - 1).to(y.dtype).view(y.shape) for y in outputs]
     return torch.autograd.grad(outputs, inputs, weights, allow_unused=True)
 
 

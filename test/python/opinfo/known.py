@@ -2,7 +2,7 @@
 
 import re
 
-LAYOUTS_ONLY = "kron|ldexp|mvlgamma.*|nn.functional.(adaptive_max_pool3d|conv_transpose3d|rms_norm)"
+LAYOUTS_ONLY = "ldexp|mvlgamma.*|nn.functional.conv(_transpose)?3d"
 
 # An OpInfo's name, less `_refs.`; the verdict and its reason; and why.
 KNOWN = [
@@ -13,14 +13,12 @@ KNOWN = [
     ("as_strided.partial_views", "wrong|rejected", "a trace has no storage offsets"),
     (".*(chalf|complex)|polar", "rejected .*(complex32|float16)", "complex32 is not supported"),
     ("logaddexp", "rejected .*complex", "only for floats"),
-    (".*bilinear.*|native_dropout_backward", "rejected .*torch.u?int", "only for floats"),
-    ("nn.functional.rrelu", "rejected .*random", "random operations are not supported"),
+    ("native_dropout_backward", "rejected .*torch.u?int", "only for floats"),
     ("addbmm", "rejected .*output's shape", "eager resizes the target"),
     ("view_as_complex", "accepted .*stride", "the copy needs no particular strides"),
     ("nn.functional.max_pool3d", "accepted .*memory format", "only eager needs a particular layout"),
     ("take_along_dim", "accepted .*view size", "only eager needs to flatten by a view"),
     ("as_strided_scatter", "accepted .*INTERNAL ASSERT", "only eager's autograd fails"),
-    ("nn.functional.group_norm", "accepted .*greater than 0", "an empty input gives an empty result"),
     ("masked_fill", "accepted .*overflow", "a value that is a tensor is cast unchecked"),
     ("float_power", "accepted .*requires dtype", "the result is narrowed to the target's dtype"),
 ]
