@@ -116,6 +116,10 @@ bool thunderc::provablyLessEqual(const Expr &a, const Expr &b) {
   return hasSymbolicExtent && symbolicLowerBound(difference).range().min >= 0;
 }
 
+bool thunderc::provablyLess(const Expr &a, const Expr &b) {
+  return a.constantTerm() != Range::highest && provablyLessEqual(a + 1, b);
+}
+
 Expr thunderc::min(const Expr &a, const Expr &b) {
   if (provablyLessEqual(a, b))
     return a;

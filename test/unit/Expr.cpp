@@ -96,6 +96,11 @@ TEST_CASE("the same holds for symbolic sizes") {
   CHECK_FALSE(provablyLessEqual(m, n));
 }
 
+TEST_CASE("comparisons do not wrap around") {
+  CHECK_FALSE(provablyLess(Range::highest, 0));
+  CHECK(provablyLess(Range::lowest, 0));
+}
+
 TEST_CASE("a stride exists only where an axis is linear") {
   Expr i = Expr::axis(0, 6), j = Expr::axis(1, 8);
   CHECK((i * 3 + floorDiv(j, 2)).strideOf(0) == Expr(3));

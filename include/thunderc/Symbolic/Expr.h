@@ -150,9 +150,7 @@ Expr max(const Expr &a, const Expr &b);
 
 // These hold only if they can be proved for every value of the variables.
 bool provablyLessEqual(const Expr &a, const Expr &b);
-inline bool provablyLess(const Expr &a, const Expr &b) {
-  return provablyLessEqual(a + 1, b);
-}
+bool provablyLess(const Expr &a, const Expr &b);
 inline bool provablyIndexes(const Expr &index, const Expr &extent) {
   return provablyLessEqual(0, index) && provablyLess(index, extent);
 }

@@ -93,6 +93,10 @@ static bool costsMoreThan(Value value, int64_t budget) {
     Operation *op = values[k].getDefiningOp();
     if (!op || needsBuffer(op)) {
       budget -= loadCost;
+    } else if (isa<BroadcastInDimOp>(op) &&
+               elementsOf(values[k]) > elementsOf(op->getOperand(0))) {
+      // What it repeats is either cheap or gets a buffer, which stays in cache.
+      --budget;
     } else {
       budget -= isFree(op) ? 0 : kernel::costOf(op);
       values.insert_range(op->getOperands());
