@@ -43,10 +43,9 @@ static LLVM::LLVMFuncOp define(Builder &b, mlir::Block &parent,
 LLVM::LLVMFuncOp ProgramEmitter::defineKernel(mlir::Block &parent,
                                               StringRef kind,
                                               ArrayRef<Type> inputs) {
-  auto place = b.getLoc()->findInstanceOf<mlir::FileLineColLoc>();
+  
   return define(b, parent,
-                "kernel" + llvm::Twine(symbols++) + "_" + kind + "_line" +
-                    llvm::Twine(place ? place.getLine() : 0),
+                "kernel" + llvm::Twine(symbols++) + "_" + kind ,
                 b.getType<LLVM::LLVMVoidType>(), inputs);
 }
 

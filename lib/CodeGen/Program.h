@@ -44,8 +44,8 @@ protected:
   /// Where kernels can read constant data.
   virtual Value constantData(Value host, int64_t bytes) { return host; }
 
-  /// Starts a function at the end of `parent`, named so that a profile leads
-  /// back to the trace.
+  /// Starts a function at the end of `parent`. Its name has no source line, so
+  /// that one program gives the same bytes in every format.
   mlir::LLVM::LLVMFuncOp defineKernel(mlir::Block &parent, StringRef kind,
                                       ArrayRef<mlir::Type> inputs);
   /// Passes 8-byte values to a kernel, and launches it.
