@@ -43,9 +43,8 @@ static LLVM::LLVMFuncOp define(Builder &b, mlir::Block &parent,
 LLVM::LLVMFuncOp ProgramEmitter::defineKernel(mlir::Block &parent,
                                               StringRef kind,
                                               ArrayRef<Type> inputs) {
-  
-  return define(b, parent,
-                "kernel" + llvm::Twine(symbols++) + "_" + kind ,
+
+  return define(b, parent, "kernel" + llvm::Twine(symbols++) + "_" + kind,
                 b.getType<LLVM::LLVMVoidType>(), inputs);
 }
 

@@ -176,6 +176,7 @@ BINARY(makeComplex, Complex)
 /// A constant exponent such as 2 or 0.5 takes eager's short cuts.
 Tensor pow(const Tensor &base, const Tensor &exponent);
 // clang-format on
+// NOLINTNEXTLINE(misc-redundant-expression): only NaN differs from itself.
 inline Tensor isnan(const Tensor &x) { return x != x; }
 /// The identity on real tensors.
 Tensor conj(const Tensor &x);

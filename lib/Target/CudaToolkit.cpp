@@ -72,7 +72,8 @@ CudaToolkit::assemble(StringRef ptx, llvm::ArrayRef<unsigned> archs) const {
   if (std::error_code code = sys::fs::createUniqueDirectory("thunderc", folder))
     return createStringError(code, "cannot make a temporary folder: " +
                                        code.message());
-  llvm::scope_exit cleanUp([&] { (void)sys::fs::remove_directories(folder); });
+  llvm::scope_exit cleanUp(
+      [&] { std::ignore = sys::fs::remove_directories(folder); });
   std::string source = (folder + "/kernels.ptx").str();
   if (llvm::Error error =
           llvm::writeToOutput(source, [&](llvm::raw_ostream &os) {

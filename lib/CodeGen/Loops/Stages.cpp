@@ -37,8 +37,9 @@ static void shareValues(const Analysis &nest, AxisSet row,
     };
     llvm::for_each(stage.reductions, need);
     llvm::for_each(stage.stores, need);
-    for (size_t k = 0; k < needed.size(); ++k) {
-      Value value = needed[k];
+    // The list grows on the way.
+    for (size_t next = 0; next < needed.size();) {
+      Value value = needed[next++];
       Stage *first = firstStage.try_emplace(value, &stage).first->second;
       DType dtype = computeType(prims::dtypeOf(value));
       int64_t bytes = keeping.copies * info(dtype).bytes;

@@ -116,7 +116,7 @@ static Tensor affineGrid(Tensor theta, Exprs shape, bool alignCorners) {
   };
   Tensor result = column(rank);
   for (int64_t k = 0; k < rank; ++k) {
-    Expr size = points[rank - 1 - k];
+    const Expr &size = points[rank - 1 - k];
     Tensor centred = 2 * positions(points, rank - 1 - k) - (size - 1);
     result = result + column(k) * (centred.to(result.dtype()) /
                                    max(size - alignCorners, 1));

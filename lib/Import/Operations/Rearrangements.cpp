@@ -53,7 +53,7 @@ static Tensor padWithConstant(Tensor x, Exprs widths, Tensor value) {
   Tensor cropped = x;
   for (int64_t k : dimRange(0, std::ssize(widths) / 2)) {
     int64_t dim = x.rank() - 1 - k;
-    Expr before = widths[2 * k], after = widths[2 * k + 1];
+    const Expr &before = widths[2 * k], &after = widths[2 * k + 1];
     cropped = cropped.slice(dim, -min(before, 0), x.size(dim) + min(after, 0));
     low[dim] = max(before, 0);
     high[dim] = max(after, 0);

@@ -103,7 +103,8 @@ static SmallVector<Taps, 3> borderTaps(const Tensor &x, ArrayRef<Expr> padding,
   requireImages(x, rank);
   SmallVector<Taps, 3> taps;
   for (int64_t k = rank; k-- > 0;) {
-    Expr low = padding[2 * k], high = padding[2 * k + 1], size = x.size(-1 - k);
+    const Expr &low = padding[2 * k], &high = padding[2 * k + 1];
+    Expr size = x.size(-1 - k);
     Expr padded = low + size + high;
     require(!provablyLess(padded, border != wrapAround),
             "an input of shape {0} is too small for the padding {1}", x.shape(),

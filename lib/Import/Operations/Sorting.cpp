@@ -49,7 +49,7 @@ static Tensors kthValue(Tensor given, Expr k, int64_t along, bool keepdim) {
 
 /// NaNs sort last, so this is also the place of the first one.
 static Tensor countNumbers(const Tensor &x, int64_t dim) {
-  return sum((x == x).to(DType::I64), dim, /*keepdim=*/true);
+  return sum((~isnan(x)).to(DType::I64), dim, /*keepdim=*/true);
 }
 
 static Tensors median(bool skipsNans, const Tensor &x, int64_t dim) {

@@ -32,7 +32,7 @@ static Tensor meanWithoutNans(Tensor x, Dims given, bool keepdim,
   requireInexact(dtype);
   Ints dims = reducedDims(x, given);
   return (sum(where(isnan(x), 0, x).to(computeType(dtype)), dims, keepdim) /
-          sum((x == x).to(DType::I64), dims, keepdim))
+          sum((~isnan(x)).to(DType::I64), dims, keepdim))
       .to(dtype);
 }
 

@@ -7,7 +7,7 @@ namespace thunderc::importer {
 Windows::Windows(int64_t rank, ArrayRef<Expr> sizes, ArrayRef<int64_t> strides,
                  ArrayRef<Expr> padding, ArrayRef<int64_t> dilations) {
   auto checked = [&](StringRef name, auto values, int64_t least) {
-    for (Expr value : values)
+    for (const Expr &value : Exprs(values.begin(), values.end()))
       require(!provablyLess(value, least) &&
                   !provablyLess(std::numeric_limits<int32_t>::max(), value),
               "{0} must be at least {1} and fit in 32 bits, but got {2}", name,
@@ -76,7 +76,8 @@ Tensor Windows::fold(const Tensor &windows, ArrayRef<Expr> inputSizes) const {
   Exprs low(windows.rank(), 0), high = low, interior = low;
   for (auto [k, window] : llvm::enumerate(list)) {
     size_t which = first + k, offset = which + rank();
-    Expr position = axes[which] + window.padding, turns = shape[offset];
+    Expr position = axes[which] + window.padding;
+    const Expr &turns = shape[offset];
     low[which] = turns - 1;
     high[which] = max(ceilDiv(inputSizes[k] + window.padding, window.stride) -
                           windows.shape()[which],

@@ -71,7 +71,8 @@ SmallVector<size_t> Fuser::candidates() const {
   int64_t total = last.footprint();
 
   SmallVector<std::pair<int64_t, size_t>> ranked;
-  for (size_t k = steps.size() - 1; k-- > 0 && k + window >= steps.size();) {
+  for (size_t k = steps.size() - std::min(steps.size(), window);
+       k + 1 < steps.size(); ++k) {
     int64_t read = 0, forwarded = 0;
     for (const Access &access : last.accesses) {
       if (steps[k].effects.writes.contains(access.buffer))
