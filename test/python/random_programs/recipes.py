@@ -307,6 +307,9 @@ def window(g):
     if g.chance(0.5):
         return g.call(g.choice(["max_pool2d", "avg_pool2d"]) + ".default", x, kernel, stride, padding)
     weight = g.tensor([g.choice(SMALL_SIZES), g[x].shape[-3], *kernel], g[x].dtype)
+    if not g[weight].isfinite().all():
+        # Whether eager multiplies the padding's zeros, and so gets NaN, depends on the kernel that it picks.
+        padding = [0, 0]
     return g.call("conv2d.default", x, weight, None, stride, padding)
 
 
