@@ -49,14 +49,20 @@ def Schedule : AttrDef<Kernel_Dialect, "Schedule"> {
       the threads in a block.
     - `team`: on a GPU, the threads that share a row, `tile` threads apart.
     - `peel`: on a GPU, the ends of a row are read apart to align its vectors.
+    - `vectors`: a contraction's tile has so many in each row. They make a
+      *panel*, and its `block` counts panels.
+    - `depth`: the terms that a contraction's tile sums at a time.
+    - `pairs`: a contraction multiplies two bf16 terms in one instruction.
   }];
   let parameters = (ins EnumParameter<ScheduleKind>:$kind, Knob<"-1">:$axis,
                         Knob<"1">:$lanes, Knob<"-1">:$tile_axis, Knob<"1">:$tile,
                         Knob<"0">:$block, Knob<"0">:$keep, Knob<"0">:$prefetch,
-                        Knob<"0">:$threads, Knob<"1">:$team, Knob<"0">:$peel);
+                        Knob<"0">:$threads, Knob<"1">:$team, Knob<"0">:$peel,
+                        Knob<"1">:$vectors, Knob<"0">:$depth, Knob<"0">:$pairs);
   let assemblyFormat = [{
     `<` $kind (`,` struct($axis, $lanes, $tile_axis, $tile, $block, $keep,
-                          $prefetch, $threads, $team, $peel)^)? `>`
+                          $prefetch, $threads, $team, $peel, $vectors, $depth,
+                          $pairs)^)? `>`
   }];
 }
 

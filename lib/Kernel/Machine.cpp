@@ -14,6 +14,7 @@ static void forEachField(auto &machine, auto visit) {
   visit("vector_registers", machine.vectorRegisters);
   visit("gpu", machine.isGpu);
   visit("fma", machine.hasFma);
+  visit("bf16_pairs", machine.hasBf16Pairs);
   visit("l1_bytes", machine.l1Bytes);
   visit("l2_bytes", machine.l2Bytes);
   visit("streaming_bytes", machine.streamingBytes);

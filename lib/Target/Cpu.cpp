@@ -80,6 +80,9 @@ Machine Cpu::machine() const {
                                   : 16U,
           .vectorRegisters = isWide ? 32U : 16U,
           .hasFma = hasFma,
+          // Intel's take as long as the two multiply-adds, or longer.
+          .hasBf16Pairs = isWide && cpu.checkFeatures("+avx512bf16") &&
+                          target->getTargetCPU().starts_with("znver"),
           .l1Bytes = sizes.l1KiB << 10,
           .l2Bytes = sizes.l2KiB << 10,
           .streamingBytes = sizes.streamingMiB << 20};

@@ -18,6 +18,9 @@ struct Machine {
   unsigned vectorBytes = 64;
   unsigned vectorRegisters = 32;
   bool hasFma = true;
+  /// Whether an instruction adds two bf16 products to each lane of f32, as fast
+  /// as a multiply-add.
+  bool hasBf16Pairs = false;
   /// The caches of one core.
   int64_t l1Bytes = 48 << 10;
   int64_t l2Bytes = 1 << 20;

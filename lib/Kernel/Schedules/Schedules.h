@@ -15,6 +15,8 @@ struct Plan {
   bool keep = false;
   int64_t prefetch = 0, threads = 0, team = 1;
   bool peel = false;
+  int64_t vectors = 1, depth = 0;
+  bool pairs = false;
   /// Into how many pieces to cut `cutAxis` first, if more than none.
   int64_t cutAxis = -1, pieces = 0;
 };

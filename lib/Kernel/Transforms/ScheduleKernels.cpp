@@ -67,7 +67,7 @@ struct ScheduleKernels : impl::ScheduleKernelsBase<ScheduleKernels> {
       nest.setScheduleAttr(ScheduleAttr::get(
           &getContext(), plan->kind, plan->axis, plan->lanes, plan->tileAxis,
           plan->tile, plan->block, plan->keep, plan->prefetch, plan->threads,
-          plan->team, plan->peel));
+          plan->team, plan->peel, plan->vectors, plan->depth, plan->pairs));
       if (machine.isGpu)
         requireAlignment(analysis, *plan, *signature);
       else
