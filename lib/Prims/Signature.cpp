@@ -14,7 +14,12 @@ using mlir::IntegerAttr;
 static constexpr llvm::StringLiteral attributeName = "prims.signature";
 /// In the order of Tree::Kind. Each is the key of the tree's content.
 static constexpr llvm::StringLiteral kindNames[] = {
-    "tensor", "number", "constant", "ignored", "tuple", "list", "dict"};
+    "tensor", "number", "constant", "ignored", "tuple",
+    "list",   "dict",   "slice",    "complex"};
+/// In the order of the bits of Tree::Trait.
+static constexpr llvm::StringLiteral traitNames[] = {
+    "guarded",          "open",     "requires_grad",
+    "requires_no_grad", "keywords", "captured"};
 
 static Attribute toAttr(mlir::Builder &b, const Tree::Constant &constant) {
   if (const auto *flag = std::get_if<bool>(&constant))
@@ -39,6 +44,9 @@ static Attribute toAttr(mlir::Builder &b, const Tree &tree) {
   fields.set(kindNames[llvm::to_underlying(tree.kind)], content);
   if (!tree.name.empty())
     fields.set("name", b.getStringAttr(tree.name));
+  for (auto [bit, name] : llvm::enumerate(traitNames))
+    if (tree.traits >> bit & 1)
+      fields.set(name, b.getUnitAttr());
   return fields.getDictionary(b.getContext());
 }
 
@@ -100,6 +108,8 @@ static bool readTree(Attribute attr, Tree &tree) {
     return false;
   if (auto name = fields.getAs<mlir::StringAttr>("name"))
     tree.name = name.str();
+  for (auto [bit, name] : llvm::enumerate(traitNames))
+    tree.traits |= fields.contains(name) << bit;
   const auto *key = llvm::find_if(
       kindNames, [&](StringRef name) { return fields.contains(name); });
   if (key == std::end(kindNames))
@@ -115,7 +125,8 @@ static bool readTree(Attribute attr, Tree &tree) {
     return true;
   }
   auto items = fields.getAs<ArrayAttr>(*key);
-  return items && llvm::all_of(items, [&](Attribute item) {
+  return items && (tree.kind != Tree::Kind::Complex || items.size() == 2) &&
+         llvm::all_of(items, [&](Attribute item) {
            return readTree(item, tree.items.emplace_back());
          });
 }

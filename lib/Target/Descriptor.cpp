@@ -250,6 +250,16 @@ DescriptorBuilder::describeNode(thunderc_value &value, const Tree &tree) {
   case Tree::Kind::Dict:
     value.kind = THUNDERC_DICT;
     break;
+  case Tree::Kind::Slice:
+    value.kind = THUNDERC_SLICE;
+    break;
+  case Tree::Kind::Complex:
+    value.kind = THUNDERC_COMPLEX;
+    value.flags = THUNDERC_CONSTANT;
+    for (auto [part, item] : zip(value.as.parts, tree.items))
+      if (const auto *real = std::get_if<double>(&item.constant))
+        part = *real;
+    return {};
   }
   MutableArrayRef items = image.allocate<thunderc_value>(tree.items.size());
   image.point(value.as.collection.items, items.data());

@@ -33,6 +33,23 @@ struct Tree {
     Tuple,
     List,
     Dict,
+    /// A start, a stop and a step, each a Constant.
+    Slice,
+    /// A constant, whose two parts are its items.
+    Complex,
+  };
+  /// What a prologue adds to an argument.
+  enum Trait : uint8_t {
+    /// On the tuple of all arguments: any mismatch is a failed guard.
+    Guarded = 1 << 0,
+    /// A collection that may hold further items.
+    Open = 1 << 1,
+    RequiresGrad = 1 << 2,
+    RequiresNoGrad = 1 << 3,
+    /// The dict of keyword arguments, which comes last.
+    Keywords = 1 << 4,
+    /// A further argument, whose name is the path that leads to it.
+    Captured = 1 << 5,
   };
   /// std::monostate is None.
   using Constant =
@@ -45,6 +62,7 @@ struct Tree {
   unsigned slot = 0;
   Constant constant;
   std::vector<Tree> items;
+  uint8_t traits = 0;
 };
 
 /// A tensor that crosses the library's boundary.
