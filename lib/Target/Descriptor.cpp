@@ -256,7 +256,7 @@ DescriptorBuilder::describeNode(thunderc_value &value, const Tree &tree) {
   case Tree::Kind::Complex:
     value.kind = THUNDERC_COMPLEX;
     value.flags = THUNDERC_CONSTANT;
-    for (auto [part, item] : zip(value.as.parts, tree.items))
+    for (auto [part, item] : llvm::zip(value.as.parts, tree.items))
       if (const auto *real = std::get_if<double>(&item.constant))
         part = *real;
     return {};
