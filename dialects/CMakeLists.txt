@@ -1,4 +1,5 @@
-# Generates build/include/thunderc/DIALECT/*.inc from the folder DIALECT.
+# Generates build/include/thunderc/DIALECT/*.inc from the folder DIALECT. Further
+# arguments name families of ops with a header of their own, which few include.
 function(thunderc_add_dialect dialect)
   string(TOLOWER ${dialect} name)
   set(out ../include/thunderc/${dialect})
@@ -14,6 +15,11 @@ function(thunderc_add_dialect dialect)
   generate(Enums.td Enums -gen-enum-decls -gen-enum-defs)
   generate(Interfaces.td Interfaces -gen-op-interface-decls -gen-op-interface-defs)
   generate(Ops.td Ops -gen-op-decls -gen-op-defs)
+  foreach(family ${ARGN})
+    set(LLVM_TARGET_DEFINITIONS ${dialect}/${family}.td)
+    mlir_tablegen(${out}/${family}.h.inc -gen-op-decls)
+    mlir_tablegen(${out}/${family}.cpp.inc -gen-op-defs)
+  endforeach()
   set(LLVM_TARGET_DEFINITIONS ${dialect}/Passes.td)
   mlir_tablegen(${out}/Passes.h.inc -gen-pass-decls -name ${dialect})
   add_custom_target(thunderc-tablegen-${name} DEPENDS ${TABLEGEN_OUTPUT})
@@ -22,5 +28,5 @@ endfunction()
 
 include_directories(.)
 add_custom_target(thunderc-tablegen)
-thunderc_add_dialect(Prims)
-thunderc_add_dialect(Kernel)
+thunderc_add_dialect(Prims Weights)
+thunderc_add_dialect(Kernel Weights)

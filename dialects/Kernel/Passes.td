@@ -53,6 +53,15 @@ def FuseKernels : Pass<"fuse-kernels", "mlir::ModuleOp"> {
                         "Remark on why neighbours were not merged">];
 }
 
+def FoldConstants : Pass<"fold-constants", "mlir::ModuleOp"> {
+  let summary = "Moves the steps that read only weights to a program of their own";
+  let description = [{
+    That is the nested module `@prepare`. Its arguments are the weights. Its
+    results are the constant buffers that the other steps read, which become
+    `packed` ones. A `check` stays, so that it fails when eager would.
+  }];
+}
+
 def SplitReductions : Pass<"split-reductions", "mlir::ModuleOp"> {
   let summary = "Cuts reductions that would leave threads idle into pieces";
   let description = [{

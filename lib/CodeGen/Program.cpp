@@ -3,6 +3,9 @@
 #include "Program.h"
 #include "Loops/Indices.h"
 
+#include "thunderc/Kernel/Constants.h"
+#include "thunderc/Kernel/Structure.h"
+
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
@@ -77,35 +80,6 @@ Value ProgramEmitter::global(Type type, mlir::Attribute value) {
                                 "data" + std::to_string(symbols++), value));
 }
 
-/// Equal for nests that differ only in which buffers they are given.
-static std::vector<uintptr_t> structureOf(NestOp nest,
-                                          ArrayRef<Value> buffers) {
-  std::vector<uintptr_t> key;
-  auto add = [&](const void *unique) {
-    key.push_back(reinterpret_cast<uintptr_t>(unique));
-  };
-  llvm::DenseMap<Value, uintptr_t> numbers;
-  auto declare = [&](Value value) {
-    numbers.try_emplace(value, numbers.size());
-    add(value.getType().getAsOpaquePointer());
-  };
-  llvm::for_each(buffers, declare);
-  nest->walk([&](Operation *op) {
-    add(op->getName().getAsOpaquePointer());
-    add(op->getPropertiesAsAttribute().getAsOpaquePointer());
-    llvm::for_each(op->getResults(), declare);
-    for (Value operand : op->getOperands())
-      key.push_back(numbers.at(operand));
-  });
-  return key;
-}
-
-static SmallVector<Value> buffersOf(Operation *step) {
-  Effects effects(step);
-  effects.reads.insert_range(effects.writes);
-  return llvm::to_vector(effects.reads);
-}
-
 void ProgramEmitter::emit(NestOp nest) {
   SmallVector<Value> buffers = buffersOf(nest);
   Compiled &kernel = compiled[structureOf(nest, buffers)];
@@ -168,6 +142,8 @@ LogicalResult ProgramEmitter::emit(mlir::func::FuncOp source) {
   for (mlir::BlockArgument slot : source.getArguments())
     addresses[slot] =
         LLVM::LoadOp::create(b, pointer, elementOf(slots, slot.getArgNumber()));
+  if (!source.getOps<PackedOp>().empty())
+    weights = callRuntime("thunderc_rt_weights", pointer, call);
 
   for (Operation &step : source.getOps()) {
     b.setLoc(step.getLoc());
@@ -176,6 +152,8 @@ LogicalResult ProgramEmitter::emit(mlir::func::FuncOp source) {
     if (auto alloc = dyn_cast<AllocOp>(step);
         alloc && !alloc.getOffset() && !step.use_empty())
       return step.emitError("this buffer has no place in the workspace");
+    if (isa<WeightOp>(step))
+      return step.emitError("this weight has not been packed");
     if (auto gemm = dyn_cast<GemmOp>(step); gemm && failed(multiply(gemm)))
       return mlir::failure();
     llvm::TypeSwitch<Operation *>(&step)
@@ -185,6 +163,11 @@ LogicalResult ProgramEmitter::emit(mlir::func::FuncOp source) {
           addresses[op] = LLVM::GEPOp::create(
               b, pointer, b.getI8Type(), workspace,
               number(op.getOffset().value_or(Expr()).front()));
+        })
+        .Case([&](PackedOp op) {
+          addresses[op] =
+              LLVM::GEPOp::create(b, pointer, b.getI8Type(), weights,
+                                  number(static_cast<int64_t>(op.getOffset())));
         })
         .Case([&](SyncOp op) {
           unsigned slot =

@@ -59,7 +59,7 @@ protected:
   Builder b;
   mlir::Type pointer;
   // Of the function that is being written.
-  Value call, arguments;
+  Value call, arguments, weights;
   llvm::DenseMap<Value, Value> addresses;
 
 private:

@@ -4,6 +4,7 @@
 #include "Program.h"
 
 #include "thunderc/CodeGen/Passes.h"
+#include "thunderc/Kernel/Constants.h"
 #include "thunderc/Kernel/Machine.h"
 
 using namespace thunderc;
@@ -137,6 +138,11 @@ mlir::LogicalResult CudaProgram::multiply(GemmOp op) {
 }
 
 Value CudaProgram::readable(Value buffer) {
+  if (auto packed = buffer.getDefiningOp<PackedOp>())
+    return LLVM::GEPOp::create(
+        b, pointer, b.getI8Type(),
+        callRuntime("thunderc_rt_host_weights", pointer, call),
+        number(static_cast<int64_t>(packed.getOffset())));
   callRuntime("thunderc_rt_cuda_fetch", nullptr,
               {call, arguments, addresses.at(buffer),
                number(info(bufferType(buffer).getDtype()).bytes)});

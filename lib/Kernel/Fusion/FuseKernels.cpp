@@ -3,6 +3,7 @@
 #include "Fusion/Merge.h"
 
 #include "thunderc/Kernel/Analysis.h"
+#include "thunderc/Kernel/Constants.h"
 #include "thunderc/Kernel/Passes.h"
 #include "thunderc/Prims/Signature.h"
 #include "thunderc/Prims/UniqueOps.h"
@@ -144,6 +145,9 @@ struct FuseKernels : impl::FuseKernelsBase<FuseKernels> {
 
   void runOnOperation() override {
     Machine machine = Machine::read(getOperation());
+    // Constants wait for nothing that a call does, and fold-constants will take
+    // their steps away.
+    llvm::DenseSet<Value> constants = findConstantBuffers(getOperation());
     for (auto function : getOperation().getOps<mlir::func::FuncOp>()) {
       // There, different buffers can be the same memory.
       if (function.getName() == aliasedFunctionName)
@@ -151,7 +155,7 @@ struct FuseKernels : impl::FuseKernelsBase<FuseKernels> {
       Fuser fuser(machine, explain);
       for (Operation *op : llvm::to_vector(
                llvm::make_pointer_range(function.front().without_terminator())))
-        if (op->getNumResults() == 0)
+        if (op->getNumResults() == 0 && !fillsConstant(op, constants))
           fuser.append(op);
       eraseDeadOps(function.front());
     }

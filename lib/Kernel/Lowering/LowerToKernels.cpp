@@ -3,9 +3,11 @@
 #include "Lowering/Inliner.h"
 #include "Lowering/Roots.h"
 
+#include "thunderc/Kernel/Constants.h"
 #include "thunderc/Kernel/Passes.h"
 #include "thunderc/Prims/Ops.h"
 #include "thunderc/Prims/Signature.h"
+#include "thunderc/Prims/Weights.h"
 
 #include "llvm/ADT/TypeSwitch.h"
 
@@ -210,10 +212,11 @@ static bool updatesArgument(prims::ScatterOp op) {
 
 void Lowering::lowerScatter(prims::ScatterOp op) {
   Value base = op.getBase(), updates = op.getUpdates();
-  bool inPlace = isa<mlir::BlockArgument>(base)
-                     ? updatesArgument(op) && !isAliased
-                     : base.hasOneUse() && storages.contains(base) &&
-                           !base.getDefiningOp<prims::ConstantOp>();
+  bool inPlace =
+      isa<mlir::BlockArgument>(base)
+          ? updatesArgument(op) && !isAliased
+          : base.hasOneUse() && storages.contains(base) &&
+                !isa<prims::ConstantOp, prims::WeightOp>(base.getDefiningOp());
   Storage to = inPlace ? storages.at(base)
                        : destination(op, contiguousStrides(sizesOf(op)));
   if (typeOf(updates).isEmpty()) {
@@ -282,6 +285,14 @@ void Lowering::lowerRoot(Operation *root) {
         storages[op] = {DataOp::create(b, op.getLoc(), type, op.getValues()),
                         contiguousStrides(sizesOf(op))};
       })
+      .Case([&](prims::WeightOp op) {
+        auto b = mlir::OpBuilder::atBlockBegin(end->getBlock());
+        auto type = BufferType::get(b.getContext(), dtypeOf(op),
+                                    op.getType().getNumElements());
+        storages[op] = {WeightOp::create(b, op.getLoc(), type, op.getNameAttr(),
+                                         op.getDeclaredAttr()),
+                        contiguousStrides(sizesOf(op))};
+      })
       .Default([&](Operation *op) {
         if (isWideCat(op))
           return lowerCat(cast<prims::CatOp>(op));
@@ -345,13 +356,14 @@ Lowering::Lowering(FuncOp source, const Signature &signature, bool eager)
   // clone so that it counts as a use.
   Operation *terminator = source.front().getTerminator();
   SmallVector<std::pair<Value, Storage>> results;
-  llvm::DenseSet<Value> wanted;
+  llvm::DenseSet<Value> wanted, constants = prims::findConstants(source);
   for (auto [k, operand] : llvm::enumerate(terminator->getOperands())) {
     size_t slot = signature.numArgumentSlots + k;
     Value result = operand;
     if (signature.slots[slot].viewOf || typeOf(result).isEmpty())
       continue;
     if (storages.contains(result) || wanted.contains(result) ||
+        constants.contains(result) ||
         !Layout{sizesOf(result), slots[slot].strides}.isDense())
       result = prims::Builder(result.getLoc(), terminator).clone(result);
     wanted.insert(result);

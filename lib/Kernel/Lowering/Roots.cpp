@@ -10,6 +10,9 @@
 
 #include "thunderc/Kernel/Analysis.h"
 #include "thunderc/Prims/Ops.h"
+#include "thunderc/Prims/Weights.h"
+
+#include "mlir/Dialect/Func/IR/FuncOps.h"
 
 using namespace thunderc;
 using namespace thunderc::prims;
@@ -23,6 +26,8 @@ static constexpr unsigned maxDepth = 96;
 /// Each reshape can double the length of an index.
 static constexpr unsigned maxReshapes = 4;
 static constexpr size_t maxInlinedPieces = 8;
+/// A table up to this size stays in cache.
+static constexpr double mostTableBytes = 1 << 20;
 
 namespace {
 /// One pass over a value's elements. Elementwise ops inherit their users'
@@ -49,6 +54,8 @@ struct Demand {
   SmallVector<Use, 2> uses;
   double elements = 0;
   unsigned copies = 0, depth = 0, reshapes = 0;
+  /// Whether a reader runs in every call, not just at compile time.
+  bool atRunTime = false;
 };
 } // namespace
 
@@ -57,7 +64,8 @@ bool kernel::isWideCat(Operation *op) {
 }
 
 static bool needsBuffer(Operation *op) {
-  return isa<ReduceOp, DotOp, ScanOp, ArgsortOp, ScatterOp, ConstantOp>(op) ||
+  return isa<ReduceOp, DotOp, ScanOp, ArgsortOp, ScatterOp, ConstantOp,
+             WeightOp>(op) ||
          kernel::isWideCat(op);
 }
 
@@ -116,6 +124,37 @@ static bool isWorthStoring(Value value, const Demand &demand) {
                                           : roundTripCost + loadCost);
 }
 
+static double bytesOf(Value tensor) {
+  return elementsOf(tensor) * info(dtypeOf(tensor)).bytes;
+}
+
+/// For each constant, the bytes that its users would load if it were inlined.
+static llvm::DenseMap<Value, double> sourceBytesOfConstants(Operation *root) {
+  llvm::DenseSet<Value> constants = findConstants(root);
+  llvm::DenseMap<Value, double> sources;
+  root->walk([&](Operation *op) {
+    if (op->getNumResults() == 0 || !constants.contains(op->getResult(0)))
+      return;
+    double bytes = 0, own = bytesOf(op->getResult(0));
+    for (Value operand : op->getOperands())
+      bytes = isa<CatOp>(op) ? bytes + sources.lookup(operand)
+                             : std::max(bytes, sources.lookup(operand));
+    sources[op->getResult(0)] = needsBuffer(op) ? own : std::min(bytes, own);
+  });
+  return sources;
+}
+
+/// Whether a call is better off loading a constant than computing it. That
+/// rules out widened and broadcast weights, and masks that are index
+/// arithmetic.
+static bool isWorthFolding(Value value, double sourceBytes) {
+  if (isa<CloneOp, BitcastOp>(value.getDefiningOp()))
+    return false;
+  return bytesOf(value) <= sourceBytes * 1.25 ||
+         (bytesOf(value) <= mostTableBytes && is(dtypeOf(value), Floats) &&
+          costsMoreThan(value, roundTripCost));
+}
+
 static bool outlivesCommit(Value value, Operation *nextCommit) {
   return nextCommit && llvm::any_of(value.getUsers(), [&](Operation *user) {
            return nextCommit->isBeforeInBlock(user);
@@ -126,6 +165,11 @@ llvm::DenseSet<Value>
 kernel::findRoots(mlir::Block &body, llvm::DenseSet<Value> wanted, bool eager) {
   llvm::DenseSet<Value> roots = std::move(wanted);
   llvm::DenseMap<Value, Demand> demands;
+  Operation *parent = body.getParentOp();
+  llvm::DenseMap<Value, double> constants = sourceBytesOfConstants(
+      isa<mlir::func::FuncOp>(parent)
+          ? parent
+          : parent->getParentOfType<mlir::func::FuncOp>());
   Operation *nextCommit = nullptr;
   for (Operation &op : llvm::reverse(body.without_terminator())) {
     if (isa<CommitOp>(op))
@@ -145,9 +189,14 @@ kernel::findRoots(mlir::Block &body, llvm::DenseSet<Value> wanted, bool eager) {
     // A view may be far larger than its operand, so it is the last resort.
     bool isTooDeep = demand.depth > (isFree(&op) ? 2 : 1) * maxDepth ||
                      (regroups(&op) && demand.reshapes >= maxReshapes);
+    // What is wanted lies in the caller's memory.
+    bool isConstant = constants.contains(value) && !roots.contains(value);
     if (needsBuffer(&op) || isTooDeep ||
-        (!isa<FullOp, IotaOp>(op) && outlivesCommit(value, nextCommit)) ||
-        (!isFree(&op) && (eager || isWorthStoring(value, demand))))
+        (!isConstant && !isa<FullOp, IotaOp>(op) &&
+         outlivesCommit(value, nextCommit)) ||
+        (!isFree(&op) && (eager || isWorthStoring(value, demand) ||
+                          (isConstant && demand.atRunTime &&
+                           isWorthFolding(value, constants.at(value))))))
       roots.insert(value);
     if (roots.contains(value)) {
       demand = {};
@@ -156,6 +205,7 @@ kernel::findRoots(mlir::Block &body, llvm::DenseSet<Value> wanted, bool eager) {
 
     for (Value operand : op.getOperands()) {
       Demand &passed = demands[operand];
+      passed.atRunTime |= demand.atRunTime || !isConstant;
       passed.depth = std::max(passed.depth, demand.depth + 1);
       passed.reshapes =
           std::max(passed.reshapes, demand.reshapes + regroups(&op));

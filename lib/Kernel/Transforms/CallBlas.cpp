@@ -4,6 +4,7 @@
 #include "Schedules/Schedules.h"
 #include "Transforms/Packing.h"
 
+#include "thunderc/Kernel/Constants.h"
 #include "thunderc/Kernel/Passes.h"
 #include "thunderc/Prims/Ops.h"
 
@@ -136,6 +137,13 @@ static void callBlas(NestOp nest) {
 
 namespace {
 struct CallBlas : impl::CallBlasBase<CallBlas> {
-  void runOnOperation() override { getOperation().walk(callBlas); }
+  void runOnOperation() override {
+    // What is constant is computed at compile time, on the CPU.
+    llvm::DenseSet<Value> constants = findConstantBuffers(getOperation());
+    getOperation().walk([&](NestOp nest) {
+      if (!fillsConstant(nest, constants))
+        callBlas(nest);
+    });
+  }
 };
 } // namespace

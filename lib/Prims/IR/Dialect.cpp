@@ -1,6 +1,7 @@
 //===- Dialect.cpp - The generated parts of the prims dialect -------------===//
 
 #include "thunderc/Prims/Ops.h"
+#include "thunderc/Prims/Weights.h"
 
 using namespace thunderc;
 using namespace thunderc::prims;
@@ -16,6 +17,7 @@ void PrimsDialect::initialize() {
 #define GET_OP_LIST
 #include "thunderc/Prims/Ops.cpp.inc"
       >();
+  addOperations<WeightOp>();
 }
 
 Operation *PrimsDialect::materializeConstant(mlir::OpBuilder &builder,

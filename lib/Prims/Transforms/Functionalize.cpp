@@ -6,6 +6,7 @@
 #include "thunderc/Prims/Ops.h"
 #include "thunderc/Prims/Passes.h"
 #include "thunderc/Prims/Signature.h"
+#include "thunderc/Prims/Weights.h"
 
 #include "llvm/ADT/SetVector.h"
 
@@ -116,6 +117,10 @@ LogicalResult Rewriter::visitAsStrided(AsStridedOp op) {
   bool missesGaps = storage.isDense() ||
                     (storage.offsetOf(index) == address &&
                      llvm::all_of_zip(index, storage.sizes, provablyIndexes));
+  if (auto weight = input.base.getDefiningOp<WeightOp>(); weight && !missesGaps)
+    return mlir::emitError(op.getLoc())
+           << "as_strided reaches between the elements of the weight '"
+           << weight.getName() << "', where a weights file has nothing";
   Builder b(op);
   Value base = read(input.base, op);
   Value value = seesGaps ? b.asStrided(base, view.sizes, view.strides, offset)
@@ -178,6 +183,11 @@ LogicalResult Rewriter::write(CopyOp op) {
   if (failed(checkOverlap(op)))
     return mlir::failure();
   Value target = op.getTarget(), base = placeOf(target).base;
+  if (auto weight = base.getDefiningOp<WeightOp>())
+    return mlir::emitError(op.getLoc())
+           << "this writes to '" << weight.getName()
+           << "', so that cannot be a constant; leave it out of the weights "
+              "file, and pass it as an argument";
   if (placeOf(target).isOpaque)
     return mlir::emitError(
         op.getLoc(), "writing through a view with another dtype, or through "

@@ -4,6 +4,7 @@
 
 #include "thunderc/Prims/Ops.h"
 #include "thunderc/Prims/Passes.h"
+#include "thunderc/Prims/Weights.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/IR/IRMapping.h"
@@ -197,6 +198,11 @@ LogicalResult Splitter::rewrite(Operation *op) {
           [&](auto known) { rewrite(known); })
       .Case<ReduceOp, ScanOp, ScatterOp>(
           [&](auto known) { replace(op, combine(op, known.getCombiner())); })
+      .Case([&](WeightOp weight) {
+        replace(op, deinterleave(WeightOp::create(
+                        builder, interleavedType(weight.getType()),
+                        weight.getName(), weight.getDeclared())));
+      })
       .Case<CommitOp, func::ReturnOp>([&](auto) {
         auto operands = llvm::map_to_vector(
             op->getOperands(), [&](Value value) { return interleave(value); });

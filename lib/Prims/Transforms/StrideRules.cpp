@@ -3,6 +3,7 @@
 #include "Transforms/StrideRules.h"
 
 #include "thunderc/Prims/Ops.h"
+#include "thunderc/Prims/Weights.h"
 
 #include "llvm/ADT/TypeSwitch.h"
 
@@ -128,6 +129,8 @@ Exprs prims::stridesByRule(Operation *op) {
                  layout.getParameters().value_or(ArrayRef<Expr>()));
   if (auto empty = dyn_cast<EmptyStridedOp>(op))
     return Exprs(empty.getStrides());
+  if (auto weight = dyn_cast<WeightOp>(op))
+    return Exprs(cast<TensorType>(weight.getDeclared()).getStrides());
   LayoutRule rule = isa<ElementwiseOp>(op) ? LayoutRule::Elementwise
                     : isa<CatOp>(op)       ? LayoutRule::AllSuggest
                     : isa<PadOp>(op)       ? LayoutRule::AnySuggests

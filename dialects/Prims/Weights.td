@@ -1,0 +1,16 @@
+//===- Weights.td - Parameters that are constants ----------*- tablegen -*-===//
+
+include "Prims/Base.td"
+include "mlir/Interfaces/SideEffectInterfaces.td"
+
+def Prims_WeightOp : Op<Prims_Dialect, "weight", [Pure]> {
+  let summary = "A parameter whose values come from a weights file";
+  let description = [{
+    The values are never in the IR. `declared` is the parameter's type in the
+    trace, with the strides that eager sees.
+  }];
+  let arguments = (ins StrAttr:$name, TypeAttrOf<Tensor>:$declared);
+  let results = (outs Tensor:$result);
+  let assemblyFormat = "$name `declared` $declared attr-dict `->` type($result)";
+  let hasVerifier = 1;
+}
