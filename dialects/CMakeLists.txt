@@ -28,5 +28,5 @@ endfunction()
 
 include_directories(.)
 add_custom_target(thunderc-tablegen)
-thunderc_add_dialect(Prims Weights)
-thunderc_add_dialect(Kernel Weights)
+thunderc_add_dialect(Prims Attention Weights)
+thunderc_add_dialect(Kernel Attention Weights)

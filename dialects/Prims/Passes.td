@@ -47,3 +47,17 @@ def Simplify : Pass<"simplify", "mlir::ModuleOp"> {
     intermediates. It changes no bit of any result.
   }];
 }
+
+def FuseAttention : Pass<"fuse-attention", "mlir::ModuleOp"> {
+  let summary = "Turns a product, a softmax and a product into `attention`";
+  let description = [{
+    Runs after simplify. Only a constant scale and one mask may come between
+    them, and nothing else may use the scores.
+  }];
+}
+
+def ExpandAttention : Pass<"expand-attention", "mlir::ModuleOp"> {
+  let summary = "Turns `attention` into a product, a softmax and a product";
+  let description =
+      "It takes the place of fuse-attention on a GPU, and at -O0.";
+}

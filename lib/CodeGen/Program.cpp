@@ -127,6 +127,10 @@ LogicalResult ProgramEmitter::multiply(GemmOp op) {
   return op.emitError("this target has no library for matrix products");
 }
 
+LogicalResult ProgramEmitter::attend(AttentionOp op) {
+  return op.emitError("this target has no kernel for attention");
+}
+
 LogicalResult ProgramEmitter::emit(mlir::func::FuncOp source) {
   b.setLoc(source.getLoc());
   LLVM::LLVMFuncOp function =
@@ -155,6 +159,8 @@ LogicalResult ProgramEmitter::emit(mlir::func::FuncOp source) {
     if (isa<WeightOp>(step))
       return step.emitError("this weight has not been packed");
     if (auto gemm = dyn_cast<GemmOp>(step); gemm && failed(multiply(gemm)))
+      return mlir::failure();
+    if (auto op = dyn_cast<AttentionOp>(step); op && failed(attend(op)))
       return mlir::failure();
     llvm::TypeSwitch<Operation *>(&step)
         .Case<NestOp, CheckOp, DataOp>([&](auto op) { emit(op); })

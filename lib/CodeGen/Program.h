@@ -5,6 +5,8 @@
 
 #include "Loops/Loops.h"
 
+#include "thunderc/Kernel/Attention.h"
+
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 
@@ -39,6 +41,7 @@ protected:
   virtual void launch(const Compiled &kernel, int64_t count) = 0;
   virtual void sort(kernel::ArgsortOp op) = 0;
   virtual mlir::LogicalResult multiply(kernel::GemmOp op);
+  virtual mlir::LogicalResult attend(kernel::AttentionOp op);
   /// Where the host can read a buffer of one element.
   virtual Value readable(Value buffer) { return addresses.at(buffer); }
   /// Where kernels can read constant data.

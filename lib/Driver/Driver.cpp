@@ -65,6 +65,8 @@ static void addPasses(mlir::PassManager &passes, Level level,
       passes.addPass(prims::createSimplify());
     break;
   case Level::Kernels:
+    passes.addPass(optimize && !options.gpu ? prims::createFuseAttention()
+                                            : prims::createExpandAttention());
     passes.addPass(kernel::createLowerToKernels({.eager = !optimize}));
     passes.addPass(kernel::createCollapseAxes());
     if (options.gpu)

@@ -1,5 +1,6 @@
 //===- EmitCpu.cpp - Kernels as functions that threads call ---------------===//
 
+#include "Cpu/Attention/Task.h"
 #include "Cpu/CpuKernel.h"
 #include "Cpu/CpuMath.h"
 #include "Program.h"
@@ -51,9 +52,13 @@ private:
   Compiled compile(NestOp nest, ArrayRef<Value> buffers) override;
   void launch(const Compiled &kernel, int64_t count) override;
   void sort(ArgsortOp op) override;
+  mlir::LogicalResult attend(AttentionOp op) override;
 
   CpuMath math;
   ElementEmitter elements;
+  /// By the step's attributes and types, and whether it is for few rows.
+  llvm::DenseMap<std::tuple<mlir::Attribute, mlir::Type, int>, Compiled>
+      attentions;
 };
 } // namespace
 
@@ -114,6 +119,35 @@ void CpuProgram::sort(ArgsortOp op) {
     LLVM::ReturnOp::create(b, ValueRange());
   }
   start(kernel, {addresses.at(op.getKeys()), addresses.at(op.getOrder())});
+}
+
+mlir::LogicalResult CpuProgram::attend(AttentionOp op) {
+  // With a symbolic length both kernels start, and one of them has no tasks.
+  auto few = static_cast<int64_t>(op.getFew());
+  Expr hasMany = min(max(op.sizeOf(AttentionOp::Row) - few, 0), 1);
+  for (bool isFew : {true, false}) {
+    Expr serves = isFew ? 1 - hasMany : hasMany;
+    if (serves == 0)
+      continue;
+    Compiled &kernel =
+        attentions[{op->getPropertiesAsAttribute(),
+                    b.getFunctionType(op->getOperandTypes(), {}), isFew}];
+    if (!kernel.function) {
+      mlir::OpBuilder::InsertionGuard guard(b);
+      kernel.function = define(isFew ? "attention_few" : "attention");
+      Values pointers;
+      for (int64_t k : llvm::seq<int64_t>(op->getNumOperands()))
+        pointers.push_back(argument(kernel.function, k));
+      AttentionTask task(b, math, Machine::read(module), op, pointers);
+      kernel.tasks = serves * (isFew ? emitFewRows(task) : emitManyRows(task));
+      kernel.threads = op.getThreads();
+      LLVM::ReturnOp::create(b, ValueRange());
+    }
+    start(kernel, llvm::map_to_vector(op->getOperands(), [&](Value buffer) {
+            return addresses.at(buffer);
+          }));
+  }
+  return mlir::success();
 }
 
 namespace {

@@ -1,34 +1,15 @@
 //===- Transpose.cpp - The transpose schedule -----------------------------===//
 
 #include "Cpu/CpuKernel.h"
+#include "Cpu/Shuffles.h"
 #include "Loops/Indices.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
-#include "mlir/Dialect/Vector/IR/VectorOps.h"
 
 using namespace thunderc;
 using namespace thunderc::codegen;
 using namespace thunderc::kernel;
 namespace arith = mlir::arith;
-
-/// Transposes a square by swapping its off-diagonal blocks of each size.
-static void turn(Builder &b, Values &rows) {
-  auto size = static_cast<int64_t>(rows.size());
-  for (int64_t block = 1; block < size; block *= 2) {
-    SmallVector<int64_t> low, high;
-    for (int64_t lane = 0; lane < size; ++lane) {
-      low.push_back((lane & block) != 0 ? size + lane - block : lane);
-      high.push_back(low.back() + block);
-    }
-    for (int64_t row = 0; row < size; ++row) {
-      if ((row & block) != 0)
-        continue;
-      Value x = rows[row], y = rows[row + block];
-      rows[row] = mlir::vector::ShuffleOp::create(b, x, y, low);
-      rows[row + block] = mlir::vector::ShuffleOp::create(b, x, y, high);
-    }
-  }
-}
 
 Expr codegen::emitTranspose(CpuKernel &k) {
   int64_t axis = k.schedule.getAxis(), tileAxis = k.schedule.getTileAxis();

@@ -2,11 +2,14 @@
 
 #include "Contraction.h"
 
+#include "thunderc/Prims/Attention.h"
+
 namespace thunderc::importer {
 
 namespace {
 
-/// Its tensors are widened, and keys and values have the queries' heads.
+/// Keys and values have the queries' heads. The scores are for what needs more
+/// than the result, and are dead code otherwise.
 struct Attention {
   Attention(const Tensor &q, const Tensor &k, const Tensor &v,
             const MaybeTensor &mask, double dropout, bool isCausal,
@@ -15,9 +18,12 @@ struct Attention {
   Tensor weights() const {
     return call("aten._safe_softmax", {scores, -1}).as<Tensor>();
   }
-  Tensor result() const { return wideMatmul(weights(), values); }
+  Tensor result() const;
 
   Tensor queries, keys, values, scale, scores;
+  MaybeTensor mask;
+  std::optional<double> givenScale;
+  bool isCausal;
 };
 
 } // namespace
@@ -39,7 +45,9 @@ static Tensor shareHeads(const Tensor &x, const Tensor &queries) {
 Attention::Attention(const Tensor &q, const Tensor &k, const Tensor &v,
                      const MaybeTensor &mask, double dropout, bool isCausal,
                      std::optional<double> givenScale, bool sharesHeads)
-    : queries(widenFloats(q)), keys(k.widen()), values(v.widen()) {
+    : queries(q), keys(k), values(v), mask(mask), givenScale(givenScale),
+      isCausal(isCausal) {
+  requireKind(q.dtype(), Floats);
   requireSameDType(q, {k, v});
   require(std::min({q.rank(), k.rank(), v.rank()}) >= 2,
           "expected query, key and value to be at least 2-d, but got shapes "
@@ -66,6 +74,23 @@ Attention::Attention(const Tensor &q, const Tensor &k, const Tensor &v,
               scores, -infinity);
 }
 
+Tensor Attention::result() const {
+  Tensor spelledOut = wideMatmul(weights(), values.widen()).to(values.dtype());
+  if (scores.numel() == 0 || spelledOut.numel() == 0 || queries.size(-1) == 0)
+    return spelledOut;
+  auto batched = [&](const Tensor &x, const Tensor &model) -> Value {
+    return x.expand(withLast(spelledOut.shape(), model.shape().take_back(2)));
+  };
+  prims::Builder &b = builder();
+  Value q = batched(queries, queries), k = batched(keys, keys);
+  Value v = batched(values, values),
+        m = mask ? batched(*mask, scores) : Value();
+  return Value(prims::AttentionOp::create(
+      b, spelledOut.value().getType(), q, k, v, m,
+      givenScale ? b.getF64FloatAttr(*givenScale) : nullptr, /*fill=*/nullptr,
+      isCausal, /*safe=*/true));
+}
+
 /// Whether the shapes let eager use its fused kernel, whose result is laid out
 /// like the queries.
 static bool suitsFusedKernel(const Tensor &q, const Tensor &k, const Tensor &v,
@@ -82,9 +107,7 @@ static Tensor attention(Tensor q, Tensor k, Tensor v, MaybeTensor mask,
   require(!mask || !isCausal,
           "attn_mask should not be set when is_causal=True");
   Tensor result =
-      Attention(q, k, v, mask, dropout, isCausal, scale, sharesHeads)
-          .result()
-          .to(q.dtype());
+      Attention(q, k, v, mask, dropout, isCausal, scale, sharesHeads).result();
   if (!suitsFusedKernel(q, k, v, mask))
     return contiguousCopy(result);
   return builder().layout(result, LayoutRule::PreserveRows,
@@ -114,7 +137,7 @@ static Tensors fusedForward(Tensor q, Tensor k, Tensor v, double dropout,
   Attention op = fusedAttention(q, k, v, mask, dropout, isCausal, scale);
   Tensor largest = amax(op.scores, -1);
   Tensor total = sum(exp(op.scores - largest.unsqueeze(-1)), -1);
-  return {layoutLike(op.result().to(q.dtype()), q),
+  return {layoutLike(op.result(), q),
           headsInside(where(largest == -infinity, 0, largest + log(total)))};
 }
 
@@ -128,7 +151,7 @@ static Tensors fusedBackward(Tensor grad, Tensor q, Tensor k, Tensor v,
   requireShape("logsumexp", logSum, q.shape().drop_back());
   Tensor weights = exp(op.scores - logSum.unsqueeze(-1)), wide = grad.widen();
   Tensor ofScores = weights *
-                    (wideMatmul(wide, op.values.transpose(2, 3)) -
+                    (wideMatmul(wide, op.values.widen().transpose(2, 3)) -
                      sum(wide * result.widen(), -1, true)) *
                     op.scale;
   // Sums over the queries, in all the heads that share a key.
@@ -139,8 +162,8 @@ static Tensors fusedBackward(Tensor grad, Tensor q, Tensor k, Tensor v,
     };
     return contract({grouped(a), "bhgqk"}, {grouped(b), "bhgqe"}, "bhke");
   };
-  Tensors gradients = {wideMatmul(ofScores, op.keys),
-                       overQueries(ofScores, op.queries),
+  Tensors gradients = {wideMatmul(ofScores, op.keys.widen()),
+                       overQueries(ofScores, op.queries.widen()),
                        overQueries(weights, wide)};
   for (Tensor &gradient : gradients)
     gradient = headsInside(gradient.to(q.dtype()));
@@ -160,7 +183,7 @@ void addAttention(Table &table) {
       [](Tensor q, Tensor k, Tensor v, MaybeTensor mask, double dropout,
          bool isCausal, Object, std::optional<double> scale, bool sharesHeads) {
         Attention op(q, k, v, mask, dropout, isCausal, scale, sharesHeads);
-        return Tensors{op.result().to(q.dtype()), op.weights().to(q.dtype())};
+        return Tensors{op.result(), op.weights().to(q.dtype())};
       });
 #undef KEYWORDS
 #define FUSED "aten._scaled_dot_product_flash_attention_for_cpu"

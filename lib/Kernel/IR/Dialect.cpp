@@ -1,5 +1,6 @@
 //===- Dialect.cpp - The kernel dialect's syntax --------------------------===//
 
+#include "thunderc/Kernel/Attention.h"
 #include "thunderc/Kernel/Constants.h"
 #include "thunderc/Kernel/Ops.h"
 #include "thunderc/Symbolic/Syntax.h"
@@ -117,5 +118,5 @@ void KernelDialect::initialize() {
 #define GET_OP_LIST
 #include "thunderc/Kernel/Ops.cpp.inc"
       >();
-  addOperations<WeightOp, PackedOp>();
+  addOperations<AttentionOp, WeightOp, PackedOp>();
 }

@@ -1,6 +1,7 @@
 //===- Ops.cpp - Verifiers and effects of the kernel dialect --------------===//
 
 #include "thunderc/Kernel/Ops.h"
+#include "thunderc/Kernel/Attention.h"
 #include "thunderc/Prims/Ops.h"
 
 using namespace thunderc;
@@ -134,6 +135,12 @@ Effects::Effects(Operation *step) {
   } else if (auto gemm = dyn_cast<GemmOp>(step)) {
     reads.insert_range(ValueRange{gemm.getLhs(), gemm.getRhs()});
     writes.insert(gemm.getResult());
+  } else if (auto attention = dyn_cast<AttentionOp>(step)) {
+    for (Value buffer : step->getOperands())
+      (buffer == attention.getResult() || buffer == attention.getScratch()
+           ? writes
+           : reads)
+          .insert(buffer);
   } else if (auto sort = dyn_cast<ArgsortOp>(step)) {
     reads.insert(sort.getKeys());
     writes.insert(sort.getOrder());

@@ -1,5 +1,6 @@
 //===- LowerToKernels.cpp - A nest for each tensor in memory --------------===//
 
+#include "Lowering/Attention.h"
 #include "Lowering/Inliner.h"
 #include "Lowering/Roots.h"
 
@@ -278,6 +279,9 @@ void Lowering::lowerRoot(Operation *root) {
       })
       .Case([&](prims::ScatterOp op) { lowerScatter(op); })
       .Case([&](prims::ArgsortOp op) { lowerArgsort(op); })
+      .Case([&](prims::AttentionOp op) {
+        storages[op] = lowerAttention(op, end, storages, reserved.lookup(op));
+      })
       .Case([&](prims::ConstantOp op) {
         auto b = mlir::OpBuilder::atBlockBegin(end->getBlock());
         auto type = BufferType::get(b.getContext(), dtypeOf(op),

@@ -9,6 +9,7 @@
 #include "Lowering/Roots.h"
 
 #include "thunderc/Kernel/Analysis.h"
+#include "thunderc/Prims/Attention.h"
 #include "thunderc/Prims/Ops.h"
 #include "thunderc/Prims/Weights.h"
 
@@ -65,7 +66,7 @@ bool kernel::isWideCat(Operation *op) {
 
 static bool needsBuffer(Operation *op) {
   return isa<ReduceOp, DotOp, ScanOp, ArgsortOp, ScatterOp, ConstantOp,
-             WeightOp>(op) ||
+             AttentionOp, WeightOp>(op) ||
          kernel::isWideCat(op);
 }
 
@@ -204,6 +205,9 @@ kernel::findRoots(mlir::Block &body, llvm::DenseSet<Value> wanted, bool eager) {
     }
 
     for (Value operand : op.getOperands()) {
+      // It reads views in place, and computes nothing.
+      if (isa<AttentionOp>(op))
+        roots.insert(Source::of(operand, axesOf(sizesOf(operand))).tensor);
       Demand &passed = demands[operand];
       passed.atRunTime |= demand.atRunTime || !isConstant;
       passed.depth = std::max(passed.depth, demand.depth + 1);

@@ -1,5 +1,6 @@
 //===- Dialect.cpp - The generated parts of the prims dialect -------------===//
 
+#include "thunderc/Prims/Attention.h"
 #include "thunderc/Prims/Ops.h"
 #include "thunderc/Prims/Weights.h"
 
@@ -17,7 +18,7 @@ void PrimsDialect::initialize() {
 #define GET_OP_LIST
 #include "thunderc/Prims/Ops.cpp.inc"
       >();
-  addOperations<WeightOp>();
+  addOperations<AttentionOp, WeightOp>();
 }
 
 Operation *PrimsDialect::materializeConstant(mlir::OpBuilder &builder,

@@ -1,0 +1,26 @@
+//===- Attention.h - The attention prim -------------------------*- C++ -*-===//
+
+#ifndef THUNDERC_PRIMS_ATTENTION_H
+#define THUNDERC_PRIMS_ATTENTION_H
+
+#include "thunderc/Prims/Ops.h"
+
+#define GET_OP_CLASSES
+#include "thunderc/Prims/Attention.h.inc"
+
+namespace thunderc::prims {
+
+/// An element of a tensor that is not a view.
+struct Source {
+  /// Follows views back from `tensor[index]`, until one `isEnd`.
+  static Source of(Value tensor, ArrayRef<Expr> index,
+                   function_ref<bool(Value)> isEnd = nullptr);
+  bool operator==(const Source &) const = default;
+
+  Value tensor;
+  Exprs index;
+};
+
+} // namespace thunderc::prims
+
+#endif // THUNDERC_PRIMS_ATTENTION_H

@@ -1,0 +1,195 @@
+//===- FewRows.cpp - Attention for a step of decoding ---------------------===//
+//
+// Too few queries to fill a vector meet a long cache, so the time goes to
+// reading that. Vectors run along its rows, and each is read once for all the
+// task's.
+//
+//===----------------------------------------------------------------------===//
+
+#include "Cpu/Attention/Task.h"
+#include "Cpu/Shuffles.h"
+
+using namespace thunderc;
+using namespace thunderc::codegen;
+
+namespace {
+class FewRows {
+public:
+  explicit FewRows(AttentionTask &t);
+  Expr emit();
+
+private:
+  /// The vectors that each row has in `state`. The sum is one for each lane.
+  enum State : uint8_t { Largest, Sum, Shrink, NumStates };
+
+  void start();
+  void multiplyKeys(const Expr &start, const Expr &count);
+  void score(const Expr &start, const Expr &count);
+  void exponentiate(const Expr &count);
+  void addValues(const Expr &start, const Expr &count);
+  void finish();
+
+  AttentionTask &t;
+  int64_t lanes, height;
+  /// `products` has, for each row and each key of a vector, lanes to be added.
+  Matrix queries, products, scores, sums, state;
+  Expr first;
+};
+} // namespace
+
+FewRows::FewRows(AttentionTask &t)
+    : t(t), lanes(t.lanes), height(static_cast<int64_t>(t.op.getGroup())),
+      products(t.array(height, lanes * lanes)),
+      scores(t.array(height, t.block)),
+      state(t.array(height, NumStates * lanes)) {
+  t.startScratch(/*hasFew=*/true);
+  queries = t.carve(height, t.op.paddedSizeOf(AttentionTask::Op::Depth));
+  sums = t.carve(height, t.op.paddedSizeOf(AttentionTask::Op::Column));
+}
+
+void FewRows::start() {
+  t.repeat(height, [&](const Expr &i) {
+    Expr row = t.rowAt(first, i);
+    t.vectors(t.depth, [&](const Expr &j, const Expr &some) {
+      t.store(queries, i, j, t.load(t.q, row, j, some));
+    });
+    t.vectors(t.columns, [&](const Expr &j, const Expr &) {
+      t.store(sums, i, j, t.constant(0));
+    });
+    t.store(state, i, Largest * lanes, t.lowest());
+    t.store(state, i, Sum * lanes, t.constant(0));
+  });
+}
+
+/// Fills `products` for up to a vector of keys.
+void FewRows::multiplyKeys(const Expr &start, const Expr &count) {
+  t.repeat(lanes, [&](const Expr &k) {
+    Expr key = count == lanes ? start + k : t.name(start + min(k, count - 1));
+    Values totals = t.vectors(
+        t.depth, Values(height, t.constant(0)), /*unrolled=*/true,
+        [&](const Expr &j, const Expr &some, ValueRange in) {
+          Lanes x = t.load(t.k, key, j, some);
+          Values out;
+          for (int64_t i : llvm::seq(height))
+            out.push_back(mulAdd(x, t.load(queries, i, j), t.wrap(in[i])));
+          return out;
+        });
+    for (int64_t i : llvm::seq(height))
+      t.store(products, i, k * lanes, t.wrap(totals[i]));
+  });
+}
+
+void FewRows::score(const Expr &start, const Expr &count) {
+  Lanes scale = t.scale();
+  t.vectors(count, [&](const Expr &key, const Expr &some) {
+    multiplyKeys(start + key, some);
+    t.repeat(height, [&](const Expr &i) {
+      Values vectors;
+      for (int64_t k : llvm::seq(lanes))
+        vectors.push_back(t.load(products, i, k * lanes));
+      Lanes x = t.wrap(sumEach(t.b, vectors)) * scale;
+      Expr row = t.rowAt(first, i), seen = some;
+      if (t.op.getMask())
+        x = t.masked(x, t.biasOf(t.loadStored(t.mask, row, start + key, some)));
+      if (t.op.getCausal())
+        seen = min(seen, t.positionOf(row) + 1 - start - key);
+      t.store(scores, i, key,
+              select(t.firstLanes(seen), x, -AttentionTask::infinity));
+    });
+  });
+}
+
+/// Turns the scores into weights, and brings the state up to date.
+void FewRows::exponentiate(const Expr &count) {
+  t.repeat(height, [&](const Expr &i) {
+    auto sweep = [&](Lanes start, auto step) {
+      return t.wrap(t.repeat(ceilDiv(count, lanes), Value(start),
+                             [&](const Expr &k, ValueRange in) {
+                               return Values{step(k * lanes, t.wrap(in[0]))};
+                             })[0]);
+    };
+    Lanes before = t.load(state, i, Largest * lanes);
+    Lanes largest = sweep(before, [&](const Expr &key, Lanes x) {
+      return atLeast(x, t.load(scores, i, key));
+    });
+    largest = t.across(largest, [](Lanes x, Lanes y) { return atLeast(x, y); });
+    Lanes total = sweep(t.constant(0), [&](const Expr &key, Lanes sum) {
+      Lanes weight = t.apply(Function::Exp, t.load(scores, i, key) - largest);
+      t.store(scores, i, key, weight);
+      return sum + weight;
+    });
+    Lanes shrink = t.apply(Function::Exp, before - largest);
+    t.store(state, i, Largest * lanes, largest);
+    t.store(state, i, Shrink * lanes, shrink);
+    t.store(state, i, Sum * lanes,
+            mulAdd(t.load(state, i, Sum * lanes), shrink, total));
+  });
+}
+
+void FewRows::addValues(const Expr &start, const Expr &count) {
+  auto strip = [&](const Expr &left, const Expr &width) {
+    auto offsets =
+        llvm::map_to_vector(llvm::seq(ceilDiv(width, lanes).range().max),
+                            [&](int64_t k) { return k * lanes; });
+    Values zeros(offsets.size() * height, t.constant(0));
+    Values totals = t.repeat(count, zeros, [&](const Expr &key, ValueRange in) {
+      auto weights = llvm::map_to_vector(llvm::seq(height), [&](int64_t i) {
+        return t.loadOne(scores, i, key);
+      });
+      Values out;
+      for (int64_t j : offsets) {
+        Lanes x = t.load(t.v, start + key, left + j, min(width - j, lanes));
+        for (Lanes weight : weights)
+          out.push_back(mulAdd(weight, x, t.wrap(in[out.size()])));
+      }
+      return out;
+    });
+    ArrayRef<Value> rest = totals;
+    for (int64_t j : offsets)
+      for (int64_t i : llvm::seq(height)) {
+        Lanes before = t.load(sums, i, left + j);
+        t.store(sums, i, left + j,
+                mulAdd(before, t.load(state, i, Shrink * lanes),
+                       t.wrap(rest.consume_front())));
+      }
+  };
+  // Half the registers hold sums. Unknown widths are mostly multiples of four.
+  int64_t most = t.columns.isConstant() ? 8 : 4;
+  int64_t width =
+      std::clamp<int64_t>(t.machine.vectorRegisters / 2 / height, 1, most) *
+      lanes;
+  Expr strips = t.name(floorDiv(t.columns, width)),
+       left = mod(t.columns, width);
+  t.repeat(strips, [&](const Expr &k) { strip(k * width, width); });
+  if (left.isConstant() && left != 0)
+    return strip(strips * width, left);
+  t.vectors(left, [&](const Expr &j, const Expr &some) {
+    strip(strips * width + j, some);
+  });
+}
+
+void FewRows::finish() {
+  t.repeat(t.pieceOf(t.rows, first, height), [&](const Expr &i) {
+    Lanes factor =
+        t.normalizer(t.across(t.load(state, i, Sum * lanes), std::plus<>()));
+    t.vectors(t.columns, [&](const Expr &j, const Expr &some) {
+      t.store(t.result, first + i, j, t.load(sums, i, j) * factor, some);
+    });
+  });
+}
+
+Expr FewRows::emit() {
+  return t.tasks(height, [&](const Expr &, const Expr &firstRow) {
+    first = firstRow;
+    start();
+    t.repeat(ceilDiv(t.keys, t.block), [&](const Expr &step) {
+      Expr start = step * t.block, count = t.pieceOf(t.keys, start, t.block);
+      score(start, count);
+      exponentiate(count);
+      addValues(start, count);
+    });
+    finish();
+  });
+}
+
+Expr codegen::emitFewRows(AttentionTask &task) { return FewRows(task).emit(); }

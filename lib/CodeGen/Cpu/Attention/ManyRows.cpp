@@ -1,0 +1,415 @@
+//===- ManyRows.cpp - Attention with vectors along the queries ------------===//
+//
+// The task's queries, scores and sums are held transposed. So the softmax never
+// combines lanes, and both products multiply whole vectors by single elements
+// of the keys or the values, which are read where they are.
+//
+//===----------------------------------------------------------------------===//
+
+#include "Cpu/Attention/Task.h"
+#include "Cpu/Shuffles.h"
+
+using namespace thunderc;
+using namespace thunderc::codegen;
+namespace arith = mlir::arith;
+
+namespace {
+class ManyRows {
+public:
+  explicit ManyRows(AttentionTask &t);
+  Expr emit();
+
+private:
+  /// The rows of `state`: each has a number for every query.
+  enum State : uint8_t { Largest, Sum, Shrink, Position, NumStates };
+  /// Of a block's keys, the first whose bias is not 0, and the end of those
+  /// that have any weight.
+  struct Span {
+    Expr biased, end;
+  };
+
+  auto registers() const {
+    return llvm::map_range(llvm::seq(width / lanes),
+                           [this](int64_t k) { return k * lanes; });
+  }
+  Values turned(function_ref<Lanes(const Expr &)> rowAt);
+  void multiply(const Expr &count, const Expr &terms, const Matrix &vectors,
+                function_ref<Lanes(const Expr &i, const Expr &term)> element,
+                function_ref<void(const Expr &i, int64_t lane, Lanes)> finish);
+  Lanes sumOfSquares(const Matrix &m, const Expr &count, const Expr &length);
+
+  void start();
+  Lanes findMargin(const Expr &batch);
+  Span classify(const Expr &start, const Expr &count,
+                std::optional<Lanes> margin);
+  Matrix blockOf(const Matrix &m, const Matrix &widened, const Expr &start,
+                 const Expr &count, const Expr &length);
+  void addMask(const Expr &start, const Span &span);
+  void cutDiagonal(const Expr &start, const Expr &count);
+  void exponentiate(const Expr &count);
+  void attend(const Expr &start, const Span &span);
+  void finish();
+
+  AttentionTask &t;
+  int64_t lanes, width;
+  Matrix queries, scores, sums, state, square, wideKeys, wideValues;
+  /// Of the last batch that this thread has measured: its number, as an i64,
+  /// and the sum of the squares of its keys and values.
+  Scratch measured;
+  Matrix magnitude;
+  Expr first;
+};
+} // namespace
+
+ManyRows::ManyRows(AttentionTask &t)
+    : t(t), lanes(t.lanes), width(llvm::alignTo(t.op.getLanes(), lanes)),
+      scores(t.array(t.block, width)), state(t.array(NumStates, width)),
+      square(t.array(lanes, lanes)), measured(t.b, t.b.getI64Type(), 1, 1),
+      magnitude(t.array(1, lanes)) {
+  Expr depth = t.op.paddedSizeOf(AttentionTask::Op::Depth);
+  Expr columns = t.op.paddedSizeOf(AttentionTask::Op::Column);
+  t.startScratch(/*hasFew=*/false);
+  queries = t.carve(depth, width);
+  sums = t.carve(columns, width);
+  if (isHalf(t.op.getKeys().getType().getDtype())) {
+    wideKeys = t.carve(t.block, depth);
+    wideValues = t.carve(t.block, columns);
+  }
+}
+
+/// The columns of a square. Its rows go through memory, which keeps one copy of
+/// their code.
+Values ManyRows::turned(function_ref<Lanes(const Expr &)> rowAt) {
+  t.repeat(lanes, [&](const Expr &i) { t.store(square, i, 0, rowAt(i)); });
+  Values rows;
+  for (int64_t i : llvm::seq(lanes))
+    rows.push_back(t.load(square, i, 0));
+  turn(t.b, rows);
+  return rows;
+}
+
+/// For each i below `count`, the sum of element(i, term) * vectors[term]. It
+/// may also finish i = count, if that is odd.
+void ManyRows::multiply(
+    const Expr &count, const Expr &terms, const Matrix &vectors,
+    function_ref<Lanes(const Expr &, const Expr &)> element,
+    function_ref<void(const Expr &, int64_t, Lanes)> finish) {
+  auto tile = [&](const Expr &top, ArrayRef<Expr> sources) {
+    Values zeros(sources.size() * width / lanes, t.constant(0));
+    Values totals =
+        t.repeat(terms, zeros, [&](const Expr &term, ValueRange in) {
+          auto loaded = llvm::map_to_vector(registers(), [&](int64_t lane) {
+            return t.load(vectors, term, lane);
+          });
+          Values out;
+          for (const Expr &i : sources) {
+            Lanes factor = element(i, term);
+            for (Lanes vector : loaded)
+              out.push_back(mulAdd(factor, vector, t.wrap(in[out.size()])));
+          }
+          return out;
+        });
+    ArrayRef<Value> rest = totals;
+    for (int64_t i : llvm::seq(std::ssize(sources)))
+      for (int64_t lane : registers())
+        finish(top + i, lane, t.wrap(rest.consume_front()));
+  };
+  auto whole = [&](const Expr &top, int64_t height) {
+    tile(top, llvm::map_to_vector(llvm::seq(height),
+                                  [&](int64_t i) { return top + i; }));
+  };
+
+  auto height = static_cast<int64_t>(t.op.getTile());
+  Expr tiles = t.name(floorDiv(count, height)), left = mod(count, height);
+  t.repeat(tiles, [&](const Expr &k) { whole(k * height, height); });
+  if (left == 0)
+    return;
+  if (left.isConstant())
+    return whole(tiles * height, left.hint());
+  t.repeat(ceilDiv(left, 2), [&](const Expr &k) {
+    Expr top = t.name(tiles * height + k * 2);
+    tile(top, {top, t.name(min(top + 1, count - 1))});
+  });
+}
+
+void ManyRows::start() {
+  t.repeat(width / lanes, [&](const Expr &k) {
+    t.vectors(t.depth, [&](const Expr &column, const Expr &count) {
+      Values columns = turned([&](const Expr &i) {
+        return t.load(t.q, t.rowAt(first, k * lanes + i), column, count);
+      });
+      for (auto [j, vector] : llvm::enumerate(columns))
+        t.store(queries, column + static_cast<int64_t>(j), k * lanes,
+                t.wrap(vector));
+    });
+    t.store(state, Largest, k * lanes, t.lowest());
+    t.store(state, Sum, k * lanes, t.constant(0));
+  });
+  t.repeat(t.columns, [&](const Expr &column) {
+    for (int64_t lane : registers())
+      t.store(sums, column, lane, t.constant(0));
+  });
+  if (!t.op.getCausal())
+    return;
+  // Counted from the first row's, so that a float holds it.
+  t.repeat(width, [&](const Expr &i) {
+    t.storeOne(state, Position, i,
+               t.toFloat(t.positionOf(first + i) - t.positionOf(first)));
+  });
+}
+
+/// Plus at least 1, which makes up for squares that underflow.
+Lanes ManyRows::sumOfSquares(const Matrix &m, const Expr &count,
+                             const Expr &length) {
+  Value one = t.constant(1);
+  Values total = t.repeat(count, one, [&](const Expr &i, ValueRange before) {
+    Values row = t.vectors(
+        length, Value(t.constant(0)), /*unrolled=*/true,
+        [&](const Expr &column, const Expr &some, ValueRange sum) -> Values {
+          Lanes x = t.load(m, i, column, some);
+          return {mulAdd(x, x, t.wrap(sum[0]))};
+        });
+    return Values{t.wrap(before[0]) + t.wrap(row[0])};
+  });
+  return t.across(t.wrap(total[0]), std::plus<>());
+}
+
+/// How far below a row's largest score a bias has to be, to give a weight of
+/// exactly 0 whatever the product is. It is not finite if a query, key or value
+/// is not: a key without weight still spreads those, and cannot be skipped.
+Lanes ManyRows::findMargin(const Expr &batch) {
+  constexpr double underflow = 1600;
+  Value slot = t.emit(0), number = t.emit(batch);
+  t.when(differs(t.wrap(measured.load(t.b, slot, 1)), t.wrap(number)), [&] {
+    measured.store(t.b, slot, number);
+    Lanes ofKeys = sumOfSquares(t.k, t.keys, t.depth);
+    t.store(magnitude, 0, 0, ofKeys + sumOfSquares(t.v, t.keys, t.columns));
+  });
+  // By the Cauchy-Schwarz inequality.
+  Lanes squares = sumOfSquares(queries, t.depth, width);
+  Lanes bound = t.apply(Function::Sqrt, squares * t.load(magnitude, 0, 0));
+  return bound * abs(t.scale()) * 2 + underflow;
+}
+
+/// Looks at the bits that any row of the mask has, and those that all have.
+ManyRows::Span ManyRows::classify(const Expr &start, const Expr &count,
+                                  std::optional<Lanes> margin) {
+  Lanes floor = t.constant(-AttentionTask::infinity);
+  if (margin) {
+    Lanes least = t.load(state, Largest, 0);
+    for (int64_t lane : llvm::drop_begin(registers()))
+      least = atMost(least, t.load(state, Largest, lane));
+    least = t.across(least, [](Lanes x, Lanes y) { return atMost(x, y); });
+    floor = atMost(least - *margin, 0);
+  }
+  bool isBool = t.mask.dtype == DType::Bool;
+  const Expr &index = t.op.getMap().getIndices()[AttentionTask::Op::Mask];
+  int64_t height = index.usesAxis(AttentionTask::Op::Row) ? width : 1;
+  auto visit = [&](const Expr &key, const Expr &some, ValueRange span) {
+    auto loadRow = [&](const Expr &i) {
+      return t.loadStored(t.mask, t.rowAt(first, i), start + key, some);
+    };
+    Lanes top = loadRow(0);
+    Values bits(2, top.bits());
+    // Two rows at a time, for the loop's own instructions are as many.
+    bits = t.repeat(height / 2, bits, [&](const Expr &i, ValueRange in) {
+      Lanes x = loadRow(i * 2).bits(), y = loadRow(i * 2 + 1).bits();
+      return Values{t.wrap(in[0]) | (x | y), t.wrap(in[1]) & (x & y)};
+    });
+    auto bias = [&](Value x) {
+      return t.biasOf(top.isFloat() ? t.wrap(x).asFloats() : t.wrap(x));
+    };
+    // Fewer bits make a negative float less negative, and more keep a NaN.
+    Lanes any = bias(bits[0]), all = bias(bits[1]), inside = t.firstLanes(some);
+    Lanes weighs =
+        (isBool ? any : all).compare(arith::CmpFPredicate::UGE, floor) |
+        isNan(any);
+    Lanes changes = differs(isBool ? all : any, 0);
+    Lanes here = t.wrap(t.emit(key));
+    return Values{select(t.wrap((changes & inside).any()),
+                         atMost(t.wrap(span[0]), here), t.wrap(span[0])),
+                  select(t.wrap((weighs & inside).any()),
+                         t.wrap(t.emit(key + some)), t.wrap(span[1]))};
+  };
+  Values span =
+      t.vectors(count, {t.emit(t.block), t.emit(0)}, /*unrolled=*/false, visit);
+  return {t.name(span[0], t.block), t.name(span[1], t.block)};
+}
+
+/// The rows of the keys or the values from `start` on, as f32 or f64.
+Matrix ManyRows::blockOf(const Matrix &m, const Matrix &widened,
+                         const Expr &start, const Expr &count,
+                         const Expr &length) {
+  Matrix block = m;
+  block.offset = [=](const Expr &i, const Expr &j) {
+    return m.offset(start + i, j);
+  };
+  if (!widened.base)
+    return block;
+  t.repeat(count, [&](const Expr &i) {
+    t.vectors(length, {}, /*unrolled=*/true,
+              [&](const Expr &j, const Expr &some, ValueRange) {
+                t.store(widened, i, j, t.load(block, i, j, some));
+                return Values();
+              });
+  });
+  return widened;
+}
+
+void ManyRows::addMask(const Expr &start, const Span &span) {
+  auto add = [&](const Expr &key, const Expr &lane, Lanes bias) {
+    t.store(scores, key, lane, t.masked(t.load(scores, key, lane), bias));
+  };
+  const Expr &index = t.op.getMap().getIndices()[AttentionTask::Op::Mask];
+  if (!index.usesAxis(AttentionTask::Op::Row)) {
+    Matrix one = t.mask;
+    one.repeats = true;
+    return t.repeat(span.end - span.biased, [&](const Expr &k) {
+      Expr key = span.biased + k;
+      Lanes bias = t.biasOf(t.loadStored(one, 0, start + key, lanes));
+      for (int64_t lane : registers())
+        add(key, lane, bias);
+    });
+  }
+  t.repeat(ceilDiv(span.end - span.biased, lanes), [&](const Expr &step) {
+    Expr key = t.name(span.biased + step * lanes);
+    Expr some = t.pieceOf(t.keys, start + key, lanes);
+    t.repeat(width / lanes, [&](const Expr &k) {
+      Values biases = turned([&](const Expr &i) {
+        return t.biasOf(t.loadStored(t.mask, t.rowAt(first, k * lanes + i),
+                                     start + key, some));
+      });
+      for (auto [j, bias] : llvm::enumerate(biases))
+        add(key + static_cast<int64_t>(j), k * lanes, t.wrap(bias));
+    });
+  });
+}
+
+void ManyRows::cutDiagonal(const Expr &start, const Expr &count) {
+  Expr diagonal = t.positionOf(first) - start;
+  Expr from = t.name(min(max(diagonal + 1, 0), count));
+  t.repeat(count - from, [&](const Expr &k) {
+    Expr key = from + k;
+    Lanes position = t.splat(t.toFloat(key - diagonal));
+    for (int64_t lane : registers())
+      t.store(scores, key, lane,
+              select(t.load(state, Position, lane) < position,
+                     -AttentionTask::infinity, t.load(scores, key, lane)));
+  });
+}
+
+/// Turns the scores into weights, and brings the state up to date.
+void ManyRows::exponentiate(const Expr &count) {
+  // Runs a step for each key and register, with a value carried for each.
+  auto sweep = [&](ValueRange start, auto step) {
+    return t.repeat(count, start, [&](const Expr &key, ValueRange in) {
+      Values out;
+      for (auto [lane, value] : llvm::zip_equal(registers(), in))
+        out.push_back(step(key, lane, t.wrap(value)));
+      return out;
+    });
+  };
+  Values before;
+  for (int64_t lane : registers())
+    before.push_back(t.load(state, Largest, lane));
+  Values largest = sweep(before, [&](const Expr &key, int64_t lane, Lanes x) {
+    return atLeast(x, t.load(scores, key, lane));
+  });
+  Values totals = sweep(Values(before.size(), t.constant(0)),
+                        [&](const Expr &key, int64_t lane, Lanes total) {
+                          Lanes weight = t.apply(
+                              Function::Exp, t.load(scores, key, lane) -
+                                                 t.wrap(largest[lane / lanes]));
+                          t.store(scores, key, lane, weight);
+                          return total + weight;
+                        });
+  for (auto [lane, now, total] : llvm::zip(registers(), largest, totals)) {
+    Lanes shrink =
+        t.apply(Function::Exp, t.load(state, Largest, lane) - t.wrap(now));
+    t.store(state, Largest, lane, t.wrap(now));
+    t.store(state, Shrink, lane, shrink);
+    t.store(state, Sum, lane,
+            mulAdd(t.load(state, Sum, lane), shrink, t.wrap(total)));
+  }
+}
+
+void ManyRows::attend(const Expr &start, const Span &span) {
+  Matrix keys = blockOf(t.k, wideKeys, start, span.end, t.depth);
+  Lanes scale = t.scale();
+  multiply(
+      span.end, t.depth, queries,
+      [&](const Expr &key, const Expr &j) { return t.loadOne(keys, key, j); },
+      [&](const Expr &key, int64_t lane, Lanes sum) {
+        t.store(scores, key, lane, sum * scale);
+      });
+  if (t.op.getMask())
+    addMask(start, span);
+  if (t.op.getCausal())
+    cutDiagonal(start, span.end);
+  exponentiate(span.end);
+  Matrix values = blockOf(t.v, wideValues, start, span.end, t.columns);
+  multiply(
+      t.columns, span.end, scores,
+      [&](const Expr &j, const Expr &key) { return t.loadOne(values, key, j); },
+      [&](const Expr &j, int64_t lane, Lanes sum) {
+        Lanes before = t.load(sums, j, lane);
+        t.store(sums, j, lane,
+                mulAdd(before, t.load(state, Shrink, lane), sum));
+      });
+}
+
+void ManyRows::finish() {
+  t.vectors(t.pieceOf(t.rows, first, width),
+            [&](const Expr &lane, const Expr &height) {
+              Lanes factor = t.normalizer(t.load(state, Sum, lane));
+              t.vectors(t.columns, [&](const Expr &column, const Expr &count) {
+                Values rows;
+                for (int64_t j : llvm::seq(lanes))
+                  rows.push_back(t.load(sums, column + j, lane) * factor);
+                turn(t.b, rows);
+                for (auto [i, row] : llvm::enumerate(rows))
+                  t.store(square, static_cast<int64_t>(i), 0, t.wrap(row));
+                t.repeat(height, [&](const Expr &i) {
+                  t.store(t.result, first + lane + i, column,
+                          t.load(square, i, 0), count);
+                });
+              });
+            });
+}
+
+Expr ManyRows::emit() {
+  // With fewer keys than that, there is less to skip than to measure.
+  bool skips = (t.op.getMask() || t.op.getCausal()) &&
+               !provablyLessEqual(t.keys, std::max<int64_t>(width, 32));
+  Value slot = t.emit(0);
+  measured.store(t.b, slot, t.emit(-1));
+  return t.tasks(width, [&](const Expr &batch, const Expr &firstRow) {
+    first = firstRow;
+    start();
+    std::optional<Lanes> margin;
+    Expr end = t.keys;
+    if (skips)
+      margin = findMargin(batch);
+    if (skips && t.op.getCausal()) {
+      Lanes seen =
+          t.wrap(t.emit(min(t.positionOf(first + width - 1) + 1, end)));
+      Lanes isFinite = t.wrap((*margin < AttentionTask::infinity).any());
+      end =
+          t.name(select(isFinite, seen, t.wrap(t.emit(end))), end.range().max);
+    }
+    t.repeat(ceilDiv(end, t.block), [&](const Expr &step) {
+      Expr start = step * t.block, count = t.pieceOf(end, start, t.block);
+      if (!t.op.getMask())
+        return attend(start, {count, count});
+      Span span = classify(start, count, margin);
+      if (!margin)
+        return attend(start, {span.biased, count});
+      t.when(t.isLess(0, span.end), [&] { attend(start, span); });
+    });
+    finish();
+  });
+}
+
+Expr codegen::emitManyRows(AttentionTask &task) {
+  return ManyRows(task).emit();
+}

@@ -1,0 +1,378 @@
+//===- Task.cpp - What both attention kernels are written with ------------===//
+
+#include "Cpu/Attention/Task.h"
+#include "Loops/Indices.h"
+
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+
+using namespace thunderc;
+using namespace thunderc::codegen;
+namespace arith = mlir::arith;
+namespace LLVM = mlir::LLVM;
+namespace scf = mlir::scf;
+
+/// No size reaches this, and sums of a few such numbers do not overflow.
+static constexpr int64_t largestCount = int64_t{1} << 48;
+static constexpr int64_t mostUnrolled = 16;
+
+AttentionTask::AttentionTask(Builder &b, MathLibrary &math,
+                             const Machine &machine, Op op, ValueRange pointers)
+    : b(b), op(op), machine(machine),
+      dtype(computeType(op.getResult().getType().getDtype())),
+      lanes(machine.vectorBytes / info(dtype).bytes),
+      block(static_cast<int64_t>(op.getBlock())), rows(op.sizeOf(Op::Row)),
+      keys(op.sizeOf(Op::Key)), depth(op.sizeOf(Op::Depth)),
+      columns(op.sizeOf(Op::Column)), math(math), elements(b, math),
+      pointers(pointers), point(0, b.getI64Type()),
+      firstTask(b.getBlock()->getArgument(1)),
+      endTask(b.getBlock()->getArgument(2)) {}
+
+//===----------------------------------------------------------------------===//
+// Control
+//===----------------------------------------------------------------------===//
+
+Expr AttentionTask::name(Value value, int64_t most) {
+  return point.addCounter(value,
+                          std::clamp<int64_t>(most, 0, largestCount) + 1);
+}
+
+Expr AttentionTask::name(const Expr &expr) {
+  return expr.isConstant() ? expr : name(emit(expr), expr.range().max);
+}
+
+Value AttentionTask::isLess(const Expr &x, const Expr &y) {
+  Lanes left = wrap(emit(x));
+  return left < wrap(emit(y));
+}
+
+Values
+AttentionTask::repeat(const Expr &count, ValueRange carried,
+                      function_ref<Values(const Expr &, ValueRange)> body) {
+  if (provablyLessEqual(count, 0))
+    return carried;
+  if (count == 1)
+    return body(0, carried);
+  Value begin = emit(0), end = emit(count);
+  auto loop =
+      scf::ForOp::create(b, begin, end, emit(1), carried, [](auto &&...) {});
+  mlir::OpBuilder::InsertionGuard guard(b);
+  b.setInsertionPointToStart(loop.getBody());
+  scf::YieldOp::create(b,
+                       body(name(loop.getInductionVar(), count.range().max - 1),
+                            loop.getRegionIterArgs()));
+  return loop.getResults();
+}
+
+void AttentionTask::repeat(const Expr &count,
+                           function_ref<void(const Expr &)> body) {
+  repeat(count, {}, [&](const Expr &step, ValueRange) {
+    body(step);
+    return Values();
+  });
+}
+
+Expr AttentionTask::pieceOf(const Expr &total, const Expr &start,
+                            int64_t size) {
+  if (provablyDivides(size, total))
+    return size;
+  // Whole vectors stay visible as such.
+  int64_t unit = provablyDivides(lanes, total) &&
+                         provablyDivides(lanes, start) && size % lanes == 0
+                     ? lanes
+                     : 1;
+  return name(min(floorDiv(total - start, unit), size / unit)) * unit;
+}
+
+Values AttentionTask::vectors(
+    const Expr &count, ValueRange carried, bool unrolled,
+    function_ref<Values(const Expr &, const Expr &, ValueRange)> body) {
+  auto visit = [&](const Expr &step, ValueRange values) {
+    return body(step * lanes, pieceOf(count, step * lanes, lanes), values);
+  };
+  Expr steps = ceilDiv(count, lanes);
+  if (!unrolled || !steps.isConstant() || steps.hint() > mostUnrolled)
+    return repeat(steps, carried, visit);
+  Values values = carried;
+  for (int64_t step : llvm::seq(steps.hint()))
+    values = visit(step, values);
+  return values;
+}
+
+void AttentionTask::vectors(
+    const Expr &count, function_ref<void(const Expr &, const Expr &)> body) {
+  vectors(count, {}, /*unrolled=*/false,
+          [&](const Expr &start, const Expr &width, ValueRange) {
+            body(start, width);
+            return Values();
+          });
+}
+
+Values AttentionTask::branch(Value condition, function_ref<Values()> ifTrue,
+                             function_ref<Values()> ifFalse) {
+  auto side = [&](function_ref<Values()> body) {
+    return [this, body](mlir::OpBuilder &inner, mlir::Location) {
+      mlir::OpBuilder::InsertionGuard guard(b);
+      b.setInsertionPointToEnd(inner.getBlock());
+      scf::YieldOp::create(b, body());
+    };
+  };
+  return scf::IfOp::create(b, condition, side(ifTrue), side(ifFalse))
+      .getResults();
+}
+
+void AttentionTask::when(Value condition, function_ref<void()> body) {
+  branch(
+      condition,
+      [&] {
+        body();
+        return Values();
+      },
+      [] { return Values(); });
+}
+
+//===----------------------------------------------------------------------===//
+// Tasks
+//===----------------------------------------------------------------------===//
+
+Matrix AttentionTask::operand(Op::Index which, Op::Axis row, Op::Axis column,
+                              ArrayRef<Expr> batch) {
+  Expr index = op.getMap().getIndices()[which];
+  Exprs positions(Op::FirstBatch);
+  llvm::append_range(positions, batch);
+  // What the batch adds goes into the base, and so out of the loops.
+  Expr start = index.substituteAxes(positions);
+  Matrix m{pointers[which],
+           kernel::bufferType(op->getOperand(which)).getDtype(),
+           [&](const Expr &, const Expr &) { return start; },
+           column == Op::Key && !index.usesAxis(column)};
+  m.base = pointerTo(m, 0, 0);
+  m.offset = [=](const Expr &i, const Expr &j) {
+    Exprs at = positions;
+    at[row] = i;
+    at[column] = j;
+    return index.substituteAxes(at) - start;
+  };
+  return m;
+}
+
+Expr AttentionTask::tasks(int64_t size,
+                          function_ref<void(const Expr &, const Expr &)> body) {
+  rowsPerTask = size;
+  Expr total = op.countTasks(size), perBatch = ceilDiv(rows, size);
+  Expr begin = name(firstTask, total.range().max - 1);
+  repeat(name(endTask, total.range().max) - begin, [&](const Expr &step) {
+    Expr task = name(emit(begin + step), total.range().max - 1);
+    Expr number = name(floorDiv(task, perBatch)), rest = number;
+    Exprs batch(op.getMap().getSizes().drop_front(Op::FirstBatch));
+    for (Expr &axis : llvm::reverse(batch)) {
+      Expr extent = std::exchange(axis, 0);
+      axis = name(mod(rest, extent));
+      rest = name(floorDiv(rest, extent));
+    }
+    q = operand(Op::Queries, Op::Row, Op::Depth, batch);
+    k = operand(Op::Keys, Op::Key, Op::Depth, batch);
+    v = operand(Op::Values, Op::Key, Op::Column, batch);
+    result = operand(Op::Result, Op::Row, Op::Column, batch);
+    if (op.getMask())
+      mask = operand(Op::Mask, Op::Row, Op::Key, batch);
+
+    // Early and late rows take turns, so that a diagonal loads threads evenly.
+    Expr turn = name(mod(task, perBatch)), half = floorDiv(turn, 2);
+    Value tile = emit(half + mod(turn, 2) * (perBatch - 1 - half * 2));
+    body(number, name(tile, perBatch.range().max - 1) * size);
+  });
+  return total;
+}
+
+Expr AttentionTask::rowAt(const Expr &first, const Expr &row) {
+  return provablyDivides(rowsPerTask, rows) ? first + row
+                                            : name(min(first + row, rows - 1));
+}
+
+Expr AttentionTask::positionOf(const Expr &row) const {
+  Exprs positions(Op(op).getMap().getSizes().size());
+  positions[Op::Row] = row;
+  return Op(op).getMap().getIndices()[Op::Position].substituteAxes(positions);
+}
+
+//===----------------------------------------------------------------------===//
+// Memory
+//===----------------------------------------------------------------------===//
+
+Value AttentionTask::allocate(int64_t count) {
+  mlir::OpBuilder::InsertionGuard guard(b);
+  b.setInsertionPointToStart(firstTask.getParentBlock());
+  return LLVM::AllocaOp::create(b, pointers.front().getType(),
+                                elements.storageType(dtype), emit(count),
+                                Machine::cacheLineBytes);
+}
+
+Matrix AttentionTask::dense(Value base, const Expr &width) const {
+  return {base, dtype,
+          [=](const Expr &i, const Expr &j) { return i * width + j; }};
+}
+
+Matrix AttentionTask::array(int64_t height, int64_t width) {
+  return dense(allocate(height * width), width);
+}
+
+void AttentionTask::startScratch(bool hasFew) {
+  Expr size = op.scratchPerTask(hasFew);
+  // Each call of the function has a first task of its own.
+  scratch = op.getScratch() ? pointerTo(dense(pointers.back(), size),
+                                        name(firstTask, largestCount), 0)
+                            : allocate(size.range().max);
+}
+
+Matrix AttentionTask::carve(const Expr &height, const Expr &width) {
+  Value base = pointerTo(dense(scratch, 0), 0, carved);
+  carved += height * width;
+  return dense(base, name(width));
+}
+
+Value AttentionTask::pointerTo(const Matrix &m, const Expr &row,
+                               const Expr &column) {
+  // With the constant apart, neighbours share all but a displacement.
+  Expr offset = m.offset(row, column);
+  Value pointer = m.base;
+  for (const Expr &part :
+       {offset - offset.constantTerm(), Expr(offset.constantTerm())})
+    if (part != 0)
+      pointer = LLVM::GEPOp::create(b, pointer.getType(),
+                                    elements.storageType(m.dtype), pointer,
+                                    emit(part));
+  return pointer;
+}
+
+/// Gives `access` a mask, or none for a whole vector.
+Values AttentionTask::partly(const Expr &count,
+                             function_ref<Values(Value)> access) {
+  auto some = [&] { return access(firstLanes(count)); };
+  auto all = [&] { return access(nullptr); };
+  if (count == lanes)
+    return all();
+  // Before AVX-512, masks are slow.
+  return count.isConstant() || machine.vectorBytes == 64
+             ? some()
+             : branch(isLess(count, lanes), some, all);
+}
+
+Lanes AttentionTask::loadStored(const Matrix &m, const Expr &row,
+                                const Expr &column, const Expr &count) {
+  mlir::Type element = elements.storageType(m.dtype);
+  mlir::Type type = withLanes(element, lanes);
+  unsigned bytes = info(m.dtype).bytes;
+  Value pointer = pointerTo(m, row, column);
+  if (m.repeats)
+    return splat(LLVM::LoadOp::create(b, element, pointer, bytes));
+  return wrap(
+      partly(count, [&](Value some) -> Values {
+        if (!some)
+          return {LLVM::LoadOp::create(b, type, pointer, bytes)};
+        return {LLVM::MaskedLoadOp::create(
+            b, type, pointer, some, emitConstant(b, type, int64_t{0}), bytes)};
+      }).front());
+}
+
+Lanes AttentionTask::load(const Matrix &m, const Expr &row, const Expr &column,
+                          std::optional<Expr> count) {
+  return wrap(elements.fromStorage(
+      loadStored(m, row, column, count.value_or(lanes)), m.dtype));
+}
+
+Lanes AttentionTask::loadOne(const Matrix &m, const Expr &row,
+                             const Expr &column) {
+  Matrix one = m;
+  one.repeats = true;
+  return load(one, row, column);
+}
+
+void AttentionTask::storeOne(const Matrix &m, const Expr &row,
+                             const Expr &column, Value scalar) {
+  LLVM::StoreOp::create(b, scalar, pointerTo(m, row, column));
+}
+
+void AttentionTask::store(const Matrix &m, const Expr &row, const Expr &column,
+                          Lanes value, std::optional<Expr> count) {
+  Value stored =
+      elements.toStorage(elements.convert(value, dtype, m.dtype), m.dtype);
+  Value pointer = pointerTo(m, row, column);
+  unsigned bytes = info(m.dtype).bytes;
+  partly(count.value_or(lanes), [&](Value some) {
+    if (some)
+      LLVM::MaskedStoreOp::create(b, stored, pointer, some, bytes);
+    else
+      LLVM::StoreOp::create(b, stored, pointer, bytes);
+    return Values();
+  });
+}
+
+//===----------------------------------------------------------------------===//
+// Arithmetic
+//===----------------------------------------------------------------------===//
+
+Lanes AttentionTask::splat(Value scalar) {
+  return wrap(broadcast(b, scalar, lanes));
+}
+
+Lanes AttentionTask::constant(double number) {
+  return wrap(
+      emitConstant(b, withLanes(elements.registerType(dtype), lanes), number));
+}
+
+Lanes AttentionTask::lowest() {
+  return constant(dtype == DType::F32 ? std::numeric_limits<float>::lowest()
+                                      : std::numeric_limits<double>::lowest());
+}
+
+Value AttentionTask::toFloat(const Expr &expr) {
+  return elements.convert(emit(expr), DType::I64, dtype);
+}
+
+Lanes AttentionTask::firstLanes(const Expr &count) {
+  auto numbers = llvm::to_vector(llvm::seq(static_cast<int32_t>(lanes)));
+  Lanes limit = wrap(emit(max(min(count, lanes), 0))).resize(32, true);
+  return wrap(arith::ConstantOp::create(b, b.getI32VectorAttr(numbers))) <
+         splat(limit);
+}
+
+Lanes AttentionTask::across(Lanes x,
+                            function_ref<Lanes(Lanes, Lanes)> combine) {
+  for (int64_t step = lanes / 2; step > 0; step /= 2) {
+    auto partners = llvm::map_to_vector(
+        llvm::seq(lanes), [&](int64_t lane) { return lane ^ step; });
+    x = combine(x, wrap(mlir::vector::ShuffleOp::create(b, x, x, partners)));
+  }
+  return x;
+}
+
+Lanes AttentionTask::apply(Function function, Lanes x) {
+  return wrap(elements.apply(function, dtype, Value(x)));
+}
+
+Lanes AttentionTask::scale() {
+  if (op.getScale())
+    return constant(op.getScale()->convertToDouble());
+  Value size = elements.convert(emit(max(depth, 1)), DType::I64, DType::F64);
+  return splat(elements.convert(
+      elements.apply(Function::Rsqrt, DType::F64, size), DType::F64, dtype));
+}
+
+Lanes AttentionTask::biasOf(Lanes stored) {
+  Value value = elements.fromStorage(stored, mask.dtype);
+  if (mask.dtype != DType::Bool)
+    return wrap(elements.convert(value, mask.dtype, dtype));
+  return select(wrap(value), constant(0),
+                op.getFill() ? op.getFill()->convertToDouble() : -infinity);
+}
+
+Lanes AttentionTask::masked(Lanes scores, Lanes bias) {
+  return op.getFill() ? select(isEqual(bias, 0), scores, bias) : scores + bias;
+}
+
+Lanes AttentionTask::normalizer(Lanes sum) {
+  Lanes factor = apply(Function::Reciprocal, sum);
+  return op.getSafe() ? select(isEqual(sum, 0), 0, factor) : factor;
+}

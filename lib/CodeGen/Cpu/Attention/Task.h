@@ -1,0 +1,141 @@
+//===- Task.h - What both attention kernels are written with ----*- C++ -*-===//
+//
+// A task takes some rows through the keys, a block at a time. For each row it
+// keeps the largest score so far, and the sums of exp(score - largest) and of
+// that times the values. When the largest grows, the sums shrink to match.
+//
+// The largest starts as the lowest finite number, so that a row of -inf needs
+// no care until the end: its sum is 0. A NaN or +inf makes the sum NaN.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef THUNDERC_CODEGEN_CPU_ATTENTION_TASK_H
+#define THUNDERC_CODEGEN_CPU_ATTENTION_TASK_H
+
+#include "Element/Lanes.h"
+#include "Loops/Loops.h"
+
+#include "thunderc/Kernel/Attention.h"
+#include "thunderc/Kernel/Machine.h"
+
+namespace thunderc::codegen {
+
+/// An operand or scratch memory. Its rows are contiguous, unless it `repeats`
+/// one element along each.
+struct Matrix {
+  Value base;
+  DType dtype = DType::F32;
+  std::function<Expr(const Expr &row, const Expr &column)> offset;
+  bool repeats = false;
+};
+
+/// The body of a function `(buffers, firstTask, endTask)`, while it is written.
+class AttentionTask {
+public:
+  using Op = kernel::AttentionOp;
+
+  /// `pointers` has the address of each of the op's operands.
+  AttentionTask(Builder &b, MathLibrary &math, const Machine &machine, Op op,
+                ValueRange pointers);
+
+  static constexpr double infinity = std::numeric_limits<double>::infinity();
+
+  // Integers are expressions over the counters of the open loops.
+  Value emit(const Expr &expr) { return emitCount(b, point, expr); }
+  /// A variable for a value from 0 to `most`.
+  Expr name(Value value, int64_t most);
+  /// Computes here, once, an expression that is not negative.
+  Expr name(const Expr &expr);
+  Value isLess(const Expr &x, const Expr &y);
+  Values repeat(const Expr &count, ValueRange carried,
+                function_ref<Values(const Expr &, ValueRange)> body);
+  void repeat(const Expr &count, function_ref<void(const Expr &)> body);
+  /// Visits `count` positions by vectors: the first, and how many there are.
+  /// A few are unrolled if that is wanted.
+  Values
+  vectors(const Expr &count, ValueRange carried, bool unrolled,
+          function_ref<Values(const Expr &, const Expr &, ValueRange)> body);
+  void vectors(const Expr &count,
+               function_ref<void(const Expr &, const Expr &)> body);
+  /// How many of `total` positions the piece of `size` from `start` has.
+  Expr pieceOf(const Expr &total, const Expr &start, int64_t size);
+  Values branch(Value condition, function_ref<Values()> ifTrue,
+                function_ref<Values()> ifFalse);
+  void when(Value condition, function_ref<void()> body);
+
+  /// Visits the tasks of `rows` rows that the function was called for, with the
+  /// operands at their batch. The body gets its number, and the first row.
+  /// Returns how many there are.
+  Expr tasks(int64_t rows, function_ref<void(const Expr &, const Expr &)> body);
+  /// A row of the task, or the last one that there is.
+  Expr rowAt(const Expr &first, const Expr &k);
+  Expr positionOf(const Expr &row) const;
+
+  /// Scratch memory on the stack.
+  Matrix array(int64_t rows, int64_t columns);
+  /// The same, from what the op counts in `scratchPerTask`.
+  Matrix carve(const Expr &rows, const Expr &columns);
+  void startScratch(bool hasFew);
+
+  /// `count` elements as memory holds them, and then zeros.
+  Lanes loadStored(const Matrix &m, const Expr &row, const Expr &column,
+                   const Expr &count);
+  /// These convert from and to the dtype that is computed in.
+  Lanes load(const Matrix &m, const Expr &row, const Expr &column,
+             std::optional<Expr> count = {});
+  void store(const Matrix &m, const Expr &row, const Expr &column, Lanes value,
+             std::optional<Expr> count = {});
+  Lanes loadOne(const Matrix &m, const Expr &row, const Expr &column);
+  void storeOne(const Matrix &m, const Expr &row, const Expr &column,
+                Value scalar);
+  Value pointerTo(const Matrix &m, const Expr &row, const Expr &column);
+
+  Lanes wrap(Value value) { return {b, math, value}; }
+  Lanes splat(Value scalar);
+  Lanes constant(double number);
+  Lanes lowest();
+  /// An integer, as a scalar float.
+  Value toFloat(const Expr &expr);
+  /// Whether each lane's number is below `count`.
+  Lanes firstLanes(const Expr &count);
+  /// Combines all lanes, and gives the result in each.
+  Lanes across(Lanes x, function_ref<Lanes(Lanes, Lanes)> combine);
+  Lanes apply(Function function, Lanes x);
+  Lanes scale();
+  /// What the mask's stored elements add to a score, or put in its place.
+  Lanes biasOf(Lanes stored);
+  Lanes masked(Lanes scores, Lanes bias);
+  /// What turns a row's sums into its result.
+  Lanes normalizer(Lanes sum);
+
+  Builder &b;
+  Op op;
+  Machine machine;
+  DType dtype;
+  int64_t lanes, block;
+  Expr rows, keys, depth, columns;
+  Matrix q, k, v, result, mask;
+
+private:
+  Matrix operand(Op::Index which, Op::Axis row, Op::Axis column,
+                 ArrayRef<Expr> batch);
+  Matrix dense(Value base, const Expr &width) const;
+  Value allocate(int64_t elements);
+  Values partly(const Expr &count, function_ref<Values(Value)> access);
+
+  MathLibrary &math;
+  ElementEmitter elements;
+  Values pointers;
+  Point point;
+  Value firstTask, endTask, scratch;
+  Expr carved;
+  int64_t rowsPerTask = 1;
+};
+
+/// Each writes its function's body, and returns the number of tasks.
+Expr emitManyRows(AttentionTask &task);
+Expr emitFewRows(AttentionTask &task);
+
+} // namespace thunderc::codegen
+
+#endif // THUNDERC_CODEGEN_CPU_ATTENTION_TASK_H
