@@ -48,7 +48,9 @@ enum {
   THUNDERC_UNSUPPORTED_MACHINE = 8,
   /* The GPU's driver or cuBLAS refused some work. Results and written arguments
      are left with unspecified elements. */
-  THUNDERC_DEVICE_ERROR = 9
+  THUNDERC_DEVICE_ERROR = 9,
+  /* The file of external weights cannot be read, or is not this library's. */
+  THUNDERC_INVALID_WEIGHTS = 10
 };
 
 /*--- Tensors ----------------------------------------------------------------*/
@@ -175,6 +177,9 @@ typedef struct thunderc_value {
 
 /*--- Calls ------------------------------------------------------------------*/
 
+/* An open file of external weights. */
+typedef struct thunderc_weights thunderc_weights;
+
 /* Whatever a call needs besides values. Start from all zeros, set `size`, and
    use one context for one call at a time. */
 typedef struct thunderc_context {
@@ -194,6 +199,9 @@ typedef struct thunderc_context {
   uint32_t flags;
   /* Why the last call that failed did so. Always terminated. */
   char message[512];
+  /* From `open_weights`. With NULL, a library uses the weights that it holds,
+     or those in the file that was beside it when it was loaded. */
+  thunderc_weights *weights;
 } thunderc_context;
 
 /* What a library takes and gives, as values with no data. */
@@ -244,6 +252,15 @@ typedef struct thunderc_library {
 
   /* Frees the results that have THUNDERC_OWNED, and sets them to None. */
   void (*release)(thunderc_value *results, size_t num_results);
+
+  /* Maps a file of external weights, for any number of calls at once. With a
+     NULL `path` that is the file beside the library, as it is now; if the
+     library needs none, `*weights` becomes NULL. Only the message of `context`
+     is used. */
+  thunderc_status (*open_weights)(const char *path, thunderc_weights **weights,
+                                  thunderc_context *context);
+  /* No call may be using them. Does nothing for NULL. */
+  void (*close_weights)(thunderc_weights *weights);
 } thunderc_library;
 
 /* Pass THUNDERC_ABI_VERSION. Returns NULL if the library does not have it. */

@@ -1,1 +1,1 @@
-thunderc_add_level(Driver Import Target)
+thunderc_add_level(Driver Import Target Loader)

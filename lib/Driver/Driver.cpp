@@ -4,6 +4,8 @@
 #include "Diagnostics.h"
 #include "Generate.h"
 #include "ReadBack.h"
+#include "Weights/Bind.h"
+#include "Weights/Prepare.h"
 
 #include "thunderc/CodeGen/Passes.h"
 #include "thunderc/Kernel/Ops.h"
@@ -51,7 +53,7 @@ void thunderc::registerDialects(mlir::DialectRegistry &registry) {
 
 /// Adds the passes that lead to `level` from the one before it.
 static void addPasses(mlir::PassManager &passes, Level level,
-                      const Options &options) {
+                      const Options &options, Prepare &prepare) {
   bool optimize = options.optimize;
   switch (level) {
   case Level::Strides:
@@ -75,6 +77,8 @@ static void addPasses(mlir::PassManager &passes, Level level,
       passes.addPass(kernel::createPackOperands());
     if (optimize)
       passes.addPass(kernel::createFuseKernels());
+    passes.addPass(kernel::createFoldConstants());
+    passes.addPass(createSetAside(prepare));
     passes.addPass(kernel::createSplitReductions());
     passes.addPass(kernel::createScheduleKernels());
     passes.addPass(kernel::createPlanMemory());
@@ -101,9 +105,9 @@ std::string thunderc::targetName(const Cpu &cpu, const Options &options) {
   return options.gpu ? "cuda" : cpu.name();
 }
 
-std::optional<std::string> thunderc::compile(llvm::SourceMgr &sources,
-                                             const Cpu &cpu,
-                                             const Options &options) {
+std::optional<Compiled> thunderc::compile(llvm::SourceMgr &sources,
+                                          const Cpu &cpu,
+                                          const Options &options) {
   mlir::DialectRegistry registry;
   registerDialects(registry);
   mlir::MLIRContext context(registry, mlir::MLIRContext::Threading::DISABLED);
@@ -112,21 +116,31 @@ std::optional<std::string> thunderc::compile(llvm::SourceMgr &sources,
 
   Level level = Level::Prims;
   mlir::OwningOpRef<mlir::ModuleOp> module;
+  Prepare prepare;
   if (isIr(sources)) {
     module = readBack(sources, context, targetName(cpu, options), options.emit,
-                      level);
+                      level, prepare);
   } else if (options.emit == Level::Json) {
     bool converted = false;
     std::string json = printed([&](llvm::raw_ostream &os) {
       converted =
           succeeded(printJsonTrace(sources, context, os, options.import));
     });
-    return converted ? std::optional(json) : std::nullopt;
+    return converted ? std::optional(Compiled{.bytes = json}) : std::nullopt;
   } else {
     module = importTrace(sources, context, options.import);
   }
   if (!module)
     return std::nullopt;
+  if (level == Level::Prims && !options.weights.empty() &&
+      !hasWeights(*module) && failed(bindWeights(*module, options.weights)))
+    return std::nullopt;
+  if (!options.weights.empty() && level != Level::Prims && !prepare &&
+      !hasWeights(*module)) {
+    module->emitError("this IR has no weights, and it is too late to bind "
+                      "them; emit it with --weights");
+    return std::nullopt;
+  }
 
   if (level < Level::Kernels && options.emit >= Level::Kernels)
     (options.gpu ? Machine{.isGpu = true} : cpu.machine()).write(*module);
@@ -135,17 +149,21 @@ std::optional<std::string> thunderc::compile(llvm::SourceMgr &sources,
   passes.enableVerifier(false);
   for (auto next = llvm::to_underlying(level);
        next < llvm::to_underlying(options.emit);)
-    addPasses(passes, static_cast<Level>(++next), options);
+    addPasses(passes, static_cast<Level>(++next), options, prepare);
   if (failed(passes.run(*module)))
     return std::nullopt;
   if (options.emit >= Level::Llvm) {
-    llvm::Expected<std::string> bytes = generate(*module, cpu, options);
-    if (bytes)
-      return std::move(*bytes);
+    llvm::Expected<Compiled> compiled =
+        generate(*module, *prepare, cpu, options);
+    if (compiled)
+      return std::move(*compiled);
     llvm::WithColor::error(llvm::errs(), "thunderc")
-        << toString(bytes.takeError()) << '\n';
+        << toString(compiled.takeError()) << '\n';
     return std::nullopt;
   }
   markLevel(*module, options.emit, targetName(cpu, options));
-  return printed([&](llvm::raw_ostream &os) { os << *module << '\n'; });
+  if (prepare)
+    module->push_back(prepare.release());
+  return Compiled{
+      .bytes = printed([&](llvm::raw_ostream &os) { os << *module << '\n'; })};
 }

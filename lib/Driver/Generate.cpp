@@ -1,17 +1,22 @@
 //===- Generate.cpp - The levels below MLIR -------------------------------===//
 
 #include "Generate.h"
+#include "Weights/Prepare.h"
 
 #include "thunderc/CodeGen/Passes.h"
 #include "thunderc/Target/Descriptor.h"
 #include "thunderc/Target/Gpu.h"
 #include "thunderc/Target/Link.h"
+#include "thunderc/Target/WeightsSection.h"
 
 #include "mlir/Target/LLVMIR/Export.h"
 #include "llvm/IR/Module.h"
 #include "llvm/Support/ScopedPrinter.h"
 
 using namespace thunderc;
+
+/// Aligning the weights costs the file up to 2 MB.
+static constexpr int64_t leastBytesOnHugePages = 16 << 20;
 
 static llvm::Error untranslatable() {
   return llvm::createStringError("the module cannot be translated to LLVM IR");
@@ -62,9 +67,10 @@ static llvm::Error compileDevice(mlir::Operation *source,
   return llvm::Error::success();
 }
 
-llvm::Expected<std::string> thunderc::generate(mlir::ModuleOp module,
-                                               const Cpu &cpu,
-                                               const Options &options) {
+/// With `weightBytes`, a library has a section for so many.
+static llvm::Expected<std::string>
+generateOne(mlir::ModuleOp module, const Cpu &cpu, const Options &options,
+            std::optional<int64_t> weightBytes) {
   mlir::FailureOr<Signature> signature = Signature::read(module);
   llvm::LLVMContext context;
   std::unique_ptr<llvm::Module> host =
@@ -86,8 +92,40 @@ llvm::Expected<std::string> thunderc::generate(mlir::ModuleOp module,
     return listing + llvm::to_string(*host);
   addDescriptor(*host, *signature, cpu.features(),
                 options.gpu ? &device : nullptr);
+  if (weightBytes)
+    addWeightsSection(*host, *weightBytes >= leastBytesOnHugePages);
   if (options.emit == Level::Assembly)
     return cpu.compile(*host, llvm::CodeGenFileType::AssemblyFile);
   return linkSharedLibrary(
       {cpu.compile(*host, llvm::CodeGenFileType::ObjectFile)});
+}
+
+static int64_t embeddedBytes(mlir::ModuleOp prepare) {
+  Signature signature = *Signature::read(prepare);
+  int64_t bytes = 0;
+  for (const Slot &slot :
+       llvm::drop_begin(signature.slots, signature.numArgumentSlots))
+    bytes += product(slot.sizes).hint() * info(slot.dtype).bytes;
+  return bytes;
+}
+
+llvm::Expected<Compiled> thunderc::generate(mlir::ModuleOp module,
+                                            mlir::ModuleOp prepare,
+                                            const Cpu &cpu,
+                                            const Options &options) {
+  Compiled compiled;
+  std::optional<int64_t> weightBytes;
+  if (prepare && options.emit == Level::Library) {
+    weightBytes = options.externalWeights ? 0 : embeddedBytes(prepare);
+    llvm::Expected<Cpu> baseline = lowerPrepare(prepare, options.optimize);
+    if (!baseline)
+      return baseline.takeError();
+    if (llvm::Error error = generateOne(prepare, *baseline, {}, std::nullopt)
+                                .moveInto(compiled.prepare))
+      return error;
+  }
+  if (llvm::Error error = generateOne(module, cpu, options, weightBytes)
+                              .moveInto(compiled.bytes))
+    return error;
+  return compiled;
 }

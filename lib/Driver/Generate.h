@@ -7,9 +7,10 @@
 
 namespace thunderc {
 
-/// Takes a module in the LLVM dialect to what the options ask for.
-llvm::Expected<std::string> generate(mlir::ModuleOp module, const Cpu &cpu,
-                                     const Options &options);
+/// Takes a module in the LLVM dialect to what the options ask for. `prepare`
+/// may be null.
+llvm::Expected<Compiled> generate(mlir::ModuleOp module, mlir::ModuleOp prepare,
+                                  const Cpu &cpu, const Options &options);
 
 } // namespace thunderc
 

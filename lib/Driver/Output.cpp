@@ -1,38 +1,110 @@
-//===- Output.cpp - Writing a file whole or not at all --------------------===//
+//===- Output.cpp - Writing a library and its weights ---------------------===//
+
+#include "OutputFile.h"
+#include "Weights/Packer.h"
 
 #include "thunderc/Driver/Driver.h"
+#include "thunderc/Target/WeightsSection.h"
 
-#include "llvm/Support/FileSystem.h"
+#include "llvm/Support/BLAKE3.h"
 
 using namespace thunderc;
-namespace fs = llvm::sys::fs;
+using llvm::ArrayRef;
+using llvm::Error;
+using llvm::StringRef;
+using runtime::WeightsHeader;
 
-static llvm::Error flush(llvm::raw_fd_ostream &stream, llvm::StringRef bytes) {
-  (stream << bytes).flush();
-  std::error_code code = stream.error();
-  stream.clear_error();
-  return llvm::errorCodeToError(code);
+static StringRef bytesOf(const WeightsHeader &header) {
+  return {reinterpret_cast<const char *>(&header), sizeof(header)};
 }
 
-llvm::Error thunderc::writeOutput(llvm::StringRef path, llvm::StringRef bytes,
-                                  bool executable) {
-  // A device or a pipe is written to, never replaced.
-  fs::file_status status;
-  if (path == "-" ||
-      (!fs::status(path, status) && !fs::is_regular_file(status))) {
-    std::error_code code;
-    llvm::raw_fd_ostream stream(path, code);
-    return code ? llvm::errorCodeToError(code) : flush(stream, bytes);
-  }
+static Error fillWeightsFile(OutputFile &file, const WeightsHeader &header,
+                             const Packer &packer) {
+  if (Error error = file.create(WeightsHeader::payloadOffset + header.bytes))
+    return error;
+  if (Error error = file.write(0, bytesOf(header)))
+    return error;
+  return packer.pack(file, WeightsHeader::payloadOffset);
+}
 
-  // A new file, so that a process that has the old one loaded keeps it.
-  llvm::Expected<fs::TempFile> file = fs::TempFile::create(
-      path + ".%%%%%%.tmp",
-      executable ? fs::all_all : fs::all_read | fs::all_write);
-  if (!file)
-    return file.takeError();
-  llvm::raw_fd_ostream stream(file->FD, /*shouldClose=*/false);
-  if (llvm::Error error = flush(stream, bytes))
-    return llvm::joinErrors(std::move(error), file->discard());
-  return file->keep(path);
+static Error writeWithWeights(StringRef path, const Compiled &compiled,
+                              const Options &options) {
+  llvm::Expected<Packer> packer =
+      Packer::create(compiled.prepare, options.weights);
+  if (!packer)
+    return packer.takeError();
+  bool isExternal = options.externalWeights;
+  WeightsHeader header{.isExternal = isExternal,
+                       .bytes = packer->packedBytes()};
+  llvm::BLAKE3 hash;
+  hash.update(compiled.bytes);
+  hash.update(compiled.prepare);
+  llvm::copy(hash.final<sizeof(header.identity)>(), header.identity);
+
+  llvm::Expected<OpenedLibrary> parts =
+      openWeightsSection(compiled.bytes, header,
+                         isExternal ? compiled.prepare.size() : header.bytes);
+  if (!parts)
+    return parts.takeError();
+  OutputFile library(path, /*executable=*/true),
+      weights(path.str() + runtime::weightsSuffix, /*executable=*/false);
+  if (Error error = library.create(parts->tailOffset + parts->tail.size()))
+    return error;
+  // Packing comes first: it brings the file into memory in huge pages.
+  if (Error error = isExternal ? fillWeightsFile(weights, header, *packer)
+                               : packer->pack(library, parts->head.size()))
+    return error;
+  if (isExternal)
+    parts->head += compiled.prepare;
+  if (Error error = library.write(0, parts->head))
+    return error;
+  if (Error error = library.write(parts->tailOffset, parts->tail))
+    return error;
+  if (isExternal)
+    if (Error error = weights.commit())
+      return error;
+  return library.commit();
+}
+
+Error thunderc::writeOutput(StringRef path, const Compiled &compiled,
+                            const Options &options) {
+  if (!compiled.prepare.empty())
+    return writeWithWeights(path, compiled, options);
+  OutputFile file(path, /*executable=*/options.emit == Level::Library);
+  if (Error error = file.create(compiled.bytes.size()))
+    return error;
+  if (Error error = file.write(0, compiled.bytes))
+    return error;
+  return file.commit();
+}
+
+Error thunderc::repack(const llvm::MemoryBuffer &library, StringRef path,
+                       ArrayRef<WeightFile> files) {
+  auto refuse = [&](const llvm::Twine &reason) {
+    return llvm::createStringError("cannot pack weights for '" +
+                                   library.getBufferIdentifier() +
+                                   "': " + reason);
+  };
+  llvm::Expected<StringRef> section = findWeightsSection(library.getBuffer());
+  if (!section)
+    return refuse(toString(section.takeError()));
+  WeightsHeader header;
+  if (section->size() < WeightsHeader::payloadOffset ||
+      !section->starts_with(
+          bytesOf(header).take_front(offsetof(WeightsHeader, isExternal))))
+    return refuse("its weights are in another version's format");
+  memcpy(&header, section->data(), sizeof(header));
+  if (!header.isExternal)
+    return refuse("it was compiled without --external-weights");
+
+  llvm::Expected<Packer> packer =
+      Packer::create(section->drop_front(WeightsHeader::payloadOffset), files);
+  if (!packer)
+    return packer.takeError();
+  if (packer->packedBytes() != header.bytes)
+    return refuse("it is damaged");
+  OutputFile file(path, /*executable=*/false);
+  if (Error error = fillWeightsFile(file, header, *packer))
+    return error;
+  return file.commit();
 }

@@ -111,9 +111,13 @@ static LogicalResult checkProgram(ModuleOp module, Level level) {
 mlir::OwningOpRef<ModuleOp> thunderc::readBack(llvm::SourceMgr &sources,
                                                mlir::MLIRContext &context,
                                                llvm::StringRef target,
-                                               Level wanted, Level &level) {
+                                               Level wanted, Level &level,
+                                               Prepare &prepare) {
   auto module = mlir::parseSourceFile<ModuleOp>(sources, &context);
   if (!module)
+    return nullptr;
+  prepare = setAside(*module);
+  if (prepare && failed(checkProgram(*prepare, Level::Kernels)))
     return nullptr;
   auto name = module.get()->getAttrOfType<mlir::StringAttr>(levelAttribute);
   const LevelInfo *info = llvm::find_if(levels(), [&](const LevelInfo &each) {

@@ -3,6 +3,8 @@
 #ifndef THUNDERC_DRIVER_READBACK_H
 #define THUNDERC_DRIVER_READBACK_H
 
+#include "Weights/Prepare.h"
+
 #include "thunderc/Driver/Driver.h"
 
 namespace thunderc {
@@ -17,7 +19,7 @@ bool isIr(const llvm::SourceMgr &sources);
 mlir::OwningOpRef<mlir::ModuleOp> readBack(llvm::SourceMgr &sources,
                                            mlir::MLIRContext &context,
                                            llvm::StringRef target, Level wanted,
-                                           Level &level);
+                                           Level &level, Prepare &prepare);
 
 } // namespace thunderc
 

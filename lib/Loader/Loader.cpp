@@ -61,3 +61,18 @@ const thunderc_library *LoadedLibrary::api(uint32_t version) const {
       dlsym(handle.get(), "thunderc_get_library"));
   return get ? get(version) : nullptr;
 }
+
+void LoadedLibrary::openWeights(const std::string &path) {
+  if (library->size <= offsetof(thunderc_library, close_weights)) {
+    if (path.empty())
+      return;
+    throw std::runtime_error(path +
+                             ": this library is older than external weights");
+  }
+  thunderc_weights *weights = nullptr;
+  thunderc_context context = {.size = sizeof(context)};
+  if (library->open_weights(path.empty() ? nullptr : path.c_str(), &weights,
+                            &context) != THUNDERC_OK)
+    throw std::runtime_error(context.message);
+  opened = {weights, library->close_weights};
+}

@@ -2,6 +2,7 @@
 
 #include "Call.h"
 #include "Cuda/Session.h"
+#include "Weights.h"
 #include "thunderc/Runtime/Strided.h"
 #include "thunderc/Runtime/Text.h"
 
@@ -30,13 +31,21 @@ thunderc_status Call::fail(thunderc_status failure, const char *format, ...) {
   return status;
 }
 
+thunderc_status Call::checkContextSize() {
+  if (context && context->size < firstContextSize)
+    status = THUNDERC_INVALID_CONTEXT;
+  return status;
+}
+
+static thunderc_weights *givenWeights(const thunderc_context *context) {
+  constexpr size_t end = offsetof(thunderc_context, weights) + sizeof(void *);
+  return context && context->size >= end ? context->weights : nullptr;
+}
+
 thunderc_status Call::checkContext() {
   constexpr thunderc_status invalid = THUNDERC_INVALID_CONTEXT;
-  if (!context)
-    return THUNDERC_OK;
-  // There may be no room for a message.
-  if (context->size < firstContextSize)
-    return status = invalid;
+  if (!context || checkContextSize())
+    return status;
   if (context->threads < 0)
     return fail(invalid, "context: threads is %d", context->threads);
   if (context->flags)
@@ -59,7 +68,9 @@ thunderc_status Call::check(std::span<const thunderc_value> arguments,
   const thunderc_signature &signature = program.signature;
   this->results = results;
   this->needsData = needsData;
-  if (checkContext() || checkCpu(*this) || (isCuda && cuda::openDriver(*this)))
+  if (checkContext() || checkCpu(*this) ||
+      findWeights(*this, givenWeights(context)) ||
+      (isCuda && cuda::openDriver(*this)))
     return status;
   if (arguments.size() != signature.num_arguments)
     return fail(invalid, "the number of arguments is %zu, expected %zu",

@@ -32,6 +32,7 @@ class Session;
 /// The runtime is compiled once for each target, so that a CPU library holds
 /// nothing for GPUs.
 constexpr bool isCuda = THUNDERC_CUDA;
+constexpr int mostGpus = 64;
 
 inline constexpr const Program &program = THUNDERC_PROGRAM;
 
@@ -69,6 +70,8 @@ public:
   /// may have none.
   thunderc_status check(std::span<const thunderc_value> arguments,
                         std::span<thunderc_value> results, bool needsData);
+  /// Whether the context has room for a message.
+  thunderc_status checkContextSize();
   /// Follows a successful `check`.
   thunderc_status run();
   /// The part of `run` that needs a session, on a GPU.
@@ -96,6 +99,7 @@ public:
   thunderc_device location = {THUNDERC_DEVICE_CPU, 0};
   const char *locatedBy = nullptr;
   cuda::Session *session = nullptr;
+  thunderc_weights *weights = nullptr;
   /// How many threads this call uses; 0 until that is first needed.
   int threads = 0;
 

@@ -1,6 +1,7 @@
 //===- Library.cpp - The functions that a library offers ------------------===//
 
 #include "Call.h"
+#include "Weights.h"
 
 using namespace thunderc::runtime;
 
@@ -49,6 +50,8 @@ static constexpr thunderc_library library = {
     .call = call,
     .plan = plan,
     .release = releaseAll,
+    .open_weights = openWeights,
+    .close_weights = closeWeights,
 };
 
 [[gnu::visibility("default")]] const thunderc_library *

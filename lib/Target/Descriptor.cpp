@@ -69,7 +69,7 @@ static ArrayRef<CpuFeature> checkedFeatures() {
   return features;
 }
 
-static thunderc_dtype convert(DType dtype) {
+thunderc_dtype thunderc::describeDType(DType dtype) {
   uint8_t code =
       info(dtype).isSigned ? THUNDERC_DTYPE_INT : THUNDERC_DTYPE_UINT;
   if (is(dtype, Bools))
@@ -171,7 +171,7 @@ void DescriptorBuilder::describeLayout(thunderc_tensor &tensor,
                                        const Slot &slot) {
   tensor.device = device;
   tensor.ndim = static_cast<int32_t>(slot.sizes.size());
-  tensor.dtype = convert(slot.dtype);
+  tensor.dtype = describeDType(slot.dtype);
   image.point(tensor.shape,
               image.intern(map_to_vector(slot.sizes, constantOf)));
   image.point(tensor.strides,

@@ -23,6 +23,7 @@ LLD_HAS_DRIVER(elf)
 llvm::PassPluginLibraryInfo getPollyPluginInfo() { return {}; }
 
 using namespace llvm;
+using namespace thunderc;
 
 namespace {
 struct EmbeddedFile {
@@ -37,7 +38,7 @@ extern "C" const EmbeddedFile thundercLinkInputs[];
 static constexpr StringLiteral versionScript =
     "{ global: thunderc_get_library; local: *; };";
 
-static std::string pathOf(int file) {
+std::string thunderc::pathOf(int file) {
   return "/proc/self/fd/" + std::to_string(file);
 }
 
@@ -45,8 +46,7 @@ static Error linkError(const Twine &reason) {
   return createStringError("cannot link: " + reason);
 }
 
-/// lld reads only files. This makes one that lives in memory.
-static ErrorOr<int> createMemoryFile(StringRef contents) {
+ErrorOr<int> thunderc::createMemoryFile(StringRef contents) {
   int file = memfd_create("thunderc", MFD_CLOEXEC);
   if (file < 0)
     return errnoAsErrorCode();
@@ -118,9 +118,13 @@ Expected<std::string> thunderc::linkSharedLibrary(ArrayRef<StringRef> objects) {
   }
 
   SmallVector<const char *> arguments = {
-      "ld.lld",      "-shared",        "--threads=1",      "--gc-sections",
-      "--as-needed", "--eh-frame-hdr", "--hash-style=gnu", "--discard-locals",
-      "-zdefs",      "-znow",          "-znoexecstack",    "--version-script"};
+      "ld.lld",           "-shared",
+      "--threads=1",      "--gc-sections",
+      "--as-needed",      "--eh-frame-hdr",
+      "--hash-style=gnu", "--discard-locals",
+      "-zdefs",           "-znow",
+      "-znoexecstack",    "-zlrodata-after-bss",
+      "--version-script"};
   for (const std::string &path : paths)
     arguments.push_back(path.c_str());
   return runLinker(std::move(arguments));

@@ -19,8 +19,10 @@ static constexpr size_t longCallBytes = 32 << 10;
   throw PythonError();
 }
 
-Function::Function(const std::string &path, int threads)
+Function::Function(const std::string &path, int threads,
+                   const std::string &weights)
     : library(path), threads(threads), bytes(signature().workspace_size) {
+  library.openWeights(weights);
   for (const thunderc_value &argument :
        std::span(signature().arguments, signature().num_arguments))
     survey(argument, 0);
@@ -29,7 +31,9 @@ Function::Function(const std::string &path, int threads)
     survey(result, 0);
 
   // The context and the machine are checked before the arguments.
-  thunderc_context context = {.size = sizeof(context), .threads = threads};
+  thunderc_context context = {.size = sizeof(context),
+                              .threads = threads,
+                              .weights = library.weights()};
   thunderc_status status =
       library.api().plan(nullptr, 0, nullptr, 0, nullptr, &context);
   if (status != THUNDERC_OK && status != THUNDERC_INVALID_ARGUMENT)
@@ -169,7 +173,9 @@ Object Function::call(PyObject *tuple) {
   std::unique_ptr<thunderc_value, decltype(release)> releaser(results.data(),
                                                               release);
 
-  thunderc_context context = {.size = sizeof(context), .threads = threads};
+  thunderc_context context = {.size = sizeof(context),
+                              .threads = threads,
+                              .weights = library.weights()};
   if (gpu != host)
     prepareGpu(converter, gpu, context);
   PyThreadState *state = bytes >= longCallBytes ? PyEval_SaveThread() : nullptr;

@@ -14,7 +14,7 @@ namespace thunderc::python {
 /// so that they are ordinary tensors in every way.
 class Function {
 public:
-  Function(const std::string &path, int threads);
+  Function(const std::string &path, int threads, const std::string &weights);
 
   Object call(PyObject *tuple);
   const thunderc_signature &signature() const {

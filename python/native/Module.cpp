@@ -31,12 +31,13 @@ static PyObject *guarded(Body body) {
 static Object load(PyTypeObject *type, PyObject *arguments) {
   PyObject *path = nullptr, *encoded = nullptr;
   int threads = 0;
-  if (!PyArg_ParseTuple(arguments, "Oi", &path, &threads) ||
+  const char *weights = "";
+  if (!PyArg_ParseTuple(arguments, "Oi|y", &path, &threads, &weights) ||
       !PyUnicode_FSConverter(path, &encoded))
     throw PythonError();
   Object bytes(encoded), self(PyType_GenericAlloc(type, 0));
   try {
-    functionOf(self) = new Function(PyBytes_AsString(bytes), threads);
+    functionOf(self) = new Function(PyBytes_AsString(bytes), threads, weights);
     return self;
   } catch (const std::system_error &error) {
     errno = error.code().value();

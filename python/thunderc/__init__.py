@@ -34,10 +34,13 @@ __all__ = [
 ]
 
 
-def load(path: str | os.PathLike[str], *, threads: int = 0) -> Function:
+def load(
+    path: str | os.PathLike[str], *, threads: int = 0, weights: str | os.PathLike[str] | None = None
+) -> Function:
     """Opens the library at `path`, and returns its program as a function.
 
     The function takes its arguments by position, nested and ordered as in the trace, and returns what
     the trace returns. It runs on `threads` threads; with 0, on as many as PyTorch or OpenMP is set to.
+    `weights` names a file of external weights, to use instead of the one beside the library.
     """
-    return Function(path, threads)
+    return Function(path, threads, os.fsencode(weights or ""))

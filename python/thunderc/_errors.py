@@ -6,7 +6,7 @@ class Error(RuntimeError):
 
 
 class LoadError(Error):
-    """The file is not a library that thunderc wrote, or cannot be loaded."""
+    """The file is not a library that thunderc wrote, or it or its external weights cannot be loaded."""
 
 
 class ArgumentError(Error, TypeError, ValueError):
@@ -52,6 +52,7 @@ _CLASSES = {
     7: OutOfMemoryError,
     8: UnsupportedMachineError,
     9: DeviceError,
+    10: LoadError,
 }
 
 

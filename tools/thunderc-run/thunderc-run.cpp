@@ -15,7 +15,7 @@ using namespace thunderc::run;
 
 namespace {
 struct Options {
-  std::string library, output;
+  std::string library, output, weights;
   InputOptions inputs;
   int threads = 0;
   bool time = false, quiet = false;
@@ -25,10 +25,13 @@ struct Options {
 /// A library with its arguments and results, ready to be called again.
 class Run {
 public:
-  Run(const thunderc_library &library, const Options &options)
+  Run(const thunderc_library &library, thunderc_weights *weights,
+      const Options &options)
       : arguments(*library.signature, options.inputs),
         results(library.signature->num_results), library(library),
-        context{.size = sizeof(context), .threads = options.threads} {}
+        context{.size = sizeof(context),
+                .threads = options.threads,
+                .weights = weights} {}
   Run(const Run &) = delete;
   Run &operator=(const Run &) = delete;
   ~Run() { library.release(results.data(), results.size()); }
@@ -101,7 +104,8 @@ static void execute(const Options &options) {
     std::cout << describeLibrary(library.api());
     return;
   }
-  Run run(library.api(), options);
+  library.openWeights(options.weights);
+  Run run(library.api(), library.weights(), options);
   double first = run.call(1);
   report(run, options);
   if (!options.time)
@@ -119,6 +123,9 @@ static void declare(CLI::App &app, Options &options) {
   app.add_option("inputs", options.inputs.files,
                  "The tensor arguments, in order or by name")
       ->type_name("[NAME=]FILE.npy");
+  app.add_option("--weights", options.weights,
+                 "External weights, if not those beside the library")
+      ->type_name("FILE");
   app.add_flag("--random", options.inputs.random,
                "Draw the arguments that have no file");
   app.add_option("--seed", options.inputs.seed,

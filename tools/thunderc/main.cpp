@@ -1,6 +1,7 @@
 //===- main.cpp - The compiler's command line -----------------------------===//
 
 #include "thunderc/Driver/Driver.h"
+#include "thunderc/Runtime/WeightsHeader.h"
 #include "thunderc/Target/Gpu.h"
 
 #include "llvm/Config/llvm-config.h"
@@ -32,8 +33,23 @@ static Exit chooseGpu(llvm::ArrayRef<std::string> names, GpuOptions &gpu) {
   return Written;
 }
 
+static Exit openWeights(llvm::ArrayRef<std::string> paths,
+                        const std::string &output, Options &options) {
+  for (const std::string &path : paths) {
+    if (llvm::sys::fs::equivalent(path, output) ||
+        (options.externalWeights &&
+         llvm::sys::fs::equivalent(path, output + runtime::weightsSuffix)))
+      return fail(WrongUsage, "the output would replace '" + path + "'");
+    if (llvm::Error error =
+            WeightFile::open(path).moveInto(options.weights.emplace_back()))
+      return fail(Refused, toString(std::move(error)));
+  }
+  return Written;
+}
+
 static Exit run(const std::string &input, const std::string &output,
-                const std::string &cpuName, const Options &options) {
+                const std::string &cpuName, bool repacks,
+                const Options &options) {
   llvm::Expected<Cpu> cpu = Cpu::create(cpuName);
   if (!cpu)
     return fail(WrongUsage, toString(cpu.takeError()));
@@ -46,16 +62,18 @@ static Exit run(const std::string &input, const std::string &output,
     return fail(Refused,
                 "cannot read '" + input + "': " + file.getError().message());
 
+  if (repacks) {
+    llvm::Error error = repack(**file, output, options.weights);
+    return error ? fail(Refused, toString(std::move(error))) : Written;
+  }
+
   llvm::SourceMgr sources;
   sources.AddNewSourceBuffer(std::move(*file), {});
-  std::optional<std::string> result = compile(sources, *cpu, options);
+  std::optional<Compiled> result = compile(sources, *cpu, options);
   if (!result)
     return Refused;
-  if (llvm::Error error =
-          writeOutput(output, *result, options.emit == Level::Library))
-    return fail(Refused,
-                "cannot write '" + output + "': " + toString(std::move(error)));
-  return Written;
+  llvm::Error error = writeOutput(output, *result, options);
+  return error ? fail(Refused, toString(std::move(error))) : Written;
 }
 
 int main(int argc, char **argv) try {
@@ -72,7 +90,8 @@ int main(int argc, char **argv) try {
 
   std::string input, output, cpu, target = "cpu", emit = "library";
   int optimization = 1;
-  bool listOperations = false;
+  bool listOperations = false, repacks = false;
+  std::vector<std::string> weights;
   Options options;
   GpuOptions gpu;
   std::vector<std::string> archs{"sm_80", "sm_90"};
@@ -111,6 +130,21 @@ int main(int argc, char **argv) try {
           ->option_text("DIR"),
       app.add_flag("--allow-tf32", gpu.allowTf32,
                    "Let cuBLAS round f32 operands to TF32")};
+  CLI::Option *weightsOption =
+      app.add_option("--weights", weights,
+                     "A safetensors file: the parameters that it names\nbecome "
+                     "constants; may be repeated")
+          ->allow_extra_args(false)
+          ->option_text("FILE");
+  app.add_flag("--external-weights", options.externalWeights,
+               "Write the weights to OUTPUT.weights, not into\nthe library")
+      ->needs(weightsOption)
+      ->option_text(" ");
+  app.add_flag("--repack", repacks,
+               "Give the library that is the input new external\nweights, "
+               "without compiling it again")
+      ->needs(weightsOption)
+      ->option_text(" ");
   app.add_option("--layout", options.import.layouts,
                  "A parameter's strides, as in x=1,64 or\nx=channels_last; may "
                  "be repeated")
@@ -141,6 +175,8 @@ int main(int argc, char **argv) try {
   options.optimize = optimization != 0;
   if (input.empty())
     return fail(WrongUsage, "no input; see thunderc --help");
+  if (output.empty() && repacks)
+    output = input + runtime::weightsSuffix;
   if (output.empty() && options.emit == Level::Library)
     return fail(WrongUsage, "name the library to write with -o");
   if (target == "cuda") {
@@ -156,7 +192,12 @@ int main(int argc, char **argv) try {
   // The host's part of a CUDA library only starts kernels.
   if (cpu.empty())
     cpu = options.gpu ? "x86-64" : "native";
-  return run(input, output.empty() ? "-" : output, cpu, options);
+  if (output == "-" && options.externalWeights &&
+      options.emit == Level::Library)
+    return fail(WrongUsage, "--external-weights needs a file as the output");
+  if (Exit status = openWeights(weights, output, options); status != Written)
+    return status;
+  return run(input, output.empty() ? "-" : output, cpu, repacks, options);
 } catch (const std::exception &error) {
   return fail(Refused, llvm::Twine("internal error: ") + error.what());
 }

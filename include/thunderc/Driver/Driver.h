@@ -3,6 +3,7 @@
 #ifndef THUNDERC_DRIVER_DRIVER_H
 #define THUNDERC_DRIVER_DRIVER_H
 
+#include "thunderc/Driver/WeightFiles.h"
 #include "thunderc/Import/Import.h"
 #include "thunderc/Target/Cpu.h"
 
@@ -42,12 +43,21 @@ struct Options {
   bool optimize = true;
   /// Set for the CUDA target.
   std::optional<GpuOptions> gpu;
+  std::vector<WeightFile> weights;
+  bool externalWeights = false;
+};
+
+struct Compiled {
+  /// A library has no weights yet.
+  std::string bytes;
+  /// If it needs some: the library that packs them.
+  std::string prepare;
 };
 
 /// Compiles the main buffer, which holds a trace or IR that this has emitted.
 /// Diagnostics go to stderr, and then there is no result.
-std::optional<std::string> compile(llvm::SourceMgr &sources, const Cpu &cpu,
-                                   const Options &options);
+std::optional<Compiled> compile(llvm::SourceMgr &sources, const Cpu &cpu,
+                                const Options &options);
 
 /// What the kernels are scheduled for: `cuda`, or the name of the CPU.
 std::string targetName(const Cpu &cpu, const Options &options);
@@ -55,9 +65,14 @@ std::string targetName(const Cpu &cpu, const Options &options);
 /// Adds every dialect that any level uses.
 void registerDialects(mlir::DialectRegistry &registry);
 
-/// Replaces a file as a whole, or leaves it as it was.
-llvm::Error writeOutput(llvm::StringRef path, llvm::StringRef bytes,
-                        bool executable);
+/// Packs the weights, if any, and replaces the file and that of its external
+/// weights. If that fails, it leaves them as they were.
+llvm::Error writeOutput(llvm::StringRef path, const Compiled &compiled,
+                        const Options &options);
+
+/// Writes other external weights for a library, with the code that it carries.
+llvm::Error repack(const llvm::MemoryBuffer &library, llvm::StringRef path,
+                   llvm::ArrayRef<WeightFile> files);
 
 } // namespace thunderc
 

@@ -18,6 +18,12 @@ public:
   /// cannot be read, and std::runtime_error if it is no use.
   explicit LoadedLibrary(const std::string &path);
 
+  /// Opens the external weights at `path`, or if that is empty, any that the
+  /// library has beside it. Throws std::runtime_error if they will not do.
+  void openWeights(const std::string &path);
+  /// For a call's context.
+  thunderc_weights *weights() const { return opened.get(); }
+
   const thunderc_library &api() const { return *library; }
   /// Null if the library does not have that version of the interface.
   const thunderc_library *api(uint32_t version) const;
@@ -25,6 +31,8 @@ public:
 private:
   std::unique_ptr<void, int (*)(void *)> handle;
   const thunderc_library *library;
+  std::unique_ptr<thunderc_weights, void (*)(thunderc_weights *)> opened{
+      nullptr, nullptr};
 };
 
 } // namespace thunderc

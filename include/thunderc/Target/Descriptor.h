@@ -4,6 +4,7 @@
 #define THUNDERC_TARGET_DESCRIPTOR_H
 
 #include "thunderc/Prims/Signature.h"
+#include "thunderc/thunderc.h"
 
 namespace llvm {
 class Module;
@@ -33,6 +34,8 @@ struct DeviceCode {
 void addDescriptor(llvm::Module &module, const Signature &signature,
                    llvm::ArrayRef<std::string> cpuFeatures,
                    const DeviceCode *device = nullptr);
+
+thunderc_dtype describeDType(DType dtype);
 
 } // namespace thunderc
 

@@ -19,6 +19,10 @@ namespace thunderc {
 llvm::Expected<std::string>
 linkSharedLibrary(llvm::ArrayRef<llvm::StringRef> objects);
 
+/// lld and dlopen read only files. This opens one that lives in memory.
+llvm::ErrorOr<int> createMemoryFile(llvm::StringRef contents);
+std::string pathOf(int file);
+
 } // namespace thunderc
 
 #endif // THUNDERC_TARGET_LINK_H

@@ -4,7 +4,7 @@
 #include "thunderc/Kernel/Passes.h"
 #include "thunderc/Kernel/Structure.h"
 #include "thunderc/Prims/Signature.h"
-#include "thunderc/Runtime/Weights.h"
+#include "thunderc/Runtime/WeightsHeader.h"
 
 #include "mlir/IR/IRMapping.h"
 

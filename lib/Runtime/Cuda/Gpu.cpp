@@ -11,7 +11,6 @@
 using namespace thunderc::runtime;
 using namespace thunderc::runtime::cuda;
 
-static constexpr int mostGpus = 64;
 static constinit Gpu gpus[mostGpus];
 
 static int countUsableGpus() { return std::min(countGpus(), mostGpus); }
@@ -141,10 +140,10 @@ void *Gpu::allocate(Call &call, size_t bytes) const {
              : nullptr;
 }
 
-void *Gpu::constant(Call &call, int index, const void *data, size_t bytes) {
+void *Gpu::upload(Call &call, void *&kept, const void *data, size_t bytes) {
   std::lock_guard lock(mutex);
-  if (constants[index])
-    return constants[index];
+  if (kept)
+    return kept;
   void *copy = allocate(call, bytes);
   if (!copy)
     return nullptr;
@@ -153,7 +152,7 @@ void *Gpu::constant(Call &call, int index, const void *data, size_t bytes) {
   if (check(call, cuMemcpyHtoDAsync(copy, data, bytes, call.stream()),
             action) &&
       check(call, cuStreamSynchronize(call.stream()), action))
-    return constants[index] = copy;
+    return kept = copy;
   cuMemFree(copy);
   return nullptr;
 }

@@ -30,8 +30,11 @@ public:
 
   /// The rest need `context` to be current.
   void *kernel(int index) const { return kernels[index]; }
-  /// Uploads the constant when it is first asked for. Null on failure.
-  void *constant(Call &call, int index, const void *data, size_t bytes);
+  /// Returns `kept`, which the first to ask fills. Null on failure.
+  void *upload(Call &call, void *&kept, const void *data, size_t bytes);
+  void *constant(Call &call, int index, const void *data, size_t bytes) {
+    return upload(call, constants[index], data, bytes);
+  }
   /// Null on failure.
   void *allocate(Call &call, size_t bytes) const;
   /// Memory that the work which follows on the call's stream has to itself.

@@ -1,7 +1,7 @@
-//===- Weights.h - The format of packed weights -----------------*- C++ -*-===//
+//===- WeightsHeader.h - The format of packed weights -----------*- C++ -*-===//
 
-#ifndef THUNDERC_RUNTIME_WEIGHTS_H
-#define THUNDERC_RUNTIME_WEIGHTS_H
+#ifndef THUNDERC_RUNTIME_WEIGHTSHEADER_H
+#define THUNDERC_RUNTIME_WEIGHTSHEADER_H
 
 #include <cstddef>
 #include <cstdint>
@@ -40,4 +40,4 @@ constexpr int64_t nextWeightOffset(int64_t end) {
 
 } // namespace thunderc::runtime
 
-#endif // THUNDERC_RUNTIME_WEIGHTS_H
+#endif // THUNDERC_RUNTIME_WEIGHTSHEADER_H

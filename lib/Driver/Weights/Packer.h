@@ -1,0 +1,35 @@
+//===- Packer.h - Running `prepare` -----------------------------*- C++ -*-===//
+
+#ifndef THUNDERC_DRIVER_WEIGHTS_PACKER_H
+#define THUNDERC_DRIVER_WEIGHTS_PACKER_H
+
+#include "OutputFile.h"
+
+#include "thunderc/Driver/WeightFiles.h"
+#include "thunderc/Loader/Loader.h"
+
+namespace thunderc {
+
+/// `prepare` is an ordinary library. Its arguments are the weights, and its
+/// results, one after the other, are the packed weights.
+class Packer {
+public:
+  /// Loads the library, and finds its arguments in the files.
+  static llvm::Expected<Packer> create(llvm::StringRef prepare,
+                                       llvm::ArrayRef<WeightFile> files);
+
+  uint64_t packedBytes() const { return end; }
+  llvm::Error pack(OutputFile &output, uint64_t offset) const;
+
+private:
+  llvm::Error bind(llvm::ArrayRef<WeightFile> files);
+
+  std::unique_ptr<LoadedLibrary> library;
+  std::vector<thunderc_value> arguments;
+  std::vector<int64_t> offsets;
+  int64_t end = 0;
+};
+
+} // namespace thunderc
+
+#endif // THUNDERC_DRIVER_WEIGHTS_PACKER_H

@@ -1,0 +1,155 @@
+//===- Safetensors.cpp - Reading a safetensors file -----------------------===//
+//
+// Eight bytes give the length of a JSON header, which gives each tensor's place
+// in the data that follows.
+//
+//===----------------------------------------------------------------------===//
+
+#include "thunderc/Driver/WeightFiles.h"
+
+#include "llvm/Support/Endian.h"
+#include "llvm/Support/FormatVariadic.h"
+
+#include <nlohmann/json.hpp>
+
+using namespace thunderc;
+using llvm::StringRef;
+using nlohmann::json;
+
+/// The limit of the format's own reader.
+static constexpr uint64_t mostHeaderBytes = 100'000'000;
+
+template <typename... Args>
+static llvm::Error bad(const char *format, Args &&...args) {
+  return llvm::createStringError(
+      llvm::formatv(format, std::forward<Args>(args)...).str());
+}
+
+static std::optional<DType> dtypeNamed(StringRef name) {
+  if (name == "BOOL")
+    return DType::Bool;
+  return name == name.upper() ? parseDType(name.lower()) : std::nullopt;
+}
+
+static std::optional<std::vector<int64_t>> naturals(const json &entry,
+                                                    const char *key) {
+  auto list = entry.find(key);
+  if (list == entry.end() || !list->is_array())
+    return std::nullopt;
+  std::vector<int64_t> numbers;
+  for (const json &item : *list) {
+    if (!item.is_number_unsigned() || item.get<int64_t>() < 0)
+      return std::nullopt;
+    numbers.push_back(item.get<int64_t>());
+  }
+  return numbers;
+}
+
+static llvm::Expected<StoredTensor>
+readEntry(const std::string &name, const json &entry, StringRef data) {
+  auto dtype = entry.find("dtype");
+  auto shape = naturals(entry, "shape"), ends = naturals(entry, "data_offsets");
+  if (dtype == entry.end() || !dtype->is_string() || !shape || !ends ||
+      ends->size() != 2 || ends->front() > ends->back())
+    return bad("the header is malformed: '{0}' needs a dtype, a shape and two "
+               "ascending data_offsets",
+               name);
+  if (std::cmp_greater(ends->back(), data.size()))
+    return bad("the file is cut short: '{0}' ends at byte {1} of the data, "
+               "which has {2}",
+               name, ends->back(), data.size());
+
+  auto dtypeName = dtype->get<std::string>();
+  StoredTensor tensor{name, dtypeName, dtypeNamed(dtypeName), *shape,
+                      data.slice(ends->front(), ends->back())};
+  if (!tensor.dtype)
+    return tensor;
+  uint64_t bytes = info(*tensor.dtype).bytes;
+  for (uint64_t size : tensor.shape)
+    bytes = llvm::SaturatingMultiply(bytes, size);
+  if (bytes != tensor.bytes.size())
+    return bad("the header is malformed: '{0}' has {1} bytes, but its dtype "
+               "and shape need {2}",
+               name, tensor.bytes.size(), bytes);
+  return tensor;
+}
+
+/// The format has neither gaps nor overlaps, so either is a sign of damage.
+static llvm::Error checkTiling(std::vector<StoredTensor> &tensors,
+                               StringRef data) {
+  llvm::sort(tensors, [](const StoredTensor &a, const StoredTensor &b) {
+    return std::pair(a.bytes.begin(), a.bytes.end()) <
+           std::pair(b.bytes.begin(), b.bytes.end());
+  });
+  const char *end = data.begin();
+  for (const StoredTensor &tensor : tensors) {
+    if (tensor.bytes.begin() != end)
+      return bad("the header is malformed: '{0}' starts at byte {1} of the "
+                 "data, expected {2}",
+                 tensor.name, tensor.bytes.begin() - data.begin(),
+                 end - data.begin());
+    end = tensor.bytes.end();
+  }
+  if (end != data.end())
+    return bad("the header is malformed: it leaves the last {0} bytes to no "
+               "tensor",
+               data.end() - end);
+  return llvm::Error::success();
+}
+
+/// `save_model` stores tied weights once, and the other names as metadata.
+static void addAliases(std::vector<StoredTensor> &tensors, const json &header) {
+  auto metadata = header.find("__metadata__");
+  if (metadata == header.end() || !metadata->is_object())
+    return;
+  llvm::StringMap<size_t> stored;
+  for (auto [index, tensor] : llvm::enumerate(tensors))
+    stored[tensor.name] = index;
+  for (const auto &[alias, name] : metadata->items()) {
+    if (!name.is_string() || stored.contains(alias))
+      continue;
+    if (auto found = stored.find(name.get<std::string>());
+        found != stored.end())
+      tensors.emplace_back(StoredTensor(tensors[found->second])).name = alias;
+  }
+}
+
+static llvm::Error readTensors(StringRef file,
+                               std::vector<StoredTensor> &tensors) {
+  if (file.size() < sizeof(uint64_t))
+    return bad("the file is cut short: it has only {0} bytes", file.size());
+  uint64_t length = llvm::support::endian::read64le(file.data());
+  StringRef rest = file.drop_front(sizeof(uint64_t));
+  if (length > mostHeaderBytes)
+    return bad("not a safetensors file: its header would have {0} bytes",
+               length);
+  if (length > rest.size())
+    return bad("the file is cut short: its header needs {0} bytes, and has {1}",
+               length, rest.size());
+  json header = json::parse(rest.begin(), rest.begin() + length, nullptr,
+                            /*allow_exceptions=*/false);
+  if (!header.is_object())
+    return bad("the header is malformed: it is not a JSON object");
+
+  StringRef data = rest.drop_front(length);
+  for (const auto &[name, entry] : header.items())
+    if (name != "__metadata__")
+      if (llvm::Error error =
+              readEntry(name, entry, data).moveInto(tensors.emplace_back()))
+        return error;
+  if (llvm::Error error = checkTiling(tensors, data))
+    return error;
+  addAliases(tensors, header);
+  return llvm::Error::success();
+}
+
+llvm::Expected<WeightFile> WeightFile::open(const std::string &path) {
+  auto memory = llvm::MemoryBuffer::getFile(path, /*IsText=*/false,
+                                            /*RequiresNullTerminator=*/false);
+  if (!memory)
+    return bad("cannot read '{0}': {1}", path, memory.getError().message());
+  WeightFile file{.path = path, .memory = std::move(*memory)};
+  if (llvm::Error error = readTensors(file.memory->getBuffer(), file.tensors))
+    return bad("{0}: {1}", path, toString(std::move(error)));
+  return file;
+}
