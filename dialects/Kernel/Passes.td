@@ -28,10 +28,11 @@ def CollapseAxes : Pass<"collapse-axes", "mlir::ModuleOp"> {
 }
 
 def PackOperands : Pass<"pack-operands", "mlir::ModuleOp"> {
-  let summary = "Computes a contraction's operands once, laid out for its vectors";
+  let summary = "Computes once what a contraction would compute for each panel";
   let description = [{
-    An operand that is used many times, and is either computed or strided along
-    the result's innermost axis, gets a nest and a buffer of its own.
+    The operand that its tiles broadcast gets a nest and a buffer of its own,
+    with the terms innermost. For windows that is the padded image, and an image
+    that has its channels last needs no copy.
   }];
 }
 
@@ -51,6 +52,28 @@ def FuseKernels : Pass<"fuse-kernels", "mlir::ModuleOp"> {
   }];
   let options = [Option<"explain", "explain", "bool", "false",
                         "Remark on why neighbours were not merged">];
+}
+
+def Winograd : Pass<"winograd", "mlir::ModuleOp"> {
+  let summary = "Turns 3x3 convolutions by constants into smaller matrix products";
+  let description = [{
+    It takes patches of 2x2 or 4x4 pixels, where that is estimated to be faster.
+  }];
+}
+
+def PackPanels : Pass<"pack-panels", "mlir::ModuleOp"> {
+  let summary = "Lays out the operands of fused contractions for their tiles";
+  let description = [{
+    A constant operand is copied into panels as wide as a tile, and an operand
+    to broadcast is copied if its terms lie far apart.
+  }];
+}
+
+def UnrollWindows : Pass<"unroll-windows", "mlir::ModuleOp"> {
+  let summary = "Spells out the taps of small poolings and depthwise convolutions";
+  let description = [{
+    What is left is pointwise, and its loops can be split where the padding ends.
+  }];
 }
 
 def FoldConstants : Pass<"fold-constants", "mlir::ModuleOp"> {

@@ -77,6 +77,11 @@ static void addPasses(mlir::PassManager &passes, Level level,
       passes.addPass(kernel::createPackOperands());
     if (optimize)
       passes.addPass(kernel::createFuseKernels());
+    if (optimize && !options.gpu) {
+      passes.addPass(kernel::createWinograd());
+      passes.addPass(kernel::createPackPanels());
+      passes.addPass(kernel::createUnrollWindows());
+    }
     passes.addPass(kernel::createFoldConstants());
     passes.addPass(createSetAside(prepare));
     passes.addPass(kernel::createSplitReductions());

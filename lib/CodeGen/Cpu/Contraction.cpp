@@ -1,31 +1,199 @@
 //===- Contraction.cpp - The contraction schedule -------------------------===//
+//
+// A task is one tile's rows, across one block of columns. A thread takes its
+// neighbouring tasks together:
+//
+//   for each block of columns
+//     for each slice of the terms
+//       stage the right operand, if it is not ready for vectors
+//       for each tile of rows
+//         for each panel: add the slice's products, in registers
+//         after the last slice: run the rest of the nest on the sums
+//
+// The slices do not depend on the tasks, so neither do the result's bits.
+//
+//===----------------------------------------------------------------------===//
 
-#include "Cpu/CpuKernel.h"
-#include "Loops/Accumulator.h"
+#include "Cpu/Tiles.h"
 
 using namespace thunderc;
 using namespace thunderc::codegen;
 using namespace thunderc::kernel;
 
-Expr codegen::emitContraction(CpuKernel &k) {
-  int64_t axis = k.schedule.getAxis(), tileAxis = k.schedule.getTileAxis();
-  SmallVector<int64_t> reduced = listOf(k.nest.reducedAxes());
-  // Rows go innermost, so that they all find one panel of columns in cache.
-  SmallVector<int64_t> axes =
-      k.otherThan(k.nest.reducedAxes() | only(axis) | only(tileAxis));
-  axes.append({axis, tileAxis});
-  return k.parallel(axes, reduced, [&](const Point &tile) {
-    SmallVector<Point, 0> rows;
-    SmallVector<Accumulator, 0> accumulators;
-    const Expr &count = tile.axes[tileAxis].count;
-    for (int64_t row = 0; row < count.range().max; ++row) {
-      rows.push_back(k.loops.pick(tile, tileAxis, min(row, count - 1)));
-      accumulators.emplace_back(k, k.nest.reductions.front(),
-                                tile.vector().lanes,
-                                rows.back().axes[tileAxis]);
-    }
-    k.accumulate(tile, reduced, accumulators);
-    for (const Point &row : rows)
-      k.body.store(k.nest.stores, row);
+/// The stack for sums that wait for their next slice of terms.
+static constexpr int64_t waitingBytes = 128 << 10;
+
+namespace {
+class Contraction : Tiles {
+public:
+  explicit Contraction(CpuKernel &k);
+
+  Expr emit();
+
+private:
+  /// The tiles from `first` up to `end`, of one block of columns.
+  void emitTiles(Point point, const Expr &block, const Expr &first,
+                 const Expr &end, const Expr &isFollowed);
+  /// Adds a slice's products to the sums of the `count` rows from `firstRow`.
+  void multiply(const Point &point, const Block &block, const Expr &firstRow,
+                const Expr &count, const Expr &place, const Lookahead &ahead);
+  void finishRow(const Point &row, const Block &block, const Expr &place);
+  /// A row of the sums has a vector for each step of a block's columns.
+  Value slotOf(const Point &point, const Expr &row, const Expr &step) {
+    return emitCount(k.b, point, row * panelsPerBlock * vectors + step);
+  }
+
+  Expr rowCount, tiles;
+  /// The heights that have code, lowest first.
+  SmallVector<int64_t> heights;
+  /// How many tiles go through the slices together.
+  int64_t together = 1;
+  SmallVector<Scratch> sums;
+};
+} // namespace
+
+Contraction::Contraction(CpuKernel &k)
+    : Tiles(k), rowCount(product.sizeOf(product.rows)) {
+  int64_t height = k.schedule.getTile();
+  tiles = ceilDiv(rowCount, height);
+  // A known number of rows is shared out evenly, so no tile is a stub.
+  if (rowCount.isConstant())
+    heights = {floorDiv(rowCount, tiles).hint(),
+               ceilDiv(rowCount, tiles).hint()};
+  else
+    heights = {1, (height + 1) / 2, height};
+  heights.erase(llvm::unique(heights), heights.end());
+
+  int64_t slots = heights.back() * panelsPerBlock * vectors;
+  if (slices != 1)
+    together =
+        std::clamp<int64_t>(waitingBytes / (slots * lanes * info(dtype).bytes *
+                                            std::ssize(product.rights)),
+                            1, tiles.range().max);
+  for (size_t sum = 0; sum < product.rights.size(); ++sum)
+    sums.emplace_back(k.b, k.elements.storageType(dtype), lanes,
+                      together * slots);
+}
+
+void Contraction::multiply(const Point &point, const Block &block,
+                           const Expr &firstRow, const Expr &count,
+                           const Expr &place, const Lookahead &ahead) {
+  auto multiplyPanel = [&](const Point &at, const Expr &panel,
+                           ArrayRef<Bindings> rows, size_t sum) {
+    Values tile = multiplyTile(at, block, rows, panel, sum, ahead);
+    Values slots;
+    for (int64_t row = 0; row < std::ssize(rows); ++row)
+      for (int64_t vector = 0; vector < vectors; ++vector)
+        slots.push_back(slotOf(at, place + row, panel * vectors + vector));
+    if (slices != 1)
+      tile = k.loops.ifLess(at, 0, block.slice, tile, [&] {
+        Values totals;
+        for (auto [value, slot] : llvm::zip_equal(tile, slots))
+          totals.push_back(k.elements.apply(
+              Function::Add, dtype,
+              {k.elements.fromStorage(sums[sum].load(k.b, slot, lanes), dtype),
+               value}));
+        return totals;
+      });
+    for (auto [value, slot] : llvm::zip_equal(tile, slots))
+      sums[sum].store(k.b, slot, k.elements.toStorage(value, dtype));
+  };
+
+  int64_t below = 0;
+  for (int64_t height : heights) {
+    Expr fits =
+        heights.size() == 1 ? 0 : min(count - below - 1, height - count);
+    when(point, fits, [&] {
+      Point tile = point;
+      SmallVector<Bindings, 0> rows;
+      // Rows that the tile has to spare repeat its last one.
+      for (int64_t row = 0; row < height; ++row) {
+        bool isThere = rowCount.isConstant() || row <= below;
+        unflatten(tile, product.rows,
+                  firstRow + (isThere ? row : min(row, count - 1)));
+        rows.push_back(tile.axes);
+      }
+      repeat(tile, 0, block.panels, panelsPerBlock,
+             [&](const Point &at, const Expr &panel) {
+               for (size_t sum = 0; sum < sums.size(); ++sum)
+                 multiplyPanel(at, panel, rows, sum);
+             });
+    });
+    below = height;
+  }
+}
+
+void Contraction::finishRow(const Point &row, const Block &block,
+                            const Expr &place) {
+  k.loops.loop(withinColumns(row, block), product.axis, [&](const Point &at) {
+    Value slot = slotOf(
+        at, place, at.axes[product.axis].step - block.firstPanel * vectors);
+    for (auto [dot, sum] : llvm::zip_equal(k.nest.reductions, sums))
+      k.body.define(ReduceOp(dot), at,
+                    k.elements.fromStorage(
+                        sum.load(k.b, slot, at.vector().lanes), dtype));
+    k.body.store(k.nest.stores, at);
   });
 }
+
+void Contraction::emitTiles(Point point, const Expr &columns, const Expr &first,
+                            const Expr &end, const Expr &isFollowed) {
+  int64_t height = heights.back();
+  repeat(point, 0, slices, slices, [&](Point at, const Expr &slice) {
+    Block block = enter(at, columns, slice);
+    stage(at, block);
+    Lookahead ahead = lookAhead(at, block, end - first, tiles, isFollowed);
+    repeat(at, first, end, tiles, [&](Point tile, const Expr &number) {
+      Expr firstRow = number * height, count = min(rowCount - firstRow, height);
+      if (rowCount.isConstant()) {
+        Expr tall = mod(rowCount, tiles);
+        firstRow = number * heights.front() + min(number, tall);
+        count = heights.front() + min(max(tall - number, 0), 1);
+      }
+      firstRow = name(tile, firstRow, rowCount);
+      count = name(tile, count, height + 1);
+      Expr place = slices == 1 ? 0 : (number - first) * height;
+      ahead.turn = number - first;
+      multiply(tile, block, firstRow, count, place, ahead);
+      when(tile, slice + 1 - slices, [&] {
+        repeat(tile, 0, count, height, [&](Point row, const Expr &offset) {
+          unflatten(row, product.rows, firstRow + offset);
+          finishRow(row, block, place + offset);
+        });
+      });
+    });
+  });
+}
+
+Expr Contraction::emit() {
+  Expr blocks = ceilDiv(panels, panelsPerBlock);
+  Expr groups = product.sizeOf(product.outer) * blocks, tasks = groups * tiles;
+  Point start(k.nest.rank(), k.b.getI64Type());
+  mlir::Block &entry = *k.b.getBlock();
+  Expr firstTask = start.addCounter(entry.getArgument(1), tasks + 1);
+  Expr endTask = start.addCounter(entry.getArgument(2), tasks + 1);
+  Expr endGroup = name(start, ceilDiv(endTask, tiles), groups + 1);
+  repeat(
+      start, floorDiv(firstTask, tiles), endGroup, groups,
+      [&](Point point, const Expr &group) {
+        unflatten(point, product.outer, floorDiv(group, blocks));
+        Expr block = name(point, mod(group, blocks), blocks);
+        Expr first = name(point, max(firstTask - group * tiles, 0), tiles);
+        Expr end = name(point, min(endTask - group * tiles, tiles), tiles + 1);
+        Expr isFollowed = min(endGroup - group - 1, 1);
+        if (slices == 1 || tiles == together)
+          return emitTiles(point, block, first, end, isFollowed);
+        Expr parts = name(point, ceilDiv(end - first, together), tiles + 1);
+        repeat(point, 0, parts, tiles, [&](Point part, const Expr &number) {
+          auto boundary = [&](const Expr &before) {
+            return name(part, first + floorDiv(before * (end - first), parts),
+                        tiles + 1);
+          };
+          Expr from = boundary(number), to = boundary(number + 1);
+          emitTiles(part, block, from, to, isFollowed);
+        });
+      });
+  return tasks;
+}
+
+Expr codegen::emitContraction(CpuKernel &k) { return Contraction(k).emit(); }

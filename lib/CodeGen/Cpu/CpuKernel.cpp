@@ -9,9 +9,8 @@ using namespace thunderc::codegen;
 /// Enough to hide the arithmetic that starts a task, and small enough that a
 /// nest that is just worth threads has several.
 static constexpr int64_t costPerTask = 2048;
-/// The terms in one lane's partial sum. A product's totals do not fit in
-/// registers, so it goes to them as seldom as BLAS does.
-static constexpr int64_t termsPerSum = 64, termsPerProduct = 1024;
+/// The terms in one lane's partial sum.
+static constexpr int64_t termsPerSum = 64;
 
 Expr CpuKernel::tasks(Axes axes, ArrayRef<int64_t> sizes, Loops::Visit visit) {
   Expr total = loops.countTasks(axes, sizes);
@@ -47,10 +46,8 @@ Stages::Keeping CpuKernel::keeping(Axes row) const {
 
 Values CpuKernel::sumRow(const Point &point, Axes row,
                          ArrayRef<Accumulator> accumulators, SumOver sumOver) {
-  bool isProduct = schedule.getKind() == kernel::ScheduleKind::Contraction;
-  int64_t terms = isProduct ? termsPerProduct : termsPerSum;
   bool isLong =
-      loops.countSteps(row) > 2 * terms &&
+      loops.countSteps(row) > 2 * termsPerSum &&
       llvm::any_of(accumulators, [](const Accumulator &a) {
         return a.op.getCombiner() == Combiner::Sum && is(a.dtype(), Floats);
       });
@@ -62,7 +59,7 @@ Values CpuKernel::sumRow(const Point &point, Axes row,
   };
   Values sums =
       isLong ? loops.blocks(
-                   point, row, terms,
+                   point, row, termsPerSum,
                    llvm::map_to_vector(accumulators,
                                        std::mem_fn(&Accumulator::startTotal)),
                    addBlock)

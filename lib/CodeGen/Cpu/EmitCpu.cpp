@@ -83,7 +83,8 @@ CpuProgram::Compiled CpuProgram::compile(NestOp nest, ArrayRef<Value> buffers) {
   CpuKernel kernel(
       b, elements, analysis, schedule,
       Body(b, elements, analysis, std::move(pointers), /*alignment=*/1),
-      Loops(b, analysis, schedule, tileRows));
+      Loops(b, analysis, schedule, tileRows,
+            /*maySplit=*/schedule.getKind() != ScheduleKind::Contraction));
   Expr tasks = emitLoops(kernel);
   // Streaming stores are not ordered with the barrier that ends a kernel.
   if (llvm::any_of(analysis.stores,

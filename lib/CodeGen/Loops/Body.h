@@ -32,6 +32,10 @@ public:
              bool atomic = false);
   /// Starts to fetch the elements that an access would touch at a point.
   void prefetch(const kernel::Access &access, const Point &point, Cache into);
+  /// Where a load with no positions would read.
+  Address addressOf(kernel::LoadOp load, const Point &point) {
+    return addressOf(load, load.getBuffer(), point, {});
+  }
 
 private:
   using Key = std::pair<Operation *, SmallVector<unsigned, 4>>;

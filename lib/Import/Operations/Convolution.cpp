@@ -34,8 +34,15 @@ public:
 
 private:
   Tensor response(const Tensor &image, const Tensor &kernel) const {
-    return contract(ofImage(image), ofKernel(kernel), "ngd" + places)
-        .reshape(responseShape);
+    // Channels last, which is how an intermediate then lies in memory.
+    Exprs shape = responseShape;
+    std::rotate(shape.begin() + 1, shape.begin() + 2, shape.end());
+    Tensor result =
+        contract(ofImage(image), ofKernel(kernel), "n" + places + "gd")
+            .reshape(shape);
+    for (int64_t dim = windows.rank(); dim > 0; --dim)
+      result = result.transpose(dim, dim + 1);
+    return result;
   }
   Tensor kernel(const Tensor &image, const Tensor &response) const {
     return contract(ofResponse(response), ofImage(image), "gdc" + taps)

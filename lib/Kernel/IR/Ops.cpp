@@ -2,6 +2,7 @@
 
 #include "thunderc/Kernel/Ops.h"
 #include "thunderc/Kernel/Attention.h"
+#include "thunderc/Kernel/Product.h"
 #include "thunderc/Prims/Ops.h"
 
 using namespace thunderc;
@@ -70,8 +71,7 @@ static bool fits(ScheduleAttr schedule, NestOp nest) {
     return value >= least && value <= most;
   };
   ScheduleKind kind = schedule.getKind();
-  bool isTiled =
-      kind == ScheduleKind::Transpose || kind == ScheduleKind::Contraction;
+  bool isTiled = kind == ScheduleKind::Transpose;
   bool reduces = kind >= ScheduleKind::Row && kind <= ScheduleKind::Scan;
   int64_t leastAxis = reduces && kind != ScheduleKind::Scan ? 0 : -1;
   return within(schedule.getAxis(), isTiled ? 0 : leastAxis, rank - 1) &&
@@ -87,6 +87,26 @@ static bool fits(ScheduleAttr schedule, NestOp nest) {
          reduces != nest.getOps<ReduceOp>().empty() &&
          (kind != ScheduleKind::RowColumn ||
           (nest.getCut() && nest.getCut() != schedule.getAxis()));
+}
+
+/// The same for a contraction, in a nest that is otherwise valid.
+static bool fitsProduct(ScheduleAttr schedule, NestOp nest) {
+  Analysis analysis(nest);
+  std::optional<Product> product = Product::of(analysis, schedule.getAxis());
+  int64_t vectors = schedule.getVectors(), depth = schedule.getDepth();
+  if (!product || vectors < 1 || vectors > 16 || depth < 1 || depth > 1 << 12 ||
+      schedule.getBlock() < 1 || schedule.getLanes() < 2 ||
+      schedule.getTileAxis() != -1)
+    return false;
+  auto isWhole = [&](Value operand) {
+    return product->hasWholePanels(operand, vectors * schedule.getLanes());
+  };
+  bool isStaged = schedule.getKeep() != 0;
+  return isWhole(product->left) &&
+         (isStaged || llvm::all_of(product->rights, isWhole)) &&
+         (schedule.getPairs() == 0 ||
+          (isStaged && depth % 2 == 0 && product->hasPairs() &&
+           product->findLeftRuns(/*narrow=*/true)));
 }
 
 LogicalResult NestOp::verifyRegions() {
@@ -121,6 +141,10 @@ LogicalResult NestOp::verifyRegions() {
     if (!hasMatchingDtypes(&op))
       return op.emitOpError("has dtypes that do not match");
   }
+  if (ScheduleAttr schedule = getScheduleAttr();
+      schedule && schedule.getKind() == ScheduleKind::Contraction &&
+      !fitsProduct(schedule, *this))
+    return emitOpError("has a schedule that does not fit it");
   return mlir::success();
 }
 

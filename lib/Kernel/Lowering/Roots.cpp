@@ -116,8 +116,26 @@ static bool costsMoreThan(Value value, int64_t budget) {
   return false;
 }
 
+/// Whether a product could store the value in place of its own result.
+static bool followsProduct(Value value, unsigned depth = 0) {
+  constexpr unsigned maxSteps = 12;
+  Operation *op = value.getDefiningOp();
+  if (!op || isa<DotOp>(op))
+    return op != nullptr;
+  return depth < maxSteps &&
+         (isElementwise(op) || isa<ReshapeOp, TransposeOp>(op)) &&
+         llvm::any_of(
+             op->getOperands(),
+             [&](Value operand) { return followsProduct(operand, depth + 1); });
+}
+
 static bool isWorthStoring(Value value, const Demand &demand) {
   double repeats = demand.elements / elementsOf(value);
+  // Its operand is the one to store: that can fuse with what makes it.
+  if (value.getDefiningOp<PadOp>())
+    return false;
+  if (repeats >= 1.5 && followsProduct(value))
+    return true;
   // Slices that share out a value repeat none of its work, only its code.
   if (repeats < 1.5 && demand.copies <= 2)
     return false;

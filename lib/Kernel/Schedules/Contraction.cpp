@@ -1,15 +1,29 @@
 //===- Contraction.cpp - Matrix products and convolutions -----------------===//
 //
-// A tile of the result stays in registers for the whole reduction. Each step
-// loads a few vectors of one operand and broadcasts a few elements of the
-// other.
+// A tile of the result stays in registers. For each term it loads a few vectors
+// of the right operand, and broadcasts an element of the left one for each row.
+// A block of the right operand stays in L2 while all the rows go by.
 //
 //===----------------------------------------------------------------------===//
 
+#include "Schedules/Contraction.h"
 #include "Schedules/Schedules.h"
+#include "Windows.h"
 
 using namespace thunderc;
 using namespace thunderc::kernel;
+using llvm::divideCeilSigned;
+
+/// Each row needs an address, and may need one of L1's ways.
+static constexpr int64_t mostRows = 8;
+/// Each sum has its own copy of the tile's code.
+static constexpr size_t mostSums = 3;
+/// Choosing between an image and its padding takes a dozen scalar instructions
+/// for each row and tap. This many channels hide them.
+static constexpr int64_t leastGuardedTerms = 32;
+/// With fewer uses, an operand that is not in panels is no faster in a tile
+/// than as a plain reduction.
+static constexpr int64_t leastReuse = 3;
 
 std::pair<AxisSet, AxisSet> kernel::freeAxes(const Analysis &nest,
                                              ReduceOp dot) {
@@ -20,43 +34,212 @@ std::pair<AxisSet, AxisSet> kernel::freeAxes(const Analysis &nest,
   return {kept & lhs & ~rhs, kept & rhs & ~lhs};
 }
 
+static double sizeOf(const Product &product, ArrayRef<int64_t> axes) {
+  return static_cast<double>(product.sizeOf(axes).hint());
+}
+
+static int64_t bytesOf(const Product &product, Value operand) {
+  int64_t bytes = 0;
+  for (const Access &load : product.loadsOf(operand))
+    bytes += product.nest->footprint(load);
+  return bytes;
+}
+
+bool kernel::isConstant(const Product &product, Value value,
+                        const llvm::DenseSet<Value> &constants) {
+  SmallVector<Access> loads = product.loadsOf(value);
+  return !loads.empty() && llvm::all_of(loads, [&](const Access &load) {
+    return constants.contains(load.buffer) &&
+           IndexedOp(load.op).getPositions().empty();
+  });
+}
+
+bool kernel::takesPairs(const Product &product, const Machine &machine) {
+  // The right operand has to be interleaved first, which few rows do not repay.
+  return machine.hasBf16Pairs && product.hasPairs() &&
+         product.sizeOf(product.rows).hint() >= 2 * mostRows &&
+         product.nest->extents[product.axis].hint() >= 16;
+}
+
+bool kernel::isLeftReady(const Tiling &tiling, const Machine &machine) {
+  const Product &product = tiling.product;
+  const Analysis &nest = *product.nest;
+  bool pairs = takesPairs(product, machine);
+  if (std::optional<GuardedLoad> runs = product.findLeftRuns(pairs))
+    return runs->conditions.empty() ||
+           nest.extents[product.terms.back()].hint() >= leastGuardedTerms;
+  if (pairs || !product.left.getDefiningOp<LoadOp>())
+    return false;
+  Access load = product.loadsOf(product.left).front();
+  if (!provablyIndexes(load.index(), bufferType(load.buffer).getLength()))
+    return false;
+  return product.isDepthwise()
+             ? product.hasWholePanels(product.left, tiling.width())
+             : nest.footprint(load) <= machine.l1Bytes;
+}
+
+/// The cycles for one term of a tile. A core does two multiply-adds and two
+/// loads in a cycle, and a sum waits four cycles for its last term. Loads are
+/// never quite free, least of all the vectors, which come from L2.
+static double termCycles(double rows, double vectors, bool isDepthwise) {
+  double loads = vectors + rows * (isDepthwise ? vectors : 1);
+  return std::max({rows * vectors / 2, loads / 2, 4.5}) + 0.075 * rows +
+         0.125 * vectors;
+}
+
+/// What it costs to share so many equal tasks among a few threads.
+static double unevenness(double tasks) {
+  return (2 * std::ceil(tasks / 2) * 3 + 8 * std::ceil(tasks / 8)) / 4 / tasks;
+}
+
+static Tiling chooseTile(const Product &product, const Machine &machine) {
+  const Analysis &nest = *product.nest;
+  int64_t bytes = std::max(info(prims::dtypeOf(product.left)).bytes + 0U, 4U);
+  int64_t columns = nest.extents[product.axis].hint();
+  int64_t rows = product.sizeOf(product.rows).hint();
+  int64_t lanes = std::clamp<int64_t>(
+      static_cast<int64_t>(llvm::bit_ceil<uint64_t>(columns)), 2,
+      machine.vectorBytes / bytes);
+  // What one core gets from L2, and from further away, in bytes a cycle.
+  double rate =
+      bytesOf(product, product.rights.front()) <= machine.l2Bytes / 4 ? 40 : 8;
+  bool isShared = nest.count(nest.allAxes()) >= 1 << 16;
+
+  Tiling best{product, lanes, 1, 1, INFINITY};
+  for (int64_t vectors = 1; vectors <= machine.vectorRegisters / 4; ++vectors) {
+    int64_t spare = machine.vectorRegisters - vectors - 2 + machine.hasFma;
+    int64_t tiles = divideCeilSigned(rows, std::min(spare / vectors, mostRows));
+    double panels =
+        sizeOf(product, product.outer) *
+        static_cast<double>(divideCeilSigned(columns, vectors * lanes));
+    double term = termCycles(static_cast<double>(rows) / tiles, vectors,
+                             product.isDepthwise());
+    double cycles = panels * sizeOf(product, product.terms) *
+                    std::max(tiles * term, vectors * lanes * bytes / rate) *
+                    (isShared ? unevenness(panels * tiles) : 1);
+    if (cycles < best.cycles)
+      best = {product, lanes, vectors, divideCeilSigned(rows, tiles), cycles};
+  }
+  return best;
+}
+
+/// The cycles for rearranging the operands, and for results that do not lie
+/// along the vectors.
+static double movingCycles(const Tiling &tiling, const Machine &machine,
+                           const llvm::DenseSet<Value> &constants) {
+  const Product &product = tiling.product;
+  const Analysis &nest = *product.nest;
+  // For each element: copied by vectors, turned in registers, or moved alone.
+  const double copied = 2.0 / tiling.lanes, turned = 3 * copied, alone = 1.5;
+  auto isContiguous = [&](const Access &access) {
+    return !contains(nest.axesOf(access.op), product.axis) ||
+           nest.strideOf(access, product.axis) == 1;
+  };
+  double cycles = 0;
+  if (!isLeftReady(tiling, machine) &&
+      !isConstant(product, product.left, constants))
+    cycles += 2 * turned * bytesOf(product, product.left) / 4;
+  for (Value right : product.rights)
+    if (!isConstant(product, right, constants) &&
+        !product.isInPanels(right, tiling.width()))
+      cycles += static_cast<double>(nest.count(nest.axesOf(right))) *
+                (llvm::all_of(product.loadsOf(right), isContiguous)
+                     ? copied * sourcesOf(right).size()
+                 : product.runsAlongTerms(right) ? turned
+                                                 : alone);
+  for (const Access &access : nest.accesses)
+    if ((nest.axesOf(access.op) & nest.reducedAxes()) == 0 &&
+        !isContiguous(access))
+      cycles += alone * static_cast<double>(nest.count(nest.axesOf(access.op)));
+  return cycles;
+}
+
+/// Whether a depthwise product is a large convolution with its channels last.
+static bool suitsTiles(const Product &product) {
+  const Analysis &nest = *product.nest;
+  return product.sizeOf(product.terms).hint() > mostUnrolledTaps &&
+         nest.strideOf(nest.accesses.back(), product.axis) == 1 &&
+         nest.extents[product.axis].hint() >= 8 &&
+         !findWindows(nest, product.left).empty();
+}
+
+std::optional<Tiling>
+kernel::chooseTiling(const Analysis &nest, const Machine &machine,
+                     const llvm::DenseSet<Value> &constants) {
+  if (nest.reductions.size() > mostSums)
+    return std::nullopt;
+  std::optional<Tiling> best;
+  for (int64_t axis = 0; axis < nest.rank(); ++axis) {
+    std::optional<Product> product = Product::of(nest, axis);
+    if (!product)
+      continue;
+    Tiling tiling = chooseTile(*product, machine);
+    auto isPacked = [&](Value right) {
+      return isConstant(*product, right, constants) ||
+             product->isInPanels(right, tiling.width());
+    };
+    if ((product->isDepthwise() && !suitsTiles(*product)) ||
+        (product->sizeOf(product->rows).hint() < leastReuse &&
+         !llvm::all_of(product->rights, isPacked)))
+      continue;
+    if (takesPairs(*product, machine))
+      tiling.cycles /= 2;
+    tiling.cycles += movingCycles(tiling, machine, constants);
+    if (!best || tiling.cycles <= best->cycles)
+      best = std::move(tiling);
+  }
+  return best;
+}
+
+/// Whether each block of the right operands is first copied to the stack.
+static bool shouldStage(const Tiling &tiling, const Machine &machine) {
+  const Product &product = tiling.product;
+  bool isReused = product.sizeOf(product.rows).hint() > tiling.height;
+  return llvm::any_of(product.rights, [&](Value right) {
+    if (isReused && !right.getDefiningOp<LoadOp>())
+      return true;
+    return !product.isInPanels(right, tiling.width()) &&
+           (!product.hasWholePanels(right, tiling.width()) ||
+            bytesOf(product, right) >
+                machine.l1Bytes * product.sizeOf(product.outer).hint());
+  });
+}
+
 std::optional<Plan> kernel::planContraction(const Analysis &nest,
                                             const Machine &machine) {
-  ReduceOp dot = nest.reductions.front();
-  auto [lhs, rhs] = freeAxes(nest, dot);
-  AxisSet kept = nest.axesOf(dot.getResult());
-  if (nest.reductions.size() > 1 || lhs == 0 || rhs == 0 || nest.isCut ||
-      llvm::any_of(nest.stores,
-                   [&](StoreOp op) { return (nest.axesOf(op) & ~kept) != 0; }))
+  std::optional<Tiling> tiling = chooseTiling(nest, machine);
+  if (!tiling ||
+      (tiling->product.isDepthwise() && !isLeftReady(*tiling, machine)))
     return std::nullopt;
+  const Product &product = tiling->product;
+  Plan plan{.kind = ScheduleKind::Contraction,
+            .axis = product.axis,
+            .lanes = tiling->lanes,
+            .tile = tiling->height,
+            .vectors = tiling->vectors};
+  plan.pairs = takesPairs(product, machine) && isLeftReady(*tiling, machine);
+  plan.keep = plan.pairs || shouldStage(*tiling, machine);
 
-  // Only the operands are read for each step of the reduction.
-  AxisSet contiguous = lhs | rhs;
-  for (const Access &access : nest.accesses)
-    for (int64_t axis : listOf(nest.axesOf(access.op)))
-      if ((nest.axesOf(access.op) & ~kept) != 0 &&
-          nest.strideOf(access, axis) != 1)
-        contiguous &= ~only(axis);
-  int64_t axis = bestVectorAxis(nest, machine, contiguous);
-  if (axis < 0)
-    return std::nullopt;
-
-  int64_t native = machine.vectorBytes / info(prims::dtypeOf(dot)).bytes;
-  native = std::min<int64_t>(native, machine.vectorBytes / 4);
-  int64_t lanes =
-      std::min<int64_t>(native * machine.vectorRegisters / 8,
-                        static_cast<int64_t>(llvm::bit_ceil<uint64_t>(
-                            nest.extents[axis].hint())));
-  int64_t tileAxis = *llvm::max_element(
-      listOf(contains(lhs, axis) ? rhs : lhs), [&](int64_t a, int64_t b) {
-        return nest.extents[a].hint() < nest.extents[b].hint();
-      });
-  // Three quarters of the registers accumulate. Each row needs an address too,
-  // and repeats the code after the reduction.
-  int64_t rows = std::min<int64_t>(machine.vectorRegisters * 3 / 4 /
-                                       llvm::divideCeilSigned(lanes, native),
-                                   8);
-  int64_t extent = nest.extents[tileAxis].hint();
-  rows = llvm::divideCeilSigned(extent, llvm::divideCeilSigned(extent, rows));
-  return Plan{ScheduleKind::Contraction, axis, lanes, tileAxis, rows};
+  int64_t bytes = plan.pairs ? 2 : info(prims::dtypeOf(product.left)).bytes;
+  int64_t rows = product.sizeOf(product.rows).hint();
+  int64_t terms = product.sizeOf(product.terms).hint();
+  int64_t panels =
+      divideCeilSigned(nest.extents[product.axis].hint(), tiling->width());
+  int64_t termBytes = tiling->width() * bytes * std::ssize(product.rights);
+  // The next block and the left operand pass through L2 too.
+  int64_t room = std::min<int64_t>(machine.l2Bytes / 4, 256 << 10);
+  plan.depth = std::clamp<int64_t>(room / termBytes, 1, 1024);
+  if (product.sizeOf(product.terms).isConstant())
+    plan.depth = divideCeilSigned(terms, divideCeilSigned(terms, plan.depth));
+  plan.depth = static_cast<int64_t>(llvm::alignTo(plan.depth, 16));
+  // If the left operand stays in L2 anyway, a wider block saves nothing.
+  bool leftStays = rows * terms * bytes <= machine.l2Bytes / 4 && !plan.keep;
+  int64_t most = std::clamp<int64_t>(
+      std::min(room / (termBytes * plan.depth), 2048 / termBytes), 1, panels);
+  if (leftStays && terms >= 128)
+    most = 1;
+  plan.block = divideCeilSigned(panels, divideCeilSigned(panels, most));
+  plan.prefetch =
+      bytesOf(product, product.rights.front()) > machine.l2Bytes / 2 ? 2 : 0;
+  return plan;
 }

@@ -2,6 +2,10 @@
 
 #include "Transforms/Packing.h"
 #include "NestBuilder.h"
+#include "Schedules/Contraction.h"
+#include "Windows.h"
+
+#include "thunderc/Prims/Strides.h"
 
 using namespace thunderc;
 using namespace thunderc::kernel;
@@ -16,6 +20,34 @@ Placed kernel::allocateOver(NestOp nest, DType dtype, ArrayRef<int64_t> order) {
   return {allocate(nest, dtype, length), index};
 }
 
+Value kernel::inlineValue(NestBuilder &builder, Value value,
+                          ArrayRef<Expr> positions) {
+  SmallVector<Operation *> sources = sourcesOf(value);
+  Value result;
+  builder.inlineBody(cast<NestOp>(sources.front()->getParentOp()), positions,
+                     [&](Operation *op, const mlir::IRMapping &values)
+                         -> std::optional<Value> {
+                       // A nest ends in a store, so this sees the value.
+                       result = values.lookupOrNull(value);
+                       if (!llvm::is_contained(sources, op))
+                         return Value();
+                       if (auto test = dyn_cast<NonNegativeOp>(op);
+                           test && test.getPositions().empty())
+                         return builder.nonNegative(
+                             {test.getIndex().substituteAxes(positions)});
+                       return std::nullopt;
+                     });
+  return result;
+}
+
+/// Stores a value, in a nest of `extents` before its own.
+static void computeInto(NestOp nest, Value value, ArrayRef<Expr> extents,
+                        ArrayRef<Expr> positions, const Placed &to) {
+  NestBuilder packer(nest, value.getLoc(), extents);
+  packer.store(inlineValue(packer, value, positions), to.buffer, {to.index});
+  collapseAxes(packer.finish());
+}
+
 Placed kernel::pack(NestOp nest, Value value, ArrayRef<int64_t> order) {
   Exprs extents, positions(nest.getExtents().size());
   for (int64_t axis : order) {
@@ -23,18 +55,69 @@ Placed kernel::pack(NestOp nest, Value value, ArrayRef<int64_t> order) {
     extents.push_back(nest.getExtents()[axis]);
   }
   Placed packed = allocateOver(nest, prims::dtypeOf(value), order);
-  NestBuilder packer(nest, value.getLoc(), extents);
-  packer.inlineBody(nest, positions,
-                    [&](Operation *op,
-                        const mlir::IRMapping &values) -> std::optional<Value> {
-                      if (!isa<StoreOp>(op))
-                        return std::nullopt;
-                      packer.store(values.lookup(value), packed.buffer,
-                                   {packed.index.substituteAxes(positions)});
-                      return Value();
-                    });
-  collapseAxes(packer.finish());
+  computeInto(nest, value, extents, positions,
+              {packed.buffer, packed.index.substituteAxes(positions)});
   return packed;
+}
+
+void kernel::replaceByCopy(NestOp nest, Value value, ArrayRef<Expr> extents,
+                           ArrayRef<Expr> positions, ArrayRef<Expr> place,
+                           int64_t slack) {
+  Exprs strides = contiguousStrides(extents);
+  Layout layout{extents, strides};
+  Value buffer =
+      allocate(nest, prims::dtypeOf(value), product(extents) + slack);
+  computeInto(nest, value, extents, positions,
+              {buffer, layout.offsetOf(axesOf(extents))});
+  mlir::OpBuilder b(value.getDefiningOp());
+  value.replaceAllUsesWith(LoadOp::create(b, value.getLoc(), value.getType(),
+                                          buffer, layout.offsetOf(place), {}));
+}
+
+void kernel::packOperand(NestOp nest, const Product &product, Value value,
+                         int64_t slack) {
+  const Analysis &analysis = *product.nest;
+  SmallVector<Window> windows = findWindows(analysis, value);
+  AxisSet axes = analysis.axesOf(value);
+  for (const Window &window : windows)
+    axes &= ~only(window.tap);
+  Exprs extents, place, positions(analysis.rank());
+  auto add = [&](int64_t axis) {
+    const Window *window = llvm::find_if(
+        windows, [&](const Window &each) { return each.place == axis; });
+    bool slides = window != windows.end();
+    const Expr &extent = extents.emplace_back(
+        slides ? window->span(analysis.extents) : analysis.extents[axis]);
+    place.push_back(slides ? window->spot(analysis.extents)
+                           : Expr::axis(axis, extent));
+    positions[axis] = Expr::axis(extents.size() - 1, extent);
+    if (slides)
+      window->moveTo(Expr(positions[axis]), positions);
+  };
+  for (ArrayRef<int64_t> group :
+       {ArrayRef(product.outer), ArrayRef(product.rows),
+        ArrayRef(product.terms), ArrayRef(product.axis)})
+    for (int64_t axis : group)
+      if (contains(axes, axis))
+        add(axis);
+  replaceByCopy(nest, value, extents, positions, place, slack);
+  eraseDeadOps(*nest.getBody());
+}
+
+bool kernel::packLeft(NestOp nest, const Tiling &tiling,
+                      const Machine &machine) {
+  const Product &product = tiling.product;
+  // With one panel, each element is used once.
+  bool isReused = product.sizeOf(product.axis).hint() > tiling.width() ||
+                  !product.left.getDefiningOp<LoadOp>() ||
+                  product.isDepthwise();
+  if (!isReused || isLeftReady(tiling, machine))
+    return false;
+  packOperand(nest, product,
+              takesPairs(product, machine) ? beforeWidening(product.left)
+                                           : product.left,
+              product.isDepthwise() ? tiling.width() : 0);
+  return true;
 }
 
 SmallVector<int64_t> kernel::inStoreOrder(const Analysis &nest, AxisSet axes) {

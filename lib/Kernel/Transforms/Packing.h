@@ -4,8 +4,17 @@
 #define THUNDERC_KERNEL_TRANSFORMS_PACKING_H
 
 #include "thunderc/Kernel/Analysis.h"
+#include "thunderc/Kernel/Machine.h"
 
 namespace thunderc::kernel {
+
+class NestBuilder;
+struct Product;
+struct Tiling;
+
+/// Copies the code for a value of another nest, whose axis k goes to
+/// `positions[k]`.
+Value inlineValue(NestBuilder &builder, Value value, ArrayRef<Expr> positions);
 
 /// Elements of a buffer, by an index over a nest's axes.
 struct Placed {
@@ -18,6 +27,21 @@ Placed allocateOver(NestOp nest, DType dtype, ArrayRef<int64_t> order);
 
 /// Computes one of a nest's values into such a buffer, in a nest before it.
 Placed pack(NestOp nest, Value value, ArrayRef<int64_t> order);
+
+/// Computes a value into a new contiguous buffer of `extents`, with the nest's
+/// axes at `positions` of those, and has the nest load it from `place`. The
+/// buffer has `slack` more elements at its end. Leaves dead ops in the nest.
+void replaceByCopy(NestOp nest, Value value, ArrayRef<Expr> extents,
+                   ArrayRef<Expr> positions, ArrayRef<Expr> place,
+                   int64_t slack = 0);
+
+/// The same for an operand of a product, as [outer, rows, terms, columns]. Of
+/// windows it copies the padded image.
+void packOperand(NestOp nest, const Product &product, Value value,
+                 int64_t slack = 0);
+
+/// Packs the left operand unless it is ready, and returns whether it did.
+bool packLeft(NestOp nest, const Tiling &tiling, const Machine &machine);
 
 /// The axes of a nest with one store, outermost in that store first.
 SmallVector<int64_t> inStoreOrder(const Analysis &nest, AxisSet axes);

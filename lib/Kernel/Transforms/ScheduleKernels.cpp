@@ -31,7 +31,9 @@ static void chooseStreaming(const Analysis &nest, const Plan &plan,
     int64_t line = Machine::cacheLineBytes / access.elementBytes();
     Exprs rowStart = axesOf(nest.extents);
     rowStart[plan.axis] = 0;
-    if (nest.strideOf(access, plan.axis) != 1 ||
+    if ((plan.kind == ScheduleKind::Contraction &&
+         plan.block * plan.vectors * plan.lanes % line != 0) ||
+        nest.strideOf(access, plan.axis) != 1 ||
         !provablyDivides(line, access.index().substituteAxes(rowStart)))
       continue;
     cast<StoreOp>(static_cast<Operation *>(access.op)).setStreaming(true);

@@ -1,0 +1,63 @@
+//===- Product.h - A nest, read as a matrix product -------------*- C++ -*-===//
+
+#ifndef THUNDERC_KERNEL_PRODUCT_H
+#define THUNDERC_KERNEL_PRODUCT_H
+
+#include "thunderc/Kernel/Analysis.h"
+
+namespace thunderc::kernel {
+
+/// A load, or zero where one of some conditions fails: a padded image.
+struct GuardedLoad {
+  static std::optional<GuardedLoad> of(Value value);
+
+  LoadOp load;
+  SmallVector<Value> conditions;
+};
+
+/// result[outer, row, column] = the sum of left[outer, row, term] *
+/// right[outer, term, column]. Vectors run along the columns, which are one
+/// axis; the others may each be any number of axes.
+///
+/// In a convolution the rows are pixels and the terms are taps and channels. If
+/// it is depthwise, the left operand changes along the columns too. Several
+/// sums may share the left operand.
+struct Product {
+  /// Fails if the nest has no such form with its columns along `axis`.
+  static std::optional<Product> of(const Analysis &nest, int64_t axis);
+
+  Expr sizeOf(ArrayRef<int64_t> axes) const;
+  bool isDepthwise() const { return contains(nest->axesOf(left), axis); }
+  /// Whether the operands are bf16, and the innermost term has an even extent.
+  bool hasPairs() const;
+  /// The loads that a value is computed from.
+  SmallVector<Access> loadsOf(Value value) const;
+  /// Whether whole panels of `width` columns can be loaded as vectors, also
+  /// where the last one overhangs.
+  bool hasWholePanels(Value operand, int64_t width) const;
+  /// Whether, besides, each of its panels is one run of memory.
+  bool isInPanels(Value right, int64_t width) const;
+  /// Whether its loads are contiguous along the innermost term.
+  bool runsAlongTerms(Value operand) const;
+  /// The left operand, or what it was widened from, if that is contiguous along
+  /// the innermost term and either all there or all zero.
+  std::optional<GuardedLoad> findLeftRuns(bool narrow) const;
+
+  const Analysis *nest;
+  int64_t axis;
+  /// Outermost first. The terms are in the order of the left operand's memory.
+  SmallVector<int64_t> outer, rows, terms;
+  Value left;
+  /// One for each of the nest's reductions.
+  SmallVector<Value, 2> rights;
+};
+
+/// What a value was widened from, or else the value.
+Value beforeWidening(Value value);
+
+/// The ops that a value of a nest is computed by, its own first.
+SmallVector<Operation *> sourcesOf(Value value);
+
+} // namespace thunderc::kernel
+
+#endif // THUNDERC_KERNEL_PRODUCT_H

@@ -1,0 +1,219 @@
+//===- TileProduct.cpp - A tile of sums in registers ----------------------===//
+
+#include "Cpu/Tiles.h"
+#include "Loops/Indices.h"
+
+#include "thunderc/Kernel/Machine.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+
+using namespace thunderc;
+using namespace thunderc::codegen;
+using namespace thunderc::kernel;
+namespace arith = mlir::arith;
+namespace LLVM = mlir::LLVM;
+
+/// The steps in one turn of the loop, and the longest run that needs no loop.
+static constexpr int64_t unrolled = 4, longestUnrolled = 7;
+/// How far ahead to fetch an operand that is read once: memory's latency.
+static constexpr int64_t streamAheadBytes = 2048;
+
+static Value advance(Builder &b, Value base, mlir::Type element, Value offset) {
+  return LLVM::GEPOp::create(b, base.getType(), element, base, offset);
+}
+
+/// The load that has all of a right operand's axes.
+static LoadOp findStream(const Product &product, size_t sum) {
+  Value right = product.rights[sum];
+  for (const Access &load : product.loadsOf(right))
+    if (product.nest->axesOf(load.op) == product.nest->axesOf(right))
+      return cast<LoadOp>(static_cast<Operation *>(load.op));
+  return nullptr;
+}
+
+Tiles::Lookahead Tiles::lookAhead(Point &point, const Block &block,
+                                  const Expr &turns, const Expr &tiles,
+                                  const Expr &isFollowed) {
+  int64_t width = lanes * vectors;
+  for (auto [sum, right] : llvm::enumerate(product.rights))
+    if (k.schedule.getPrefetch() == 0 || !findStream(product, sum) ||
+        !product.isInPanels(right, width))
+      return {};
+  if (tiles == 1 && staged.empty())
+    return {.distance = streamAheadBytes / info(dtype).bytes,
+            .pace = width,
+            .fastest = width};
+
+  // After a block's last slice comes the next block's first.
+  Expr terms = product.sizeOf(product.terms);
+  Expr inner = product.sizeOf(ArrayRef(product.terms).drop_front(cut + 1));
+  Expr here = block.count * inner, before = 0;
+  for (int64_t term : ArrayRef(product.terms).take_front(cut))
+    before = before * k.nest.extents[term] + point.axes[term].start;
+  before = (before * k.nest.extents[product.terms[cut]] + block.begin) * inner;
+  Expr isLast = max(block.slice + 2 - slices, 0);
+  Expr distance = (1 - isLast) * here +
+                  isLast * isFollowed * (block.panels * terms - before);
+  // In 256ths, so that the pace of many tiles does not round to nothing.
+  Expr pace = name(point, ceilDiv(width * 256, turns), Range::highest);
+  return {.distance = name(point, distance * width, Range::highest),
+          .share = name(point, floorDiv(pace * depth, 256), Range::highest),
+          .pace = name(point, ceilDiv(pace, 256), Range::highest),
+          .fastest = ceilDiv(width, tiles).hint()};
+}
+
+Value Tiles::findRun(const Point &row, const Run &run) {
+  Address first = k.body.addressOf(pointed->load, row);
+  Value offset = first.emitWide(k.b, first.offset);
+  Value pointer = advance(k.b, first.base, first.element, offset);
+  if (!zeros)
+    return pointer;
+  // As unsigned, an offset before the buffer is too large as well.
+  Value holds = arith::CmpIOp::create(
+      k.b, arith::CmpIPredicate::ult, offset,
+      first.emitWide(k.b, max(first.length - run.count + 1, 0)));
+  for (Value condition : pointed->conditions)
+    holds = arith::AndIOp::create(k.b, holds, k.body.valueAt(condition, row));
+  return LLVM::SelectOp::create(k.b, holds, pointer, zeros);
+}
+
+Value Tiles::multiplyAdd(Value left, Value right, Value sum) {
+  if (least == 1)
+    return k.elements.apply(Function::Fma, dtype, {left, right, sum});
+  auto module = k.nest.body->getParentOp()->getParentOfType<mlir::ModuleOp>();
+  if (Machine::read(module).hasBf16Pairs && lanes == 16) {
+    auto halves = [&](Value pairs) -> Value {
+      return LLVM::BitcastOp::create(
+          k.b, withLanes(k.b.getBF16Type(), 2 * lanes), pairs);
+    };
+    return LLVM::CallIntrinsicOp::create(
+               k.b, sum.getType(),
+               k.b.getStringAttr("llvm.x86.avx512bf16.dpbf16ps.512"),
+               {sum, halves(left), halves(right)})
+        .getResult(0);
+  }
+  // The same sums in the same order, for a schedule made for another CPU.
+  auto half = [&](Value pairs, int64_t shift) {
+    Value bits = k.elements.bitcast(pairs, DType::F32, DType::I32);
+    bits =
+        arith::ShLIOp::create(k.b, bits, integer(k.b, shift, bits.getType()));
+    bits = arith::AndIOp::create(k.b, bits,
+                                 integer(k.b, 0xffff0000, bits.getType()));
+    return k.elements.bitcast(bits, DType::I32, DType::F32);
+  };
+  for (int64_t shift : {0, 16})
+    sum = k.elements.apply(Function::Fma, dtype,
+                           {half(left, shift), half(right, shift), sum});
+  return sum;
+}
+
+Values Tiles::multiplyTile(const Point &point, const Block &block,
+                           ArrayRef<Bindings> rows, const Expr &panel,
+                           size_t sum, const Lookahead &ahead) {
+  int64_t inner = product.terms.back();
+  Point tile = point;
+  SmallVector<Binding, 0> columns;
+  for (int64_t vector = 0; vector < vectors; ++vector) {
+    bind(tile, product.axis,
+         ((block.firstPanel + panel) * vectors + vector) * lanes, lanes);
+    columns.push_back(tile.axes[product.axis]);
+  }
+  auto moveTo = [&](Point &at, size_t row, int64_t vector) -> const Point & {
+    for (int64_t axis : product.rows)
+      at.axes[axis] = rows[row][axis];
+    at.axes[product.axis] = columns[vector];
+    return at;
+  };
+
+  Value next;
+  mlir::Type streamed;
+  if (ahead.fastest != 0) {
+    Point corner = tile;
+    for (int64_t term : ArrayRef(product.terms).drop_front(cut))
+      bind(corner, term, term == product.terms[cut] ? block.begin : 0);
+    corner.axes[product.axis] = {.start = columns.front().start};
+    Address first = k.body.addressOf(findStream(product, sum), corner);
+    streamed = first.element;
+    next = advance(k.b, first.base, streamed,
+                   first.emitWide(k.b, first.offset + ahead.distance +
+                                           ahead.turn * ahead.share));
+  }
+  auto prefetch = [&](const Point &at, const Expr &place, int64_t terms) {
+    int64_t line =
+        Machine::cacheLineBytes * 8 / streamed.getIntOrFloatBitWidth();
+    for (int64_t done = 0; done < terms * ahead.fastest; done += line)
+      LLVM::Prefetch::create(
+          k.b,
+          advance(k.b, next, streamed,
+                  emitCount(k.b, at, place * ahead.pace + done)),
+          /*rw=*/0,
+          llvm::to_underlying(k.schedule.getPrefetch() == 1 ? Cache::L1
+                                                            : Cache::L2),
+          /*cache=*/1);
+  };
+
+  auto addRun = [&](Point start, const Run &run, ValueRange carried) {
+    Values pointers;
+    bind(start, inner, run.begin);
+    for (size_t row = 0; pointed && row < rows.size(); ++row) {
+      moveTo(start, row, 0);
+      start.axes[product.axis] = {};
+      pointers.push_back(findRun(start, run));
+    }
+    auto leftAt = [&](const Point &at, size_t row, const Expr &offset) {
+      if (!pointed)
+        return k.body.valueAt(product.left, at);
+      DType stored = prims::dtypeOf(pointed->load);
+      Value pointer =
+          advance(k.b, pointers[row], k.elements.storageType(stored),
+                  emitCount(k.b, at, offset));
+      return k.elements.fromStorage(
+          LLVM::LoadOp::create(k.b, k.elements.storageType(dtype), pointer,
+                               info(stored).bytes),
+          dtype);
+    };
+    auto addTerms = [&](Point at, const Expr &first, int64_t terms,
+                        ValueRange before) {
+      if (next)
+        prefetch(at, run.place + first, terms);
+      Values sums = before;
+      for (int64_t term = 0; term < terms; term += least) {
+        Expr offset = first + term;
+        bind(at, inner, run.begin + offset);
+        Values rights;
+        for (int64_t vector = 0; vector < vectors; ++vector)
+          rights.push_back(
+              staged.empty()
+                  ? broadcast(k.b,
+                              k.body.valueAt(product.rights[sum],
+                                             moveTo(at, 0, vector)),
+                              lanes)
+                  : k.elements.fromStorage(
+                        staged[sum].load(
+                            k.b,
+                            stagedSlot(at, panel, run.place + offset, vector),
+                            lanes),
+                        dtype));
+        for (size_t row = 0; row < rows.size(); ++row) {
+          Value left;
+          for (int64_t vector = 0; vector < vectors; ++vector) {
+            if (!left || product.isDepthwise())
+              left = broadcast(
+                  k.b, leftAt(moveTo(at, row, vector), row, offset), lanes);
+            Value &total = sums[row * vectors + vector];
+            total = multiplyAdd(left, rights[vector], total);
+          }
+        }
+      }
+      return sums;
+    };
+    bool isShort = run.count.isConstant() && run.most <= longestUnrolled;
+    return forTerms(start, run, isShort ? run.count.hint() : unrolled * least,
+                    carried, addTerms);
+  };
+  Value zero =
+      k.elements.constant(identityOf(Combiner::Sum, dtype, k.b.getContext()),
+                          dtype, withLanes(k.b.getI64Type(), lanes));
+  return forRuns(tile, block, Values(rows.size() * vectors, zero), addRun);
+}

@@ -1,0 +1,113 @@
+//===- Tiles.h - The pieces of a contraction's loops ------------*- C++ -*-===//
+
+#ifndef THUNDERC_CODEGEN_CPU_TILES_H
+#define THUNDERC_CODEGEN_CPU_TILES_H
+
+#include "Cpu/CpuKernel.h"
+
+#include "thunderc/Kernel/Product.h"
+
+namespace thunderc::codegen {
+
+/// A product's columns come in *panels*, as wide as a tile, and its terms in
+/// *slices*. A *block* is a few panels of one slice of the right operand.
+class Tiles {
+protected:
+  using Bindings = decltype(Point::axes);
+
+  struct Block {
+    Expr firstPanel, panels, slice;
+    /// The positions that it has of the term at which slices are cut.
+    Expr begin, count;
+  };
+  /// How tiles share the work of fetching the next block. In elements: the
+  /// tile whose `turn` it is starts at `distance + turn * share` from its
+  /// panel, and moves on by `pace` for each term.
+  struct Lookahead {
+    Expr distance, share, pace, turn;
+    /// The most that `pace` is expected to be; 0 to fetch nothing.
+    int64_t fastest = 0;
+  };
+
+  explicit Tiles(CpuKernel &k);
+
+  /// Binds the terms that a slice has one position of.
+  Block enter(Point &point, const Expr &columns, const Expr &slice);
+  /// The point, limited to the block's columns.
+  Point withinColumns(const Point &point, const Block &block);
+  /// Copies the block to the stack, if the schedule says so.
+  void stage(const Point &point, const Block &block);
+  /// For a block that `turns` of the product's `tiles` will use.
+  Lookahead lookAhead(Point &point, const Block &block, const Expr &turns,
+                      const Expr &tiles, const Expr &isFollowed);
+  /// One sum's products over a panel of the block, row by row.
+  Values multiplyTile(const Point &point, const Block &block,
+                      ArrayRef<Bindings> rows, const Expr &panel, size_t sum,
+                      const Lookahead &ahead);
+
+  /// Computes an expression here, and gives it a variable below `extent`.
+  Expr name(Point &point, const Expr &expr, const Expr &extent);
+  /// Binds an axis to `width` positions from `start`, as a vector if several.
+  void bind(Point &point, int64_t axis, const Expr &start, int64_t width = 1);
+  /// Binds some axes to their position of this number, in row-major order.
+  void unflatten(Point &point, ArrayRef<int64_t> axes, Expr number);
+  /// Loops over numbers that are below `extent`.
+  Values repeat(const Point &point, const Expr &begin, const Expr &end,
+                const Expr &extent, ValueRange carried,
+                function_ref<Values(Point, const Expr &, ValueRange)> body);
+  void repeat(const Point &point, const Expr &begin, const Expr &end,
+              const Expr &extent, function_ref<void(Point, const Expr &)> body);
+  /// Runs the body if `margin >= 0`.
+  void when(const Point &point, const Expr &margin, function_ref<void()> body);
+
+  CpuKernel &k;
+  kernel::Product product;
+  DType dtype;
+  int64_t lanes, vectors, panelsPerBlock;
+  Expr panels, slices;
+
+private:
+  /// Some positions of the innermost term, and the first one's place in the
+  /// slice.
+  struct Run {
+    Expr begin, count, place;
+    int64_t most;
+  };
+  using VisitRun = function_ref<Values(const Point &, const Run &, ValueRange)>;
+  using VisitTerms =
+      function_ref<Values(const Point &, const Expr &, int64_t, ValueRange)>;
+
+  Values forRuns(const Point &point, const Block &block, ValueRange carried,
+                 VisitRun visit);
+  /// Goes through a run by `size` terms, and through what is left by `least`.
+  /// `visit` gets an offset in the run, and the number of terms.
+  Values forTerms(const Point &point, const Run &run, int64_t size,
+                  ValueRange carried, VisitTerms visit);
+
+  Value stagedSlot(const Point &point, const Expr &panel, const Expr &place,
+                   const Expr &vector);
+  /// Stores a vector of columns for each of some neighbouring terms.
+  void put(const Point &point, size_t sum, const Expr &step, const Expr &place,
+           ArrayRef<Value> terms);
+  void stageRows(const Point &point, const Block &block, size_t sum);
+  void stageTurned(const Point &point, const Block &block, size_t sum);
+
+  /// Where a row's run of the left operand starts: in its buffer, or in zeros.
+  Value findRun(const Point &row, const Run &run);
+  Value multiplyAdd(Value left, Value right, Value sum);
+
+  /// Slices are cut at `product.terms[cut]`, every `span` positions, and have
+  /// up to `depth` terms.
+  size_t cut;
+  int64_t span, depth;
+  /// The terms in one lane: two for pairs.
+  int64_t least;
+  /// The left operand, if rows go through pointers to it.
+  std::optional<kernel::GuardedLoad> pointed;
+  Value zeros;
+  SmallVector<Scratch> staged;
+};
+
+} // namespace thunderc::codegen
+
+#endif // THUNDERC_CODEGEN_CPU_TILES_H

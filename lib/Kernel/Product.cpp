@@ -1,0 +1,177 @@
+//===- Product.cpp - A nest, read as a matrix product ---------------------===//
+
+#include "thunderc/Kernel/Product.h"
+#include "thunderc/Prims/Ops.h"
+
+#include "mlir/IR/Matchers.h"
+
+using namespace thunderc;
+using namespace thunderc::kernel;
+
+static bool isZero(Value value) {
+  auto full = value.getDefiningOp<prims::FullOp>();
+  return full && (matchPattern(full.getValue(), mlir::m_PosZeroFloat()) ||
+                  matchPattern(full.getValue(), mlir::m_Zero()));
+}
+
+std::optional<GuardedLoad> GuardedLoad::of(Value value) {
+  GuardedLoad guarded;
+  while (auto where = value.getDefiningOp<prims::ElementwiseOp>()) {
+    if (where.getFunction() != Function::Where || !isZero(where->getOperand(2)))
+      return std::nullopt;
+    guarded.conditions.push_back(where->getOperand(0));
+    value = where->getOperand(1);
+  }
+  guarded.load = value.getDefiningOp<LoadOp>();
+  if (!guarded.load || !guarded.load.getPositions().empty())
+    return std::nullopt;
+  return guarded;
+}
+
+Value kernel::beforeWidening(Value value) {
+  auto cast = value.getDefiningOp<prims::ConvertOp>();
+  return cast && isHalf(prims::dtypeOf(cast.getInput())) ? cast.getInput()
+                                                         : value;
+}
+
+SmallVector<Operation *> kernel::sourcesOf(Value value) {
+  llvm::SmallSetVector<Operation *, 8> ops;
+  ops.insert(value.getDefiningOp());
+  for (size_t next = 0; next < ops.size(); ++next)
+    for (Value operand : ops[next]->getOperands())
+      if (!isa<BufferType>(operand.getType()))
+        ops.insert(operand.getDefiningOp());
+  return llvm::to_vector(ops);
+}
+
+std::optional<Product> Product::of(const Analysis &nest, int64_t axis) {
+  AxisSet reduced = nest.reducedAxes(), kept = nest.allAxes() & ~reduced;
+  if (nest.reductions.empty() || nest.isCut || nest.isOrdered() ||
+      !contains(kept, axis) || llvm::any_of(nest.stores, [&](StoreOp op) {
+        return (nest.axesOf(op) & reduced) != 0;
+      }))
+    return std::nullopt;
+
+  Product product{.nest = &nest, .axis = axis};
+  AxisSet ofRights = 0;
+  for (ReduceOp dot : nest.reductions) {
+    Value left = dot.getValue(), right = dot.getFactor();
+    if (!right || setOf(dot.getAxes()) != reduced || nest.stageOf(dot) != 0)
+      return std::nullopt;
+    auto fitness = [&](Value operand) {
+      AxisSet axes = nest.axesOf(operand);
+      return std::pair(contains(axes, axis), -llvm::popcount(axes));
+    };
+    if (fitness(left) > fitness(right))
+      std::swap(left, right);
+    if (!contains(nest.axesOf(right), axis) ||
+        (product.left &&
+         (product.left != left || ofRights != nest.axesOf(right))))
+      return std::nullopt;
+    product.left = left;
+    product.rights.push_back(right);
+    ofRights = nest.axesOf(right);
+  }
+  product.outer = listOf(kept & ofRights & ~only(axis));
+  product.rows = listOf(kept & ~ofRights);
+  product.terms = listOf(reduced);
+  if (SmallVector<Access> loads = product.loadsOf(product.left); !loads.empty())
+    llvm::sort(product.terms, [&](int64_t a, int64_t b) {
+      auto distance = [&](int64_t term) {
+        int64_t stride = nest.strideOf(loads.front(), term).value_or(0);
+        return stride == 0 ? Range::highest : std::abs(stride);
+      };
+      return std::pair(distance(a), b) > std::pair(distance(b), a);
+    });
+  return product;
+}
+
+Expr Product::sizeOf(ArrayRef<int64_t> axes) const {
+  Expr size = 1;
+  for (int64_t each : axes)
+    size *= nest->extents[each];
+  return size;
+}
+
+bool Product::hasPairs() const {
+  auto isBf16 = [](Value operand) {
+    return prims::dtypeOf(operand) == DType::F32 &&
+           prims::dtypeOf(beforeWidening(operand)) == DType::BF16;
+  };
+  return isBf16(left) && llvm::all_of(rights, isBf16) && !isDepthwise() &&
+         provablyDivides(2, nest->extents[terms.back()]);
+}
+
+SmallVector<Access> Product::loadsOf(Value value) const {
+  SmallVector<Access> loads;
+  for (Operation *op : sourcesOf(value))
+    if (auto load = dyn_cast<LoadOp>(op))
+      loads.push_back({load, load.getBuffer(), false});
+  return loads;
+}
+
+/// An index with the columns as two new axes: the panel, and the place in it.
+static Expr byPanel(const Product &product, const Access &load, int64_t width) {
+  Exprs positions = axesOf(product.nest->extents);
+  unsigned panel = positions.size();
+  Expr panels = ceilDiv(product.nest->extents[product.axis], width);
+  positions[product.axis] =
+      Expr::axis(panel, panels) * width + Expr::axis(panel + 1, width);
+  return load.index().substituteAxes(positions);
+}
+
+bool Product::hasWholePanels(Value operand, int64_t width) const {
+  return llvm::all_of(loadsOf(operand), [&](const Access &load) {
+    if (!contains(nest->axesOf(load.op), axis))
+      return true;
+    Expr index = byPanel(*this, load, width);
+    return IndexedOp(load.op).getPositions().empty() &&
+           index.strideOf(nest->rank() + 1) == Expr(1) &&
+           (provablyDivides(width, nest->extents[axis]) ||
+            provablyIndexes(index, bufferType(load.buffer).getLength()));
+  });
+}
+
+bool Product::isInPanels(Value right, int64_t width) const {
+  auto isOneRun = [&](const Access &load) {
+    AxisSet axes = nest->axesOf(load.op);
+    Expr run = width;
+    for (int64_t term : llvm::reverse(terms)) {
+      if (!contains(axes, axis) || !contains(axes, term))
+        continue;
+      if (load.index().strideOf(term) != run)
+        return false;
+      run *= nest->extents[term];
+    }
+    return true;
+  };
+  return hasWholePanels(right, width) && llvm::all_of(loadsOf(right), isOneRun);
+}
+
+bool Product::runsAlongTerms(Value operand) const {
+  SmallVector<Access> loads = loadsOf(operand);
+  auto strideOf = [&](const Access &load) {
+    return nest->strideOf(load, terms.back()).value_or(-1);
+  };
+  return llvm::any_of(loads, [&](auto &load) { return strideOf(load) == 1; }) &&
+         llvm::all_of(loads, [&](auto &load) {
+           return strideOf(load) == 0 || strideOf(load) == 1;
+         });
+}
+
+std::optional<GuardedLoad> Product::findLeftRuns(bool narrow) const {
+  std::optional<GuardedLoad> runs =
+      GuardedLoad::of(narrow ? beforeWidening(left) : left);
+  if (!runs || isDepthwise() ||
+      runs->load.getIndex().strideOf(terms.back()) != Expr(1) ||
+      llvm::any_of(runs->conditions, [&](Value condition) {
+        return contains(nest->axesOf(condition), terms.back());
+      }))
+    return std::nullopt;
+  // With conditions, each run is checked against the buffer's ends.
+  if (runs->conditions.empty() &&
+      !provablyIndexes(runs->load.getIndex(),
+                       runs->load.getBuffer().getType().getLength()))
+    return std::nullopt;
+  return runs;
+}

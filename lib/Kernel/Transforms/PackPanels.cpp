@@ -1,0 +1,80 @@
+//===- PackPanels.cpp - A contraction's right operand, in panels ----------===//
+
+#include "NestBuilder.h"
+#include "Schedules/Contraction.h"
+#include "Transforms/Packing.h"
+
+#include "thunderc/Kernel/Constants.h"
+#include "thunderc/Kernel/Passes.h"
+
+namespace thunderc::kernel {
+#define GEN_PASS_DEF_PACKPANELS
+#include "thunderc/Kernel/Passes.h.inc"
+} // namespace thunderc::kernel
+
+using namespace thunderc;
+using namespace thunderc::kernel;
+
+/// Copies a value so that a tile reads it straight through: [outer, panel,
+/// terms, column]. The last panel is filled up.
+static void packPanels(NestOp nest, const Tiling &tiling, Value value) {
+  const Product &product = tiling.product;
+  AxisSet axes = product.nest->axesOf(value);
+  Exprs extents, place, positions(nest.getExtents().size());
+  auto addAxis = [&](const Expr &extent, const Expr &position) {
+    place.push_back(position);
+    extents.push_back(extent);
+    return Expr::axis(extents.size() - 1, extent);
+  };
+  Exprs old = axesOf(nest.getExtents());
+  auto keep = [&](ArrayRef<int64_t> list) {
+    for (int64_t axis : list)
+      if (contains(axes, axis))
+        positions[axis] = addAxis(nest.getExtents()[axis], old[axis]);
+  };
+  int64_t width = tiling.width();
+  keep(product.outer);
+  Expr panel = addAxis(ceilDiv(nest.getExtents()[product.axis], width),
+                       floorDiv(old[product.axis], width));
+  keep(product.terms);
+  positions[product.axis] =
+      panel * width + addAxis(width, mod(old[product.axis], width));
+  replaceByCopy(nest, value, extents, positions, place);
+}
+
+static void packPanels(NestOp nest, const Machine &machine,
+                       const llvm::DenseSet<Value> &constants) {
+  if (fillsConstant(nest, constants))
+    return;
+  std::optional<Analysis> analysis(nest);
+  std::optional<Tiling> tiling = chooseTiling(*analysis, machine, constants);
+  if (tiling && packLeft(nest, *tiling, machine))
+    tiling = chooseTiling(analysis.emplace(nest), machine, constants);
+  if (!tiling)
+    return;
+
+  // Each load on its own, so that narrow weights stay narrow.
+  const Product &product = tiling->product;
+  llvm::SmallSetVector<Value, 4> loads;
+  for (Value right : product.rights)
+    if (isConstant(product, right, constants))
+      for (const Access &load : product.loadsOf(right))
+        if (Value value = load.op->getResult(0);
+            contains(analysis->axesOf(value), product.axis) &&
+            !product.isInPanels(value, tiling->width()))
+          loads.insert(value);
+  for (Value load : loads)
+    packPanels(nest, *tiling, load);
+  eraseDeadOps(*nest.getBody());
+}
+
+namespace {
+struct PackPanels : impl::PackPanelsBase<PackPanels> {
+  void runOnOperation() override {
+    Machine machine = Machine::read(getOperation());
+    llvm::DenseSet<Value> constants = findConstantBuffers(getOperation());
+    getOperation().walk(
+        [&](NestOp nest) { packPanels(nest, machine, constants); });
+  }
+};
+} // namespace

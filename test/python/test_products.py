@@ -1,0 +1,180 @@
+"""Matrix products and convolutions, at sizes that bring out their slices, tails, layouts and packing."""
+
+import json
+import os
+import struct
+import subprocess
+
+import pytest
+import thunderc
+import torch
+import torch.nn.functional as F
+from conftest import ROOT
+from torch.fx.experimental.proxy_tensor import make_fx
+from torch.utils._pytree import tree_leaves
+
+bf16, f16, f32, f64 = torch.bfloat16, torch.float16, torch.float32, torch.float64
+
+
+def conv(**options):
+    return lambda x, w: [F.conv1d, F.conv2d, F.conv3d][x.dim() - 3](x, w, **options)
+
+
+def conv_transpose(**options):
+    return lambda x, w: [F.conv_transpose1d, F.conv_transpose2d][x.dim() - 3](x, w, **options)
+
+
+def after_mixing(layer):
+    """Gives the layer an intermediate, whose layout is the compiler's, and hides its own result too."""
+
+    def run(x, mix, *weights):
+        y = layer(F.conv2d(x, mix).relu(), *weights)
+        return F.avg_pool2d(y.tanh() + y, 2, 1)
+
+    return run
+
+
+def gated(x, gate, up):
+    return F.silu(F.linear(x, gate)) * F.linear(x, up)
+
+
+def residual_block(x, w1, w2, scale):
+    y = F.batch_norm(F.conv2d(x, w1, padding=1), scale, scale.abs() + 1, scale, scale).relu()
+    return (F.conv2d(y, w2, padding=1) + x).relu()
+
+
+def gradients(x, w, grad):
+    return torch.ops.aten.convolution_backward(
+        grad, x, w, None, [2, 1], [1, 1], [1, 1], False, [0, 0], 1, [True, True, False]
+    )[:2]
+
+
+# The program and its arguments' sizes, then their dtype unless it is f32. All but the first can be weights.
+CASES = {
+    "linear": (lambda x, w, b: F.gelu(F.linear(x, w, b)), [(2, 31, 133), (203, 133), (203,)]),
+    "slices": (lambda x, w, b: torch.addmm(b, x, w), [(700, 2100), (2100, 90), (700, 90)]),
+    "wide": (torch.mm, [(20, 40), (40, 3001)]),
+    "left_transposed": (lambda x, w: x.t() @ w, [(300, 77), (300, 150)]),
+    "result_transposed": (lambda x, w: (x @ w).t().contiguous(), [(50, 70), (70, 90)]),
+    "strided": (lambda x, w: x[:, ::2] @ w[::3, 1::2], [(33, 140), (210, 99)]),
+    "one_row": (F.linear, [(1, 1300), (333, 1300)]),
+    "few_rows": (torch.mm, [(3, 1300), (1300, 333)]),
+    "few_columns": (F.linear, [(333, 130), (3, 130)]),
+    "gated": (gated, [(37, 96), (200, 96), (200, 96)]),
+    "gated_row": (gated, [(1, 96), (200, 96), (200, 96)]),
+    "heads": (lambda x, w: torch.einsum("bhtd,bhsd->bhts", x, w), [(2, 3, 21, 32), (2, 3, 45, 32)]),
+    "f64": (F.linear, [(29, 1111), (53, 1111)], f64),
+    "bf16": (F.linear, [(45, 1310), (83, 1310)], bf16),
+    "bf16_rows": (torch.mm, [(45, 130), (130, 83)], bf16),
+    "f16_row": (F.linear, [(1, 131), (83, 131)], f16),
+    "i32": (F.linear, [(19, 70), (37, 70)], torch.int32),
+    "stem": (conv(stride=2, padding=3), [(2, 3, 37, 41), (20, 3, 7, 7)]),
+    "pointwise": (conv(), [(2, 40, 13, 11), (50, 40, 1, 1)]),
+    "patches": (conv(stride=8), [(1, 3, 40, 48), (50, 3, 8, 8)]),
+    "sequence": (conv(padding=4, dilation=2), [(2, 35, 101), (21, 35, 5)]),
+    "volume": (conv(padding=1, stride=(1, 2, 1)), [(1, 33, 5, 9, 7), (18, 33, 3, 3, 3)]),
+    "reflected": (lambda x, w: F.conv2d(F.pad(x, [2] * 4, "reflect"), w), [(1, 9, 15, 13), (17, 9, 5, 5)]),
+    "block": (residual_block, [(2, 64, 19, 22), (64, 64, 3, 3), (64, 64, 3, 3), (64,)]),
+    "unpadded": (conv(groups=2), [(1, 128, 11, 9), (140, 64, 3, 3)]),
+    "downsampling": (
+        after_mixing(conv(stride=2, padding=1)),
+        [(2, 5, 15, 18), (150, 5, 1, 1), (70, 150, 3, 3)],
+    ),
+    "dilated_groups": (
+        after_mixing(conv(dilation=2, padding=2, groups=3)),
+        [(1, 5, 12, 13), (102, 5, 1, 1), (54, 34, 3, 3)],
+    ),
+    "bf16_layers": (
+        after_mixing(conv(padding=1, stride=2)),
+        [(1, 6, 12, 13), (48, 6, 1, 1), (40, 48, 3, 3)],
+        bf16,
+    ),
+    "depthwise": (
+        after_mixing(conv(padding=1, stride=2, groups=44)),
+        [(2, 5, 17, 20), (44, 5, 1, 1), (44, 1, 3, 3)],
+    ),
+    "depthwise_large": (
+        after_mixing(conv(padding=3, groups=70)),
+        [(1, 5, 15, 13), (70, 5, 1, 1), (70, 1, 7, 7)],
+    ),
+    "depthwise_alone": (conv(padding=2, groups=20), [(2, 20, 15, 33), (40, 1, 5, 5)]),
+    "pooling": (after_mixing(lambda x: F.max_pool2d(x, 3, 2, 1)), [(2, 5, 17, 20), (44, 5, 1, 1)]),
+    "upsampling": (conv_transpose(stride=2, padding=1), [(2, 40, 9, 11), (40, 22, 4, 4)]),
+    "upsampling_unevenly": (
+        conv_transpose(stride=3, padding=1, output_padding=2, groups=2),
+        [(2, 40, 19), (40, 11, 5)],
+    ),
+    "gradients": (gradients, [(3, 20, 13, 12), (36, 20, 3, 3), (3, 36, 7, 12)]),
+}
+
+
+def arguments_of(name):
+    torch.manual_seed(0)
+    _, (first, *others), dtype = (*CASES[name], f32)[:3]
+    if not dtype.is_floating_point:
+        return [torch.randint(-99, 99, sizes, dtype=dtype) for sizes in (first, *others)]
+    weights = [torch.randn(sizes) for sizes in others]
+    return [x.to(dtype) for x in [torch.randn(first), *(w * w[0].numel() ** -0.5 for w in weights)]]
+
+
+def save_weights(path, tensors):
+    names = {bf16: "BF16", f16: "F16", f32: "F32", f64: "F64", torch.int32: "I32"}
+    header, data = {}, b""
+    for name, x in tensors.items():
+        offsets = [len(data), len(data) + x.nbytes]
+        header[name] = {"dtype": names[x.dtype], "shape": list(x.shape), "data_offsets": offsets}
+        data += x.view(torch.uint8).numpy().tobytes()
+    text = json.dumps(header).encode()
+    path.write_bytes(struct.pack("<Q", len(text)) + text + data)
+
+
+def trace_of(function, arguments):
+    """The text, and the names of its parameters."""
+    graph = make_fx(function, tracing_mode="fake")(*arguments)
+    text = graph.print_readable(print_output=False, include_stride=True, include_device=True)
+    return text, [node.name for node in graph.graph.find_nodes(op="placeholder")]
+
+
+def check(got, name):
+    arguments = arguments_of(name)
+    want = CASES[name][0](*[x.double() if x.dtype == f32 else x for x in arguments])
+    for a, b in zip(tree_leaves(got), tree_leaves(want), strict=True):
+        # A sum's error goes with the size of its terms, which the largest result stands for.
+        tolerance = {f32: 3e-6, bf16: 2**-6, f16: 2**-9, f64: 1e-13}.get(a.dtype, 0)
+        torch.testing.assert_close(a, b.to(a.dtype), rtol=0, atol=tolerance * float(b.abs().max()))
+
+
+def rescheduled(library_of, text, flags):
+    """Runs the schedules for AVX-512 and its bf16 pairs with the instructions of AVX2."""
+    kernels = library_of(text, flags=[*flags, "--cpu", "znver5", "--emit=kernels"]).read_text()
+    for wide, narrow in (
+        ("znver5", "x86-64-v3"),
+        ("bytes = 64 ", "bytes = 32 "),
+        ("bf16_pairs = 1", "bf16_pairs = 0"),
+    ):
+        kernels = kernels.replace(wide, narrow)
+    return library_of(kernels, flags=[*flags, "--cpu", "x86-64-v3"])
+
+
+@pytest.mark.parametrize("bound", [False, True], ids=["arguments", "weights"])
+@pytest.mark.parametrize("name", CASES)
+def test_matches_eager(library_of, tmp_path, name, bound):
+    arguments, flags = arguments_of(name), []
+    text, names = trace_of(CASES[name][0], arguments)
+    if bound:
+        save_weights(tmp_path / "w.safetensors", dict(zip(names[1:], arguments[1:], strict=True)))
+        arguments, flags = arguments[:1], ["--weights", tmp_path / "w.safetensors"]
+    for library in library_of(text, flags=flags), rescheduled(library_of, text, flags):
+        check(thunderc.load(library)(*arguments), name)
+
+
+@pytest.mark.parametrize("name", ["slices", "gradients"])
+def test_bits_do_not_depend_on_the_thread_count(library_of, tmp_path, name):
+    library = library_of(trace_of(CASES[name][0], arguments_of(name))[0])
+    outputs = []
+    for threads in "1", "7":
+        command = [ROOT / "build/bin/thunderc-run", library, "--quiet", "--output", tmp_path / threads]
+        (tmp_path / threads).mkdir()
+        subprocess.run(command, env=os.environ | {"OMP_NUM_THREADS": threads}, check=True)
+        outputs.append([path.read_bytes() for path in sorted((tmp_path / threads).iterdir())])
+    assert outputs[0] and outputs[0] == outputs[1]
