@@ -1,10 +1,13 @@
 """Calls libraries that thunderc compiled, on torch tensors or NumPy arrays."""
 
 import os
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any
 
 from ._errors import (
     ArgumentError,
     AssertionFailedError,
+    CompileError,
     DeviceError,
     DivisionByZeroError,
     Error,
@@ -12,14 +15,20 @@ from ._errors import (
     IndexOutOfRangeError,
     LoadError,
     OutOfMemoryError,
+    SpeculationError,
+    TraceError,
     UnsupportedMachineError,
 )
 from ._native import Function
 from ._signature import TensorSpec
 
+if TYPE_CHECKING:
+    from ._speculation import Speculation
+
 __all__ = [
     "ArgumentError",
     "AssertionFailedError",
+    "CompileError",
     "DeviceError",
     "DivisionByZeroError",
     "Error",
@@ -28,9 +37,12 @@ __all__ = [
     "IndexOutOfRangeError",
     "LoadError",
     "OutOfMemoryError",
+    "SpeculationError",
     "TensorSpec",
+    "TraceError",
     "UnsupportedMachineError",
     "load",
+    "speculate",
 ]
 
 
@@ -44,3 +56,20 @@ def load(
     `weights` names a file of external weights, to use instead of the one beside the library.
     """
     return Function(path, threads, os.fsencode(weights or ""))
+
+
+def speculate(
+    function: Callable[..., Any], *, recompile: bool = False, every: int = 1, flags: Sequence[str] = ()
+) -> "Speculation":
+    """Returns a function that traces and compiles `function` on its first call, and then runs the library.
+
+    Before a later call runs, `function` is replayed on tensors with no data, and compared with the trace. A
+    difference raises SpeculationError, or with `recompile`, leads to a new trace. With `every=N`, only one
+    call in N is validated, and any whose arguments differ by more than their data. `flags` go to thunderc.
+    """
+    if every < 1:
+        raise ValueError(f"every is {every}, expected 1 or more")
+    # This imports torch, which the rest of the package does without.
+    from ._speculation import Speculation
+
+    return Speculation(function, recompile, every, flags)

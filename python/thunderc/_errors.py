@@ -41,6 +41,18 @@ class DeviceError(Error):
     """The GPU's driver or cuBLAS refused some work."""
 
 
+class CompileError(Error):
+    """The compiler refused a trace, or was not found."""
+
+
+class TraceError(Error):
+    """A function does something that no trace can express."""
+
+
+class SpeculationError(GuardError):
+    """A function no longer does what it did when it was traced. Nothing was written."""
+
+
 # By their thunderc_status.
 _CLASSES = {
     1: ArgumentError,

@@ -1,0 +1,32 @@
+"""Finding the compiler, and running it."""
+
+import os
+import shutil
+import subprocess
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+
+from ._errors import CompileError
+from ._native import Function
+
+
+def find_compiler() -> str:
+    """$THUNDERC if it is set, else the one that was built with this package, else the one on the path."""
+    built = Path(__file__).resolve().parents[2] / "bin" / "thunderc"
+    chosen = os.environ.get("THUNDERC")
+    for name in [chosen] if chosen else [str(built), "thunderc"]:
+        if found := shutil.which(name):
+            return found
+    raise CompileError(f"cannot find the compiler '{chosen or 'thunderc'}'; set THUNDERC to its path")
+
+
+def compile_trace(trace: str, flags: Sequence[str] = (), threads: int = 0) -> Function:
+    """Compiles the text of a trace, and loads the library. No file is left behind."""
+    with tempfile.TemporaryDirectory(prefix="thunderc-") as folder:
+        library = Path(folder) / "library.so"
+        command = [find_compiler(), "-", "-o", str(library), *flags]
+        run = subprocess.run(command, input=trace, capture_output=True, encoding="utf-8", errors="replace")
+        if run.returncode != 0:
+            raise CompileError(run.stderr.strip() or f"the compiler ended with status {run.returncode}")
+        return Function(library, threads)
