@@ -128,7 +128,7 @@ enum {
 enum {
   /* The caller's: a call fails rather than write to this tensor. */
   THUNDERC_READ_ONLY = 1 << 0,
-  /* The caller's: PyTorch's flag of that name, which only guards look at. */
+  /* PyTorch's flag of that name, which only guards look at. */
   THUNDERC_REQUIRES_GRAD = 1 << 1,
   /* On an int: read `integer` as a uint64_t. */
   THUNDERC_UNSIGNED = 1 << 2,
@@ -143,7 +143,20 @@ enum {
   /* The caller's, on a floating-point or complex tensor: its elements are the
      negations, or the conjugates, of what its memory holds. */
   THUNDERC_NEGATED = 1 << 7,
-  THUNDERC_CONJUGATED = 1 << 8
+  THUNDERC_CONJUGATED = 1 << 8,
+  /* In a signature: the caller's THUNDERC_REQUIRES_GRAD must be as here. */
+  THUNDERC_CHECKS_GRAD = 1 << 9,
+  /* In a signature: this collection may hold further items. For such a
+     sequence, a dict will do whose keys are its indices. */
+  THUNDERC_OPEN = 1 << 10,
+  /* In a signature: a further argument, which follows the function's own.
+     `name` is the path to it in Python: `fn.__closure__[0].cell_contents`. */
+  THUNDERC_CAPTURED = 1 << 11,
+  /* In a signature: the dict of keyword arguments, which comes last. */
+  THUNDERC_KEYWORDS = 1 << 12,
+  /* The caller's, on an item of a dict: its key is the int that `name` spells.
+   */
+  THUNDERC_INT_KEY = 1 << 13
 };
 
 /* An argument or a result. All zeros is None. */
@@ -204,6 +217,13 @@ typedef struct thunderc_context {
   thunderc_weights *weights;
 } thunderc_context;
 
+/* The flags of a signature. */
+enum {
+  /* The library was built with a prologue. Arguments of the wrong count, kind,
+     dtype, sizes or device then give THUNDERC_GUARD_FAILED. */
+  THUNDERC_GUARDED = 1 << 0
+};
+
 /* What a library takes and gives, as values with no data. */
 typedef struct thunderc_signature {
   size_t size;
@@ -220,6 +240,7 @@ typedef struct thunderc_signature {
   thunderc_device device;
   /* What it needs of the CPU, by LLVM's names: "avx2 fma". */
   const char *cpu_features;
+  uint64_t flags;
 } thunderc_signature;
 
 typedef struct thunderc_library {

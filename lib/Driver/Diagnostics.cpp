@@ -3,6 +3,7 @@
 #include "Diagnostics.h"
 
 #include "mlir/IR/Location.h"
+#include "llvm/Support/WithColor.h"
 
 using namespace thunderc;
 using llvm::SourceMgr;
@@ -43,7 +44,10 @@ static void print(const SourceMgr &sources,
                      printable(diagnostic.str()), printable(text), {})
       .print(nullptr, llvm::errs(), llvm::errs().has_colors());
   for (const mlir::Diagnostic &note : diagnostic.getNotes())
-    print(sources, note);
+    if (llvm::isa<mlir::UnknownLoc>(note.getLocation()))
+      llvm::WithColor::note() << printable(note.str()) << '\n';
+    else
+      print(sources, note);
 }
 
 DiagnosticPrinter::DiagnosticPrinter(const SourceMgr &sources,

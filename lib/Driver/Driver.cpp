@@ -122,6 +122,7 @@ std::optional<Compiled> thunderc::compile(llvm::SourceMgr &sources,
   Level level = Level::Prims;
   mlir::OwningOpRef<mlir::ModuleOp> module;
   Prepare prepare;
+  std::string record;
   if (isIr(sources)) {
     module = readBack(sources, context, targetName(cpu, options), options.emit,
                       level, prepare);
@@ -133,7 +134,8 @@ std::optional<Compiled> thunderc::compile(llvm::SourceMgr &sources,
     });
     return converted ? std::optional(Compiled{.bytes = json}) : std::nullopt;
   } else {
-    module = importTrace(sources, context, options.import);
+    module = importTrace(sources, context, options.import,
+                         options.emit == Level::Library ? &record : nullptr);
   }
   if (!module)
     return std::nullopt;
@@ -159,7 +161,7 @@ std::optional<Compiled> thunderc::compile(llvm::SourceMgr &sources,
     return std::nullopt;
   if (options.emit >= Level::Llvm) {
     llvm::Expected<Compiled> compiled =
-        generate(*module, *prepare, cpu, options);
+        generate(*module, *prepare, cpu, options, record);
     if (compiled)
       return std::move(*compiled);
     llvm::WithColor::error(llvm::errs(), "thunderc")

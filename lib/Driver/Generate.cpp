@@ -7,6 +7,7 @@
 #include "thunderc/Target/Descriptor.h"
 #include "thunderc/Target/Gpu.h"
 #include "thunderc/Target/Link.h"
+#include "thunderc/Target/RecordSection.h"
 #include "thunderc/Target/WeightsSection.h"
 
 #include "mlir/Target/LLVMIR/Export.h"
@@ -70,7 +71,7 @@ static llvm::Error compileDevice(mlir::Operation *source,
 /// With `weightBytes`, a library has a section for so many.
 static llvm::Expected<std::string>
 generateOne(mlir::ModuleOp module, const Cpu &cpu, const Options &options,
-            std::optional<int64_t> weightBytes) {
+            std::optional<int64_t> weightBytes, StringRef record = "") {
   mlir::FailureOr<Signature> signature = Signature::read(module);
   llvm::LLVMContext context;
   std::unique_ptr<llvm::Module> host =
@@ -94,6 +95,8 @@ generateOne(mlir::ModuleOp module, const Cpu &cpu, const Options &options,
                 options.gpu ? &device : nullptr);
   if (weightBytes)
     addWeightsSection(*host, *weightBytes >= leastBytesOnHugePages);
+  if (!record.empty())
+    addRecordSection(*host, record);
   if (options.emit == Level::Assembly)
     return cpu.compile(*host, llvm::CodeGenFileType::AssemblyFile);
   return linkSharedLibrary(
@@ -109,10 +112,9 @@ static int64_t embeddedBytes(mlir::ModuleOp prepare) {
   return bytes;
 }
 
-llvm::Expected<Compiled> thunderc::generate(mlir::ModuleOp module,
-                                            mlir::ModuleOp prepare,
-                                            const Cpu &cpu,
-                                            const Options &options) {
+llvm::Expected<Compiled>
+thunderc::generate(mlir::ModuleOp module, mlir::ModuleOp prepare,
+                   const Cpu &cpu, const Options &options, StringRef record) {
   Compiled compiled;
   std::optional<int64_t> weightBytes;
   if (prepare && options.emit == Level::Library) {
@@ -124,7 +126,7 @@ llvm::Expected<Compiled> thunderc::generate(mlir::ModuleOp module,
                                 .moveInto(compiled.prepare))
       return error;
   }
-  if (llvm::Error error = generateOne(module, cpu, options, weightBytes)
+  if (llvm::Error error = generateOne(module, cpu, options, weightBytes, record)
                               .moveInto(compiled.bytes))
     return error;
   return compiled;

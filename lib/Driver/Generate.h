@@ -8,9 +8,10 @@
 namespace thunderc {
 
 /// Takes a module in the LLVM dialect to what the options ask for. `prepare`
-/// may be null.
+/// may be null, and `record`, which is for --verify, empty.
 llvm::Expected<Compiled> generate(mlir::ModuleOp module, mlir::ModuleOp prepare,
-                                  const Cpu &cpu, const Options &options);
+                                  const Cpu &cpu, const Options &options,
+                                  llvm::StringRef record);
 
 } // namespace thunderc
 

@@ -23,6 +23,10 @@ public:
   /// Learns that an argument is a sequence of these items.
   SmallVector<Object, 2> unpack(Tree &argument,
                                 ArrayRef<syntax::Binding> items);
+  /// Adds one argument, and describes it in `tree`.
+  Object argument(const syntax::Binding &binding, Tree &tree);
+  /// The tuple of all arguments.
+  Tree &arguments() { return signature.arguments; }
   mlir::OwningOpRef<mlir::ModuleOp> finish(const Object &result);
 
 private:
@@ -31,7 +35,6 @@ private:
     [[noreturn]] void refuse(const std::string &message) override;
   };
 
-  Object argument(const syntax::Binding &binding, Tree &tree);
   Tree result(const Object &object);
 
   mlir::OwningOpRef<mlir::ModuleOp> module;

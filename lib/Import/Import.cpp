@@ -5,6 +5,8 @@
 #include "Annotations.h"
 #include "Callee.h"
 #include "Interpreter.h"
+#include "Places.h"
+#include "Record.h"
 #include "Syntax/Json.h"
 #include "Syntax/Lines.h"
 
@@ -15,17 +17,31 @@ static const llvm::MemoryBuffer &mainBuffer(const llvm::SourceMgr &sources) {
   return *sources.getMemoryBuffer(sources.getMainFileID());
 }
 
-static syntax::Graph readProgram(const llvm::SourceMgr &sources,
-                                 unsigned choice) {
+/// Whether the graphs are a prologue, its computation and perhaps its epilogue.
+static bool belongTogether(ArrayRef<syntax::Graph> graphs) {
+  auto count = [&](StringRef name) {
+    return llvm::count_if(
+        graphs, [&](const syntax::Graph &graph) { return graph.name == name; });
+  };
+  return count("prologue") == 1 && count("computation") == 1 &&
+         count("epilogue") <= 1 && count("epilogue") + 2 == std::ssize(graphs);
+}
+
+static syntax::Program readProgram(const llvm::SourceMgr &sources,
+                                   unsigned choice) {
   StringRef text = mainBuffer(sources).getBuffer();
-  std::vector<syntax::Graph> graphs;
-  if (std::optional<StringRef> json = syntax::findJson(text))
-    graphs.push_back(syntax::parseJson(*json));
-  else
-    graphs = syntax::parsePython(text);
+  if (std::optional<StringRef> json = syntax::findJson(text)) {
+    syntax::Program program = syntax::parseJson(*json);
+    if (choice > 1)
+      refuseAt(program.computation.loc,
+               "--program {0}: a JSON trace is one program", choice);
+    return program;
+  }
+  std::vector<syntax::Graph> graphs = syntax::parsePython(text);
   require(!graphs.empty(), "found no trace: expected Thunder's 'def', FX's "
                            "'class' or a JSON object");
-  if (choice > graphs.size() || (choice == 0 && graphs.size() > 1)) {
+  if (choice > graphs.size() ||
+      (choice == 0 && graphs.size() > 1 && !belongTogether(graphs))) {
     SmallVector<std::string> list;
     for (auto [index, graph] : llvm::enumerate(graphs))
       list.push_back(llvm::formatv("{0} is '{1}' at line {2}", index + 1,
@@ -35,11 +51,24 @@ static syntax::Graph readProgram(const llvm::SourceMgr &sources,
              "choose one of the file's programs with --program: {0}",
              llvm::join(list, ", "));
   }
-  syntax::Graph &graph = graphs[std::max(choice, 1U) - 1];
-  if (graph.name == "prologue")
-    refuseAt(graph.loc,
-             "a prologue is not supported; pass the computation trace");
-  return std::move(graph);
+
+  llvm::MutableArrayRef<syntax::Graph> chosen = graphs;
+  if (!belongTogether(chosen) ||
+      (choice != 0 && graphs[choice - 1].name != "prologue")) {
+    chosen = chosen.drop_front(std::max(choice, 1U) - 1);
+    if (chosen.front().name != "prologue")
+      return {.computation = std::move(chosen.front())};
+    chosen = chosen.take_front(belongTogether(chosen.take_front(3)) ? 3 : 2);
+    if (!belongTogether(chosen))
+      refuseAt(chosen.front().loc, "a prologue needs its computation, printed "
+                                   "after it in the same file");
+  }
+  syntax::Program program;
+  for (syntax::Graph &graph : chosen)
+    (graph.name == "prologue"   ? program.prologue.emplace()
+     : graph.name == "epilogue" ? program.epilogue.emplace()
+                                : program.computation) = std::move(graph);
+  return program;
 }
 
 /// Diagnostics then quote the line as the user sees it.
@@ -54,35 +83,63 @@ static void decodeInPlace(llvm::SourceMgr &sources) {
   sources.AddNewSourceBuffer(std::move(plain), {});
 }
 
-/// Leaves the program in `graph`.
-static mlir::OwningOpRef<mlir::ModuleOp> import(llvm::SourceMgr &sources,
-                                                mlir::MLIRContext &context,
-                                                const ImportOptions &options,
-                                                syntax::Graph &graph) {
+namespace {
+/// A trace that has been read and run. `module` is null if it was refused.
+struct Imported {
+  Imported(llvm::SourceMgr &sources, mlir::MLIRContext &context,
+           const ImportOptions &options);
+
+  Record record() const { return {program, journal, *module, *locate}; }
+
+  std::optional<Locator> locate;
+  syntax::Program program;
+  Journal journal;
+  mlir::OwningOpRef<mlir::ModuleOp> module;
+};
+} // namespace
+
+Imported::Imported(llvm::SourceMgr &sources, mlir::MLIRContext &context,
+                   const ImportOptions &options) {
   decodeInPlace(sources);
-  Locator locate(sources, context);
+  const Locator &at = locate.emplace(sources, context);
   std::vector<Refusal> refusals;
   try {
-    graph = readProgram(sources, options.program);
+    program = readProgram(sources, options.program);
+    syntax::Graph &graph = program.computation;
     correctAnnotations(graph);
     for (StringRef layout : options.layouts)
       stateLayout(graph, layout);
     refusals = findUnsupported(graph);
     if (refusals.empty())
-      return buildModule(graph, locate);
+      module = buildModule(program, at, journal);
+  } catch (const Conflict &conflict) {
+    mlir::emitError(at(conflict.loc), conflict.message)
+            .attachNote(at(conflict.other.loc))
+        << conflict.other.message;
   } catch (const Refusal &refusal) {
     refusals.push_back(refusal);
   }
   for (const Refusal &refusal : refusals)
-    mlir::emitError(locate(refusal.loc), refusal.message);
-  return nullptr;
+    mlir::emitError(at(refusal.loc), refusal.message);
 }
 
 mlir::OwningOpRef<mlir::ModuleOp> importTrace(llvm::SourceMgr &sources,
                                               mlir::MLIRContext &context,
-                                              const ImportOptions &options) {
-  syntax::Graph graph;
-  return import(sources, context, options, graph);
+                                              const ImportOptions &options,
+                                              std::string *record) {
+  Imported imported(sources, context, options);
+  if (imported.module && record)
+    *record = imported.record().text();
+  return std::move(imported.module);
+}
+
+mlir::LogicalResult verifyTrace(llvm::SourceMgr &sources,
+                                mlir::MLIRContext &context,
+                                const ImportOptions &options, StringRef record,
+                                StringRef library) {
+  Imported imported(sources, context, options);
+  return imported.module ? imported.record().compare(record, library)
+                         : mlir::failure();
 }
 
 /// Replaces calls by their decompositions wherever those are what is run.
@@ -105,12 +162,13 @@ mlir::LogicalResult printJsonTrace(llvm::SourceMgr &sources,
                                    mlir::MLIRContext &context,
                                    llvm::raw_ostream &os,
                                    const ImportOptions &options) {
-  syntax::Graph graph;
-  if (!import(sources, context, options, graph))
+  Imported imported(sources, context, options);
+  if (!imported.module)
     return mlir::failure();
+  syntax::Graph &graph = imported.program.computation;
   std::vector<syntax::Statement> nested = std::exchange(graph.body, {});
   flatten(nested, graph.body);
-  syntax::printJson(graph, os);
+  syntax::printJson(imported.program, os);
   return mlir::success();
 }
 

@@ -4,6 +4,8 @@
 
 #include "Boundary.h"
 #include "Callee.h"
+#include "Guards.h"
+#include "Record.h"
 
 #include "llvm/ADT/StringSet.h"
 #include "llvm/Support/SaveAndRestore.h"
@@ -64,6 +66,7 @@ constexpr uint64_t maxStatements = 1'000'000;
 struct Session {
   const Locator &locate;
   Boundary &boundary;
+  Journal &journal;
   std::optional<DType> annotatedDType;
   uint64_t statements = 0;
 };
@@ -178,6 +181,7 @@ private:
   }
 
   void assign(const Statement &statement, Object value) {
+    session->journal.note(statement, value);
     ArrayRef<syntax::Binding> targets = statement.targets;
     if (!statement.unpacks) {
       if (!targets.empty())
@@ -245,14 +249,27 @@ std::vector<Refusal> findUnsupported(const syntax::Graph &graph) {
   return std::move(finder.found);
 }
 
-mlir::OwningOpRef<mlir::ModuleOp> buildModule(const syntax::Graph &graph,
-                                              const Locator &locate) {
+mlir::OwningOpRef<mlir::ModuleOp> buildModule(const syntax::Program &program,
+                                              const Locator &locate,
+                                              Journal &journal) {
+  const syntax::Graph &graph = program.computation;
   Boundary boundary(locate(graph.loc));
-  Session state{.locate = locate, .boundary = boundary};
+  Session state{.locate = locate, .boundary = boundary, .journal = journal};
   llvm::SaveAndRestore enter(session, &state);
-  Object result = Scope(graph).run(boundary.declare(graph.parameters));
-  builder().setLoc(locate(graph.result.loc));
-  return at(graph.result.loc, "", [&] { return boundary.finish(result); });
+  Object result = program.prologue
+                      ? runGuarded(program, boundary, journal)
+                      : runGraph(graph, boundary.declare(graph.parameters));
+  llvm::SMLoc end = (program.epilogue ? *program.epilogue : graph).result.loc;
+  builder().setLoc(locate(end));
+  return at(end, "", [&] { return boundary.finish(result); });
+}
+
+Object runGraph(const syntax::Graph &graph, ArrayRef<Object> arguments) {
+  return Scope(graph).run(arguments);
+}
+
+Object evaluateConstant(const Node &node) {
+  return runGraph({.result = node}, {});
 }
 
 Object inlineGraph(const syntax::Graph &graph, ArrayRef<Object> arguments) {

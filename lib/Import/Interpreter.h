@@ -4,10 +4,13 @@
 #define THUNDERC_IMPORT_INTERPRETER_H
 
 #include "Object.h"
+#include "Syntax/Program.h"
 
 #include "llvm/Support/SourceMgr.h"
 
 namespace thunderc::importer {
+
+struct Journal;
 
 /// Turns a place in the trace into a line and a column.
 class Locator {
@@ -23,8 +26,16 @@ private:
 /// The first use of each operation that has no row.
 std::vector<Refusal> findUnsupported(const syntax::Graph &graph);
 
-mlir::OwningOpRef<mlir::ModuleOp> buildModule(const syntax::Graph &graph,
-                                              const Locator &locate);
+mlir::OwningOpRef<mlir::ModuleOp> buildModule(const syntax::Program &program,
+                                              const Locator &locate,
+                                              Journal &journal);
+
+// For what runs before and after the computation.
+
+/// Takes a value for each parameter, and gives what the graph returns.
+Object runGraph(const syntax::Graph &graph, ArrayRef<Object> arguments);
+/// An expression in which the trace's names are not known.
+Object evaluateConstant(const syntax::Node &node);
 
 // For the rows that need more than their arguments.
 

@@ -5,6 +5,7 @@
 #include "thunderc/Runtime/Strided.h"
 #include "thunderc/Runtime/Text.h"
 
+#include <algorithm>
 #include <bit>
 #include <cinttypes>
 
@@ -18,8 +19,16 @@ static bool isSequence(int32_t kind) {
   return kind == THUNDERC_TUPLE || kind == THUNDERC_LIST;
 }
 
-/// Both are of the same kind.
+/// By their bits, since the sign of a zero can change a result.
+static bool isSameReal(double a, double b) {
+  return std::bit_cast<int64_t>(a) == std::bit_cast<int64_t>(b) ||
+         (__builtin_isnan(a) && __builtin_isnan(b));
+}
+
+/// `b` is the signature's.
 static bool isSameConstant(const thunderc_value &a, const thunderc_value &b) {
+  if (a.kind != b.kind)
+    return false;
   switch (a.kind) {
   case THUNDERC_NONE:
     return true;
@@ -29,10 +38,13 @@ static bool isSameConstant(const thunderc_value &a, const thunderc_value &b) {
             (a.as.string.data && memcmp(a.as.string.data, b.as.string.data,
                                         a.as.string.size) == 0));
   case THUNDERC_FLOAT:
-    // By their bits, since the sign of a zero can change a result.
-    return std::bit_cast<int64_t>(a.as.real) ==
-               std::bit_cast<int64_t>(b.as.real) ||
-           (__builtin_isnan(a.as.real) && __builtin_isnan(b.as.real));
+    return isSameReal(a.as.real, b.as.real);
+  case THUNDERC_COMPLEX:
+    return isSameReal(a.as.parts[0], b.as.parts[0]) &&
+           isSameReal(a.as.parts[1], b.as.parts[1]);
+  case THUNDERC_SLICE:
+    return a.as.collection.items &&
+           std::ranges::equal(itemsOf(a), itemsOf(b), isSameConstant);
   default:
     return a.as.integer == b.as.integer &&
            (a.as.integer >= 0 || !((a.flags ^ b.flags) & THUNDERC_UNSIGNED));
@@ -44,23 +56,30 @@ thunderc_status Call::bind(const thunderc_value &given,
   if (expected.kind == THUNDERC_OTHER)
     return THUNDERC_OK;
   auto [label, slot] = parameterOf(expected);
-  bool isConstant = expected.flags & THUNDERC_CONSTANT;
-  if (given.kind != expected.kind &&
-      !(isSequence(given.kind) && isSequence(expected.kind)))
-    return fail(isConstant ? THUNDERC_GUARD_FAILED : THUNDERC_INVALID_ARGUMENT,
-                "%s: value is %s, expected %s", label,
+  if (expected.flags & THUNDERC_CONSTANT) {
+    auto describe = given.kind == expected.kind ? describeConstant
+                                                : describeKindAndConstant;
+    return isSameConstant(given, expected)
+               ? THUNDERC_OK
+               : fail(THUNDERC_GUARD_FAILED, "%s: value is %s, expected %s",
+                      label, describe(given).get(), describe(expected).get());
+  }
+  bool standsIn = isSequence(expected.kind) &&
+                  (isSequence(given.kind) || (given.kind == THUNDERC_DICT &&
+                                              expected.flags & THUNDERC_OPEN));
+  if (given.kind != expected.kind && !standsIn)
+    return fail(mismatch, "%s: value is %s, expected %s", label,
                 describeKind(given).get(), describeKind(expected).get());
 
+  if (expected.flags & THUNDERC_CHECKS_GRAD &&
+      (given.flags ^ expected.flags) & THUNDERC_REQUIRES_GRAD)
+    return fail(mismatch, "%s: requires_grad is %s", label,
+                given.flags & THUNDERC_REQUIRES_GRAD ? "True, expected False"
+                                                     : "False, expected True");
   if (expected.kind == THUNDERC_TENSOR)
     return bindTensor(given, slot);
   if (isCollection(expected))
     return bindItems(given, expected);
-  if (isConstant)
-    return isSameConstant(given, expected)
-               ? THUNDERC_OK
-               : fail(THUNDERC_GUARD_FAILED, "%s: value is %s, expected %s",
-                      label, describeConstant(given).get(),
-                      describeConstant(expected).get());
   thunderc_dtype dtype = program.slots[slot].layout.dtype;
   if (!storeNumber(bindings[slot].number, dtype, given))
     return fail(THUNDERC_INVALID_ARGUMENT, "%s: %s does not fit in %s", label,
@@ -74,13 +93,20 @@ thunderc_status Call::bindItems(const thunderc_value &given,
   std::span items = itemsOf(expected);
   if (!given.as.collection.items && given.as.collection.count)
     return fail(THUNDERC_INVALID_ARGUMENT, "%s: items is null", label);
-  if (given.as.collection.count != items.size())
-    return fail(THUNDERC_INVALID_ARGUMENT, "%s: length is %zu, expected %zu",
-                label, given.as.collection.count, items.size());
+  size_t count = given.as.collection.count;
+  bool isOpen = expected.flags & THUNDERC_OPEN;
+  if (isOpen ? given.kind != THUNDERC_DICT && count < items.size()
+             : count != items.size())
+    return fail(mismatch, "%s: length is %zu, expected %s%zu", label, count,
+                isOpen ? "at least " : "", items.size());
   for (size_t index = 0; index < items.size(); ++index) {
+    if (items[index].kind == THUNDERC_OTHER)
+      continue;
     const thunderc_value *item = matchingItem(given, expected, index);
+    if (!item && expected.kind != THUNDERC_DICT)
+      return fail(mismatch, "%s: key %zu is missing", label, index);
     if (!item)
-      return fail(THUNDERC_INVALID_ARGUMENT, "%s: key '%s' is missing", label,
+      return fail(mismatch, "%s: key '%s' is missing", label,
                   items[index].name);
     if (bind(*item, items[index]))
       return status;
@@ -105,17 +131,15 @@ thunderc_status Call::locate(const thunderc_tensor &tensor, const char *label) {
       device.type == THUNDERC_DEVICE_CUDA_HOST)
     return THUNDERC_OK;
   if (!isCuda || device.type != THUNDERC_DEVICE_CUDA)
-    return fail(THUNDERC_INVALID_ARGUMENT, "%s: device is %s, expected %s",
-                label, describeDevice(device).get(),
-                isCuda ? "cuda or cpu" : "cpu");
+    return fail(mismatch, "%s: device is %s, expected %s", label,
+                describeDevice(device).get(), isCuda ? "cuda or cpu" : "cpu");
   if (!isOnGpu()) {
     location = device;
     locatedBy = label;
   }
   if (device.id != location.id)
-    return fail(THUNDERC_INVALID_ARGUMENT,
-                "%s: device is cuda:%d, but %s is on cuda:%d", label, device.id,
-                locatedBy, location.id);
+    return fail(mismatch, "%s: device is cuda:%d, but %s is on cuda:%d", label,
+                device.id, locatedBy, location.id);
   return THUNDERC_OK;
 }
 
@@ -129,17 +153,18 @@ thunderc_status Call::bindTensor(const thunderc_value &given, size_t slot) {
   if (locate(tensor, label))
     return status;
   if (tensor.dtype != layout.dtype)
-    return fail(invalid, "%s: dtype is %s, expected %s", label,
+    return fail(mismatch, "%s: dtype is %s, expected %s", label,
                 dtypeName(tensor.dtype).data(), dtypeName(layout.dtype).data());
   if (tensor.ndim != layout.ndim)
-    return fail(invalid, "%s: rank is %d, expected %d", label, tensor.ndim,
+    return fail(mismatch, "%s: rank is %d, expected %d", label, tensor.ndim,
                 layout.ndim);
   if (!tensor.shape && tensor.ndim)
     return fail(invalid, "%s: shape is null", label);
   for (int dim = 0; dim < tensor.ndim; ++dim)
     if (tensor.shape[dim] != layout.shape[dim])
-      return fail(invalid, "%s: dimension %d is %" PRId64 ", expected %" PRId64,
-                  label, dim, tensor.shape[dim], layout.shape[dim]);
+      return fail(mismatch,
+                  "%s: dimension %d is %" PRId64 ", expected %" PRId64, label,
+                  dim, tensor.shape[dim], layout.shape[dim]);
 
   Binding &binding = bindings[slot];
   binding.value = &given;

@@ -72,8 +72,10 @@ thunderc_status Call::check(std::span<const thunderc_value> arguments,
       findWeights(*this, givenWeights(context)) ||
       (isCuda && cuda::openDriver(*this)))
     return status;
+  if (signature.flags & THUNDERC_GUARDED)
+    mismatch = THUNDERC_GUARD_FAILED;
   if (arguments.size() != signature.num_arguments)
-    return fail(invalid, "the number of arguments is %zu, expected %zu",
+    return fail(mismatch, "the number of arguments is %zu, expected %zu",
                 arguments.size(), signature.num_arguments);
   if (results.size() != signature.num_results)
     return fail(invalid, "the number of results is %zu, expected %zu",
@@ -93,6 +95,7 @@ thunderc_status Call::check(std::span<const thunderc_value> arguments,
   for (size_t index = 0; index < arguments.size(); ++index)
     if (bind(arguments[index], signature.arguments[index]))
       return status;
+  mismatch = invalid;
   if (!isCuda)
     return THUNDERC_OK;
   // With no data, this only makes sure that the GPU will do.

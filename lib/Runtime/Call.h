@@ -146,6 +146,8 @@ private:
   }
 
   thunderc_context *context;
+  /// The status for a value that is well formed, but not what was expected.
+  thunderc_status mismatch = THUNDERC_INVALID_ARGUMENT;
   std::span<thunderc_value> results;
   char *stagingMemory = nullptr;
 

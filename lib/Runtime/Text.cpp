@@ -39,6 +39,14 @@ Text runtime::describeKind(const thunderc_value &value) {
   return Text().append("a value of kind %d", value.kind);
 }
 
+/// Few digits if they identify the number, so that 0.1 stays 0.1.
+static Text describeReal(double number) {
+  Text brief = Text().append("%.15g", number);
+  return strtod(brief.get(), nullptr) == number
+             ? brief
+             : Text().append("%.17g", number);
+}
+
 Text runtime::describeConstant(const thunderc_value &value) {
   if (value.kind == THUNDERC_BOOL)
     return Text().append("%s", value.as.integer ? "True" : "False");
@@ -49,11 +57,32 @@ Text runtime::describeConstant(const thunderc_value &value) {
   if (value.kind == THUNDERC_STRING)
     return Text().append("'%.*s'", printedLength(value),
                          value.as.string.data ? value.as.string.data : "");
-  // Few digits if they identify the number, so that 0.1 stays 0.1.
-  Text brief = Text().append("%.15g", value.as.real);
-  return strtod(brief.get(), nullptr) == value.as.real
-             ? brief
-             : Text().append("%.17g", value.as.real);
+  if (value.kind == THUNDERC_FLOAT)
+    return describeReal(value.as.real);
+  if (value.kind == THUNDERC_COMPLEX)
+    return Text().append("complex(%s, %s)",
+                         describeReal(value.as.parts[0]).get(),
+                         describeReal(value.as.parts[1]).get());
+  std::span items = itemsOf(value);
+  if (value.kind != THUNDERC_SLICE || !items.data() || items.size() != 3)
+    return describeKind(value);
+  Text text = Text().append("slice(");
+  for (const thunderc_value &item : items)
+    text.append(
+        "%s%s",
+        (isCollection(item) ? describeKind(item) : describeConstant(item))
+            .get(),
+        &item == &items.back() ? ")" : ", ");
+  return text;
+}
+
+Text runtime::describeKindAndConstant(const thunderc_value &value) {
+  if (value.kind == THUNDERC_SLICE)
+    return describeConstant(value);
+  Text text = describeKind(value);
+  if (value.kind >= THUNDERC_BOOL && value.kind <= THUNDERC_STRING)
+    text.append(" (%s)", describeConstant(value).get());
+  return text;
 }
 
 Text runtime::describeDevice(thunderc_device device) {

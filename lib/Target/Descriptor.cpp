@@ -252,6 +252,7 @@ DescriptorBuilder::describeNode(thunderc_value &value, const Tree &tree) {
     break;
   case Tree::Kind::Slice:
     value.kind = THUNDERC_SLICE;
+    value.flags = THUNDERC_CONSTANT;
     break;
   case Tree::Kind::Complex:
     value.kind = THUNDERC_COMPLEX;
@@ -265,6 +266,19 @@ DescriptorBuilder::describeNode(thunderc_value &value, const Tree &tree) {
   image.point(value.as.collection.items, items.data());
   value.as.collection.count = items.size();
   return items;
+}
+
+static uint32_t flagsOf(uint8_t traits) {
+  static constexpr std::pair<Tree::Trait, uint32_t> table[] = {
+      {Tree::Open, THUNDERC_OPEN},
+      {Tree::RequiresGrad, THUNDERC_CHECKS_GRAD | THUNDERC_REQUIRES_GRAD},
+      {Tree::RequiresNoGrad, THUNDERC_CHECKS_GRAD},
+      {Tree::Keywords, THUNDERC_KEYWORDS},
+      {Tree::Captured, THUNDERC_CAPTURED}};
+  uint32_t flags = 0;
+  for (auto [trait, flag] : table)
+    flags |= traits & trait ? flag : 0;
+  return flags;
 }
 
 /// Messages call the argument `path`, or `path (nickname)`.
@@ -291,6 +305,7 @@ void DescriptorBuilder::describeArgument(thunderc_value &value,
       describeArgument(place, item, llvm::formatv("{0}[{1}]", path, index),
                        item.name);
   }
+  value.flags |= flagsOf(tree.traits);
 }
 
 void DescriptorBuilder::describeReturned(thunderc_value &value,
@@ -385,11 +400,17 @@ void DescriptorBuilder::build(llvm::Module &module,
   MutableArrayRef arguments = image.allocate<thunderc_value>(trees.size());
   image.point(program.signature.arguments, arguments.data());
   program.signature.num_arguments = arguments.size();
-  for (auto [index, argument, tree] : enumerate(arguments, trees))
-    describeArgument(argument, tree,
-                     tree.name.empty() ? "argument " + std::to_string(index)
-                                       : tree.name,
-                     "");
+  bool isGuarded = signature.arguments.traits & Tree::Guarded;
+  program.signature.flags = isGuarded ? THUNDERC_GUARDED : 0;
+  for (auto [index, argument, tree] : enumerate(arguments, trees)) {
+    std::string number = std::to_string(index);
+    if (isGuarded && !(tree.traits & (Tree::Captured | Tree::Keywords)))
+      describeArgument(argument, tree, "args[" + number + "]", tree.name);
+    else
+      describeArgument(argument, tree,
+                       tree.name.empty() ? "argument " + number : tree.name,
+                       "");
+  }
   describeResults();
   describeCpu(cpuFeatures);
 

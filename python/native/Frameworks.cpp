@@ -77,6 +77,17 @@ uint32_t Torch::signFlags(PyObject *object, thunderc_dtype dtype) const {
   return flags;
 }
 
+bool Torch::requiresGrad(PyObject *object) const {
+  static PyObject *const name = PyUnicode_InternFromString("requires_grad");
+  return Object(PyObject_GetAttr(object, name)) == Py_True;
+}
+
+bool Torch::isKnownByName(PyObject *object) const {
+  int found = PyObject_IsInstance(object, helper.attribute("known_by_name"));
+  check(found);
+  return found;
+}
+
 void *Torch::currentStream(int gpu) const {
   void *stream = PyLong_AsVoidPtr(streamOf(Object(PyLong_FromLong(gpu))));
   if (PyErr_Occurred())

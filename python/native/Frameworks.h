@@ -37,6 +37,9 @@ public:
   Object describe(PyObject *object, thunderc_tensor &tensor) const;
   /// THUNDERC_NEGATED and THUNDERC_CONJUGATED
   uint32_t signFlags(PyObject *object, thunderc_dtype dtype) const;
+  bool requiresGrad(PyObject *object) const;
+  /// Whether it is a device or a dtype.
+  bool isKnownByName(PyObject *object) const;
   /// The CUstream that PyTorch would put this thread's work on.
   void *currentStream(int gpu) const;
 

@@ -62,6 +62,10 @@ void Converter::convertDict(thunderc_value &value, PyObject *object,
   auto *items = const_cast<thunderc_value *>(value.as.collection.items);
   for (size_t index = 0; index < value.as.collection.count; ++index) {
     PyObject *key = PyList_GetItem(keys, static_cast<Py_ssize_t>(index));
+    if (PyLong_CheckExact(key)) {
+      key = keep(Object(PyObject_Str(key)));
+      items[index].flags |= THUNDERC_INT_KEY;
+    }
     if (PyUnicode_Check(key) &&
         !(items[index].name = PyUnicode_AsUTF8AndSize(key, nullptr)))
       throw PythonError();
@@ -138,6 +142,9 @@ void Converter::convertOther(thunderc_value &value, PyObject *object) {
     value.as.tensor =
         tensorInCapsule(keep(Object::borrow(object).attribute("__dlpack__")()));
     sawOtherGpuTensor |= thunderc::runtime::isOnGpu(value.as.tensor);
+  } else if (const Torch *imported = Torch::ifImported();
+             forGuards && imported && imported->isKnownByName(object)) {
+    setString(value, THUNDERC_STRING, keep(Object(PyObject_Str(object))));
   } else {
     describe(value, Object(PyUnicode_FromFormat(
                         "an object of type %S",
@@ -168,6 +175,8 @@ void Converter::convert(thunderc_value &value, PyObject *object, int depth) {
     try {
       convertTorch(value, object);
       value.flags = torch->signFlags(object, value.as.tensor.dtype);
+      if (forGuards && torch->requiresGrad(object))
+        value.flags |= THUNDERC_REQUIRES_GRAD;
       if (gpu == host && thunderc::runtime::isOnGpu(value.as.tensor))
         gpu = value.as.tensor.device.id;
     } catch (const PythonError &) {

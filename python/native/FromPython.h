@@ -19,7 +19,10 @@ namespace thunderc::python {
 /// knows whether it matters, and what the argument is called.
 class Converter {
 public:
-  Converter() { kept.reserve(16); }
+  /// Guards look at more: `requires_grad`, devices and dtypes.
+  explicit Converter(bool forGuards) : forGuards(forGuards) {
+    kept.reserve(16);
+  }
 
   /// Zeroed.
   template <typename T>
@@ -60,7 +63,7 @@ private:
                                             std::pmr::new_delete_resource()};
   std::pmr::vector<Object> kept{&arena};
   const Torch *torch = nullptr;
-  bool sawOtherTensor = false;
+  bool sawOtherTensor = false, forGuards;
 };
 
 inline PyObject *objectOf(const thunderc_value &tensor) {

@@ -36,7 +36,8 @@ Function::Function(const std::string &path, int threads,
                               .weights = library.weights()};
   thunderc_status status =
       library.api().plan(nullptr, 0, nullptr, 0, nullptr, &context);
-  if (status != THUNDERC_OK && status != THUNDERC_INVALID_ARGUMENT)
+  if (status != THUNDERC_OK && status != THUNDERC_INVALID_ARGUMENT &&
+      status != THUNDERC_GUARD_FAILED)
     raise(status, context.message);
 }
 
@@ -137,8 +138,9 @@ static void collectWritten(PyObject *list, const thunderc_value &given,
     check(PyList_Append(list, objectOf(given)));
   for (size_t index = 0;
        const thunderc_value &item : runtime::itemsOf(expected))
-    collectWritten(list, *runtime::matchingItem(given, expected, index++),
-                   item);
+    if (const thunderc_value *match =
+            runtime::matchingItem(given, expected, index++))
+      collectWritten(list, *match, item);
 }
 
 static void markWritten(std::span<const thunderc_value> given,
@@ -157,7 +159,7 @@ static bool mayHaveWritten(thunderc_status status) {
 }
 
 Object Function::call(PyObject *tuple) {
-  Converter converter;
+  Converter converter(isGuarded());
   std::span arguments = converter.convertItems(tuple, depth);
   int gpu = chooseGpu(converter);
   std::span expected(signature().results, signature().num_results);

@@ -20,6 +20,10 @@ public:
   const thunderc_signature &signature() const {
     return *library.api().signature;
   }
+  bool isGuarded() const {
+    return signature().size > offsetof(thunderc_signature, flags) &&
+           signature().flags & THUNDERC_GUARDED;
+  }
 
 private:
   struct Allocator {

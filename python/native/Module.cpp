@@ -1,6 +1,7 @@
 // H The module thunderc._native
 
 #include "Function.h"
+#include "Prologue.h"
 #include "ToPython.h"
 
 using namespace thunderc::python;
@@ -63,6 +64,8 @@ static void destroy(PyObject *self) {
 
 static PyObject *call(PyObject *self, PyObject *arguments, PyObject *keywords) {
   return guarded([&] {
+    if (functionOf(self)->isGuarded())
+      return callWithPrologue(self, *functionOf(self), arguments, keywords);
     if (keywords && PyDict_Size(keywords) > 0)
       return Object(
           PyErr_Format(import("thunderc._errors").attribute("ArgumentError"),
@@ -77,6 +80,16 @@ static PyObject *getArguments(PyObject *self, void *) {
       .kind = THUNDERC_TUPLE,
       .as = {.collection = {signature.arguments, signature.num_arguments}}};
   return guarded([&] { return describe(all, signature); });
+}
+
+static PyObject *getCaptures(PyObject *self, void *) {
+  return guarded([&] { return capturesOf(functionOf(self)->signature()); });
+}
+
+static PyObject *bindTo(PyObject *self, PyObject *source) {
+  return guarded([&] {
+    return bindCaptures(self, functionOf(self)->signature(), source);
+  });
 }
 
 static PyObject *getResults(PyObject *self, void *) {
@@ -97,16 +110,20 @@ static PyObject *getTarget(PyObject *self, void *) {
 PyMODINIT_FUNC PyInit__native() { // NOLINT(bugprone-reserved-identifier)
   static PyGetSetDef properties[] = {
       {.name = "arguments", .get = getArguments},
+      {.name = "captures", .get = getCaptures},
       {.name = "results", .get = getResults},
       {.name = "workspace_size", .get = getWorkspaceSize},
       {.name = "target", .get = getTarget},
       {}};
+  static PyMethodDef methods[] = {
+      {.ml_name = "bind", .ml_meth = bindTo, .ml_flags = METH_O}, {}};
   static char doc[] = "A compiled program. thunderc.load makes one.";
   static PyType_Slot slots[] = {
       {Py_tp_new, reinterpret_cast<void *>(create)},
       {Py_tp_dealloc, reinterpret_cast<void *>(destroy)},
       {Py_tp_call, reinterpret_cast<void *>(call)},
       {Py_tp_getset, properties},
+      {Py_tp_methods, methods},
       {Py_tp_doc, doc},
       {}};
   static PyType_Spec spec = {.name = "thunderc.Function",

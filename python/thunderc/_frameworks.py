@@ -29,6 +29,7 @@ class Torch:
     def __init__(self) -> None:
         self.torch: Any = importlib.import_module("torch")
         self.tensor_type = self.torch.Tensor
+        self.known_by_name = (self.torch.device, self.torch.dtype)
         self.is_neg = self.torch.Tensor.is_neg
         self.bound_is_neg = self.torch.empty(0, device="cpu").is_neg
         self.is_conj = self.torch.Tensor.is_conj

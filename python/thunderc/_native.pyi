@@ -1,4 +1,5 @@
 import os
+from collections.abc import Callable
 from typing import Any, final
 
 @final
@@ -6,7 +7,14 @@ class Function:
     """A compiled program. `thunderc.load` makes one."""
 
     def __new__(cls, path: str | os.PathLike[str], threads: int, weights: bytes = b"", /) -> Function: ...
-    def __call__(self, *args: Any) -> Any: ...
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any: ...
+    def bind(self, source: object, /) -> Callable[..., Any]:
+        """Returns a function that takes only the original arguments, and reads the captures from `source`."""
+
+    @property
+    def captures(self) -> tuple[str, ...]:
+        """The paths of the further arguments that a prologue reaches."""
+
     @property
     def arguments(self) -> tuple[Any, ...]:
         """What a call takes: a TensorSpec for a tensor, a type for a number, `...` for anything."""

@@ -136,7 +136,7 @@ TEST_CASE("a constant argument is a guard") {
         .split("argument 0: ")
         .second.str();
   };
-  CHECK(attempt({}, {}, integer(0)) == "value is an int, expected None");
+  CHECK(attempt({}, {}, integer(0)) == "value is an int (0), expected None");
   CHECK(attempt(true, integer(1, THUNDERC_BOOL), integer(0, THUNDERC_BOOL)) ==
         "value is False, expected True");
   CHECK(attempt(int64_t(-2), integer(-2), integer(3)) ==

@@ -42,6 +42,8 @@ static std::string describeExpected(const thunderc_value &value,
     return describeKind(value).get();
 
   std::string text = describeType(value.as.tensor);
+  if (value.flags & THUNDERC_REQUIRES_GRAD)
+    text += ", requires grad";
   if (value.flags & THUNDERC_WRITTEN)
     text += ", written";
   if (!(value.flags & THUNDERC_VIEW))
@@ -61,7 +63,8 @@ static std::string describeAll(std::span<const thunderc_value> values,
     text += indent + std::to_string(index++) + (*value.name ? " " : "") +
             printable(value.name) + ": " + describeExpected(value, signature) +
             "\n";
-    text += describeAll(itemsOf(value), signature, indent + "  ");
+    if (value.kind != THUNDERC_SLICE)
+      text += describeAll(itemsOf(value), signature, indent + "  ");
   }
   return text;
 }

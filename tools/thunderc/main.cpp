@@ -49,6 +49,7 @@ static Exit openWeights(llvm::ArrayRef<std::string> paths,
 
 static Exit run(const std::string &input, const std::string &output,
                 const std::string &cpuName, bool repacks,
+                const std::optional<std::string> &verified,
                 const Options &options) {
   llvm::Expected<Cpu> cpu = Cpu::create(cpuName);
   if (!cpu)
@@ -69,6 +70,8 @@ static Exit run(const std::string &input, const std::string &output,
 
   llvm::SourceMgr sources;
   sources.AddNewSourceBuffer(std::move(*file), {});
+  if (verified)
+    return verify(sources, *verified, options) ? Written : Refused;
   std::optional<Compiled> result = compile(sources, *cpu, options);
   if (!result)
     return Refused;
@@ -84,11 +87,14 @@ int main(int argc, char **argv) try {
   app.footer("Examples:\n"
              "  thunderc softmax.trace -o softmax.so\n"
              "  thunderc softmax.trace --emit=kernels\n"
+             "  thunderc softmax.trace --verify softmax.so\n"
              "  thunderc-run softmax.so\n\n"
-             "Exit status: 0 written, 1 refused, 2 wrong usage.");
+             "Exit status: 0 written or verified, 1 refused or different, 2 "
+             "wrong usage.");
   app.get_formatter()->column_width(26);
 
   std::string input, output, cpu, target = "cpu", emit = "library";
+  std::optional<std::string> verified;
   int optimization = 1;
   bool listOperations = false, repacks = false;
   std::vector<std::string> weights;
@@ -112,6 +118,11 @@ int main(int argc, char **argv) try {
   app.add_option("--emit", emit, levelHelp)
       ->check(CLI::IsMember(names))
       ->option_text("LEVEL");
+  app.add_option("--verify", verified,
+                 "Write nothing, but check that this library was\nbuilt from "
+                 "the same program")
+      ->excludes("--output", "--emit")
+      ->option_text("FILE");
   app.add_option("--target", target, "cpu (the default) or cuda")
       ->check(CLI::IsMember({"cpu", "cuda"}))
       ->option_text("KIND");
@@ -175,9 +186,11 @@ int main(int argc, char **argv) try {
   options.optimize = optimization != 0;
   if (input.empty())
     return fail(WrongUsage, "no input; see thunderc --help");
+  if (verified && repacks)
+    return fail(WrongUsage, "--verify excludes --repack");
   if (output.empty() && repacks)
     output = input + runtime::weightsSuffix;
-  if (output.empty() && options.emit == Level::Library)
+  if (output.empty() && !verified && options.emit == Level::Library)
     return fail(WrongUsage, "name the library to write with -o");
   if (target == "cuda") {
     if (Exit status = chooseGpu(archs, gpu); status != Written)
@@ -197,7 +210,8 @@ int main(int argc, char **argv) try {
     return fail(WrongUsage, "--external-weights needs a file as the output");
   if (Exit status = openWeights(weights, output, options); status != Written)
     return status;
-  return run(input, output.empty() ? "-" : output, cpu, repacks, options);
+  return run(input, output.empty() ? "-" : output, cpu, repacks, verified,
+             options);
 } catch (const std::exception &error) {
   return fail(Refused, llvm::Twine("internal error: ") + error.what());
 }

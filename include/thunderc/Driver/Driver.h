@@ -59,6 +59,11 @@ struct Compiled {
 std::optional<Compiled> compile(llvm::SourceMgr &sources, const Cpu &cpu,
                                 const Options &options);
 
+/// Whether `library` was built from the same program as the main buffer's. If
+/// not, stderr gets the first difference.
+bool verify(llvm::SourceMgr &sources, llvm::StringRef library,
+            const Options &options);
+
 /// What the kernels are scheduled for: `cuda`, or the name of the CPU.
 std::string targetName(const Cpu &cpu, const Options &options);
 

@@ -23,9 +23,19 @@ struct ImportOptions {
 /// Reads the main buffer: Thunder's text, FX's text or JSON, as its content
 /// shows. On failure it reports diagnostics to `context` and returns null. A
 /// buffer in UTF-16 or with colour codes is first replaced by its plain text.
-mlir::OwningOpRef<mlir::ModuleOp>
-importTrace(llvm::SourceMgr &sources, mlir::MLIRContext &context,
-            const ImportOptions &options = {});
+/// `record` receives the program less its names, comments and dead lines.
+mlir::OwningOpRef<mlir::ModuleOp> importTrace(llvm::SourceMgr &sources,
+                                              mlir::MLIRContext &context,
+                                              const ImportOptions &options = {},
+                                              std::string *record = nullptr);
+
+/// Succeeds if the trace has this record, which is that of `library`. If not,
+/// it reports the first difference.
+mlir::LogicalResult verifyTrace(llvm::SourceMgr &sources,
+                                mlir::MLIRContext &context,
+                                const ImportOptions &options,
+                                llvm::StringRef record,
+                                llvm::StringRef library);
 
 /// Prints a JSON trace that imports to the same program, if the trace imports.
 mlir::LogicalResult printJsonTrace(llvm::SourceMgr &sources,

@@ -21,8 +21,10 @@ private:
 
 /// `a tensor`, `None`
 Text describeKind(const thunderc_value &value);
-/// A bool, a number or a string, as Python writes it.
+/// A bool, a number, a string or a slice, as Python writes it.
 Text describeConstant(const thunderc_value &value);
+/// `a tensor`, `an int (3)`
+Text describeKindAndConstant(const thunderc_value &value);
 /// `cpu`, `cuda:0`
 Text describeDevice(thunderc_device device);
 /// `[32, 1]`

@@ -107,12 +107,20 @@ inline const thunderc_value *matchingItem(const thunderc_value &given,
                                           const thunderc_value &expected,
                                           size_t index) {
   std::span items = itemsOf(given);
-  if (expected.kind != THUNDERC_DICT)
+  if (given.kind != THUNDERC_DICT)
     return index < items.size() ? &items[index] : nullptr;
+  char digits[24];
+  const char *key = itemsOf(expected)[index].name;
+  uint32_t isInt = expected.kind == THUNDERC_DICT ? 0 : THUNDERC_INT_KEY;
+  if (isInt) {
+    snprintf(digits, sizeof(digits), "%zu", index);
+    key = digits;
+  }
   // The order is usually the same, so the search starts at `index`.
   for (size_t step = 0; step < items.size(); ++step) {
     const thunderc_value &item = items[(index + step) % items.size()];
-    if (item.name && strcmp(item.name, itemsOf(expected)[index].name) == 0)
+    if (item.name && (item.flags & THUNDERC_INT_KEY) == isInt &&
+        strcmp(item.name, key) == 0)
       return &item;
   }
   return nullptr;

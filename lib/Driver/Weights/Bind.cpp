@@ -17,7 +17,11 @@ static void forEachNode(Tree &tree, function_ref<void(Tree &)> visit) {
 }
 
 /// A trace need not give the type of a parameter that it never reads.
-static bool mayBeWeight(const Tree &tree) {
+/// With a prologue, the user's own arguments stay as they are.
+static bool mayBeWeight(const Tree &tree, const Signature &signature) {
+  if (signature.arguments.traits & Tree::Guarded &&
+      !(tree.traits & Tree::Captured))
+    return false;
   return tree.kind == Tree::Kind::Tensor || tree.kind == Tree::Kind::Ignored;
 }
 
@@ -73,7 +77,7 @@ mlir::LogicalResult thunderc::bindWeights(mlir::ModuleOp module,
   auto function = module.lookupSymbol<mlir::func::FuncOp>(mainFunctionName);
   SmallVector<const Tree *> parameters;
   forEachNode(signature->arguments, [&](Tree &tree) {
-    if (mayBeWeight(tree))
+    if (mayBeWeight(tree, *signature))
       parameters.push_back(&tree);
   });
   auto matches =
@@ -106,7 +110,7 @@ mlir::LogicalResult thunderc::bindWeights(mlir::ModuleOp module,
   };
   forEachNode(signature->arguments, [&](Tree &tree) {
     llvm::erase_if(tree.items, [&](const Tree &item) {
-      return mayBeWeight(item) && matches->contains(item.name);
+      return mayBeWeight(item, *signature) && matches->contains(item.name);
     });
     renumber(tree);
   });

@@ -37,6 +37,9 @@ static std::string identifier(StringRef key) {
 static std::string keyOf(StringRef parameter) {
   std::string lower = identifier(parameter);
   StringRef name = lower;
+  // A prologue's path from its module.
+  if (parameter.starts_with("fn."))
+    return lower.substr(3);
   // Parameters, buffers and constants in torch.export, and all in Thunder.
   for (StringRef prefix : {"p_", "b_", "c_", "t_"})
     if (name.consume_front(prefix))

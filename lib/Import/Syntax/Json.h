@@ -3,7 +3,7 @@
 #ifndef THUNDERC_IMPORT_SYNTAX_JSON_H
 #define THUNDERC_IMPORT_SYNTAX_JSON_H
 
-#include "Syntax/Syntax.h"
+#include "Syntax/Program.h"
 
 namespace thunderc::importer::syntax {
 
@@ -14,8 +14,8 @@ std::optional<StringRef> findJson(StringRef text);
 /// Any JSON document, as literals, lists and dicts.
 Node parseJsonDocument(StringRef text);
 /// The format is described in docs/trace-formats.md.
-Graph parseJson(StringRef text);
-void printJson(const Graph &graph, llvm::raw_ostream &os);
+Program parseJson(StringRef text);
+void printJson(const Program &program, llvm::raw_ostream &os);
 
 } // namespace thunderc::importer::syntax
 

@@ -22,9 +22,11 @@ class Printer {
 public:
   explicit Printer(llvm::raw_ostream &os) : os(os) {}
 
-  void document(const Graph &program) {
+  void document(const Program &program) {
     os << "{\n  \"version\": " << jsonVersion << ",";
-    graph(program);
+    part("prologue", program.prologue);
+    part("epilogue", program.epilogue);
+    graph(program.computation);
     os << "\n";
   }
 
@@ -39,6 +41,16 @@ private:
         items, os, [&](const T &item) { newLine(), print(item); }, ",");
     --depth;
     (items.empty() ? os : newLine()) << brackets.back();
+  }
+
+  void part(StringRef key, const std::optional<Graph> &content) {
+    if (!content)
+      return;
+    ++depth;
+    newLine() << quoted(key) << ": {";
+    graph(*content);
+    os << ",";
+    --depth;
   }
 
   /// Prints what follows the opening brace.
@@ -211,8 +223,8 @@ private:
 
 } // namespace
 
-void printJson(const Graph &graph, llvm::raw_ostream &os) {
-  Printer(os).document(graph);
+void printJson(const Program &program, llvm::raw_ostream &os) {
+  Printer(os).document(program);
 }
 
 } // namespace thunderc::importer::syntax

@@ -194,9 +194,11 @@ static Statement readStatement(const Node &json) {
   return statement;
 }
 
-static Graph readGraph(const Node &json) {
-  allowKeys(json,
-            {"version", "parameters", "calls", "return", "graphs", "$schema"});
+static Graph readGraph(const Node &json, ArrayRef<StringRef> furtherKeys = {}) {
+  SmallVector<StringRef, 8> keys = {"version", "parameters", "calls",
+                                    "return",  "graphs",     "$schema"};
+  llvm::append_range(keys, furtherKeys);
+  allowKeys(json, keys);
   Graph graph{.name = json.key, .loc = json.loc};
   for (const Node &parameter : array(get(json, "parameters")))
     graph.parameters.push_back(readBinding(parameter));
@@ -209,14 +211,21 @@ static Graph readGraph(const Node &json) {
   return graph;
 }
 
-Graph parseJson(StringRef text) {
+Program parseJson(StringRef text) {
   Node json = parseJsonDocument(text);
   const Node &version = get(json, "version");
   if (int64_t number = literal<int64_t>(version, "an integer");
       number != jsonVersion)
     refuseAt(version.loc, "this trace has version {0}, but only {1} is known",
              number, jsonVersion);
-  return readGraph(json);
+  Program program{.computation = readGraph(json, {"prologue", "epilogue"})};
+  if (const Node *prologue = find(json, "prologue"))
+    program.prologue = readGraph(*prologue);
+  if (const Node *epilogue = find(json, "epilogue")) {
+    get(json, "prologue");
+    program.epilogue = readGraph(*epilogue);
+  }
+  return program;
 }
 
 } // namespace thunderc::importer::syntax

@@ -46,7 +46,8 @@ bool applyTypeComment(StringRef comment,
 
 Binding target(const Node &node) {
   if (node.kind != Node::Kind::Name || StringRef(node.name).contains('.'))
-    refuseAt(node.loc, "only a name can be assigned to");
+    refuseAt(node.loc, "only a name can be assigned to: a library cannot "
+                       "change Python's objects");
   return {node.name, node.loc};
 }
 
@@ -131,9 +132,9 @@ private:
 
   /// Tells a trace from the user's own source, which may be pasted beside it.
   static bool isTrace(StringRef header, StringRef next) {
-    return llvm::is_contained(
-               {"def computation", "def backward_fn", "def prologue"},
-               header.split('(').first) ||
+    return llvm::is_contained({"def computation", "def backward_fn",
+                               "def prologue", "def epilogue"},
+                              header.split('(').first) ||
            header.contains("]\"") || header.contains("]cpu\"") ||
            (next.starts_with("# ") && next.contains(": \""));
   }
