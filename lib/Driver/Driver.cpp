@@ -91,9 +91,6 @@ static void addPasses(mlir::PassManager &passes, Level level,
   case Level::Loops:
     passes.addPass(options.gpu ? createEmitCuda() : createEmitCpu());
     break;
-  case Level::Llvm:
-    passes.addPass(createLowerLoops());
-    break;
   default:
     break;
   }

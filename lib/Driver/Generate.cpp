@@ -1,12 +1,12 @@
 //===- Generate.cpp - The levels below MLIR -------------------------------===//
 
 #include "Generate.h"
+#include "Jobs.h"
 #include "Weights/Prepare.h"
 
 #include "thunderc/CodeGen/Passes.h"
 #include "thunderc/Target/Descriptor.h"
 #include "thunderc/Target/Gpu.h"
-#include "thunderc/Target/Link.h"
 #include "thunderc/Target/RecordSection.h"
 #include "thunderc/Target/WeightsSection.h"
 
@@ -18,10 +18,6 @@ using namespace thunderc;
 
 /// Aligning the weights costs the file up to 2 MB.
 static constexpr int64_t leastBytesOnHugePages = 16 << 20;
-
-static llvm::Error untranslatable() {
-  return llvm::createStringError("the module cannot be translated to LLVM IR");
-}
 
 /// `listing` receives the LLVM IR, if that is where to stop.
 static llvm::Error compileDevice(mlir::Operation *source,
@@ -68,14 +64,14 @@ static llvm::Error compileDevice(mlir::Operation *source,
   return llvm::Error::success();
 }
 
-/// With `weightBytes`, a library has a section for so many.
+/// Returns a listing, or for a library, its first object. With `weightBytes`,
+/// that has a section for so many.
 static llvm::Expected<std::string>
-generateOne(mlir::ModuleOp module, const Cpu &cpu, const Options &options,
-            std::optional<int64_t> weightBytes, StringRef record = "") {
+compileProgram(mlir::ModuleOp module, const Cpu &cpu, const Options &options,
+               std::optional<int64_t> weightBytes, StringRef record = "") {
   mlir::FailureOr<Signature> signature = Signature::read(module);
   llvm::LLVMContext context;
-  std::unique_ptr<llvm::Module> host =
-      mlir::translateModuleToLLVMIR(module, context, "thunderc");
+  std::unique_ptr<llvm::Module> host = translate(module, context);
   if (failed(signature) || !host)
     return untranslatable();
 
@@ -99,8 +95,7 @@ generateOne(mlir::ModuleOp module, const Cpu &cpu, const Options &options,
     addRecordSection(*host, record);
   if (options.emit == Level::Assembly)
     return cpu.compile(*host, llvm::CodeGenFileType::AssemblyFile);
-  return linkSharedLibrary(
-      {cpu.compile(*host, llvm::CodeGenFileType::ObjectFile)});
+  return cpu.compile(*host, llvm::CodeGenFileType::ObjectFile);
 }
 
 static int64_t embeddedBytes(mlir::ModuleOp prepare) {
@@ -116,18 +111,35 @@ llvm::Expected<Compiled>
 thunderc::generate(mlir::ModuleOp module, mlir::ModuleOp prepare,
                    const Cpu &cpu, const Options &options, StringRef record) {
   Compiled compiled;
-  std::optional<int64_t> weightBytes;
-  if (prepare && options.emit == Level::Library) {
-    weightBytes = options.externalWeights ? 0 : embeddedBytes(prepare);
-    llvm::Expected<Cpu> baseline = lowerPrepare(prepare, options.optimize);
-    if (!baseline)
-      return baseline.takeError();
-    if (llvm::Error error = generateOne(prepare, *baseline, {}, std::nullopt)
-                                .moveInto(compiled.prepare))
+  if (options.emit != Level::Library) {
+    if (llvm::Error error = compileProgram(module, cpu, options, std::nullopt)
+                                .moveInto(compiled.bytes))
       return error;
+    return compiled;
   }
-  if (llvm::Error error = generateOne(module, cpu, options, weightBytes, record)
-                              .moveInto(compiled.bytes))
+
+  Jobs jobs;
+  std::optional<int64_t> weightBytes;
+  std::optional<Cpu> baseline;
+  if (prepare) {
+    weightBytes = options.externalWeights ? 0 : embeddedBytes(prepare);
+    if (llvm::Error error =
+            lowerPrepare(prepare, options.optimize).moveInto(baseline))
+      return error;
+    jobs.addLibrary(
+        prepare, *baseline,
+        [&](const Cpu &own) {
+          return compileProgram(prepare, own, {}, std::nullopt);
+        },
+        compiled.prepare);
+  }
+  jobs.addLibrary(
+      module, cpu,
+      [&](const Cpu &own) {
+        return compileProgram(module, own, options, weightBytes, record);
+      },
+      compiled.bytes);
+  if (llvm::Error error = jobs.run(*module.getContext()))
     return error;
   return compiled;
 }

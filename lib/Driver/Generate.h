@@ -7,7 +7,7 @@
 
 namespace thunderc {
 
-/// Takes a module in the LLVM dialect to what the options ask for. `prepare`
+/// Takes a module of loops to what the options ask for. `prepare`
 /// may be null, and `record`, which is for --verify, empty.
 llvm::Expected<Compiled> generate(mlir::ModuleOp module, mlir::ModuleOp prepare,
                                   const Cpu &cpu, const Options &options,

@@ -35,10 +35,10 @@ function(thunderc_add_stub soname symbols)
 endfunction()
 
 thunderc_add_stub(libc.so.6
-  "mem.*|str.*|bcmp|v?snprintf|posix_memalign|free|getpid|open|read|lseek|close|realpath|mmap|munmap|madvise|__errno_location|dl(open|sym|addr|error)|pthread_mutex_(un)?lock|__cxa_(atexit|finalize)")
+  "mem.*|str.*|bcmp|v?snprintf|posix_memalign|free|getpid|syscall|open|read|lseek|close|realpath|mmap|munmap|madvise|__errno_location|dl(open|sym|addr|error)|pthread_mutex_(un)?lock|__cxa_(atexit|finalize)")
 thunderc_add_stub(libm.so.6 ".*")
 thunderc_add_stub(libmvec.so.1 ".*")
-thunderc_add_stub(libgomp.so.1 "GOMP_parallel|omp_.*[a-z]")
+thunderc_add_stub(libgomp.so.1 "GOMP_parallel_(start|end)|omp_.*[a-z]")
 
 list(TRANSFORM embedded PREPEND ${CMAKE_CURRENT_BINARY_DIR}/)
 add_custom_target(thunderc-runtime DEPENDS ${embedded})

@@ -269,6 +269,8 @@ thunderc_status Call::execute() {
       anyShared && program.aliasedEntry ? program.aliasedEntry : program.entry;
   if (thunderc_status returned = entry(pointers, memory, this))
     status = returned;
+  if (team)
+    dismissTeam(*this);
   if (status)
     return status;
 

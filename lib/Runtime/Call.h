@@ -28,6 +28,7 @@ namespace thunderc::runtime {
 namespace cuda {
 class Session;
 } // namespace cuda
+class Team;
 
 /// The runtime is compiled once for each target, so that a CPU library holds
 /// nothing for GPUs.
@@ -102,6 +103,11 @@ public:
   thunderc_weights *weights = nullptr;
   /// How many threads this call uses; 0 until that is first needed.
   int threads = 0;
+  /// Those, if more than one. A library that needs none does not link the
+  /// function, or libgomp.
+  Team *team = nullptr;
+  void (*dismissTeam)(Call &call) = nullptr;
+  Scratch teamMemory{Scratch::Threads};
 
 private:
   thunderc_status checkContext();

@@ -6,6 +6,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "Call.h"
+#include "Team.h"
 
 #include <algorithm>
 #include <atomic>
@@ -13,13 +14,13 @@
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <unistd.h>
-#include <xmmintrin.h>
 
 using namespace thunderc::runtime;
 
 extern "C" {
-void GOMP_parallel(void (*body)(void *), void *data, unsigned threads,
-                   unsigned flags);
+/// The other threads run `body`, while the caller goes on until the end.
+void GOMP_parallel_start(void (*body)(void *), void *data, unsigned threads);
+void GOMP_parallel_end();
 int omp_get_max_threads();
 int omp_get_num_threads();
 int omp_get_thread_num();
@@ -76,47 +77,37 @@ static int chooseThreads(const Call &call) {
   return std::min(wanted ? wanted : omp_get_max_threads(), mostThreads);
 }
 
-namespace {
-using Kernel = void (*)(void **buffers, int64_t begin, int64_t end);
-
-struct Work {
-  Kernel kernel;
-  void **buffers;
-  int64_t tasks;
-  /// The caller's rounding and denormal modes, without which results would
-  /// depend on the thread that computed them.
-  unsigned floatModes;
-};
-} // namespace
-
-static void runShare(void *data) {
-  const Work &work = *static_cast<Work *>(data);
-  int64_t thread = omp_get_thread_num(), threads = omp_get_num_threads();
-  int64_t each = work.tasks / threads, left = work.tasks % threads;
-  int64_t begin = thread * each + std::min(thread, left);
-  int64_t end = begin + each + (thread < left);
-  if (begin == end)
-    return;
-  unsigned ownModes = _mm_getcsr();
-  bool differ = (ownModes ^ work.floatModes) & ~_MM_EXCEPT_MASK;
-  if (differ)
-    _mm_setcsr(work.floatModes);
-  work.kernel(work.buffers, begin, end);
-  if (differ)
-    _mm_setcsr(ownModes);
+static void serve(void *team) {
+  static_cast<Team *>(team)->serve(omp_get_thread_num());
 }
 
-/// Runs the tasks from 0 up to `tasks`, a contiguous share on each thread.
-extern "C" void thunderc_rt_parallel(Call *call, Kernel kernel, void **buffers,
-                                     int64_t tasks) {
+static void dismiss(Call &call) {
+  call.team->dismiss();
+  GOMP_parallel_end();
+}
+
+/// The team lasts until the program returns, so that a call forks and joins
+/// once, however many kernels it has.
+static void assemble(Call &call) {
+  call.threads = chooseThreads(call);
+  if (call.threads == 1 ||
+      !call.teamMemory.borrow(Team::bytesFor(call.threads)))
+    return;
+  call.team = Team::create(call.teamMemory.data(), call.threads);
+  call.dismissTeam = dismiss;
+  // All threads even for few tasks: libgomp ends those that a smaller team
+  // leaves out, and has to start them again for the next.
+  GOMP_parallel_start(serve, call.team, call.threads);
+  call.team->limit(omp_get_num_threads());
+}
+
+/// Runs the tasks from 0 up to `tasks`, in ranges, on the call's threads.
+extern "C" void thunderc_rt_parallel(Call *call, Team::Kernel kernel,
+                                     void **buffers, int64_t tasks) {
   if (tasks > 1 && !call->threads)
-    call->threads = chooseThreads(*call);
-  if (tasks > 1 && call->threads > 1) {
-    // The whole team even for few tasks: libgomp ends the threads that a
-    // smaller team leaves out, and has to start them again for the next kernel.
-    Work work = {kernel, buffers, tasks, _mm_getcsr()};
-    GOMP_parallel(runShare, &work, call->threads, 0);
-  } else if (tasks > 0) {
+    assemble(*call);
+  if (tasks > 1 && call->team)
+    call->team->run(kernel, buffers, tasks);
+  else if (tasks > 0)
     kernel(buffers, 0, tasks);
-  }
 }

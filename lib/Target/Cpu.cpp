@@ -66,6 +66,15 @@ llvm::Expected<Cpu> Cpu::create(llvm::StringRef name) {
                                 llvm::CodeGenOptLevel::Default)));
 }
 
+Cpu Cpu::clone() const {
+  return Cpu(std::shared_ptr<llvm::TargetMachine>(
+      target->getTarget().createTargetMachine(
+          target->getTargetTriple(), target->getTargetCPU(),
+          target->getTargetFeatureString(), target->Options,
+          target->getRelocationModel(), target->getCodeModel(),
+          target->getOptLevel())));
+}
+
 std::string Cpu::name() const { return target->getTargetCPU().str(); }
 
 Machine Cpu::machine() const {

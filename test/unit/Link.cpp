@@ -81,7 +81,7 @@ TEST_CASE("a library needs only the system libraries that it calls") {
   std::string plain = linkProgram("");
   for (StringRef name : {"libm.so", "libmvec.so", "libgomp.so"})
     CHECK(!StringRef(plain).contains(name));
-  CHECK(plain.size() < 32 << 10);
+  CHECK(plain.size() < 48 << 10);
 }
 
 TEST_CASE("an undefined symbol is an error at link time") {

@@ -17,8 +17,8 @@
 using namespace thunderc;
 using namespace thunderc::test;
 
-/// A program whose result says, for each of 10 tasks, which task its thread's
-/// share began with.
+/// A program whose result says, for each of 10 tasks, which task its range
+/// began with.
 static std::unique_ptr<Library> sharesOfTenTasks() {
   return std::make_unique<Library>(
       R"(
@@ -48,20 +48,70 @@ static std::vector<float> shares(Library &library, int threads) {
                                          : std::vector<float>();
 }
 
-TEST_CASE("tasks are split evenly over the threads") {
+TEST_CASE("each thread's share of the tasks starts with its largest piece") {
   auto library = sharesOfTenTasks();
   CHECK(shares(*library, 1) == std::vector<float>(10, 0));
-  CHECK(shares(*library, 3) ==
-        std::vector<float>{0, 0, 0, 0, 4, 4, 4, 7, 7, 7});
+  CHECK(shares(*library, 2) ==
+        std::vector<float>{0, 0, 0, 0, 4, 5, 5, 5, 5, 9});
   CHECK(shares(*library, 12) ==
         std::vector<float>{0, 1, 2, 3, 4, 5, 6, 7, 8, 9});
   library.reset();
   CHECK(dlopen("libgomp.so.1", RTLD_LAZY | RTLD_NOLOAD) != nullptr);
 }
 
+TEST_CASE("a kernel sees all that the one before it wrote, on any threads") {
+  // Each kernel reverses the numbers, and adds one to them.
+  constexpr int kernels = 100, tasks = 37;
+  std::string body = R"(
+    %there = alloca [2 x ptr]
+    %back = alloca [2 x ptr]
+    %thereTo = getelementptr ptr, ptr %there, i64 1
+    %backTo = getelementptr ptr, ptr %back, i64 1
+    store ptr %s0, ptr %there
+    store ptr %s1, ptr %thereTo
+    store ptr %s1, ptr %back
+    store ptr %s0, ptr %backTo
+  )";
+  for (int kernel = 0; kernel < kernels; ++kernel)
+    body +=
+        std::string(
+            "call void @thunderc_rt_parallel(ptr %call, ptr @kernel, ptr ") +
+        (kernel % 2 ? "%back" : "%there") + ", i64 37)\n";
+  Slot vector = {.sizes = {tasks}, .strides = {1}};
+  Library library(R"(
+    define internal void @kernel(ptr %buffers, i64 %begin, i64 %end) {
+    entry:
+      %from = load ptr, ptr %buffers
+      %second = getelementptr ptr, ptr %buffers, i64 1
+      %to = load ptr, ptr %second
+      br label %loop
+    loop:
+      %i = phi i64 [%begin, %entry], [%next, %loop]
+      %mirrored = sub i64 36, %i
+      %source = getelementptr float, ptr %from, i64 %mirrored
+      %target = getelementptr float, ptr %to, i64 %i
+      %old = load float, ptr %source
+      %new = fadd float %old, 1.0
+      store float %new, ptr %target
+      %next = add i64 %i, 1
+      %more = icmp slt i64 %next, %end
+      br i1 %more, label %loop, label %done
+    done:
+      ret void
+    })" + function("program", 2, body),
+                  flatSignature({vector, vector}, 1));
+  for (int threads : {2, 3, 7, 40})
+    for (int call = 0; call < 10; ++call) {
+      std::vector<float> numbers(tasks);
+      library.context.threads = threads;
+      REQUIRE(library.call({Tensor(numbers.data(), {tasks})}) == THUNDERC_OK);
+      CHECK(numbers == std::vector<float>(tasks, kernels));
+    }
+}
+
 TEST_CASE("a forked child keeps all work on its one thread") {
   auto library = sharesOfTenTasks();
-  REQUIRE(shares(*library, 2).back() == 5);
+  REQUIRE(shares(*library, 2).back() == 9);
   pid_t child = fork();
   if (child == 0) {
     alarm(20);

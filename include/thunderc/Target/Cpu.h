@@ -25,6 +25,9 @@ public:
   /// `name` is `native`, a level such as `x86-64-v3`, or a CPU that LLVM knows.
   static llvm::Expected<Cpu> create(llvm::StringRef name);
 
+  /// Each thread that compiles needs its own.
+  Cpu clone() const;
+
   /// LLVM's name for it.
   std::string name() const;
   Machine machine() const;

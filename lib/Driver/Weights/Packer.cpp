@@ -8,7 +8,9 @@
 #include "thunderc/Target/Link.h"
 
 #include "llvm/ADT/ScopeExit.h"
+#include "llvm/Support/Parallel.h"
 
+#include <sys/mman.h>
 #include <unistd.h>
 
 using namespace thunderc;
@@ -78,37 +80,46 @@ llvm::Expected<Packer> Packer::create(StringRef prepare,
   return packer;
 }
 
-Error Packer::pack(OutputFile &output, uint64_t offset) const {
+/// Into a shared mapping, whose pages then leave this process. All cores take
+/// part, since most of the time goes to page faults.
+static void copyToFile(char *to, const char *from, size_t bytes) {
+  constexpr size_t pieceBytes = 4 << 20;
+  llvm::parallelFor(0, llvm::divideCeil(bytes, pieceBytes), [&](size_t piece) {
+    size_t start = piece * pieceBytes;
+    memcpy(to + start, from + start, std::min(pieceBytes, bytes - start));
+  });
+  if (bytes < pieceBytes)
+    return;
+  size_t skipped = llvm::offsetToAlignedAddr(to, llvm::Align(getpagesize()));
+  madvise(to + skipped, bytes - skipped, MADV_DONTNEED);
+}
+
+Error Packer::pack(char *packed) const {
   const thunderc_library &api = library->api();
   ArrayRef expected(api.signature->results, api.signature->num_results);
-  // What is used as it is goes from file to file, outside this process.
-  for (auto [result, place] : llvm::zip_equal(expected, offsets)) {
-    if (!(result.flags & THUNDERC_VIEW))
-      continue;
-    const thunderc_tensor &weight =
-        arguments[result.base - api.signature->arguments].as.tensor;
-    if (Error error = output.write(
-            offset + place, StringRef(static_cast<const char *>(weight.data),
-                                      runtime::spanBytes(weight))))
-      return error;
-  }
-
-  return output.edit([&](char *contents) -> Error {
-    std::vector<thunderc_value> results(expected.size());
-    for (auto [result, model, place] :
-         llvm::zip_equal(results, expected, offsets)) {
-      if (model.flags & THUNDERC_VIEW)
-        continue;
+  std::vector<thunderc_value> results(expected.size());
+  for (auto [result, model, offset] :
+       llvm::zip_equal(results, expected, offsets)) {
+    if (model.flags & THUNDERC_VIEW) {
+      const thunderc_tensor &weight =
+          arguments[model.base - api.signature->arguments].as.tensor;
+      copyToFile(packed + offset, static_cast<const char *>(weight.data),
+                 runtime::spanBytes(weight));
+    } else {
       result = {.kind = THUNDERC_TENSOR, .as = model.as};
-      result.as.tensor.data = contents + offset + place;
+      result.as.tensor.data = packed + offset;
     }
-    thunderc_context context = {.size = sizeof(context)};
-    thunderc_status status = api.call(arguments.data(), arguments.size(),
-                                      results.data(), results.size(), &context);
-    api.release(results.data(), results.size());
-    if (status == THUNDERC_OK)
-      return Error::success();
-    return llvm::createStringError(llvm::Twine("cannot pack the weights: ") +
-                                   context.message);
-  });
+  }
+  thunderc_context context = {.size = sizeof(context)};
+  thunderc_status status = api.call(arguments.data(), arguments.size(),
+                                    results.data(), results.size(), &context);
+  api.release(results.data(), results.size());
+  if (status == THUNDERC_OK)
+    return Error::success();
+  return llvm::createStringError(llvm::Twine("cannot pack the weights: ") +
+                                 context.message);
+}
+
+Error Packer::pack(OutputFile &output, uint64_t offset) const {
+  return output.edit([&](char *contents) { return pack(contents + offset); });
 }

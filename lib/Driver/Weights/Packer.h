@@ -23,6 +23,7 @@ public:
 
 private:
   llvm::Error bind(llvm::ArrayRef<WeightFile> files);
+  llvm::Error pack(char *packed) const;
 
   std::unique_ptr<LoadedLibrary> library;
   std::vector<thunderc_value> arguments;

@@ -48,7 +48,6 @@ llvm::Expected<Cpu> thunderc::lowerPrepare(mlir::ModuleOp prepare,
   passes.addPass(kernel::createScheduleKernels());
   passes.addPass(kernel::createPlanMemory());
   passes.addPass(createEmitCpu());
-  passes.addPass(createLowerLoops());
   if (failed(passes.run(prepare)))
     return llvm::createStringError("cannot compile the packing of weights");
   return cpu;

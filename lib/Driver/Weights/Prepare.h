@@ -18,7 +18,7 @@ using Prepare = mlir::OwningOpRef<mlir::ModuleOp>;
 Prepare setAside(mlir::ModuleOp module);
 std::unique_ptr<mlir::Pass> createSetAside(Prepare &prepare);
 
-/// Takes it to the LLVM dialect, and returns the CPU that it is then meant for.
+/// Takes it to loops, and returns the CPU that it is then meant for.
 llvm::Expected<Cpu> lowerPrepare(mlir::ModuleOp prepare, bool optimize);
 
 } // namespace thunderc

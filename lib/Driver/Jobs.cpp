@@ -1,0 +1,93 @@
+//===- Jobs.cpp - Code generation on all cores ----------------------------===//
+
+#include "Jobs.h"
+#include "Partition.h"
+
+#include "thunderc/CodeGen/Passes.h"
+#include "thunderc/Target/Link.h"
+
+#include "mlir/Pass/PassManager.h"
+#include "mlir/Target/LLVMIR/Export.h"
+#include "llvm/IR/Module.h"
+#include "llvm/Support/ThreadPool.h"
+
+using namespace thunderc;
+using llvm::SmallVector;
+using llvm::StringRef;
+
+llvm::Error thunderc::untranslatable() {
+  return llvm::createStringError("the module cannot be translated to LLVM IR");
+}
+
+std::unique_ptr<llvm::Module> thunderc::translate(mlir::ModuleOp module,
+                                                  llvm::LLVMContext &context) {
+  mlir::PassManager passes(module.getContext());
+  passes.enableVerifier(false);
+  passes.addPass(createLowerLoops());
+  if (failed(passes.run(module)))
+    return nullptr;
+  return mlir::translateModuleToLLVMIR(module, context, "thunderc");
+}
+
+static llvm::Expected<std::string> compileKernels(mlir::ModuleOp part,
+                                                  const Cpu &cpu) {
+  llvm::LLVMContext context;
+  std::unique_ptr<llvm::Module> module = translate(part, context);
+  if (!module)
+    return untranslatable();
+  cpu.optimize(*module);
+  return cpu.compile(*module, llvm::CodeGenFileType::ObjectFile);
+}
+
+void Jobs::addLibrary(mlir::ModuleOp module, const Cpu &cpu, Compile first,
+                      std::string &library) {
+  for (mlir::OwningOpRef<mlir::ModuleOp> &owner : splitOffKernels(module)) {
+    mlir::ModuleOp part = *parts.emplace_back(std::move(owner));
+    jobs.push_back({.ops = countOps(part),
+                    .cpu = &cpu,
+                    .compile = std::bind_front(compileKernels, part),
+                    .library = &library});
+  }
+  jobs.push_back({.ops = countOps(module),
+                  .cpu = &cpu,
+                  .compile = std::move(first),
+                  .library = &library});
+}
+
+void Jobs::compileAll(mlir::MLIRContext &context) {
+  auto compile = [](Job &job, const Cpu &cpu) {
+    if (llvm::Error error = job.compile(cpu).moveInto(job.object))
+      job.error = toString(std::move(error));
+  };
+  if (jobs.size() == 1)
+    return compile(jobs.front(), *jobs.front().cpu);
+
+  // Threads may not load dialects.
+  mlir::DialectRegistry needed;
+  createLowerLoops()->getDependentDialects(needed);
+  context.appendDialectRegistry(needed);
+  for (llvm::StringRef name : needed.getDialectNames())
+    context.getOrLoadDialect(name);
+  context.enableMultithreading();
+  // The largest first, so that the threads end together.
+  auto order = llvm::to_vector(llvm::make_pointer_range(jobs));
+  llvm::sort(order, [](Job *a, Job *b) { return a->ops > b->ops; });
+  llvm::ThreadPoolTaskGroup group(context.getThreadPool());
+  for (Job *job : order)
+    group.async([&, job] { compile(*job, job->cpu->clone()); });
+  group.wait();
+}
+
+llvm::Error Jobs::run(mlir::MLIRContext &context) {
+  compileAll(context);
+  llvm::MapVector<std::string *, SmallVector<StringRef>> libraries;
+  for (const Job &job : jobs) {
+    if (!job.error.empty())
+      return llvm::createStringError(job.error);
+    libraries[job.library].push_back(job.object);
+  }
+  for (auto &[library, objects] : libraries)
+    if (llvm::Error error = linkSharedLibrary(objects).moveInto(*library))
+      return error;
+  return llvm::Error::success();
+}

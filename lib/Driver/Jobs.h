@@ -1,0 +1,47 @@
+//===- Jobs.h - Code generation on all cores --------------------*- C++ -*-===//
+
+#ifndef THUNDERC_DRIVER_JOBS_H
+#define THUNDERC_DRIVER_JOBS_H
+
+#include "thunderc/Target/Cpu.h"
+
+#include "mlir/IR/BuiltinOps.h"
+
+namespace llvm {
+class LLVMContext;
+} // namespace llvm
+
+namespace thunderc {
+
+/// Takes a module of loops to LLVM IR. Null on failure.
+std::unique_ptr<llvm::Module> translate(mlir::ModuleOp module,
+                                        llvm::LLVMContext &context);
+llvm::Error untranslatable();
+
+/// Compiles the objects of one or more libraries, and links them.
+class Jobs {
+public:
+  using Compile = std::function<llvm::Expected<std::string>(const Cpu &)>;
+
+  /// `first` compiles what stays in the module, and `library` receives it all.
+  void addLibrary(mlir::ModuleOp module, const Cpu &cpu, Compile first,
+                  std::string &library);
+  llvm::Error run(mlir::MLIRContext &context);
+
+private:
+  struct Job {
+    size_t ops;
+    const Cpu *cpu;
+    Compile compile;
+    std::string *library;
+    std::string object, error;
+  };
+  void compileAll(mlir::MLIRContext &context);
+
+  std::vector<mlir::OwningOpRef<mlir::ModuleOp>> parts;
+  std::vector<Job> jobs;
+};
+
+} // namespace thunderc
+
+#endif // THUNDERC_DRIVER_JOBS_H

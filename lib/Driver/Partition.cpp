@@ -1,0 +1,71 @@
+//===- Partition.cpp - Kernels in modules of their own --------------------===//
+
+#include "Partition.h"
+
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "llvm/ADT/SetVector.h"
+
+using namespace thunderc;
+using mlir::Operation;
+namespace LLVM = mlir::LLVM;
+
+/// Starting on a part costs about as much as compiling 100 ops.
+static constexpr size_t leastOpsPerPart = 600;
+
+size_t thunderc::countOps(Operation *root) {
+  size_t count = 0;
+  root->walk([&](Operation *) { ++count; });
+  return count;
+}
+
+/// Gives a part the constants that it uses, and declares the functions.
+static void declareImports(mlir::ModuleOp part,
+                           const mlir::SymbolTable &symbols) {
+  llvm::SmallSetVector<Operation *, 8> imports;
+  part.walk([&](Operation *op) {
+    mlir::FlatSymbolRefAttr name;
+    if (auto call = dyn_cast<LLVM::CallOp>(op))
+      name = call.getCalleeAttr();
+    else if (auto address = dyn_cast<LLVM::AddressOfOp>(op))
+      name = address.getGlobalNameAttr();
+    Operation *symbol = name ? symbols.lookup(name.getAttr()) : nullptr;
+    if (symbol && symbol->getParentOp() != part)
+      imports.insert(symbol);
+  });
+  for (Operation *symbol : imports)
+    part.push_back(isa<LLVM::LLVMFuncOp>(symbol) ? symbol->cloneWithoutRegions()
+                                                 : symbol->clone());
+}
+
+std::vector<mlir::OwningOpRef<mlir::ModuleOp>>
+thunderc::splitOffKernels(mlir::ModuleOp module) {
+  mlir::SymbolTable symbols(module);
+  auto kernels = llvm::filter_to_vector(
+      module.getOps<LLVM::LLVMFuncOp>(), [](LLVM::LLVMFuncOp function) {
+        return function.getLinkage() == LLVM::Linkage::Internal;
+      });
+  std::vector<mlir::OwningOpRef<mlir::ModuleOp>> parts;
+  llvm::SmallVector<LLVM::LLVMFuncOp> pending;
+  size_t left = countOps(module), ops = 0;
+  for (LLVM::LLVMFuncOp kernel : kernels) {
+    pending.push_back(kernel);
+    ops += countOps(kernel);
+    if (ops < leastOpsPerPart || left - ops < leastOpsPerPart)
+      continue;
+    parts.emplace_back(mlir::ModuleOp::create(module.getLoc()));
+    for (LLVM::LLVMFuncOp function : std::exchange(pending, {}))
+      function->moveBefore(parts.back()->getBody(), parts.back()->end());
+    left -= std::exchange(ops, 0);
+  }
+  if (parts.empty())
+    return parts;
+
+  for (LLVM::LLVMFuncOp kernel : kernels) {
+    kernel.setLinkage(LLVM::Linkage::External);
+    kernel.setVisibility_(LLVM::Visibility::Hidden);
+  }
+  declareImports(module, symbols);
+  for (mlir::OwningOpRef<mlir::ModuleOp> &part : parts)
+    declareImports(*part, symbols);
+  return parts;
+}

@@ -1,0 +1,20 @@
+//===- Partition.h - Kernels in modules of their own ------------*- C++ -*-===//
+
+#ifndef THUNDERC_DRIVER_PARTITION_H
+#define THUNDERC_DRIVER_PARTITION_H
+
+#include "mlir/IR/BuiltinOps.h"
+
+namespace thunderc {
+
+/// Moves kernels out of a module of loops, into parts that can be compiled at
+/// the same time and then linked. The parts follow from the module alone, not
+/// from the number of cores. A small module gives none.
+std::vector<mlir::OwningOpRef<mlir::ModuleOp>>
+splitOffKernels(mlir::ModuleOp module);
+
+size_t countOps(mlir::Operation *root);
+
+} // namespace thunderc
+
+#endif // THUNDERC_DRIVER_PARTITION_H

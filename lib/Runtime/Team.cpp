@@ -1,0 +1,102 @@
+//===- Team.cpp - Threads that stay for a whole call ----------------------===//
+
+#include "Team.h"
+
+#include <algorithm>
+#include <climits>
+#include <linux/futex.h>
+#include <new>
+#include <sys/syscall.h>
+#include <unistd.h>
+#include <x86intrin.h>
+
+using namespace thunderc::runtime;
+
+/// Where the pieces of a share end, in sixteenths. Products reuse data within
+/// a range of tasks, so most of a share is one piece.
+static constexpr int64_t pieceEnds[] = {0, 12, 14, 15, 16};
+static constexpr uint32_t piecesPerShare = std::size(pieceEnds) - 1;
+/// Longer than most steps that run on one thread, and far shorter than the
+/// system's time slice.
+static constexpr uint64_t spinCycles = 1 << 19;
+/// Only the calling thread looks at every share: if all did, the traffic would
+/// grow with the square of their number.
+static constexpr int mostSharesVisited = 4;
+
+void Counter::add(uint32_t amount) {
+  value += amount;
+  if (sleepers != 0)
+    syscall(SYS_futex, &value, FUTEX_WAKE_PRIVATE, INT_MAX);
+}
+
+uint32_t Counter::waitPast(uint32_t seen) {
+  for (uint64_t start = __rdtsc(); get() == seen;) {
+    _mm_pause();
+    if (__rdtsc() - start < spinCycles)
+      continue;
+    ++sleepers;
+    syscall(SYS_futex, &value, FUTEX_WAIT_PRIVATE, seen, nullptr);
+    --sleepers;
+  }
+  return get();
+}
+
+Team::Team(int threads) : size(threads), floatModes(_mm_getcsr()) {
+  for (int thread = 0; thread < threads; ++thread)
+    shares()[thread].claimed.store(0, std::memory_order_relaxed);
+}
+
+Team *Team::create(void *memory, int threads) {
+  return new (__builtin_align_up(memory, apartBytes)) Team(threads);
+}
+
+/// Runs the pieces of a share that nobody has claimed.
+void Team::finishShare(int owner, uint32_t limit) {
+  std::atomic<uint32_t> &claimed = shares()[owner].claimed;
+  uint32_t done = 0, next = claimed.load(std::memory_order_relaxed);
+  // A thread that comes late finds the count past its limit.
+  while (static_cast<int32_t>(limit - next) > 0) {
+    if (!claimed.compare_exchange_weak(next, next + 1))
+      continue;
+    int64_t each = tasks / size, left = tasks % size;
+    int64_t start = owner * each + std::min<int64_t>(owner, left);
+    int64_t length = each + (owner < left);
+    const int64_t *ends = pieceEnds + next++ % piecesPerShare;
+    int64_t begin = (length * ends[0] + 15) / 16,
+            end = (length * ends[1] + 15) / 16;
+    if (begin != end)
+      kernel(buffers, start + begin, start + end);
+    ++done;
+  }
+  if (done != 0)
+    finished.add(done);
+}
+
+void Team::run(Kernel next, void **nextBuffers, int64_t nextTasks) {
+  uint32_t limit = released.get() + piecesPerShare, all = limit * size;
+  kernel = next;
+  buffers = nextBuffers;
+  tasks = nextTasks;
+  released.add(piecesPerShare);
+  finishShare(0, limit);
+  for (int owner = size - 1; owner > 0 && finished.get() != all; --owner)
+    finishShare(owner, limit);
+  for (uint32_t seen = finished.get(); seen != all;)
+    seen = finished.waitPast(seen);
+}
+
+void Team::dismiss() {
+  isDismissed.store(true, std::memory_order_relaxed);
+  released.add(piecesPerShare);
+}
+
+void Team::serve(int thread) {
+  unsigned ownModes = _mm_getcsr();
+  _mm_setcsr(floatModes);
+  for (uint32_t limit = released.waitPast(0);
+       !isDismissed.load(std::memory_order_relaxed);
+       limit = released.waitPast(limit))
+    for (int step = 0; step < std::min(size, mostSharesVisited); ++step)
+      finishShare((thread + step) % size, limit);
+  _mm_setcsr(ownModes);
+}
