@@ -65,6 +65,8 @@ NestOp remapAxes(NestOp nest, ArrayRef<Expr> extents, ArrayRef<Expr> positions);
 
 /// What the collapse-axes pass does to one nest. It may be replaced.
 NestOp collapseAxes(NestOp nest);
+/// The same without splitting any axis.
+NestOp joinAxes(NestOp nest);
 
 } // namespace thunderc::kernel
 

@@ -7,6 +7,7 @@
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "llvm/ADT/StringExtras.h"
 
 using namespace thunderc;
 using namespace thunderc::codegen;
@@ -21,6 +22,22 @@ static constexpr int64_t streamAheadBytes = 2048;
 
 static Value advance(Builder &b, Value base, mlir::Type element, Value offset) {
   return LLVM::GEPOp::create(b, base.getType(), element, base, offset);
+}
+
+/// An empty instruction across which LLVM moves no load.
+static void fence(Builder &b, StringRef clobbers = "") {
+  LLVM::InlineAsmOp::create(b, mlir::TypeRange(), ValueRange(), "", clobbers,
+                            /*has_side_effects=*/true, /*is_align_stack=*/false,
+                            LLVM::TailCallKind::None, nullptr, nullptr);
+}
+
+/// Tells LLVM that no vector register survives. It would otherwise keep the
+/// constants of the code after a product in registers, and spill the sums.
+static void freeRegisters(Builder &b) {
+  SmallVector<std::string> clobbers;
+  for (int number = 0; number < 32; ++number)
+    clobbers.push_back("~{xmm" + std::to_string(number) + "}");
+  fence(b, llvm::join(clobbers, ","));
 }
 
 /// The load that has all of a right operand's axes.
@@ -179,6 +196,9 @@ Values Tiles::multiplyTile(const Point &point, const Block &block,
         prefetch(at, run.place + first, terms);
       Values sums = before;
       for (int64_t term = 0; term < terms; term += least) {
+        // Loaded early, the next term's operands would push out the sums.
+        if (term != 0)
+          fence(k.b);
         Expr offset = first + term;
         bind(at, inner, run.begin + offset);
         Values rights;
@@ -212,6 +232,7 @@ Values Tiles::multiplyTile(const Point &point, const Block &block,
     return forTerms(start, run, isShort ? run.count.hint() : unrolled * least,
                     carried, addTerms);
   };
+  freeRegisters(k.b);
   Value zero =
       k.elements.constant(identityOf(Combiner::Sum, dtype, k.b.getContext()),
                           dtype, withLanes(k.b.getI64Type(), lanes));

@@ -5,6 +5,8 @@
 #include "NestBuilder.h"
 #include "Schedules/Schedules.h"
 
+#include "thunderc/Kernel/Product.h"
+
 using namespace thunderc;
 using namespace thunderc::kernel;
 using llvm::createStringError;
@@ -60,6 +62,14 @@ static void dropInternalStores(NestOp merged, NestOp first, NestOp second) {
       store.erase();
 }
 
+/// Whether the nest multiplies a matrix, if only by a vector.
+static bool isProduct(const Analysis &nest) {
+  return llvm::any_of(llvm::seq(nest.rank()), [&](int64_t axis) {
+    std::optional<Product> product = Product::of(nest, axis);
+    return product && !product->isDepthwise();
+  });
+}
+
 static llvm::Error checkWorth(const Analysis &merged, const Analysis &first,
                               const Analysis &second, const Machine &machine) {
   if (merged.accesses.size() > mostAccesses ||
@@ -83,6 +93,8 @@ static llvm::Error checkWorth(const Analysis &merged, const Analysis &first,
       return llvm::Error::success();
     apart += costAlong(*part, machine, own->axis);
   }
+  if ((isProduct(first) || isProduct(second)) && !isProduct(merged))
+    return createStringError("a matrix would no longer be read in one pass");
   // A small nest is not worth a call of its own at any price.
   if (isWorthThreads(merged, machine) &&
       plan->kind != ScheduleKind::Transpose &&

@@ -107,7 +107,8 @@ static Tiling chooseTile(const Product &product, const Machine &machine) {
 
   Tiling best{product, lanes, 1, 1, INFINITY};
   for (int64_t vectors = 1; vectors <= machine.vectorRegisters / 4; ++vectors) {
-    int64_t spare = machine.vectorRegisters - vectors - 2 + machine.hasFma;
+    // Besides the operands, one register stays free, or LLVM spills sums.
+    int64_t spare = machine.vectorRegisters - vectors - 3 + machine.hasFma;
     int64_t tiles = divideCeilSigned(rows, std::min(spare / vectors, mostRows));
     double panels =
         sizeOf(product, product.outer) *

@@ -89,8 +89,9 @@ static SmallVector<int64_t> memoryOrder(const Analysis &analysis) {
   return order;
 }
 
-NestOp kernel::collapseAxes(NestOp nest) {
-  nest = splitAxes(nest);
+NestOp kernel::collapseAxes(NestOp nest) { return joinAxes(splitAxes(nest)); }
+
+NestOp kernel::joinAxes(NestOp nest) {
   Analysis analysis(nest);
   AxisSet ordered = analysis.orderedAxes(), taken = 0;
 

@@ -66,6 +66,9 @@ static void packPanels(NestOp nest, const Machine &machine,
   for (Value load : loads)
     packPanels(nest, *tiling, load);
   eraseDeadOps(*nest.getBody());
+  // Taps and channels may now be one run.
+  if (product.terms.size() > 1)
+    joinAxes(nest);
 }
 
 namespace {
