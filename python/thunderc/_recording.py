@@ -10,6 +10,7 @@ from torch._subclasses import fake_tensor
 from torch.utils import _pytree as pytree
 
 from ._errors import TraceError
+from ._known import KnownValues, written_by
 from ._shadows import Call, DryRun, Layout, Shadow, escaped, place
 
 aten = torch.ops.aten
@@ -81,6 +82,8 @@ class _Recorder(DryRun):
         self.nodes: dict[Origin, torch.fx.Node] = {}
         self._fake_mode = fake_tensor.FakeTensorMode(allow_fallback_kernels=False)
         self._fakes: dict[Origin, torch.Tensor] = {}
+        self._known = KnownValues(self.steps, Origin)
+        self._numpy_memory: list[torch.UntypedStorage] = []
         # Tensors hash by identity.
         self._origins: dict[torch.Tensor, Origin] = {}
 
@@ -113,52 +116,57 @@ class _Recorder(DryRun):
         except (fake_tensor.DataDependentOutputException, fake_tensor.DynamicOutputShapeException):
             raise self.needs_values(op) from None
 
-    def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        given, op = (args, kwargs or {}), func
-        if func is aten.lift_fresh.default and not isinstance(args[0], Shadow):
-            literal = args[0].clone()
-            self.add_input(Origin(repr(literal), Layout.of_input(literal), literal=literal), args[0])
-            op = aten.clone.default
-        operands = pytree.tree_map_only(torch.Tensor, self.origin_of, given)
-        restrides = torch.Tag.inplace_view in func.tags and func is not aten.detach_.default
-        if restrides:
-            if operands[0][0] in self.inputs or func.overloadpacket in (
-                aten.resize_,
-                aten.resize_as_,
-                aten.set_,
-            ):
-                raise self.fail(
-                    TraceError(f"{place()}: {func} changes the layout of an input, or its memory")
-                )
-            # Earlier nodes keep the layout that they had.
-            self._fakes[operands[0][0]] = self._infer(aten.alias.default, (operands[0][:1], {}))
+    def _prepare_writes(self, func: Any, args: Any, kwargs: Any) -> bool:
+        """Returns whether the operation changes its first operand's layout."""
+        for origin in filter(None, written_by(func, args, kwargs)):
+            if self._fakes[origin].untyped_storage() in self._numpy_memory:
+                raise self.fail(TraceError(f"{place()}: {func} writes to a NumPy array"))
+        if torch.Tag.inplace_view not in func.tags or func is aten.detach_.default:
+            return False
+        if args[0] in self.inputs or func.overloadpacket in (aten.resize_, aten.resize_as_, aten.set_):
+            raise self.fail(TraceError(f"{place()}: {func} changes the layout of an input, or its memory"))
+        # Earlier nodes keep the layout that they had.
+        self._fakes[args[0]] = self._infer(aten.alias.default, (args[:1], {}))
+        return True
 
-        inferred = self._infer(op, operands)
+    def _add_node(self, op: Any, given: Any, operands: Any, inferred: Any) -> tuple[Any, Any]:
+        """Returns the operation's result for the record, and for the function."""
         fakes, structure = pytree.tree_flatten(inferred)
         node = self.graph.call_function(op, *pytree.tree_map_only(Origin, self.nodes.__getitem__, operands))
-        written = {
-            self._fakes[origin]: (origin, tensor)
-            for origin, tensor in zip(pytree.tree_leaves(operands), pytree.tree_leaves(given), strict=True)
-            if func._schema.is_mutable and isinstance(origin, Origin)
-        }
+        pairs = zip(written_by(op, *operands), written_by(op, *given), strict=True)
+        written = {self._fakes[origin]: (origin, tensor) for origin, tensor in pairs if origin}
         recorded, results = list(fakes), list(fakes)
         for index, fake in enumerate(fakes):
             if not isinstance(fake, torch.Tensor):
                 continue
             name = "the result" if fake is inferred else f"result {index}"
-            origin = Origin(f"{name} of operation {len(self.steps) + 1} ({func})", Layout.of(fake))
+            origin = Origin(f"{name} of operation {len(self.steps) + 1} ({op})", Layout.of(fake))
             origin, tensor = written.get(fake) or (origin, Shadow.make(origin.layout))
             item = node if fake is inferred else self.graph.call_function(operator.getitem, (node, index))
             self._define(origin, item, fake)
             self._origins[tensor] = origin
             recorded[index], results[index] = origin, tensor
-        if not func._schema.is_mutable and isinstance(inferred, int):
-            self.graph.erase_node(node)
+        return pytree.tree_unflatten(recorded, structure), pytree.tree_unflatten(results, structure)
 
+    def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        given = (args, kwargs or {})
+        is_literal = func is aten.lift_fresh.default and not isinstance(args[0], Shadow)
+        if is_literal:
+            literal = args[0].clone()
+            self.add_input(Origin(repr(literal), Layout.of_input(literal), literal=literal), args[0])
+        operands = pytree.tree_map_only(torch.Tensor, self.origin_of, given)
+        restrides = self._prepare_writes(func, *operands)
+
+        op = aten.clone.default if is_literal else func
+        known = self._known.get(operands[0][0]) if func is aten._local_scalar_dense.default else None
+        inferred = self._infer(op, operands) if known is None else known.item()
+        recorded = result = inferred
+        if not isinstance(inferred, (int, float, complex)):
+            recorded, result = self._add_node(op, given, operands, inferred)
+        if is_literal and not args[0].untyped_storage().resizable():
+            self._numpy_memory.append(inferred.untyped_storage())
         new_layout = Layout.of(inferred) if restrides else None
         if new_layout:
             self.restride(args[0], new_layout)
-        self.steps.append(
-            Step(func, *operands, pytree.tree_unflatten(recorded, structure), new_layout, place())
-        )
-        return pytree.tree_unflatten(results, structure)
+        self.steps.append(Step(func, operands[0], operands[1], recorded, new_layout, place()))
+        return result

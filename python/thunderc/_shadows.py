@@ -3,6 +3,7 @@
 import contextlib
 import inspect
 import os
+import threading
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
@@ -14,6 +15,7 @@ from torch.utils._python_dispatch import TorchDispatchMode, _get_current_dispatc
 from ._errors import TraceError
 
 _LIBRARY_FOLDERS = tuple(os.path.dirname(file) + os.sep for file in (torch.__file__, __file__))
+_VENDORS_LOCK = threading.RLock()
 
 
 class Layout(NamedTuple):
@@ -125,10 +127,25 @@ def _plain_modes() -> Iterator[None]:
         torch.set_autocast_cache_enabled(cached)
 
 
+@contextlib.contextmanager
+def _no_vendor_operators() -> Iterator[None]:
+    """The compiler knows neither oneDNN's operators nor cuDNN's."""
+    with _VENDORS_LOCK:
+        before = torch._C._get_mkldnn_enabled(), torch._C._get_cudnn_enabled()
+        torch._C._set_mkldnn_enabled(False)
+        torch._C._set_cudnn_enabled(False)
+        try:
+            yield
+        finally:
+            torch._C._set_mkldnn_enabled(before[0])
+            torch._C._set_cudnn_enabled(before[1])
+
+
 class _HiddenValues(TorchFunctionMode):
     """Refuses what goes round the dispatcher. Under it, torch.nn also avoids its fused CPU-only operators."""
 
     REFUSED = frozenset(["numpy", "tolist", "__array__", "__dlpack__"])
+    OF_VENDORS = frozenset(["lstm", "gru", "rnn_tanh", "rnn_relu", "batch_norm", "instance_norm"])
 
     def __init__(self, run: "DryRun") -> None:
         super().__init__()
@@ -140,7 +157,10 @@ class _HiddenValues(TorchFunctionMode):
             raise self._run.needs_values(f"Tensor.{name}")
         if name == "__set__" and func.__self__.__name__ == "data":
             raise self._run.fail(TraceError(f"{place()}: a speculated function cannot assign to Tensor.data"))
-        return func(*args, **(kwargs or {}))
+        if isinstance(func, torch._ops.HigherOrderOperator):
+            raise self._run.fail(TraceError(f"{place()}: a speculated function cannot call {func}"))
+        with _no_vendor_operators() if name in self.OF_VENDORS else contextlib.nullcontext():
+            return func(*args, **(kwargs or {}))
 
 
 class DryRun(TorchDispatchMode):

@@ -11,6 +11,7 @@ from torch import nn
 from torch.testing import assert_close
 
 WEIGHT, TWIN = torch.ones(3), torch.ones(3)
+ARRAY = torch.ones(3).numpy()
 
 
 @pytest.fixture(autouse=True)
@@ -183,6 +184,18 @@ def test_one_tensor_passed_twice(speculate):
         tells(x, y)
 
 
+def test_a_branch_on_what_no_input_decides(speculate):
+    def function(x):
+        positions = torch.arange(len(x)) * torch.tensor(2)
+        positions[1:] -= 1
+        return lstm(x * positions[:, None])[0] if positions.sum() == 4 else x
+
+    lstm, x = nn.LSTM(2, 2), torch.randn(3, 2)
+    fast = speculate(function)
+    for _ in range(2):
+        assert_close(fast(x), function(x))
+
+
 def test_methods_and_nesting(speculate):
     class Model:
         @speculate
@@ -202,6 +215,9 @@ def test_methods_and_nesting(speculate):
         (lambda x: x * WEIGHT.tolist()[0], thunderc.TraceError, "needs a tensor's values"),
         (lambda x: WEIGHT.unsqueeze_(0), thunderc.TraceError, "changes the layout of an input"),
         (lambda x: setattr(WEIGHT, "data", x), thunderc.TraceError, "cannot assign to Tensor.data"),
+        (lambda x: torch.from_numpy(ARRAY)[1:].add_(1), thunderc.TraceError, "writes to a NumPy array"),
+        (lambda x: torch.zeros(3).add_(x)[0].item(), thunderc.TraceError, "needs a tensor's values"),
+        (lambda x: torch.ops.higher_order.cond(True, abs, abs, (x,)), thunderc.TraceError, "cannot call"),
         (lambda x: iter([x]), thunderc.TraceError, "returns an object of type list_iterator"),
         (lambda x: torch.rand_like(x), thunderc.CompileError, "unsupported operation 'aten.rand_like"),
     ],
