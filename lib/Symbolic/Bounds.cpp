@@ -1,4 +1,4 @@
-//===- Bounds.cpp - Ranges, comparisons, minimum and maximum --------------===//
+//===- Bounds.cpp - Ranges, extremes and typical values -------------------===//
 
 #include "thunderc/Symbolic/Expr.h"
 
@@ -6,6 +6,9 @@
 #include "llvm/Support/MathExtras.h"
 
 using namespace thunderc;
+
+/// What heuristics take an unknown size to be.
+static constexpr int64_t typicalSize = 256;
 
 static int64_t saturate(__int128 value) {
   return static_cast<int64_t>(
@@ -71,67 +74,82 @@ Range Expr::range() const {
   return total;
 }
 
-/// A lower bound in terms of symbols. It puts each position at the end of its
-/// range that makes its term smallest, which is how `j < n` is proved for
-/// symbolic n.
-static Expr symbolicLowerBound(const Expr &expr) {
-  Expr bound = expr.constantTerm();
+/// The two expressions of which `expr` is the larger, or with Min the smaller.
+static std::optional<std::pair<Expr, Expr>> alternativesOf(const Expr &expr,
+                                                           AtomKind kind) {
   for (const Term &term : expr.terms()) {
-    bool nonNegative = llvm::all_of(
-        term.factors, [](const Atom &atom) { return rangeOf(atom).min >= 0; });
-    Expr value = term.coefficient;
-    for (const Atom &atom : term.factors) {
-      bool isPosition = atom.kind == AtomKind::Axis ||
-                        atom.kind == AtomKind::Dynamic ||
-                        (atom.kind == AtomKind::Mod && !atom.rhs.isConstant());
-      if (!nonNegative || !isPosition)
-        value *= Expr::fromAtom(atom);
-      else if (term.coefficient > 0)
-        value = 0;
-      else
-        value *= atom.kind == AtomKind::Mod ? atom.rhs - 1 : atom.rhs;
-    }
-    bound += value;
+    const Atom &atom = term.factors.front();
+    if (term.factors.size() != 1 || atom.kind < AtomKind::Min ||
+        term.coefficient != (atom.kind == kind ? 1 : -1))
+      continue;
+    Expr rest = expr - Expr::fromAtom(atom) * term.coefficient;
+    return {{rest + atom.lhs * term.coefficient,
+             rest + atom.rhs * term.coefficient}};
   }
-  return bound;
+  return std::nullopt;
 }
 
-bool thunderc::provablyLessEqual(const Expr &a, const Expr &b) {
-  if (a.isConstant() && b.isConstant())
-    return a.constantTerm() <= b.constantTerm();
-  Range x = a.range(), y = b.range();
-  if (x.max <= y.min && x.max != Range::highest && y.min != Range::lowest)
-    return true;
-  // The difference below could wrap around.
-  constexpr Range safe{Range::lowest / 2, Range::highest / 2};
-  if (!Range{a.constantTerm(), a.constantTerm()}.isWithin(safe) ||
-      !Range{b.constantTerm(), b.constantTerm()}.isWithin(safe))
-    return false;
-  Expr difference = b - a;
-  if (difference.range().min >= 0)
-    return true;
-  bool hasSymbolicExtent = false;
-  difference.walk(
-      [&](const Atom &atom) { hasSymbolicExtent |= !atom.rhs.isConstant(); });
-  return hasSymbolicExtent && symbolicLowerBound(difference).range().min >= 0;
-}
-
-bool thunderc::provablyLess(const Expr &a, const Expr &b) {
-  return a.constantTerm() != Range::highest && provablyLessEqual(a + 1, b);
+static Expr extreme(AtomKind kind, const Expr &a, const Expr &b) {
+  auto yields = [&](const Expr &x, const Expr &to) {
+    return kind == AtomKind::Max ? provablyLessEqual(x, to)
+                                 : provablyLessEqual(to, x);
+  };
+  if (yields(b, a))
+    return a;
+  if (yields(a, b))
+    return b;
+  // So that a slice of a slice has the size of the one slice that equals it.
+  for (auto [x, y] : {std::pair(a, b), std::pair(b, a)})
+    if (auto choices = x.axes() == 0 ? alternativesOf(x, kind) : std::nullopt) {
+      if (yields(choices->first, y))
+        return extreme(kind, choices->second, y);
+      if (yields(choices->second, y))
+        return extreme(kind, choices->first, y);
+    }
+  return Expr::fromAtom({kind, 0, a < b ? b : a, a < b ? a : b});
 }
 
 Expr thunderc::min(const Expr &a, const Expr &b) {
-  if (provablyLessEqual(a, b))
-    return a;
-  if (provablyLessEqual(b, a))
-    return b;
-  return Expr::fromAtom({AtomKind::Min, 0, a < b ? b : a, a < b ? a : b});
+  return extreme(AtomKind::Min, a, b);
 }
 
 Expr thunderc::max(const Expr &a, const Expr &b) {
-  if (provablyLessEqual(a, b))
-    return b;
-  if (provablyLessEqual(b, a))
-    return a;
-  return Expr::fromAtom({AtomKind::Max, 0, a < b ? b : a, a < b ? a : b});
+  return extreme(AtomKind::Max, a, b);
+}
+
+static int64_t typicalValue(const Atom &atom) {
+  int64_t a = atom.lhs.hint(), b = atom.rhs.hint();
+  switch (atom.kind) {
+  case AtomKind::FloorDiv:
+    return llvm::divideFloorSigned(a, std::max<int64_t>(b, 1));
+  case AtomKind::Mod:
+    return llvm::mod(a, std::max<int64_t>(b, 1));
+  case AtomKind::Min:
+    return std::min(a, b);
+  case AtomKind::Max:
+    return std::max(a, b);
+  default:
+    return std::max(std::min(std::max(typicalSize, saturate(2 * __int128{a})), b), a);
+  }
+}
+
+int64_t Expr::hint() const {
+  if (isConstant())
+    return offset;
+  // Heuristics divide by sizes, multiply them, and treat 1 as special.
+  constexpr __int128 limit = int64_t{1} << 48;
+  auto plausible = [&](__int128 value, Range range) {
+    if (range.max > 0)
+      value = std::max<__int128>(value, std::min<int64_t>(range.max, 2));
+    return std::clamp(value, -limit, limit);
+  };
+  __int128 total = offset;
+  for (const Term &term : terms()) {
+    __int128 value = term.coefficient;
+    for (const Atom &atom : term.factors)
+      value = std::clamp(value * plausible(typicalValue(atom), rangeOf(atom)),
+                         -limit, limit);
+    total += value;
+  }
+  return static_cast<int64_t>(plausible(total, range()));
 }

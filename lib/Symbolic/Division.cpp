@@ -16,6 +16,25 @@ struct Split {
 };
 } // namespace
 
+static Split takeMultiples(const Expr &dividend, const Expr &divisor);
+
+/// Long division by a sum. Any quotient is right, so the one that leaves the
+/// fewest terms is taken.
+static Split divideBySum(const Expr &dividend, const Expr &divisor) {
+  Term leading = *std::ranges::max_element(
+      divisor.terms(), {}, [](const Term &t) { return t.factors.size(); });
+  Expr unit = Expr::fromTerms({leading}, 0);
+  Split best{0, dividend}, split = best;
+  constexpr int mostRounds = 4;
+  for (int round = 0; round < mostRounds; ++round) {
+    Expr part = takeMultiples(split.rest, unit).quotient;
+    split = {split.quotient + part, split.rest - part * divisor};
+    if (split.rest.terms().size() < best.rest.terms().size())
+      best = split;
+  }
+  return best;
+}
+
 /// Takes out the terms that are multiples of the divisor.
 static Split takeMultiples(const Expr &dividend, const Expr &divisor) {
   if (dividend == divisor)
@@ -23,7 +42,7 @@ static Split takeMultiples(const Expr &dividend, const Expr &divisor) {
   Term unit{{}, divisor.constantTerm()};
   if (!divisor.isConstant()) {
     if (divisor.terms().size() != 1 || divisor.constantTerm() != 0)
-      return {0, dividend};
+      return divideBySum(dividend, divisor);
     unit = divisor.terms().front();
   }
   if (unit.coefficient <= 0)
@@ -66,12 +85,15 @@ static std::optional<int64_t> onlyQuotient(const Expr &a, const Expr &b) {
 /// 0 <= rest < g. The rest then never carries into the quotient.
 static std::optional<std::pair<int64_t, Split>>
 findLowDigits(const Expr &dividend, const Expr &divisor) {
-  if (!divisor.isConstant())
-    return std::nullopt;
+  int64_t content = divisor.constantTerm();
+  for (const Term &term : divisor.terms())
+    content = term.coefficient == Range::lowest
+                  ? 1
+                  : std::gcd(content, term.coefficient);
   for (const Term &term : dividend.terms()) {
     if (term.coefficient == Range::lowest)
       continue;
-    int64_t factor = std::gcd(term.coefficient, divisor.constantTerm());
+    int64_t factor = std::gcd(term.coefficient, content);
     if (factor == 1)
       continue;
     Split split = takeMultiples(dividend, factor);
@@ -98,7 +120,8 @@ Expr thunderc::floorDiv(const Expr &a, const Expr &b) {
     return quotient +
            floorDiv(digits->second.quotient, floorDiv(b, digits->first));
   if (const Atom *inner = rest.asAtom()) {
-    if (inner->kind == AtomKind::FloorDiv && (inner->rhs * b).range().min > 0)
+    // The product of two constants may wrap around.
+    if (inner->kind == AtomKind::FloorDiv && !isNotPositive(inner->rhs * b))
       return quotient + floorDiv(inner->lhs, inner->rhs * b);
     if (inner->kind == AtomKind::Mod && provablyDivides(b, inner->rhs))
       return quotient + mod(floorDiv(inner->lhs, b), floorDiv(inner->rhs, b));

@@ -6,9 +6,6 @@
 
 using namespace thunderc;
 
-/// What heuristics take an unknown size to be.
-static constexpr int64_t typicalSize = 256;
-
 struct Expr::Sum {
   std::vector<Term> terms;
   uint64_t axes = 0;
@@ -39,35 +36,39 @@ Expr Expr::dynamic(unsigned id, const Expr &extent) {
 
 Expr Expr::fromAtom(const Atom &atom) { return fromTerms({{{atom}, 1}}, 0); }
 
+/// The terms less those of `part`, if all of those are among them.
+static std::optional<std::vector<Term>> without(ArrayRef<Term> terms,
+                                                ArrayRef<Term> part) {
+  if (!std::ranges::includes(terms, part))
+    return std::nullopt;
+  std::vector<Term> rest;
+  std::ranges::set_difference(terms, part, std::back_inserter(rest));
+  return rest;
+}
+
 /// x mod c + c * (x floordiv c) = x. This undoes a reshape of contiguous data.
 static std::optional<Expr> recombine(ArrayRef<Term> terms, int64_t offset) {
-  for (const Term &low : terms) {
-    const Atom &digit = low.factors.front();
-    if (low.factors.size() != 1 || digit.kind != AtomKind::Mod ||
-        !digit.rhs.isConstant())
-      continue;
-    Expr quotient = floorDiv(digit.lhs, digit.rhs);
-    int64_t scale = wrappingMul(low.coefficient, digit.rhs.constantTerm());
-    for (const Term &high : terms) {
-      if (high.factors.size() != 1 || high.coefficient != scale ||
-          &high == &low)
+  for (const Term &low : terms)
+    for (const Atom &digit : low.factors) {
+      if (digit.kind != AtomKind::Mod)
         continue;
-      const Atom &next = high.factors.front();
-      std::optional<Expr> whole;
-      if (const Atom *atom = quotient.asAtom(); atom && *atom == next)
-        whole = digit.lhs;
-      else if (next.kind == AtomKind::Mod && next.lhs == quotient)
-        whole = mod(digit.lhs, digit.rhs * next.rhs);
-      if (!whole)
-        continue;
-      std::vector<Term> rest;
-      for (const Term &term : terms)
-        if (&term != &low && &term != &high)
-          rest.push_back(term);
-      return Expr::fromTerms(std::move(rest), offset) +
-             *whole * low.coefficient;
+      Expr quotient = floorDiv(digit.lhs, digit.rhs);
+      Term others = low;
+      others.factors.erase(llvm::find(others.factors, digit));
+      Expr scale = Expr::fromTerms({others}, 0);
+      for (const Term &high : terms)
+        for (const Atom &next : high.factors) {
+          const Atom *atom = quotient.asAtom();
+          bool isTop = atom && *atom == next;
+          if (!isTop && (next.kind != AtomKind::Mod || next.lhs != quotient))
+            continue;
+          Expr carried = scale * digit.rhs * Expr::fromAtom(next);
+          if (auto rest = without(*without(terms, low), carried.terms()))
+            return Expr::fromTerms(std::move(*rest), offset) +
+                   scale *
+                       (isTop ? digit.lhs : mod(digit.lhs, digit.rhs * next.rhs));
+        }
     }
-  }
   return std::nullopt;
 }
 
@@ -117,15 +118,6 @@ const Atom *Expr::asAtom() const {
   return term.coefficient == 1 && term.factors.size() == 1
              ? &term.factors.front()
              : nullptr;
-}
-
-int64_t Expr::hint() const {
-  return substitute([](const Atom &variable) -> std::optional<Expr> {
-           return std::clamp(
-               typicalSize, variable.lhs.hint(),
-               std::max(variable.lhs.hint(), variable.rhs.hint()));
-         })
-      .offset;
 }
 
 void Expr::walk(function_ref<void(const Atom &)> visit) const {

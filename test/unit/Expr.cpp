@@ -19,20 +19,22 @@ struct Sample {
 };
 } // namespace
 
-static Sample draw(std::mt19937 &random, ArrayRef<Expr> extents, int depth) {
+/// An expression over axes with these extents, or over these symbols.
+static Sample draw(std::mt19937 &random, ArrayRef<Expr> extents, int depth, bool asSymbols = false) {
   auto below = [&](size_t limit) {
     return static_cast<int64_t>(random() % limit);
   };
   if (depth == 0) {
     int64_t axis = below(extents.size()), scale = below(17) - 4,
             shift = below(9) - 4;
-    return {Expr::axis(axis, extents[axis]) * scale + shift,
+    Expr variable = asSymbols ? extents[axis] : Expr::axis(axis, extents[axis]);
+    return {variable * scale + shift,
             [=](ArrayRef<Expr> at) {
               return at[axis].constantTerm() * scale + shift;
             }};
   }
-  Sample a = draw(random, extents, depth - 1),
-         b = draw(random, extents, below(depth));
+  Sample a = draw(random, extents, depth - 1, asSymbols),
+         b = draw(random, extents, below(depth), asSymbols);
   int64_t n = below(12) + 1;
   switch (below(7)) {
   case 0:
@@ -94,6 +96,54 @@ TEST_CASE("the same holds for symbolic sizes") {
   CHECK(provablyIndexes(offset, m * n));
   CHECK_FALSE(provablyIndexes(offset + 1, m * n));
   CHECK_FALSE(provablyLessEqual(m, n));
+}
+
+TEST_CASE("a reshape with symbolic sizes leaves no division") {
+  Expr l = Expr::symbol(0), m = Expr::symbol(1), n = Expr::symbol(2) + 3;
+  Expr flat = Expr::axis(0, l * m * n);
+  CHECK(floorDiv(flat, m) * m * 8 + mod(flat, m) * 8 == flat * 8);
+  CHECK(floorDiv(flat, m * n) * m * n + floorDiv(mod(flat, m * n), n) * n +
+            mod(flat, n) ==
+        flat);
+  CHECK(floorDiv(Expr::axis(0, m) * n + Expr::axis(1, n), n) ==
+        Expr::axis(0, m));
+  CHECK(floorDiv(Expr::axis(0, l * m) * 8 + Expr::axis(1, 8), m * 8) ==
+        floorDiv(Expr::axis(0, l * m), m));
+}
+
+TEST_CASE("the indices of slices with symbolic sizes are in range") {
+  Expr m = Expr::symbol(0), n = Expr::symbol(1), row = Expr::axis(0, m) * n;
+  CHECK(provablyIndexes(row + Expr::axis(1, ceilDiv(n, 2)) * 2, m * n));
+  CHECK(provablyIndexes(row + Expr::axis(1, min(n, 8)), m * n));
+  CHECK(provablyIndexes(row + Expr::axis(1, max(n - 1, 0)) + 1, m * n));
+  CHECK_FALSE(provablyIndexes(row + Expr::axis(1, max(n - 1, 0)) + 2, m * n));
+  CHECK(max(max(n - 1, 0) - 1, 0) == max(n - 2, 0));
+}
+
+TEST_CASE("what is proved and simplified with symbols is true") {
+  std::mt19937 random(1);
+  Exprs symbols{Expr::symbol(0), Expr::symbol(1, {2, 9}), Expr::symbol(2)};
+  int proofs = 0;
+  for (int trial = 0; trial < 4000; ++trial) {
+    Sample a = draw(random, symbols, trial % 3, /*asSymbols=*/true),
+           b = draw(random, symbols, trial % 2, /*asSymbols=*/true);
+    Expr divisor = symbols[1] + trial % 2;
+    Expr quotient = floorDiv(a.expr, divisor), rest = mod(a.expr, divisor);
+    bool proved = provablyLessEqual(a.expr, b.expr);
+    proofs += proved;
+    for (int probe = 0; probe < 8; ++probe) {
+      Exprs at{random() % 12, random() % 8 + 2, random() % 3};
+      auto valueOf = [&](const Expr &expr) {
+        return expr.substitute([&](const Atom &s) { return at[s.id]; });
+      };
+      INFO(a.expr.str(), " and ", b.expr.str(), " at ", str(at));
+      REQUIRE(valueOf(a.expr) == a.value(at));
+      REQUIRE(valueOf(quotient) == floorDiv(a.value(at), valueOf(divisor)));
+      REQUIRE(valueOf(rest) == mod(a.value(at), valueOf(divisor)));
+      REQUIRE((!proved || a.value(at) <= b.value(at)));
+    }
+  }
+  CHECK(proofs > 400);
 }
 
 TEST_CASE("comparisons do not wrap around") {
