@@ -28,5 +28,5 @@ endfunction()
 
 include_directories(.)
 add_custom_target(thunderc-tablegen)
-thunderc_add_dialect(Prims Attention Weights)
-thunderc_add_dialect(Kernel Attention Weights)
+thunderc_add_dialect(Prims Attention Sizes Weights)
+thunderc_add_dialect(Kernel Attention Sizes Weights)

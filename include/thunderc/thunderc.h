@@ -156,7 +156,13 @@ enum {
   THUNDERC_KEYWORDS = 1 << 12,
   /* The caller's, on an item of a dict: its key is the int that `name` spells.
    */
-  THUNDERC_INT_KEY = 1 << 13
+  THUNDERC_INT_KEY = 1 << 13,
+  /* On a result: its shape and strides lie in memory of the library's, which
+     `release` frees. */
+  THUNDERC_OWNS_SHAPE = 1 << 14,
+  /* In a signature: the size of this result depends on data, so `plan` cannot
+     give it. */
+  THUNDERC_SIZED_BY_DATA = 1 << 15
 };
 
 /* An argument or a result. All zeros is None. */
@@ -224,7 +230,16 @@ enum {
   THUNDERC_GUARDED = 1 << 0
 };
 
-/* What a library takes and gives, as values with no data. */
+/* A size that each call chooses: `s0`, or an expression such as `2*s0 + 1`. */
+typedef struct thunderc_size {
+  const char *text;
+  /* Both are included. */
+  int64_t min, max;
+} thunderc_size;
+
+/* What a library takes and gives, as values with no data. A negative entry `n`
+   of a shape or of strides stands for `sizes[-1 - n]`, and so does one in the
+   `integer` of an int that is not THUNDERC_CONSTANT. */
 typedef struct thunderc_signature {
   size_t size;
   const thunderc_value *arguments;
@@ -235,12 +250,16 @@ typedef struct thunderc_signature {
   /* What the trace returns: collections, constants and THUNDERC_RESULTs. A
      result may appear twice, or not at all if it is only the base of views. */
   const thunderc_value *returned;
+  /* 0 if it depends on the arguments' sizes; `plan` then gives it. */
   size_t workspace_size;
   /* Where the program runs. Which GPU is up to each call's tensors. */
   thunderc_device device;
   /* What it needs of the CPU, by LLVM's names: "avx2 fma". */
   const char *cpu_features;
   uint64_t flags;
+  /* The first `num_symbols` are the symbols that the arguments give. */
+  const thunderc_size *sizes;
+  size_t num_sizes, num_symbols;
 } thunderc_signature;
 
 typedef struct thunderc_library {
@@ -266,12 +285,13 @@ typedef struct thunderc_library {
 
   /* Makes every check of the machine and the arguments that `call` would, but
      needs no data. Then overwrites `results` with what `call` would give for
-     such arguments, less the data, and stores the size of the workspace. */
+     such arguments, less the data, and stores the size of the workspace. Pass
+     the results to `release` afterwards, as their shapes may be allocated. */
   thunderc_status (*plan)(const thunderc_value *arguments, size_t num_arguments,
                           thunderc_value *results, size_t num_results,
                           size_t *workspace_size, thunderc_context *context);
 
-  /* Frees the results that have THUNDERC_OWNED, and sets them to None. */
+  /* Frees the results that own memory or a shape, and sets them to None. */
   void (*release)(thunderc_value *results, size_t num_results);
 
   /* Maps a file of external weights, for any number of calls at once. With a
@@ -282,6 +302,10 @@ typedef struct thunderc_library {
                                   thunderc_context *context);
   /* No call may be using them. Does nothing for NULL. */
   void (*close_weights)(thunderc_weights *weights);
+
+  /* For making up arguments. `sizes` has a place for each of the signature's,
+     with the symbols filled in; this computes the others. */
+  thunderc_status (*evaluate)(int64_t *sizes, thunderc_context *context);
 } thunderc_library;
 
 /* Pass THUNDERC_ABI_VERSION. Returns NULL if the library does not have it. */

@@ -4,6 +4,7 @@
 #include "Loops/Indices.h"
 
 #include "thunderc/Kernel/Constants.h"
+#include "thunderc/Kernel/Sizes.h"
 #include "thunderc/Kernel/Structure.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -51,7 +52,9 @@ LLVM::LLVMFuncOp ProgramEmitter::defineKernel(mlir::Block &parent,
                 b.getType<LLVM::LLVMVoidType>(), inputs);
 }
 
-void ProgramEmitter::start(const Compiled &kernel, ValueRange values) {
+void ProgramEmitter::start(const Compiled &kernel, ValueRange given) {
+  Values values = given;
+  passSymbols(kernel.function, values);
   for (auto [k, value] : llvm::enumerate(values))
     LLVM::StoreOp::create(b, value,
                           elementOf(arguments, static_cast<int64_t>(k)));
@@ -86,6 +89,10 @@ void ProgramEmitter::emit(NestOp nest) {
   if (!kernel.function) {
     mlir::OpBuilder::InsertionGuard guard(b);
     kernel = compile(nest, buffers);
+    kernel.positions = product(nest.getExtents());
+    // A size that is negative is an error, but its check may come later.
+    for (const Expr &extent : nest.getExtents())
+      kernel.tasks *= min(max(extent + 1, 0), 1);
   }
   start(kernel, llvm::map_to_vector(buffers, [&](Value buffer) {
           return addresses.at(buffer);
@@ -136,13 +143,17 @@ LogicalResult ProgramEmitter::emit(mlir::func::FuncOp source) {
   LLVM::LLVMFuncOp function =
       define(b, *module.getBody(), source.getName(), b.getI32Type(),
              {pointer, pointer, pointer});
-  Value slots = function.getArgument(0), workspace = function.getArgument(1);
+  slots = function.getArgument(0);
+  Value workspace = function.getArgument(1);
   call = function.getArgument(2);
   // A step that is not a nest passes at most this many values.
   int64_t most = 16;
   for (auto nest : source.getOps<NestOp>())
     most = std::max(most, static_cast<int64_t>(buffersOf(nest).size()));
-  arguments = LLVM::AllocaOp::create(b, pointer, pointer, number(most));
+  arguments = LLVM::AllocaOp::create(b, pointer, pointer,
+                                     number(most + std::ssize(sizes.symbols)));
+  if (!sizes.symbols.empty())
+    symbolValues = callRuntime("thunderc_rt_symbols", pointer, call);
   for (mlir::BlockArgument slot : source.getArguments())
     addresses[slot] =
         LLVM::LoadOp::create(b, pointer, elementOf(slots, slot.getArgNumber()));
@@ -158,6 +169,7 @@ LogicalResult ProgramEmitter::emit(mlir::func::FuncOp source) {
       return step.emitError("this buffer has no place in the workspace");
     if (isa<WeightOp>(step))
       return step.emitError("this weight has not been packed");
+    reserve(step);
     if (auto gemm = dyn_cast<GemmOp>(step); gemm && failed(multiply(gemm)))
       return mlir::failure();
     if (auto op = dyn_cast<AttentionOp>(step); op && failed(attend(op)))
@@ -165,6 +177,7 @@ LogicalResult ProgramEmitter::emit(mlir::func::FuncOp source) {
     llvm::TypeSwitch<Operation *>(&step)
         .Case<NestOp, CheckOp, DataOp>([&](auto op) { emit(op); })
         .Case([&](ArgsortOp op) { sort(op); })
+        .Case([&](BindOp op) { bind(op.getValue(), op.getSymbol().front()); })
         .Case([&](AllocOp op) {
           addresses[op] = LLVM::GEPOp::create(
               b, pointer, b.getI8Type(), workspace,
@@ -183,10 +196,14 @@ LogicalResult ProgramEmitter::emit(mlir::func::FuncOp source) {
   }
   LLVM::ReturnOp::create(b, number(0, 32));
   source.erase();
-  return mlir::success();
+  return finishSizes(function);
 }
 
 LogicalResult ProgramEmitter::run() {
+  mlir::FailureOr<SizeTable> table = SizeTable::read(module);
+  if (failed(table))
+    return mlir::failure();
+  sizes = std::move(*table);
   for (auto function : llvm::to_vector(module.getOps<mlir::func::FuncOp>()))
     if (failed(emit(function)))
       return mlir::failure();

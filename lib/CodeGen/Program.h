@@ -6,6 +6,7 @@
 #include "Loops/Loops.h"
 
 #include "thunderc/Kernel/Attention.h"
+#include "thunderc/Prims/Sizes.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
@@ -33,12 +34,16 @@ protected:
     mlir::LLVM::LLVMFuncOp function;
     Expr tasks;
     int64_t threads = 0;
+    /// A nest's, for a CPU to tell whether this call is worth threads.
+    Expr positions = 0;
   };
 
   /// `buffers` become the function's parameters.
   virtual Compiled compile(kernel::NestOp nest, ArrayRef<Value> buffers) = 0;
   /// Starts a kernel on the first `count` of `arguments`.
   virtual void launch(const Compiled &kernel, int64_t count) = 0;
+  /// The i64 that a kernel gets after its first `count` values.
+  virtual Value addParameter(mlir::LLVM::LLVMFuncOp kernel, int64_t count) = 0;
   virtual void sort(kernel::ArgsortOp op) = 0;
   virtual mlir::LogicalResult multiply(kernel::GemmOp op);
   virtual mlir::LogicalResult attend(kernel::AttentionOp op);
@@ -70,6 +75,22 @@ private:
   void emit(kernel::NestOp nest);
   void emit(kernel::CheckOp op);
   void emit(kernel::DataOp op);
+
+  // ProgramSizes.cpp
+  /// Adds the values of the symbols that the kernel names.
+  void passSymbols(mlir::LLVM::LLVMFuncOp kernel, Values &values);
+  void bind(Value buffer, const Expr &symbol);
+  /// Gets memory for the buffers whose size depends on data, of the step's own
+  /// block, that it is the first to use.
+  void reserve(Operation &step);
+  mlir::LogicalResult finishSizes(mlir::LLVM::LLVMFuncOp program);
+
+  SizeTable sizes;
+  llvm::DenseMap<Operation *, SmallVector<unsigned>> symbolsOfKernel;
+  llvm::DenseSet<Value> reserved;
+  /// Numbers the blocks of results and of intermediates together.
+  std::map<std::pair<bool, int64_t>, int64_t> blocks;
+  Value slots, symbolValues;
 
   unsigned symbols = 0;
   /// Kernels by their structure: the layers of a model are compiled once.

@@ -5,6 +5,7 @@
 #include "Weights/Prepare.h"
 
 #include "thunderc/CodeGen/Passes.h"
+#include "thunderc/Prims/Sizes.h"
 #include "thunderc/Target/Descriptor.h"
 #include "thunderc/Target/Gpu.h"
 #include "thunderc/Target/RecordSection.h"
@@ -70,9 +71,10 @@ static llvm::Expected<std::string>
 compileProgram(mlir::ModuleOp module, const Cpu &cpu, const Options &options,
                std::optional<int64_t> weightBytes, StringRef record = "") {
   mlir::FailureOr<Signature> signature = Signature::read(module);
+  mlir::FailureOr<SizeTable> sizes = SizeTable::read(module);
   llvm::LLVMContext context;
   std::unique_ptr<llvm::Module> host = translate(module, context);
-  if (failed(signature) || !host)
+  if (failed(signature) || failed(sizes) || !host)
     return untranslatable();
 
   DeviceCode device;
@@ -88,7 +90,7 @@ compileProgram(mlir::ModuleOp module, const Cpu &cpu, const Options &options,
   if (options.emit == Level::Llvm)
     return listing + llvm::to_string(*host);
   addDescriptor(*host, *signature, cpu.features(),
-                options.gpu ? &device : nullptr);
+                options.gpu ? &device : nullptr, &*sizes);
   if (weightBytes)
     addWeightsSection(*host, *weightBytes >= leastBytesOnHugePages);
   if (!record.empty())

@@ -56,14 +56,11 @@ static bool belongsTo(Level level, Operation *op) {
          !isa<prims::CommitOp>(op);
 }
 
-static bool hasStaticType(Level level, Value value) {
+static bool hasLevelsType(Level level, Value value) {
   auto tensor = dyn_cast<prims::TensorType>(value.getType());
   if (auto buffer = dyn_cast<kernel::BufferType>(value.getType()))
     tensor = level == Level::Kernels ? buffer.getContent() : nullptr;
-  auto isConstant = std::mem_fn(&Expr::isConstant);
-  return tensor && llvm::all_of(tensor.getSizes(), isConstant) &&
-         llvm::all_of(tensor.getStrides(), isConstant) &&
-         (level != Level::Strides || tensor.hasStrides());
+  return tensor && (level != Level::Strides || tensor.hasStrides());
 }
 
 static bool namesOnlySlotsBelow(const Tree &tree, size_t count) {
@@ -80,15 +77,15 @@ static LogicalResult checkProgram(ModuleOp module, Level level) {
     return mlir::failure();
   StringRef name = levels()[llvm::to_underlying(level)].name;
   auto stray = module.getBody()->walk([&](Operation *op) -> mlir::WalkResult {
-    auto isStatic = [&](Value value) { return hasStaticType(level, value); };
+    auto suits = [&](Value value) { return hasLevelsType(level, value); };
     auto function = dyn_cast<mlir::func::FuncOp>(op);
     if (!belongsTo(level, op))
       return op->emitOpError("does not belong to the level '") << name << "'";
     if (level != Level::Loops &&
         !llvm::all_of(function ? ValueRange(function.getArguments())
                                : op->getResults(),
-                      isStatic))
-      return op->emitOpError("needs the level's types, with constant sizes");
+                      suits))
+      return op->emitOpError("needs the level's types");
     return mlir::success();
   });
   if (stray.wasInterrupted())

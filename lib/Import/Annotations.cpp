@@ -16,7 +16,8 @@ static syntax::Type *findArgument(syntax::Graph &graph, StringRef name) {
   auto search = [&](llvm::MutableArrayRef<syntax::Binding> bindings) {
     for (syntax::Binding &binding : bindings)
       if (binding.name == name &&
-          binding.type.kind == syntax::Type::Kind::Tensor)
+          (binding.type.kind == syntax::Type::Kind::Tensor ||
+           binding.type.kind == syntax::Type::Kind::SymbolicTensor))
         type = &binding.type;
   };
   search(graph.parameters);
@@ -67,6 +68,15 @@ void correctAnnotations(syntax::Graph &graph) {
   correctCounts(graph.body, counts);
 }
 
+static std::vector<std::string> channelsLastTexts(ArrayRef<std::string> sizes) {
+  std::vector<std::string> strides(sizes.size(), "1");
+  // From the channels to the last dimension, and from there back to the batch.
+  for (size_t inner = 1, dim = sizes.size() - 1; inner != 0;
+       inner = dim, dim = dim > 2 ? dim - 1 : 0)
+    strides[dim] = strides[inner] + "*(" + sizes[inner] + ")";
+  return strides;
+}
+
 void stateLayout(syntax::Graph &graph, StringRef option) {
   auto [name, layout] = option.split('=');
   syntax::Type *type = findArgument(graph, name);
@@ -74,14 +84,23 @@ void stateLayout(syntax::Graph &graph, StringRef option) {
     refuseAt(graph.loc, "--layout {0}: no tensor parameter is named '{1}'",
              option, name);
 
-  size_t rank = type->sizes.size();
+  bool isSymbolic = type->kind == syntax::Type::Kind::SymbolicTensor;
+  size_t rank = isSymbolic ? type->sizeTexts.size() : type->sizes.size();
+  type->strideTexts.reset();
   if (layout == "contiguous") {
     type->strides.reset();
   } else if (layout == "channels_last" || layout == "channels_last_3d") {
     if (rank != 5 && (rank != 4 || layout.ends_with("3d")))
       refuseAt(type->loc, "--layout {0}: '{1}' has {2} dimensions", option,
                name, rank);
-    type->strides = channelsLastStrides(type->sizes);
+    if (isSymbolic)
+      type->strideTexts = channelsLastTexts(type->sizeTexts);
+    else
+      type->strides = channelsLastStrides(type->sizes);
+  } else if (isSymbolic) {
+    type->strideTexts.emplace();
+    for (StringRef text : llvm::split(layout.trim("[]"), ','))
+      type->strideTexts->push_back(text.str());
   } else {
     type->strides.emplace();
     for (StringRef text : llvm::split(layout.trim("[]()"), ',')) {

@@ -1,6 +1,7 @@
 //===- Boundary.cpp - A program's arguments and results -------------------===//
 
 #include "Boundary.h"
+#include "Sizes/Scope.h"
 
 namespace thunderc::importer {
 
@@ -27,13 +28,8 @@ Boundary::~Boundary() { current = nullptr; }
 
 Object Boundary::argument(const syntax::Binding &binding, Tree &tree) {
   using Kind = syntax::Type::Kind;
-  const syntax::Type &type = binding.type;
+  syntax::Type type = SizeScope::current().resolve(binding);
   tree.name = binding.name;
-  if (type.kind == Kind::SymbolicTensor)
-    refuseAt(type.loc,
-             "'{0}' has a symbolic size, which is not supported; trace with "
-             "static shapes",
-             binding.name);
   if (type.kind == Kind::Constant) {
     tree.constant = type.constant;
     return fromLiteral(type.constant);
@@ -43,18 +39,20 @@ Object Boundary::argument(const syntax::Binding &binding, Tree &tree) {
     return OpaqueArgument{&tree};
   }
 
+  Exprs sizes = type.kind == Kind::Tensor ? type.sizes : Exprs();
   llvm::Expected<prims::TensorType> checked = prims::checkedType(
-      function.getContext(), type.dtype, type.sizes, type.strides);
+      function.getContext(), type.dtype, sizes, type.strides);
   if (!checked)
     refuseAt(type.loc, "{0}: {1}", binding.name, toString(checked.takeError()));
   tree.kind =
       type.kind == Kind::Tensor ? Tree::Kind::Tensor : Tree::Kind::Number;
   tree.slot = function.front().getNumArguments();
-  Tensor tensor =
-      function.front().addArgument(checked->withStrides(type.strides.value_or(
-                                       contiguousStrides(type.sizes))),
-                                   function.getLoc());
-  return type.kind == Kind::Tensor ? tensor : tensor.item();
+  Tensor tensor = function.front().addArgument(
+      checked->withStrides(type.strides.value_or(contiguousStrides(sizes))),
+      function.getLoc());
+  return type.kind == Kind::Tensor ? tensor
+                                   : SizeScope::current().declareNumber(
+                                         binding, type, tensor, tree.slot);
 }
 
 SmallVector<Object, 2> Boundary::unpack(Tree &tree,

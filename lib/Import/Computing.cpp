@@ -1,5 +1,6 @@
 //===- Computing.cpp - Arithmetic, reductions and checks on Tensor --------===//
 
+#include "Sizes/Sizes.h"
 #include "Tensor.h"
 
 namespace thunderc::importer {
@@ -93,17 +94,23 @@ std::pair<Tensor, Tensor> varMean(const Tensor &x, ArrayRef<int64_t> dims,
 Tensor cat(ArrayRef<Tensor> pieces, int64_t dim) {
   DType dtype = commonType(pieces);
   require(pieces.front().rank() > 0, "a 0-d tensor cannot be concatenated");
-  return builder().cat(
-      llvm::map_to_vector(
-          pieces, [&](const Tensor &piece) { return piece.to(dtype).value(); }),
-      wrapDim(dim, pieces.front().rank()));
+  dim = wrapDim(dim, pieces.front().rank());
+  auto fitted = [&](const Tensor &piece) {
+    Exprs sizes(piece.shape());
+    for (auto [k, size, first] :
+         llvm::zip(dimRange(0, piece.rank()), sizes, pieces.front().shape()))
+      if (k != dim && demandEqual(size, first))
+        size = first;
+    return withSizes(piece.to(dtype), sizes).value();
+  };
+  return builder().cat(llvm::map_to_vector(pieces, fitted), dim);
 }
 
 Tensor checkedIndex(const Tensor &index, const Expr &size, bool wrapNegative) {
   Tensor wide = index.to(DType::I64);
   builder().check(
       (wide >= (wrapNegative ? -size : 0)) & (wide < size), FailureKind::Index,
-      "index {} is out of bounds for a dimension of size " + size.str(), wide);
+      "index {} is out of bounds for a dimension of size " + spelt(size), wide);
   return wrapNegative ? where(wide < 0, wide + size, wide) : wide;
 }
 

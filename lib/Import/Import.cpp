@@ -7,6 +7,7 @@
 #include "Interpreter.h"
 #include "Places.h"
 #include "Record.h"
+#include "Sizes/Scope.h"
 #include "Syntax/Json.h"
 #include "Syntax/Lines.h"
 
@@ -111,7 +112,10 @@ Imported::Imported(llvm::SourceMgr &sources, mlir::MLIRContext &context,
       stateLayout(graph, layout);
     refusals = findUnsupported(graph);
     if (refusals.empty())
-      module = buildModule(program, at, journal);
+      module = SizeScope::run(options, program.computation.loc, [&] {
+        journal = Journal();
+        return buildModule(program, at, journal);
+      });
   } catch (const Conflict &conflict) {
     mlir::emitError(at(conflict.loc), conflict.message)
             .attachNote(at(conflict.other.loc))

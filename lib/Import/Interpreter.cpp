@@ -6,6 +6,7 @@
 #include "Callee.h"
 #include "Guards.h"
 #include "Record.h"
+#include "Sizes/Scope.h"
 
 #include "llvm/ADT/StringSet.h"
 #include "llvm/Support/SaveAndRestore.h"
@@ -91,14 +92,23 @@ auto at(llvm::SMLoc loc, StringRef operation, F step) {
 
 void checkAnnotation(const syntax::Binding &binding, const Object &value) {
   const syntax::Type &type = binding.type;
-  if (type.kind != syntax::Type::Kind::Tensor)
+  bool isSymbolic = type.kind == syntax::Type::Kind::SymbolicTensor;
+  if (type.kind != syntax::Type::Kind::Tensor && !isSymbolic)
     return;
+  // Tracing assumed more than the text says, so symbolic forms may differ.
+  auto mayEqual = [](const Expr &a, const Expr &b) {
+    return !provablyLess(a, b) && !provablyLess(b, a);
+  };
   const auto *tensor = value.getIf<Tensor>();
   if (!tensor || tensor->dtype() != type.dtype ||
-      tensor->shape() != ArrayRef(type.sizes))
+      (isSymbolic ? tensor->shape().size() != type.sizeTexts.size()
+                  : !llvm::all_of_zip(tensor->shape(), type.sizes, mayEqual)))
     refuseAt(type.loc,
              "'{0}' is annotated with dtype {1} and shape {2}, but it is {3}",
-             binding.name, type.dtype, type.sizes, value.describe());
+             binding.name, type.dtype,
+             isSymbolic ? "[" + llvm::join(type.sizeTexts, ", ") + "]"
+                        : str(type.sizes),
+             value.describe());
 }
 
 /// The names of one graph.
@@ -166,8 +176,12 @@ private:
     if (node.kind == Node::Kind::Name)
       return lookup(node.name, node.loc);
     if (node.kind == Node::Kind::Call)
-      return at(node.loc, node.name,
-                [&] { return Callee(node.name).call(arguments(node)); });
+      return at(node.loc, node.name, [&] {
+        return SizeScope::current().call(node.name, arguments(node),
+                                         [&](const Arguments &given) {
+                                           return Callee(node.name).call(given);
+                                         });
+      });
     Collection collection{
         .kind = node.kind == Node::Kind::Tuple  ? Tree::Kind::Tuple
                 : node.kind == Node::Kind::List ? Tree::Kind::List
@@ -211,6 +225,17 @@ private:
            });
   }
 
+  std::optional<Object> tryCall(Callee &callee, const Node &call) {
+    std::optional<Object> result;
+    at(call.loc, call.name, [&] {
+      SizeScope::current().call(call.name, arguments(call),
+                                [&](const Arguments &given) {
+                                  return result = callee.tryCall(given);
+                                });
+    });
+    return result;
+  }
+
   void execute(const Statement &statement) {
     const Node &call = statement.value;
     if (++session->statements > maxStatements)
@@ -226,9 +251,7 @@ private:
       return assign(statement, evaluate(call));
 
     if (Callee callee(call.name); callee.overridesDecomposition())
-      if (std::optional<Object> result = at(call.loc, call.name, [&] {
-            return callee.tryCall(arguments(call));
-          }))
+      if (std::optional<Object> result = tryCall(callee, call))
         return assign(statement, *result);
     for (const Statement &child : statement.decomposition)
       execute(child);

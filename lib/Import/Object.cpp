@@ -1,6 +1,7 @@
 //===- Object.cpp - What a name in a trace stands for ---------------------===//
 
 #include "Object.h"
+#include "Sizes/Sizes.h"
 
 #include "llvm/ADT/StringSwitch.h"
 
@@ -64,13 +65,20 @@ Number Object::constant(StringRef description) const {
     isNot(description);
   std::optional<Number> number = tensor.constant();
   if (!number)
-    refuse("a size or an option that depends on data is not supported");
+    refuse("{0} that is known only at run time is not supported here",
+           description);
   return *number;
 }
 
 void Object::read(Tensor &result) const { result = get<Tensor>("a tensor"); }
 void Object::read(DType &result) const { result = get<DType>("a dtype"); }
-void Object::read(Expr &result) const { result = as<int64_t>(); }
+void Object::read(Expr &result) const {
+  const auto *number = getIf<Tensor>();
+  result = number && number->isNumber() && number->is(Integers) &&
+                   !number->constant()
+               ? sizeOf(*number)
+               : as<int64_t>();
+}
 void Object::read(bool &result) const { result = as<int64_t>() != 0; }
 
 void Object::read(int64_t &result) const {

@@ -30,6 +30,7 @@
 #define THUNDERC_IMPORT_TABLE_H
 
 #include "Schema.h"
+#include "Sizes/Sizes.h"
 
 #include "llvm/ADT/StringMap.h"
 

@@ -1,6 +1,7 @@
 //===- Tensor.cpp - Tensors, their dimensions and their views -------------===//
 
 #include "Tensor.h"
+#include "Sizes/Sizes.h"
 
 #include "llvm/ADT/Sequence.h"
 
@@ -24,7 +25,7 @@ Tensor::Tensor(const Expr &size) : known(size.asConstant()) {
 Tensor Tensor::item() const {
   if (isNumber())
     return *this;
-  require(numel() == 1,
+  require(demandEqual(numel(), 1),
           "a tensor with {0} elements cannot be converted to a number",
           numel());
   DType type = is(Bools)      ? DType::Bool
@@ -34,6 +35,7 @@ Tensor Tensor::item() const {
   // A copy, which later writes do not change.
   Tensor number = contiguousCopy(reshape({}).to(type));
   number.weak = true;
+  noteNumber(number);
   return number;
 }
 
@@ -87,13 +89,24 @@ Tensor Tensor::to(DType dtype) const {
 }
 
 Tensor Tensor::expand(ArrayRef<Expr> shape) const {
-  Tensor result = builder().broadcast(value(), shape);
+  Exprs sizes(this->shape());
+  for (auto [size, wanted] :
+       llvm::zip(llvm::reverse(sizes), llvm::reverse(shape)))
+    if (size != wanted && !size.isConstant() && countsAsOne(size))
+      size = 1;
+    else if (size != 1 && demandEqual(size, wanted))
+      size = wanted;
+  Tensor result = builder().broadcast(withSizes(*this, sizes), shape);
   result.known = known;
   return result;
 }
 
 Tensor Tensor::reshape(ArrayRef<Expr> sizes) const {
-  return sizes == shape() ? value() : builder().reshape(value(), sizes);
+  if (sizes == shape())
+    return value();
+  // If no call can meet it, the builder says so.
+  demandEqual(numel(), product(sizes));
+  return builder().reshape(value(), sizes);
 }
 
 Tensor Tensor::permute(ArrayRef<int64_t> dims) const {
@@ -171,11 +184,13 @@ Exprs broadcastShape(ArrayRef<Expr> a, ArrayRef<Expr> b) {
     result.insert(result.begin(), b.size() - a.size(), 1);
   for (auto [dim, size] : llvm::enumerate(b)) {
     size_t place = result.size() - b.size() + dim;
-    require(size == 1 || result[place] == 1 || size == result[place],
+    bool stretches = size != result[place] && countsAsOne(size);
+    require(stretches || size == result[place] || countsAsOne(result[place]) ||
+                demandEqual(size, result[place]),
             "the shapes {0} and {1} do not broadcast: size {2} must match size "
             "{3} at non-singleton dimension {4}",
             a, b, result[place], size, place);
-    if (size != 1)
+    if (!stretches)
       result[place] = size;
   }
   return result;

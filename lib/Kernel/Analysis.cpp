@@ -92,11 +92,24 @@ bool Analysis::isTurned(const Access &access, int64_t axis,
          *stride != 0 && !isShortStride(*stride);
 }
 
-int64_t Analysis::count(AxisSet axes) const {
-  int64_t positions = 1;
+static Expr positionsOf(ArrayRef<Expr> extents, AxisSet axes) {
+  Expr positions = 1;
   for (int64_t axis : listOf(axes))
-    positions *= extents[axis].hint();
+    positions *= extents[axis];
   return positions;
+}
+
+int64_t Analysis::count(AxisSet axes) const {
+  uint64_t positions = 1;
+  for (int64_t axis : listOf(axes))
+    positions =
+        llvm::SaturatingMultiply<uint64_t>(positions, extents[axis].hint());
+  return static_cast<int64_t>(std::min(positions, uint64_t{1} << 56));
+}
+
+int64_t Analysis::most(AxisSet axes) const {
+  return std::max(count(axes), std::min(positionsOf(extents, axes).range().max,
+                                        int64_t{1} << 40));
 }
 
 int64_t Analysis::footprint(const Access &access) const {

@@ -208,11 +208,16 @@ std::optional<Exprs> thunderc::viewStrides(Layout operand,
         (operand.sizes[dim - 1] == 1 || operand.strides[dim - 1] == run * step))
       continue;
     Expr covered = 1;
-    while (uncovered > 0 && (less(covered, run) || sizes[uncovered - 1] == 1)) {
+    while (uncovered > 0 && ((covered != run && !less(run, covered)) ||
+                             sizes[uncovered - 1] == 1)) {
       strides[--uncovered] = covered * step;
       covered *= sizes[uncovered];
     }
-    if (covered != run)
+    // The last run has all that is left, whatever form its sizes have.
+    if (dim == 0 && !(covered.isConstant() && run.isConstant()))
+      for (; uncovered > 0; covered *= sizes[uncovered])
+        strides[--uncovered] = covered * step;
+    else if (covered != run)
       return std::nullopt;
     if (dim > 0)
       step = operand.strides[dim - 1];

@@ -80,7 +80,7 @@ thunderc_status Call::bind(const thunderc_value &given,
     return bindTensor(given, slot);
   if (isCollection(expected))
     return bindItems(given, expected);
-  thunderc_dtype dtype = program.slots[slot].layout.dtype;
+  thunderc_dtype dtype = slots[slot].layout.dtype;
   if (!storeNumber(bindings[slot].number, dtype, given))
     return fail(THUNDERC_INVALID_ARGUMENT, "%s: %s does not fit in %s", label,
                 describeConstant(given).get(), dtypeName(dtype).data());
@@ -146,7 +146,7 @@ thunderc_status Call::locate(const thunderc_tensor &tensor, const char *label) {
 /// Serves the caller's results too.
 thunderc_status Call::bindTensor(const thunderc_value &given, size_t slot) {
   constexpr thunderc_status invalid = THUNDERC_INVALID_ARGUMENT;
-  const Slot &expected = program.slots[slot];
+  const Slot &expected = slots[slot];
   const char *label = expected.label;
   const thunderc_tensor &tensor = given.as.tensor, &layout = expected.layout;
 
@@ -161,11 +161,17 @@ thunderc_status Call::bindTensor(const thunderc_value &given, size_t slot) {
   if (!tensor.shape && tensor.ndim)
     return fail(invalid, "%s: shape is null", label);
   for (int dim = 0; dim < tensor.ndim; ++dim)
-    if (tensor.shape[dim] != layout.shape[dim])
-      return fail(mismatch,
-                  "%s: dimension %d is %" PRId64 ", expected %" PRId64, label,
-                  dim, tensor.shape[dim], layout.shape[dim]);
+    if (layout.shape[dim] >= 0 && tensor.shape[dim] != layout.shape[dim]) {
+      Text formula;
+      if (int64_t size = program.slots[slot].layout.shape[dim]; size < 0)
+        formula.append(", which is %s",
+                       program.signature.sizes[-1 - size].text);
+      return fail(
+          mismatch, "%s: dimension %d is %" PRId64 ", expected %" PRId64 "%s",
+          label, dim, tensor.shape[dim], layout.shape[dim], formula.get());
+    }
 
+  // A symbolic layout has no bytes yet. This is called again once it has.
   Binding &binding = bindings[slot];
   binding.value = &given;
   if (expected.bytes == 0 || !needsData)

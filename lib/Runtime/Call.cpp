@@ -50,11 +50,16 @@ thunderc_status Call::checkContext() {
     return fail(invalid, "context: threads is %d", context->threads);
   if (context->flags)
     return fail(invalid, "context: flags is %#x, expected 0", context->flags);
-  if (!context->workspace || !needsData)
+  return checkWorkspace();
+}
+
+thunderc_status Call::checkWorkspace() {
+  constexpr thunderc_status invalid = THUNDERC_INVALID_CONTEXT;
+  if (!givenWorkspace() || !needsData)
     return THUNDERC_OK;
-  if (context->workspace_size < program.signature.workspace_size)
+  if (context->workspace_size < workspaceBytes)
     return fail(invalid, "context: the workspace has %zu bytes, expected %zu",
-                context->workspace_size, program.signature.workspace_size);
+                context->workspace_size, workspaceBytes);
   int alignment = isCuda ? THUNDERC_CUDA_ALIGNMENT : THUNDERC_ALIGNMENT;
   if (reinterpret_cast<uintptr_t>(context->workspace) & (alignment - 1))
     return fail(invalid, "context: the workspace is not aligned to %d bytes",
@@ -95,6 +100,8 @@ thunderc_status Call::check(std::span<const thunderc_value> arguments,
   for (size_t index = 0; index < arguments.size(); ++index)
     if (bind(arguments[index], signature.arguments[index]))
       return status;
+  if (program.sizes && (bindSizes() || checkWorkspace()))
+    return status;
   mismatch = invalid;
   if (!isCuda)
     return THUNDERC_OK;
@@ -103,7 +110,7 @@ thunderc_status Call::check(std::span<const thunderc_value> arguments,
 }
 
 thunderc_tensor Call::inner(size_t slot) const {
-  thunderc_tensor tensor = program.slots[slot].layout;
+  thunderc_tensor tensor = slots[slot].layout;
   tensor.data = pointers[slot];
   tensor.byte_offset = 0;
   return tensor;
@@ -162,7 +169,7 @@ void Call::copyOut(size_t slot) {
 bool Call::markSharedArguments() {
   bool any = false;
   for (size_t target = 0; target < program.numArgumentSlots; ++target) {
-    if (!program.slots[target].written)
+    if (!slots[target].written)
       continue;
     for (size_t other = 0; other < program.numArgumentSlots; ++other)
       if (other != target && bindings[other].overlaps(bindings[target]))
@@ -174,11 +181,12 @@ bool Call::markSharedArguments() {
 bool Call::needsStagingMemory(size_t slot) const {
   // A GPU cannot reach a number in its binding.
   return bindings[slot].isStaged ||
-         (isCuda && !bindings[slot].value && !program.slots[slot].isView());
+         (isCuda && !bindings[slot].value && !slots[slot].isView() &&
+          !slots[slot].isLate);
 }
 
 thunderc_status Call::stageArgument(size_t slot) {
-  const Slot &expected = program.slots[slot];
+  const Slot &expected = slots[slot];
   if (isCuda && !bindings[slot].value) {
     copy(staged(slot), number(slot));
     return status;
@@ -206,9 +214,9 @@ thunderc_status Call::placeSlots() {
     if (!needsStagingMemory(slot))
       continue;
     bindings[slot].stagingOffset = stagingBytes;
-    int64_t padding = -program.slots[slot].bytes & (THUNDERC_ALIGNMENT - 1);
+    int64_t padding = -slots[slot].bytes & (THUNDERC_ALIGNMENT - 1);
     overflow |= __builtin_add_overflow(
-        stagingBytes, program.slots[slot].bytes + padding, &stagingBytes);
+        stagingBytes, slots[slot].bytes + padding, &stagingBytes);
   }
   if (!overflow && stagingBytes)
     stagingMemory = borrow(Scratch::Staging, stagingBytes);
@@ -218,7 +226,7 @@ thunderc_status Call::placeSlots() {
                 overflow ? INT64_MAX : stagingBytes);
 
   for (size_t slot = 0; slot < program.numSlots; ++slot) {
-    const Slot &expected = program.slots[slot];
+    const Slot &expected = slots[slot];
     Binding &binding = bindings[slot];
     if (expected.bytes == 0) {
       pointers[slot] = nothing;
@@ -253,13 +261,13 @@ void Call::sync(size_t slot) {
 
 thunderc_status Call::execute() {
   for (size_t slot = program.numArgumentSlots; slot < program.numSlots; ++slot)
-    if (bindResult(slot))
+    if (!slots[slot].isLate && bindResult(slot))
       return status;
   bool anyShared = markSharedArguments();
   if (placeSlots())
     return status;
 
-  size_t bytes = program.signature.workspace_size;
+  size_t bytes = workspaceBytes;
   void *memory = bytes ? givenWorkspace() : nothing;
   if (!memory && !(memory = borrow(Scratch::Workspace, bytes)))
     return fail(THUNDERC_OUT_OF_MEMORY,
@@ -275,11 +283,13 @@ thunderc_status Call::execute() {
     return status;
 
   for (size_t slot = 0; slot < program.numArgumentSlots; ++slot)
-    if (bindings[slot].isStaged && program.slots[slot].written)
+    if (bindings[slot].isStaged && slots[slot].written)
       copyOut(slot);
   // Results that are copied from an argument must see every write.
   if (anyShared)
     refreshSharedArguments();
+  if (program.sizes && bindLateResults())
+    return status;
   deliverResults();
   return status;
 }
@@ -287,6 +297,8 @@ thunderc_status Call::execute() {
 thunderc_status Call::run() {
   if (isCuda ? cuda::execute(*this) : execute())
     discardResults();
+  if (program.sizes)
+    endSizes();
   return status;
 }
 

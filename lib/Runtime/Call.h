@@ -75,6 +75,10 @@ public:
   thunderc_status checkContextSize();
   /// Follows a successful `check`.
   thunderc_status run();
+  /// Follows a successful `check` that needed no data.
+  thunderc_status describeResults();
+  /// Computes `signature.sizes` from the symbols at their start.
+  thunderc_status evaluate(int64_t *sizes);
   /// The part of `run` that needs a session, on a GPU.
   thunderc_status execute();
 
@@ -83,6 +87,9 @@ public:
   fail(thunderc_status failure, const char *format, ...);
   /// Makes a write to the argument in `slot` visible through all the others.
   void sync(size_t slot);
+  /// Memory for a reservation in the given block, which loses what it held.
+  /// Null after a failure.
+  void *reserve(size_t block, size_t reservation);
   /// What the caller asked for, or 0.
   int requestedThreads() const { return context ? context->threads : 0; }
   void *stream() const { return context ? context->stream : nullptr; }
@@ -108,9 +115,12 @@ public:
   Team *team = nullptr;
   void (*dismissTeam)(Call &call) = nullptr;
   Scratch teamMemory{Scratch::Threads};
+  size_t workspaceBytes = program.signature.workspace_size;
+  int64_t *symbols = nullptr;
 
 private:
   thunderc_status checkContext();
+  thunderc_status checkWorkspace();
 
   // Arguments.cpp
   thunderc_status bind(const thunderc_value &given,
@@ -120,7 +130,17 @@ private:
   thunderc_status locate(const thunderc_tensor &tensor, const char *label);
   thunderc_status bindTensor(const thunderc_value &given, size_t slot);
 
+  // Sizes.cpp
+  thunderc_status prepareSizes();
+  thunderc_status computeFormulas(bool bindSymbols);
+  thunderc_status meet(std::span<const Requirement> requirements);
+  thunderc_status layOut(size_t slot);
+  thunderc_status bindSizes();
+  thunderc_status bindLateResults();
+  void endSizes();
+
   // Results.cpp
+  thunderc_status ownShape(thunderc_value &result, size_t slot);
   thunderc_status locateResults();
   thunderc_status bindResult(size_t slot);
   thunderc_status allocateResult(size_t slot);
@@ -156,6 +176,23 @@ private:
   thunderc_status mismatch = THUNDERC_INVALID_ARGUMENT;
   std::span<thunderc_value> results;
   char *stagingMemory = nullptr;
+  /// The program's, or with symbolic sizes a copy with this call's layouts.
+  const Slot *slots = program.slots;
+
+  // Only for symbolic sizes, and all in `sizeTables`.
+  struct Block {
+    void release() const;
+
+    void *data;
+    int64_t bytes;
+    int32_t gpu;
+  };
+  Slot *ownSlots = nullptr;
+  int64_t *formulaValues = nullptr, *figures = nullptr;
+  Block *blocks = nullptr;
+  /// What an earlier call left in a result that this one does not reuse. An
+  /// argument may lie in it, so it is freed only at the end.
+  thunderc_value *outgrown = nullptr;
 
   /// The two arrays with an item for each slot. Long ones are in `tables`.
   static constexpr size_t inlineSlots = 32;
@@ -164,8 +201,8 @@ private:
   Binding *bindings = inlineBindings;
   void **pointers = inlinePointers;
 
-  Scratch tables{Scratch::Tables}, staging{Scratch::Staging},
-      workspace{Scratch::Workspace};
+  Scratch tables{Scratch::Tables}, sizeTables{Scratch::Sizes},
+      staging{Scratch::Staging}, workspace{Scratch::Workspace};
 };
 
 /// Fails if this CPU lacks a feature that the program was compiled for.

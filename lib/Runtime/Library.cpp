@@ -24,18 +24,13 @@ static thunderc_status plan(const thunderc_value *arguments,
           call.check({arguments, numArguments}, {results, numResults},
                      /*needsData=*/false))
     return status;
-  for (size_t index = 0; index < numResults; ++index) {
-    const thunderc_value &expected = program.signature.results[index];
-    results[index] = {
-        .kind = expected.kind, .as = expected.as, .user = results[index].user};
-    if (expected.kind != THUNDERC_TENSOR)
-      continue;
-    results[index].as.tensor.byte_offset = 0;
-    results[index].as.tensor.device = call.location;
-  }
   if (workspaceSize)
-    *workspaceSize = program.signature.workspace_size;
-  return THUNDERC_OK;
+    *workspaceSize = call.workspaceBytes;
+  return call.describeResults();
+}
+
+static thunderc_status evaluate(int64_t *sizes, thunderc_context *context) {
+  return program.sizes ? Call(context).evaluate(sizes) : THUNDERC_OK;
 }
 
 static void releaseAll(thunderc_value *results, size_t numResults) {
@@ -52,6 +47,7 @@ static constexpr thunderc_library library = {
     .release = releaseAll,
     .open_weights = openWeights,
     .close_weights = closeWeights,
+    .evaluate = evaluate,
 };
 
 [[gnu::visibility("default")]] const thunderc_library *

@@ -18,7 +18,7 @@ public:
   struct Block;
 
   /// Each has a pool of its own, so that a block comes back to the same use.
-  enum Use : uint8_t { Tables, Staging, Workspace, Threads, NumUses };
+  enum Use : uint8_t { Tables, Sizes, Staging, Workspace, Threads, NumUses };
 
   explicit Scratch(Use use) : use(use) {}
   Scratch(const Scratch &) = delete;

@@ -6,6 +6,7 @@
 #include "thunderc/Runtime/Strided.h"
 #include "thunderc/Runtime/Text.h"
 
+#include <algorithm>
 #include <cstdlib>
 
 using namespace thunderc;
@@ -21,10 +22,15 @@ static void reset(thunderc_value &result, int32_t kind) {
 }
 
 void runtime::release(thunderc_value &result) {
-  if (result.kind != THUNDERC_TENSOR || !(result.flags & THUNDERC_OWNED))
+  if (result.kind != THUNDERC_TENSOR ||
+      !(result.flags & (THUNDERC_OWNED | THUNDERC_OWNS_SHAPE)))
     return;
-  // All that a view can own is its strides.
   thunderc_tensor &tensor = result.as.tensor;
+  if (result.flags & THUNDERC_OWNS_SHAPE)
+    free(const_cast<int64_t *>(tensor.shape));
+  if (!(result.flags & THUNDERC_OWNED))
+    return reset(result, THUNDERC_NONE);
+  // All that a view can own is its strides.
   if (result.flags & THUNDERC_VIEW)
     free(const_cast<int64_t *>(tensor.strides));
   else if (isCuda && isOnGpu(tensor))
@@ -36,7 +42,7 @@ void runtime::release(thunderc_value &result) {
 
 /// Makes `result` a true alias of `base`, if some strides can do that.
 static bool makeView(thunderc_value &result, const Slot &slot,
-                     const Binding &base) {
+                     const Binding &base, const Slot *slots) {
   if (!base.value || base.value->flags & signFlags)
     return false;
   const thunderc_tensor &actual = base.value->as.tensor;
@@ -48,8 +54,8 @@ static bool makeView(thunderc_value &result, const Slot &slot,
   } else if (base.hasOtherStrides) {
     auto *strides =
         static_cast<int64_t *>(allocate(view.ndim * sizeof(int64_t)));
-    if (!strides || !restride(view, program.slots[slot.viewOf].layout, actual,
-                              strides, offset)) {
+    if (!strides ||
+        !restride(view, slots[slot.viewOf].layout, actual, strides, offset)) {
       free(strides);
       return false;
     }
@@ -67,8 +73,42 @@ static bool makeView(thunderc_value &result, const Slot &slot,
   return true;
 }
 
+/// A symbolic layout lives only as long as the call, so the result gets a copy.
+thunderc_status Call::ownShape(thunderc_value &result, size_t slot) {
+  thunderc_tensor &tensor = result.as.tensor;
+  if (!slots[slot].isSymbolic)
+    return THUNDERC_OK;
+  size_t bytes = tensor.ndim * sizeof(int64_t);
+  auto *shape = static_cast<int64_t *>(allocate(2 * bytes));
+  if (!shape)
+    return fail(THUNDERC_OUT_OF_MEMORY, "out of memory");
+  tensor.shape = static_cast<int64_t *>(memcpy(shape, tensor.shape, bytes));
+  if (tensor.strides == slots[slot].layout.strides)
+    tensor.strides = static_cast<int64_t *>(
+        memcpy(shape + tensor.ndim, tensor.strides, bytes));
+  result.flags |= THUNDERC_OWNS_SHAPE;
+  return THUNDERC_OK;
+}
+
+thunderc_status Call::describeResults() {
+  for (size_t slot = program.numArgumentSlots; slot < program.numSlots;
+       ++slot) {
+    const thunderc_value &expected = expectedResult(slot);
+    thunderc_value &result = resultOf(slot);
+    result = {.kind = expected.kind, .as = expected.as, .user = result.user};
+    if (expected.kind != THUNDERC_TENSOR)
+      continue;
+    result.as.tensor = slots[slot].layout;
+    result.as.tensor.byte_offset = 0;
+    result.as.tensor.device = location;
+    if (!slots[slot].isLate && ownShape(result, slot))
+      break;
+  }
+  return status;
+}
+
 thunderc_status Call::allocateResult(size_t slot) {
-  const Slot &expected = program.slots[slot];
+  const Slot &expected = slots[slot];
   void *data =
       isOnGpu() ? session->allocate(expected.bytes) : allocate(expected.bytes);
   if (!data)
@@ -83,7 +123,7 @@ thunderc_status Call::allocateResult(size_t slot) {
   result.as.tensor.device = location;
   bindings[slot].value = &result;
   bindings[slot].isStaged = isCuda && !isOnGpu() && expected.bytes;
-  return THUNDERC_OK;
+  return ownShape(result, slot);
 }
 
 /// The caller's results say which GPU to use if its arguments do not.
@@ -92,18 +132,27 @@ thunderc_status Call::locateResults() {
     if (const thunderc_value &result = resultOf(slot);
         expectedResult(slot).kind == THUNDERC_TENSOR &&
         result.kind == THUNDERC_TENSOR && !(result.flags & THUNDERC_VIEW) &&
-        locate(result.as.tensor, program.slots[slot].label))
+        locate(result.as.tensor, slots[slot].label))
       return status;
   return THUNDERC_OK;
 }
 
 thunderc_status Call::bindResult(size_t slot) {
-  const Slot &expected = program.slots[slot];
+  const Slot &expected = slots[slot];
   thunderc_value &result = resultOf(slot);
   Binding &binding = bindings[slot];
   if (expectedResult(slot).kind != THUNDERC_TENSOR)
     return THUNDERC_OK;
 
+  if (expected.isSymbolic && result.kind == THUNDERC_TENSOR &&
+      (result.flags & THUNDERC_VIEW ||
+       (result.flags & THUNDERC_OWNED &&
+        (!std::ranges::equal(shapeOf(result.as.tensor),
+                             shapeOf(expected.layout)) ||
+         !haveSameStrides(result.as.tensor, expected.layout))))) {
+    outgrown[slot - program.numArgumentSlots] = result;
+    reset(result, THUNDERC_NONE);
+  }
   // A view that an earlier call left is of that call's arguments.
   if (result.kind == THUNDERC_TENSOR && result.flags & THUNDERC_VIEW) {
     release(result);
@@ -112,8 +161,8 @@ thunderc_status Call::bindResult(size_t slot) {
   if (result.kind == THUNDERC_NONE) {
     binding.isNew = true;
     if (expected.isView() &&
-        makeView(result, expected, bindings[expected.viewOf]))
-      return THUNDERC_OK;
+        makeView(result, expected, bindings[expected.viewOf], slots))
+      return ownShape(result, slot);
     return allocateResult(slot);
   }
 
@@ -133,7 +182,7 @@ void Call::deliverResults() {
   bool anyStaged = false;
   for (size_t slot = program.numArgumentSlots; slot < program.numSlots;
        ++slot) {
-    const Slot &expected = program.slots[slot];
+    const Slot &expected = slots[slot];
     const Binding &binding = bindings[slot];
     anyStaged |= binding.isStaged;
     if (int32_t kind = expectedResult(slot).kind; kind != THUNDERC_TENSOR) {
@@ -142,7 +191,8 @@ void Call::deliverResults() {
         copy(number(slot), inner(slot));
       loadNumber(resultOf(slot), isCuda ? binding.number : pointers[slot],
                  expected.layout.dtype);
-    } else if (expected.isView() && binding.value && expected.bytes) {
+    } else if ((expected.isView() || expected.isLate) && binding.value &&
+               expected.bytes) {
       copy(binding.isStaged ? staged(slot) : outer(slot), inner(slot));
     }
   }

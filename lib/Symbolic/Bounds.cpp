@@ -129,7 +129,8 @@ static int64_t typicalValue(const Atom &atom) {
   case AtomKind::Max:
     return std::max(a, b);
   default:
-    return std::max(std::min(std::max(typicalSize, saturate(2 * __int128{a})), b), a);
+    return std::max(
+        std::min(std::max(typicalSize, saturate(2 * __int128{a})), b), a);
   }
 }
 

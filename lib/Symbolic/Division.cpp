@@ -21,8 +21,9 @@ static Split takeMultiples(const Expr &dividend, const Expr &divisor);
 /// Long division by a sum. Any quotient is right, so the one that leaves the
 /// fewest terms is taken.
 static Split divideBySum(const Expr &dividend, const Expr &divisor) {
+  ArrayRef<Term> terms = divisor.terms();
   Term leading = *std::ranges::max_element(
-      divisor.terms(), {}, [](const Term &t) { return t.factors.size(); });
+      terms, {}, [](const Term &t) { return t.factors.size(); });
   Expr unit = Expr::fromTerms({leading}, 0);
   Split best{0, dividend}, split = best;
   constexpr int mostRounds = 4;

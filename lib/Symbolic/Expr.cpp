@@ -65,8 +65,8 @@ static std::optional<Expr> recombine(ArrayRef<Term> terms, int64_t offset) {
           Expr carried = scale * digit.rhs * Expr::fromAtom(next);
           if (auto rest = without(*without(terms, low), carried.terms()))
             return Expr::fromTerms(std::move(*rest), offset) +
-                   scale *
-                       (isTop ? digit.lhs : mod(digit.lhs, digit.rhs * next.rhs));
+                   scale * (isTop ? digit.lhs
+                                  : mod(digit.lhs, digit.rhs * next.rhs));
         }
     }
   return std::nullopt;

@@ -48,7 +48,8 @@ static Expr atWorstPositions(const Expr &expr) {
   return bound;
 }
 
-static bool mentions(const Expr &expr, function_ref<bool(const Atom &)> wanted) {
+static bool mentions(const Expr &expr,
+                     function_ref<bool(const Atom &)> wanted) {
   bool found = false;
   expr.walk([&](const Atom &atom) { found |= wanted(atom); });
   return found;
@@ -109,7 +110,8 @@ bool Prover::holdsAtEnd(const Expr &scale, const Atom &atom, const Expr &rest,
     return upper ? holdsAt(b - 1) || (a.range().min >= 0 && holdsAt(a))
                  : holdsAt(0);
 
-  // Multiplied by the divisor, a quotient is within one divisor of the dividend.
+  // Multiplied by the divisor, a quotient is within one divisor of the
+  // dividend.
   if (b.isConstant() && isSmall(a) && isSmall(b) &&
       isNonNegative(scale * (upper ? a : a - b + 1) + (rest + 1) * b - 1))
     return true;

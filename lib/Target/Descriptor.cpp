@@ -2,6 +2,7 @@
 
 #include "thunderc/Target/Descriptor.h"
 #include "DescriptorImage.h"
+#include "DescriptorSizes.h"
 #include "thunderc/Runtime/Program.h"
 #include "thunderc/Runtime/Values.h"
 
@@ -81,11 +82,6 @@ thunderc_dtype thunderc::describeDType(DType dtype) {
   return {code, static_cast<uint8_t>(info(dtype).bytes * 8), 1};
 }
 
-static int64_t constantOf(const Expr &expr) {
-  assert(expr.isConstant() && "the runtime takes only static sizes");
-  return expr.constantTerm();
-}
-
 static void forEachLeaf(Tree &tree, function_ref<void(Tree &)> visit) {
   if (tree.kind == Tree::Kind::Tensor || tree.kind == Tree::Kind::Number)
     visit(tree);
@@ -131,8 +127,10 @@ static Signature normalize(Signature signature) {
 namespace {
 class DescriptorBuilder {
 public:
-  DescriptorBuilder(const Signature &original, int32_t deviceType)
-      : signature(normalize(original)), device{deviceType, 0},
+  DescriptorBuilder(const Signature &original, const SizeTable &table,
+                    int32_t deviceType)
+      : signature(normalize(original)), sizes(signature, table),
+        device{deviceType, 0},
         program(image.allocate<runtime::Program>(1).front()),
         slots(image.allocate<runtime::Slot>(signature.slots.size())),
         results(image.allocate<thunderc_value>(slots.size() -
@@ -156,6 +154,7 @@ private:
   void describeCpu(ArrayRef<std::string> cpuFeatures);
 
   Signature signature;
+  DescriptorSizes sizes;
   thunderc_device device;
   DescriptorImage image;
   runtime::Program &program;
@@ -172,12 +171,12 @@ void DescriptorBuilder::describeLayout(thunderc_tensor &tensor,
   tensor.device = device;
   tensor.ndim = static_cast<int32_t>(slot.sizes.size());
   tensor.dtype = describeDType(slot.dtype);
-  image.point(tensor.shape,
-              image.intern(map_to_vector(slot.sizes, constantOf)));
+  auto encode = [&](const Expr &expr) { return sizes.encode(expr); };
+  image.point(tensor.shape, image.intern(map_to_vector(slot.sizes, encode)));
   image.point(tensor.strides,
-              image.intern(map_to_vector(slot.strides, constantOf)));
+              image.intern(map_to_vector(slot.strides, encode)));
   if (slot.viewOf)
-    tensor.byte_offset = constantOf(slot.viewOffset) * info(slot.dtype).bytes;
+    tensor.byte_offset = encode(slot.viewOffset * info(slot.dtype).bytes);
 }
 
 /// Fills in a slot, and the value that stands for it in the signature.
@@ -187,7 +186,15 @@ void DescriptorBuilder::describeSlot(unsigned index, thunderc_value &value,
   runtime::Slot &described = slots[index];
   image.point(described.label, image.intern(label));
   describeLayout(described.layout, slot);
-  described.bytes = runtime::spanBytes(described.layout);
+  for (const Expr &figure : llvm::concat<const Expr>(
+           slot.sizes, slot.strides, ArrayRef(slot.viewOffset))) {
+    described.isSymbolic |= !figure.isConstant();
+    described.isLate |= dependsOnData(figure);
+  }
+  if (slot.viewOf && slots[*slot.viewOf].isLate)
+    described.isSymbolic = described.isLate = true;
+  if (!described.isSymbolic)
+    described.bytes = runtime::spanBytes(described.layout);
   described.alignment =
       std::max(slot.alignment, info(realType(slot.dtype)).bytes);
   described.viewOf = slot.viewOf ? static_cast<int32_t>(*slot.viewOf) : -1;
@@ -196,10 +203,15 @@ void DescriptorBuilder::describeSlot(unsigned index, thunderc_value &value,
   valueOfSlot[index] = &value;
   if (kind == Tree::Kind::Number) {
     value.kind = runtime::numberKind(described.layout.dtype);
+    value.as.integer = sizes.encodeNumber(index);
     return;
   }
   value.kind = THUNDERC_TENSOR;
   describeLayout(value.as.tensor, slot);
+  if (described.isSymbolic)
+    value.as.tensor.byte_offset = 0;
+  if (described.isLate)
+    value.flags |= THUNDERC_SIZED_BY_DATA;
   if (slot.written)
     value.flags |= THUNDERC_WRITTEN;
   if (slot.viewOf && valueOfSlot[*slot.viewOf]->kind == THUNDERC_TENSOR) {
@@ -390,7 +402,8 @@ void DescriptorBuilder::describeDeviceCode(llvm::Module &module,
 void DescriptorBuilder::build(llvm::Module &module,
                               ArrayRef<std::string> cpuFeatures) {
   program.signature.size = sizeof(thunderc_signature);
-  program.signature.workspace_size = constantOf(signature.workspaceBytes);
+  program.signature.workspace_size =
+      signature.workspaceBytes.asConstant().value_or(0);
   program.signature.device = device;
   image.point(program.slots, slots.data());
   program.numSlots = slots.size();
@@ -413,6 +426,7 @@ void DescriptorBuilder::build(llvm::Module &module,
   }
   describeResults();
   describeCpu(cpuFeatures);
+  sizes.describe(image, program);
 
   image.bind(&program.entry, module.getFunction(mainFunctionName));
   if (llvm::Function *aliased = module.getFunction(aliasedFunctionName))
@@ -423,9 +437,11 @@ void DescriptorBuilder::build(llvm::Module &module,
 
 void thunderc::addDescriptor(llvm::Module &module, const Signature &signature,
                              ArrayRef<std::string> cpuFeatures,
-                             const DeviceCode *device) {
-  DescriptorBuilder builder(signature, device ? THUNDERC_DEVICE_CUDA
-                                              : THUNDERC_DEVICE_CPU);
+                             const DeviceCode *device, const SizeTable *sizes) {
+  SizeTable none;
+  DescriptorBuilder builder(signature, sizes ? *sizes : none,
+                            device ? THUNDERC_DEVICE_CUDA
+                                   : THUNDERC_DEVICE_CPU);
   if (device)
     builder.describeDeviceCode(module, *device);
   builder.build(module, cpuFeatures);

@@ -5,6 +5,8 @@
 #include "thunderc/Runtime/Strided.h"
 #include "thunderc/Runtime/Values.h"
 
+#include <algorithm>
+
 using namespace thunderc;
 using namespace thunderc::python;
 
@@ -21,7 +23,8 @@ static constexpr size_t longCallBytes = 32 << 10;
 
 Function::Function(const std::string &path, int threads,
                    const std::string &weights)
-    : library(path), threads(threads), bytes(signature().workspace_size) {
+    : library(path), threads(threads), bytes(signature().workspace_size),
+      isSymbolic(!runtime::sizesOf(signature()).empty()) {
   library.openWeights(weights);
   for (const thunderc_value &argument :
        std::span(signature().arguments, signature().num_arguments))
@@ -31,9 +34,7 @@ Function::Function(const std::string &path, int threads,
     survey(result, 0);
 
   // The context and the machine are checked before the arguments.
-  thunderc_context context = {.size = sizeof(context),
-                              .threads = threads,
-                              .weights = library.weights()};
+  thunderc_context context = makeContext();
   thunderc_status status =
       library.api().plan(nullptr, 0, nullptr, 0, nullptr, &context);
   if (status != THUNDERC_OK && status != THUNDERC_INVALID_ARGUMENT &&
@@ -43,7 +44,7 @@ Function::Function(const std::string &path, int threads,
 
 void Function::survey(const thunderc_value &value, int level) {
   writesArguments |= (value.flags & THUNDERC_WRITTEN) != 0;
-  if (value.kind == THUNDERC_TENSOR)
+  if (value.kind == THUNDERC_TENSOR && !isSymbolic)
     bytes += runtime::spanBytes(value.as.tensor);
   if (runtime::isCollection(value))
     depth = std::max(depth, level + 1);
@@ -66,42 +67,51 @@ int Function::chooseGpu(Converter &converter) const {
       PyLong_AsLong(converter.framework().helper.attribute("default_gpu")()));
 }
 
-Object Function::allocate(const Framework &framework, int gpu, size_t index) {
-  size_t numResults = signature().num_results;
+Object Function::allocate(const Framework &framework, int gpu, size_t index,
+                          const thunderc_value &like) {
   Allocator &allocator =
-      allocators.try_emplace({&framework, gpu}, numResults + 1)
+      allocators.try_emplace({&framework, gpu}, signature().num_results + 1)
           .first->second[index];
-  if (!allocator.function) {
+  std::span shape = runtime::shapeOf(like.as.tensor),
+            strides(like.as.tensor.strides, shape.size());
+  if (!allocator.function ||
+      (isSymbolic && !(std::ranges::equal(allocator.shape, shape) &&
+                       std::ranges::equal(allocator.strides, strides)))) {
     const Object &helper = framework.helper;
-    Object ordinal(PyLong_FromLong(gpu)), made;
-    if (index == numResults)
-      made = helper.attribute("workspace_allocator")(
-          Object(PyLong_FromSize_t(signature().workspace_size)), ordinal);
-    else if (Object spec = specOf(signature().results[index]); gpu == host)
-      made = helper.attribute("allocator")(spec);
-    else
-      made = helper.attribute("gpu_allocator")(spec, ordinal);
-    // Another thread may have got here first, and be using its allocator.
-    if (!allocator.function)
-      allocator = {Object::borrow(PyTuple_GetItem(made, 0)),
-                   Object::borrow(PyTuple_GetItem(made, 1))};
+    Object spec = specOf(like);
+    Object made = gpu == host ? helper.attribute("allocator")(spec)
+                              : helper.attribute("gpu_allocator")(
+                                    spec, Object(PyLong_FromLong(gpu)));
+    allocator = {Object::borrow(PyTuple_GetItem(made, 0)),
+                 Object::borrow(PyTuple_GetItem(made, 1)),
+                 {shape.begin(), shape.end()},
+                 {strides.begin(), strides.end()}};
   }
-  return Object(PyObject_CallObject(allocator.function, allocator.arguments));
+  // Another thread may replace the allocator while it runs.
+  Object function = Object::borrow(allocator.function),
+         arguments = Object::borrow(allocator.arguments);
+  return Object(PyObject_CallObject(function, arguments));
 }
 
 /// The workspace goes back to PyTorch before the kernels have run. That is safe
 /// because its next user will be on the same stream, or in the same graph.
-void Function::prepareGpu(Converter &converter, int gpu,
+void Function::prepareGpu(Converter &converter, int gpu, size_t workspaceSize,
                           thunderc_context &context) {
   const Torch &torch = Torch::get();
   context.stream = torch.currentStream(gpu);
-  if (signature().workspace_size == 0)
+  if (workspaceSize == 0)
     return;
-  thunderc_value workspace = {};
+  const int64_t length = static_cast<int64_t>(workspaceSize), stride = 1;
+  thunderc_value workspace = {},
+                 like = {.kind = THUNDERC_TENSOR,
+                         .as = {.tensor = {.ndim = 1,
+                                           .dtype = {THUNDERC_DTYPE_UINT, 8, 1},
+                                           .shape = &length,
+                                           .strides = &stride}}};
   converter.convertResult(workspace,
-                          allocate(torch, gpu, signature().num_results));
+                          allocate(torch, gpu, signature().num_results, like));
   context.workspace = runtime::firstElement(workspace.as.tensor);
-  context.workspace_size = signature().workspace_size;
+  context.workspace_size = workspaceSize;
 }
 
 /// The library has filled in `result`: an alias if it could, or else a copy.
@@ -109,7 +119,7 @@ Object Function::deliverView(Converter &converter, thunderc_value &result,
                              size_t index) {
   const Framework &framework = converter.framework();
   const thunderc_tensor &tensor = result.as.tensor;
-  bool isEmpty = runtime::spanBytes(signature().results[index].as.tensor) == 0;
+  bool isEmpty = runtime::spanBytes(tensor) == 0;
   if (result.flags & THUNDERC_VIEW && !isEmpty &&
       framework.owns(objectOf(*result.base))) {
     int64_t offset = runtime::firstElement(tensor) -
@@ -123,7 +133,7 @@ Object Function::deliverView(Converter &converter, thunderc_value &result,
     return framework.helper.attribute("copy_on_gpu")(capsuleOfBytes(tensor),
                                                      specOf(result));
   thunderc_value copy = {};
-  converter.convertResult(copy, allocate(framework, gpu, index));
+  converter.convertResult(copy, allocate(framework, gpu, index, result));
   if (!isEmpty)
     runtime::copyElements(copy.as.tensor, tensor);
   return Object::borrow(objectOf(copy));
@@ -158,29 +168,69 @@ static bool mayHaveWritten(thunderc_status status) {
           status <= THUNDERC_ASSERTION_FAILED);
 }
 
+Function::Results Function::makeResults(Converter &converter) const {
+  size_t count = signature().num_results;
+  return {converter.allocate<thunderc_value>(count).data(),
+          {&library.api(), count}};
+}
+
+/// The elements' bytes, whatever the strides.
+static size_t bytesIn(std::span<const thunderc_value> values) {
+  size_t bytes = 0;
+  for (const thunderc_value &value : values) {
+    bytes += bytesIn(runtime::itemsOf(value));
+    if (value.kind == THUNDERC_TENSOR) {
+      // A size that is left open may be any.
+      size_t elements = 1;
+      for (int64_t size : runtime::shapeOf(value.as.tensor))
+        elements *= size < 0 ? longCallBytes : size;
+      bytes += elements * runtime::elementBytes(value.as.tensor.dtype);
+    }
+  }
+  return bytes;
+}
+
+Function::Plan Function::plan(Converter &converter,
+                              std::span<const thunderc_value> arguments) const {
+  Plan plan{makeResults(converter)};
+  std::span results(plan.results.get(), signature().num_results);
+  thunderc_context context = makeContext();
+  if (thunderc_status status =
+          library.api().plan(arguments.data(), arguments.size(), results.data(),
+                             results.size(), &plan.workspaceSize, &context))
+    raise(status, context.message);
+  plan.bytes = plan.workspaceSize + bytesIn(arguments) + bytesIn(results);
+  return plan;
+}
+
+size_t Function::workspaceSizeFor(PyObject *tuple) const {
+  Converter converter(isGuarded());
+  return plan(converter, converter.convertItems(tuple, depth)).workspaceSize;
+}
+
 Object Function::call(PyObject *tuple) {
   Converter converter(isGuarded());
   std::span arguments = converter.convertItems(tuple, depth);
   int gpu = chooseGpu(converter);
   std::span expected(signature().results, signature().num_results);
-  std::span results = converter.allocate<thunderc_value>(expected.size());
+  Plan planned = isSymbolic ? plan(converter, arguments)
+                            : Plan{.workspaceSize = signature().workspace_size,
+                                   .bytes = bytes};
+  Results owner = makeResults(converter);
+  std::span results(owner.get(), expected.size());
   for (size_t index = 0; index < results.size(); ++index)
     if (expected[index].kind == THUNDERC_TENSOR &&
-        !(expected[index].flags & THUNDERC_VIEW))
+        !(expected[index].flags & (THUNDERC_VIEW | THUNDERC_SIZED_BY_DATA)))
       converter.convertResult(results[index],
-                              allocate(converter.framework(), gpu, index));
-  auto release = [&](thunderc_value *first) {
-    library.api().release(first, results.size());
-  };
-  std::unique_ptr<thunderc_value, decltype(release)> releaser(results.data(),
-                                                              release);
+                              allocate(converter.framework(), gpu, index,
+                                       isSymbolic ? planned.results.get()[index]
+                                                  : expected[index]));
 
-  thunderc_context context = {.size = sizeof(context),
-                              .threads = threads,
-                              .weights = library.weights()};
+  thunderc_context context = makeContext();
   if (gpu != host)
-    prepareGpu(converter, gpu, context);
-  PyThreadState *state = bytes >= longCallBytes ? PyEval_SaveThread() : nullptr;
+    prepareGpu(converter, gpu, planned.workspaceSize, context);
+  PyThreadState *state =
+      planned.bytes >= longCallBytes ? PyEval_SaveThread() : nullptr;
   thunderc_status status =
       library.api().call(arguments.data(), arguments.size(), results.data(),
                          results.size(), &context);

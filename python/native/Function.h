@@ -17,6 +17,7 @@ public:
   Function(const std::string &path, int threads, const std::string &weights);
 
   Object call(PyObject *tuple);
+  size_t workspaceSizeFor(PyObject *tuple) const;
   const thunderc_signature &signature() const {
     return *library.api().signature;
   }
@@ -28,13 +29,36 @@ public:
 private:
   struct Allocator {
     Object function, arguments;
+    /// What it makes; with symbolic sizes, a call may need another.
+    std::vector<int64_t> shape, strides;
   };
+  struct Releaser {
+    void operator()(thunderc_value *first) const { api->release(first, count); }
+    const thunderc_library *api;
+    size_t count;
+  };
+  using Results = std::unique_ptr<thunderc_value, Releaser>;
+  struct Plan {
+    Results results;
+    size_t workspaceSize = 0, bytes = 0;
+  };
+
+  thunderc_context makeContext() const {
+    return {.size = sizeof(thunderc_context),
+            .threads = threads,
+            .weights = library.weights()};
+  }
+  Results makeResults(Converter &converter) const;
+  Plan plan(Converter &converter,
+            std::span<const thunderc_value> arguments) const;
 
   void survey(const thunderc_value &value, int level);
   int chooseGpu(Converter &converter) const;
   /// Makes the result with that index, or after the last one, a workspace.
-  Object allocate(const Framework &framework, int gpu, size_t index);
-  void prepareGpu(Converter &converter, int gpu, thunderc_context &context);
+  Object allocate(const Framework &framework, int gpu, size_t index,
+                  const thunderc_value &like);
+  void prepareGpu(Converter &converter, int gpu, size_t workspaceSize,
+                  thunderc_context &context);
   Object deliverView(Converter &converter, thunderc_value &result,
                      size_t index);
 
@@ -45,6 +69,7 @@ private:
   bool writesArguments = false;
   /// Of all tensors, and the workspace.
   size_t bytes = 0;
+  bool isSymbolic;
   /// By framework and GPU. Each is made when first needed.
   std::map<std::pair<const Framework *, int>, std::vector<Allocator>>
       allocators;

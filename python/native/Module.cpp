@@ -3,6 +3,7 @@
 #include "Function.h"
 #include "Prologue.h"
 #include "ToPython.h"
+#include "thunderc/Runtime/Values.h"
 
 using namespace thunderc::python;
 
@@ -101,6 +102,28 @@ static PyObject *getWorkspaceSize(PyObject *self, void *) {
   return PyLong_FromSize_t(functionOf(self)->signature().workspace_size);
 }
 
+static PyObject *workspaceSizeFor(PyObject *self, PyObject *arguments) {
+  return guarded([&] {
+    return Object(
+        PyLong_FromSize_t(functionOf(self)->workspaceSizeFor(arguments)));
+  });
+}
+
+static PyObject *getSymbols(PyObject *self, void *) {
+  const thunderc_signature &signature = functionOf(self)->signature();
+  return guarded([&] {
+    Object ranges(PyDict_New());
+    std::span sizes = thunderc::runtime::sizesOf(signature);
+    for (const thunderc_size &symbol :
+         sizes.first(sizes.empty() ? 0 : signature.num_symbols))
+      check(PyDict_SetItemString(
+          ranges, symbol.text,
+          Object(Py_BuildValue("LL", static_cast<long long>(symbol.min),
+                               static_cast<long long>(symbol.max)))));
+    return ranges;
+  });
+}
+
 static PyObject *getTarget(PyObject *self, void *) {
   bool isCuda =
       functionOf(self)->signature().device.type == THUNDERC_DEVICE_CUDA;
@@ -113,10 +136,15 @@ PyMODINIT_FUNC PyInit__native() { // NOLINT(bugprone-reserved-identifier)
       {.name = "captures", .get = getCaptures},
       {.name = "results", .get = getResults},
       {.name = "workspace_size", .get = getWorkspaceSize},
+      {.name = "symbols", .get = getSymbols},
       {.name = "target", .get = getTarget},
       {}};
   static PyMethodDef methods[] = {
-      {.ml_name = "bind", .ml_meth = bindTo, .ml_flags = METH_O}, {}};
+      {.ml_name = "bind", .ml_meth = bindTo, .ml_flags = METH_O},
+      {.ml_name = "workspace_size_for",
+       .ml_meth = workspaceSizeFor,
+       .ml_flags = METH_VARARGS},
+      {}};
   static char doc[] = "A compiled program. thunderc.load makes one.";
   static PyType_Slot slots[] = {
       {Py_tp_new, reinterpret_cast<void *>(create)},

@@ -63,16 +63,24 @@ Object python::toPython(const thunderc_value &value,
   });
 }
 
-Object python::specOf(const thunderc_value &value) {
+Object python::specOf(const thunderc_value &value,
+                      std::span<const thunderc_size> sizes) {
   const thunderc_tensor &tensor = value.as.tensor;
   std::span shape = runtime::shapeOf(tensor);
+  bool isSymbolic = false;
+  auto figure = [&](int64_t value) {
+    bool isText = value < 0 && !sizes.empty();
+    isSymbolic |= isText;
+    return isText ? PyUnicode_FromString(sizes[-1 - value].text)
+                  : PyLong_FromLongLong(value);
+  };
+  Object lengths = tupleOf(shape, figure),
+         strides = tupleOf(std::span(tensor.strides, shape.size()), figure);
   return Object(PyObject_CallFunction(
       import("thunderc._signature").attribute("TensorSpec"), "ssNNLNN",
       value.name ? value.name : "", runtime::dtypeName(tensor.dtype).data(),
-      tupleOf(shape, PyLong_FromLongLong).release(),
-      tupleOf(std::span(tensor.strides, shape.size()), PyLong_FromLongLong)
-          .release(),
-      static_cast<long long>(runtime::spanBytes(tensor)),
+      lengths.release(), strides.release(),
+      isSymbolic ? -1LL : static_cast<long long>(runtime::spanBytes(tensor)),
       PyBool_FromLong(value.flags & THUNDERC_WRITTEN),
       PyBool_FromLong(value.flags & THUNDERC_VIEW)));
 }
@@ -82,7 +90,7 @@ Object python::describe(const thunderc_value &value,
   if (value.kind == THUNDERC_RESULT)
     return describe(signature.results[value.as.integer], signature);
   if (value.kind == THUNDERC_TENSOR)
-    return specOf(value);
+    return specOf(value, runtime::sizesOf(signature));
   if (runtime::isCollection(value))
     return collectionOf(value, [&](const thunderc_value &item) {
       return describe(item, signature);

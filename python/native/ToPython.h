@@ -20,7 +20,8 @@ Object describe(const thunderc_value &value,
                 const thunderc_signature &signature);
 
 /// A TensorSpec.
-Object specOf(const thunderc_value &tensor);
+Object specOf(const thunderc_value &tensor,
+              std::span<const thunderc_size> sizes = {});
 
 } // namespace thunderc::python
 

@@ -63,9 +63,6 @@ class Torch:
             spec.strides,
         )
 
-    def workspace_allocator(self, nbytes: int, gpu: int) -> Allocator:
-        return self.gpu_allocator(TensorSpec("", "uint8", (nbytes,), (1,), nbytes, False, False), gpu)
-
     def copy_on_gpu(self, memory: Any, spec: TensorSpec) -> Any:
         """Copies a result out of a DLPack capsule of bytes that the library is about to free."""
         copy = self.torch.utils.dlpack.from_dlpack(memory).clone()

@@ -25,7 +25,14 @@ class Function:
 
     @property
     def workspace_size(self) -> int:
-        """The bytes that a call needs for intermediate values."""
+        """The bytes that a call needs for intermediate values; 0 if that depends on symbolic sizes."""
+
+    def workspace_size_for(self, *args: Any) -> int:
+        """The same, for a call with these arguments. It checks them as a call would, and runs nothing."""
+
+    @property
+    def symbols(self) -> dict[str, tuple[int, int]]:
+        """The least and the greatest value of each symbolic size."""
 
     @property
     def target(self) -> str:

@@ -1,6 +1,6 @@
 """How a function describes its tensors."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 
 class TensorSpec(NamedTuple):
@@ -9,11 +9,12 @@ class TensorSpec(NamedTuple):
     name: str
     dtype: str
     """As PyTorch spells it, less `torch.`."""
-    shape: tuple[int, ...]
-    strides: tuple[int, ...]
+    shape: tuple[Any, ...]
+    """Ints, and for a symbolic size its text, such as `"2*s0"`."""
+    strides: tuple[Any, ...]
     """In elements. An argument with other strides is copied."""
     nbytes: int
-    """From the first element to the end of the last."""
+    """From the first element to the end of the last; -1 with symbolic sizes."""
     written: bool
     """Whether the function writes to this argument."""
     view: bool

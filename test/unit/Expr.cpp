@@ -20,7 +20,8 @@ struct Sample {
 } // namespace
 
 /// An expression over axes with these extents, or over these symbols.
-static Sample draw(std::mt19937 &random, ArrayRef<Expr> extents, int depth, bool asSymbols = false) {
+static Sample draw(std::mt19937 &random, ArrayRef<Expr> extents, int depth,
+                   bool asSymbols = false) {
   auto below = [&](size_t limit) {
     return static_cast<int64_t>(random() % limit);
   };
@@ -28,8 +29,7 @@ static Sample draw(std::mt19937 &random, ArrayRef<Expr> extents, int depth, bool
     int64_t axis = below(extents.size()), scale = below(17) - 4,
             shift = below(9) - 4;
     Expr variable = asSymbols ? extents[axis] : Expr::axis(axis, extents[axis]);
-    return {variable * scale + shift,
-            [=](ArrayRef<Expr> at) {
+    return {variable * scale + shift, [=](ArrayRef<Expr> at) {
               return at[axis].constantTerm() * scale + shift;
             }};
   }

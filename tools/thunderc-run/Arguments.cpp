@@ -2,6 +2,7 @@
 
 #include "Arguments.h"
 #include "Npy.h"
+#include "Sizes.h"
 #include "thunderc/Runtime/Numbers.h"
 #include "thunderc/Runtime/Strided.h"
 
@@ -70,9 +71,7 @@ static Array randomArray(const thunderc_tensor &layout, std::mt19937_64 &random,
 
 /// Lays the file's elements out as the library wants, so that no call has to.
 /// A file that does not fit is left for the library to refuse.
-static Array arrayFromFile(const thunderc_tensor &layout,
-                           const std::string &path) {
-  Array array = readNpy(path);
+static Array fitted(const thunderc_tensor &layout, Array array) {
   const thunderc_tensor &read = array.tensor();
   bool standsIn = layout.dtype.code == THUNDERC_DTYPE_BFLOAT &&
                   read.dtype.code == THUNDERC_DTYPE_FLOAT;
@@ -85,23 +84,33 @@ static Array arrayFromFile(const thunderc_tensor &layout,
   return {wanted, read};
 }
 
-Arguments::Arguments(const thunderc_signature &signature,
+Arguments::Arguments(const thunderc_library &library,
                      const InputOptions &options) {
-  copyItems({signature.arguments, signature.num_arguments});
-  auto files = assignFiles(options.files);
+  copyItems({library.signature->arguments, library.signature->num_arguments});
+  Sizes sizes(library, options.dimensions);
+  std::map<const thunderc_value *, Array> files;
+  for (auto &[input, path] : assignFiles(options.files))
+    sizes.learn(layoutOf(*input),
+                files.emplace(input, readNpy(path)).first->second.tensor());
+  sizes.evaluate();
   std::mt19937_64 random(options.seed);
   for (thunderc_value *input : inputs) {
     auto file = files.find(input);
+    if (file == files.end() && input->kind == THUNDERC_INT &&
+        input->as.integer != 0) {
+      input->as.integer = sizes.valueOf(input->as.integer);
+      continue;
+    }
     if (file == files.end() && !options.random)
       throw std::runtime_error(std::string("no file is given for ") +
                                input->name +
                                "; --random fills in such arguments");
+    thunderc_tensor layout = sizes.resolve(layoutOf(*input));
     const thunderc_tensor &tensor =
         arrays
-            .emplace_back(
-                file == files.end()
-                    ? randomArray(layoutOf(*input), random, options.integers)
-                    : arrayFromFile(layoutOf(*input), file->second))
+            .emplace_back(file == files.end()
+                              ? randomArray(layout, random, options.integers)
+                              : fitted(layout, std::move(file->second)))
             .tensor();
     if (input->kind != THUNDERC_TENSOR && tensor.ndim == 0) {
       input->kind = numberKind(tensor.dtype);

@@ -19,12 +19,14 @@ struct InputOptions {
   uint64_t seed = 0;
   /// The least and the greatest random integer.
   std::pair<int64_t, int64_t> integers = {0, 9};
+  /// `NAME=SIZE` for symbols that no file gives.
+  std::vector<std::string> dimensions;
 };
 
 /// Values for all of a signature's arguments. Constants take their own value.
 class Arguments {
 public:
-  Arguments(const thunderc_signature &signature, const InputOptions &options);
+  Arguments(const thunderc_library &library, const InputOptions &options);
 
   std::span<const thunderc_value> values() const { return lists.front(); }
   /// The tensors that the program writes to.

@@ -18,15 +18,27 @@ static std::string printable(std::string text) {
   return text;
 }
 
-static std::string describeType(const thunderc_tensor &tensor) {
-  std::string text = dtypeName(tensor.dtype).data() + std::string("[");
-  for (int dim = 0; dim < tensor.ndim; ++dim)
-    text += (dim ? ", " : "") + std::to_string(tensor.shape[dim]);
-  text += "]";
+/// With `sizes`, negative figures stand for those.
+static std::string describeType(const thunderc_tensor &tensor,
+                                std::span<const thunderc_size> sizes = {}) {
+  bool isSymbolic = false;
+  auto list = [&](const int64_t *figures) {
+    std::string text;
+    for (int64_t figure : std::span(figures, tensor.ndim)) {
+      bool isText = figure < 0 && !sizes.empty();
+      isSymbolic |= isText;
+      text += text.empty() ? "" : ", ";
+      text +=
+          isText ? printable(sizes[-1 - figure].text) : std::to_string(figure);
+    }
+    return "[" + text + "]";
+  };
+  std::string text = dtypeName(tensor.dtype).data() + list(tensor.shape),
+              strides = list(tensor.strides);
   thunderc_tensor rowMajor = tensor;
   rowMajor.strides = nullptr;
-  if (spanBytes(tensor) && !haveSameStrides(tensor, rowMajor))
-    text += std::string(" with strides ") + describeStrides(tensor).get();
+  if (isSymbolic || (spanBytes(tensor) && !haveSameStrides(tensor, rowMajor)))
+    text += " with strides " + strides;
   return text;
 }
 
@@ -41,7 +53,7 @@ static std::string describeExpected(const thunderc_value &value,
   if (value.kind != THUNDERC_TENSOR)
     return describeKind(value).get();
 
-  std::string text = describeType(value.as.tensor);
+  std::string text = describeType(value.as.tensor, sizesOf(signature));
   if (value.flags & THUNDERC_REQUIRES_GRAD)
     text += ", requires grad";
   if (value.flags & THUNDERC_WRITTEN)
@@ -69,6 +81,18 @@ static std::string describeAll(std::span<const thunderc_value> values,
   return text;
 }
 
+static std::string describeSymbols(const thunderc_signature &signature) {
+  std::string text;
+  for (size_t index = 0;
+       !sizesOf(signature).empty() && index < signature.num_symbols; ++index) {
+    auto [name, least, most] = signature.sizes[index];
+    text += (index ? "  " : "symbols:\n  ") + printable(name) + ": " +
+            (least == INT64_MIN ? "" : std::to_string(least)) + ".." +
+            (most == INT64_MAX ? "" : std::to_string(most)) + "\n";
+  }
+  return text;
+}
+
 std::string run::describeLibrary(const thunderc_library &library) {
   const thunderc_signature &signature = *library.signature;
   return "arguments:\n" +
@@ -79,7 +103,10 @@ std::string run::describeLibrary(const thunderc_library &library) {
                      "  ") +
          "returns: " + describeExpected(*signature.returned, signature) + "\n" +
          describeAll(itemsOf(*signature.returned), signature, "  ") +
-         "workspace: " + std::to_string(signature.workspace_size) + " bytes\n" +
+         describeSymbols(signature) + "workspace: " +
+         (sizesOf(signature).empty() || signature.workspace_size
+              ? std::to_string(signature.workspace_size) + " bytes\n"
+              : "as `plan` gives it\n") +
          (signature.device.type == THUNDERC_DEVICE_CUDA ? "device: cuda\n"
                                                         : "") +
          "cpu features: " + signature.cpu_features + "\n" +

@@ -27,7 +27,7 @@ class Run {
 public:
   Run(const thunderc_library &library, thunderc_weights *weights,
       const Options &options)
-      : arguments(*library.signature, options.inputs),
+      : arguments(library, options.inputs),
         results(library.signature->num_results), library(library),
         context{.size = sizeof(context),
                 .threads = options.threads,
@@ -134,6 +134,10 @@ static void declare(CLI::App &app, Options &options) {
   app.add_option("--integers", options.inputs.integers,
                  "The range of random integers (default: 0 9)")
       ->type_name("MIN MAX");
+  app.add_option("--dim", options.inputs.dimensions,
+                 "A symbolic size of the random arguments (default: 8)")
+      ->allow_extra_args(false)
+      ->type_name("NAME=SIZE");
   app.add_option("-o,--output", options.output,
                  "Save results and written arguments as .npy files")
       ->type_name("FOLDER");
@@ -157,7 +161,7 @@ static void declare(CLI::App &app, Options &options) {
     if (inputs.integers.first > inputs.integers.second)
       throw CLI::ValidationError("--integers", "MIN is greater than MAX");
     inputs.random |=
-        app.count("--seed") ||
+        app.count("--seed") || app.count("--dim") ||
         (inputs.files.empty() && (options.time || app.count("--output")));
   });
 }

@@ -47,6 +47,21 @@ static Exit openWeights(llvm::ArrayRef<std::string> paths,
   return Written;
 }
 
+/// Either end of the range may be left out.
+static ImportOptions::Dimension parseDimension(llvm::StringRef text) {
+  auto [name, range] = text.split('=');
+  auto [low, high] =
+      range.contains("..") ? range.split("..") : std::pair(range, range);
+  ImportOptions::Dimension dimension{name.str(), INT64_MIN, INT64_MAX};
+  if (name.empty() || range.empty() ||
+      (!low.empty() && low.getAsInteger(10, dimension.least)) ||
+      (!high.empty() && high.getAsInteger(10, dimension.most)) ||
+      dimension.least > dimension.most || dimension.most < 0)
+    throw CLI::ValidationError("--dim " + text.str(),
+                               "expected a name and a range, as in s0=1..4096");
+  return dimension;
+}
+
 static Exit run(const std::string &input, const std::string &output,
                 const std::string &cpuName, bool repacks,
                 const std::optional<std::string> &verified,
@@ -159,6 +174,16 @@ int main(int argc, char **argv) try {
   app.add_option("--layout", options.import.layouts,
                  "A parameter's strides, as in x=1,64 or\nx=channels_last; may "
                  "be repeated")
+      ->allow_extra_args(false)
+      ->option_text("NAME=...");
+  app.add_option_function<std::vector<std::string>>(
+         "--dim",
+         [&](const std::vector<std::string> &texts) {
+           for (const std::string &text : texts)
+             options.import.dimensions.push_back(parseDimension(text));
+         },
+         "A symbolic size's range, as in s0=1..4096, or its\none value; may be "
+         "repeated")
       ->allow_extra_args(false)
       ->option_text("NAME=...");
   app.add_option("--program", options.import.program,

@@ -16,6 +16,12 @@ struct ImportOptions {
   /// Each states a parameter's strides: `x=1,3`, `x=channels_last` or
   /// `x=contiguous`.
   std::vector<std::string> layouts;
+  /// The values that a symbolic size may take, both ends included.
+  struct Dimension {
+    std::string name;
+    int64_t least, most;
+  };
+  std::vector<Dimension> dimensions;
   /// Which of the file's programs to read, from 1; 0 if it must hold just one.
   unsigned program = 0;
 };

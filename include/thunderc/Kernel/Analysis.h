@@ -63,6 +63,8 @@ public:
   bool isTurned(const Access &access, int64_t axis, int64_t other) const;
   /// The number of positions; a guess, if sizes are symbolic.
   int64_t count(AxisSet axes) const;
+  /// The most that there can be. A symbolic size with no bound counts as 2^40.
+  int64_t most(AxisSet axes) const;
   /// The bytes of memory that an access touches.
   int64_t footprint(const Access &access) const;
   int64_t footprint() const;

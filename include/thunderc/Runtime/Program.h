@@ -25,6 +25,9 @@ struct Slot {
   /// An earlier slot that is not a view itself, or -1.
   int32_t viewOf;
   bool written;
+  /// Whether the layout has entries that stand for sizes, as in the signature,
+  /// and whether some of those are known only after the program has run.
+  bool isSymbolic, isLate;
 
   bool isView() const { return viewOf >= 0; }
 };
@@ -69,6 +72,53 @@ struct DeviceProgram {
   bool usesBlas, allowTf32;
 };
 
+/// One step in computing the sizes of a call. Its value may be used by the
+/// steps after it.
+struct Formula {
+  enum Kind : uint8_t {
+    /// The number `a`.
+    Constant,
+    /// Dimension `b` of the tensor in slot `a`, or the int in that slot.
+    Dimension,
+    Number,
+    /// Symbol `a`, which gets the value of step `b` unless that is -1.
+    Symbol,
+    // Of the steps `a` and `b`.
+    Add,
+    Multiply,
+    FloorDiv,
+    Mod,
+    Min,
+    Max,
+  };
+  Kind kind;
+  int64_t a, b;
+};
+
+/// A call fails unless the value of the step `margin` is at least 0.
+struct Requirement {
+  const char *message;
+  int64_t margin;
+  /// Bit k is set if the message should give the value of symbol k.
+  uint64_t symbols;
+  thunderc_status status;
+};
+
+/// The part of a program that has to do with symbolic sizes.
+struct SizeProgram {
+  const Formula *formulas;
+  /// The step for each of `signature.sizes`, and for each reservation's bytes.
+  const int64_t *named, *reservations;
+  /// The first `numRanges` are checked before the arguments' shapes.
+  const Requirement *requirements;
+  size_t numFormulas, numReservations, numRequirements, numRanges;
+  /// Those that come from data too.
+  size_t numSymbols;
+  /// The entries of all the symbolic slots' shapes and strides.
+  size_t numFigures;
+  int64_t workspace;
+};
+
 /// Generated code. It returns 0, or what thunderc_rt_fail returned.
 using Entry = int32_t (*)(void **slots, void *workspace, void *call);
 
@@ -84,6 +134,8 @@ struct Program {
   size_t numCpuFeatures;
   /// Null in a CPU library.
   const DeviceProgram *device;
+  /// Null if all sizes are constant.
+  const SizeProgram *sizes;
 };
 
 constexpr char programSymbol[] = "thunderc_rt_program";

@@ -90,6 +90,14 @@ inline int64_t spanBytes(const thunderc_tensor &tensor) {
   return (last + 1) * elementBytes(tensor.dtype);
 }
 
+/// Empty for a library from before there were symbolic sizes.
+inline std::span<const thunderc_size>
+sizesOf(const thunderc_signature &signature) {
+  if (signature.size <= offsetof(thunderc_signature, sizes))
+    return {};
+  return {signature.sizes, signature.num_sizes};
+}
+
 inline bool isCollection(const thunderc_value &value) {
   return value.kind >= THUNDERC_SLICE && value.kind <= THUNDERC_DICT;
 }

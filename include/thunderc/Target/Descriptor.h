@@ -12,6 +12,8 @@ class Module;
 
 namespace thunderc {
 
+struct SizeTable;
+
 /// What a CUDA library holds for the GPU. Architectures are numbered as in
 /// `sm_80`.
 struct DeviceCode {
@@ -33,7 +35,8 @@ struct DeviceCode {
 /// With `device`, the functions take pointers to a GPU's memory.
 void addDescriptor(llvm::Module &module, const Signature &signature,
                    llvm::ArrayRef<std::string> cpuFeatures,
-                   const DeviceCode *device = nullptr);
+                   const DeviceCode *device = nullptr,
+                   const SizeTable *sizes = nullptr);
 
 thunderc_dtype describeDType(DType dtype);
 

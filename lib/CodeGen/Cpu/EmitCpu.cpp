@@ -7,6 +7,8 @@
 
 #include "thunderc/CodeGen/Passes.h"
 
+#include "mlir/Dialect/SCF/IR/SCF.h"
+
 using namespace thunderc;
 using namespace thunderc::codegen;
 using namespace thunderc::kernel;
@@ -51,6 +53,10 @@ private:
   }
   Compiled compile(NestOp nest, ArrayRef<Value> buffers) override;
   void launch(const Compiled &kernel, int64_t count) override;
+  Value addParameter(LLVM::LLVMFuncOp kernel, int64_t count) override {
+    return LLVM::LoadOp::create(b, b.getI64Type(),
+                                elementOf(kernel.getArgument(0), count));
+  }
   void sort(ArgsortOp op) override;
   mlir::LogicalResult attend(AttentionOp op) override;
 
@@ -96,20 +102,39 @@ CpuProgram::Compiled CpuProgram::compile(NestOp nest, ArrayRef<Value> buffers) {
 }
 
 void CpuProgram::launch(const Compiled &kernel, int64_t) {
-  if (kernel.threads != 0 && kernel.tasks != 1)
+  Value tasks = number(kernel.tasks);
+  auto shared = [&] {
     callRuntime("thunderc_rt_parallel", nullptr,
                 {call, LLVM::AddressOfOp::create(b, kernel.function), arguments,
-                 number(kernel.tasks)});
-  else
-    LLVM::CallOp::create(b, kernel.function,
-                         {arguments, number(0), number(kernel.tasks)});
+                 tasks});
+  };
+  auto alone = [&] {
+    LLVM::CallOp::create(b, kernel.function, {arguments, number(0), tasks});
+  };
+  if (kernel.threads == 0 || kernel.tasks == 1)
+    return alone();
+  if (kernel.threads == 1)
+    return shared();
+  auto choice = mlir::scf::IfOp::create(
+      b,
+      LLVM::ICmpOp::create(b, LLVM::ICmpPredicate::sge,
+                           number(kernel.positions), number(kernel.threads)),
+      /*withElseRegion=*/true);
+  mlir::OpBuilder::InsertionGuard guard(b);
+  b.setInsertionPointToStart(choice.thenBlock());
+  shared();
+  b.setInsertionPointToStart(choice.elseBlock());
+  alone();
 }
 
 void CpuProgram::sort(ArgsortOp op) {
   const Expr &length = op.getLength().front();
   const Expr &total = op.getKeys().getType().getLength();
-  Compiled kernel{.tasks = floorDiv(total, length),
-                  .threads = total.hint() >= leastSharedSort};
+  Compiled kernel{.tasks = floorDiv(total, length) * min(max(length, 0), 1),
+                  .threads = total.isConstant()
+                                 ? total.hint() >= leastSharedSort
+                                 : leastSharedSort,
+                  .positions = total};
   {
     mlir::OpBuilder::InsertionGuard guard(b);
     LLVM::LLVMFuncOp function = kernel.function = define("sort");

@@ -43,6 +43,10 @@ private:
   void finish(LLVM::LLVMFuncOp function, int64_t threads);
   Compiled compile(NestOp nest, ArrayRef<Value> buffers) override;
   void launch(const Compiled &kernel, int64_t count) override;
+  Value addParameter(LLVM::LLVMFuncOp kernel, int64_t count) override {
+    (void)kernel.insertArgument(count, b.getI64Type(), {}, b.getLoc());
+    return kernel.getArgument(count);
+  }
   void sort(ArgsortOp op) override;
   mlir::LogicalResult multiply(GemmOp op) override;
   Value readable(Value buffer) override;
@@ -109,7 +113,8 @@ void CudaProgram::sort(ArgsortOp op) {
                                 sortThreads);
     finish(kernel.function, sortThreads);
   }
-  for (int64_t mask : sortPasses(length.range().max))
+  for (int64_t mask :
+       sortPasses(std::min<int64_t>(length.range().max, INT32_MAX)))
     start(kernel, {addresses.at(op.getKeys()), addresses.at(op.getOrder()),
                    number(mask)});
 }

@@ -62,9 +62,29 @@ struct IndexEmitter {
 };
 } // namespace
 
+static constexpr StringLiteral symbolAttribute = "symbol";
+
+static Value placeholder(ImplicitLocOpBuilder &b, unsigned id) {
+  auto op = UnrealizedConversionCastOp::create(b, b.getI64Type(), ValueRange());
+  op->setAttr(symbolAttribute, b.getI64IntegerAttr(id));
+  return op.getResult(0);
+}
+
+void thunderc::supplySymbols(ImplicitLocOpBuilder &b, Operation *root,
+                             llvm::function_ref<Value(unsigned)> value) {
+  OpBuilder::InsertionGuard guard(b);
+  root->walk([&](UnrealizedConversionCastOp op) {
+    b.setInsertionPoint(op);
+    op.getResult(0).replaceAllUsesWith(
+        value(op->getAttrOfType<IntegerAttr>(symbolAttribute).getInt()));
+    op.erase();
+  });
+}
+
 Value IndexEmitter::emit(const Atom &atom) {
   if (atom.isVariable()) {
-    Value value = variable(atom);
+    Value value = atom.kind == AtomKind::Symbol ? placeholder(b, atom.id)
+                                                : variable(atom);
     Type type = withLanes(element, lanesOf(value));
     if (type == value.getType())
       return value;

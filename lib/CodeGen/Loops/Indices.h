@@ -23,10 +23,16 @@ mlir::Value integer(mlir::ImplicitLocOpBuilder &b, int64_t value,
 bool fitsIn32Bits(const Expr &expr);
 
 /// Computes an expression in integers of type `element`. The result is a vector
-/// if any of the values that `variable` gives is.
+/// if any of the values that `variable` gives is. It is not asked for symbols,
+/// which are left for `supplySymbols`.
 mlir::Value emitIndex(mlir::ImplicitLocOpBuilder &b, const Expr &expr,
                       mlir::Type element,
                       function_ref<mlir::Value(const Atom &)> variable);
+
+/// Puts an i64 in the place of each symbol that emitIndex met within `root`.
+/// `value` is called with the builder at that place.
+void supplySymbols(mlir::ImplicitLocOpBuilder &b, mlir::Operation *root,
+                   function_ref<mlir::Value(unsigned id)> value);
 
 } // namespace thunderc
 

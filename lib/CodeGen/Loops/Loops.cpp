@@ -80,10 +80,11 @@ Expr Loops::stepsOf(int64_t axis) const {
 }
 
 int64_t Loops::countSteps(ArrayRef<int64_t> axes) const {
-  int64_t steps = 1;
+  Expr steps = 1;
   for (int64_t axis : axes)
-    steps *= ceilDiv(stepsOf(axis), cut == axis ? nest.extents[0] : 1).hint();
-  return steps;
+    steps *= ceilDiv(stepsOf(axis), cut == axis ? nest.extents[0] : 1);
+  return steps.asConstant().value_or(
+      std::clamp<int64_t>(steps.range().max, 1, int64_t{1} << 40));
 }
 
 Expr Loops::slotOf(const Point &point, ArrayRef<int64_t> axes) const {
@@ -189,6 +190,11 @@ SmallVector<int64_t> Loops::blockSizes(ArrayRef<int64_t> axes,
   SmallVector<int64_t> sizes(axes.size());
   for (auto [axis, size] : llvm::reverse(llvm::zip_equal(axes, sizes))) {
     int64_t all = stepsOf(axis).hint();
+    if (!stepsOf(axis).isConstant()) {
+      size = std::clamp<int64_t>(steps, 1, INT32_MAX);
+      steps /= all;
+      continue;
+    }
     // Equal blocks, so that the last is not a stub.
     size = llvm::divideCeilSigned(
         all, llvm::divideCeilSigned(all, std::max<int64_t>(steps, 1)));
@@ -202,8 +208,8 @@ Values Loops::blocks(
     ValueRange carried,
     function_ref<Values(const Point &, ArrayRef<int64_t>, ValueRange)> body) {
   size_t split = axes.size() - 1;
-  for (; split > 0 && stepsOf(axes[split]).hint() <= size; --split)
-    size /= stepsOf(axes[split]).hint();
+  for (; split > 0 && provablyLessEqual(stepsOf(axes[split]), size); --split)
+    size /= std::max<int64_t>(stepsOf(axes[split]).range().max, 1);
   int64_t axis = axes[split];
   return loop(
       point, axes.take_front(split), carried,

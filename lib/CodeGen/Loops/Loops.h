@@ -28,7 +28,8 @@ public:
         int64_t tileRows, bool maySplit = true);
 
   Expr stepsOf(int64_t axis) const;
-  /// The steps of all these axes, or of one piece if one of them is cut.
+  /// The steps of all these axes, or of one piece if one of them is cut. With
+  /// symbolic sizes it is the most there can be, and at most 2^40.
   int64_t countSteps(ArrayRef<int64_t> axes) const;
   /// Numbers the steps of these axes in row-major order.
   Expr slotOf(const Point &point, ArrayRef<int64_t> axes) const;

@@ -32,7 +32,6 @@ static Value advance(Builder &b, Value base, Type element, Value offset) {
 static Value evaluate(Builder &b, const Address &at, const Expr &expr,
                       Type type) {
   return emitIndex(b, expr, type, [&](const Atom &variable) {
-    assert(variable.kind != AtomKind::Symbol && "the driver refuses symbols");
     if (variable.kind == AtomKind::Dynamic)
       return at.dynamics[variable.id];
     return variable.id == laneVariable ? laneNumbers(b, at.vector.lanes)
@@ -74,13 +73,19 @@ Value codegen::emitCount(Builder &b, const Point &point, const Expr &expr) {
 Value codegen::laneMask(Builder &b, const Expr &count, int64_t lanes) {
   if (count == lanes)
     return nullptr;
-  Value limit = broadcast(b, Address().emit(b, count), lanes);
-  return b.createOrFold<arith::CmpIOp>(arith::CmpIPredicate::slt,
-                                       laneNumbers(b, lanes), limit);
+  // In 32 bits, a mask that is not constant takes half the registers.
+  mlir::Type type = b.getI32Type();
+  Value limit = Address().emitWide(b, count);
+  limit = broadcast(b, b.createOrFold<arith::TruncIOp>(type, limit), lanes);
+  Value numbers =
+      b.createOrFold<arith::TruncIOp>(limit.getType(), laneNumbers(b, lanes));
+  return b.createOrFold<arith::CmpIOp>(arith::CmpIPredicate::slt, numbers,
+                                       limit);
 }
 
 static Value isInBuffer(Builder &b, const Address &at, Value offset) {
-  Value length = evaluate(b, at, at.length, getElementTypeOrSelf(offset));
+  Value length =
+      evaluate(b, at, max(at.length, 0), getElementTypeOrSelf(offset));
   return arith::CmpIOp::create(b, arith::CmpIPredicate::ult, offset,
                                broadcast(b, length, lanesOf(offset)));
 }
@@ -254,7 +259,7 @@ void Address::prefetch(Builder &b, Cache into) const {
   if (!stretch)
     return;
   int64_t line = Machine::cacheLineBytes / bytesOf(element);
-  for (int64_t k = 0; k < vector.count.hint() * std::abs(stretch->stride);
+  for (int64_t k = 0; k < vector.count.range().max * std::abs(stretch->stride);
        k += line)
     LLVM::Prefetch::create(
         b, advance(b, base, element, emit(b, stretch->start + k)),

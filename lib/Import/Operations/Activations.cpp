@@ -71,7 +71,7 @@ static Tensor softshrink(Tensor x, double lambda) {
 }
 
 static Tensors halves(const Tensor &x, int64_t dim) {
-  require(x.rank() > 0 && provablyDivides(2, x.size(dim)),
+  require(x.rank() > 0 && demandDivides(2, x.size(dim)),
           "the halving dimension must be even, but dimension {0} of shape {1} "
           "is not",
           dim, x.shape());

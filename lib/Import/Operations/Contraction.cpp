@@ -25,7 +25,7 @@ static Tensor align(const Labeled &x, StringRef order) {
   Exprs axes = axesOf(shape), indices;
   for (auto [label, size] : llvm::zip_equal(x.labels, x.tensor.shape())) {
     size_t dim = order.find(label);
-    require(dim == StringRef::npos || size == shape[dim],
+    require(dim == StringRef::npos || demandEqual(size, shape[dim]),
             "subscript {0} is repeated for an operand of shape {1}, but the "
             "sizes don't match",
             label, x.tensor.shape());
@@ -58,7 +58,7 @@ Tensor wideMatmul(const Tensor &a, const Tensor &b) {
   require(a.rank() > 0 && b.rank() > 0,
           "both operands need to be at least 1-d, but they are {0}-d and {1}-d",
           a.rank(), b.rank());
-  require(a.size(-1) == b.size(b.rank() == 1 ? 0 : -2),
+  require(demandEqual(a.size(-1), b.size(b.rank() == 1 ? 0 : -2)),
           "shapes {0} and {1} cannot be multiplied", a.shape(), b.shape());
   std::string rows = a.rank() > 1 ? "m" : "", columns = b.rank() > 1 ? "n" : "";
   return contract({a, anonymous(a.rank() - 2) + rows + "k"},
@@ -212,7 +212,7 @@ void addContraction(Table &table) {
         requireSameDType(a, {b});
         if (a.rank() == 0 || b.rank() == 0)
           return call("aten.mul", {a, b}).as<Tensor>();
-        require(a.size(-1) == b.size(-1),
+        require(demandEqual(a.size(-1), b.size(-1)),
                 "the last dimensions of shapes {0} and {1} must match",
                 a.shape(), b.shape());
         return contiguousCopy(tensordot(a, b, {-1}, {-1}));

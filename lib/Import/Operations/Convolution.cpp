@@ -106,7 +106,7 @@ Convolution::Convolution(const Tensor &x, const Tensor &weight,
           "positive multiple of it, but got shape {1}",
           groups, weight.shape());
   Expr channels = transposed ? weight.size(0) : weight.size(1) * groups;
-  require(x.size(1) == channels,
+  require(demandEqual(x.size(1), channels),
           "given groups={0} and a weight of shape {1}, expected the input {2} "
           "to have {3} channels, but got {4} channels instead",
           groups, weight.shape(), x.shape(), channels, x.size(1));
@@ -129,7 +129,7 @@ Convolution::Convolution(const Tensor &x, const Tensor &weight,
     Expr &size = imageShape[2 + k];
     size =
         (size - 1) * window.stride + window.span() - 2 * window.padding + extra;
-    require(!provablyLess(size, 1),
+    require(demandLess(0, size),
             "the output size {0} is too small, for an input of shape {1}", size,
             x.shape());
   }

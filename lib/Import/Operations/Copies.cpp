@@ -69,7 +69,7 @@ static Tensor viewAsDType(Tensor x, DType dtype) {
           x.dtype(), dtype);
   Exprs shape(x.shape());
   if (from != to) {
-    require(provablyDivides(to, shape.back() * from),
+    require(demandDivides(to, shape.back() * from),
             "the last dimension, of size {0}, must be divisible by {1} to view "
             "{2} as {3}",
             shape.back(), to / from, x.dtype(), dtype);

@@ -20,7 +20,7 @@ static Tensor distances(const Tensor &a, const Tensor &b, double p) {
 }
 
 static Tensor crossDistances(const Tensor &a, const Tensor &b, double p) {
-  require(a.rank() >= 2 && b.rank() >= 2 && a.size(-1) == b.size(-1),
+  require(a.rank() >= 2 && b.rank() >= 2 && demandEqual(a.size(-1), b.size(-1)),
           "expected matrices with the same number of columns, but got shapes "
           "{0} and {1}",
           a.shape(), b.shape());

@@ -9,7 +9,8 @@ namespace thunderc::importer {
 static void requireAlike(ArrayRef<Tensor> operands, bool sameDtype = true) {
   for (const Tensor &a : operands)
     for (const Tensor &b : operands) {
-      require(a.rank() == 0 || b.rank() == 0 || a.shape() == b.shape(),
+      require(a.rank() == 0 || b.rank() == 0 ||
+                  demandEqual(a.shape(), b.shape()),
               "the shapes {0} and {1} must match", a.shape(), b.shape());
       require(!sameDtype || a.isNumber() || b.isNumber() ||
                   a.dtype() == b.dtype(),

@@ -55,6 +55,19 @@ static Tensor fillDiagonal(Tensor x, Tensor value, bool wrap) {
 
 static Expr rangeLength(const Tensor &start, const Tensor &end,
                         const Tensor &step, bool isExact) {
+  if (!start.constant() || !end.constant()) {
+    // Only whole numbers make a size.
+    require(start.is(Bits) && end.is(Bits),
+            "the ends of a range that is known only at run time must be ints");
+    double by = Object(step).as<double>();
+    require(by != 0 && by == std::trunc(by) && std::abs(by) < 0x1p53,
+            "step must be a nonzero whole number");
+    Expr distance =
+        (Object(end).as<Expr>() - Object(start).as<Expr>()) * (by > 0 ? 1 : -1);
+    require(demandAtMost(0, distance),
+            "the bounds are inconsistent with the sign of the step");
+    return ceilDiv(distance, static_cast<int64_t>(std::abs(by)));
+  }
   double from = Object(start).as<double>(), to = Object(end).as<double>(),
          by = Object(step).as<double>();
   require(by != 0, "step must be nonzero");
@@ -92,9 +105,9 @@ static Tensor arange(Tensor start, Tensor end, Tensor step,
 }
 
 /// Each half is counted from its own end, so that both ends are exact.
-static Tensor evenSteps(Tensor start, Tensor end, int64_t count, DType dtype) {
-  require(count >= 0, "number of steps must be non-negative, but got {0}",
-          count);
+static Tensor evenSteps(Tensor start, Tensor end, Expr count, DType dtype) {
+  require(demandAtMost(0, count),
+          "number of steps must be non-negative, but got {0}", count);
   require(start.rank() == 0 && end.rank() == 0,
           "start and end must be 0-d, but have shapes {0} and {1}",
           start.shape(), end.shape());
@@ -103,10 +116,11 @@ static Tensor evenSteps(Tensor start, Tensor end, int64_t count, DType dtype) {
   DType working = promoteTypes(dtype, DType::F64);
   start = start.to(working);
   end = end.to(working);
-  if (count <= 1)
-    return start.expand(Expr(count));
-  Tensor step = (end - start) / (count - 1), k = positions(Expr(count), 0);
-  return where(k < count / 2, start + step * k, end - step * (count - 1 - k));
+  if (provablyLessEqual(count, 1))
+    return start.expand(count);
+  Tensor step = (end - start) / max(count - 1, 1), k = positions(count, 0);
+  return where(k < max(floorDiv(count, 2), 1), start + step * k,
+               end - step * (Tensor(count - 1) - k));
 }
 
 static DType spacedType(const Tensor &start, const Tensor &end,
@@ -115,10 +129,10 @@ static DType spacedType(const Tensor &start, const Tensor &end,
                                                                  : DType::F32);
 }
 
-static Tensor linspace(Tensor start, Tensor end, int64_t count,
+static Tensor linspace(Tensor start, Tensor end, Expr count,
                        OptionalDType given) {
   DType dtype = spacedType(start, end, given);
-  if (count > 1)
+  if (!provablyLessEqual(count, 1))
     requireKind(dtype, Numbers);
   return evenSteps(checkedCast(start, dtype), checkedCast(end, dtype), count,
                    dtype)
@@ -143,7 +157,7 @@ static Tensor eye(Expr rows, Expr columns, OptionalDType dtype) {
 /// The positions, in row-major order, of the elements that tril or triu keeps.
 static Tensor triangleIndices(bool lower, Expr rows, Expr columns,
                               int64_t offset, OptionalDType dtype) {
-  require(provablyLessEqual(0, min(rows, columns)),
+  require(demandAtMost(0, rows) && demandAtMost(0, columns),
           "row and col must be non-negative, but got {0} and {1}", rows,
           columns);
   // The lower part has `edge + r` elements in row r, as far as they fit.

@@ -86,7 +86,7 @@ Tensor Transform::operator()(Tensor x, Ints dims, Exprs lengths,
   dims = wrapDims(dims, x.rank());
   x = x.to(promoteTypes(x.dtype(), DType::C64));
   for (auto [dim, length] : llvm::zip_equal(dims, lengths)) {
-    require(provablyLess(0, length), "invalid number of data points ({0})",
+    require(demandLess(0, length), "invalid number of data points ({0})",
             length);
     RealSide side = dim == dims.back() ? realSide : RealSide::Neither;
     x = x.transpose(dim, -1);

@@ -67,8 +67,8 @@ static Tensor sampleGrid(Tensor x, Tensor grid, int64_t interpolation,
   requireRank("the input", x, 4, 5);
   requireSameDType(x, {grid});
   int64_t rank = x.rank() - 2;
-  require(grid.rank() == x.rank() && grid.size(0) == x.size(0) &&
-              grid.size(-1) == rank && product(x.shape().drop_front(2)) != 0,
+  require(grid.rank() == x.rank() && demandEqual(grid.size(0), x.size(0)) &&
+              grid.size(-1) == rank && demandElements(x.shape().drop_front(2)),
           "a grid of shape {0} does not suit an input of shape {1}",
           grid.shape(), x.shape());
   require(interpolation >= 0 && interpolation <= (rank == 2 ? 2 : 1) &&

@@ -102,7 +102,7 @@ Tensor putWhere(const Tensor &x, int64_t first, Tensor mask, Tensor values,
   mask = mask.to(DType::Bool);
   int64_t end = first + mask.rank();
   require(end <= x.rank() &&
-              mask.shape() == x.shape().slice(first, mask.rank()),
+              demandEqual(mask.shape(), x.shape().slice(first, mask.rank())),
           "the shape of the mask {0} does not match the shape of the indexed "
           "tensor {1} from dimension {2}",
           mask.shape(), x.shape(), first);
@@ -209,7 +209,7 @@ void requireLong(const Tensor &index) {
 
 Tensor putFlat(Tensor x, Tensor index, Tensor source, bool accumulate) {
   requireLong(index);
-  require(source.numel() == index.numel(),
+  require(demandEqual(source.numel(), index.numel()),
           "expected source and index to have the same number of elements, but "
           "got {0} and {1}",
           source.numel(), index.numel());

@@ -29,7 +29,7 @@ static Tensor stack(Tensors pieces, int64_t dim) {
   require(!pieces.empty(), "expected a non-empty list of tensors");
   Tensor first = pieces.front();
   for (auto [k, piece] : llvm::enumerate(pieces))
-    require(piece.shape() == first.shape(),
+    require(demandEqual(piece.shape(), first.shape()),
             "each tensor must have equal size, but got {0} at entry 0 and {1} "
             "at entry {2}",
             first.shape(), piece.shape(), k);
@@ -53,7 +53,7 @@ static Tensor repeat(Tensor x, Exprs counts) {
   x = keepDims(x, dimRange(0, std::ssize(counts) - x.rank()),
                std::ssize(counts));
   for (auto [dim, count] : llvm::enumerate(counts)) {
-    require(provablyLessEqual(0, count), "the repeats {0} cannot be negative",
+    require(demandAtMost(0, count), "the repeats {0} cannot be negative",
             counts);
     if (count == 1)
       continue;
@@ -70,10 +70,10 @@ static Tensor repeatEach(Tensor x, Expr count, OptionalInt given,
   x = given ? x : flattened(x);
   require(x.rank() > 0, "a 0-d tensor has no dimension to repeat along");
   int64_t dim = wrapDim(given.value_or(0), x.rank());
-  require(provablyLessEqual(0, count), "repeats cannot be negative, but is {0}",
+  require(demandAtMost(0, count), "repeats cannot be negative, but is {0}",
           count);
   Expr total = x.size(dim) * count;
-  require(expected.value_or(total) == total,
+  require(demandEqual(expected.value_or(total), total),
           "invalid output_size, expected {0} but got {1}", total,
           expected.value_or(total));
   Tensor apart = x.unsqueeze(dim + 1);
@@ -94,7 +94,7 @@ static Tensor repeatedPositions(Tensor counts, std::optional<Expr> total) {
   builder().check(wide >= 0, FailureKind::Assertion,
                   "repeats cannot be negative, but one is {}", wide);
   builder().check(actual == *total, FailureKind::Assertion,
-                  "the repeats sum to {}, but output_size is " + total->str(),
+                  "the repeats sum to {}, but output_size is " + spelt(*total),
                   actual);
   return searchSorted(builder().scan(Combiner::Sum, wide, 0),
                       positions(*total, 0), /*right=*/true)

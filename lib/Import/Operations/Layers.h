@@ -33,8 +33,8 @@ inline void requireRank(StringRef name, const Tensor &x, int64_t least,
 inline void requireShape(StringRef name, const MaybeTensor &x,
                          ArrayRef<Expr> shape) {
   if (x)
-    require(x->shape() == shape, "expected {0} of shape {1}, but got {2}", name,
-            shape, x->shape());
+    require(demandEqual(x->shape(), shape),
+            "expected {0} of shape {1}, but got {2}", name, shape, x->shape());
 }
 
 /// `shape` with other sizes for its last dimensions.

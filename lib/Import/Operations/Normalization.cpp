@@ -14,7 +14,7 @@ static Ints normalizedDims(const Tensor &x, ArrayRef<Expr> shape,
   require(!shape.empty(), "expected normalized_shape to be at least 1-d");
   requireShape("weight", weight, shape);
   requireShape("bias", bias, shape);
-  require(x.shape().take_back(shape.size()) == shape,
+  require(demandEqual(x.shape().take_back(shape.size()), shape),
           "given normalized_shape={0}, expected an input whose shape ends so, "
           "but got {1}",
           shape, x.shape());
@@ -26,8 +26,10 @@ static Tensors layerNorm(Tensor x, Exprs shape, MaybeTensor weight,
   Moments moments = Moments::of(x, normalizedDims(x, shape, weight, bias), eps);
   DType dtype = parameterType(x, {weight, bias});
   return {affine(moments.standardize(x), weight, bias).to(x.dtype()),
-          product(shape) == 0 ? full(moments.mean.shape(), 0, dtype)
-                              : moments.mean.to(dtype),
+          (provablyLess(0, product(shape))
+               ? moments.mean
+               : where(Tensor(product(shape)) == 0, 0, moments.mean))
+              .to(dtype),
           moments.rstd.to(dtype)};
 }
 
@@ -65,7 +67,7 @@ static Tensors rmsNorm(Tensor x, Exprs shape, MaybeTensor weight,
 /// Views [N, C, ...] as [N, groups, C / groups, ...].
 static Tensor splitGroups(const Tensor &x, int64_t groups) {
   requireChannels(x);
-  require(groups > 0 && provablyDivides(groups, x.size(1)),
+  require(groups > 0 && demandDivides(groups, x.size(1)),
           "expected the number of channels to be divisible by num_groups, but "
           "got an input of shape {0} and num_groups={1}",
           x.shape(), groups);
@@ -147,7 +149,7 @@ void addNormalization(Table &table) {
       [](Tensor x, int64_t groups, MaybeTensor weight, MaybeTensor bias,
          double eps) {
         requireChannels(x);
-        require(product(x.shape().drop_front()) != 0,
+        require(demandElements(x.shape().drop_front()),
                 "only the batch dimension may have size 0, but got shape {0}",
                 x.shape());
         return groupNorm(x, groups, weight, bias, eps)[0];
@@ -157,8 +159,9 @@ void addNormalization(Table &table) {
                 "bias, " SIZES "float eps)",
                 [](Tensor x, MaybeTensor weight, MaybeTensor bias, Expr batch,
                    Expr channels, Expr area, int64_t groups, double eps) {
-                  require(x.size(0) == batch && x.size(1) == channels &&
-                              x.numel() == batch * channels * area,
+                  require(demandEqual(x.size(0), batch) &&
+                              demandEqual(x.size(1), channels) &&
+                              demandEqual(x.numel(), batch * channels * area),
                           "N={0}, C={1} and HxW={2} do not describe shape {3}",
                           batch, channels, area, x.shape());
                   return groupNorm(x, groups, weight, bias, eps);

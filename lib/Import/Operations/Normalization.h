@@ -65,7 +65,7 @@ inline void requireChannels(const Tensor &x) {
 inline MaybeTensor channelwise(const MaybeTensor &parameter, const Tensor &x) {
   if (!parameter)
     return {};
-  require(parameter->numel() == x.size(1),
+  require(demandEqual(parameter->numel(), x.size(1)),
           "expected a value for each channel of an input of shape {0}, but got "
           "shape {1}",
           x.shape(), parameter->shape());

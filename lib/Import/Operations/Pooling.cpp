@@ -29,7 +29,7 @@ static Windows poolingWindows(const Tensor &x, int64_t rank, const Exprs &sizes,
                   strides.empty() ? Object(sizes).as<Ints>() : strides, padding,
                   dilations);
   for (int64_t k = 0; k < rank; ++k)
-    require(provablyLessEqual(2 * windows[k].padding, windows[k].size),
+    require(demandAtMost(2 * windows[k].padding, windows[k].size),
             "pad should be at most half of the kernel size, but got pad={0} "
             "and kernel_size={1}",
             windows[k].padding, windows[k].size);
@@ -205,7 +205,7 @@ static Tensor adaptiveAreas(ArrayRef<Expr> image, ArrayRef<Expr> counts) {
 static void checkAdaptive(const Tensor &x, int64_t rank, const Exprs &counts) {
   requireKind(x.dtype(), Floats);
   requireRank("the input", x, rank + 1, rank + 2);
-  require(product(x.shape().take_back(rank)) != 0,
+  require(demandElements(x.shape().take_back(rank)),
           "expected non-empty images, but got shape {0}", x.shape());
   require(std::ssize(counts) == rank &&
               llvm::none_of(counts,

@@ -13,7 +13,7 @@ template <int64_t rankOfA, int64_t rankOfB>
 static Tensor strictProduct(const Tensor &a, const Tensor &b) {
   requireRank("the first operand", a, rankOfA, rankOfA);
   requireRank("the second operand", b, rankOfB, rankOfB);
-  require(rankOfA < 3 || a.size(0) == b.size(0),
+  require(rankOfA < 3 || demandEqual(a.size(0), b.size(0)),
           "the batches of shapes {0} and {1} differ in size", a.shape(),
           b.shape());
   return wideMatmul(a, b);
@@ -45,7 +45,7 @@ static Tensor linear(Tensor x, Tensor weight, MaybeTensor bias) {
 
 static Tensor bilinear(Tensor a, Tensor b, Tensor weight, MaybeTensor bias) {
   requireRank("weight", weight, 3, 3);
-  require(a.rank() > 0 && a.size(-1) == weight.size(1),
+  require(a.rank() > 0 && demandEqual(a.size(-1), weight.size(1)),
           "an input of shape {0} does not suit a weight of shape {1}",
           a.shape(), weight.shape());
   Exprs shape(a.shape());

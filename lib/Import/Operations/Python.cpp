@@ -20,6 +20,8 @@ struct Operator {
   Tensor (*onNumbers)(Tensor, Tensor);
   /// Sizes are computed with ints, so these results have to be known now.
   Folder onInts = nullptr;
+  /// For a positive divisor. Other arithmetic is read back from its ops.
+  Expr (*onSizes)(const Expr &, const Expr &) = nullptr;
 };
 
 template <Function F>
@@ -36,8 +38,9 @@ Tensor arithmetic(Tensor a, Tensor b) {
 }
 
 Tensor divisor(const Tensor &x) {
-  builder().check(x != 0, FailureKind::Division,
-                  "ZeroDivisionError: division by zero");
+  if (!x.constant() || x.equals(0))
+    builder().check(x != 0, FailureKind::Division,
+                    "ZeroDivisionError: division by zero");
   return counted(x);
 }
 
@@ -48,6 +51,13 @@ Tensor modulo(Tensor a, Tensor b) {
 Tensor floorDivide(Tensor a, Tensor b) {
   Tensor quotient = apply(Function::Div, {a - modulo(a, b), counted(b)});
   return round(quotient);
+}
+
+/// A square stays a size.
+Tensor power(Tensor a, Tensor b) {
+  return a.is(Integers) && b.is(Integers) && b.equals(2)
+             ? a * a
+             : arithmetic<Function::Pow>(a, b);
 }
 
 std::optional<Tensor> foldFloorDivide(int64_t a, int64_t b) {
@@ -80,9 +90,9 @@ constexpr Operator operators[] = {
     {"operator.truediv" OPERANDS, "aten.div",
      [](Tensor a, Tensor b) { return a / divisor(b); }},
     {"operator.floordiv" OPERANDS, "aten.floor_divide", floorDivide,
-     foldFloorDivide},
-    {"operator.mod" OPERANDS, "aten.remainder", modulo, foldModulo},
-    {"operator.pow|math.pow" OPERANDS, "aten.pow", arithmetic<Function::Pow>},
+     foldFloorDivide, floorDiv},
+    {"operator.mod" OPERANDS, "aten.remainder", modulo, foldModulo, mod},
+    {"operator.pow|math.pow" OPERANDS, "aten.pow", power},
     {"operator.and_" OPERANDS, "aten.bitwise_and", applied<Function::And>},
     {"operator.or_" OPERANDS, "aten.bitwise_or", applied<Function::Or>},
     {"operator.xor" OPERANDS, "aten.bitwise_xor", applied<Function::Xor>},
@@ -116,6 +126,10 @@ Object evaluate(const Operator &op, const Tensor &a, const Tensor &b) {
     if (std::optional<Tensor> result =
             op.onInts(Object(a).as<int64_t>(), Object(b).as<int64_t>()))
       return *result;
+  if (op.onSizes)
+    if (std::optional<Expr> y = knownSize(b); y && provablyLessEqual(0, *y))
+      if (std::optional<Expr> x = knownSize(a); x && demandLess(0, *y))
+        return op.onSizes(*x, *y);
   return op.onNumbers(a, b);
 }
 

@@ -101,7 +101,7 @@ static Tensor shuffle(const Tensor &x, ArrayRef<Expr> parts, Ints order,
 }
 
 static Expr divide(const Tensor &x, int64_t dim, const Expr &factor) {
-  require(provablyDivides(factor, x.size(dim)),
+  require(demandDivides(factor, x.size(dim)),
           "dimension {0} of shape {1} must be divisible by {2}",
           wrapDim(dim, x.rank()), x.shape(), factor);
   return floorDiv(x.size(dim), factor);

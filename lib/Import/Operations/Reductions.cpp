@@ -9,8 +9,8 @@ using Dims = std::optional<Ints>;
 Tensors reduceAlong(const Tensor &x, int64_t dim, bool keepdim,
                     function_ref<Tensors(Tensor, int64_t)> body) {
   dim = wrapDim(dim, x.rank());
-  require(x.size(dim) != 0, "expected reduction dim {0} to have non-zero size",
-          dim);
+  require(demandElements(x.size(dim)),
+          "expected reduction dim {0} to have non-zero size", dim);
   requireKind(x.dtype(), Ordered);
   Tensors results = body(atLeast1d(x), dim);
   if (!keepdim || x.rank() == 0)
@@ -56,7 +56,7 @@ static Tensor sumToSize(Tensor x, Exprs sizes) {
   int64_t added = x.rank() - std::ssize(sizes);
   Ints dims = dimRange(0, x.rank());
   llvm::erase_if(dims, [&](int64_t dim) {
-    return dim >= added && sizes[dim - added] == x.size(dim);
+    return dim >= added && (sizes[dim - added] != 1 || x.size(dim) == 1);
   });
   return contiguousCopy(sum(x.to(accumulatorType(x)), dims).reshape(sizes));
 }
@@ -96,15 +96,21 @@ static void addSumsAndProducts(Table &table) {
   table.view("aten.sum_to_size(Tensor self, SymInt[] size)", sumToSize);
 }
 
+/// Nothing has no extreme. The builder refuses a size that is always 0.
+static Tensor extremeOver(Combiner combiner, const Tensor &x, const Dims &given,
+                          bool keepdim = false) {
+  Ints dims = reducedDims(x, given);
+  demandElements(sizesAlong(x, dims));
+  return reduce(combiner, x, dims, keepdim);
+}
+
 static void addExtremes(Table &table) {
   auto add = [&](Combiner combiner, StringRef plain, StringRef whole,
                  StringRef indexed, StringRef index) {
     table.add(plain, [=](Tensor x, Ints dims, bool keepdim) {
-      return reduce(combiner, x, reducedDims(x, dims), keepdim);
+      return extremeOver(combiner, x, dims, keepdim);
     });
-    table.add(whole, [=](Tensor x) {
-      return reduce(combiner, x, reducedDims(x, {}));
-    });
+    table.add(whole, [=](Tensor x) { return extremeOver(combiner, x, {}); });
     table.add(indexed, [=](Tensor x, int64_t dim, bool keepdim) {
       return extremeWithIndex(combiner, x, dim, keepdim);
     });
@@ -129,9 +135,8 @@ static void addExtremes(Table &table) {
   table.add(
       "aten.aminmax(Tensor self, *, int[1]? dim=None, bool keepdim=False)",
       [](Tensor x, Dims given, bool keepdim) {
-        Ints dims = reducedDims(x, given);
-        return Tensors{reduce(Combiner::Min, x, dims, keepdim),
-                       amax(x, dims, keepdim)};
+        return Tensors{extremeOver(Combiner::Min, x, given, keepdim),
+                       extremeOver(Combiner::Max, x, given, keepdim)};
       });
 }
 
@@ -151,7 +156,7 @@ static void addTruths(Table &table) {
 #undef OPERANDS
   table.laidOut(
       "aten.equal(Tensor self, Tensor other)", [](Tensor a, Tensor b) {
-        if (a.shape() != b.shape())
+        if (!demandEqual(a.shape(), b.shape()))
           return Tensor(false);
         return reduce(Combiner::Prod, a == b, reducedDims(a, {})).item();
       });

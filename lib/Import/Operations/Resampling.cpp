@@ -73,7 +73,7 @@ using Border = Expr (*)(const Expr &position, const Expr &size, const Expr &low,
 static Expr reflect(const Expr &position, const Expr &size, const Expr &low,
                     const Expr &high) {
   require(
-      provablyLess(max(low, high), size),
+      demandLess(max(low, high), size),
       "padding ({0}, {1}) should be less than the size {2} of its dimension",
       low, high, size);
   Expr distance = max(position - low, low - position);
@@ -89,7 +89,7 @@ static Expr replicate(const Expr &position, const Expr &size, const Expr &low,
 static Expr wrapAround(const Expr &position, const Expr &size, const Expr &low,
                        const Expr &high) {
   Expr kept = size + min(low, 0) + min(high, 0);
-  require(provablyLessEqual(max(max(low, high), 0), kept),
+  require(demandAtMost(max(max(low, high), 0), kept),
           "padding ({0}, {1}) wraps around a size of {2} more than once", low,
           high, size);
   return mod(position - max(low, 0), kept) - min(low, 0);
@@ -106,7 +106,7 @@ static SmallVector<Taps, 3> borderTaps(const Tensor &x, ArrayRef<Expr> padding,
     const Expr &low = padding[2 * k], &high = padding[2 * k + 1];
     Expr size = x.size(-1 - k);
     Expr padded = low + size + high;
-    require(!provablyLess(padded, border != wrapAround),
+    require(demandAtMost(border != wrapAround, padded),
             "an input of shape {0} is too small for the padding {1}", x.shape(),
             padding);
     taps.push_back(

@@ -27,6 +27,8 @@ static Tensor logCumSumExp(Tensor x, int64_t dim) {
   require(x.is(Floats), "complex dtypes are not supported");
   Tensor sums = x.widen();
   Expr size = x.size(dim);
+  require(size.isConstant(),
+          "the size {0} of the dimension has to be a constant", size);
   for (int64_t gap = 1; provablyLess(gap, size); gap *= 2)
     sums = cat({sums.slice(dim, 0, gap),
                 call("aten.logaddexp", {sums.slice(dim, 0, size - gap),
@@ -39,9 +41,9 @@ static Tensor logCumSumExp(Tensor x, int64_t dim) {
 /// Applies `operation` to each element along `dim` and the one before it.
 static Tensor withPrevious(const char *operation, const Tensor &x,
                            int64_t dim) {
-  Expr size = x.size(dim), first = min(size, 1);
+  Expr count = max(x.size(dim) - 1, 0), first = x.size(dim) != 0;
   return call(operation,
-              {x.slice(dim, first, size), x.slice(dim, 0, size - first)})
+              {x.slice(dim, first, first + count), x.slice(dim, 0, count)})
       .as<Tensor>();
 }
 
@@ -67,7 +69,7 @@ static Tensor trapezoids(const Tensor &y, Tensor spacing, int64_t dim) {
   requireKind(y.dtype(), Numbers);
   dim = wrapDim(dim, y.rank()) - y.rank();
   if (spacing.rank() == 1) {
-    require(spacing.size(0) == y.size(dim),
+    require(demandEqual(spacing.size(0), y.size(dim)),
             "there must be one x value for each of {0} sample points, but got "
             "{1}",
             y.size(dim), spacing.size(0));

@@ -64,7 +64,7 @@ void requireWithin(const Tensor &index, const Tensor &x, StringRef name,
           "shapes are {1} and {2}",
           name, index.shape(), x.shape());
   for (int64_t d : dimRange(0, index.rank()))
-    require(d == dim || provablyLessEqual(index.size(d), x.size(d)),
+    require(d == dim || demandAtMost(index.size(d), x.size(d)),
             "expected the index's size {0} to be no larger than {1}'s {2} at "
             "dimension {3}",
             index.shape(), name, x.shape(), d);
@@ -153,7 +153,7 @@ Tensor scatterSlices(const Tensor &x, int64_t dim, const Tensor &index,
   dim = wrapDim(dim, x.rank());
   Tensor places = slicesNamed(x, dim, index, source.isNumber());
   Tensor updates = sourceFor(x, source);
-  require(source.isNumber() || updates.shape() == places.shape(),
+  require(source.isNumber() || demandEqual(updates.shape(), places.shape()),
           "{0} indices along dimension {1} of shape {2} need a source of shape "
           "{3}, but got {4}",
           index.numel(), dim, x.shape(), places.shape(), source.shape());

@@ -19,13 +19,15 @@ static Tensor slice(Tensor x, int64_t dim, OptionalSize start, OptionalSize end,
                     Expr step = 1) {
   dim = dimToCut(x, dim);
   Expr size = x.size(dim);
-  auto clamp = [&](const Expr &bound) {
-    return provablyLessEqual(bound, -1) ? max(bound + size, 0)
-                                        : min(bound, size);
-  };
-  Expr first = clamp(start.value_or(0));
+  Expr first = max(fromStart(start.value_or(0), size), 0);
+  Expr last = min(fromStart(end.value_or(size), size), size);
+  // If only some calls start past the end, those have no elements to misplace.
+  if (provablyLessEqual(size, first) || provablyLess(INT32_MAX, first))
+    first = min(first, size);
+  require(demandLess(0, step), "slice step must be positive, but got {0}",
+          step);
   // A step past the end selects the same, and a vast one would overflow.
-  return x.slice(dim, first, max(first, clamp(end.value_or(size))),
+  return x.slice(dim, first, first + max(max(last, 0) - first, 0),
                  min(step, max(size, INT32_MAX)));
 }
 
@@ -35,18 +37,23 @@ static Tensor movingWindow(const Tensor &x, int64_t dim, const Tensor &start,
   Tensor first = where(start < 0, start + x.size(dim), start);
   builder().check(
       (first >= 0) & (first <= x.size(dim) - length), FailureKind::Index,
-      "index {} is out of range for a dimension of size " + x.size(dim).str(),
+      "index {} is out of range for a dimension of size " + spelt(x.size(dim)),
       start);
   return imitatedView(selectAlong(x, dim, positions(length, 0) + first), x);
 }
 
+/// Whether a position is a constant, or an expression of the arguments' sizes.
+static bool isSize(const Tensor &position) {
+  return position.isNumber() && (position.constant() || isOfSizes(position));
+}
+
 static Tensor select(Tensor x, int64_t dim, Tensor index) {
   dim = dimToCut(x, dim);
-  if (!index.constant())
+  if (!isSize(index))
     return movingWindow(x, dim, index, 1).squeeze(dim);
   Expr given = Object(index).as<Expr>();
-  Expr wrapped = provablyLess(given, 0) ? given + x.size(dim) : given;
-  require(provablyIndexes(wrapped, x.size(dim)),
+  Expr wrapped = fromStart(given, x.size(dim));
+  require(demandIndexes(wrapped, x.size(dim)),
           "index {0} out of range for tensor of size {1} at dimension {2}",
           given, x.shape(), dim);
   return x.select(dim, wrapped);
@@ -55,16 +62,15 @@ static Tensor select(Tensor x, int64_t dim, Tensor index) {
 static Tensor narrow(Tensor x, int64_t dim, Tensor start, Expr length) {
   dim = dimToCut(x, dim);
   Expr size = x.size(dim);
-  require(provablyLessEqual(0, length), "length must be non-negative, not {0}",
+  require(demandAtMost(0, length), "length must be non-negative, not {0}",
           length);
   require(start.rank() == 0 && start.is(Integers),
           "start must be a 0-d integer, but it is {0}", start.describe());
-  if (!start.isNumber() || !start.constant())
+  if (!isSize(start))
     return movingWindow(x, dim, start.to(DType::I64), length);
   Expr given = Object(start).as<Expr>();
-  Expr first = provablyLess(given, 0) ? given + size : given;
-  require(provablyLessEqual(0, first) &&
-              provablyLessEqual(first, size - length),
+  Expr first = fromStart(given, size);
+  require(demandAtMost(0, first) && demandAtMost(first, size - length),
           "start ({0}) and length ({1}) are out of range for a dimension of "
           "size {2}",
           given, length, size);
@@ -73,7 +79,7 @@ static Tensor narrow(Tensor x, int64_t dim, Tensor start, Expr length) {
 
 static Tensors splitWithSizes(Tensor x, Exprs sizes, int64_t dim) {
   dim = dimToCut(x, dim);
-  auto isLength = [&](const Expr &size) { return provablyLessEqual(0, size); };
+  auto isLength = [&](const Expr &size) { return demandAtMost(0, size); };
   require(llvm::all_of(sizes, isLength),
           "split_sizes must have only non-negative entries, but got {0}",
           sizes);
@@ -85,7 +91,7 @@ static Tensors splitWithSizes(Tensor x, Exprs sizes, int64_t dim) {
     pieces.push_back(x.slice(dim, start, start + size));
     start += size;
   }
-  require(pieces.size() == sizes.size() && start == x.size(dim),
+  require(pieces.size() == sizes.size() && demandEqual(start, x.size(dim)),
           "split_sizes must sum exactly to {0} (the size at dimension {1}), "
           "but got {2}",
           x.size(dim), dim, sizes);
@@ -95,7 +101,9 @@ static Tensors splitWithSizes(Tensor x, Exprs sizes, int64_t dim) {
 /// Piece k ends where piece k + 1 starts.
 static Tensors cut(const Tensor &x, int64_t dim, const Expr &pieces,
                    function_ref<Expr(int64_t)> startOf) {
-  int64_t count = pieces.asConstant().value_or(Range::highest);
+  require(pieces.isConstant(),
+          "the number of pieces, {0}, is known only at run time", pieces);
+  int64_t count = pieces.constantTerm();
   require(count <= maxPieces, "cannot cut a tensor into {0} pieces, only {1}",
           pieces, maxPieces);
   return llvm::map_to_vector<2>(dimRange(0, count), [&](int64_t k) {
@@ -106,12 +114,18 @@ static Tensors cut(const Tensor &x, int64_t dim, const Expr &pieces,
 static Tensors split(Tensor x, Expr size, int64_t dim) {
   Expr total = x.size(dimToCut(x, dim));
   require(
-      provablyLess(0, size) || (size == 0 && total == 0),
+      (size == 0 && total == 0) || demandLess(0, size),
       "split_size must be positive for a dimension of size {0}, but got {1}",
       total, size);
-  size = min(size, total);
-  return cut(x, dim, total == 0 ? 1 : ceilDiv(total, size),
-             [&](int64_t k) { return size * k; });
+  size = total.isConstant() ? min(size, total) : size;
+  Expr count = total == 0 ? 1 : ceilDiv(total, size);
+  // How many there are in a typical call, there have to be in all.
+  if (!count.isConstant() && !size.isConstant())
+    if (int64_t typical = ceilDiv(total.hint(), size.hint()).hint();
+        demandLess(size * (typical - 1), total) &&
+        demandAtMost(total, size * typical))
+      count = typical;
+  return cut(x, dim, count, [&](int64_t k) { return size * k; });
 }
 
 static Tensors splitEvenly(Tensor x, Expr count, int64_t dim) {
@@ -134,7 +148,12 @@ static Tensors chunk(Tensor x, int64_t count, int64_t dim) {
   Expr total = x.size(dim);
   if (total == 0 || count <= 0)
     return splitEvenly(x, count, dim);
-  return split(x, ceilDiv(total, min(count, total)), dim);
+  if (total.isConstant())
+    return split(x, ceilDiv(total, min(count, total)), dim);
+  // Eager gives fewer pieces if the last would be empty, unless all would be.
+  Expr size = ceilDiv(total, count);
+  demandLess(size * (count - 1), max(total, 1));
+  return cut(x, dim, count, [&](int64_t k) { return size * k; });
 }
 
 static Object unbind(Tensor x, int64_t dim) {
@@ -155,7 +174,7 @@ static Tensors splitNamedDim(const Tensor &x, const Object &where,
     return splitAt(x, where.as<Exprs>(), dim);
   auto count = where.as<Expr>();
   Tensors pieces = splitEvenly(x, count, dim);
-  require(provablyDivides(count, x.size(dim)),
+  require(demandDivides(count, x.size(dim)),
           "the size {0} of dimension {1} is not divisible by {2}", x.size(dim),
           dim, count);
   return pieces;
@@ -166,7 +185,7 @@ static Tensor withPart(const Tensor &x, const Tensor &source,
                        function_ref<Object(Tensor)> partOf) {
   Tensor copy = builder().layout(x, LayoutRule::Keep, x.value());
   auto part = partOf(copy).as<Tensor>();
-  require(part.shape() == source.shape(),
+  require(demandEqual(part.shape(), source.shape()),
           "expected src to have the size of the slice, {0}, but got {1}",
           part.shape(), source.shape());
   write(part, source);

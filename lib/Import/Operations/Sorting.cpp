@@ -25,7 +25,7 @@ static Tensors sort(Tensor x, int64_t dim, bool descending) {
 }
 
 static Tensors topk(Tensor x, Expr count, int64_t dim, bool largest) {
-  require(provablyIndexes(count, x.size(dim) + 1),
+  require(demandIndexes(count, x.size(dim) + 1),
           "selected index k = {0} out of range for a dimension of size {1}",
           count, x.size(dim));
   requireKind(x.dtype(), Reals);
@@ -39,7 +39,7 @@ static Tensors pick(const Tensors &sorted, int64_t dim, const Tensor &place) {
 
 static Tensors kthValue(Tensor given, Expr k, int64_t along, bool keepdim) {
   return reduceAlong(given, along, keepdim, [&](Tensor x, int64_t dim) {
-    require(provablyIndexes(k - 1, x.size(dim)),
+    require(demandIndexes(k - 1, x.size(dim)),
             "selected number k = {0} out of range for a dimension of size {1}",
             k, x.size(dim));
     return pick(topk(x, k, dim, /*largest=*/false), dim,
@@ -72,7 +72,7 @@ static Tensors mode(const Tensor &x, int64_t dim) {
 
 static Tensor quantile(bool skipsNans, Tensor given, Tensor q, OptionalInt dim,
                        bool keepdim, StringRef interpolation) {
-  require(given.numel() != 0, "the input tensor must be non-empty");
+  require(demandElements(given.shape()), "the input tensor must be non-empty");
   require(given.is(Floats) && !isHalf(given.dtype()),
           "the input must be either float or double, but is {0}",
           given.dtype());
@@ -122,7 +122,13 @@ static Tensor quantile(bool skipsNans, Tensor given, Tensor q, OptionalInt dim,
 Tensor searchSorted(const Tensor &rows, const Tensor &values, bool right) {
   Expr size = rows.size(-1);
   Tensor low = full(values.shape(), 0, DType::I64), high = fullLike(low, size);
-  for (Expr open = size; provablyLess(0, open); open = floorDiv(open, 2)) {
+  // Further rounds change nothing, so there are enough for the longest row.
+  constexpr int64_t longest = INT32_MAX;
+  if (!size.isConstant())
+    demandAtMost(size, longest);
+  for (int64_t open =
+           size.asConstant().value_or(std::min(size.range().max, longest));
+       open > 0; open /= 2) {
     Tensor middle = (low + high) >> 1;
     Tensor probe =
         rows.rank() == 1
@@ -142,12 +148,13 @@ static Tensor search(Tensor rows, Tensor values, bool narrow, bool right,
   require(!side || side == "right" || (side == "left" && !right),
           "side must be 'left' or 'right' and agree with right, but is '{0}'",
           side.value_or(""));
-  require(rows.rank() == 1 ||
-              (rows.rank() > 1 && rows.rank() == values.rank() &&
-               rows.shape().drop_back() == values.shape().drop_back()),
-          "the boundaries must be 1-d, or match the values in all but the last "
-          "dimension, but got shapes {0} and {1}",
-          rows.shape(), values.shape());
+  require(
+      rows.rank() == 1 ||
+          (rows.rank() > 1 && rows.rank() == values.rank() &&
+           demandEqual(rows.shape().drop_back(), values.shape().drop_back())),
+      "the boundaries must be 1-d, or match the values in all but the last "
+      "dimension, but got shapes {0} and {1}",
+      rows.shape(), values.shape());
   requireKind(commonType({rows, values}), Reals);
   if (order) {
     require(order->shape() == rows.shape() && order->dtype() == DType::I64,

@@ -6,7 +6,9 @@
 namespace thunderc::importer {
 
 static void assertTrue(const Tensor &condition, StringRef message) {
-  require(condition.numel() == 1,
+  if (condition.equals(1) || assertOnSizes(condition, message))
+    return;
+  require(demandEqual(condition.numel(), 1),
           "the truth of a tensor with {0} elements is ambiguous",
           condition.numel());
   builder().check(condition, FailureKind::Assertion, message);
@@ -14,7 +16,7 @@ static void assertTrue(const Tensor &condition, StringRef message) {
 
 static void assertMetadata(Tensor x, std::optional<Exprs> shape, Object,
                            std::optional<DType> dtype) {
-  require(!shape || ArrayRef(*shape) == x.shape(),
+  require(!shape || demandEqual(*shape, x.shape()),
           "expected shape {0}, but got {1}", shape.value_or(Exprs()),
           x.shape());
   require(!dtype || dtype == x.dtype(), "expected dtype {0}, but got {1}",
@@ -22,12 +24,12 @@ static void assertMetadata(Tensor x, std::optional<Exprs> shape, Object,
 }
 
 static void assertRange(const Tensor &number, int64_t low, int64_t high) {
-  builder().check(
-      (number >= low) & (number <= high), FailureKind::Assertion,
-      llvm::formatv("invalid value {0}: it must be in the range [{1}, {2}]",
-                    "{}", low, high)
-          .str(),
-      number);
+  std::string range =
+      llvm::formatv(": it must be in the range [{0}, {1}]", low, high);
+  for (const Tensor &holds : {number >= low, number <= high})
+    if (!assertOnSizes(holds, "invalid size" + range))
+      builder().check(holds, FailureKind::Assertion, "invalid value {}" + range,
+                      number);
 }
 
 static Object callGraph(const Object &graph, ArrayRef<Object> operands) {

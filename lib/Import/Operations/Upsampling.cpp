@@ -98,7 +98,7 @@ static SmallVector<Taps, 3> tapsFor(Method method, ArrayRef<Expr> shape,
   SmallVector<Taps, 3> taps;
   for (auto [from, to, factor] :
        llvm::zip_equal(shape.drop_front(2), sizes, factors)) {
-    require(!provablyLess(min(from, to), 1) && shape[1] != 0,
+    require(demandElements({from, to, shape[1]}),
             "input and output sizes should be greater than 0, but got shape "
             "{0} and output_size {1}",
             shape, sizes);
@@ -134,6 +134,11 @@ static Tensor upsampleBy(Method method, int64_t rank, const Tensor &x,
           rank + 2, rank, x.shape(), list.size());
   Exprs scaled;
   for (auto [size, factor] : llvm::zip_equal(x.shape().drop_front(2), list)) {
+    if (!size.isConstant()) {
+      Tensor exact = Tensor(size).to(DType::F64) * factor.value_or(1);
+      scaled.push_back(sizeOf(exact.to(DType::I64).item()));
+      continue;
+    }
     double product = Object(size).as<double>() * factor.value_or(1);
     require(std::abs(product) < 0x1p62, "the output size {0} is out of range",
             product);

@@ -10,15 +10,18 @@ static Exprs inferSizes(ArrayRef<Expr> given, const Expr &count) {
   require(llvm::count(sizes, -1) <= 1,
           "only one dimension can be inferred, but the shape is {0}", given);
   auto *open = llvm::find(sizes, -1);
-  if (open == sizes.end())
+  if (open == sizes.end()) {
+    // If no call can meet it, the builder says so.
+    demandEqual(product(sizes), count);
     return sizes;
+  }
   *open = 1;
   Expr known = product(sizes);
   require(known != 0 || count != 0,
           "cannot reshape a tensor of 0 elements into shape {0}, because the "
           "unspecified size -1 can be any value and is ambiguous",
           given);
-  require(provablyLess(0, known) && provablyDivides(known, count),
+  require(demandElements(known) && demandDivides(known, count),
           "shape {0} is invalid for input of size {1}", given, count);
   *open = floorDiv(count, known);
   return sizes;
@@ -58,7 +61,7 @@ static Tensor unflatten(Tensor x, int64_t dim, Exprs sizes) {
   dim = wrapDim(dim, x.rank());
   sizes = inferSizes(sizes, x.size(dim));
   require(
-      product(sizes) == x.size(dim),
+      demandEqual(product(sizes), x.size(dim)),
       "the sizes {0} don't multiply up to the size of dim {1}, which is {2}",
       sizes, dim, x.size(dim));
   return view(x, spliced(x, dim, dim, sizes));
@@ -79,7 +82,10 @@ static Tensor expand(Tensor x, Exprs sizes) {
 
 static Tensor squeeze(Tensor x, Ints dims) {
   dims = wrapDims(dims, x.rank());
-  llvm::erase_if(dims, [&](int64_t dim) { return x.size(dim) != 1; });
+  llvm::erase_if(dims, [&](int64_t dim) {
+    // The rank of the result cannot depend on the call.
+    return !countsAsOne(x.size(dim)) && demandDifferent(x.size(dim), 1);
+  });
   return builder().squeeze(x, dims);
 }
 
@@ -138,10 +144,10 @@ static Tensor diagonal(Tensor x, int64_t offset, int64_t rowDim,
 
 static Tensor unfold(Tensor x, int64_t dim, Expr size, Expr step) {
   dim = wrapDim(dim, x.rank());
-  require(provablyIndexes(size, x.size(dim) + 1),
+  require(demandIndexes(size, x.size(dim) + 1),
           "maximum size for tensor at dimension {0} is {1} but size is {2}",
           dim, x.size(dim), size);
-  require(provablyLess(0, step), "step is {0} but must be > 0", step);
+  require(demandLess(0, step), "step is {0} but must be > 0", step);
   if (x.rank() == 0)
     return x.expand(size);
   Exprs sizes =

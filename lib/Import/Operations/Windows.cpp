@@ -8,7 +8,7 @@ Windows::Windows(int64_t rank, ArrayRef<Expr> sizes, ArrayRef<int64_t> strides,
                  ArrayRef<Expr> padding, ArrayRef<int64_t> dilations) {
   auto checked = [&](StringRef name, auto values, int64_t least) {
     for (const Expr &value : Exprs(values.begin(), values.end()))
-      require(!provablyLess(value, least) &&
+      require(demandAtMost(least, value) &&
                   !provablyLess(std::numeric_limits<int32_t>::max(), value),
               "{0} must be at least {1} and fit in 32 bits, but got {2}", name,
               least, values);
@@ -36,7 +36,7 @@ Exprs Windows::counts(ArrayRef<Expr> shape, bool ceilMode) const {
                          ? min(ceilDiv(slack, window.stride) + 1,
                                ceilDiv(size + window.padding, window.stride))
                          : floorDiv(slack, window.stride) + 1);
-    require(!provablyLess(result.back(), 1),
+    require(demandLess(0, result.back()),
             "a kernel that spans {0} is greater than the padded size {1} of an "
             "input of shape {2}",
             window.span(), size + 2 * window.padding, shape);
@@ -118,7 +118,8 @@ static Tensor columnsToImage(Tensor x, Exprs imageSizes, Exprs sizes,
   Windows windows(2, sizes, strides, padding, dilations);
   Exprs counts = windows.counts(imageSizes);
   Expr area = product(windows.sizes());
-  require(provablyDivides(area, x.size(-2)) && x.size(-1) == product(counts),
+  require(demandDivides(area, x.size(-2)) &&
+              demandEqual(x.size(-1), product(counts)),
           "expected a multiple of {0} rows, and a column for each of {1} "
           "windows, but got shape {2}",
           area, counts, x.shape());

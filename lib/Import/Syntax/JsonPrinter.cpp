@@ -102,10 +102,20 @@ private:
     os << "}";
   }
 
+  void sizes(ArrayRef<std::string> texts) {
+    os << "[";
+    llvm::interleaveComma(texts, os, [&](StringRef text) {
+      if (int64_t size; llvm::to_integer(text, size, 10))
+        integer(size);
+      else
+        os << quoted(text);
+    });
+    os << "]";
+  }
+
   void binding(const Binding &item) {
     const Type &type = item.type;
-    if (type.kind == Type::Kind::Unknown ||
-        type.kind == Type::Kind::SymbolicTensor) {
+    if (type.kind == Type::Kind::Unknown) {
       os << quoted(item.name);
       return;
     }
@@ -115,6 +125,14 @@ private:
          << ", \"shape\": " << str(type.sizes);
       if (type.strides)
         os << ", \"strides\": " << str(*type.strides);
+    } else if (type.kind == Type::Kind::SymbolicTensor) {
+      os << "\"dtype\": " << quoted(info(type.dtype).torchName)
+         << ", \"shape\": ";
+      sizes(type.sizeTexts);
+      if (type.strideTexts)
+        os << ", \"strides\": ", sizes(*type.strideTexts);
+    } else if (type.kind == Type::Kind::SymbolicInt) {
+      os << "\"type\": \"int\", \"size\": " << quoted(type.sizeTexts.front());
     } else if (type.kind == Type::Kind::Constant) {
       os << "\"value\": ";
       literal(type.constant);

@@ -124,10 +124,16 @@ static Node readValue(const Node &json) {
   return readCall(json);
 }
 
-static Exprs readIntegers(const Node &json) {
-  return llvm::map_to_vector<4>(array(json), [](const Node &item) -> Expr {
-    return literal<int64_t>(readValue(item), "an integer");
-  });
+static std::vector<std::string> readSizes(const Node &json) {
+  std::vector<std::string> texts;
+  for (const Node &item : array(json)) {
+    const auto *text = literalIf<std::string>(item);
+    texts.push_back(
+        text ? *text
+             : std::to_string(literal<int64_t>(
+                   readValue(item), "an integer or an expression in quotes")));
+  }
+  return texts;
 }
 
 static Type readTensorType(const Node &json) {
@@ -138,12 +144,12 @@ static Type readTensorType(const Node &json) {
   std::optional<DType> parsed = parseDType(name);
   if (!parsed)
     refuseAt(dtype.loc, "unsupported dtype '{0}'", name);
-  Type type{.kind = Type::Kind::Tensor,
-            .loc = json.loc,
+  Type type{.loc = json.loc,
             .dtype = *parsed,
-            .sizes = readIntegers(get(json, "shape"))};
+            .sizeTexts = readSizes(get(json, "shape"))};
   if (const Node *strides = find(json, "strides"))
-    type.strides = readIntegers(*strides);
+    type.strideTexts = readSizes(*strides);
+  type.readTexts();
   return type;
 }
 
@@ -160,8 +166,16 @@ static Type readType(const Node &json) {
   const Node *kind = find(json, "type");
   if (!kind)
     return readTensorType(json);
-  allowKeys(json, {"name", "type"});
   StringRef name = literal<std::string>(*kind, "a type");
+  if (const Node *size = name == "int" ? find(json, "size") : nullptr) {
+    allowKeys(json, {"name", "type", "size"});
+    return {
+        .kind = Type::Kind::SymbolicInt,
+        .loc = size->loc,
+        .dtype = DType::I64,
+        .sizeTexts = {literal<std::string>(*size, "an expression in quotes")}};
+  }
+  allowKeys(json, {"name", "type"});
   if (name == "collection")
     return {.kind = Type::Kind::Collection, .loc = json.loc};
   if (!llvm::is_contained({"bool", "int", "float"}, name))

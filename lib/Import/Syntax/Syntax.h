@@ -42,6 +42,8 @@ struct Type {
     Tensor,
     /// A tensor with a size that is not a constant.
     SymbolicTensor,
+    /// An int that is a size.
+    SymbolicInt,
     /// A number that is known only at run time.
     Number,
     /// A number that is known now.
@@ -56,6 +58,12 @@ struct Type {
   Exprs sizes;
   std::optional<Exprs> strides;
   Node::Literal constant;
+  /// For the symbolic kinds, in place of the sizes and strides: `2*s0 + 1`.
+  std::vector<std::string> sizeTexts;
+  std::optional<std::vector<std::string>> strideTexts;
+
+  /// Makes it a Tensor if all the texts are integers, else a SymbolicTensor.
+  void readTexts();
 };
 
 /// A parameter, or a name that a statement defines.

@@ -13,29 +13,49 @@
 
 namespace thunderc::importer::syntax {
 
-/// Consumes `[3, 4]`. Gives nothing if an entry is symbolic.
-static std::optional<Exprs> consumeList(StringRef &text, SMLoc loc) {
-  size_t end = 0;
-  for (unsigned open = 1; open > 0;) {
-    end = text.find_first_of("[]", end + 1);
-    if (end == StringRef::npos)
+/// Consumes `[3, Max(1, s0)]`.
+static std::vector<std::string> consumeList(StringRef &text, SMLoc loc) {
+  std::vector<std::string> list;
+  for (bool isLast = false; !isLast;) {
+    text = text.drop_front();
+    int open = 0;
+    StringRef entry = text.take_until([&](char c) {
+      open += (c == '[' || c == '(') - (c == ']' || c == ')');
+      return open < 0 || (open == 0 && c == ',');
+    });
+    text = text.drop_front(entry.size());
+    isLast = text.consume_front("]");
+    if (!isLast && !text.starts_with(","))
       refuseAt(loc, "this type lacks a closing ']'");
-    open += text[end] == '[' ? 1 : -1;
-  }
-  StringRef entries = text.slice(1, end).trim();
-  text = text.drop_front(end + 1);
-  if (llvm::any_of(entries, llvm::isAlpha))
-    return std::nullopt;
-  Exprs list;
-  if (entries.empty())
-    return list;
-  for (StringRef entry : llvm::split(entries, ',')) {
-    int64_t value;
-    if (entry.trim().getAsInteger(10, value))
-      refuseAt(loc, "'{0}' is not a size or a stride", entry.trim());
-    list.push_back(value);
+    // Thunder's form of a symbol.
+    entry = entry.trim();
+    if (entry.consume_front("[IntegerProxy name="))
+      entry = entry.split(',').first;
+    if (!entry.empty() || !isLast || !list.empty())
+      list.push_back(entry.str());
   }
   return list;
+}
+
+void Type::readTexts() {
+  auto read = [&](ArrayRef<std::string> texts, Exprs &list) {
+    for (StringRef text : texts) {
+      int64_t value = 0;
+      if (llvm::any_of(text, llvm::isAlpha))
+        kind = Kind::SymbolicTensor;
+      else if (text.getAsInteger(10, value))
+        refuseAt(loc, "'{0}' is not a size or a stride", text);
+      list.push_back(value);
+    }
+  };
+  kind = Kind::Tensor;
+  read(sizeTexts, sizes);
+  if (strideTexts)
+    read(*strideTexts, strides.emplace());
+  if (kind == Kind::SymbolicTensor)
+    sizes.clear(), strides.reset();
+  else
+    sizeTexts.clear(), strideTexts.reset();
 }
 
 static Type tensorType(StringRef text, SMLoc loc) {
@@ -51,14 +71,27 @@ static Type tensorType(StringRef text, SMLoc loc) {
   if (!dtype)
     refuseAt(loc, "unsupported dtype '{0}'", spelling);
 
-  Type type{.kind = Type::Kind::SymbolicTensor, .loc = loc, .dtype = *dtype};
-  std::optional<Exprs> sizes = consumeList(text, loc);
-  if (!sizes || (text.starts_with("[") &&
-                 !(type.strides = consumeList(text, loc)).has_value()))
-    return type;
-  type.kind = Type::Kind::Tensor;
-  type.sizes = std::move(*sizes);
+  Type type{.loc = loc, .dtype = *dtype, .sizeTexts = consumeList(text, loc)};
+  if (text.starts_with("["))
+    type.strideTexts = consumeList(text, loc);
+  type.readTexts();
   return type;
+}
+
+/// FX does not say what kind of number `Sym(...)` is, but SymPy's text does.
+static Type symbolicType(StringRef text, SMLoc loc) {
+  auto has = [&](ArrayRef<StringRef> words) {
+    return llvm::any_of(words,
+                        [&](StringRef word) { return text.contains(word); });
+  };
+  if (has({"<", ">", "Eq(", "Ne(", "&", "|", "~", "True", "False"}))
+    return {.kind = Type::Kind::Number, .loc = loc, .dtype = DType::Bool};
+  if (!has({"ToInt"}) && has({"Float", "TrueDiv", "zf", "zuf", "."}))
+    return {.kind = Type::Kind::Number, .loc = loc, .dtype = DType::F64};
+  return {.kind = Type::Kind::SymbolicInt,
+          .loc = loc,
+          .dtype = DType::I64,
+          .sizeTexts = {text.str()}};
 }
 
 static Type numberType(DType dtype, StringRef value, SMLoc loc) {
@@ -87,6 +120,9 @@ Type parseType(StringRef text, SMLoc loc) {
     return numberType(*dtype, rest, loc);
   if (text == "Collection")
     return {.kind = Type::Kind::Collection, .loc = loc};
+  if (StringRef inner = text;
+      inner.consume_front("Sym(") && inner.consume_back(")"))
+    return symbolicType(inner, loc);
   if (text.contains('[') && !text.starts_with("Sym"))
     return tensorType(text, loc);
   return {.loc = loc};

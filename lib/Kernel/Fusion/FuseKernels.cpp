@@ -5,6 +5,7 @@
 #include "thunderc/Kernel/Analysis.h"
 #include "thunderc/Kernel/Constants.h"
 #include "thunderc/Kernel/Passes.h"
+#include "thunderc/Kernel/Sizes.h"
 #include "thunderc/Prims/Signature.h"
 #include "thunderc/Prims/UniqueOps.h"
 
@@ -134,6 +135,9 @@ bool Fuser::tryMerge(size_t partner) {
 }
 
 void Fuser::append(Operation *op) {
+  // Any later step may name the symbol, so no earlier one moves past it.
+  if (isa<BindOp>(op))
+    return steps.clear();
   steps.emplace_back(op);
   if (isa<NestOp>(op))
     (void)llvm::any_of(candidates(), [&](size_t k) { return tryMerge(k); });

@@ -3,6 +3,7 @@
 #include "thunderc/Kernel/Attention.h"
 #include "thunderc/Kernel/Constants.h"
 #include "thunderc/Kernel/Ops.h"
+#include "thunderc/Kernel/Sizes.h"
 #include "thunderc/Symbolic/Syntax.h"
 
 #include "mlir/IR/DialectImplementation.h"
@@ -118,5 +119,5 @@ void KernelDialect::initialize() {
 #define GET_OP_LIST
 #include "thunderc/Kernel/Ops.cpp.inc"
       >();
-  addOperations<AttentionOp, WeightOp, PackedOp>();
+  addOperations<AttentionOp, BindOp, WeightOp, PackedOp>();
 }

@@ -3,6 +3,7 @@
 #include "Lowering/Inliner.h"
 
 #include "thunderc/Prims/Ops.h"
+#include "thunderc/Symbolic/Symbols.h"
 
 #include "mlir/IR/Matchers.h"
 
@@ -131,7 +132,16 @@ static bool isModest(const Expr &expr) {
   constexpr int64_t limit = int64_t{1} << 31;
   unsigned atoms = 0;
   expr.walk([&](const Atom &) { ++atoms; });
-  return atoms <= 16 && expr.range().isWithin({-limit, limit});
+  // A position or a size, plus a few such, is bounded by memory.
+  auto isSize = [](const Term &term) {
+    const Atom &atom = term.factors.front();
+    return term.factors.size() == 1 && std::abs(term.coefficient) == 1 &&
+           atom.isVariable() && atom.lhs.range().min >= 0 &&
+           atom.id < firstDataSymbol;
+  };
+  return atoms <= 16 && (expr.range().isWithin({-limit, limit}) ||
+                         (llvm::isInt<32>(expr.constantTerm()) &&
+                          llvm::all_of(expr.terms(), isSize)));
 }
 
 Inliner::Element Inliner::elementwise(Operation *op, ArrayRef<Expr> index) {

@@ -6,8 +6,10 @@
 
 #include "thunderc/Kernel/Constants.h"
 #include "thunderc/Kernel/Passes.h"
+#include "thunderc/Kernel/Sizes.h"
 #include "thunderc/Prims/Ops.h"
 #include "thunderc/Prims/Signature.h"
+#include "thunderc/Prims/Sizes.h"
 #include "thunderc/Prims/Weights.h"
 
 #include "llvm/ADT/TypeSwitch.h"
@@ -181,12 +183,15 @@ void Lowering::lowerReduction(Operation *op, Combiner combiner,
 static AxisSet distinctAxes(ArrayRef<Expr> target, const Expr &offset,
                             ArrayRef<Expr> extents) {
   Exprs strides;
-  for (unsigned axis = 0; axis < extents.size(); ++axis)
-    strides.push_back(std::abs(offset.strideOf(axis).value_or(0).hint()));
+  for (unsigned axis = 0; axis < extents.size(); ++axis) {
+    Expr stride = offset.strideOf(axis).value_or(0);
+    strides.push_back(max(stride, -stride));
+  }
   // All of them, if each stride steps over what the smaller ones reach.
   bool separate = true;
-  offset.walk(
-      [&](const Atom &atom) { separate &= atom.kind == AtomKind::Axis; });
+  offset.walk([&](const Atom &atom) {
+    separate &= atom.kind == AtomKind::Axis || atom.kind == AtomKind::Symbol;
+  });
   Expr reach = 0;
   for (int64_t axis : Layout{extents, strides}.innermostFirst()) {
     separate &= provablyLess(reach, strides[axis]);
@@ -338,6 +343,9 @@ Lowering::Lowering(FuncOp source, const Signature &signature, bool eager)
   SmallVector<Storage> slots;
   for (const Slot &slot : signature.slots) {
     Expr length = Layout{slot.sizes, slot.strides}.span();
+    // With gaps, the span's formula does not come to 0 when a size does.
+    if (!Layout{slot.sizes, slot.strides}.isDense())
+      length *= min(product(slot.sizes), 1);
     Exprs &strides = slots.emplace_back(nullptr, slot.strides).strides;
     if (is(slot.dtype, Complexes)) {
       length *= 2;
@@ -390,6 +398,10 @@ Lowering::Lowering(FuncOp source, const Signature &signature, bool eager)
       b.setInsertionPoint(end);
       CheckOp::create(b, op.getLoc(), holds, figure, check.getKind(),
                       check.getMessage());
+    } else if (auto bind = dyn_cast<prims::BindOp>(op)) {
+      Value value = contiguousBuffer(bind.getValue());
+      b.setInsertionPoint(end);
+      BindOp::create(b, op.getLoc(), value, bind.getSymbol());
     } else if (Value value = op.getResult(0);
                roots.contains(value) &&
                (reserved.contains(value) || !wanted.contains(value))) {

@@ -11,6 +11,7 @@
 #include "thunderc/Kernel/Analysis.h"
 #include "thunderc/Prims/Attention.h"
 #include "thunderc/Prims/Ops.h"
+#include "thunderc/Prims/Sizes.h"
 #include "thunderc/Prims/Weights.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
@@ -194,7 +195,7 @@ kernel::findRoots(mlir::Block &body, llvm::DenseSet<Value> wanted, bool eager) {
     if (isa<CommitOp>(op))
       nextCommit = &op;
     // These read their operands from memory.
-    if (isa<CommitOp, prims::CheckOp, prims::ArgsortOp>(op))
+    if (isa<CommitOp, prims::CheckOp, prims::ArgsortOp, BindOp>(op))
       for (Value operand : op.getOperands())
         demands[operand].add({&op, elementsOf(operand), 1});
     if (op.getNumResults() == 0)

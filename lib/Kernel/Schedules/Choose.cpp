@@ -28,10 +28,10 @@ llvm::Error kernel::cutForThreads(const Analysis &nest, const Machine &machine,
     return llvm::Error::success();
   }
   int64_t pieces =
-      std::min(wantedTasks / tasks, nest.count(reduced) / leastPerPiece);
+      std::min(wantedTasks / tasks, nest.most(reduced) / leastPerPiece);
   for (int64_t axis : listOf(reduced)) {
     int64_t steps =
-        nest.extents[axis].hint() / (axis == plan.axis ? plan.lanes : 1);
+        nest.most(only(axis)) / (axis == plan.axis ? plan.lanes : 1);
     if (std::min(pieces, steps) > std::max<int64_t>(plan.pieces, 1))
       std::tie(plan.cutAxis, plan.pieces) =
           std::pair(axis, std::min(pieces, steps));
@@ -82,6 +82,6 @@ llvm::Expected<Plan> kernel::choosePlan(const Analysis &nest,
     return planForGpu(nest, machine);
   llvm::Expected<Plan> plan = planForCpu(nest, machine);
   if (plan)
-    plan->threads = isWorthThreads(nest, machine);
+    plan->threads = leastWorthThreads(nest, machine);
   return plan;
 }

@@ -120,7 +120,7 @@ static llvm::Expected<Plan> planRowsAndColumns(const Analysis &nest,
   int64_t steps = nest.count(*row) / plan.lanes, rows = nest.count(column);
   plan.threads = plan.team =
       std::clamp(powerOfTwoAbove(steps), warpSize, blockThreads);
-  if (steps * plan.lanes * static_cast<int64_t>(nest.reductions.size()) >
+  if (nest.most(*row) * static_cast<int64_t>(nest.reductions.size()) >
       64 * plan.team)
     return createStringError(
         "the columns' accumulators would not stay in registers");
@@ -138,7 +138,7 @@ static llvm::Expected<Plan> planReduction(const Analysis &nest, int64_t axis) {
             .axis = axis,
             .lanes = dividingLanes(nest, axis)};
   if (isRow && reduced == only(axis) &&
-      nest.count(reduced) > mostKeptSteps * largestTeam) {
+      provablyLess(mostKeptSteps * largestTeam, nest.extents[axis])) {
     int64_t lanes =
         std::min<int64_t>(alignedLanes(nest, axis, /*peel=*/true), 8);
     plan.peel = lanes > plan.lanes;
@@ -161,7 +161,8 @@ static llvm::Expected<Plan> planReduction(const Analysis &nest, int64_t axis) {
   }
   plan.threads = std::max(plan.team, blockThreads);
   int64_t terms = divideCeilSigned(steps, plan.team);
-  plan.keep = hasStages && !plan.peel && terms <= mostKeptSteps;
+  plan.keep = hasStages && !plan.peel && terms <= mostKeptSteps &&
+              nest.most(reduced) == nest.count(reduced);
 
   int64_t wanted =
       std::max(std::min(wantedThreads / (teams * plan.team), terms / 8),

@@ -27,10 +27,11 @@ llvm::Expected<Plan> kernel::planRow(const Analysis &nest,
     if (nest.axesOf(access.op) == nest.allAxes())
       rowBytes += nest.count(row) * access.elementBytes();
 
-  plan.keep = hasStages && nest.count(row) * 4 <= machine.l2Bytes / 8;
+  plan.keep = hasStages && nest.most(row) * 4 <= machine.l2Bytes / 8;
   // The later stages leave memory idle, and the hardware prefetcher with it.
   if (hasStages && rows > 1 && rowBytes <= machine.l2Bytes / 3 &&
-      rowBytes * rows > machine.l2Bytes)
+      nest.most(nest.allAxes() & ~row) >
+          machine.l2Bytes / std::max<int64_t>(rowBytes, 1))
     plan.prefetch = rowBytes <= machine.l1Bytes / 3 ? 1 : 2;
   if (llvm::Error error =
           cutForThreads(nest, machine, plan, rows, leastPerPiece))

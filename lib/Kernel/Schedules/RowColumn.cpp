@@ -11,9 +11,8 @@ using namespace thunderc;
 using namespace thunderc::kernel;
 using llvm::createStringError;
 
-/// Fewer rows make the partial results costly; more make an f32 sum of them
-/// inaccurate.
-static constexpr int64_t leastRowsPerPiece = 32, mostRowsPerPiece = 256;
+/// Fewer rows make the partial results costly.
+static constexpr int64_t leastRowsPerPiece = 32;
 static constexpr int64_t wantedPieces = 16;
 
 llvm::Expected<AxisSet> kernel::findRowAndColumn(const Analysis &nest,
@@ -60,7 +59,7 @@ llvm::Expected<Plan> kernel::planRowColumn(const Analysis &nest,
   int64_t accumulatorBytes = 0;
   for (ReduceOp reduce : nest.reductions)
     if (setOf(reduce.getAxes()) == column)
-      accumulatorBytes += nest.count(*row) * info(prims::dtypeOf(reduce)).bytes;
+      accumulatorBytes += nest.most(*row) * info(prims::dtypeOf(reduce)).bytes;
   if (accumulatorBytes > 2 * machine.l1Bytes)
     return createStringError(
         "the columns' accumulators would not stay in cache");

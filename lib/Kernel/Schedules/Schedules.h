@@ -39,6 +39,10 @@ std::optional<Plan> planContraction(const Analysis &nest,
 Plan planOrdered(const Analysis &nest, const Machine &machine);
 llvm::Expected<Plan> planForGpu(const Analysis &nest, const Machine &machine);
 
+/// In a piece of the row and column schedule on a CPU, more rows would make an
+/// f32 sum of them inaccurate.
+constexpr int64_t mostRowsPerPiece = 256;
+
 /// The axes along which vectors may run.
 AxisSet vectorCandidates(const Analysis &nest);
 /// Whether all reductions are over the same axes.
@@ -60,8 +64,12 @@ int64_t bestVectorAxis(const Analysis &nest, const Machine &machine,
                        AxisSet candidates);
 /// The lanes of as many registers as it pays to work on at once.
 int64_t chooseLanes(const Analysis &nest, const Machine &machine, int64_t axis);
-/// Whether the nest takes long enough to be worth waking other threads.
-bool isWorthThreads(const Analysis &nest, const Machine &machine);
+/// From how many positions on the nest takes long enough to be worth waking
+/// other threads: 0 if it never does, and 1 if it always does.
+int64_t leastWorthThreads(const Analysis &nest, const Machine &machine);
+inline bool isWorthThreads(const Analysis &nest, const Machine &machine) {
+  return leastWorthThreads(nest, machine) != 0;
+}
 
 /// Makes sure that a nest whose reductions are all over `reduced` has work for
 /// every thread, by cutting one of those axes. `tasks` is what it has without.

@@ -104,8 +104,15 @@ int64_t kernel::chooseLanes(const Analysis &nest, const Machine &machine,
                   static_cast<int64_t>(llvm::bit_ceil(extent)));
 }
 
-bool kernel::isWorthThreads(const Analysis &nest, const Machine &machine) {
-  int64_t axis =
-      bestVectorAxis(nest, machine, nest.allAxes() & ~nest.orderedAxes());
-  return costAlong(nest, machine, axis) >= leastSharedCost;
+int64_t kernel::leastWorthThreads(const Analysis &nest,
+                                  const Machine &machine) {
+  AxisSet all = nest.allAxes();
+  int64_t axis = bestVectorAxis(nest, machine, all & ~nest.orderedAxes());
+  double cost = costAlong(nest, machine, axis);
+  if (nest.most(all) == nest.count(all))
+    return cost >= leastSharedCost;
+  auto least = static_cast<int64_t>(leastSharedCost / cost *
+                                    static_cast<double>(nest.count(all))) +
+               1;
+  return least <= nest.most(all) ? least : 0;
 }

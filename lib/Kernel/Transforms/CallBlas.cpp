@@ -46,9 +46,13 @@ static std::optional<Exprs> placeOf(NestOp nest, const Placed &matrix,
   auto isPlain = [&](int unit, int leading) {
     return place[unit] == 1 &&
            provablyLessEqual(sizeOf(nest, groups[unit]), place[leading]) &&
-           provablyLessEqual(place[leading], largestFigure);
+           !provablyLess(largestFigure, place[leading]);
   };
-  if (rest.isConstant() && provablyLessEqual(0, place[0]) &&
+  bool isFixed = true;
+  rest.walk([&](const Atom &atom) {
+    isFixed &= !atom.isVariable() || atom.kind == AtomKind::Symbol;
+  });
+  if (isFixed && provablyLessEqual(0, place[0]) &&
       (isPlain(1, 2) || isPlain(2, 1)) &&
       provablyIndexes(matrix.index, bufferType(matrix.buffer).getLength()))
     return place;
@@ -93,6 +97,12 @@ static void callBlas(NestOp nest) {
               sizeOf(nest, k)};
   if (llvm::any_of(sizes, [](const Expr &size) {
         return provablyLess(largestFigure, size);
+      }))
+    return;
+
+  // Only sizes that are plainly not negative make plain matrices.
+  if (!llvm::all_of(analysis.extents, [](const Expr &extent) {
+        return provablyLessEqual(0, extent);
       }))
     return;
 

@@ -13,22 +13,22 @@ using namespace thunderc;
 using namespace thunderc::kernel;
 
 /// An axis, and the extent of a low part of it that a division would drop.
-static std::optional<std::pair<unsigned, int64_t>> findSplit(NestOp nest) {
+static std::optional<std::pair<unsigned, Expr>> findSplit(NestOp nest) {
   AxisSet ordered = Analysis(nest).orderedAxes();
-  std::optional<std::pair<unsigned, int64_t>> split;
+  std::optional<std::pair<unsigned, Expr>> split;
   auto visit = [&](const Atom &atom) {
     bool divides =
         atom.kind == AtomKind::FloorDiv || atom.kind == AtomKind::Mod;
-    if (split || !divides || !atom.rhs.isConstant())
+    if (split || !divides || atom.rhs.axes() != 0)
       return;
-    int64_t divisor = atom.rhs.constantTerm();
     for (const Term &term : atom.lhs.terms()) {
       const Atom &axis = term.factors.front();
       if (term.factors.size() != 1 || axis.kind != AtomKind::Axis ||
-          contains(ordered, axis.id) || divisor % term.coefficient != 0)
+          contains(ordered, axis.id) ||
+          !provablyDivides(std::abs(term.coefficient), atom.rhs))
         continue;
-      int64_t low = std::abs(divisor / term.coefficient);
-      if (low > 1 && axis.extent() != low &&
+      Expr low = floorDiv(atom.rhs, std::abs(term.coefficient));
+      if (low != 1 && axis.extent() != low &&
           provablyDivides(low, axis.extent()))
         split = {axis.id, low};
     }

@@ -1,11 +1,10 @@
 //===- PlanMemory.cpp - One workspace for all intermediates ---------------===//
 
-#include "thunderc/Kernel/Machine.h"
+#include "Transforms/Workspace.h"
+
 #include "thunderc/Kernel/Ops.h"
 #include "thunderc/Kernel/Passes.h"
 #include "thunderc/Prims/Signature.h"
-
-#include <list>
 
 namespace thunderc::kernel {
 #define GEN_PASS_DEF_PLANMEMORY
@@ -14,36 +13,6 @@ namespace thunderc::kernel {
 
 using namespace thunderc;
 using namespace thunderc::kernel;
-
-namespace {
-/// First fit, lowest address first: that reuses what was last in cache.
-class Workspace {
-public:
-  Expr take(Value buffer) {
-    Expr bytes =
-        ceilDiv(bufferType(buffer).getBytes(), Machine::cacheLineBytes) *
-        Machine::cacheLineBytes;
-    Expr start = 0;
-    auto next = live.begin();
-    for (; next != live.end() && !provablyLessEqual(start + bytes, next->start);
-         ++next)
-      start = next->end;
-    places[buffer] = live.insert(next, {start, start + bytes});
-    size = max(size, start + bytes);
-    return start;
-  }
-  void release(Value buffer) { live.erase(places.at(buffer)); }
-
-  Expr size;
-
-private:
-  struct Place {
-    Expr start, end;
-  };
-  std::list<Place> live;
-  llvm::DenseMap<Value, std::list<Place>::iterator> places;
-};
-} // namespace
 
 static SmallVector<AllocOp> allocationsOf(Operation *step) {
   Effects effects(step);
@@ -69,13 +38,12 @@ static Expr plan(mlir::func::FuncOp function) {
     SmallVector<AllocOp> allocations = allocationsOf(&step);
     for (AllocOp allocation : allocations)
       if (!allocation.getOffset())
-        allocation.setOffsetAttr(prims::ExprsAttr::get(
-            step.getContext(), workspace.take(allocation)));
+        workspace.place(allocation);
     for (AllocOp allocation : allocations)
       if (lastUse[allocation] == &step)
         workspace.release(allocation);
   }
-  return workspace.size;
+  return workspace.finish();
 }
 
 namespace {

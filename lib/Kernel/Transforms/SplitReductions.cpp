@@ -14,7 +14,7 @@ using namespace thunderc;
 using namespace thunderc::kernel;
 using mlir::IRMapping;
 
-static void split(NestOp nest, int64_t cutAxis, int64_t pieces) {
+static void split(NestOp nest, int64_t cutAxis, const Expr &pieces) {
   Analysis analysis(nest);
   // The reductions over the axis, all that waits for them, and the stores that
   // every piece would repeat.
@@ -94,8 +94,14 @@ struct SplitReductions : impl::SplitReductionsBase<SplitReductions> {
     getOperation().walk([&](NestOp nest) {
       std::optional<Plan> plan =
           llvm::expectedToOptional(choosePlan(Analysis(nest), machine));
-      if (plan && plan->pieces > 0)
-        split(nest, plan->cutAxis, plan->pieces);
+      if (!plan || plan->pieces == 0)
+        return;
+      // With a symbolic number of rows, the plan is only for a typical one.
+      Expr pieces = plan->pieces;
+      if (plan->kind == ScheduleKind::RowColumn && !machine.isGpu)
+        pieces = max(pieces, ceilDiv(nest.getExtents()[plan->cutAxis],
+                                     mostRowsPerPiece));
+      split(nest, plan->cutAxis, pieces);
     });
   }
 };

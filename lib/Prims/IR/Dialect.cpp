@@ -2,6 +2,7 @@
 
 #include "thunderc/Prims/Attention.h"
 #include "thunderc/Prims/Ops.h"
+#include "thunderc/Prims/Sizes.h"
 #include "thunderc/Prims/Weights.h"
 
 using namespace thunderc;
@@ -18,7 +19,7 @@ void PrimsDialect::initialize() {
 #define GET_OP_LIST
 #include "thunderc/Prims/Ops.cpp.inc"
       >();
-  addOperations<AttentionOp, WeightOp>();
+  addOperations<AttentionOp, BindOp, WeightOp>();
 }
 
 Operation *PrimsDialect::materializeConstant(mlir::OpBuilder &builder,

@@ -226,7 +226,9 @@ Inferred BroadcastInDimOp::inferType() {
 
 Inferred ReshapeOp::inferType() {
   TensorType from = typeOf(getInput());
-  if (from.getNumElements() != getType().getNumElements())
+  // Symbolic sizes may be equal in other forms.
+  Expr before = from.getNumElements(), after = getType().getNumElements();
+  if (provablyLess(before, after) || provablyLess(after, before))
     return invalid("shape {0} is invalid for input of size {1}",
                    str(getType().getSizes()), from.getNumElements());
   return from.withSizes(getType().getSizes());

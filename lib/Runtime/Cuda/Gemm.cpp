@@ -28,7 +28,8 @@ struct Operand {
   Operand(Strides strides, int64_t columns) {
     bool isRowMajor = strides.column == 1 && strides.row >= columns;
     operation = isRowMajor ? asIs : transposed;
-    leading = static_cast<int>(isRowMajor ? strides.row : strides.column);
+    leading = std::max(
+        static_cast<int>(isRowMajor ? strides.row : strides.column), 1);
   }
 
   int operation, leading;
@@ -38,8 +39,16 @@ struct Operand {
 /// Overwrites c.
 extern "C" void thunderc_rt_cuda_gemm(Call *call, const Product *product,
                                       const void *a, const void *b, void *c) {
-  if (call->status)
+  if (call->status || std::min({product->batch, product->m, product->n}) == 0)
     return;
+  if (std::max({product->batch, product->m, product->n, product->k,
+                product->a.row, product->a.column, product->b.row,
+                product->b.column, product->c.row}) > INT32_MAX) {
+    call->fail(
+        THUNDERC_INVALID_ARGUMENT,
+        "a size or a stride of a matrix is past cuBLAS's limit of 2^31 - 1");
+    return;
+  }
   static constexpr int types[] = {typeF32, typeF64, typeF16, typeBF16};
   static constexpr float floats[] = {1, 0};
   static constexpr double doubles[] = {1, 0};

@@ -28,7 +28,7 @@ bool Session::mayWait() {
 /// A kernel that touched the host's memory would ruin the context.
 void Session::checkWorkspace() {
   void *workspace = call.givenWorkspace();
-  if (!workspace || program.signature.workspace_size == 0)
+  if (!workspace || call.workspaceBytes == 0)
     return;
   int ordinal = -1;
   bool isKnown =
@@ -94,7 +94,7 @@ void cuda::release(const thunderc_tensor &result) {
 extern "C" void thunderc_rt_cuda_launch(Call *call, int32_t kernel,
                                         int64_t blocks, int32_t threads,
                                         void **values, int32_t count) {
-  if (call->status || blocks == 0)
+  if (call->status || blocks <= 0)
     return;
   const char *name = program.device->kernels[kernel].name;
   if (blocks > INT32_MAX) {

@@ -1,0 +1,59 @@
+//===- Sizes.cpp - Values for a library's symbolic sizes ------------------===//
+
+#include "Sizes.h"
+
+#include <algorithm>
+#include <charconv>
+#include <stdexcept>
+
+using namespace thunderc::run;
+using namespace thunderc::runtime;
+
+static constexpr int64_t defaultSize = 8;
+
+Sizes::Sizes(const thunderc_library &library,
+             const std::vector<std::string> &stated)
+    : library(library) {
+  std::span sizes = sizesOf(*library.signature);
+  for (const thunderc_size &size : sizes)
+    values.push_back(std::clamp(defaultSize, size.min, size.max));
+  std::span symbols =
+      sizes.first(sizes.empty() ? 0 : library.signature->num_symbols);
+  for (const std::string &text : stated) {
+    auto symbol = std::ranges::find_if(symbols, [&](const thunderc_size &size) {
+      return text.starts_with(size.text + std::string("="));
+    });
+    const char *end = text.data() + text.size();
+    if (symbol == symbols.end() || text.back() == '=' ||
+        std::from_chars(text.data() + strlen(symbol->text) + 1, end,
+                        values[symbol - symbols.begin()])
+                .ptr != end)
+      throw std::runtime_error(
+          "--dim " + text +
+          ": expected one of the library's symbols and a size, as in s0=64");
+  }
+}
+
+void Sizes::learn(const thunderc_tensor &expected,
+                  const thunderc_tensor &actual) {
+  for (int dim = 0; dim < std::min(expected.ndim, actual.ndim); ++dim)
+    if (expected.shape[dim] < 0)
+      values[-1 - expected.shape[dim]] = actual.shape[dim];
+}
+
+void Sizes::evaluate() {
+  thunderc_context context = {.size = sizeof(context)};
+  if (!values.empty() &&
+      library.evaluate(values.data(), &context) != THUNDERC_OK)
+    throw std::runtime_error(context.message);
+}
+
+thunderc_tensor Sizes::resolve(thunderc_tensor tensor) {
+  for (const int64_t **figures : {&tensor.shape, &tensor.strides}) {
+    std::vector<int64_t> &list = lists.emplace_back();
+    for (int dim = 0; dim < tensor.ndim; ++dim)
+      list.push_back(std::max<int64_t>(valueOf((*figures)[dim]), 0));
+    *figures = list.data();
+  }
+  return tensor;
+}
