@@ -79,8 +79,8 @@ def onnx_runtime(program: Program, args: Tensors, scratch: Path) -> Runner:
 PEERS: dict[str, Builder] = {"inductor": inductor, "aoti": aot_inductor, "ort": onnx_runtime}
 
 
-def compiled_trace(trace: Path, args: Tensors, scratch: Path) -> Runner:
-    subprocess.run([HERE.parent / "build/bin/thunderc", trace, "-o", scratch / "out.so"], check=True)
+def compiled_trace(trace: Path, args: Tensors, scratch: Path, *flags: str | Path) -> Runner:
+    subprocess.run([HERE.parent / "build/bin/thunderc", trace, *flags, "-o", scratch / "out.so"], check=True)
     compiled = thunderc.load(scratch / "out.so")
     return lambda: compiled(*args)
 
@@ -89,11 +89,19 @@ def thunderc_kernel(program: Program, args: Tensors, scratch: Path) -> Runner:
     return compiled_trace(HERE / "traces" / f"{program.__name__}.trace", args, scratch)
 
 
-def thunderc_model(program: Program, args: Tensors, scratch: Path) -> Runner:
-    """Weights are arguments here, while the peers have them compiled in."""
+def export(program: Program, args: Tensors, folder: Path) -> None:
+    """Writes model.trace and w.safetensors, as a user would."""
+    from safetensors.torch import save_file
+
     exported = captured(program, args)
     text = exported.graph_module.print_readable(print_output=False, include_stride=True, include_device=True)
-    (scratch / "model.trace").write_text(text)
+    (folder / "model.trace").write_text(text)
     state: dict[Any, Any] = {**exported.state_dict, **exported.constants}
-    weights = [state[spec.target] for spec in exported.graph_signature.input_specs if spec.target in state]
-    return compiled_trace(scratch / "model.trace", (*weights, *args), scratch)
+    specs = [spec for spec in exported.graph_signature.input_specs if spec.target in state]
+    weights = {spec.arg.name: state[spec.target].detach().contiguous().clone() for spec in specs}
+    save_file(weights, folder / "w.safetensors")
+
+
+def thunderc_model(program: Program, args: Tensors, scratch: Path) -> Runner:
+    export(program, args, scratch)
+    return compiled_trace(scratch / "model.trace", args, scratch, "--weights", scratch / "w.safetensors")

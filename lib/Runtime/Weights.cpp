@@ -133,7 +133,14 @@ thunderc_status thunderc::runtime::findWeights(Call &call,
     return call.fail(invalid,
                      "context: the weights were opened by another library");
   call.weights = given ? given : ownWeights.load(std::memory_order_acquire);
-  if (call.weights || !header)
+  if (given || !header)
+    return THUNDERC_OK;
+  // Registered at load, this might run only after the destructor.
+  if (static std::atomic<bool> isWatching;
+      !isWatching && !isWatching.exchange(true))
+    __cxxabiv1::__cxa_atexit([](void *) { isExiting = true; }, nullptr,
+                             &isExiting);
+  if (call.weights)
     return THUNDERC_OK;
   // They were not to be had at load. This says why, or finds them now.
   thunderc_weights *opened = open(call, ownPath);
@@ -154,8 +161,6 @@ thunderc_status thunderc::runtime::findWeights(Call &call,
   }
   Call call(nullptr);
   ownWeights = open(call, ownPath);
-  __cxxabiv1::__cxa_atexit([](void *) { isExiting = true; }, nullptr,
-                           &isExiting);
 }
 
 /// At exit, other threads may still be reading them.
