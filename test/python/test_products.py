@@ -104,6 +104,8 @@ CASES = {
         conv_transpose(stride=3, padding=1, output_padding=2, groups=2),
         [(2, 40, 19), (40, 11, 5)],
     ),
+    "upsampling_with_gaps": (conv_transpose(stride=3, padding=(0, 2)), [(1, 9, 5, 6), (9, 10, 2, 1)]),
+    "transposed_dilated": (conv_transpose(dilation=2, padding=(1, 5)), [(1, 9, 8, 9), (9, 10, 3, 3)]),
     "gradients": (gradients, [(3, 20, 13, 12), (36, 20, 3, 3), (3, 36, 7, 12)]),
 }
 
@@ -166,6 +168,42 @@ def test_matches_eager(library_of, tmp_path, name, bound):
         arguments, flags = arguments[:1], ["--weights", tmp_path / "w.safetensors"]
     for library in library_of(text, flags=flags), rescheduled(library_of, text, flags):
         check(thunderc.load(library)(*arguments), name)
+
+
+# A call of aten, the parameters' sizes, and values for the symbols. The weight is bound if it has none.
+SYMBOLIC = {
+    "rows": ("linear(x, w)", "s0, 1100", "70, 1100", [(1,), (3,), (7,), (500,)]),
+    "all": ("mm(x, w)", "s0, s1", "s1, s2", [(2, 2, 2), (31, 1100, 333), (5, 0, 3)]),
+    "all_turned": ("linear(x, w)", "s0, s1", "s2, s1", [(1, 1, 1), (31, 1101, 333)]),
+    "images": (
+        "conv2d(x, w, None, [1, 1], [1, 1])",
+        "s0, 64, s1, s2",
+        "64, 64, 3, 3",
+        [(1, 2, 3), (2, 13, 8)],
+    ),
+    "transposed": ("conv_transpose2d(x, w, None, [2, 2])", "s0, 40, s1, s2", "40, 20, 3, 3", [(2, 5, 6)]),
+    "depthwise": ("conv1d(x, w, None, [1], [1], [1], 20)", "s0, 20, s1", "20, 1, 3", [(1, 2), (3, 77)]),
+}
+
+
+@pytest.mark.parametrize("name", SYMBOLIC)
+def test_symbolic_sizes(library_of, tmp_path, name):
+    torch.manual_seed(0)
+    call, x_sizes, w_sizes, values = SYMBOLIC[name]
+    text = f'def f(x: "f32[{x_sizes}]", w: "f32[{w_sizes}]"):\n  return torch.ops.aten.{call}\n'
+    weights, flags = [], []
+    if "s" not in w_sizes:
+        weights, flags = [torch.randn(eval(w_sizes))], ["--weights", tmp_path / "w.safetensors"]
+        save_weights(flags[1], {"w": weights[0]})
+    function = thunderc.load(library_of(text, flags=flags))
+    for sizes in values:
+        symbols = {f"s{k}": size for k, size in enumerate(sizes)}
+        given = [torch.randn(eval(each, symbols)) for each in (x_sizes, w_sizes)[: 2 - len(weights)]]
+        x, w = (each.double() for each in given + weights)
+        want = eval(f"torch.ops.aten.{call}", {"torch": torch, "x": x, "w": w})
+        torch.testing.assert_close(
+            function(*given), want.float(), rtol=0, atol=3e-6 * float(want.abs().max())
+        )
 
 
 @pytest.mark.parametrize("name", ["slices", "gradients"])

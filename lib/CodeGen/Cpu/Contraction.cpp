@@ -80,7 +80,10 @@ void Contraction::multiply(const Point &point, const Block &block,
                            const Expr &place, const Lookahead &ahead) {
   auto multiplyPanel = [&](const Point &at, const Expr &panel,
                            ArrayRef<Bindings> rows, size_t sum) {
-    Values tile = multiplyTile(at, block, rows, panel, sum, ahead);
+    // A stub may well be the only tile, as when a decoder has one token.
+    bool isStub = !rowCount.isConstant() && std::ssize(rows) < heights.back();
+    Values tile =
+        multiplyTile(at, block, rows, panel, sum, isStub ? lookAlong() : ahead);
     Values slots;
     for (int64_t row = 0; row < std::ssize(rows); ++row)
       for (int64_t vector = 0; vector < vectors; ++vector)

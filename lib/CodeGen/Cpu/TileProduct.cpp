@@ -49,19 +49,29 @@ static LoadOp findStream(const Product &product, size_t sum) {
   return nullptr;
 }
 
+static bool fetchesPanels(const CpuKernel &k, const Product &product) {
+  int64_t width = k.schedule.getLanes() * k.schedule.getVectors();
+  return k.schedule.getPrefetch() != 0 &&
+         llvm::all_of(llvm::seq(product.rights.size()), [&](size_t sum) {
+           return findStream(product, sum) &&
+                  product.isInPanels(product.rights[sum], width);
+         });
+}
+
+Tiles::Lookahead Tiles::lookAlong() const {
+  if (!fetchesPanels(k, product) || !staged.empty())
+    return {};
+  return {.distance = streamAheadBytes / info(dtype).bytes,
+          .pace = lanes * vectors,
+          .fastest = lanes * vectors};
+}
+
 Tiles::Lookahead Tiles::lookAhead(Point &point, const Block &block,
                                   const Expr &turns, const Expr &tiles,
                                   const Expr &isFollowed) {
+  if (!fetchesPanels(k, product) || (tiles == 1 && staged.empty()))
+    return lookAlong();
   int64_t width = lanes * vectors;
-  for (auto [sum, right] : llvm::enumerate(product.rights))
-    if (k.schedule.getPrefetch() == 0 || !findStream(product, sum) ||
-        !product.isInPanels(right, width))
-      return {};
-  if (tiles == 1 && staged.empty())
-    return {.distance = streamAheadBytes / info(dtype).bytes,
-            .pace = width,
-            .fastest = width};
-
   // After a block's last slice comes the next block's first.
   Expr terms = product.sizeOf(product.terms);
   Expr inner = product.sizeOf(ArrayRef(product.terms).drop_front(cut + 1));

@@ -17,6 +17,20 @@ using namespace thunderc::codegen;
 using namespace thunderc::kernel;
 namespace arith = mlir::arith;
 
+/// How many of an operand's rows cover memory's latency.
+static constexpr int64_t rowsAhead = 8;
+
+void Tiles::prefetchRight(const Point &point, size_t sum, int64_t axis,
+                          int64_t distance) {
+  Value right = product.rights[sum];
+  if (product.isInPanels(right, lanes * vectors))
+    return;
+  k.prefetch(point, axis, distance, [&](const Access &access) {
+    return k.nest.axesOf(access.op) == k.nest.axesOf(right) &&
+           llvm::is_contained(sourcesOf(right), access.op);
+  });
+}
+
 Value Tiles::stagedSlot(const Point &point, const Expr &panel,
                         const Expr &place, const Expr &vector) {
   return emitCount(
@@ -73,6 +87,7 @@ void Tiles::stageRows(const Point &point, const Block &block, size_t sum) {
                                         k.body.valueAt(product.rights[sum], at),
                                         at.vector().lanes));
             }
+            prefetchRight(at, sum, product.terms.back(), rowsAhead);
             put(at, sum,
                 at.axes[product.axis].step - block.firstPanel * vectors,
                 run.place + offset, terms);
@@ -88,9 +103,9 @@ static Value widen(Builder &b, Value value, int64_t lanes) {
   if (own == 1 || own == lanes)
     return broadcast(b, value, lanes);
   return mlir::vector::ShuffleOp::create(
-      b, value, value,
-      llvm::map_to_vector(llvm::seq(lanes),
-                          [&](int64_t lane) { return lane % own; }));
+      b, value, value, llvm::map_to_vector(llvm::seq(lanes), [&](int64_t lane) {
+        return lane % own;
+      }));
 }
 
 void Tiles::stageTurned(const Point &point, const Block &block, size_t sum) {
@@ -110,6 +125,7 @@ void Tiles::stageTurned(const Point &point, const Block &block, size_t sum) {
         Values square;
         for (const Expr &column : positions) {
           bind(at, product.axis, column);
+          prefetchRight(at, sum, product.axis, lanes);
           square.push_back(
               widen(k.b, k.body.valueAt(product.rights[sum], at), lanes));
         }

@@ -24,8 +24,10 @@ Tiles::Tiles(CpuKernel &k)
     inner *= extent().hint();
   span = std::min(k.schedule.getDepth() / inner, extent().range().max);
   depth = span * inner;
-  slices = product.sizeOf(ArrayRef(product.terms).take_front(cut)) *
-           ceilDiv(extent(), span);
+  // With no terms, one empty slice gives the sums their zeros.
+  slices = max(product.sizeOf(ArrayRef(product.terms).take_front(cut)) *
+                   ceilDiv(extent(), span),
+               1);
 
   if (k.schedule.getKeep() != 0)
     for (size_t sum = 0; sum < product.rights.size(); ++sum)
@@ -113,14 +115,17 @@ void Tiles::when(const Point &point, const Expr &margin,
 Tiles::Block Tiles::enter(Point &point, const Expr &columns,
                           const Expr &slice) {
   const Expr &extent = k.nest.extents[product.terms[cut]];
-  Expr pieces = ceilDiv(extent, span);
+  Expr pieces = max(ceilDiv(extent, span), 1);
   unflatten(point, ArrayRef(product.terms).take_front(cut),
             floorDiv(slice, pieces));
   Block block{.firstPanel = columns * panelsPerBlock, .slice = slice};
   block.panels = name(point, min(panels - block.firstPanel, panelsPerBlock),
                       panelsPerBlock + 1);
   block.begin = name(point, mod(slice, pieces), pieces) * span;
-  block.count = name(point, min(extent - block.begin, span), span + 1);
+  block.count = name(point,
+                     min(extent - block.begin, span) *
+                         min(product.sizeOf(product.terms), 1),
+                     span + 1);
   return block;
 }
 

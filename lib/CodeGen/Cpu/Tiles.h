@@ -37,6 +37,8 @@ protected:
   Point withinColumns(const Point &point, const Block &block);
   /// Copies the block to the stack, if the schedule says so.
   void stage(const Point &point, const Block &block);
+  /// For a tile that has its panel to itself.
+  Lookahead lookAlong() const;
   /// For a block that `turns` of the product's `tiles` will use.
   Lookahead lookAhead(Point &point, const Block &block, const Expr &turns,
                       const Expr &tiles, const Expr &isFollowed);
@@ -84,6 +86,9 @@ private:
   Values forTerms(const Point &point, const Run &run, int64_t size,
                   ValueRange carried, VisitTerms visit);
 
+  /// Fetches ahead from a right operand that is not in panels.
+  void prefetchRight(const Point &point, size_t sum, int64_t axis,
+                     int64_t distance);
   Value stagedSlot(const Point &point, const Expr &panel, const Expr &place,
                    const Expr &vector);
   /// Stores a vector of columns for each of some neighbouring terms.

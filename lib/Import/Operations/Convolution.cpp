@@ -34,21 +34,17 @@ public:
 
 private:
   Tensor response(const Tensor &image, const Tensor &kernel) const {
-    // Channels last, which is how an intermediate then lies in memory.
-    Exprs shape = responseShape;
-    std::rotate(shape.begin() + 1, shape.begin() + 2, shape.end());
-    Tensor result =
-        contract(ofImage(image), ofKernel(kernel), "n" + places + "gd")
-            .reshape(shape);
-    for (int64_t dim = windows.rank(); dim > 0; --dim)
-      result = result.transpose(dim, dim + 1);
-    return result;
+    return fromChannelsLast(
+        contract(ofImage(image), ofKernel(kernel), "n" + places + "gd"),
+        responseShape);
   }
   Tensor kernel(const Tensor &image, const Tensor &response) const {
     return contract(ofResponse(response), ofImage(image), "gdc" + taps)
         .reshape(kernelShape);
   }
-  Tensor image(const Tensor &response, const Tensor &kernel) const {
+  Tensor image(const Tensor &response, const Tensor &kernel) const;
+  /// The same for any windows, through a buffer of all their elements.
+  Tensor foldedImage(const Tensor &response, const Tensor &kernel) const {
     Tensor columns =
         contract(ofKernel(kernel), ofResponse(response), "ngc" + taps + places);
     for (int64_t dim = -windows.rank(); dim < 0; ++dim)
@@ -57,6 +53,26 @@ private:
         .reshape(imageShape);
   }
 
+  /// Along a dimension, place q and *phase* r stand for element q * stride + r
+  /// of the padded image. These phases are reached by the same number of taps.
+  struct Phases {
+    int64_t first, count, taps;
+  };
+  /// The places that lie wholly in the padding, and the number after them.
+  std::pair<Expr, Expr> placesAlong(int64_t dim) const;
+  /// [n, q, r, q, r..., g, c], with all phases of the dimensions not `chosen`.
+  Tensor imageInPhases(const Tensor &response, const Tensor &kernel,
+                       ArrayRef<Phases> chosen) const;
+
+  /// Products put the channels last, which is how an intermediate then lies in
+  /// memory. This views one in the usual order.
+  static Tensor fromChannelsLast(Tensor x, Exprs shape) {
+    std::rotate(shape.begin() + 1, shape.begin() + 2, shape.end());
+    x = x.reshape(shape);
+    for (int64_t dim = x.rank() - 2; dim > 0; --dim)
+      x = x.transpose(dim, dim + 1);
+    return x;
+  }
   Labeled ofImage(const Tensor &x) const {
     return {windows.unfold(split(x, 1), ArrayRef(responseShape).drop_front(2)),
             "ngc" + places + taps};
@@ -133,6 +149,80 @@ Convolution::Convolution(const Tensor &x, const Tensor &weight,
             "the output size {0} is too small, for an input of shape {1}", size,
             x.shape());
   }
+}
+
+std::pair<Expr, Expr> Convolution::placesAlong(int64_t dim) const {
+  const Window &window = windows[dim];
+  Expr fewestTaps = max(floorDiv(window.size, window.stride), 1);
+  Expr skipped = min(floorDiv(window.padding, window.stride),
+                     (fewestTaps - 1) * window.dilation);
+  return {skipped,
+          ceilDiv(imageShape[2 + dim] + window.padding, window.stride) -
+              skipped};
+}
+
+Tensor Convolution::imageInPhases(const Tensor &response, const Tensor &kernel,
+                                  ArrayRef<Phases> chosen) const {
+  if (int64_t dim = std::ssize(chosen); dim < windows.rank()) {
+    int64_t stride = windows[dim].stride;
+    auto [fewest, longer] = std::div(*windows[dim].size.asConstant(), stride);
+    Tensors pieces;
+    for (Phases phases : {Phases{0, longer, fewest + 1},
+                          Phases{longer, stride - longer, fewest}}) {
+      SmallVector<Phases> more(chosen);
+      more.push_back(phases);
+      if (phases.count != 0)
+        pieces.push_back(imageInPhases(response, kernel, more));
+    }
+    return cat(pieces, 2 + 2 * dim);
+  }
+
+  // Each phase is a plain convolution, by its own taps in reverse.
+  Tensor filters = split(kernel, 0);
+  Exprs filterShape(filters.shape().take_front(3)), shape{imageShape[0]};
+  Exprs indices = axesOf(filterShape), sizes, padding, counts;
+  Ints dilations;
+  std::string filterLabels = "gdc", labels = "n";
+  for (auto [dim, phases] : llvm::enumerate(chosen)) {
+    const Window &window = windows[static_cast<int64_t>(dim)];
+    auto [skipped, count] = placesAlong(static_cast<int64_t>(dim));
+    Expr phase = Expr::axis(filterShape.size(), phases.count);
+    Expr tap = Expr::axis(filterShape.size() + 1, phases.taps);
+    indices.push_back(phases.first + phase +
+                      (phases.taps - 1 - tap) * window.stride);
+    filterShape.append({phases.count, phases.taps});
+    filterLabels += {"rst"[dim], taps[dim]};
+    shape.append({count, phases.count});
+    labels += {places[dim], "rst"[dim]};
+    sizes.push_back(phases.taps);
+    padding.push_back((phases.taps - 1) * window.dilation - skipped);
+    counts.push_back(count);
+    dilations.push_back(window.dilation);
+  }
+  shape.append({groups, filters.size(2)});
+  if (llvm::is_contained(sizes, 0))
+    return full(shape, 0, filters.dtype());
+  Windows plain(windows.rank(), sizes, {1}, padding, dilations);
+  return contract(
+      {plain.unfold(split(response, 1), counts), "ngd" + places + taps},
+      {builder().reindex(filters, filterShape, indices), filterLabels},
+      labels + "gc");
+}
+
+Tensor Convolution::image(const Tensor &response, const Tensor &kernel) const {
+  Exprs whole = imageShape;
+  for (int64_t dim = 0; dim < windows.rank(); ++dim) {
+    const Window &window = windows[dim];
+    if (!window.size.isConstant() || (window.stride > 1 && window.dilation > 1))
+      return foldedImage(response, kernel);
+    whole[2 + dim] = placesAlong(dim).second * window.stride;
+  }
+  Tensor result = fromChannelsLast(imageInPhases(response, kernel, {}), whole);
+  Exprs indices = axesOf(imageShape);
+  for (int64_t dim = 0; dim < windows.rank(); ++dim)
+    indices[2 + dim] +=
+        windows[dim].padding - placesAlong(dim).first * windows[dim].stride;
+  return builder().reindex(result, imageShape, indices);
 }
 
 /// Which of eager's kernels runs decides whether channels-last is kept.

@@ -16,6 +16,10 @@ using llvm::divideCeilSigned;
 
 /// Each row needs an address, and may need one of L1's ways.
 static constexpr int64_t mostRows = 8;
+/// The terms that a tile adds up before it goes to its totals, as in a BLAS.
+static constexpr int64_t deepest = 1024;
+/// A block may be on the stack, and a tile's rows of its sums should be in L1.
+static constexpr int64_t mostBlockBytes = 256 << 10, widestBlockBytes = 2048;
 /// Each sum has its own copy of the tile's code.
 static constexpr size_t mostSums = 3;
 /// Choosing between an image and its padding takes a dozen scalar instructions
@@ -195,15 +199,60 @@ kernel::chooseTiling(const Analysis &nest, const Machine &machine,
 /// Whether each block of the right operands is first copied to the stack.
 static bool shouldStage(const Tiling &tiling, const Machine &machine) {
   const Product &product = tiling.product;
-  bool isReused = product.sizeOf(product.rows).hint() > tiling.height;
+  int64_t tiles = ceilDiv(product.sizeOf(product.rows), tiling.height).hint();
   return llvm::any_of(product.rights, [&](Value right) {
-    if (isReused && !right.getDefiningOp<LoadOp>())
+    if (!product.hasWholePanels(right, tiling.width()) ||
+        (tiles > 1 && !right.getDefiningOp<LoadOp>()))
       return true;
-    return !product.isInPanels(right, tiling.width()) &&
-           (!product.hasWholePanels(right, tiling.width()) ||
-            bytesOf(product, right) >
-                machine.l1Bytes * product.sizeOf(product.outer).hint());
+    // Rows that lie far apart evict each other before the next tile comes.
+    return tiles > 2 && !product.isInPanels(right, tiling.width()) &&
+           bytesOf(product, right) >
+               machine.l1Bytes * product.sizeOf(product.outer).hint();
   });
+}
+
+/// The size of the equal parts, of at most `most`, that make up `whole`.
+static int64_t evenPart(int64_t whole, int64_t most) {
+  return divideCeilSigned(whole,
+                          divideCeilSigned(whole, std::max<int64_t>(most, 1)));
+}
+
+/// Sets the size of a block of the right operands.
+static void chooseBlock(const Tiling &tiling, const Machine &machine,
+                        Plan &plan) {
+  const Product &product = tiling.product;
+  Value right = product.rights.front();
+  int64_t bytes = plan.pairs ? 2 : info(prims::dtypeOf(right)).bytes;
+  int64_t rows = product.sizeOf(product.rows).hint();
+  Expr terms = product.sizeOf(product.terms);
+  int64_t panels = ceilDiv(product.sizeOf(product.axis), tiling.width()).hint();
+  int64_t termBytes = tiling.width() * bytes * std::ssize(product.rights);
+  // The next block and the left operand pass through L2 too.
+  int64_t room = std::min(machine.l2Bytes / 4, mostBlockBytes);
+
+  int64_t depth = deepest;
+  bool isPacked = product.isInPanels(right, tiling.width());
+  bool leftStays = rows * terms.hint() * bytes <= machine.l2Bytes / 2;
+  if (!isPacked && !product.runsAlongTerms(right) &&
+      bytesOf(product, right) > machine.l2Bytes)
+    // Memory delivers long pieces of few rows best.
+    depth = std::clamp<int64_t>(rows * 2, 16, deepest / 4);
+  else if (!isPacked && !leftStays && panels * termBytes * depth > room)
+    // Each block reads all of the left operand, so wider ones read less.
+    depth = deepest / 2;
+  depth = std::clamp<int64_t>(room / termBytes, 1, depth);
+  if (terms.isConstant())
+    depth = evenPart(terms.hint(), depth);
+  plan.depth = static_cast<int64_t>(llvm::alignTo(depth, 16));
+
+  int64_t block = std::min(room / plan.depth, widestBlockBytes) / termBytes;
+  // A thread's first block is not fetched ahead, so small ones are better.
+  if (isPacked && leftStays)
+    block = std::min(block, deepest / 4 / plan.depth);
+  // Threads that share a block all read it, which few rows do not repay.
+  if (rows <= 4 * tiling.height && product.outer.empty())
+    block = std::min(block, divideCeilSigned(panels, 8));
+  plan.block = evenPart(panels, block);
 }
 
 std::optional<Plan> kernel::planContraction(const Analysis &nest,
@@ -220,27 +269,9 @@ std::optional<Plan> kernel::planContraction(const Analysis &nest,
             .vectors = tiling->vectors};
   plan.pairs = takesPairs(product, machine) && isLeftReady(*tiling, machine);
   plan.keep = plan.pairs || shouldStage(*tiling, machine);
-
-  int64_t bytes = plan.pairs ? 2 : info(prims::dtypeOf(product.left)).bytes;
-  int64_t rows = product.sizeOf(product.rows).hint();
-  int64_t terms = product.sizeOf(product.terms).hint();
-  int64_t panels =
-      divideCeilSigned(nest.extents[product.axis].hint(), tiling->width());
-  int64_t termBytes = tiling->width() * bytes * std::ssize(product.rights);
-  // The next block and the left operand pass through L2 too.
-  int64_t room = std::min<int64_t>(machine.l2Bytes / 4, 256 << 10);
-  plan.depth = std::clamp<int64_t>(room / termBytes, 1, 1024);
-  if (product.sizeOf(product.terms).isConstant())
-    plan.depth = divideCeilSigned(terms, divideCeilSigned(terms, plan.depth));
-  plan.depth = static_cast<int64_t>(llvm::alignTo(plan.depth, 16));
-  // If the left operand stays in L2 anyway, a wider block saves nothing.
-  bool leftStays = rows * terms * bytes <= machine.l2Bytes / 4 && !plan.keep;
-  int64_t most = std::clamp<int64_t>(
-      std::min(room / (termBytes * plan.depth), 2048 / termBytes), 1, panels);
-  if (leftStays && terms >= 128)
-    most = 1;
-  plan.block = divideCeilSigned(panels, divideCeilSigned(panels, most));
-  plan.prefetch =
-      bytesOf(product, product.rights.front()) > machine.l2Bytes / 2 ? 2 : 0;
+  chooseBlock(*tiling, machine, plan);
+  // A model's weights come from memory, even if each of them would fit in L2.
+  if (bytesOf(product, product.rights.front()) > 2 * machine.l1Bytes)
+    plan.prefetch = 2;
   return plan;
 }
