@@ -20,9 +20,9 @@ def library_of(tmp_path_factory, pytestconfig):
     """Compiles the text of a trace, or a function traced on example arguments. Returns the library's path."""
     folder, numbers = tmp_path_factory.mktemp("libraries"), itertools.count()
 
-    def build(program, *examples, flags=()):
+    def build(program, *examples, flags=(), tracing_mode="fake"):
         if callable(program):
-            graph = make_fx(program, tracing_mode="fake")(*examples)
+            graph = make_fx(program, tracing_mode=tracing_mode)(*examples)
             program = graph.print_readable(print_output=False, include_stride=True, include_device=True)
         path = folder / f"{next(numbers)}.so"
         command = [ROOT / "build/bin/thunderc", "-", "-o", path, *pytestconfig.getoption("flags"), *flags]

@@ -123,6 +123,11 @@ def test_matches_eager(library_of, name, flags):
 
 
 @pytest.mark.parametrize("name", CASES)
+def test_matches_eager_with_symbolic_sizes(library_of, name):
+    check_against_eager(library_of(CASES[name][1], *arguments_of(name), tracing_mode="symbolic"), name)
+
+
+@pytest.mark.parametrize("name", CASES)
 def test_uses_its_schedule(library_of, name):
     kind, function, _ = CASES[name]
     kernels = library_of(

@@ -2,6 +2,7 @@
 
 import itertools
 import re
+import runpy
 import subprocess
 
 import pytest
@@ -240,3 +241,7 @@ def test_json_gives_the_same_library(library_of):
     command = [ROOT / "build/bin/thunderc", "-", "--emit=json"]
     json = subprocess.run(command, input=text, text=True, capture_output=True, check=True).stdout
     assert library_of(json).read_bytes() == library_of(text).read_bytes()
+
+
+def test_the_example():
+    runpy.run_path(str(ROOT / "examples/dynamic_batch.py"), run_name="__main__")

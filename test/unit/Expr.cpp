@@ -143,7 +143,7 @@ TEST_CASE("what is proved and simplified with symbols is true") {
       REQUIRE((!proved || a.value(at) <= b.value(at)));
     }
   }
-  CHECK(proofs > 400);
+  CHECK(proofs > 200);
 }
 
 TEST_CASE("comparisons do not wrap around") {

@@ -3,9 +3,11 @@
 #include "Loops/Body.h"
 #include "Loops/Indices.h"
 
+#include "thunderc/Kernel/Machine.h"
 #include "thunderc/Prims/Ops.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
 
 using namespace thunderc;
 using namespace thunderc::codegen;
@@ -119,6 +121,32 @@ Value Body::emit(Operation *op, const Point &point,
                         operands);
 }
 
+/// With symbolic sizes, only the calls that are too large for the caches
+/// stream.
+static void stream(Builder &b, const Analysis &nest, const Address &address,
+                   Value value) {
+  Expr positions = product(nest.extents);
+  if (positions.isConstant())
+    return address.store(b, value, /*streaming=*/true);
+  auto module = nest.body->getParentOp()->getParentOfType<mlir::ModuleOp>();
+  double share = static_cast<double>(Machine::read(module).streamingBytes) /
+                 static_cast<double>(nest.footprint());
+  auto most = static_cast<int64_t>(
+      share * static_cast<double>(nest.count(nest.allAxes())));
+  Value count = address.emitWide(b, positions);
+  auto choice = mlir::scf::IfOp::create(
+      b,
+      arith::CmpIOp::create(b, arith::CmpIPredicate::sgt, count,
+                            address.emitWide(b, most)),
+      /*withElseRegion=*/true);
+  mlir::OpBuilder::InsertionGuard guard(b);
+  for (bool isLarge : {true, false}) {
+    b.setInsertionPointToStart(isLarge ? choice.thenBlock()
+                                       : choice.elseBlock());
+    address.store(b, value, isLarge);
+  }
+}
+
 void Body::store(ArrayRef<StoreOp> stores, const Point &point, bool atomic) {
   auto values = llvm::map_to_vector(
       stores, [&](StoreOp op) { return valueAt(op.getValue(), point); });
@@ -140,7 +168,11 @@ void Body::store(ArrayRef<StoreOp> stores, const Point &point, bool atomic) {
       value =
           elements.apply(functionOf(*combiner), dtype,
                          {elements.fromStorage(address.load(b), dtype), value});
-    address.store(b, elements.toStorage(value, dtype), op.getStreaming());
+    value = elements.toStorage(value, dtype);
+    if (op.getStreaming())
+      stream(b, nest, address, value);
+    else
+      address.store(b, value, /*streaming=*/false);
   }
 }
 

@@ -2,6 +2,7 @@
 
 #include "thunderc/Kernel/Ops.h"
 #include "thunderc/Kernel/Attention.h"
+#include "thunderc/Kernel/Machine.h"
 #include "thunderc/Kernel/Product.h"
 #include "thunderc/Prims/Ops.h"
 
@@ -72,6 +73,7 @@ static bool fits(ScheduleAttr schedule, NestOp nest) {
   };
   ScheduleKind kind = schedule.getKind();
   bool isTiled = kind == ScheduleKind::Transpose;
+  bool isGpu = Machine::read(nest->getParentOfType<mlir::ModuleOp>()).isGpu;
   bool reduces = kind >= ScheduleKind::Row && kind <= ScheduleKind::Scan;
   int64_t leastAxis = reduces && kind != ScheduleKind::Scan ? 0 : -1;
   return within(schedule.getAxis(), isTiled ? 0 : leastAxis, rank - 1) &&
@@ -80,9 +82,8 @@ static bool fits(ScheduleAttr schedule, NestOp nest) {
          llvm::isPowerOf2_64(schedule.getLanes()) &&
          within(schedule.getTile(), 1, 1024) &&
          within(schedule.getTeam(), 1, 1024) &&
-         within(schedule.getThreads(), 0, 1024) &&
-         within(schedule.getBlock(),
-                kind == ScheduleKind::Transpose && schedule.getThreads() <= 1,
+         within(schedule.getThreads(), 0, isGpu ? 1024 : INT32_MAX) &&
+         within(schedule.getBlock(), kind == ScheduleKind::Transpose && !isGpu,
                 1 << 14) &&
          reduces != nest.getOps<ReduceOp>().empty() &&
          (kind != ScheduleKind::RowColumn ||

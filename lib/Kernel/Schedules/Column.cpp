@@ -22,7 +22,7 @@ llvm::Expected<Plan> kernel::planColumn(const Analysis &nest,
   // prefetcher, and at a stride of 4 KB takes one of L1's ways.
   plan.tile = 8;
   // The hardware is slow to pick up so many short streams: half the speed.
-  plan.prefetch = nest.footprint() > machine.l2Bytes ? 2 : 0;
+  plan.prefetch = mayExceed(nest, machine.l2Bytes) ? 2 : 0;
 
   auto accumulatorBytes = static_cast<int64_t>(nest.reductions.size()) * 8;
   int64_t columns = machine.l1Bytes * 2 / 3 / accumulatorBytes;

@@ -12,5 +12,5 @@ Plan kernel::planPointwise(const Analysis &nest, const Machine &machine) {
   return {.kind = ScheduleKind::Pointwise,
           .axis = axis,
           .lanes = chooseLanes(nest, machine, axis),
-          .prefetch = nest.footprint() > machine.streamingBytes};
+          .prefetch = mayExceed(nest, machine.streamingBytes)};
 }

@@ -54,6 +54,12 @@ llvm::Expected<AxisSet> findRowAndColumn(const Analysis &nest, int64_t axis);
 /// depends on: rows for the first, columns for the second.
 std::pair<AxisSet, AxisSet> freeAxes(const Analysis &nest, ReduceOp dot);
 
+/// Whether the nest touches more than so many bytes, in any call.
+inline bool mayExceed(const Analysis &nest, int64_t bytes) {
+  AxisSet all = nest.allAxes();
+  return nest.footprint() > bytes / (nest.most(all) / nest.count(all));
+}
+
 /// The 32-bit elements in a register, or the 64-bit ones if those dominate.
 int64_t nativeLanes(const Analysis &nest, const Machine &machine, int64_t axis);
 /// The instructions for the whole nest, if vectors run along `axis`, or for -1

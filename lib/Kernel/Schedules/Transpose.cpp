@@ -51,7 +51,7 @@ std::optional<Plan> kernel::planTranspose(const Analysis &nest,
                 .tileAxis = other,
                 .tile = 128,
                 .block = 256 / lanes,
-                .prefetch = nest.footprint() > machine.l2Bytes ? 2 : 0};
+                .prefetch = mayExceed(nest, machine.l2Bytes) ? 2 : 0};
   }
   return std::nullopt;
 }

@@ -17,7 +17,7 @@ using namespace thunderc::kernel;
 /// will not stay in cache anyway, a streaming store saves that traffic.
 static void chooseStreaming(const Analysis &nest, const Plan &plan,
                             const Machine &machine, Signature &signature) {
-  if (nest.footprint() <= machine.streamingBytes || plan.axis < 0 ||
+  if (!mayExceed(nest, machine.streamingBytes) || plan.axis < 0 ||
       nest.isOrdered())
     return;
   for (const Access &access : nest.accesses) {
