@@ -101,6 +101,12 @@ bool Callee::overridesDecomposition() const {
   return llvm::is_contained(overriding, pure) && exists();
 }
 
+bool Callee::isPointwise() const {
+  return llvm::any_of(candidates, [](Candidate each) {
+    return each.row->kind == Row::Kind::Pointwise;
+  });
+}
+
 /// Removes the argument `inplace`, and gives its value.
 bool Callee::takeInplaceFlag(Arguments &arguments) const {
   const auto *flag = llvm::find_if(

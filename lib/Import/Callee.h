@@ -30,6 +30,8 @@ public:
   std::string whyUnsupported() const;
   /// Whether eager's row is better than the decomposition that Thunder prints.
   bool overridesDecomposition() const;
+  /// Whether it works element by element, on operands that broadcast.
+  bool isPointwise() const;
 
   /// Gives nothing, and builds nothing, if no overload takes these arguments.
   std::optional<Object> tryCall(const Arguments &arguments);

@@ -36,6 +36,7 @@ static StringRef whatDiffers(const Token &a, const Token &b) {
   static constexpr std::pair<Token::Kind, llvm::StringLiteral> ranking[] = {
       {Token::Operation, "operation"},
       {Token::Argument, "argument"},
+      {Token::Relation, "condition on sizes"},
       {Token::Operand, "operand"},
       {Token::Type, "type"},
       {Token::Constant, "constant"}};

@@ -41,6 +41,9 @@ public:
   Object valueOf(const Place &place) const {
     if (place.isLeaf())
       return values.lookup(&place);
+    if (const Place *owner = place.ownerOfSize();
+        owner && owner->isLeaf() && !owner->constant)
+      return valueOf(*owner).as<Tensor>().size(std::get<int64_t>(place.step));
     return Symbol{place.path + ", whose value the prologue does not check"};
   }
 
@@ -146,8 +149,13 @@ void adoptParameters(const syntax::Program &program, Places &places) {
                "compile the first of Thunder's traces instead",
            parameter.loc},
           {"arguments shared memory when it was traced", places.aliasedAt}};
-    if (parameter.type.sizes.size() == place->binding.type.sizes.size())
-      place->binding.type.strides = parameter.type.strides;
+    if (parameter.type.kind == TypeKind::Constant && !place->constant &&
+        !place->isTensor())
+      place->constant = fromLiteral(parameter.type.constant);
+    if (syntax::Type &type = place->binding.type;
+        parameter.type.sizes.size() == type.sizes.size())
+      std::tie(type.strides, type.strideTexts) =
+          std::tie(parameter.type.strides, parameter.type.strideTexts);
   }
 }
 

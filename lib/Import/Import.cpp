@@ -3,6 +3,7 @@
 #include "thunderc/Import/Import.h"
 
 #include "Annotations.h"
+#include "Branches.h"
 #include "Callee.h"
 #include "Interpreter.h"
 #include "Places.h"
@@ -53,6 +54,9 @@ static syntax::Program readProgram(const llvm::SourceMgr &sources,
              llvm::join(list, ", "));
   }
 
+  for (syntax::Graph &graph : graphs)
+    if (graph.name != "epilogue")
+      guardBranches(graph);
   llvm::MutableArrayRef<syntax::Graph> chosen = graphs;
   if (!belongTogether(chosen) ||
       (choice != 0 && graphs[choice - 1].name != "prologue")) {
@@ -96,8 +100,24 @@ struct Imported {
   syntax::Program program;
   Journal journal;
   mlir::OwningOpRef<mlir::ModuleOp> module;
+
+private:
+  void build(const ImportOptions &options);
 };
 } // namespace
+
+void Imported::build(const ImportOptions &options) {
+  while (!module)
+    try {
+      module = SizeScope::run(options, program.computation.loc, [&] {
+        journal = Journal();
+        return buildModule(program, *locate, journal);
+      });
+    } catch (const Refusal &refusal) {
+      if (!fixNumbersOfCall(program.computation, refusal.loc))
+        throw;
+    }
+}
 
 Imported::Imported(llvm::SourceMgr &sources, mlir::MLIRContext &context,
                    const ImportOptions &options) {
@@ -112,10 +132,7 @@ Imported::Imported(llvm::SourceMgr &sources, mlir::MLIRContext &context,
       stateLayout(graph, layout);
     refusals = findUnsupported(graph);
     if (refusals.empty())
-      module = SizeScope::run(options, program.computation.loc, [&] {
-        journal = Journal();
-        return buildModule(program, at, journal);
-      });
+      build(options);
   } catch (const Conflict &conflict) {
     mlir::emitError(at(conflict.loc), conflict.message)
             .attachNote(at(conflict.other.loc))

@@ -17,7 +17,21 @@ bool Place::isTensor() const {
          binding.type.kind == TypeKind::SymbolicTensor;
 }
 
+Place *Place::ownerOfSize() const {
+  const auto *dim = std::get_if<int64_t>(&step);
+  Place *owner = parent ? parent->parent : nullptr;
+  if (!dim || !owner || !owner->isTensor() || !parent->path.ends_with(".shape"))
+    return nullptr;
+  const syntax::Type &type = owner->binding.type;
+  return size_t(*dim) < std::max(type.sizes.size(), type.sizeTexts.size())
+             ? owner
+             : nullptr;
+}
+
 bool Place::isLeaf() const {
+  if (ownerOfSize() && (!constant || ownerOfSize()->binding.type.kind ==
+                                         TypeKind::SymbolicTensor))
+    return false;
   bool isNumber = binding.type.kind == TypeKind::Number ||
                   binding.type.kind == TypeKind::Constant;
   return checkedAt.isValid() || (isPassed && (isTensor() || isNumber));
@@ -242,6 +256,8 @@ private:
         checkTensor(place, operands);
       else
         place.constant = isUnary ? Object() : constant(operands[1]);
+      if (Place *owner = place.ownerOfSize(); owner && !isUnary)
+        fixSize(*owner, std::get<int64_t>(place.step), operands[1]);
       place.checkedAt = operands[0].loc;
       requireOneUse(place, /*checkIsLast=*/true);
       if (before.checkedAt.isValid() &&
@@ -262,13 +278,23 @@ private:
     place.length = length;
   }
 
+  static void fixSize(Place &tensor, size_t dim, const Node &size) {
+    std::vector<std::string> &texts = tensor.binding.type.sizeTexts;
+    if (dim < texts.size())
+      texts[dim] = std::to_string(literal<int64_t>(size, "a size"));
+  }
+
   /// The device is left out: the target is chosen when compiling.
   static void checkTensor(Place &place, ArrayRef<Node> operands) {
     syntax::Type &type = place.binding.type;
     place.constant.reset();
     place.requiresGrad = literal<bool>(operands[4], "True or False");
-    if (type.kind == TypeKind::SymbolicTensor)
+    if (type.kind == TypeKind::SymbolicTensor) {
+      for (auto [dim, size] : llvm::enumerate(operands[1].items))
+        if (size.kind == Node::Kind::Literal)
+          fixSize(place, dim, size);
       return;
+    }
     Object dtype = evaluateConstant(operands[3]);
     if (!dtype.getIf<DType>())
       refuseAt(operands[3].loc, "unsupported dtype {0}", dtype.describe());

@@ -52,6 +52,8 @@ struct Place {
   /// Whether the library needs the value itself.
   bool isLeaf() const;
   bool isTensor() const;
+  /// For `x.shape[1]`, the place of x; else null.
+  Place *ownerOfSize() const;
 };
 
 struct Places {

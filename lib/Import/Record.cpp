@@ -4,6 +4,7 @@
 
 #include "Constants.h"
 #include "thunderc/Prims/Ops.h"
+#include "thunderc/Prims/Sizes.h"
 #include "thunderc/Prims/Strides.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
@@ -42,7 +43,7 @@ struct Draft : Record::Line {
 class Drafter {
 public:
   Drafter(const Journal &journal, mlir::ModuleOp module, const Locator &locate)
-      : journal(journal), locate(locate),
+      : journal(journal), locate(locate), sizes(*SizeTable::read(module)),
         function(module.lookupSymbol<mlir::func::FuncOp>(mainFunctionName)) {
     module.walk([&](mlir::Operation *op) {
       if (llvm::isa<prims::CopyOp, prims::CheckOp>(op))
@@ -84,6 +85,7 @@ public:
       result = graph(*program.epilogue, arguments);
     }
     drafts[result.line].isLive = true;
+    relations(computation.loc);
   }
 
   /// Drops the dead lines, and spells the operands.
@@ -124,6 +126,40 @@ private:
     return {unsigned(drafts.size() - 1), 0};
   }
 
+  /// Symbols are numbered in the order in which the arguments give them.
+  std::string spell(const Expr &size) const {
+    return SizeTable().spell(size.substitute([&](const Atom &symbol) {
+      return Expr::symbol(sizes.find(symbol.id).value_or(symbol.id),
+                          Expr::fromAtom(symbol).range());
+    }));
+  }
+
+  std::string spell(ArrayRef<Expr> list) const {
+    auto texts = llvm::map_to_vector(
+        list, [&](const Expr &size) { return spell(size); });
+    return "[" + llvm::join(texts, ", ") + "]";
+  }
+
+  /// What --dim states, and what the program demands or asserts of its sizes.
+  void relations(llvm::SMLoc loc) {
+    auto add = [&](const llvm::Twine &text) {
+      Draft &draft = drafts.emplace_back(Draft{.isLive = true});
+      draft.add(Token::Relation, text, loc);
+    };
+    for (auto &[index, size] : sizes.numbers)
+      add("number " + llvm::Twine(index) + " of the arguments is " +
+          spell(size));
+    for (const SizeTable::Symbol &symbol : sizes.symbols) {
+      Expr size = Expr::fromAtom(symbol.atom);
+      auto [least, most] = size.range();
+      add(spell(size) + " is in " +
+          (least == Range::lowest ? "" : std::to_string(least)) + ".." +
+          (most == Range::highest ? "" : std::to_string(most)));
+    }
+    for (const SizeTable::Requirement &requirement : sizes.requirements)
+      add(spell(requirement.margin) + " >= 0");
+  }
+
   std::string describe(const Tree &tree) {
     if (tree.kind == Tree::Kind::Ignored)
       return "anything";
@@ -139,9 +175,9 @@ private:
              : is(type.getDtype(), Integers) ? "int"
                                              : "float";
     std::string text =
-        info(type.getDtype()).torchName.str() + str(type.getSizes());
+        info(type.getDtype()).torchName.str() + spell(type.getSizes());
     if (type.getStrides() != ArrayRef(contiguousStrides(type.getSizes())))
-      text += " with strides " + str(type.getStrides());
+      text += " with strides " + spell(type.getStrides());
     return tree.traits & Tree::RequiresGrad ? text + " that requires grad"
                                             : text;
   }
@@ -324,6 +360,7 @@ private:
 
   const Journal &journal;
   const Locator &locate;
+  SizeTable sizes;
   mlir::func::FuncOp function;
   /// The calls that write or check.
   llvm::DenseSet<mlir::Location> effects;

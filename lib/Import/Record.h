@@ -47,6 +47,7 @@ public:
       Constant = '#',
       Type = ':',
       Argument = 'a',
+      Relation = '<',
       Punctuation = ' ',
     };
     Kind kind;

@@ -96,6 +96,21 @@ def test_nested_and_keyword_arguments(traced):
             library(*args, **wrong)
 
 
+def test_symbolic_values(traced):
+    library, function, args, _ = traced(functions.symbolic)
+    x, row = torch.randn(7, 12), torch.randn(1, 12)
+    for given in (args, (x, row, -1.5, 3, 1), (x[:2, :1], row[:, :1], 0.0, 1, 1)):
+        assert_close(library(*given), function(*given))
+    for wrong, message in [
+        ((x[:1], row, 1.0, 3, 1), "must be at least 2"),
+        ((x, x, 1.0, 3, 1), "args[1] (row): dimension 0 is 7, expected 1"),
+        ((x, row, 1, 3, 1), "args[2] (gain): value is an int, expected a float"),
+        ((x, row, 1.0, 3, 2), "args[4]: value is 2, expected 1"),
+    ]:
+        with fails(message):
+            library(*wrong)
+
+
 def test_the_example_falls_back(capsys):
     runpy.run_path(str(ROOT / "examples/failed_guard.py"), run_name="__main__")
     printed = capsys.readouterr().out

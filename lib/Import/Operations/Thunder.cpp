@@ -1,6 +1,7 @@
 //===- Thunder.cpp - Thunder's prims, other than the elementwise ones -----===//
 
 #include "Interpreter.h"
+#include "Sizes/Sizes.h"
 #include "Table.h"
 
 namespace thunderc::importer {
@@ -79,12 +80,20 @@ static Tensor convert(Tensor x, const Object &type) {
   return layoutLike(x.to(type.as<DType>()), x);
 }
 
+static Tensor broadcastInDim(Tensor x, Exprs shape, Ints dims) {
+  Exprs sizes(x.shape());
+  for (auto [size, dim] : llvm::zip(sizes, dims))
+    if (countsAsOne(size))
+      size = 1;
+    else if (size_t(dim) < shape.size() && demandEqual(size, shape[dim]))
+      size = shape[dim];
+  return builder().broadcastInDim(withSizes(x, sizes), shape, dims);
+}
+
 static void addThunderViews(Table &table) {
   table.view("thunder.broadcast_in_dim(Tensor a, SymInt[] shape, int[] "
              "broadcast_dimensions)",
-             [](Tensor x, Exprs shape, Ints dims) {
-               return builder().broadcastInDim(x, shape, dims);
-             });
+             broadcastInDim);
   table.view("thunder.reshape(Tensor a, SymInt[] shape)",
              [](Tensor x, Exprs shape) { return x.reshape(shape); });
   table.view("thunder.transpose(Tensor a, int[] permutation)",

@@ -5,6 +5,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "Sizes/Sizes.h"
 #include "Table.h"
 
 namespace thunderc::importer {
@@ -33,7 +34,34 @@ static Tensor thunderLogSoftmax(Tensor input, int64_t dim,
       .to(input.dtype());
 }
 
+/// That a comparison comes out as it did when the trace was made.
+static void tracedBranch(StringRef relation, Tensor a, Tensor b, bool holds) {
+  // Each relation's opposite is as far from the end.
+  constexpr llvm::StringLiteral relations[] = {"eq", "lt", "le",
+                                               "gt", "ge", "ne"};
+  const auto *found = llvm::find(relations, relation);
+  require(found != std::end(relations), "'{0}' is not a comparison", relation);
+  std::optional<Expr> x = knownSize(a), y = knownSize(b);
+  if (!x || !y) {
+    auto outcome = call("operator." + relation.str(), {a, b}).as<Tensor>();
+    return builder().check(outcome == holds, FailureKind::Assertion,
+                           "a number is not as the trace needs: a comparison "
+                           "that it branched on comes out the other way");
+  }
+  relation = holds ? *found : std::rbegin(relations)[found - relations];
+  if (relation.starts_with("g"))
+    std::swap(x, y);
+  require(relation == "eq"          ? demandEqual(*x, *y)
+          : relation == "ne"        ? demandDifferent(*x, *y)
+          : relation.ends_with("t") ? demandLess(*x, *y)
+                                    : demandAtMost(*x, *y),
+          "no call can take this branch as the trace did");
+}
+
 void addThunderExecutor(Table &table) {
+  table.laidOut(
+      "thunderc.traced_branch(str relation, Scalar a, Scalar b, bool holds)",
+      tracedBranch);
   table.add("ltorch.log_softmax(Tensor a, int dim, ScalarType? dtype=None)",
             thunderLogSoftmax);
   constexpr std::pair<llvm::StringLiteral, llvm::StringLiteral> aliases[] = {

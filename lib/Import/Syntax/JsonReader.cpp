@@ -161,6 +161,9 @@ static Type readType(const Node &json) {
       refuseAt(value->loc, "expected a constant");
     return {.kind = Type::Kind::Constant,
             .loc = json.loc,
+            .dtype = literalIf<bool>(constant)      ? DType::Bool
+                     : literalIf<int64_t>(constant) ? DType::I64
+                                                    : DType::F64,
             .constant = constant.literal};
   }
   const Node *kind = find(json, "type");
