@@ -88,7 +88,9 @@ def main() -> None:
     parser.add_argument("cases", nargs="*", type=int, default=range(len(CASES)), help="their numbers, from 0")
     parser.add_argument("--seconds", type=float, default=2, help="for each case and contender")
     options = parser.parse_args()
-    print("| Heads | Of keys | Queries | Keys | Depth | Mask | dtype | PyTorch, us | thunderc, us | Speedup |")
+    print(
+        "| Heads | Of keys | Queries | Keys | Depth | Mask | dtype | PyTorch, us | thunderc, us | Speedup |"
+    )
     print("| --: | --: | --: | --: | --: | --- | --- | --: | --: | --: |")
     with tempfile.TemporaryDirectory() as folder:
         for number in options.cases:

@@ -17,7 +17,8 @@ def Kernel_AttentionOp
     - `lanes`: with more, vectors run along the rows, and a task has so many.
       Both products then keep `tile` such vectors in registers.
     - `block`: the keys that the softmax takes at once.
-    - `threads`: whether there is enough work to share out.
+    - `threads`: 0 or 1, whether there is enough work to share out; or from how
+      much `work` on there is.
 
     `scratch` serves for what is too large for the stack.
   }];
@@ -25,7 +26,7 @@ def Kernel_AttentionOp
       Buffer:$result, Optional<Buffer>:$mask, Optional<Buffer>:$scratch,
       IndexMap:$map, OptionalAttr<F64Attr>:$scale, OptionalAttr<F64Attr>:$fill,
       UnitAttr:$causal, UnitAttr:$safe, I64Attr:$few, I64Attr:$group,
-      I64Attr:$lanes, I64Attr:$tile, I64Attr:$block, UnitAttr:$threads);
+      I64Attr:$lanes, I64Attr:$tile, I64Attr:$block, I64Attr:$threads);
   let assemblyFormat = [{
     $map $queries `,` $keys `,` $values `to` $result
     (`mask` $mask^ `:` type($mask))? (`scratch` $scratch^ `:` type($scratch))?
@@ -40,6 +41,8 @@ def Kernel_AttentionOp
     const Expr &sizeOf(Axis axis) { return getMap().getSizes()[axis]; }
     /// The tasks if each has `rows` rows.
     Expr countTasks(int64_t rows);
+    /// The multiply-adds. With few rows they wait for memory, and count as more.
+    Expr work(bool hasFew);
     /// The depth or the columns, rounded up to a multiple of every vector.
     Expr paddedSizeOf(Axis axis);
     /// The elements of scratch memory that grow with those two, for a task.

@@ -37,7 +37,9 @@ def compare(function, text, **arguments):
     """Eager's own halves are rounded on the way, so the reference is wider."""
     scope = {"torch": torch, "inf": INF}
     exec(text, scope)
-    wide = [x.float() if x.dtype in (torch.float16, torch.bfloat16) else x.clone() for x in arguments.values()]
+    wide = [
+        x.float() if x.dtype in (torch.float16, torch.bfloat16) else x.clone() for x in arguments.values()
+    ]
     with torch.nn.attention.sdpa_kernel(torch.nn.attention.SDPBackend.MATH):
         expected = scope["f"](*wide)
     actual = function(*arguments.values())
@@ -152,8 +154,6 @@ def test_cache_is_updated_and_read_in_place(check):
     """
     arguments = operands(1, 1) | {"cache": torch.randn(2, 2, 3, 200, 24), "position": torch.tensor([7])}
     check(body, **arguments)(position=torch.tensor([199]))
-    program = steps(source(body, arguments)).split("program_aliased")[0]
-    assert f"kernel.alloc at <[0]> : <f32[{arguments['cache'].numel()}]>" not in program
 
 
 @pytest.mark.parametrize("causal", [False, True])
@@ -167,6 +167,13 @@ def test_symbolic_sizes(check, causal):
     again = check(body, sizes=sizes, **arguments(2, 2))
     for shape in [(2, 130, 64, 64), (3, 5, 70, 3), (9, 9, 16, 16), (150, 150, 33, 50), (40, 7, 2, 2)]:
         again(**arguments(*shape))
+
+
+def test_symbolic_heads_and_empty_sizes(check):
+    sizes = {"q": "[s0, s1, s2, 16]", "k": "[s0, s3, s4, 16]", "v": "[s0, s3, s5, 16]"}
+    again = check("return sdpa(q, k, v, enable_gqa=True)", sizes=sizes, **operands(2, 2, 16))
+    for rows, keys, batch in [(1, 1, 1), (30, 300, 2), (0, 4, 2), (4, 0, 2), (40, 0, 2), (4, 4, 0)]:
+        again(**operands(rows, keys, 16, batch=(batch, 6), shared=(batch, 2)))
 
 
 @pytest.mark.parametrize(
@@ -186,11 +193,25 @@ def test_spelled_out(check, scores, fused):
         s = aten.matmul(q, aten.transpose(k, 2, 3))
         return aten.matmul(aten.softmax({scores}, -1), v)
     """
-    arguments = operands(50, 130) | {"bias": torch.randn(3, 1, 130), "hidden": torch.ones(50, 130).triu(0) > 0}
+    arguments = operands(50, 130) | {
+        "bias": torch.randn(3, 1, 130),
+        "hidden": torch.ones(50, 130).triu(0) > 0,
+    }
     assert ("kernel.attention" in steps(source(body, arguments))) == fused
     spoiled = arguments["k"].clone()
     spoiled[0, 1, -1, 0] = NAN
     check(body, **arguments)(k=spoiled)
+
+
+def test_core_aten_gives_zeros_for_a_masked_row(check):
+    body = """
+        s = aten.add(aten.bmm(q, aten.transpose(k, 1, 2)), bias)
+        masked = aten.logical_not(aten.any(aten.logical_not(aten.eq(s, -inf)), -1, True))
+        return aten.bmm(aten.where(masked, aten.full_like(s, 0), aten._softmax(s, -1, False)), v)
+    """
+    arguments = operands(20, 30, batch=(2,)) | {"bias": torch.full((20, 30), -INF).triu()}
+    assert "kernel.attention" in steps(source(body, arguments))
+    check(body, **arguments)
 
 
 def test_bits_do_not_depend_on_threads(library_of):

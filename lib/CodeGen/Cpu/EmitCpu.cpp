@@ -166,7 +166,8 @@ mlir::LogicalResult CpuProgram::attend(AttentionOp op) {
         pointers.push_back(argument(kernel.function, k));
       AttentionTask task(b, math, Machine::read(module), op, pointers);
       kernel.tasks = serves * (isFew ? emitFewRows(task) : emitManyRows(task));
-      kernel.threads = op.getThreads();
+      kernel.threads = static_cast<int64_t>(op.getThreads());
+      kernel.positions = op.work(isFew);
       LLVM::ReturnOp::create(b, ValueRange());
     }
     start(kernel, llvm::map_to_vector(op->getOperands(), [&](Value buffer) {

@@ -31,7 +31,7 @@ struct Attention {
 /// Repeats each head of x for its group of query heads.
 static Tensor shareHeads(const Tensor &x, const Tensor &queries) {
   Expr heads = queries.size(-3);
-  require(provablyDivides(x.size(-3), heads),
+  require(demandDivides(x.size(-3), heads),
           "the {0} heads of key and value must divide the {1} heads of query",
           x.size(-3), heads);
   Exprs shape(x.shape());
@@ -94,10 +94,10 @@ Tensor Attention::result() const {
 /// Whether the shapes let eager use its fused kernel, whose result is laid out
 /// like the queries.
 static bool suitsFusedKernel(const Tensor &q, const Tensor &k, const Tensor &v,
-                             const MaybeTensor &mask) {
+                             const MaybeTensor &mask, bool sharesHeads) {
   return (q.rank() == 3 || q.rank() == 4) && k.rank() == q.rank() &&
          k.shape() == v.shape() && (q.rank() == 3 || q.size(0) == k.size(0)) &&
-         provablyDivides(k.size(-3), q.size(-3)) &&
+         (sharesHeads || provablyDivides(k.size(-3), q.size(-3))) &&
          (!mask || mask->rank() == 2 || mask->rank() == q.rank());
 }
 
@@ -108,7 +108,7 @@ static Tensor attention(Tensor q, Tensor k, Tensor v, MaybeTensor mask,
           "attn_mask should not be set when is_causal=True");
   Tensor result =
       Attention(q, k, v, mask, dropout, isCausal, scale, sharesHeads).result();
-  if (!suitsFusedKernel(q, k, v, mask))
+  if (!suitsFusedKernel(q, k, v, mask, sharesHeads))
     return contiguousCopy(result);
   return builder().layout(result, LayoutRule::PreserveRows,
                           valuesOf({q, k, v}));
@@ -124,7 +124,10 @@ static Attention fusedAttention(const Tensor &q, const Tensor &k,
                                 double dropout, bool isCausal,
                                 std::optional<double> scale) {
   requireRank("query", q, 4, 4);
-  require(suitsFusedKernel(q, k, v, mask),
+  require(demandEqual(k.shape(), v.shape()) &&
+              demandEqual(q.size(0), k.size(0)) &&
+              demandDivides(k.size(-3), q.size(-3)) &&
+              suitsFusedKernel(q, k, v, mask, /*sharesHeads=*/true),
           "expected batches of heads of one size, and a 2-d or 4-d mask, but "
           "got shapes {0}, {1} and {2}",
           q.shape(), k.shape(), v.shape());

@@ -16,6 +16,11 @@ Expr AttentionOp::countTasks(int64_t rows) {
          ceilDiv(sizeOf(Row), rows);
 }
 
+Expr AttentionOp::work(bool hasFew) {
+  return countTasks(1) * sizeOf(Key) * (sizeOf(Depth) + sizeOf(Column)) *
+         (hasFew ? 4 : 1);
+}
+
 Expr AttentionOp::paddedSizeOf(Axis axis) {
   return ceilDiv(sizeOf(axis), mostLanes) * mostLanes;
 }

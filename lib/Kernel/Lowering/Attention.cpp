@@ -99,6 +99,18 @@ static Place repack(const Place &from, Step::Axis column, const Axes &a,
   return {buffer, index};
 }
 
+/// Whether long keys or values lie among those of other heads. Their rows then
+/// crowd a few of the caches' sets, and every task would fetch them anew.
+static bool isScattered(const Place &place, Step::Axis column, const Axes &a) {
+  // Below this, the copy costs more than it saves.
+  constexpr int64_t leastLength = 256;
+  const Expr &rows = a.sizes[Step::Row], &keys = a.sizes[Step::Key];
+  std::optional<Expr> stride = place.index.strideOf(Step::Key);
+  return !provablyLess(keys, leastLength) &&
+         provablyLessEqual(min(keys, leastLength), rows) &&
+         !(stride && provablyLessEqual(*stride, a.sizes[column] * 2));
+}
+
 /// The heads usually go back inside the positions, for the next product.
 static Exprs stridesForUsers(prims::AttentionOp op) {
   ArrayRef<Expr> sizes = sizesOf(op);
@@ -122,6 +134,8 @@ Storage kernel::lowerAttention(prims::AttentionOp op, Operation *end,
     std::optional<Expr> stride = place.index.strideOf(column);
     bool suits = a.sizes[column] == 1 || stride == Expr(1) ||
                  (column == Step::Key && stride == Expr(0));
+    if (row == a.axes[Step::Key] && isScattered(place, column, a))
+      suits = false;
     return suits ? place : repack(place, column, a, end, op.getLoc());
   };
   Place q = read(op.getQueries(), a.position, Step::Depth);
@@ -140,7 +154,7 @@ Storage kernel::lowerAttention(prims::AttentionOp op, Operation *end,
                            wanted.buffer, mask.buffer, /*scratch=*/nullptr, map,
                            op.getScaleAttr(), op.getFillAttr(), op.getCausal(),
                            op.getSafe(), /*few=*/0, /*group=*/1, /*lanes=*/1,
-                           /*tile=*/1, /*block=*/1, /*threads=*/false);
+                           /*tile=*/1, /*block=*/1, /*threads=*/0);
   scheduleAttention(step, sharing,
                     Machine::read(end->getParentOfType<mlir::ModuleOp>()));
   return wanted;

@@ -11,7 +11,7 @@ static constexpr int64_t keysPerBlock = 96;
 /// Of the stack that a call may use.
 static constexpr int64_t mostStackBytes = 192 << 10;
 /// Vector multiply-adds that take as long as waking the threads twice.
-static constexpr double leastSharedWork = 12000;
+static constexpr int64_t leastSharedWork = 12000;
 
 /// The rows of a tile: as many as the registers hold beside one vector of each
 /// column and a broadcast. More than eight need too many addresses.
@@ -75,16 +75,13 @@ void kernel::scheduleAttention(AttentionOp op, int64_t sharing,
   op.setTile(tileRows(vectors, machine));
   op.setBlock(keysPerBlock);
 
-  Expr head = op.sizeOf(AttentionOp::Depth) + op.sizeOf(AttentionOp::Column);
-  // A row on its own waits for memory, not for arithmetic.
-  double work = provablyLessEqual(rows, few) ? 4 : 1;
-  for (const Expr &size : {op.countTasks(1), op.sizeOf(AttentionOp::Key), head})
-    work *= static_cast<double>(size.hint());
-  op.setThreads(work >= leastSharedWork * static_cast<double>(lanes));
+  bool isFew = provablyLessEqual(rows, few);
+  int64_t least = leastSharedWork * lanes;
+  std::optional<int64_t> work = op.work(isFew).asConstant();
+  op.setThreads(work ? *work >= least : least);
 
   Expr ofFew = op.scratchPerTask(true), ofTile = op.scratchPerTask(false);
-  if (provablyLessEqual(provablyLessEqual(rows, few) ? ofFew : ofTile,
-                        mostStackBytes / bytes))
+  if (provablyLessEqual(isFew ? ofFew : ofTile, mostStackBytes / bytes))
     return;
   op.getScratchMutable().assign(
       allocate(op, dtype,

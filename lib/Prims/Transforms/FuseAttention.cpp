@@ -43,8 +43,9 @@ private:
   Source follow(Value tensor, ArrayRef<Expr> index);
   /// The operands of x, if it applies that function.
   Sources operandsOf(const Source &x, Function function);
-  /// Whether x combines `term` over all the keys.
-  bool combines(const Source &x, Combiner combiner, const Source &term);
+  /// What x combines over all the keys, if it does.
+  Sources termOf(const Source &x, Combiner combiner);
+  bool findWeights(const Source &weights);
   bool findSoftmax(const Source &weights);
   bool findMask(const Source &scores);
   bool findProduct(Source scores);
@@ -56,10 +57,10 @@ private:
   /// Of the second product's axes, and then of the one that the first sums.
   Exprs sizes;
   int64_t key, row = -1, column = -1;
-  Source queries, keys, values, mask;
+  Source queries, keys, values, mask, logits;
   double scale = 1;
   std::optional<double> fill;
-  bool fillsWhereTrue = false;
+  bool fillsWhereTrue = false, isSafe = false;
   llvm::SmallPtrSet<Operation *, 32> passed;
 };
 } // namespace
@@ -90,16 +91,31 @@ Sources Match::operandsOf(const Source &x, Function function) {
       op.getInputs(), [&](Value input) { return follow(input, x.index); });
 }
 
-bool Match::combines(const Source &x, Combiner combiner, const Source &term) {
+Sources Match::termOf(const Source &x, Combiner combiner) {
   auto op = x.tensor.getDefiningOp<ReduceOp>();
   if (!op || op.getCombiner() != combiner || op.getDims().size() != 1 ||
       sizesOf(op.getInput())[op.getDims().front()] != sizes[key] ||
       uses(x, key))
-    return false;
+    return {};
   passed.insert(op);
   Exprs index = x.index;
   index.insert(index.begin() + op.getDims().front(), axesOf(sizes)[key]);
-  return follow(op.getInput(), index) == term;
+  return {follow(op.getInput(), index)};
+}
+
+/// softmax(x), or as Core ATen has attention,
+/// where(not any(not x == -inf), 0, softmax(x))
+bool Match::findWeights(const Source &weights) {
+  Sources choice = operandsOf(weights, Function::Where);
+  if (choice.empty())
+    return findSoftmax(weights);
+  isSafe = true;
+  Sources x = operandsOf(choice[0], Function::Not);
+  x = x.empty() ? x : termOf(x[0], Combiner::Sum);
+  for (Function function : {Function::Not, Function::Eq})
+    x = x.empty() ? x : operandsOf(x[0], function);
+  return !x.empty() && numberOf(x[1]) == -INFINITY &&
+         numberOf(choice[1]) == 0.0 && findSoftmax(choice[2]) && x[0] == logits;
 }
 
 /// exp(x - max(x)) / sum(exp(x - max(x)))
@@ -110,13 +126,16 @@ bool Match::findSoftmax(const Source &weights) {
     quotient.insert(quotient.begin(), product[0]);
   }
   if (quotient.size() != 2 ||
-      !combines(quotient[1], Combiner::Sum, quotient[0]))
+      termOf(quotient[1], Combiner::Sum) != Sources{quotient[0]})
     return false;
   Sources exponent = operandsOf(quotient[0], Function::Exp);
   Sources shifted =
       exponent.empty() ? Sources() : operandsOf(exponent[0], Function::Sub);
-  return !shifted.empty() && combines(shifted[1], Combiner::Max, shifted[0]) &&
-         findMask(shifted[0]);
+  if (shifted.empty())
+    return false;
+  logits = shifted[0];
+  return termOf(shifted[1], Combiner::Max) == Sources{logits} &&
+         findMask(logits);
 }
 
 /// x, x + mask, where(mask, x, fill) or where(mask, fill, x)
@@ -204,7 +223,7 @@ bool Match::find() {
   Source weights = follow(second->getOperand(side), axes);
   values = Source::of(second->getOperand(1 - side), axes);
   // With no keys the product is 0, where attention would divide 0 by 0.
-  return provablyLess(0, sizes[key]) && findSoftmax(weights) &&
+  return provablyLess(0, sizes[key]) && findWeights(weights) &&
          !llvm::is_contained(sizes, 0) && findAxes(weights) && isOnlyUser();
 }
 
@@ -245,7 +264,7 @@ Value Match::build(UniqueOps &unique) const {
   Value result = AttentionOp::create(b, typeOf(q).withSizes(sizesAlong(axes)),
                                      q, k, v, m, b.getF64FloatAttr(scale),
                                      fill ? b.getF64FloatAttr(*fill) : nullptr,
-                                     /*causal=*/false, /*safe=*/false);
+                                     /*causal=*/false, isSafe);
   auto order = llvm::to_vector(llvm::seq<int64_t>(std::ssize(axes)));
   llvm::sort(order, [&](int64_t i, int64_t j) { return axes[i] < axes[j]; });
   return llvm::is_sorted(order) ? result : b.transpose(result, order);

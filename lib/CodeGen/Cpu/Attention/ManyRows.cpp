@@ -11,6 +11,7 @@
 
 using namespace thunderc;
 using namespace thunderc::codegen;
+using Op = kernel::AttentionOp;
 namespace arith = mlir::arith;
 
 namespace {
@@ -46,12 +47,13 @@ private:
                  const Expr &count, const Expr &length);
   void addMask(const Expr &start, const Span &span);
   void cutDiagonal(const Expr &start, const Expr &count);
-  void exponentiate(const Expr &count);
+  void exponentiate(const Expr &start, const Expr &count);
   void attend(const Expr &start, const Span &span);
   void finish();
 
   AttentionTask &t;
   int64_t lanes, width;
+  bool hasMaskRows;
   Matrix queries, scores, sums, state, square, wideKeys, wideValues;
   /// Of the last batch that this thread has measured: its number, as an i64,
   /// and the sum of the squares of its keys and values.
@@ -63,11 +65,12 @@ private:
 
 ManyRows::ManyRows(AttentionTask &t)
     : t(t), lanes(t.lanes), width(llvm::alignTo(t.op.getLanes(), lanes)),
+      hasMaskRows(t.op.getMap().getIndices()[Op::Mask].usesAxis(Op::Row)),
       scores(t.array(t.block, width)), state(t.array(NumStates, width)),
       square(t.array(lanes, lanes)), measured(t.b, t.b.getI64Type(), 1, 1),
       magnitude(t.array(1, lanes)) {
-  Expr depth = t.op.paddedSizeOf(AttentionTask::Op::Depth);
-  Expr columns = t.op.paddedSizeOf(AttentionTask::Op::Column);
+  Expr depth = t.op.paddedSizeOf(Op::Depth);
+  Expr columns = t.op.paddedSizeOf(Op::Column);
   t.startScratch(/*hasFew=*/false);
   queries = t.carve(depth, width);
   sums = t.carve(columns, width);
@@ -203,8 +206,7 @@ ManyRows::Span ManyRows::classify(const Expr &start, const Expr &count,
     floor = atMost(least - *margin, 0);
   }
   bool isBool = t.mask.dtype == DType::Bool;
-  const Expr &index = t.op.getMap().getIndices()[AttentionTask::Op::Mask];
-  int64_t height = index.usesAxis(AttentionTask::Op::Row) ? width : 1;
+  int64_t height = hasMaskRows ? width : 1;
   auto visit = [&](const Expr &key, const Expr &some, ValueRange span) {
     auto loadRow = [&](const Expr &i) {
       return t.loadStored(t.mask, t.rowAt(first, i), start + key, some);
@@ -260,8 +262,7 @@ void ManyRows::addMask(const Expr &start, const Span &span) {
   auto add = [&](const Expr &key, const Expr &lane, Lanes bias) {
     t.store(scores, key, lane, t.masked(t.load(scores, key, lane), bias));
   };
-  const Expr &index = t.op.getMap().getIndices()[AttentionTask::Op::Mask];
-  if (!index.usesAxis(AttentionTask::Op::Row)) {
+  if (!hasMaskRows) {
     Matrix one = t.mask;
     one.repeats = true;
     return t.repeat(span.end - span.biased, [&](const Expr &k) {
@@ -299,10 +300,10 @@ void ManyRows::cutDiagonal(const Expr &start, const Expr &count) {
 }
 
 /// Turns the scores into weights, and brings the state up to date.
-void ManyRows::exponentiate(const Expr &count) {
+void ManyRows::exponentiate(const Expr &start, const Expr &count) {
   // Runs a step for each key and register, with a value carried for each.
-  auto sweep = [&](ValueRange start, auto step) {
-    return t.repeat(count, start, [&](const Expr &key, ValueRange in) {
+  auto sweep = [&](ValueRange initial, auto step) {
+    return t.repeat(count, initial, [&](const Expr &key, ValueRange in) {
       Values out;
       for (auto [lane, value] : llvm::zip_equal(registers(), in))
         out.push_back(step(key, lane, t.wrap(value)));
@@ -321,6 +322,11 @@ void ManyRows::exponentiate(const Expr &count) {
                               Function::Exp, t.load(scores, key, lane) -
                                                  t.wrap(largest[lane / lanes]));
                           t.store(scores, key, lane, weight);
+                          // The next block of a bias, in more streams than the
+                          // hardware follows.
+                          if (hasMaskRows && is(t.mask.dtype, Floats))
+                            t.prefetch(t.mask, first + lane + mod(key, lanes),
+                                       start + t.block + key - mod(key, lanes));
                           return total + weight;
                         });
   for (auto [lane, now, total] : llvm::zip(registers(), largest, totals)) {
@@ -346,7 +352,7 @@ void ManyRows::attend(const Expr &start, const Span &span) {
     addMask(start, span);
   if (t.op.getCausal())
     cutDiagonal(start, span.end);
-  exponentiate(span.end);
+  exponentiate(start, span.end);
   Matrix values = blockOf(t.v, wideValues, start, span.end, t.columns);
   multiply(
       t.columns, span.end, scores,

@@ -289,6 +289,12 @@ Lanes AttentionTask::loadOne(const Matrix &m, const Expr &row,
   return load(one, row, column);
 }
 
+void AttentionTask::prefetch(const Matrix &m, const Expr &row,
+                             const Expr &column) {
+  LLVM::Prefetch::create(b, pointerTo(m, row, column), /*rw=*/0,
+                         llvm::to_underlying(Cache::L2), /*cache=*/1);
+}
+
 void AttentionTask::storeOne(const Matrix &m, const Expr &row,
                              const Expr &column, Value scalar) {
   LLVM::StoreOp::create(b, scalar, pointerTo(m, row, column));

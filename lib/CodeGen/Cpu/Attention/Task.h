@@ -88,7 +88,7 @@ public:
   Lanes loadOne(const Matrix &m, const Expr &row, const Expr &column);
   void storeOne(const Matrix &m, const Expr &row, const Expr &column,
                 Value scalar);
-  Value pointerTo(const Matrix &m, const Expr &row, const Expr &column);
+  void prefetch(const Matrix &m, const Expr &row, const Expr &column);
 
   Lanes wrap(Value value) { return {b, math, value}; }
   Lanes splat(Value scalar);
@@ -120,6 +120,7 @@ private:
   Matrix operand(Op::Index which, Op::Axis row, Op::Axis column,
                  ArrayRef<Expr> batch);
   Matrix dense(Value base, const Expr &width) const;
+  Value pointerTo(const Matrix &m, const Expr &row, const Expr &column);
   Value allocate(int64_t elements);
   Values partly(const Expr &count, function_ref<Values(Value)> access);
 
