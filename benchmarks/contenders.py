@@ -91,15 +91,8 @@ def thunderc_kernel(program: Program, args: Tensors, scratch: Path) -> Runner:
 
 def export(program: Program, args: Tensors, folder: Path) -> None:
     """Writes model.trace and w.safetensors, as a user would."""
-    from safetensors.torch import save_file
-
-    exported = captured(program, args)
-    text = exported.graph_module.print_readable(print_output=False, include_stride=True, include_device=True)
-    (folder / "model.trace").write_text(text)
-    state: dict[Any, Any] = {**exported.state_dict, **exported.constants}
-    specs = [spec for spec in exported.graph_signature.input_specs if spec.target in state]
-    weights = {spec.arg.name: state[spec.target].detach().contiguous().clone() for spec in specs}
-    save_file(weights, folder / "w.safetensors")
+    _, weights = thunderc.save(captured(program, args), folder)
+    weights.rename(folder / "w.safetensors")
 
 
 def thunderc_model(program: Program, args: Tensors, scratch: Path) -> Runner:

@@ -20,6 +20,7 @@ from ._errors import (
     UnsupportedMachineError,
 )
 from ._native import Function
+from ._saving import save
 from ._signature import TensorSpec
 
 if TYPE_CHECKING:
@@ -42,6 +43,7 @@ __all__ = [
     "TraceError",
     "UnsupportedMachineError",
     "load",
+    "save",
     "speculate",
 ]
 
