@@ -28,5 +28,5 @@ endfunction()
 
 include_directories(.)
 add_custom_target(thunderc-tablegen)
-thunderc_add_dialect(Prims Attention Sizes Weights)
-thunderc_add_dialect(Kernel Attention Sizes Weights)
+thunderc_add_dialect(Prims Attention Control Sizes Weights)
+thunderc_add_dialect(Kernel Attention Control Sizes Weights)

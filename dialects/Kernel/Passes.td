@@ -44,6 +44,15 @@ def CallBlas : Pass<"call-blas", "mlir::ModuleOp"> {
   }];
 }
 
+def HoistInvariants : Pass<"hoist-invariants", "mlir::ModuleOp"> {
+  let summary = "Moves steps whose operands a loop never changes in front of it";
+  let description = [{
+    They stay behind the test of whether the loop starts. Checks do not move, and
+    no other step can fail. A huge value that is made from small ones stays too,
+    so that fusion can keep it out of memory.
+  }];
+}
+
 def FuseKernels : Pass<"fuse-kernels", "mlir::ModuleOp"> {
   let summary = "Merges nests that touch the same elements of a buffer";
   let description = [{
@@ -82,6 +91,14 @@ def FoldConstants : Pass<"fold-constants", "mlir::ModuleOp"> {
     That is the nested module `@prepare`. Its arguments are the weights. Its
     results are the constant buffers that the other steps read, which become
     `packed` ones. A `check` stays, so that it fails when eager would.
+  }];
+}
+
+def SwapCarries : Pass<"swap-carries", "mlir::ModuleOp"> {
+  let summary = "Lets two buffers trade places, where a loop copies one to the other";
+  let description = [{
+    Fusion has merged the copies to carries that can be updated in place. Each
+    one that is left moves behind its loop.
   }];
 }
 

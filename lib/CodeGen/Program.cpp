@@ -4,6 +4,7 @@
 #include "Loops/Indices.h"
 
 #include "thunderc/Kernel/Constants.h"
+#include "thunderc/Kernel/Control.h"
 #include "thunderc/Kernel/Sizes.h"
 #include "thunderc/Kernel/Structure.h"
 
@@ -111,11 +112,8 @@ void ProgramEmitter::emit(DataOp op) {
 }
 
 void ProgramEmitter::emit(CheckOp op) {
-  Value byte = LLVM::LoadOp::create(b, b.getI8Type(), readable(op.getHolds()));
-  Value holds =
-      LLVM::ICmpOp::create(b, LLVM::ICmpPredicate::ne, byte, number(0, 8));
-  mlir::Region &region = *b.getBlock()->getParent();
-  mlir::Block *fails = &region.emplaceBlock(), *passes = &region.emplaceBlock();
+  Value holds = isSet(op.getHolds());
+  mlir::Block *fails = newBlock(), *passes = newBlock();
   LLVM::CondBrOp::create(b, holds, passes, fails);
 
   b.setInsertionPointToStart(fails);
@@ -138,29 +136,8 @@ LogicalResult ProgramEmitter::attend(AttentionOp op) {
   return op.emitError("this target has no kernel for attention");
 }
 
-LogicalResult ProgramEmitter::emit(mlir::func::FuncOp source) {
-  b.setLoc(source.getLoc());
-  LLVM::LLVMFuncOp function =
-      define(b, *module.getBody(), source.getName(), b.getI32Type(),
-             {pointer, pointer, pointer});
-  slots = function.getArgument(0);
-  Value workspace = function.getArgument(1);
-  call = function.getArgument(2);
-  // A step that is not a nest passes at most this many values.
-  int64_t most = 16;
-  for (auto nest : source.getOps<NestOp>())
-    most = std::max(most, static_cast<int64_t>(buffersOf(nest).size()));
-  arguments = LLVM::AllocaOp::create(b, pointer, pointer,
-                                     number(most + std::ssize(sizes.symbols)));
-  if (!sizes.symbols.empty())
-    symbolValues = callRuntime("thunderc_rt_symbols", pointer, call);
-  for (mlir::BlockArgument slot : source.getArguments())
-    addresses[slot] =
-        LLVM::LoadOp::create(b, pointer, elementOf(slots, slot.getArgNumber()));
-  if (!source.getOps<PackedOp>().empty())
-    weights = callRuntime("thunderc_rt_weights", pointer, call);
-
-  for (Operation &step : source.getOps()) {
+LogicalResult ProgramEmitter::emit(mlir::Block &steps) {
+  for (Operation &step : steps) {
     b.setLoc(step.getLoc());
     if (auto nest = dyn_cast<NestOp>(step); nest && !nest.getScheduleAttr())
       return step.emitError("this kernel has no schedule");
@@ -173,6 +150,10 @@ LogicalResult ProgramEmitter::emit(mlir::func::FuncOp source) {
     if (auto gemm = dyn_cast<GemmOp>(step); gemm && failed(multiply(gemm)))
       return mlir::failure();
     if (auto op = dyn_cast<AttentionOp>(step); op && failed(attend(op)))
+      return mlir::failure();
+    if (auto branch = dyn_cast<IfOp>(step); branch && failed(emit(branch)))
+      return mlir::failure();
+    if (auto loop = dyn_cast<RepeatOp>(step); loop && failed(emit(loop)))
       return mlir::failure();
     llvm::TypeSwitch<Operation *>(&step)
         .Case<NestOp, CheckOp, DataOp>([&](auto op) { emit(op); })
@@ -194,6 +175,34 @@ LogicalResult ProgramEmitter::emit(mlir::func::FuncOp source) {
           callRuntime("thunderc_rt_sync", nullptr, {call, number(slot)});
         });
   }
+  return mlir::success();
+}
+
+LogicalResult ProgramEmitter::emit(mlir::func::FuncOp source) {
+  b.setLoc(source.getLoc());
+  LLVM::LLVMFuncOp function =
+      define(b, *module.getBody(), source.getName(), b.getI32Type(),
+             {pointer, pointer, pointer});
+  slots = function.getArgument(0);
+  workspace = function.getArgument(1);
+  call = function.getArgument(2);
+  // A step that is not a nest passes at most this many values.
+  int64_t most = 16;
+  source.walk([&](NestOp nest) {
+    most = std::max(most, static_cast<int64_t>(buffersOf(nest).size()));
+  });
+  arguments = LLVM::AllocaOp::create(b, pointer, pointer,
+                                     number(most + std::ssize(sizes.symbols)));
+  if (!sizes.symbols.empty())
+    symbolValues = callRuntime("thunderc_rt_symbols", pointer, call);
+  for (mlir::BlockArgument slot : source.getArguments())
+    addresses[slot] =
+        LLVM::LoadOp::create(b, pointer, elementOf(slots, slot.getArgNumber()));
+  if (!source.getOps<PackedOp>().empty())
+    weights = callRuntime("thunderc_rt_weights", pointer, call);
+
+  if (failed(emit(source.front())))
+    return mlir::failure();
   LLVM::ReturnOp::create(b, number(0, 32));
   source.erase();
   return finishSizes(function);

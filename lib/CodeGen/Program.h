@@ -13,6 +13,11 @@
 
 #include <map>
 
+namespace thunderc::kernel {
+class IfOp;
+class RepeatOp;
+} // namespace thunderc::kernel
+
 namespace thunderc::codegen {
 
 /// Replaces each function of kernel ops by `i32 (slots, workspace, call)`. A
@@ -72,9 +77,15 @@ protected:
 
 private:
   mlir::LogicalResult emit(mlir::func::FuncOp source);
+  mlir::LogicalResult emit(mlir::Block &steps);
+  mlir::LogicalResult emit(kernel::IfOp op);
+  mlir::LogicalResult emit(kernel::RepeatOp op);
   void emit(kernel::NestOp nest);
   void emit(kernel::CheckOp op);
   void emit(kernel::DataOp op);
+  /// Reads a buffer of one bool.
+  Value isSet(Value buffer);
+  mlir::Block *newBlock();
 
   // ProgramSizes.cpp
   /// Adds the values of the symbols that the kernel names.
@@ -90,7 +101,7 @@ private:
   llvm::DenseSet<Value> reserved;
   /// Numbers the blocks of results and of intermediates together.
   std::map<std::pair<bool, int64_t>, int64_t> blocks;
-  Value slots, symbolValues;
+  Value slots, workspace, symbolValues;
 
   unsigned symbols = 0;
   /// Kernels by their structure: the layers of a model are compiled once.

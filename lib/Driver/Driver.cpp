@@ -75,8 +75,10 @@ static void addPasses(mlir::PassManager &passes, Level level,
       passes.addPass(kernel::createCallBlas());
     else if (optimize)
       passes.addPass(kernel::createPackOperands());
-    if (optimize)
+    if (optimize) {
+      passes.addPass(kernel::createHoistInvariants());
       passes.addPass(kernel::createFuseKernels());
+    }
     if (optimize && !options.gpu) {
       passes.addPass(kernel::createWinograd());
       passes.addPass(kernel::createPackPanels());
@@ -84,6 +86,8 @@ static void addPasses(mlir::PassManager &passes, Level level,
     }
     passes.addPass(kernel::createFoldConstants());
     passes.addPass(createSetAside(prepare));
+    if (optimize)
+      passes.addPass(kernel::createSwapCarries());
     passes.addPass(kernel::createSplitReductions());
     passes.addPass(kernel::createScheduleKernels());
     passes.addPass(kernel::createPlanMemory());

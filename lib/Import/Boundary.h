@@ -50,6 +50,8 @@ private:
 
 /// Those of the current Boundary's tensors that may not be written.
 llvm::DenseSet<mlir::Value> &frozenTensors();
+/// The tensor whose memory this one may be a view of.
+mlir::Value ownerOf(mlir::Value tensor);
 
 } // namespace thunderc::importer
 

@@ -15,7 +15,7 @@ static bool mayBeView(mlir::Operation *op) {
   return llvm::isa<prims::IndexingOp, prims::AsStridedOp, prims::BitcastOp>(op);
 }
 
-static mlir::Value ownerOf(mlir::Value tensor) {
+mlir::Value ownerOf(mlir::Value tensor) {
   while (tensor.getDefiningOp() && mayBeView(tensor.getDefiningOp()))
     tensor = tensor.getDefiningOp()->getOperand(0);
   return tensor;

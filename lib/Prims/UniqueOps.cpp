@@ -35,6 +35,6 @@ Operation *UniqueOps::insert(Operation *op) {
 
 void thunderc::eraseDeadOps(mlir::Block &block) {
   for (Operation &op : llvm::make_early_inc_range(llvm::reverse(block)))
-    if (op.getNumResults() != 0 && op.use_empty())
+    if (op.getNumResults() != 0 && op.getNumRegions() == 0 && op.use_empty())
       op.erase();
 }

@@ -150,12 +150,15 @@ static void stream(Builder &b, const Analysis &nest, const Address &address,
 void Body::store(ArrayRef<StoreOp> stores, const Point &point, bool atomic) {
   auto values = llvm::map_to_vector(
       stores, [&](StoreOp op) { return valueAt(op.getValue(), point); });
-  for (auto [each, value] : llvm::zip_equal(stores, values)) {
+  // One store may overwrite the counter that gives another its position.
+  auto places = llvm::map_to_vector<2>(stores, [&](StoreOp op) {
+    return llvm::map_to_vector(op.getPositions(), [&](Value position) {
+      return valueAt(position, point);
+    });
+  });
+  for (auto [each, value, positions] :
+       llvm::zip_equal(stores, values, places)) {
     StoreOp op = each;
-    auto positions =
-        llvm::map_to_vector(op.getPositions(), [&](Value position) {
-          return valueAt(position, point);
-        });
     DType dtype = dtypeOf(op.getValue());
     Address address = addressOf(op, op.getBuffer(), point, positions);
     int64_t lanes = address.variesAlongLanes() ? address.vector.lanes : 1;

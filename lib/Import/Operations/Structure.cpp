@@ -1,6 +1,5 @@
-//===- Structure.cpp - Numbers from tensors, assertions and nested graphs -===//
+//===- Structure.cpp - Numbers from tensors, and assertions ---------------===//
 
-#include "Interpreter.h"
 #include "Table.h"
 
 namespace thunderc::importer {
@@ -32,17 +31,8 @@ static void assertRange(const Tensor &number, int64_t low, int64_t high) {
                       number);
 }
 
-static Object callGraph(const Object &graph, ArrayRef<Object> operands) {
-  const auto *callee = graph.getIf<const syntax::Graph *>();
-  if (!callee)
-    refuse("expected a graph, but got {0}", graph.describe());
-  return inlineGraph(**callee, operands);
-}
-
 static void addExclusions(Table &table) {
-  table.exclude("higher_order.cond|higher_order.while_loop|higher_order.scan|"
-                "higher_order.map_impl|higher_order.associative_scan",
-                "control flow is not supported");
+  table.exclude("higher_order.associative_scan", "write it with scan");
   table.exclude(
       "aten.rand|aten.rand_like|aten.randn|aten.randn_like|aten.randint|"
       "aten.randint_like|aten.randperm|aten.random|aten.uniform|aten.normal|"
@@ -97,22 +87,6 @@ void addStructure(Table &table) {
   constrain("aten.sym_constrain_range_for_size(Scalar size, *, int? min=None, "
             "int? max=None)",
             0);
-
-  table.laidOut("higher_order.wrap_with_set_grad_enabled(bool enabled, Any "
-                "graph, *Any operands)",
-                [](bool, Object graph, SmallVector<Object, 2> operands) {
-                  return callGraph(graph, operands);
-                });
-  table.laidOut(
-      "higher_order.wrap_with_autocast(str device_type, ScalarType? dtype, "
-      "bool enabled, bool? cache_enabled, Any graph, *Any operands)",
-      [](Object, Object, bool enabled, Object, Object graph,
-         SmallVector<Object, 2> operands) {
-        require(!enabled,
-                "autocast is not supported; call run_decompositions() on the "
-                "exported program to turn it into casts");
-        return callGraph(graph, operands);
-      });
   addExclusions(table);
 }
 

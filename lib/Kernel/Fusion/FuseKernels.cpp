@@ -4,6 +4,7 @@
 
 #include "thunderc/Kernel/Analysis.h"
 #include "thunderc/Kernel/Constants.h"
+#include "thunderc/Kernel/Control.h"
 #include "thunderc/Kernel/Passes.h"
 #include "thunderc/Kernel/Sizes.h"
 #include "thunderc/Prims/Signature.h"
@@ -51,7 +52,9 @@ private:
 Fuser::Step::Step(Operation *op) : op(op), effects(op) {
   // Checks keep their order, and no argument is written before an earlier check
   // has passed. A null buffer stands for "has not failed".
-  if (isa<CheckOp>(op))
+  if (op->walk([](CheckOp) {
+          return mlir::WalkResult::interrupt();
+        }).wasInterrupted())
     effects.writes.insert(Value());
   else if (llvm::any_of(effects.writes, llvm::IsaPred<mlir::BlockArgument>))
     effects.reads.insert(Value());
@@ -156,12 +159,14 @@ struct FuseKernels : impl::FuseKernelsBase<FuseKernels> {
       // There, different buffers can be the same memory.
       if (function.getName() == aliasedFunctionName)
         continue;
-      Fuser fuser(machine, explain);
-      for (Operation *op : llvm::to_vector(
-               llvm::make_pointer_range(function.front().without_terminator())))
-        if (op->getNumResults() == 0 && !fillsConstant(op, constants))
-          fuser.append(op);
-      eraseDeadOps(function.front());
+      forEachBlock(function, [&](mlir::Block &block) {
+        Fuser fuser(machine, explain);
+        for (Operation *op : llvm::to_vector(
+                 llvm::make_pointer_range(block.without_terminator())))
+          if (op->getNumResults() == 0 && !fillsConstant(op, constants))
+            fuser.append(op);
+        eraseDeadOps(block);
+      });
     }
   }
 };

@@ -2,6 +2,7 @@
 
 #include "thunderc/Kernel/Attention.h"
 #include "thunderc/Kernel/Constants.h"
+#include "thunderc/Kernel/Control.h"
 #include "thunderc/Kernel/Ops.h"
 #include "thunderc/Kernel/Sizes.h"
 #include "thunderc/Symbolic/Syntax.h"
@@ -120,4 +121,5 @@ void KernelDialect::initialize() {
 #include "thunderc/Kernel/Ops.cpp.inc"
       >();
   addOperations<AttentionOp, BindOp, WeightOp, PackedOp>();
+  addOperations<EndOp, IfOp, RepeatOp>();
 }

@@ -171,5 +171,11 @@ Effects::Effects(Operation *step) {
     writes.insert(sort.getOrder());
   } else {
     reads.insert_range(step->getOperands());
+    for (mlir::Region &region : step->getRegions())
+      for (Operation &inner : region.getOps()) {
+        Effects effects(&inner);
+        reads.insert_range(effects.reads);
+        writes.insert_range(effects.writes);
+      }
   }
 }

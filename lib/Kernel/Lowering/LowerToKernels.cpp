@@ -1,14 +1,12 @@
 //===- LowerToKernels.cpp - A nest for each tensor in memory --------------===//
 
 #include "Lowering/Attention.h"
-#include "Lowering/Inliner.h"
+#include "Lowering/Lowering.h"
 #include "Lowering/Roots.h"
 
 #include "thunderc/Kernel/Constants.h"
 #include "thunderc/Kernel/Passes.h"
 #include "thunderc/Kernel/Sizes.h"
-#include "thunderc/Prims/Ops.h"
-#include "thunderc/Prims/Signature.h"
 #include "thunderc/Prims/Sizes.h"
 #include "thunderc/Prims/Weights.h"
 
@@ -25,46 +23,6 @@ using mlir::func::FuncOp;
 using prims::dtypeOf;
 using prims::sizesOf;
 using prims::typeOf;
-
-namespace {
-class Lowering {
-public:
-  Lowering(FuncOp source, const Signature &signature, bool eager);
-
-private:
-  /// The axes of a nest over `sizes`, which leaves out those of size 1.
-  struct Domain {
-    explicit Domain(ArrayRef<Expr> sizes);
-    AxisSet axesOf(ArrayRef<int64_t> dims) const;
-
-    Exprs extents, index;
-  };
-
-  Inliner begin(Value tensor, const Domain &domain) const {
-    return {end, tensor.getLoc(), domain.extents, storages};
-  }
-  Storage temporary(Value tensor, ArrayRef<Expr> strides);
-  /// The result buffer that is set aside for the tensor, or a temporary.
-  Storage destination(Value tensor, ArrayRef<Expr> strides);
-  /// Stores the element at `index` of a root, and ends its nest.
-  void finish(Value tensor, Inliner &nest, Value element, ArrayRef<Expr> index,
-              bool followLoads = true);
-  void copy(Value tensor, const Storage &to, const Expr &offset = 0);
-  Value contiguousBuffer(Value tensor);
-
-  void lowerRoot(Operation *op);
-  void lowerReduction(Operation *op, Combiner combiner, ArrayRef<int64_t> dims);
-  void lowerScatter(prims::ScatterOp op);
-  void lowerCat(prims::CatOp op);
-  void lowerArgsort(prims::ArgsortOp op);
-  void lowerCommits(ArrayRef<prims::CommitOp> commits);
-
-  bool isAliased;
-  /// The new function's terminator, before which every step goes.
-  Operation *end = nullptr;
-  Storages storages, reserved;
-};
-} // namespace
 
 Lowering::Domain::Domain(ArrayRef<Expr> sizes) {
   for (const Expr &size : sizes) {
@@ -206,23 +164,9 @@ static AxisSet distinctAxes(ArrayRef<Expr> target, const Expr &offset,
   return distinct;
 }
 
-/// Whether the scatter is the only reader of an argument, and its new value.
-static bool updatesArgument(prims::ScatterOp op) {
-  auto commits = [&](Operation *user) {
-    auto commit = dyn_cast<prims::CommitOp>(user);
-    return commit && commit.getSource() == op.getResult();
-  };
-  Value base = op.getBase();
-  return base.hasNUses(2) && llvm::any_of(base.getUsers(), commits);
-}
-
 void Lowering::lowerScatter(prims::ScatterOp op) {
   Value base = op.getBase(), updates = op.getUpdates();
-  bool inPlace =
-      isa<mlir::BlockArgument>(base)
-          ? updatesArgument(op) && !isAliased
-          : base.hasOneUse() && storages.contains(base) &&
-                !isa<prims::ConstantOp, prims::WeightOp>(base.getDefiningOp());
+  bool inPlace = reclaim(base, op, &op.getBaseMutable());
   Storage to = inPlace ? storages.at(base)
                        : destination(op, contiguousStrides(sizesOf(op)));
   if (typeOf(updates).isEmpty()) {
@@ -288,7 +232,8 @@ void Lowering::lowerRoot(Operation *root) {
         storages[op] = lowerAttention(op, end, storages, reserved.lookup(op));
       })
       .Case([&](prims::ConstantOp op) {
-        auto b = mlir::OpBuilder::atBlockBegin(end->getBlock());
+        auto b = mlir::OpBuilder::atBlockBegin(
+            &end->getParentOfType<FuncOp>().front());
         auto type = BufferType::get(b.getContext(), dtypeOf(op),
                                     op.getType().getNumElements());
         storages[op] = {DataOp::create(b, op.getLoc(), type, op.getValues()),
@@ -312,32 +257,51 @@ void Lowering::lowerRoot(Operation *root) {
       });
 }
 
-/// Every new value is in memory before any argument is overwritten. Fusion
-/// removes the temporaries where that is safe.
 void Lowering::lowerCommits(ArrayRef<prims::CommitOp> commits) {
+  SmallVector<Value> values;
+  SmallVector<Storage> targets;
   for (prims::CommitOp op : commits) {
-    Value source = op.getSource();
-    if (storages.contains(source) && !isa<mlir::BlockArgument>(source))
-      continue;
-    Exprs strides = storages.at(op.getTarget()).strides;
-    Value staged = prims::Builder(op).clone(source);
-    Storage to =
-        temporary(source, preservedStrides({sizesOf(source), strides}));
-    copy(source, to);
-    storages[staged] = to;
-    op.getSourceMutable().set(staged);
+    values.push_back(op.getSource());
+    targets.push_back(storages.at(op.getTarget()));
   }
-  for (prims::CommitOp op : commits) {
-    Storage argument = storages.at(op.getTarget());
-    copy(op.getSource(), argument);
-    mlir::OpBuilder b(end);
-    if (isAliased)
-      SyncOp::create(b, op.getLoc(), argument.buffer);
+  if (!commits.empty())
+    assign(values, targets, commits.back());
+}
+
+void Lowering::lowerBlock(mlir::Block &block) {
+  for (Operation &op : block.without_terminator()) {
+    mlir::ImplicitLocOpBuilder b(op.getLoc(), end);
+    if (auto commit = dyn_cast<prims::CommitOp>(op); commit && isAliased) {
+      lowerCommits(commit);
+      SyncOp::create(b, storages.at(commit.getTarget()).buffer);
+    } else if (auto check = dyn_cast<prims::CheckOp>(op)) {
+      Value holds = contiguousBuffer(check.getHolds());
+      Value figure = contiguousBuffer(check.getFigure());
+      CheckOp::create(b, holds, figure, check.getKind(), check.getMessage());
+    } else if (auto bind = dyn_cast<prims::BindOp>(op)) {
+      BindOp::create(b, contiguousBuffer(bind.getValue()), bind.getSymbol());
+    } else if (auto loop = dyn_cast<prims::WhileOp>(op)) {
+      lowerWhile(loop);
+    } else if (auto branch = dyn_cast<prims::IfOp>(op)) {
+      lowerIf(branch);
+    } else if (op.getNumResults() != 0 && roots.contains(op.getResult(0))) {
+      lowerRoot(&op);
+    }
   }
+}
+
+/// Leaves only ops that are computed, so that each use of a value is a read.
+static void prune(mlir::Block *block) {
+  for (Operation &op : *block)
+    for (Value result : op.getResults())
+      if (typeOf(result).isEmpty())
+        result.replaceAllUsesWith(prims::Builder(&op).fullLike(result, 0));
+  eraseDeadOps(*block);
 }
 
 Lowering::Lowering(FuncOp source, const Signature &signature, bool eager)
     : isAliased(source.getName() == aliasedFunctionName) {
+  source.walk(prune);
   mlir::ImplicitLocOpBuilder b(source.getLoc(), source);
   SmallVector<mlir::Type> types;
   SmallVector<Storage> slots;
@@ -384,33 +348,15 @@ Lowering::Lowering(FuncOp source, const Signature &signature, bool eager)
     results.emplace_back(result, slots[slot]);
   }
 
-  llvm::DenseSet<Value> roots = findRoots(source.front(), wanted, eager);
-  SmallVector<prims::CommitOp> commits;
-  for (Operation &op : source.front().without_terminator()) {
-    if (auto commit = dyn_cast<prims::CommitOp>(op)) {
-      if (isAliased)
-        lowerCommits(commit);
-      else
-        commits.push_back(commit);
-    } else if (auto check = dyn_cast<prims::CheckOp>(op)) {
-      Value holds = contiguousBuffer(check.getHolds());
-      Value figure = contiguousBuffer(check.getFigure());
-      b.setInsertionPoint(end);
-      CheckOp::create(b, op.getLoc(), holds, figure, check.getKind(),
-                      check.getMessage());
-    } else if (auto bind = dyn_cast<prims::BindOp>(op)) {
-      Value value = contiguousBuffer(bind.getValue());
-      b.setInsertionPoint(end);
-      BindOp::create(b, op.getLoc(), value, bind.getSymbol());
-    } else if (Value value = op.getResult(0);
-               roots.contains(value) &&
-               (reserved.contains(value) || !wanted.contains(value))) {
-      lowerRoot(&op);
-    }
-  }
+  roots = findRoots(source.front(), wanted, eager);
+  for (Value result : wanted)
+    if (!reserved.contains(result))
+      roots.erase(result);
+  lowerBlock(source.front());
   for (auto &[result, slot] : results)
     copy(result, slot);
-  lowerCommits(commits);
+  if (!isAliased)
+    lowerCommits(llvm::to_vector(source.getOps<prims::CommitOp>()));
 }
 
 namespace {

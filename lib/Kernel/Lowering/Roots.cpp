@@ -10,11 +10,10 @@
 
 #include "thunderc/Kernel/Analysis.h"
 #include "thunderc/Prims/Attention.h"
+#include "thunderc/Prims/Control.h"
 #include "thunderc/Prims/Ops.h"
 #include "thunderc/Prims/Sizes.h"
 #include "thunderc/Prims/Weights.h"
-
-#include "mlir/Dialect/Func/IR/FuncOps.h"
 
 using namespace thunderc;
 using namespace thunderc::prims;
@@ -30,6 +29,9 @@ static constexpr unsigned maxReshapes = 4;
 static constexpr size_t maxInlinedPieces = 8;
 /// A table up to this size stays in cache.
 static constexpr double mostTableBytes = 1 << 20;
+/// Past this, loading a value in each iteration may cost more than computing
+/// it.
+static constexpr double maxHoistedElements = 4 << 20;
 
 namespace {
 /// One pass over a value's elements. Elementwise ops inherit their users'
@@ -58,8 +60,41 @@ struct Demand {
   unsigned copies = 0, depth = 0, reshapes = 0;
   /// Whether a reader runs in every call, not just at compile time.
   bool atRunTime = false;
+  /// Whether it is needed in each iteration of a loop that does not change it.
+  bool isInvariant = false;
+};
+
+/// The ops of a function in the order of its text, regions included.
+struct Listing {
+  explicit Listing(mlir::Block &body) { add(body, 0); }
+  void add(mlir::Block &block, unsigned loops);
+  /// The depth of the innermost loop that changes a value.
+  unsigned paceOf(Value value) const {
+    Operation *op = value.getDefiningOp();
+    return facts.lookup(op ? op : &value.getParentBlock()->back()).pace;
+  }
+
+  struct Facts {
+    size_t position = 0;
+    unsigned pace = 0;
+  };
+  std::vector<Operation *> ops;
+  llvm::DenseMap<Operation *, Facts> facts;
 };
 } // namespace
+
+void Listing::add(mlir::Block &block, unsigned loops) {
+  facts[&block.back()].pace = loops;
+  for (Operation &op : block) {
+    unsigned pace = isControl(&op) || op.getNumResults() == 0 ? loops : 0;
+    for (Value operand : op.getOperands())
+      pace = std::max(pace, paceOf(operand));
+    facts[&op] = {ops.size(), pace};
+    ops.push_back(&op);
+    for (mlir::Region &region : op.getRegions())
+      add(region.front(), loops + isa<WhileOp>(op));
+  }
+}
 
 bool kernel::isWideCat(Operation *op) {
   return isa<CatOp>(op) && op->getNumOperands() > maxInlinedPieces;
@@ -68,7 +103,7 @@ bool kernel::isWideCat(Operation *op) {
 static bool needsBuffer(Operation *op) {
   return isa<ReduceOp, DotOp, ScanOp, ArgsortOp, ScatterOp, ConstantOp,
              AttentionOp, WeightOp>(op) ||
-         kernel::isWideCat(op);
+         isControl(op) || kernel::isWideCat(op);
 }
 
 static bool isElementwise(Operation *op) {
@@ -137,6 +172,8 @@ static bool isWorthStoring(Value value, const Demand &demand) {
     return false;
   if (repeats >= 1.5 && followsProduct(value))
     return true;
+  if (demand.isInvariant && elementsOf(value) <= maxHoistedElements)
+    repeats = INFINITY;
   // Slices that share out a value repeat none of its work, only its code.
   if (repeats < 1.5 && demand.copies <= 2)
     return false;
@@ -175,9 +212,18 @@ static bool isWorthFolding(Value value, double sourceBytes) {
           costsMoreThan(value, roundTripCost));
 }
 
-static bool outlivesCommit(Value value, Operation *nextCommit) {
+/// A loop commits before all of its body, in the iteration before.
+static bool commits(Operation *op) {
+  return isa<CommitOp, WhileOp>(op) && op->walk([](CommitOp) {
+                                           return mlir::WalkResult::interrupt();
+                                         }).wasInterrupted();
+}
+
+static bool outlivesCommit(Value value, Operation *nextCommit,
+                           const Listing &listing) {
   return nextCommit && llvm::any_of(value.getUsers(), [&](Operation *user) {
-           return nextCommit->isBeforeInBlock(user);
+           return listing.facts.at(nextCommit).position <
+                  listing.facts.at(user).position;
          });
 }
 
@@ -185,20 +231,24 @@ llvm::DenseSet<Value>
 kernel::findRoots(mlir::Block &body, llvm::DenseSet<Value> wanted, bool eager) {
   llvm::DenseSet<Value> roots = std::move(wanted);
   llvm::DenseMap<Value, Demand> demands;
-  Operation *parent = body.getParentOp();
-  llvm::DenseMap<Value, double> constants = sourceBytesOfConstants(
-      isa<mlir::func::FuncOp>(parent)
-          ? parent
-          : parent->getParentOfType<mlir::func::FuncOp>());
+  llvm::DenseMap<Value, double> constants =
+      sourceBytesOfConstants(body.getParentOp());
   Operation *nextCommit = nullptr;
-  for (Operation &op : llvm::reverse(body.without_terminator())) {
-    if (isa<CommitOp>(op))
+  Listing listing(body);
+  for (Operation &op : llvm::make_pointee_range(llvm::reverse(listing.ops))) {
+    auto isInvariant = [&](Value operand) {
+      return listing.paceOf(operand) < listing.facts.at(&op).pace;
+    };
+    if (commits(&op))
       nextCommit = &op;
     // These read their operands from memory.
-    if (isa<CommitOp, prims::CheckOp, prims::ArgsortOp, BindOp>(op))
-      for (Value operand : op.getOperands())
+    if (isa<CommitOp, prims::CheckOp, prims::ArgsortOp, BindOp, YieldOp>(op) ||
+        isControl(&op))
+      for (Value operand : op.getOperands()) {
         demands[operand].add({&op, elementsOf(operand), 1});
-    if (op.getNumResults() == 0)
+        demands[operand].isInvariant |= isInvariant(operand);
+      }
+    if (op.getNumResults() == 0 || isControl(&op))
       continue;
 
     Value value = op.getResult(0);
@@ -213,7 +263,7 @@ kernel::findRoots(mlir::Block &body, llvm::DenseSet<Value> wanted, bool eager) {
     bool isConstant = constants.contains(value) && !roots.contains(value);
     if (needsBuffer(&op) || isTooDeep ||
         (!isConstant && !isa<FullOp, IotaOp>(op) &&
-         outlivesCommit(value, nextCommit)) ||
+         outlivesCommit(value, nextCommit, listing)) ||
         (!isFree(&op) && (eager || isWorthStoring(value, demand) ||
                           (isConstant && demand.atRunTime &&
                            isWorthFolding(value, constants.at(value))))))
@@ -229,6 +279,7 @@ kernel::findRoots(mlir::Block &body, llvm::DenseSet<Value> wanted, bool eager) {
         roots.insert(Source::of(operand, axesOf(sizesOf(operand))).tensor);
       Demand &passed = demands[operand];
       passed.atRunTime |= demand.atRunTime || !isConstant;
+      passed.isInvariant |= demand.isInvariant || isInvariant(operand);
       passed.depth = std::max(passed.depth, demand.depth + 1);
       passed.reshapes =
           std::max(passed.reshapes, demand.reshapes + regroups(&op));

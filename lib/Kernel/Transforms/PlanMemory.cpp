@@ -2,7 +2,7 @@
 
 #include "Transforms/Workspace.h"
 
-#include "thunderc/Kernel/Ops.h"
+#include "thunderc/Kernel/Control.h"
 #include "thunderc/Kernel/Passes.h"
 #include "thunderc/Prims/Signature.h"
 
@@ -14,36 +14,40 @@ namespace thunderc::kernel {
 using namespace thunderc;
 using namespace thunderc::kernel;
 
+/// The buffers of its own block that a step touches.
 static SmallVector<AllocOp> allocationsOf(Operation *step) {
   Effects effects(step);
   effects.writes.insert_range(effects.reads);
   SmallVector<AllocOp> allocations;
   for (Value buffer : effects.writes)
-    if (auto allocation = buffer.getDefiningOp<AllocOp>())
+    if (auto allocation = buffer.getDefiningOp<AllocOp>();
+        allocation && allocation->getBlock() == step->getBlock())
       allocations.push_back(allocation);
   return allocations;
 }
 
-/// Returns the bytes that the function needs.
-static Expr plan(mlir::func::FuncOp function) {
+/// What a loop uses from outside is held throughout, and its own buffers come
+/// and go in each iteration.
+static void plan(mlir::Block &block, Workspace &workspace) {
   llvm::DenseMap<Operation *, Operation *> lastUse;
-  for (Operation &step : function.getOps()) {
+  for (Operation &step : block) {
     if (auto allocation = dyn_cast<AllocOp>(step))
       allocation.removeOffsetAttr();
     for (AllocOp allocation : allocationsOf(&step))
       lastUse[allocation] = &step;
   }
-  Workspace workspace;
-  for (Operation &step : function.getOps()) {
+  for (Operation &step : block) {
     SmallVector<AllocOp> allocations = allocationsOf(&step);
     for (AllocOp allocation : allocations)
       if (!allocation.getOffset())
         workspace.place(allocation);
+    if (isa<IfOp, RepeatOp>(step))
+      for (mlir::Region &region : step.getRegions())
+        plan(region.front(), workspace);
     for (AllocOp allocation : allocations)
       if (lastUse[allocation] == &step)
         workspace.release(allocation);
   }
-  return workspace.finish();
 }
 
 namespace {
@@ -53,9 +57,12 @@ struct PlanMemory : impl::PlanMemoryBase<PlanMemory> {
     if (failed(signature))
       return signalPassFailure();
     signature->workspaceBytes = 0;
-    for (auto function : getOperation().getOps<mlir::func::FuncOp>())
+    for (auto function : getOperation().getOps<mlir::func::FuncOp>()) {
+      Workspace workspace;
+      plan(function.front(), workspace);
       signature->workspaceBytes =
-          max(signature->workspaceBytes, plan(function));
+          max(signature->workspaceBytes, workspace.finish());
+    }
     signature->write(getOperation());
   }
 };

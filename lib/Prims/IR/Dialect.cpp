@@ -1,6 +1,7 @@
 //===- Dialect.cpp - The generated parts of the prims dialect -------------===//
 
 #include "thunderc/Prims/Attention.h"
+#include "thunderc/Prims/Control.h"
 #include "thunderc/Prims/Ops.h"
 #include "thunderc/Prims/Sizes.h"
 #include "thunderc/Prims/Weights.h"
@@ -20,6 +21,7 @@ void PrimsDialect::initialize() {
 #include "thunderc/Prims/Ops.cpp.inc"
       >();
   addOperations<AttentionOp, BindOp, WeightOp>();
+  addOperations<IfOp, WhileOp, YieldOp>();
 }
 
 Operation *PrimsDialect::materializeConstant(mlir::OpBuilder &builder,

@@ -50,6 +50,16 @@ static std::optional<Number> evaluate(Function function, Number a, Number b) {
   }
 }
 
+static std::optional<bool> compare(Function function, int64_t a, int64_t b) {
+  const std::pair<Function, bool> outcomes[] = {
+      {Function::Eq, a == b}, {Function::Ne, a != b}, {Function::Lt, a < b},
+      {Function::Le, a <= b}, {Function::Gt, a > b},  {Function::Ge, a >= b}};
+  for (auto [comparison, holds] : outcomes)
+    if (comparison == function)
+      return holds;
+  return std::nullopt;
+}
+
 OpFoldResult ElementwiseOp::fold(FoldAdaptor adaptor) {
   ArrayRef<Attribute> constants = adaptor.getInputs();
   Attribute first = constants.front(), last = constants.back();
@@ -68,10 +78,12 @@ OpFoldResult ElementwiseOp::fold(FoldAdaptor adaptor) {
                      cast<FloatAttr>(last).getValueAsDouble()))
       return scalarAttr(*value, dtype, getContext());
   } else if (first && last) {
-    if (auto value =
-            evaluate<uint64_t>(function, cast<IntegerAttr>(first).getInt(),
-                               cast<IntegerAttr>(last).getInt()))
+    int64_t a = cast<IntegerAttr>(first).getInt();
+    int64_t b = cast<IntegerAttr>(last).getInt();
+    if (auto value = evaluate<uint64_t>(function, a, b))
       return scalarAttr(static_cast<int64_t>(*value), dtype, getContext());
+    if (auto holds = compare(function, a, b); holds && dtype != DType::U64)
+      return scalarAttr(int64_t{*holds}, DType::Bool, getContext());
   }
 
   bool scales = function == Function::Mul || function == Function::Div;

@@ -3,12 +3,14 @@
 #include "Transforms/StrideRules.h"
 
 #include "thunderc/Prims/Builder.h"
+#include "thunderc/Prims/Control.h"
 #include "thunderc/Prims/Ops.h"
 #include "thunderc/Prims/Passes.h"
 #include "thunderc/Prims/Signature.h"
 #include "thunderc/Prims/Weights.h"
 
 #include "llvm/ADT/SetVector.h"
+#include "llvm/Support/SaveAndRestore.h"
 
 namespace thunderc::prims {
 #define GEN_PASS_DEF_FUNCTIONALIZE
@@ -17,7 +19,6 @@ namespace thunderc::prims {
 
 using namespace thunderc;
 using namespace thunderc::prims;
-using mlir::BlockArgument;
 using mlir::LogicalResult;
 using mlir::func::FuncOp;
 
@@ -50,10 +51,23 @@ private:
     unsigned time = 0;
   };
 
+  struct Write {
+    Value base;
+    unsigned time;
+    mlir::Location location;
+  };
+
   Place placeOf(Value tensor) const;
   unsigned lastWrite(Value base) const;
   Value read(Value tensor, Operation *user);
   LogicalResult visit(Operation *op);
+  LogicalResult visit(mlir::Block &block);
+  LogicalResult visitControl(Operation *op);
+  llvm::SetVector<Value> basesWrittenBy(Operation *op) const;
+  SmallVector<Value> basesOf(ValueRange tensors) const;
+  void noteSharing(mlir::Region &region);
+  void noteSharing(WhileOp loop, ArrayRef<Value> initBases, unsigned start);
+  LogicalResult checkSharing() const;
   LogicalResult visitAsStrided(AsStridedOp op);
   LogicalResult checkOverlap(CopyOp op) const;
   LogicalResult write(CopyOp op);
@@ -64,6 +78,9 @@ private:
   llvm::DenseMap<Value, Place> views;
   llvm::DenseMap<Value, Content> contents;
   llvm::SetVector<Value> writtenArguments;
+  std::vector<Write> writes;
+  /// From when on a base may share memory with another, by the path taken.
+  llvm::DenseMap<Value, unsigned> sharedSince;
   unsigned now = 0, lastCommit = 0;
 };
 } // namespace
@@ -74,8 +91,8 @@ Rewriter::Place Rewriter::placeOf(Value tensor) const {
 }
 
 unsigned Rewriter::lastWrite(Value base) const {
-  return commitAtOnce && isa<BlockArgument>(base) ? lastCommit
-                                                  : contents.lookup(base).time;
+  return commitAtOnce && isArgument(base) ? lastCommit
+                                          : contents.lookup(base).time;
 }
 
 /// Takes those views again that are older than their base's last write.
@@ -111,7 +128,7 @@ LogicalResult Rewriter::visitAsStrided(AsStridedOp op) {
            << " elements";
 
   // Only an argument has anything in its gaps.
-  bool seesGaps = isa<BlockArgument>(input.base) && !storage.isDense();
+  bool seesGaps = isArgument(input.base) && !storage.isDense();
   Expr address = offset + view.offsetOf(axesOf(view.sizes));
   Exprs index = storage.indexOf(address);
   bool missesGaps = storage.isDense() ||
@@ -206,10 +223,10 @@ LogicalResult Rewriter::write(CopyOp op) {
   else if (commitAtOnce)
     value = b.clone(value);
 
-  ++now;
-  if (isa<BlockArgument>(base))
+  writes.push_back({base, ++now, op.getLoc()});
+  if (isArgument(base))
     writtenArguments.insert(base);
-  if (commitAtOnce && isa<BlockArgument>(base)) {
+  if (commitAtOnce && isArgument(base)) {
     CommitOp::create(b, value, base);
     lastCommit = now;
   } else {
@@ -229,9 +246,8 @@ LogicalResult Rewriter::visit(Operation *op) {
   if (!isView && !writtenArguments.empty())
     for (Value operand : op->getOperands()) {
       Value base = placeOf(operand).base;
-      dependsOnAliasing |=
-          isa<BlockArgument>(base) &&
-          writtenArguments.size() > writtenArguments.count(base);
+      dependsOnAliasing |= isArgument(base) && writtenArguments.size() >
+                                                   writtenArguments.count(base);
     }
   if (auto copy = dyn_cast<CopyOp>(op))
     return write(copy);
@@ -251,6 +267,129 @@ LogicalResult Rewriter::visit(Operation *op) {
     operand.set(read(operand.get(), op));
   return mlir::success();
 }
+
+LogicalResult Rewriter::visit(mlir::Block &block) {
+  for (Operation &op : llvm::make_early_inc_range(block.without_terminator()))
+    if (failed(isControl(&op) ? visitControl(&op) : visit(&op)))
+      return mlir::failure();
+  return mlir::success();
+}
+
+//===----------------------------------------------------------------------===//
+// Loops and branches
+//===----------------------------------------------------------------------===//
+
+SmallVector<Value> Rewriter::basesOf(ValueRange tensors) const {
+  return llvm::map_to_vector(tensors,
+                             [&](Value view) { return placeOf(view).base; });
+}
+
+/// Those from outside of the op, whose regions have yet to be visited.
+llvm::SetVector<Value> Rewriter::basesWrittenBy(Operation *op) const {
+  llvm::SetVector<Value> bases;
+  op->walk([&](CopyOp copy) {
+    Value target = copy.getTarget();
+    while (isInside(target, op) && target.getDefiningOp() &&
+           stridesAsView(target.getDefiningOp()))
+      target = target.getDefiningOp()->getOperand(0);
+    if (!isInside(target, op))
+      bases.insert(placeOf(target).base);
+  });
+  return bases;
+}
+
+/// In eager a region's results are the very tensors that it returns. Here they
+/// are new ones, which only a write could show.
+void Rewriter::noteSharing(mlir::Region &region) {
+  Operation *op = region.getParentOp();
+  ValueRange yielded =
+      yieldOf(region)->getOperands().drop_back(isa<WhileOp>(op));
+  SmallVector<Value> bases = basesOf(yielded);
+  for (auto [k, base] : llvm::enumerate(bases)) {
+    Value carry = isa<WhileOp>(op) ? region.getArgument(k) : Value();
+    bool isOwn =
+        yielded[k] == carry || (isInside(base, op) && base.getDefiningOp());
+    if (isOwn && !sharedSince.contains(base) && llvm::count(bases, base) == 1)
+      continue;
+    for (Value tensor : {base, carry, Value(op->getResult(k))})
+      if (tensor)
+        sharedSince.try_emplace(tensor, now);
+  }
+}
+
+void Rewriter::noteSharing(WhileOp loop, ArrayRef<Value> initBases,
+                           unsigned start) {
+  // What comes early in the body comes later in the next iteration.
+  for (auto &[base, since] : sharedSince)
+    if (since >= start && !(isInside(base, loop) && base.getDefiningOp()))
+      since = start;
+  for (auto [k, base] : llvm::enumerate(initBases)) {
+    Value carry = loop.getBody()->getArgument(k);
+    if (sharedSince.contains(carry) ||
+        sourcesOf(loop, k).back() ==
+            contents.lookup_or(carry, Content{carry}).value)
+      for (Value tensor : {base, Value(loop->getResult(k))})
+        sharedSince.try_emplace(tensor, now);
+  }
+}
+
+LogicalResult Rewriter::checkSharing() const {
+  for (const Write &write : writes)
+    if (sharedSince.lookup_or(write.base, write.time) < write.time)
+      return mlir::emitError(
+          write.location,
+          "this writes to a tensor that a loop or a branch may return without "
+          "a copy, which is not supported; return a clone there");
+  return mlir::success();
+}
+
+/// A tensor from outside that the regions write to becomes a further result.
+LogicalResult Rewriter::visitControl(Operation *op) {
+  SmallVector<Value> initBases = basesOf(op->getOperands().drop_back());
+  llvm::SetVector<Value> written = basesWrittenBy(op);
+  if (failed(visit(op)))
+    return mlir::failure();
+  unsigned start = ++now, own = op->getNumResults();
+  for (Value argument : llvm::make_filter_range(written, isArgument))
+    if (isa<WhileOp>(op)) {
+      writtenArguments.insert(argument);
+      lastCommit = now;
+    }
+  written.remove_if(
+      [&](Value base) { return commitAtOnce && isArgument(base); });
+  auto contentsAt = [&](Operation *user) {
+    return llvm::map_to_vector(written,
+                               [&](Value base) { return read(base, user); });
+  };
+  auto setContents = [&](ValueRange values) {
+    for (auto [base, value] : llvm::zip_equal(written, values.drop_front(own)))
+      contents[base] = {value, now};
+  };
+  op = addResults(op, contentsAt(op));
+
+  auto loop = dyn_cast<WhileOp>(op);
+  for (mlir::Region &region : op->getRegions()) {
+    llvm::SaveAndRestore outside(contents);
+    if (loop)
+      setContents(region.getArguments());
+    if (failed(visit(region.front())))
+      return mlir::failure();
+    noteSharing(region);
+    Operation *yield = yieldOf(region);
+    if (failed(visit(yield)))
+      return mlir::failure();
+    yield->insertOperands(own, contentsAt(yield));
+    if (loop)
+      noteSharing(loop, initBases, start);
+  }
+  ++now;
+  setContents(op->getResults());
+  return mlir::success();
+}
+
+//===----------------------------------------------------------------------===//
+// The function
+//===----------------------------------------------------------------------===//
 
 void Rewriter::describeSlots(Operation *terminator) {
   llvm::DenseMap<Value, unsigned> owners;
@@ -280,25 +419,23 @@ void Rewriter::describeSlots(Operation *terminator) {
 
 /// Removes the ops that only stated a layout.
 static void dropLayouts(FuncOp function) {
-  for (Operation &op : llvm::make_early_inc_range(function.getOps())) {
+  function.walk([](Operation *op) {
     if (!isa<LayoutOp, EmptyStridedOp>(op))
-      continue;
-    Builder b(&op);
-    Value old = op.getResult(0);
+      return;
+    Builder b(op);
+    Value old = op->getResult(0);
     Value value =
-        isa<LayoutOp>(op) ? b.clone(op.getOperand(0)) : b.fullLike(old, 0);
+        isa<LayoutOp>(op) ? b.clone(op->getOperand(0)) : b.fullLike(old, 0);
     value.setType(old.getType());
     old.replaceAllUsesWith(value);
-    op.erase();
-  }
+    op->erase();
+  });
 }
 
 LogicalResult Rewriter::run() {
   Operation *terminator = function.front().getTerminator();
-  for (Operation &op :
-       llvm::make_early_inc_range(function.front().without_terminator()))
-    if (failed(visit(&op)))
-      return mlir::failure();
+  if (failed(visit(function.front())) || failed(checkSharing()))
+    return mlir::failure();
 
   describeSlots(terminator);
   for (mlir::OpOperand &result : terminator->getOpOperands())
@@ -313,7 +450,7 @@ LogicalResult Rewriter::run() {
   updateType(function);
 
   auto lostGaps = function.walk([](AsStridedOp op) {
-    if (isa<BlockArgument>(op.getInput()))
+    if (isArgument(op.getInput()))
       return mlir::WalkResult::advance();
     return mlir::WalkResult(mlir::emitError(
         op.getLoc(),
@@ -330,7 +467,8 @@ struct Functionalize : impl::FunctionalizeBase<Functionalize> {
       return mlir::failure();
     auto function = module.lookupSymbol<FuncOp>(mainFunctionName);
     mlir::OwningOpRef<FuncOp> original;
-    if (!function.getOps<CopyOp>().empty())
+    if (function.walk([](CopyOp) { return mlir::WalkResult::interrupt(); })
+            .wasInterrupted())
       original = function.clone();
 
     Rewriter rewriter(function, /*commitAtOnce=*/false);

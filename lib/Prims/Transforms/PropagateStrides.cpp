@@ -2,6 +2,7 @@
 
 #include "Transforms/StrideRules.h"
 
+#include "thunderc/Prims/Control.h"
 #include "thunderc/Prims/Ops.h"
 #include "thunderc/Prims/Passes.h"
 
@@ -13,19 +14,123 @@ namespace thunderc::prims {
 using namespace thunderc;
 using namespace thunderc::prims;
 
-static mlir::LogicalResult propagate(Operation *op) {
-  std::optional<Exprs> strides = stridesAsView(op);
-  if (auto view = dyn_cast<ReshapeOp>(op);
-      view && !strides && view.getKind() == ReshapeKind::View)
-    return mlir::emitError(op->getLoc())
-           << "view size " << str(view.getType().getSizes())
-           << " is not compatible with the input's size "
-           << str(sizesOf(view.getInput())) << " and stride "
-           << str(stridesOf(view.getInput())) << "; use reshape instead";
-  if (!strides)
-    strides = stridesByRule(op);
-  for (Value result : op->getResults())
-    result.setType(typeOf(result).withStrides(*strides));
+/// How many iterations a carry's strides get to settle, and in how deep a nest
+/// of loops, for the work multiplies.
+static constexpr unsigned mostTrials = 4, deepestTrial = 3;
+
+static void setStrides(Value tensor, ArrayRef<Expr> strides) {
+  tensor.setType(typeOf(tensor).withStrides(strides));
+}
+
+static void propagate(mlir::Block &block, unsigned depth);
+
+/// The body gets the strides of the first iteration, and the results those in
+/// which the carries settle.
+static void propagateLoop(WhileOp loop, unsigned depth) {
+  auto iterate = [&](ArrayRef<Exprs> carried) {
+    for (auto [carry, strides] :
+         llvm::zip_equal(loop.getBody()->getArguments(), carried))
+      setStrides(carry, strides);
+    propagate(*loop.getBody(), depth + 1);
+    return llvm::map_to_vector<2>(
+        yieldOf(loop.getRegion())->getOperands().drop_back(), stridesOf);
+  };
+  auto first = llvm::map_to_vector<2>(loop.getInits(), stridesOf);
+  auto last = iterate(first);
+  if (last != first && depth < deepestTrial) {
+    auto before = first;
+    for (unsigned k = 0; k < mostTrials && last != before; ++k)
+      before = std::exchange(last, iterate(last));
+    iterate(first);
+  }
+  // After another number of iterations, elements that coincide may differ.
+  for (auto [result, strides] : llvm::zip_equal(loop.getResults(), last)) {
+    Layout layout{sizesOf(result), strides};
+    setStrides(result,
+               layout.mayOverlap() ? preservedStrides(layout) : strides);
+  }
+}
+
+static void propagateBranches(IfOp op, unsigned depth) {
+  for (mlir::Region &region : op->getRegions())
+    propagate(region.front(), depth);
+  for (auto [k, result] : llvm::enumerate(op.getResults())) {
+    SmallVector<Value, 2> sides = sourcesOf(op, k);
+    setStrides(result, stridesOf(sides[0]) == stridesOf(sides[1])
+                           ? stridesOf(sides[0])
+                           : preservedStrides(layoutOf(sides[0])));
+  }
+}
+
+static void propagate(mlir::Block &block, unsigned depth) {
+  for (Operation &op : block) {
+    if (auto loop = dyn_cast<WhileOp>(op)) {
+      propagateLoop(loop, depth);
+    } else if (auto branch = dyn_cast<IfOp>(op)) {
+      propagateBranches(branch, depth);
+    } else if (op.getNumResults() != 0) {
+      std::optional<Exprs> view = stridesAsView(&op);
+      Exprs strides = view ? *view : stridesByRule(&op);
+      for (Value result : op.getResults())
+        setStrides(result, strides);
+    }
+  }
+}
+
+static mlir::WalkResult checkView(ReshapeOp view) {
+  if (view.getKind() != ReshapeKind::View || stridesAsView(view))
+    return mlir::success();
+  return mlir::emitError(view.getLoc())
+         << "view size " << str(view.getType().getSizes())
+         << " is not compatible with the input's size "
+         << str(sizesOf(view.getInput())) << " and stride "
+         << str(stridesOf(view.getInput())) << "; use reshape instead";
+}
+
+/// Whether a tensor is all of its storage, laid out like `model`.
+static bool fillsStorageLike(Value tensor, Value model) {
+  if (!layoutOf(tensor).isDense() || stridesOf(tensor) != stridesOf(model))
+    return false;
+  for (Operation *op = tensor.getDefiningOp(); op && stridesAsView(op);
+       op = op->getOperand(0).getDefiningOp())
+    if (isa<SliceOp, ReindexOp, AsStridedOp>(op))
+      return false;
+  return true;
+}
+
+/// as_strided shows a layout, so that must not depend on the path taken.
+static mlir::LogicalResult checkStorageViews(mlir::func::FuncOp function) {
+  llvm::SetVector<Value> unsettled;
+  auto unsettle = [&](Operation *op, unsigned k) {
+    unsettled.insert(op->getResult(k));
+    if (auto loop = dyn_cast<WhileOp>(op))
+      unsettled.insert(loop.getBody()->getArgument(k));
+  };
+  function.walk([&](Operation *op) {
+    for (auto [k, result] : llvm::enumerate(op->getResults()))
+      if (isControl(op))
+        for (Value source : sourcesOf(op, k))
+          if (!fillsStorageLike(source, result))
+            unsettle(op, k);
+  });
+  // The list grows on the way.
+  for (size_t next = 0; next < unsettled.size();)
+    for (mlir::OpOperand &use : unsettled[next++].getUses()) {
+      Operation *user = use.getOwner();
+      if (isa<AsStridedOp>(user))
+        return mlir::emitError(
+            user->getLoc(),
+            "as_strided of a tensor whose layout depends on a branch, or on "
+            "the iteration of a loop, is not supported");
+      auto layout = dyn_cast<LayoutOp>(user);
+      Operation *owner = isa<YieldOp>(user) ? user->getParentOp() : user;
+      if (!isControl(owner) && (!layout || layout.getOrSame() ||
+                                layout.getRule() != LayoutRule::Contiguous))
+        unsettled.insert_range(user->getResults());
+      else if (isControl(owner) &&
+               use.getOperandNumber() < owner->getNumResults())
+        unsettle(owner, use.getOperandNumber());
+    }
   return mlir::success();
 }
 
@@ -34,11 +139,12 @@ struct PropagateStrides : impl::PropagateStridesBase<PropagateStrides> {
   void runOnOperation() override {
     for (auto function : getOperation().getOps<mlir::func::FuncOp>()) {
       for (Value argument : function.getArguments())
-        argument.setType(typeOf(argument).withStrides(stridesOf(argument)));
-      for (Operation &op : function.getOps())
-        if (op.getNumResults() != 0 && failed(propagate(&op)))
-          return signalPassFailure();
+        setStrides(argument, stridesOf(argument));
+      propagate(function.front(), 0);
       updateType(function);
+      if (function.walk(checkView).wasInterrupted() ||
+          failed(checkStorageViews(function)))
+        return signalPassFailure();
     }
   }
 };

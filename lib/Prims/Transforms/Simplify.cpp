@@ -1,12 +1,13 @@
 //===- Simplify.cpp - Folding, common subexpressions and dead code --------===//
 
+#include "Transforms/DeadCode.h"
+
 #include "thunderc/Prims/Builder.h"
+#include "thunderc/Prims/Control.h"
 #include "thunderc/Prims/Ops.h"
 #include "thunderc/Prims/Passes.h"
 #include "thunderc/Prims/Signature.h"
 #include "thunderc/Prims/UniqueOps.h"
-
-#include "mlir/IR/Matchers.h"
 
 namespace thunderc::prims {
 #define GEN_PASS_DEF_SIMPLIFY
@@ -32,30 +33,70 @@ static Value fold(Operation *op, UniqueOps &seen) {
 
 static bool alwaysPasses(Operation *op) {
   auto check = dyn_cast<CheckOp>(op);
-  mlir::IntegerAttr holds;
-  return check && matchPattern(check.getHolds(), mlir::m_Constant(&holds)) &&
-         holds.getInt() != 0;
+  return check && constantOf(check.getHolds()) == true;
+}
+
+/// Replaces a loop that never starts by its first values, and a branch by the
+/// side that is always taken, whose ops then follow it.
+static bool foldControl(Operation *op) {
+  std::optional<bool> holds = constantOf(op->getOperands().back());
+  if (isa<WhileOp>(op) && holds == false) {
+    op->replaceAllUsesWith(op->getOperands().drop_back());
+    return true;
+  }
+  if (!isa<IfOp>(op) || !holds)
+    return false;
+  mlir::Region &taken = op->getRegion(*holds ? 0 : 1);
+  op->replaceAllUsesWith(yieldOf(taken)->getOperands());
+  yieldOf(taken)->erase();
+  op->getBlock()->getOperations().splice(std::next(op->getIterator()),
+                                         taken.front().getOperations());
+  return true;
+}
+
+/// Bypasses the carries that never change, and results that are the same in
+/// both branches.
+static void forwardResults(Operation *op) {
+  auto loop = dyn_cast<WhileOp>(op);
+  for (auto [k, result] : llvm::enumerate(op->getResults())) {
+    SmallVector<Value, 2> sources = sourcesOf(op, k);
+    Value carry = loop ? loop.getBody()->getArgument(k) : Value();
+    if (sources[1] != sources[0] && sources[1] != carry)
+      continue;
+    result.replaceAllUsesWith(sources[0]);
+    if (carry)
+      carry.replaceAllUsesWith(sources[0]);
+  }
+}
+
+/// `seen` has the ops of the enclosing blocks.
+static void simplify(mlir::Block &block, UniqueOps seen) {
+  // The signature has the arguments' strides.
+  for (Value argument : block.getArguments())
+    argument.setType(typeOf(argument).withoutStrides());
+  for (Operation *next = &block.front(); next != &block.back();) {
+    Operation *op = std::exchange(next, next->getNextNode());
+    for (Value result : op->getResults())
+      result.setType(typeOf(result).withoutStrides());
+    if (alwaysPasses(op) || (isControl(op) && foldControl(op))) {
+      next = op->getNextNode();
+      op->erase();
+    } else if (isControl(op)) {
+      for (mlir::Region &region : op->getRegions())
+        simplify(region.front(), seen);
+      forwardResults(op);
+    } else if (Value folded = fold(op, seen)) {
+      op->getResult(0).replaceAllUsesWith(folded);
+      op->erase();
+    } else {
+      seen.insert(op);
+    }
+  }
 }
 
 static void simplify(mlir::func::FuncOp function) {
-  // The signature has the arguments' strides.
-  for (Value argument : function.getArguments())
-    argument.setType(typeOf(argument).withoutStrides());
-  UniqueOps seen;
-  for (Operation &op :
-       llvm::make_early_inc_range(function.front().without_terminator())) {
-    for (Value result : op.getResults())
-      result.setType(typeOf(result).withoutStrides());
-    if (alwaysPasses(&op)) {
-      op.erase();
-    } else if (Value folded = fold(&op, seen)) {
-      op.getResult(0).replaceAllUsesWith(folded);
-      op.erase();
-    } else {
-      seen.insert(&op);
-    }
-  }
-  eraseDeadOps(function.front());
+  simplify(function.front(), {});
+  eraseDeadCode(function.front());
   updateType(function);
 }
 

@@ -2,6 +2,7 @@
 
 #include "Transforms/SplitComplex.h"
 
+#include "thunderc/Prims/Control.h"
 #include "thunderc/Prims/Ops.h"
 #include "thunderc/Prims/Passes.h"
 #include "thunderc/Prims/Weights.h"
@@ -63,6 +64,7 @@ private:
   Value interleave(Value value);
   Complex combine(Operation *op, std::optional<Combiner> combiner);
 
+  void interleaveCarried(Operation *op);
   LogicalResult rewrite(Operation *op);
   void rewrite(ElementwiseOp op);
   void rewrite(ConvertOp op);
@@ -78,7 +80,8 @@ private:
   func::FuncOp function;
   Builder builder;
   DenseMap<Value, Complex> parts;
-  /// The real argument that takes the place of each complex one.
+  /// The real argument, carry or result of a region that takes the place of
+  /// each complex one.
   DenseMap<Value, Value> arguments;
 };
 
@@ -188,7 +191,26 @@ void Splitter::rewrite(AsStridedOp op) {
                   interleavedStrides(op.getStrides()), offset)));
 }
 
+/// Makes an op's carries and results real. Until its users are rewritten, they
+/// see a complex clone of each.
+void Splitter::interleaveCarried(Operation *op) {
+  auto change = [&](Value value) {
+    Type complex = value.getType();
+    if (!isComplex(complex))
+      return;
+    builder.setInsertionPointAfterValue(value);
+    auto stand = CloneOp::create(builder, complex, value);
+    value.replaceAllUsesExcept(stand, stand);
+    value.setType(interleavedType(complex));
+    arguments[stand] = value;
+  };
+  llvm::for_each(op->getResults(), change);
+  llvm::for_each(op->getRegion(0).getArguments(), change);
+}
+
 LogicalResult Splitter::rewrite(Operation *op) {
+  if (op->getNumResults() == 1 && arguments.contains(op->getResult(0)))
+    return success();
   if (isa<LayoutOp, EmptyStridedOp, CopyOp>(op))
     return emitError(op->getLoc(), "split-complex has to follow functionalize");
   builder.setInsertionPoint(op);
@@ -202,6 +224,10 @@ LogicalResult Splitter::rewrite(Operation *op) {
         replace(op, deinterleave(WeightOp::create(
                         builder, interleavedType(weight.getType()),
                         weight.getName(), weight.getDeclared())));
+      })
+      .Case<WhileOp, YieldOp>([&](auto) {
+        for (OpOperand &operand : op->getOpOperands())
+          operand.set(interleave(operand.get()));
       })
       .Case<CommitOp, func::ReturnOp>([&](auto) {
         auto operands = llvm::map_to_vector(
@@ -219,11 +245,18 @@ LogicalResult Splitter::run() {
       arguments[old] = body.insertArgument(
           old.getArgNumber(), interleavedType(old.getType()), old.getLoc());
 
-  SmallVector<Operation *> complexOps;
-  for (Operation &op : body)
-    if (llvm::any_of(op.getOperandTypes(), isComplex) ||
-        llvm::any_of(op.getResultTypes(), isComplex))
-      complexOps.push_back(&op);
+  SmallVector<Operation *> controls, complexOps;
+  body.walk<WalkOrder::PreOrder>([&](Operation *op) {
+    if (isControl(op))
+      controls.push_back(op);
+  });
+  for (Operation *op : controls)
+    interleaveCarried(op);
+  body.walk<WalkOrder::PreOrder>([&](Operation *op) {
+    if (llvm::any_of(op->getOperandTypes(), isComplex) ||
+        llvm::any_of(op->getResultTypes(), isComplex))
+      complexOps.push_back(op);
+  });
   if (complexOps.empty() && arguments.empty())
     return success();
 
@@ -231,7 +264,8 @@ LogicalResult Splitter::run() {
     if (failed(rewrite(op)))
       return failure();
   for (Operation *op : llvm::reverse(complexOps))
-    op->erase();
+    if (!isa<WhileOp, YieldOp>(op))
+      op->erase();
   body.eraseArguments([&](Value old) { return arguments.contains(old); });
   function.setType(builder.getFunctionType(
       body.getArgumentTypes(), body.getTerminator()->getOperandTypes()));

@@ -1,0 +1,44 @@
+//===- Control.td - Steps that hold steps ------------------*- tablegen -*-===//
+//
+// Values pass through buffers, so these have no results. A buffer that is
+// allocated in a region lasts for one pass through it.
+//
+//===----------------------------------------------------------------------===//
+
+include "Kernel/Base.td"
+
+class Kernel_ControlOp<string mnemonic, list<Trait> traits = []>
+    : Op<Kernel_Dialect, mnemonic, traits #
+         [SingleBlockImplicitTerminator<"EndOp">, NoRegionArguments]> {
+  let hasVerifier = 1;
+}
+
+def Kernel_EndOp : Op<Kernel_Dialect, "end", [Terminator]> {
+  let summary = "Ends a region, and is not printed";
+  let assemblyFormat = "attr-dict";
+}
+
+def Kernel_IfOp : Kernel_ControlOp<"if"> {
+  let summary = "Runs one of two branches, by a buffer of one bool";
+  let arguments = (ins Buffer:$predicate);
+  let regions = (region SizedRegion<1>:$thenRegion, SizedRegion<1>:$elseRegion);
+  let assemblyFormat = [{
+    $predicate attr-dict `:` type($predicate) $thenRegion `else` $elseRegion
+  }];
+}
+
+def Kernel_RepeatOp : Kernel_ControlOp<"repeat", [AttrSizedOperandSegments]> {
+  let summary = "Runs its body once, and then until a bool or a count says stop";
+  let description = [{
+    `swapping` lists pairs of buffers. Between iterations, the two of a pair
+    trade their memory. After the loop the first holds what it last held, and
+    the second has its own memory again, with any content.
+  }];
+  let arguments = (ins Optional<Buffer>:$done, OptionalAttr<Exprs>:$count,
+                       Variadic<Buffer>:$swapped);
+  let regions = (region SizedRegion<1>:$region);
+  let assemblyFormat = [{
+    (`until` $done^ `:` type($done))? (`count` $count^)?
+    (`swapping` $swapped^ `:` type($swapped))? attr-dict-with-keyword $region
+  }];
+}

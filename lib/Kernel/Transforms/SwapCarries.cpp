@@ -1,0 +1,74 @@
+//===- SwapCarries.cpp - Two buffers in turn, instead of a copy -----------===//
+
+#include "thunderc/Kernel/Analysis.h"
+#include "thunderc/Kernel/Control.h"
+#include "thunderc/Kernel/Machine.h"
+#include "thunderc/Kernel/Passes.h"
+#include "thunderc/Prims/Signature.h"
+
+namespace thunderc::kernel {
+#define GEN_PASS_DEF_SWAPCARRIES
+#include "thunderc/Kernel/Passes.h.inc"
+} // namespace thunderc::kernel
+
+using namespace thunderc;
+using namespace thunderc::kernel;
+
+/// The store, if all that the nest does is to copy a whole buffer.
+static StoreOp asCopy(NestOp nest) {
+  auto load = dyn_cast<LoadOp>(nest.getBody()->front());
+  auto store =
+      dyn_cast_if_present<StoreOp>(load ? load->getNextNode() : nullptr);
+  bool copies =
+      store && !store->getNextNode() && !store.getSerial() &&
+      !store.getCombiner() && store.getValue() == load.getResult() &&
+      store.getPositions().empty() && store.getIndex() == load.getIndex() &&
+      store.getBuffer().getType() == load.getBuffer().getType() &&
+      product(nest.getExtents()) == bufferType(load.getBuffer()).getLength();
+  return copies ? store : nullptr;
+}
+
+static void swapCarries(RepeatOp loop) {
+  llvm::DenseSet<Value> usedLater;
+  usedLater.insert_range(loop->getOperands());
+  for (Operation &step :
+       llvm::make_early_inc_range(llvm::reverse(*loop.getBody()))) {
+    Effects effects(&step);
+    auto nest = dyn_cast<NestOp>(step);
+    if (nest && !nest.getBody()->empty() && asCopy(nest)) {
+      Value next = effects.reads.front(), carry = effects.writes.front();
+      if (next.getParentBlock() == loop.getBody() &&
+          carry.getParentBlock() != loop.getBody() &&
+          llvm::none_of(next.getUsers(), llvm::IsaPred<RepeatOp>) &&
+          !usedLater.contains(next) && !usedLater.contains(carry)) {
+        next.getDefiningOp()->moveBefore(loop);
+        loop.getSwappedMutable().append({next, carry});
+        nest->moveAfter(loop);
+      }
+    }
+    usedLater.insert_range(effects.reads);
+    usedLater.insert_range(effects.writes);
+  }
+}
+
+namespace {
+struct SwapCarries : impl::SwapCarriesBase<SwapCarries> {
+  void runOnOperation() override {
+    mlir::FailureOr<Signature> signature = Signature::read(getOperation());
+    if (failed(signature))
+      return signalPassFailure();
+    Operation *function = getOperation().lookupSymbol(mainFunctionName);
+    bool isGpu = Machine::read(getOperation()).isGpu;
+    function->walk([&](RepeatOp loop) {
+      swapCarries(loop);
+      // Kernels will take the caller's memory for the workspace's.
+      for (Value buffer : loop.getSwapped())
+        if (auto slot = dyn_cast<mlir::BlockArgument>(buffer);
+            isGpu && slot && slot.getArgNumber() < signature->slots.size())
+          signature->slots[slot.getArgNumber()].alignment =
+              Machine::gpuVectorBytes;
+    });
+    signature->write(getOperation());
+  }
+};
+} // namespace

@@ -1,0 +1,55 @@
+// RUN: thunderc-opt %s --split-input-file --plan-memory --verify-diagnostics | FileCheck %s
+
+!b = !kernel.buffer<i64[8]>
+
+// What comes from outside a loop is held to its end, though the body reads it
+// only at its start. The two branches share their memory.
+// CHECK: workspace = #prims.exprs<[192]>
+// CHECK: kernel.alloc at <[0]>
+// CHECK: kernel.repeat
+// CHECK: kernel.alloc at <[64]>
+// CHECK: kernel.alloc at <[128]>
+// CHECK: else
+// CHECK: kernel.alloc at <[128]>
+module attributes {prims.signature = {arguments = {tuple = []}, results = {tuple = []}}} {
+  func.func @program(%x: !b, %p: !kernel.buffer<b8[1]>) {
+    %outer = kernel.alloc : !b
+    kernel.argsort %x to %outer length <[8]> count <[8]> : !b, !b
+    kernel.repeat count <[3]> {
+      %inner = kernel.alloc : !b
+      kernel.argsort %outer to %inner length <[8]> count <[8]> : !b, !b
+      kernel.if %p : !kernel.buffer<b8[1]> {
+        %a = kernel.alloc : !b
+        kernel.argsort %inner to %a length <[8]> count <[8]> : !b, !b
+      } else {
+        %b = kernel.alloc : !b
+        kernel.argsort %inner to %b length <[8]> count <[8]> : !b, !b
+      }
+    }
+    return
+  }
+}
+
+// -----
+
+func.func @f(%p: !kernel.buffer<b8[2]>) {
+  // expected-error @+1 {{needs a buffer of one bool}}
+  kernel.if %p : !kernel.buffer<b8[2]> {} else {}
+  return
+}
+
+// -----
+
+func.func @f() {
+  // expected-error @+1 {{needs either a bool or one count}}
+  kernel.repeat {}
+  return
+}
+
+// -----
+
+func.func @f(%x: !kernel.buffer<f32[2]>) {
+  // expected-error @+1 {{needs pairs of equal buffers to swap}}
+  kernel.repeat count <[2]> swapping %x : !kernel.buffer<f32[2]> {}
+  return
+}
