@@ -1,4 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
+include(cmake/Compiler.cmake)
 # LLVM's package runs C checks, so C has to be enabled too.
 project(thunderc VERSION 0.1.0 LANGUAGES C CXX)
 
@@ -19,7 +20,12 @@ include(cmake/Levels.cmake)
 # A folder with a CMakeLists.txt is part of the build.
 file(GLOB parts CONFIGURE_DEPENDS dialects/CMakeLists.txt lib/*/CMakeLists.txt
      tools/*/CMakeLists.txt python/CMakeLists.txt test/CMakeLists.txt)
+if(SKBUILD)
+  list(FILTER parts EXCLUDE REGEX "/(test|thunderc-opt)/CMakeLists.txt$")
+endif()
 foreach(part ${parts})
   cmake_path(GET part PARENT_PATH folder)
   add_subdirectory(${folder})
 endforeach()
+
+include(cmake/Install.cmake)

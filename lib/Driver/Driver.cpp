@@ -4,6 +4,7 @@
 #include "Diagnostics.h"
 #include "Generate.h"
 #include "ReadBack.h"
+#include "Variants.h"
 #include "Weights/Bind.h"
 #include "Weights/Prepare.h"
 
@@ -52,9 +53,10 @@ void thunderc::registerDialects(mlir::DialectRegistry &registry) {
 }
 
 /// Adds the passes that lead to `level` from the one before it.
-static void addPasses(mlir::PassManager &passes, Level level,
-                      const Options &options, Prepare &prepare) {
+static void addPasses(Pipeline &pipeline, Level level, const Options &options,
+                      Prepare &prepare) {
   bool optimize = options.optimize;
+  mlir::PassManager &passes = pipeline.shaping, &last = pipeline.scheduling;
   switch (level) {
   case Level::Strides:
     passes.addPass(prims::createPropagateStrides());
@@ -84,16 +86,16 @@ static void addPasses(mlir::PassManager &passes, Level level,
       passes.addPass(kernel::createPackPanels());
       passes.addPass(kernel::createUnrollWindows());
     }
-    passes.addPass(kernel::createFoldConstants());
-    passes.addPass(createSetAside(prepare));
+    pipeline.folding.addPass(kernel::createFoldConstants());
+    pipeline.folding.addPass(createSetAside(prepare));
     if (optimize)
-      passes.addPass(kernel::createSwapCarries());
-    passes.addPass(kernel::createSplitReductions());
-    passes.addPass(kernel::createScheduleKernels());
-    passes.addPass(kernel::createPlanMemory());
+      last.addPass(kernel::createSwapCarries());
+    last.addPass(kernel::createSplitReductions());
+    last.addPass(kernel::createScheduleKernels());
+    last.addPass(kernel::createPlanMemory());
     break;
   case Level::Loops:
-    passes.addPass(options.gpu ? createEmitCuda() : createEmitCpu());
+    last.addPass(options.gpu ? createEmitCuda() : createEmitCpu());
     break;
   default:
     break;
@@ -150,19 +152,33 @@ std::optional<Compiled> thunderc::compile(llvm::SourceMgr &sources,
     return std::nullopt;
   }
 
+  std::vector<mlir::OwningOpRef<mlir::ModuleOp>> copies;
+  SmallVector<mlir::ModuleOp> variants{*module};
+  if (!options.olderCpus.empty() &&
+      (level >= Level::Kernels || options.emit != Level::Library ||
+       options.gpu)) {
+    module->emitError("several CPUs need a CPU library as the output, and an "
+                      "input that is not yet scheduled");
+    return std::nullopt;
+  }
+  for (const Cpu &older : options.olderCpus) {
+    variants.push_back(*copies.emplace_back(module->clone()));
+    older.machine().write(variants.back());
+  }
   if (level < Level::Kernels && options.emit >= Level::Kernels)
     (options.gpu ? Machine{.isGpu = true} : cpu.machine()).write(*module);
-  mlir::PassManager passes(&context);
-  // thunderc-opt verifies after every pass; here that would double their time.
-  passes.enableVerifier(false);
+  if (cpu.architecture() != Architecture::X86)
+    module.get()->setAttr(mlir::LLVM::LLVMDialect::getTargetTripleAttrName(),
+                          mlir::StringAttr::get(&context, cpu.triple()));
+  Pipeline pipeline(context);
   for (auto next = llvm::to_underlying(level);
        next < llvm::to_underlying(options.emit);)
-    addPasses(passes, static_cast<Level>(++next), options, prepare);
-  if (failed(passes.run(*module)))
+    addPasses(pipeline, static_cast<Level>(++next), options, prepare);
+  if (failed(pipeline.run(variants)))
     return std::nullopt;
   if (options.emit >= Level::Llvm) {
     llvm::Expected<Compiled> compiled =
-        generate(*module, *prepare, cpu, options, record);
+        generate(variants, *prepare, cpu, options, record);
     if (compiled)
       return std::move(*compiled);
     llvm::WithColor::error(llvm::errs(), "thunderc")

@@ -2,6 +2,7 @@
 
 #include "Generate.h"
 #include "Jobs.h"
+#include "Variants.h"
 #include "Weights/Prepare.h"
 
 #include "thunderc/CodeGen/Passes.h"
@@ -69,7 +70,8 @@ static llvm::Error compileDevice(mlir::Operation *source,
 /// that has a section for so many.
 static llvm::Expected<std::string>
 compileProgram(mlir::ModuleOp module, const Cpu &cpu, const Options &options,
-               std::optional<int64_t> weightBytes, StringRef record = "") {
+               std::optional<int64_t> weightBytes, StringRef record = "",
+               unsigned variant = 0) {
   mlir::FailureOr<Signature> signature = Signature::read(module);
   mlir::FailureOr<SizeTable> sizes = SizeTable::read(module);
   llvm::LLVMContext context;
@@ -91,6 +93,8 @@ compileProgram(mlir::ModuleOp module, const Cpu &cpu, const Options &options,
     return listing + llvm::to_string(*host);
   addDescriptor(*host, *signature, cpu.features(),
                 options.gpu ? &device : nullptr, &*sizes);
+  if (!options.olderCpus.empty())
+    chainDescriptor(*host, variant, options.olderCpus.size() + 1);
   if (weightBytes)
     addWeightsSection(*host, *weightBytes >= leastBytesOnHugePages);
   if (!record.empty())
@@ -110,8 +114,9 @@ static int64_t embeddedBytes(mlir::ModuleOp prepare) {
 }
 
 llvm::Expected<Compiled>
-thunderc::generate(mlir::ModuleOp module, mlir::ModuleOp prepare,
+thunderc::generate(ArrayRef<mlir::ModuleOp> variants, mlir::ModuleOp prepare,
                    const Cpu &cpu, const Options &options, StringRef record) {
+  mlir::ModuleOp module = variants.front();
   Compiled compiled;
   if (options.emit != Level::Library) {
     if (llvm::Error error = compileProgram(module, cpu, options, std::nullopt)
@@ -141,6 +146,17 @@ thunderc::generate(mlir::ModuleOp module, mlir::ModuleOp prepare,
         return compileProgram(module, own, options, weightBytes, record);
       },
       compiled.bytes);
+  for (auto [index, variant, older] :
+       llvm::enumerate(variants.drop_front(), options.olderCpus)) {
+    renameKernels(variant, older.name() + "." + std::to_string(index + 1));
+    jobs.addLibrary(
+        variant, older,
+        [&options, variant, index](const Cpu &own) {
+          return compileProgram(variant, own, options, std::nullopt, "",
+                                index + 1);
+        },
+        compiled.bytes);
+  }
   if (llvm::Error error = jobs.run(*module.getContext()))
     return error;
   return compiled;

@@ -7,10 +7,11 @@
 
 namespace thunderc {
 
-/// Takes a module of loops to what the options ask for. `prepare`
+/// Takes a module of loops for each CPU to what the options ask for. `prepare`
 /// may be null, and `record`, which is for --verify, empty.
-llvm::Expected<Compiled> generate(mlir::ModuleOp module, mlir::ModuleOp prepare,
-                                  const Cpu &cpu, const Options &options,
+llvm::Expected<Compiled> generate(llvm::ArrayRef<mlir::ModuleOp> variants,
+                                  mlir::ModuleOp prepare, const Cpu &cpu,
+                                  const Options &options,
                                   llvm::StringRef record);
 
 } // namespace thunderc

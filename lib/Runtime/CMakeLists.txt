@@ -1,45 +1,64 @@
 # The runtime is part of every compiled library, not of thunderc. This makes the
 # files that thunderc embeds and hands to lld: each target's runtime as one
 # object, and a stub of each system library.
-function(thunderc_add_runtime name is_cuda)
+function(thunderc_add_runtime name triple is_cuda)
   file(GLOB sources CONFIGURE_DEPENDS ${ARGN})
   set(objects thunderc-${name}-objects)
   add_library(${objects} OBJECT ${sources})
   target_compile_definitions(${objects} PRIVATE THUNDERC_CUDA=${is_cuda}
                              THUNDERC_VERSION="${PROJECT_VERSION}")
   target_compile_options(${objects} PRIVATE
-    -O2 -march=x86-64 -fPIC -fvisibility=hidden -ffunction-sections -fdata-sections
+    --target=${triple} -O2 -fsigned-char -fPIC -fvisibility=hidden -ffunction-sections -fdata-sections
     -fno-exceptions -fno-rtti -fno-stack-protector -fno-sanitize=all -fno-unroll-loops -g0)
   add_custom_command(
     OUTPUT ${name}.o
-    COMMAND ${CMAKE_CXX_COMPILER} -fuse-ld=lld -r -nostdlib
+    COMMAND ${CMAKE_CXX_COMPILER} --target=${triple} -fuse-ld=lld -r -nostdlib
             $<TARGET_OBJECTS:${objects}> -o ${name}.o
     DEPENDS ${objects} $<TARGET_OBJECTS:${objects}>
     COMMAND_EXPAND_LISTS)
   set(embedded ${embedded} ${name}.o PARENT_SCOPE)
 endfunction()
 
-thunderc_add_runtime(cpu-runtime 0 *.cpp)
-thunderc_add_runtime(cuda-runtime 1 *.cpp Cuda/*.cpp)
-
-function(thunderc_add_stub soname symbols)
-  find_library(SYSTEM_${soname} ${soname} REQUIRED)
+function(thunderc_add_stub triple prefix soname symbols)
+  execute_process(COMMAND ${CMAKE_C_COMPILER} --target=${triple} -print-file-name=${soname}
+                  OUTPUT_VARIABLE library OUTPUT_STRIP_TRAILING_WHITESPACE)
+  if(NOT EXISTS ${library})
+    message(FATAL_ERROR "${soname} for ${triple} was not found. ${THUNDERC_WHAT_TO_INSTALL}")
+  endif()
   set(script ${CMAKE_CURRENT_SOURCE_DIR}/make-stub.sh)
   add_custom_command(
-    OUTPUT ${soname}.stub
+    OUTPUT ${prefix}${soname}.stub
     COMMAND ${CMAKE_COMMAND} -E env CC=${CMAKE_C_COMPILER} NM=${CMAKE_NM}
-            ${script} ${SYSTEM_${soname}} ${symbols} ${soname}.stub
+            ${script} ${triple} ${library} ${symbols} ${prefix}${soname}.stub
     DEPENDS ${script}
     VERBATIM)
-  set(embedded ${embedded} ${soname}.stub PARENT_SCOPE)
+  set(embedded ${embedded} ${prefix}${soname}.stub PARENT_SCOPE)
 endfunction()
 
-thunderc_add_stub(libc.so.6
-  "mem.*|str.*|bcmp|v?snprintf|posix_memalign|free|getpid|syscall|open|read|lseek|close|realpath|mmap|munmap|madvise|__errno_location|dl(open|sym|addr|error)|pthread_mutex_(un)?lock|__cxa_(atexit|finalize)")
-thunderc_add_stub(libm.so.6 ".*")
-thunderc_add_stub(libmvec.so.1 ".*")
-thunderc_add_stub(libgomp.so.1 "GOMP_parallel_(start|end)|omp_.*[a-z]")
+macro(thunderc_add_stubs triple prefix)
+  thunderc_add_stub(${triple} "${prefix}" libc.so.6
+    "mem.*|str.*|bcmp|v?snprintf|posix_memalign|free|getpid|syscall|open|read|lseek|close|realpath|mmap|munmap|madvise|__errno_location|dl(open|sym|addr|error)|pthread_mutex_(un)?lock|__cxa_(atexit|finalize)")
+  thunderc_add_stub(${triple} "${prefix}" libm.so.6 ".*")
+  thunderc_add_stub(${triple} "${prefix}" libgomp.so.1 "GOMP_parallel_(start|end)|omp_.*[a-z]")
+endmacro()
+
+set(x86 x86_64-pc-linux-gnu)
+thunderc_add_runtime(cpu-runtime ${x86} 0 *.cpp)
+thunderc_add_runtime(cuda-runtime ${x86} 1 *.cpp Cuda/*.cpp)
+thunderc_add_stubs(${x86} "")
+thunderc_add_stub(${x86} "" libmvec.so.1 ".*")
+
+set(has_aarch64 0)
+file(GLOB aarch64_headers CONFIGURE_DEPENDS /usr/aarch64-linux-gnu/include/c++/*/span)
+if(aarch64_headers)
+  set(has_aarch64 1)
+  file(MAKE_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/aarch64)
+  thunderc_add_runtime(aarch64-runtime aarch64-linux-gnu 0 *.cpp)
+  # Otherwise atomics call into libgcc.
+  target_compile_options(thunderc-aarch64-runtime-objects PRIVATE -mno-outline-atomics)
+  thunderc_add_stubs(aarch64-linux-gnu aarch64/)
+endif()
 
 list(TRANSFORM embedded PREPEND ${CMAKE_CURRENT_BINARY_DIR}/)
 add_custom_target(thunderc-runtime DEPENDS ${embedded})
-set_target_properties(thunderc-runtime PROPERTIES EMBEDDED "${embedded}")
+set_target_properties(thunderc-runtime PROPERTIES EMBEDDED "${embedded}" HAS_AARCH64 ${has_aarch64})

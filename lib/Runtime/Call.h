@@ -20,8 +20,8 @@
 #define THUNDERC_PROGRAM thunderc_rt_program
 #endif
 
-extern "C" [[gnu::visibility(
-    "hidden")]] const thunderc::runtime::Program THUNDERC_PROGRAM;
+extern "C"
+    [[gnu::visibility("hidden")]] thunderc::runtime::Program THUNDERC_PROGRAM;
 
 namespace thunderc::runtime {
 

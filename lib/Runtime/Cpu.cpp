@@ -4,10 +4,15 @@
 #include "thunderc/Runtime/Text.h"
 
 #include <atomic>
-#include <cpuid.h>
 
 using namespace thunderc;
 using namespace thunderc::runtime;
+
+#ifdef __aarch64__
+/// Its code uses only what every such CPU has.
+static Text missingFeatures() { return {}; }
+#else
+#include <cpuid.h>
 
 /// Which registers the system saves: a CPU's features are no use without that.
 static uint32_t savedState() {
@@ -18,7 +23,7 @@ static uint32_t savedState() {
   return eax;
 }
 
-[[gnu::cold, gnu::noinline]] static thunderc_status askCpu(Call &call) {
+static Text missingFeatures() {
   uint32_t state = savedState();
   Text missing;
   // In a virtual machine each question takes microseconds, and features come
@@ -39,6 +44,18 @@ static uint32_t savedState() {
         feature.savedState & ~state)
       missing.append("%s%s", missing.empty() ? "" : ", ", feature.name);
   }
+  return missing;
+}
+#endif
+
+/// The oldest stays if none suits, so that the message asks for the least.
+[[gnu::constructor]] static void chooseProgram() {
+  while (program.older && !missingFeatures().empty())
+    THUNDERC_PROGRAM = *program.older;
+}
+
+[[gnu::cold, gnu::noinline]] static thunderc_status askCpu(Call &call) {
+  Text missing = missingFeatures();
   if (missing.empty())
     return THUNDERC_OK;
   return call.fail(

@@ -1,6 +1,7 @@
 //===- Team.cpp - Threads that stay for a whole call ----------------------===//
 
 #include "Team.h"
+#include "Processor.h"
 
 #include <algorithm>
 #include <climits>
@@ -8,7 +9,6 @@
 #include <new>
 #include <sys/syscall.h>
 #include <unistd.h>
-#include <x86intrin.h>
 
 using namespace thunderc::runtime;
 
@@ -30,9 +30,9 @@ void Counter::add(uint32_t amount) {
 }
 
 uint32_t Counter::waitPast(uint32_t seen) {
-  for (uint64_t start = __rdtsc(); get() == seen;) {
-    _mm_pause();
-    if (__rdtsc() - start < spinCycles)
+  for (uint64_t start = processor::cycles(); get() == seen;) {
+    processor::pause();
+    if (processor::cycles() - start < spinCycles)
       continue;
     ++sleepers;
     syscall(SYS_futex, &value, FUTEX_WAIT_PRIVATE, seen, nullptr);
@@ -41,7 +41,7 @@ uint32_t Counter::waitPast(uint32_t seen) {
   return get();
 }
 
-Team::Team(int threads) : size(threads), floatModes(_mm_getcsr()) {
+Team::Team(int threads) : size(threads), floatModes(processor::floatModes()) {
   for (int thread = 0; thread < threads; ++thread)
     shares()[thread].claimed.store(0, std::memory_order_relaxed);
 }
@@ -91,12 +91,12 @@ void Team::dismiss() {
 }
 
 void Team::serve(int thread) {
-  unsigned ownModes = _mm_getcsr();
-  _mm_setcsr(floatModes);
+  unsigned ownModes = processor::floatModes();
+  processor::setFloatModes(floatModes);
   for (uint32_t limit = released.waitPast(0);
        !isDismissed.load(std::memory_order_relaxed);
        limit = released.waitPast(limit))
     for (int step = 0; step < std::min(size, mostSharesVisited); ++step)
       finishShare((thread + step) % size, limit);
-  _mm_setcsr(ownModes);
+  processor::setFloatModes(ownModes);
 }

@@ -1,11 +1,11 @@
 #!/usr/bin/env bash
-# make-stub.sh LIBRARY REGEX OUTPUT
+# make-stub.sh TRIPLE LIBRARY REGEX OUTPUT
 #
 # Writes a library with the name of LIBRARY and those of its functions that match REGEX, all empty.
 # Linking against it records which version of each function is meant. That is the newest one up to
 # glibc 2.35, so that what thunderc writes does not depend on the system that it was built on.
 set -euo pipefail
-library=$1 wanted=$2 output=$3
+triple=$1 library=$2 wanted=$3 output=$4
 
 "$NM" -D --defined-only "$library" |
   awk -v wanted="^($wanted)\$" '$2 ~ /^[TWi]$/ && split($3, part, /@+/) == 2 {
@@ -25,5 +25,5 @@ library=$1 wanted=$2 output=$3
       print versions[i], "{", names[versions[i]], "};" >script
   }' >"$output.s"
 
-"$CC" -fuse-ld=lld -shared -nostdlib -s -Wl,--hash-style=gnu,--version-script="$output.map" \
+"$CC" --target="$triple" -fuse-ld=lld -shared -nostdlib -s -Wl,--hash-style=gnu,--version-script="$output.map" \
   -Wl,-soname,"$(basename "$library")" "$output.s" -o "$output"

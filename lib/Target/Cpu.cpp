@@ -2,6 +2,7 @@
 
 #include "thunderc/Target/Cpu.h"
 
+#include "llvm/ADT/StringExtras.h"
 #include "llvm/MC/MCSubtargetInfo.h"
 #include "llvm/MC/TargetRegistry.h"
 #include "llvm/Support/TargetSelect.h"
@@ -31,14 +32,33 @@ static constexpr Caches caches[] = {
     {"x86-64-v4", 32, 1024, 24},     {"", 32, 512, 24},
 };
 
-llvm::Expected<Cpu> Cpu::create(llvm::StringRef name) {
+static llvm::Triple initialize(Architecture architecture) {
+  if (architecture == Architecture::AArch64) {
+    LLVMInitializeAArch64TargetInfo();
+    LLVMInitializeAArch64Target();
+    LLVMInitializeAArch64TargetMC();
+    LLVMInitializeAArch64AsmPrinter();
+    return llvm::Triple("aarch64-unknown-linux-gnu");
+  }
   LLVMInitializeX86TargetInfo();
   LLVMInitializeX86Target();
   LLVMInitializeX86TargetMC();
   LLVMInitializeX86AsmPrinter();
+  return llvm::Triple("x86_64-pc-linux-gnu");
+}
 
+llvm::Expected<Cpu> Cpu::create(llvm::StringRef name,
+                                Architecture architecture) {
+  llvm::Triple triple = initialize(architecture);
   llvm::SubtargetFeatures features;
-  if (name == "native") {
+  if (architecture == Architecture::AArch64) {
+    // A library asks no questions of such a CPU, so it uses only what all have.
+    if (!name.empty() && name != "generic")
+      return llvm::createStringError("unknown CPU '" + name +
+                                     "': aarch64 has only 'generic'");
+    name = "generic";
+    features.AddFeature("neon");
+  } else if (name.empty() || name == "native") {
     // A virtual machine may hide features that the model has.
     name = llvm::sys::getHostCPUName();
     std::map<std::string, bool> sorted;
@@ -53,7 +73,6 @@ llvm::Expected<Cpu> Cpu::create(llvm::StringRef name) {
                                    "x86-64-v4 or a name such as znver4");
   }
 
-  llvm::Triple triple("x86_64-pc-linux-gnu");
   std::string error;
   llvm::TargetOptions options;
   // Which multiply-adds are fused is decided above; it changes results.
@@ -64,6 +83,38 @@ llvm::Expected<Cpu> Cpu::create(llvm::StringRef name) {
           ->createTargetMachine(triple, name, features.getString(), options,
                                 llvm::Reloc::PIC_, std::nullopt,
                                 llvm::CodeGenOptLevel::Default)));
+}
+
+llvm::Expected<std::vector<Cpu>> Cpu::createAll(llvm::StringRef names,
+                                                llvm::StringRef triple) {
+  llvm::Triple parsed(
+      llvm::Triple::normalize(triple.empty() ? "x86_64-linux-gnu" : triple));
+  bool isArm = parsed.getArch() == llvm::Triple::aarch64;
+  if ((!isArm && parsed.getArch() != llvm::Triple::x86_64) ||
+      !parsed.isOSLinux() ||
+      (parsed.hasEnvironment() && parsed.getEnvironment() != llvm::Triple::GNU))
+    return llvm::createStringError(
+        "unsupported triple '" + triple +
+        "': expected x86_64-linux-gnu or aarch64-linux-gnu");
+  std::vector<Cpu> cpus;
+  for (llvm::StringRef name : llvm::split(names, ',')) {
+    llvm::Expected<Cpu> cpu =
+        create(name, isArm ? Architecture::AArch64 : Architecture::X86);
+    if (!cpu)
+      return cpu.takeError();
+    if (llvm::none_of(cpus, [&](const Cpu &other) {
+          return other.features() == cpu->features();
+        }))
+      cpus.push_back(*cpu);
+  }
+  // Of equal vectors, the CPU with more features is the more particular.
+  auto rank = [](const Cpu &cpu) {
+    return std::tuple(cpu.machine().vectorBytes, cpu.features().size(),
+                      cpu.name());
+  };
+  llvm::sort(cpus,
+             [&](const Cpu &a, const Cpu &b) { return rank(a) > rank(b); });
+  return cpus;
 }
 
 Cpu Cpu::clone() const {
@@ -77,7 +128,20 @@ Cpu Cpu::clone() const {
 
 std::string Cpu::name() const { return target->getTargetCPU().str(); }
 
+Architecture Cpu::architecture() const {
+  return target->getTargetTriple().isAArch64() ? Architecture::AArch64
+                                               : Architecture::X86;
+}
+
+std::string Cpu::triple() const { return target->getTargetTriple().str(); }
+
 Machine Cpu::machine() const {
+  // A Neoverse core's caches. It notices streams of stores by itself.
+  if (architecture() == Architecture::AArch64)
+    return {.vectorBytes = 16,
+            .vectorRegisters = 32,
+            .l1Bytes = 64 << 10,
+            .streamingBytes = INT64_MAX};
   const llvm::MCSubtargetInfo &cpu = *target->getMCSubtargetInfo();
   bool isWide = cpu.checkFeatures("+avx512f,+avx512bw,+avx512dq,+avx512vl");
   bool hasFma = cpu.checkFeatures("+avx2,+fma,+f16c");
@@ -99,6 +163,8 @@ Machine Cpu::machine() const {
 
 std::vector<std::string> Cpu::features() const {
   std::vector<std::string> names;
+  if (architecture() == Architecture::AArch64)
+    return names;
   for (const llvm::SubtargetFeatureKV &feature :
        target->getMCSubtargetInfo()->getEnabledProcessorFeatures())
     names.emplace_back(feature.Key);

@@ -446,3 +446,31 @@ void thunderc::addDescriptor(llvm::Module &module, const Signature &signature,
     builder.describeDeviceCode(module, *device);
   builder.build(module, cpuFeatures);
 }
+
+void thunderc::chainDescriptor(llvm::Module &module, unsigned index,
+                               unsigned count) {
+  auto nameOf = [](unsigned index) {
+    return runtime::programSymbol +
+           (index == 0 ? "" : "." + std::to_string(index));
+  };
+  llvm::GlobalVariable *descriptor =
+      module.getGlobalVariable(runtime::programSymbol);
+  descriptor->setName(nameOf(index));
+  descriptor->setConstant(index != 0);
+  for (StringRef name : {mainFunctionName, aliasedFunctionName})
+    if (llvm::Function *function = module.getFunction(name))
+      function->setLinkage(llvm::GlobalValue::InternalLinkage);
+  if (index + 1 == count)
+    return;
+
+  auto *older = new llvm::GlobalVariable(
+      module, descriptor->getType(), /*isConstant=*/true,
+      llvm::GlobalValue::ExternalLinkage, nullptr, nameOf(index + 1));
+  older->setVisibility(llvm::GlobalValue::HiddenVisibility);
+  auto *image = cast<llvm::ConstantArray>(descriptor->getInitializer());
+  auto words = llvm::map_to_vector(image->operands(), [](llvm::Value *word) {
+    return cast<llvm::Constant>(word);
+  });
+  words[offsetof(runtime::Program, older) / sizeof(void *)] = older;
+  descriptor->setInitializer(llvm::ConstantArray::get(image->getType(), words));
+}

@@ -2,11 +2,14 @@
 
 #include "thunderc/Target/Link.h"
 #include "thunderc/Runtime/Program.h"
+#include "thunderc/Runtime/WeightsHeader.h"
 
 #include "lld/Common/Driver.h"
 #include "llvm/ADT/ScopeExit.h"
+#include "llvm/BinaryFormat/ELF.h"
 #include "llvm/Object/ObjectFile.h"
 #include "llvm/Plugins/PassPlugin.h"
+#include "llvm/Support/Endian.h"
 #include "llvm/Support/MemoryBuffer.h"
 #include "llvm/Support/raw_ostream.h"
 
@@ -33,10 +36,15 @@ struct EmbeddedFile {
 } // namespace
 
 /// See LinkInputs.s.
-extern "C" const EmbeddedFile thundercLinkInputs[];
+extern "C" const EmbeddedFile thundercLinkInputs[], thundercAArch64Inputs[];
 
 static constexpr StringLiteral versionScript =
     "{ global: thunderc_get_library; local: *; };";
+
+/// Only x86-64 has large sections, which come last without being told to.
+static const std::string weightsLastScript =
+    std::string("SECTIONS { ") + runtime::weightsSection + " : { *(" +
+    runtime::weightsSection + ") } } INSERT AFTER .bss;";
 
 std::string thunderc::pathOf(int file) {
   return "/proc/self/fd/" + std::to_string(file);
@@ -88,6 +96,12 @@ static Expected<std::string> runLinker(SmallVector<const char *> arguments) {
   return (*library)->getBuffer().str();
 }
 
+static bool isForAArch64(StringRef object) {
+  return support::endian::read16le(object.data() +
+                                   offsetof(ELF::Elf64_Ehdr, e_machine)) ==
+         ELF::EM_AARCH64;
+}
+
 /// The name of a program's descriptor says which runtime it needs.
 static bool isForCuda(StringRef bytes) {
   auto file = expectedToStdOptional(
@@ -102,9 +116,19 @@ static bool isForCuda(StringRef bytes) {
 Expected<std::string> thunderc::linkSharedLibrary(ArrayRef<StringRef> objects) {
   SmallVector<StringRef> inputs = {versionScript};
   append_range(inputs, objects);
-  const EmbeddedFile &runtime = thundercLinkInputs[any_of(objects, isForCuda)];
-  inputs.emplace_back(runtime.data, runtime.size);
-  for (const EmbeddedFile *file = thundercLinkInputs + 2; file->data; ++file)
+  const EmbeddedFile *file = thundercAArch64Inputs;
+  if (!isForAArch64(objects.front())) {
+    const EmbeddedFile &runtime =
+        thundercLinkInputs[any_of(objects, isForCuda)];
+    inputs.emplace_back(runtime.data, runtime.size);
+    file = thundercLinkInputs + 2;
+  } else if (!file->data) {
+    return linkError("this thunderc was built without aarch64's C library; "
+                     "install libstdc++-12-dev-arm64-cross and build it again");
+  } else if (objects.back().contains(runtime::weightsSection)) {
+    inputs.push_back(weightsLastScript);
+  }
+  for (; file->data; ++file)
     inputs.emplace_back(file->data, file->size);
 
   SmallVector<int> files;

@@ -22,7 +22,11 @@ void thunderc::addWeightsSection(Module &module, bool isLarge) {
       Constant::getNullValue(type), runtime::weightsSymbol);
   header->setVisibility(GlobalValue::HiddenVisibility);
   header->setSection(runtime::weightsSection);
-  header->setAlignment(Align(isLarge ? hugePageBytes : pageBytes));
+  // The largest page of aarch64 is 64 KB.
+  header->setAlignment(Align(isLarge ? hugePageBytes
+                             : module.getTargetTriple().isAArch64()
+                                 ? 16 * pageBytes
+                                 : pageBytes));
   // lld puts large sections last.
   header->setCodeModel(CodeModel::Large);
 }

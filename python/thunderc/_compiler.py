@@ -12,10 +12,12 @@ from ._native import Function
 
 
 def find_compiler() -> str:
-    """$THUNDERC if it is set, else the one that was built with this package, else the one on the path."""
-    built = Path(__file__).resolve().parents[2] / "bin" / "thunderc"
+    """$THUNDERC if it is set, else the one that came with this package, else the one on the path."""
+    # The package is in build/python, or in lib/python3/site-packages or the like below a prefix.
+    above = Path(__file__).resolve().parents
+    own = [str(above[level] / "bin" / "thunderc") for level in (2, 4) if level < len(above)]
     chosen = os.environ.get("THUNDERC")
-    for name in [chosen] if chosen else [str(built), "thunderc"]:
+    for name in [chosen] if chosen else [*own, "thunderc"]:
         if found := shutil.which(name):
             return found
     raise CompileError(f"cannot find the compiler '{chosen or 'thunderc'}'; set THUNDERC to its path")

@@ -326,3 +326,29 @@ def test_wrong_usage(compiler):
     assert "cannot write 'out.so.weights'" in compiler(
         LINEAR, weights, flags=["--external-weights"], status=1
     )
+
+
+@pytest.mark.parametrize("external", [[], ["--external-weights"]])
+@pytest.mark.parametrize(
+    ("flags", "emulator"),
+    [
+        (["--cpu", "x86-64-v2,x86-64-v3,x86-64-v4"], ["qemu-x86_64", "-cpu", "Nehalem"]),
+        (["--triple", "aarch64-linux-gnu"], ["qemu-aarch64", "-L", "/usr/aarch64-linux-gnu"]),
+    ],
+)
+def test_weights_are_packed_for_other_cpus(compiler, pytestconfig, flags, emulator, external):
+    if pytestconfig.getoption("flags"):
+        pytest.skip("it chooses its own target")
+    trace = LINEAR.replace("[3, 4]", "[90, 64]").replace("[8, 4]", "[8, 64]").replace("[3]", "[90]")
+    weights = dict(w=torch.randn(90, 64), b=torch.randn(90))
+    compiler(trace, weights, flags=flags + external)
+    target = ["--target=aarch64-linux-gnu"] if "--triple" in flags else []
+    source = ROOT / "test/python/print_result.c"
+    subprocess.run(
+        ["clang-22", *target, "-fuse-ld=lld", f"-I{ROOT}/include", source, "./out.so", "-o", "run"],
+        check=True,
+    )
+    want = torch.arange(512.0).view(8, 64) % 7 @ weights["w"].T + weights["b"]
+    for prefix in [emulator] if target else [emulator, []]:
+        got = [float(line) for line in subprocess.check_output([*prefix, "./run"], text=True).split()]
+        torch.testing.assert_close(torch.tensor(got), want.flatten(), rtol=1e-4, atol=1e-4)

@@ -63,12 +63,9 @@ static ImportOptions::Dimension parseDimension(llvm::StringRef text) {
 }
 
 static Exit run(const std::string &input, const std::string &output,
-                const std::string &cpuName, bool repacks,
+                const Cpu &cpu, bool repacks,
                 const std::optional<std::string> &verified,
                 const Options &options) {
-  llvm::Expected<Cpu> cpu = Cpu::create(cpuName);
-  if (!cpu)
-    return fail(WrongUsage, toString(cpu.takeError()));
   if (input != "-" && llvm::sys::fs::equivalent(input, output))
     return fail(WrongUsage, "the output '" + output + "' is the input");
   auto file =
@@ -87,7 +84,7 @@ static Exit run(const std::string &input, const std::string &output,
   sources.AddNewSourceBuffer(std::move(*file), {});
   if (verified)
     return verify(sources, *verified, options) ? Written : Refused;
-  std::optional<Compiled> result = compile(sources, *cpu, options);
+  std::optional<Compiled> result = compile(sources, cpu, options);
   if (!result)
     return Refused;
   llvm::Error error = writeOutput(output, *result, options);
@@ -108,7 +105,7 @@ int main(int argc, char **argv) try {
              "wrong usage.");
   app.get_formatter()->column_width(26);
 
-  std::string input, output, cpu, target = "cpu", emit = "library";
+  std::string input, output, cpu, triple, target = "cpu", emit = "library";
   std::optional<std::string> verified;
   int optimization = 1;
   bool listOperations = false, repacks = false;
@@ -143,8 +140,12 @@ int main(int argc, char **argv) try {
       ->option_text("KIND");
   app.add_option("--cpu", cpu,
                  "native (the default), x86-64-v2, x86-64-v3,\nx86-64-v4, or a "
-                 "CPU by LLVM's name for it")
-      ->option_text("NAME");
+                 "CPU by LLVM's name for it; with several,\nthe library picks "
+                 "the best when it is loaded")
+      ->option_text("LIST");
+  app.add_option("--triple", triple,
+                 "x86_64-linux-gnu (the default) or aarch64-linux-gnu")
+      ->option_text("TRIPLE");
   CLI::Option *gpuOptions[] = {
       app.add_option("--gpu-arch", archs,
                      "The GPUs to build for: sm_80,sm_90 by default")
@@ -228,15 +229,20 @@ int main(int argc, char **argv) try {
     return fail(WrongUsage, "options for a GPU need --target cuda");
   }
   // The host's part of a CUDA library only starts kernels.
-  if (cpu.empty())
-    cpu = options.gpu ? "x86-64" : "native";
+  llvm::Expected<std::vector<Cpu>> cpus =
+      Cpu::createAll(cpu.empty() && options.gpu && !triple.starts_with("aarch64") ? "x86-64" : cpu, triple);
+  if (!cpus)
+    return fail(WrongUsage, toString(cpus.takeError()));
+  if (options.gpu && cpus->front().architecture() != Architecture::X86)
+    return fail(WrongUsage, "the host of a CUDA library is x86-64");
+  options.olderCpus.assign(cpus->begin() + 1, cpus->end());
   if (output == "-" && options.externalWeights &&
       options.emit == Level::Library)
     return fail(WrongUsage, "--external-weights needs a file as the output");
   if (Exit status = openWeights(weights, output, options); status != Written)
     return status;
-  return run(input, output.empty() ? "-" : output, cpu, repacks, verified,
-             options);
+  return run(input, output.empty() ? "-" : output, cpus->front(), repacks,
+             verified, options);
 } catch (const std::exception &error) {
   return fail(Refused, llvm::Twine("internal error: ") + error.what());
 }

@@ -43,6 +43,8 @@ struct Options {
   bool optimize = true;
   /// Set for the CUDA target.
   std::optional<GpuOptions> gpu;
+  /// The library also gets code for these, from the best to the oldest.
+  std::vector<Cpu> olderCpus;
   std::vector<WeightFile> weights;
   bool externalWeights = false;
 };

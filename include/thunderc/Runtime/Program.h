@@ -136,6 +136,9 @@ struct Program {
   const DeviceProgram *device;
   /// Null if all sizes are constant.
   const SizeProgram *sizes;
+  /// The same program for an older CPU, or null. If this one's does not suit,
+  /// that is copied over it when the library is loaded.
+  const Program *older;
 };
 
 constexpr char programSymbol[] = "thunderc_rt_program";

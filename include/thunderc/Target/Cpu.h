@@ -20,16 +20,25 @@ class TargetMachine;
 
 namespace thunderc {
 
+enum class Architecture : uint8_t { X86, AArch64 };
+
 class Cpu {
 public:
   /// `name` is `native`, a level such as `x86-64-v3`, or a CPU that LLVM knows.
-  static llvm::Expected<Cpu> create(llvm::StringRef name);
+  /// If empty, it is `native`, or for aarch64 any CPU.
+  static llvm::Expected<Cpu>
+  create(llvm::StringRef name, Architecture architecture = Architecture::X86);
+  /// For names with commas between them. The best comes first.
+  static llvm::Expected<std::vector<Cpu>> createAll(llvm::StringRef names,
+                                                    llvm::StringRef triple);
 
   /// Each thread that compiles needs its own.
   Cpu clone() const;
 
   /// LLVM's name for it.
   std::string name() const;
+  Architecture architecture() const;
+  std::string triple() const;
   Machine machine() const;
   /// Every feature that its code may use.
   std::vector<std::string> features() const;

@@ -40,6 +40,10 @@ void addDescriptor(llvm::Module &module, const Signature &signature,
 
 thunderc_dtype describeDType(DType dtype);
 
+/// Makes the module's descriptor one of `count`, for ever older CPUs, that are
+/// linked into one library.
+void chainDescriptor(llvm::Module &module, unsigned index, unsigned count);
+
 } // namespace thunderc
 
 #endif // THUNDERC_TARGET_DESCRIPTOR_H

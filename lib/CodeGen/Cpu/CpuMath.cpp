@@ -135,7 +135,11 @@ Value CpuMath::call(ImplicitLocOpBuilder &builder, StringRef name,
   if (!type)
     return callSymbol(builder, symbol, operands);
 
-  if (isInLibmvec(name)) {
+  // On aarch64, glibc has had these functions only since 2.38.
+  auto triple = module->getAttrOfType<StringAttr>(
+      LLVM::LLVMDialect::getTargetTripleAttrName());
+  if (isInLibmvec(name) &&
+      !(triple && triple.strref().starts_with("aarch64"))) {
     // The names are those of the x86-64 vector function ABI.
     int64_t lanes = 8 * machine.vectorBytes / element.getIntOrFloatBitWidth();
     char isa = machine.vectorBytes == 64   ? 'e'

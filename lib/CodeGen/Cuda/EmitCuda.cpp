@@ -44,8 +44,17 @@ private:
   Compiled compile(NestOp nest, ArrayRef<Value> buffers) override;
   void launch(const Compiled &kernel, int64_t count) override;
   Value addParameter(LLVM::LLVMFuncOp kernel, int64_t count) override {
-    (void)kernel.insertArgument(count, b.getI64Type(), {}, b.getLoc());
-    return kernel.getArgument(count);
+    // insertArgument fails on a function that returns nothing.
+    Value parameter = kernel.front().addArgument(b.getI64Type(), b.getLoc());
+    kernel.setFunctionType(LLVM::LLVMFunctionType::get(
+        kernel.getFunctionType().getReturnType(),
+        llvm::to_vector(kernel.front().getArgumentTypes())));
+    if (mlir::ArrayAttr known = kernel.getArgAttrsAttr()) {
+      SmallVector<mlir::Attribute> all(known.getValue());
+      all.push_back(b.getDictionaryAttr({}));
+      kernel.setArgAttrsAttr(b.getArrayAttr(all));
+    }
+    return parameter;
   }
   void sort(ArgsortOp op) override;
   mlir::LogicalResult multiply(GemmOp op) override;

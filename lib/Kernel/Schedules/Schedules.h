@@ -57,7 +57,8 @@ std::pair<AxisSet, AxisSet> freeAxes(const Analysis &nest, ReduceOp dot);
 /// Whether the nest touches more than so many bytes, in any call.
 inline bool mayExceed(const Analysis &nest, int64_t bytes) {
   AxisSet all = nest.allAxes();
-  return nest.footprint() > bytes / (nest.most(all) / nest.count(all));
+  return bytes != INT64_MAX &&
+         nest.footprint() > bytes / (nest.most(all) / nest.count(all));
 }
 
 /// The 32-bit elements in a register, or the 64-bit ones if those dominate.
