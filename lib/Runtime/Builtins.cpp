@@ -44,7 +44,7 @@ static Float power(Float base, int exponent) {
   return exponent < 0 ? 1 / result : result;
 }
 
-// NOLINTBEGIN(bugprone-reserved-identifier)
+// NOLINTBEGIN(*-reserved-identifier)
 extern "C" {
 _Float16 __truncdfhf2(double value) {
   return std::bit_cast<_Float16>(narrow(value, 10));
@@ -70,4 +70,4 @@ double __extendhfdf2(_Float16 value) { return __extendhfsf2(value); }
 float __powisf2(float base, int exponent) { return power(base, exponent); }
 double __powidf2(double base, int exponent) { return power(base, exponent); }
 }
-// NOLINTEND(bugprone-reserved-identifier)
+// NOLINTEND(*-reserved-identifier)

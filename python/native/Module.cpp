@@ -130,7 +130,7 @@ static PyObject *getTarget(PyObject *self, void *) {
   return PyUnicode_FromString(isCuda ? "cuda" : "cpu");
 }
 
-PyMODINIT_FUNC PyInit__native() { // NOLINT(bugprone-reserved-identifier)
+PyMODINIT_FUNC PyInit__native() { // NOLINT(*-reserved-identifier)
   static PyGetSetDef properties[] = {
       {.name = "arguments", .get = getArguments},
       {.name = "captures", .get = getCaptures},

@@ -229,8 +229,10 @@ int main(int argc, char **argv) try {
     return fail(WrongUsage, "options for a GPU need --target cuda");
   }
   // The host's part of a CUDA library only starts kernels.
-  llvm::Expected<std::vector<Cpu>> cpus =
-      Cpu::createAll(cpu.empty() && options.gpu && !triple.starts_with("aarch64") ? "x86-64" : cpu, triple);
+  llvm::Expected<std::vector<Cpu>> cpus = Cpu::createAll(
+      cpu.empty() && options.gpu && !triple.starts_with("aarch64") ? "x86-64"
+                                                                   : cpu,
+      triple);
   if (!cpus)
     return fail(WrongUsage, toString(cpus.takeError()));
   if (options.gpu && cpus->front().architecture() != Architecture::X86)
