@@ -1,7 +1,7 @@
 """Calls libraries that thunderc compiled, on torch tensors or NumPy arrays."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from ._errors import (
@@ -19,11 +19,13 @@ from ._errors import (
     TraceError,
     UnsupportedMachineError,
 )
+from ._fallbacks import Fallback, fallbacks
 from ._native import Function
 from ._saving import save
 from ._signature import TensorSpec
 
 if TYPE_CHECKING:
+    from ._exporting import Compiled
     from ._speculation import Speculation
 
 __all__ = [
@@ -33,6 +35,7 @@ __all__ = [
     "DeviceError",
     "DivisionByZeroError",
     "Error",
+    "Fallback",
     "Function",
     "GuardError",
     "IndexOutOfRangeError",
@@ -42,9 +45,13 @@ __all__ = [
     "TensorSpec",
     "TraceError",
     "UnsupportedMachineError",
+    "compile",
+    "fallbacks",
     "load",
+    "register_backend",
     "save",
     "speculate",
+    "thunder_executor",
 ]
 
 
@@ -75,3 +82,46 @@ def speculate(
     from ._speculation import Speculation
 
     return Speculation(function, recompile, every, flags)
+
+
+def compile(
+    model: Callable[..., Any],
+    args: Sequence[Any],
+    kwargs: Mapping[str, Any] | None = None,
+    *,
+    dynamic_shapes: Any = None,
+    weights: bool = True,
+    save: str | os.PathLike[str] | None = None,
+    flags: Sequence[str] = (),
+    threads: int = 0,
+) -> "Compiled":
+    """Exports a module or a function for these example arguments, compiles it whole, and loads it.
+
+    The result is called as `model` is, without gradients. `dynamic_shapes` is as for `torch.export.export`.
+    With `weights`, the parameters and buffers that the program only reads are compiled in; without, each call
+    reads them from `model`. `save` names a folder for the trace, the weights and the library.
+    """
+    from ._exporting import export_and_load
+    from ._options import Options
+
+    return export_and_load(
+        model, (args, kwargs or {}), dynamic_shapes, Options(flags, threads), weights, save
+    )
+
+
+def register_backend() -> None:
+    """Makes `torch.compile(model, backend="thunderc")` work where this package is not installed."""
+    from ._backend import register
+
+    register()
+
+
+def thunder_executor(*, flags: Sequence[str] = (), threads: int = 0, fallback: bool = True) -> Any:
+    """Returns an executor for `thunder.jit(function, executors=[...])`.
+
+    Without `fallback`, an operation that would run in eager PyTorch raises CompileError.
+    """
+    from ._options import Options
+    from ._thunder import Executor
+
+    return Executor(Options(flags, threads, fallback))

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 _KINDS = {"bfloat": "BF", "float": "F", "uint": "U", "int": "I", "complex": "C", "bool": "BOOL"}
 
 
-def _write_safetensors(tensors: dict[str, Tensor], path: Path) -> None:
+def write_safetensors(tensors: dict[str, Tensor], path: Path) -> None:
     """Unlike the safetensors package, this takes tensors that share memory, as tied weights do."""
     import torch
 
@@ -52,7 +52,5 @@ def save(program: ExportedProgram, folder: str | os.PathLike[str]) -> tuple[Path
     trace.write_text(print_graph(program.graph_module), encoding="utf-8")
     state = {**program.state_dict, **program.constants}
     inputs = program.graph_signature.input_specs
-    _write_safetensors(
-        {spec.arg.name: state[spec.target] for spec in inputs if spec.target in state}, weights
-    )
+    write_safetensors({spec.arg.name: state[spec.target] for spec in inputs if spec.target in state}, weights)
     return trace, weights

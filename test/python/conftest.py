@@ -30,3 +30,16 @@ def library_of(tmp_path_factory, pytestconfig):
         return path
 
     return build
+
+
+@pytest.fixture
+def compilations(tmp_path, monkeypatch):
+    """Gives the test an empty cache of libraries. Returns a function that counts the compiler's runs."""
+    compiler, log = tmp_path / "counting", tmp_path / "runs"
+    compiler.write_text(f'#!/bin/sh\necho >> "{log}"\nexec "{ROOT}/build/bin/thunderc" "$@"\n')
+    compiler.chmod(0o700)
+    log.touch()
+    monkeypatch.setenv("THUNDERC", str(compiler))
+    monkeypatch.setenv("THUNDERC_CACHE_DIR", str(tmp_path / "cache"))
+    monkeypatch.delenv("THUNDERC_CACHE_MB", raising=False)
+    return lambda: log.stat().st_size

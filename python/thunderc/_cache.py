@@ -1,0 +1,179 @@
+"""Compiled libraries on disk, shared by all of a user's processes.
+
+An entry is one file, named after its key: a library or the text of a refusal, and then a digest of both. It
+is made in a scratch folder and renamed into place. Whoever reads, makes or removes an entry or a scratch
+folder holds the lock for the start of its name, which the kernel releases however the process ends.
+"""
+
+import contextlib
+import fcntl
+import functools
+import hashlib
+import itertools
+import json
+import os
+import platform
+import re
+import shutil
+import tempfile
+import warnings
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from ._compiler import Refusal, find_compiler, run_compiler
+from ._native import Function
+
+_FORMAT = 1
+_DEFAULT_MEGABYTES = 2000
+_DIGEST_BYTES = 32
+_LOCK_DIGITS = 2
+_ENTRY = re.compile(r"[0-9a-f]{64}(\.\w+\.scratch)?")
+_CPU_FIELDS = {"vendor_id", "cpu family", "model", "stepping", "flags", "CPU part", "Features"}
+
+
+def _limit() -> int:
+    text = os.environ.get("THUNDERC_CACHE_MB") or str(_DEFAULT_MEGABYTES)
+    if not re.fullmatch(r"\d+(\.\d+)?", text):
+        raise ValueError(f"THUNDERC_CACHE_MB is {text!r}, expected a number of megabytes")
+    return int(float(text) * 1e6)
+
+
+def _open_folder() -> Path | None:
+    """None if the cache cannot be used. Its entries are code, so nobody else may have had a hand in them."""
+    home = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
+    folder = Path(os.environ.get("THUNDERC_CACHE_DIR") or Path(home, "thunderc"), "libraries").absolute()
+    try:
+        folder.mkdir(0o700, parents=True, exist_ok=True)
+        status = folder.stat()
+        if status.st_uid != os.geteuid() or status.st_mode & 0o077:
+            raise PermissionError("it is not private to this user")
+        (folder / "locks").mkdir(0o700, exist_ok=True)
+        with _locked(folder, "probe"):
+            return folder
+    except OSError as error:
+        warnings.warn(f"thunderc does not use its cache in {folder}: {error}", stacklevel=1)
+        return None
+
+
+@contextlib.contextmanager
+def _locked(folder: Path, name: str, flags: int = 0) -> Iterator[None]:
+    with (folder / "locks" / name[:_LOCK_DIGITS]).open("ab") as file:
+        fcntl.flock(file, fcntl.LOCK_EX | flags)
+        try:
+            yield
+        finally:
+            # Closing is not enough if the process has forked meanwhile.
+            fcntl.flock(file, fcntl.LOCK_UN)
+
+
+def _digest(path: Path, key: str = "", omit: int = 0) -> bytes:
+    """Of `key`, and of the file but for its last `omit` bytes."""
+    digest, left = hashlib.sha256(key.encode()), path.stat().st_size - omit
+    with path.open("rb") as file:
+        while left > 0 and (block := file.read(min(left, 1 << 20))):
+            digest.update(block)
+            left -= len(block)
+    return digest.digest()
+
+
+@functools.cache
+def _describe_cpu() -> list[str]:
+    try:
+        with open("/proc/cpuinfo", encoding="utf-8") as file:
+            first = itertools.takewhile(str.strip, file)
+            return [line for line in first if line.partition(":")[0].strip() in _CPU_FIELDS]
+    except OSError:
+        return [platform.node()]
+
+
+def _identify(program: str) -> tuple[str, int, int]:
+    status = os.stat(program)
+    return os.path.realpath(program), status.st_size, status.st_mtime_ns
+
+
+def _key(trace: str, flags: Sequence[str]) -> str:
+    words = [word for flag in flags for word in (flag.split("=", 1) if flag.startswith("--") else [flag])]
+    if "--external-weights" in words:
+        raise ValueError("--external-weights makes two files; use the command line for that")
+    for position, (option, value) in enumerate(itertools.pairwise(list(words)), 1):
+        if option == "--weights":
+            words[position] = _digest(Path(value)).hex()
+    toolkit = [os.environ.get("CUDA_HOME"), os.environ.get("CUDA_PATH")] if "cuda" in words else []
+    parts = [_FORMAT, _identify(find_compiler()), _describe_cpu(), toolkit, words, trace]
+    return hashlib.sha256(json.dumps(parts).encode()).hexdigest()
+
+
+def _is_intact(entry: Path) -> bool:
+    try:
+        with entry.open("rb") as file:
+            file.seek(-_DIGEST_BYTES, os.SEEK_END)
+            return file.read() == _digest(entry, entry.name, _DIGEST_BYTES)
+    except OSError:
+        return False
+
+
+def _build(entry: Path, trace: str, flags: Sequence[str]) -> None:
+    with tempfile.TemporaryDirectory(".scratch", f"{entry.name}.", entry.parent) as scratch:
+        made = Path(scratch, "library.so")
+        try:
+            run_compiler(trace, made, flags)
+        except Refusal as refusal:
+            if not refusal.places:
+                # The trace may not be to blame, so this may not happen again.
+                raise
+            made.write_text(str(refusal), encoding="utf-8")
+        digest = _digest(made, entry.name)
+        with made.open("ab") as file:
+            file.write(digest)
+        made.replace(entry)
+
+
+def _read(entry: Path, threads: int, copy: Path | None) -> Function:
+    with entry.open("rb") as file:
+        if file.read(4) != b"\x7fELF":
+            raise Refusal(entry.read_bytes()[:-_DIGEST_BYTES].decode())
+    if copy:
+        # A library that is in use must be replaced, not overwritten.
+        with tempfile.TemporaryDirectory(dir=copy.parent) as scratch:
+            made = Path(shutil.copy(entry, scratch))
+            os.truncate(made, made.stat().st_size - _DIGEST_BYTES)
+            made.replace(copy)
+    return Function(entry, threads)
+
+
+def _trim(folder: Path, limit: int) -> None:
+    """Removes what killed processes left behind, and the entries that have gone unused for longest."""
+    found = []
+    for path in folder.iterdir():
+        with contextlib.suppress(FileNotFoundError):
+            if _ENTRY.fullmatch(path.name):
+                found.append((path.stat(), path))
+    for status, path in sorted(found, key=lambda each: -each[0].st_mtime_ns):
+        if not path.suffix and status.st_size <= limit:
+            limit -= status.st_size
+            continue
+        with contextlib.suppress(OSError), _locked(folder, path.name, fcntl.LOCK_NB):
+            if path.suffix:
+                shutil.rmtree(path)
+            else:
+                path.unlink()
+
+
+def load_cached(
+    trace: str, flags: Sequence[str] = (), threads: int = 0, copy: Path | None = None
+) -> Function:
+    """Loads the library of a trace, and compiles it first unless the cache has it. `copy` gets its file."""
+    key, limit = _key(trace, flags), _limit()
+    with contextlib.ExitStack() as stack:
+        folder = _open_folder() if limit else None
+        if folder is None:
+            entry = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="thunderc-")), key)
+            _build(entry, trace, flags)
+            return _read(entry, threads, copy)
+        entry = folder / key
+        with _locked(folder, key):
+            if not _is_intact(entry):
+                stack.callback(_trim, folder, limit)
+                _build(entry, trace, flags)
+            os.utime(entry)
+            return _read(entry, threads, copy)

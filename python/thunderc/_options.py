@@ -1,0 +1,36 @@
+"""What a user may choose, whichever way a program comes from PyTorch."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import torch
+
+from ._errors import CompileError
+from ._fallbacks import Fallback, note
+
+
+@dataclass(frozen=True)
+class Options:
+    flags: Sequence[str] = ()
+    threads: int = 0
+    fallback: bool = True
+
+    def __post_init__(self) -> None:
+        if isinstance(self.flags, str):
+            raise TypeError(f"flags is a string, expected a list such as {self.flags.split()}")
+
+    def flags_for(self, device: torch.device) -> list[str]:
+        """The user's flags, and those that follow from the device unless the user gave them."""
+        implied = []
+        if device.type == "cuda":
+            major, minor = torch.cuda.get_device_capability(device)
+            implied = ["--target=cuda", f"--gpu-arch=sm_{major}{minor}"]
+            if torch.backends.cuda.matmul.fp32_precision == "tf32":
+                implied.append("--allow-tf32")
+        given = {flag.partition("=")[0] for flag in self.flags}
+        return [*self.flags, *(flag for flag in implied if flag.partition("=")[0] not in given)]
+
+    def fall_back(self, fallback: Fallback) -> None:
+        if not self.fallback:
+            raise CompileError(f"fallback is off, but {fallback}")
+        note(fallback)

@@ -1,0 +1,110 @@
+"""The cache of libraries on disk."""
+
+import os
+import signal
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy
+import pytest
+import thunderc
+from thunderc import _cache
+from thunderc._cache import load_cached
+
+
+def trace(number, operation="add"):
+    return (
+        'class GraphModule(torch.nn.Module):\n    def forward(self, x: "f32[2]"):\n'
+        f"        y = torch.ops.aten.{operation}(x, {number})\n        return y\n"
+    )
+
+
+def works(number, *flags):
+    return list(load_cached(trace(number), flags)(numpy.zeros(2, "float32"))) == [number] * 2
+
+
+@pytest.fixture
+def folder(compilations):
+    return Path(os.environ["THUNDERC_CACHE_DIR"], "libraries")
+
+
+def entries(folder):
+    return [path for path in folder.iterdir() if path.name != "locks"]
+
+
+def test_the_key(compilations, monkeypatch):
+    assert works(1) and works(1) and compilations() == 1
+    assert works(2) and works(1, "-O0") and compilations() == 3
+    monkeypatch.setattr(_cache, "_describe_cpu", lambda: ["another"])
+    assert works(1) and compilations() == 4
+    os.utime(os.environ["THUNDERC"], (1, 1))
+    assert works(1) and compilations() == 5
+
+
+def test_refusals_are_kept_but_not_other_failures(compilations):
+    for _ in range(2):
+        with pytest.raises(thunderc.CompileError, match="unsupported operation"):
+            load_cached(trace(1, "nonsense"))
+        with pytest.raises(thunderc.CompileError, match="abacus"):
+            works(1, "--cpu=abacus")
+    assert compilations() == 3
+    with pytest.raises(ValueError, match="two files"):
+        works(1, "--external-weights")
+
+
+def test_damaged_entries_are_built_again(folder, compilations):
+    assert works(2)
+    other = entries(folder)[0].read_bytes()
+    entries(folder)[0].unlink()
+    assert works(1)
+    (entry,) = entries(folder)
+    whole = entry.read_bytes()
+    for damaged in (b"", whole[:-100], whole[:5000] + bytes([whole[5000] ^ 1]) + whole[5001:], other):
+        entry.unlink()
+        entry.write_bytes(damaged)
+        assert works(1) and entry.read_bytes() == whole
+    assert compilations() == 6
+
+
+def test_the_least_recently_used_go_first(folder, compilations, monkeypatch):
+    assert works(1)
+    monkeypatch.setenv("THUNDERC_CACHE_MB", str(2.5 * entries(folder)[0].stat().st_size / 1e6))
+    assert works(2)
+    for entry in entries(folder):
+        os.utime(entry, (1, 1))
+    assert works(1) and works(3) and works(1)
+    assert len(entries(folder)) == 2 and compilations() == 3
+    monkeypatch.setenv("THUNDERC_CACHE_MB", "0.001")
+    assert works(4) and entries(folder) == []
+    monkeypatch.setenv("THUNDERC_CACHE_MB", "0")
+    assert works(4) and entries(folder) == []
+    monkeypatch.setenv("THUNDERC_CACHE_MB", "lots")
+    with pytest.raises(ValueError, match="expected a number of megabytes"):
+        works(4)
+
+
+def test_a_folder_that_others_can_reach_is_not_used(folder, compilations):
+    assert works(1) and folder.stat().st_mode & 0o777 == 0o700
+    folder.chmod(0o777)
+    with pytest.warns(UserWarning, match="not private"):
+        assert works(1) and compilations() == 2
+
+
+def test_concurrent_writers_compile_once(compilations):
+    with ThreadPoolExecutor(6) as pool:
+        assert all(pool.map(works, [1, 2] * 3))
+    assert compilations() == 2
+
+
+def test_a_killed_writer_leaves_nothing_in_the_way(folder, tmp_path):
+    killer = tmp_path / "killer"
+    killer.write_text('#!/bin/sh\necho half > "$3"\nkill -9 $PPID\n')
+    killer.chmod(0o700)
+    code = f"from thunderc._cache import load_cached; load_cached({trace(1)!r})"
+    environment = {**os.environ, "THUNDERC": str(killer), "PYTHONPATH": os.pathsep.join(sys.path)}
+    assert subprocess.run([sys.executable, "-c", code], env=environment).returncode == -signal.SIGKILL
+    assert [path.suffix for path in entries(folder)] == [".scratch"]
+    assert works(1)
+    assert [path.suffix for path in entries(folder)] == [""]
