@@ -74,6 +74,10 @@ Statement guard(StringRef relation, Node a, Node b, bool holds,
                               {.loc = loc, .literal = holds}}}};
 }
 
+Node named(StringRef name, llvm::SMLoc loc) {
+  return {.kind = Node::Kind::Name, .loc = loc, .name = name.str()};
+}
+
 /// A parameter becomes a constant, which is checked with the other arguments.
 void fix(syntax::Graph &graph, StringRef name, const Node::Literal &value,
          llvm::SMLoc loc, Statements &guards) {
@@ -84,9 +88,8 @@ void fix(syntax::Graph &graph, StringRef name, const Node::Literal &value,
   if (parameter != graph.parameters.end() && parameter->type.constant == value)
     parameter->type.kind = TypeKind::Constant;
   else
-    guards.push_back(
-        guard("eq", {.kind = Node::Kind::Name, .loc = loc, .name = name.str()},
-              {.loc = loc, .literal = value}, true, loc));
+    guards.push_back(guard("eq", named(name, loc),
+                           {.loc = loc, .literal = value}, true, loc));
 }
 
 /// Takes `used` from the names that are needed after `body` to those that are
@@ -131,6 +134,7 @@ public:
         if (examples.contains(parameter.name) &&
             !mentioned.contains(parameter.name))
           parameter.type.kind = TypeKind::Constant;
+    defineSizesIn(graph.body, graph.parameters);
     rewrite(graph.body, nullptr);
     llvm::StringSet<> used;
     collectNames(graph.result, used);
@@ -138,6 +142,44 @@ public:
   }
 
 private:
+  /// Types name sizes that no line which runs need define. This defines each,
+  /// after the first tensor that has it.
+  void defineSizes(ArrayRef<syntax::Binding> bindings, Statements &body) {
+    for (const syntax::Binding &binding : bindings)
+      defined.insert(binding.name);
+    for (const syntax::Binding &tensor : bindings) {
+      Statement shape{.unpacks = true,
+                      .value = {.kind = Node::Kind::Call,
+                                .loc = tensor.loc,
+                                .name = "prims.shape",
+                                .items = {named(tensor.name, tensor.loc)}}};
+      bool isNeeded = false;
+      for (const std::string &size : tensor.type.sizeTexts) {
+        bool isNew = mentioned.contains(size) && defined.insert(size).second;
+        shape.targets.push_back({isNew ? size : "_", tensor.loc});
+        isNeeded |= isNew;
+      }
+      if (isNeeded && tensor.type.kind == TypeKind::SymbolicTensor &&
+          tensor.name != "_")
+        body.push_back(std::move(shape));
+    }
+  }
+
+  void defineSizesIn(Statements &body,
+                     ArrayRef<syntax::Binding> parameters = {}) {
+    Statements result;
+    defineSizes(parameters, result);
+    for (Statement &statement : body) {
+      if (!statement.decomposition.empty() &&
+          !Callee(statement.value.name).overridesDecomposition())
+        defineSizesIn(statement.decomposition);
+      std::vector<syntax::Binding> targets = statement.targets;
+      result.push_back(std::move(statement));
+      defineSizes(targets, result);
+    }
+    body = std::move(result);
+  }
+
   void rewrite(Statements &body, Statement *parent) {
     Statements result;
     bool reshapes = llvm::any_of(body, [](const Statement &each) {
@@ -303,6 +345,7 @@ private:
   llvm::StringMap<std::vector<std::string>> shapes;
   /// The names that any line uses, those of sizes, and those that were 1.
   llvm::StringSet<> mentioned, sizes, ones;
+  llvm::StringSet<> defined;
 };
 
 bool fixNumbersOfCall(syntax::Graph &graph, Statements &body, llvm::SMLoc loc,

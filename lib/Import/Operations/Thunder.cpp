@@ -99,7 +99,11 @@ static void addThunderViews(Table &table) {
   table.view("thunder.transpose(Tensor a, int[] permutation)",
              [](Tensor x, Ints dims) { return x.permute(dims); });
   table.view("thunder.squeeze(Tensor a, int[] dims)", [](Tensor x, Ints dims) {
-    return builder().squeeze(x, wrapDims(dims, x.rank()));
+    Exprs sizes(x.shape());
+    for (int64_t dim : wrapDims(dims, x.rank()))
+      if (demandEqual(sizes[dim], 1))
+        sizes[dim] = 1;
+    return builder().squeeze(withSizes(x, sizes), wrapDims(dims, x.rank()));
   });
   table.view(
       "thunder.slice_prim(Tensor a, SymInt[] start_indices, SymInt[] "
