@@ -383,7 +383,7 @@ std::string Record::text() const {
   std::string result;
   for (const Line &line : lines) {
     for (const Token &token : line.tokens)
-      (result += token.kind).append(token.text) += '\t';
+      (result += char(token.kind)).append(token.text) += '\t';
     result += '\n';
   }
   return result;

@@ -31,7 +31,7 @@ class KnownValues:
 
     def _run(self, step: Any) -> None:
         op, operands = step.operator, (step.args, step.kwargs)
-        keys = [leaf for leaf in pytree.tree_leaves(operands) if isinstance(leaf, self._key_type)]
+        keys: list[Any] = [leaf for leaf in pytree.tree_leaves(operands) if isinstance(leaf, self._key_type)]
         if op is torch.ops.aten.lift_fresh.default and keys[0].literal is not None:
             self._values[step.result] = keys[0].literal.clone()
         elif torch.Tag.nondeterministic_seeded not in op.tags and all(key in self._values for key in keys):

@@ -159,7 +159,7 @@ class _Recorder(DryRun):
 
         op = aten.clone.default if is_literal else func
         known = self._known.get(operands[0][0]) if func is aten._local_scalar_dense.default else None
-        inferred = self._infer(op, operands) if known is None else known.item()
+        inferred: Any = self._infer(op, operands) if known is None else known.item()
         recorded = result = inferred
         if not isinstance(inferred, (int, float, complex)):
             recorded, result = self._add_node(op, given, operands, inferred)

@@ -66,7 +66,7 @@ class Shadow(torch.Tensor):
         return shadow
 
     @classmethod
-    def __torch_dispatch__(cls, *_: Any, **__: Any) -> Any:  # type: ignore[override]
+    def __torch_dispatch__(cls, *_: Any, **__: Any) -> Any:
         raise escaped()
 
     def __repr__(self) -> str:  # type: ignore[override]
@@ -148,7 +148,6 @@ class _HiddenValues(TorchFunctionMode):
     OF_VENDORS = frozenset(["lstm", "gru", "rnn_tanh", "rnn_relu", "batch_norm", "instance_norm"])
 
     def __init__(self, run: "DryRun") -> None:
-        super().__init__()
         self._run = run
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
@@ -167,7 +166,7 @@ class DryRun(TorchDispatchMode):
     """Sees each operation in place of PyTorch's kernels, even those on real tensors: nothing is written."""
 
     def __init__(self) -> None:
-        super().__init__()
+        super().__init__()  # type: ignore[no-untyped-call]
         self._failure: Exception | None = None
 
     @staticmethod

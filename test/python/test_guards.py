@@ -9,6 +9,7 @@ import thunderc
 import torch
 from conftest import ROOT
 from prologues import functions
+from test_weights import encode
 from torch.testing import assert_close
 
 
@@ -67,6 +68,15 @@ def test_a_module_is_written_only_if_its_guards_hold(traced):
     with fails("fn.layers.0.weight: requires_grad is False, expected True"):
         library.bind(module.eval().requires_grad_(False))(x)
     assert_close(module.total, eager.total)
+
+
+def test_captured_weights_are_compiled_in(traced, tmp_path):
+    (weights := tmp_path / "w.safetensors").write_bytes(encode({"layers.0.weight": torch.eye(3)}))
+    library, module, (x,), _ = traced(functions.module, ["--weights", weights])
+    eager = copy.deepcopy(module)
+    eager.layers[0].weight.data = torch.eye(3)
+    assert "fn.layers.0.weight" not in library.captures
+    assert_close(library.bind(module)(x), eager(x))
 
 
 def test_nested_and_keyword_arguments(traced):
