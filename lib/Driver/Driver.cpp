@@ -82,7 +82,8 @@ static void addPasses(Pipeline &pipeline, Level level, const Options &options,
       passes.addPass(kernel::createFuseKernels());
     }
     if (optimize && !options.gpu) {
-      passes.addPass(kernel::createWinograd());
+      if (options.winograd)
+        passes.addPass(kernel::createWinograd());
       passes.addPass(kernel::createPackPanels());
       passes.addPass(kernel::createUnrollWindows());
     }

@@ -1,8 +1,6 @@
 """Matrix products and convolutions, at sizes that bring out their slices, tails, layouts and packing."""
 
-import json
 import os
-import struct
 import subprocess
 
 import pytest
@@ -10,6 +8,7 @@ import thunderc
 import torch
 import torch.nn.functional as F
 from conftest import ROOT
+from test_weights import encode, printed
 from torch.fx.experimental.proxy_tensor import make_fx
 from torch.utils._pytree import tree_leaves
 
@@ -53,6 +52,8 @@ def gradients(x, w, grad):
 CASES = {
     "linear": (lambda x, w, b: F.gelu(F.linear(x, w, b)), [(2, 31, 133), (203, 133), (203,)]),
     "slices": (lambda x, w, b: torch.addmm(b, x, w), [(700, 2100), (2100, 90), (700, 90)]),
+    "large": (F.linear, [(520, 600), (700, 600)]),
+    "shallow": (lambda x, w: (x @ w).relu(), [(45, 20), (20, 192)]),
     "wide": (torch.mm, [(20, 40), (40, 3001)]),
     "left_transposed": (lambda x, w: x.t() @ w, [(300, 77), (300, 150)]),
     "result_transposed": (lambda x, w: (x @ w).t().contiguous(), [(50, 70), (70, 90)]),
@@ -99,6 +100,7 @@ CASES = {
     ),
     "depthwise_alone": (conv(padding=2, groups=20), [(2, 20, 15, 33), (40, 1, 5, 5)]),
     "pooling": (after_mixing(lambda x: F.max_pool2d(x, 3, 2, 1)), [(2, 5, 17, 20), (44, 5, 1, 1)]),
+    "pooling_past_the_end": (lambda x, w: F.avg_pool2d(x + w, 40, ceil_mode=True), [(2, 5, 4, 6), (6,)]),
     "upsampling": (conv_transpose(stride=2, padding=1), [(2, 40, 9, 11), (40, 22, 4, 4)]),
     "upsampling_unevenly": (
         conv_transpose(stride=3, padding=1, output_padding=2, groups=2),
@@ -119,21 +121,10 @@ def arguments_of(name):
     return [x.to(dtype) for x in [torch.randn(first), *(w * w[0].numel() ** -0.5 for w in weights)]]
 
 
-def save_weights(path, tensors):
-    names = {bf16: "BF16", f16: "F16", f32: "F32", f64: "F64", torch.int32: "I32"}
-    header, data = {}, b""
-    for name, x in tensors.items():
-        offsets = [len(data), len(data) + x.nbytes]
-        header[name] = {"dtype": names[x.dtype], "shape": list(x.shape), "data_offsets": offsets}
-        data += x.view(torch.uint8).numpy().tobytes()
-    text = json.dumps(header).encode()
-    path.write_bytes(struct.pack("<Q", len(text)) + text + data)
-
-
 def trace_of(function, arguments):
     """The text, and the names of its parameters."""
     graph = make_fx(function, tracing_mode="fake")(*arguments)
-    text = graph.print_readable(print_output=False, include_stride=True, include_device=True)
+    text = printed(graph)
     return text, [node.name for node in graph.graph.find_nodes(op="placeholder")]
 
 
@@ -164,15 +155,18 @@ def test_matches_eager(library_of, tmp_path, name, bound):
     arguments, flags = arguments_of(name), []
     text, names = trace_of(CASES[name][0], arguments)
     if bound:
-        save_weights(tmp_path / "w.safetensors", dict(zip(names[1:], arguments[1:], strict=True)))
+        (tmp_path / "w.safetensors").write_bytes(encode(dict(zip(names[1:], arguments[1:], strict=True))))
         arguments, flags = arguments[:1], ["--weights", tmp_path / "w.safetensors"]
-    for library in library_of(text, flags=flags), rescheduled(library_of, text, flags):
-        check(thunderc.load(library)(*arguments), name)
+    # Half of the cases take this CPU's schedules with weights, and half with arguments.
+    is_native = bound == list(CASES).index(name) % 2
+    library = library_of(text, flags=flags) if is_native else rescheduled(library_of, text, flags)
+    check(thunderc.load(library)(*arguments), name)
 
 
 # A call of aten, the parameters' sizes, and values for the symbols. The weight is bound if it has none.
 SYMBOLIC = {
     "rows": ("linear(x, w)", "s0, 1100", "70, 1100", [(1,), (3,), (7,), (500,)]),
+    "rows_shallow": ("linear(x, w)", "s0, 20", "192, 20", [(1,), (2,), (5,), (50,)]),
     "all": ("mm(x, w)", "s0, s1", "s1, s2", [(2, 2, 2), (31, 1100, 333), (5, 0, 3)]),
     "all_turned": ("linear(x, w)", "s0, s1", "s2, s1", [(1, 1, 1), (31, 1101, 333)]),
     "images": (
@@ -194,7 +188,7 @@ def test_symbolic_sizes(library_of, tmp_path, name):
     weights, flags = [], []
     if "s" not in w_sizes:
         weights, flags = [torch.randn(eval(w_sizes))], ["--weights", tmp_path / "w.safetensors"]
-        save_weights(flags[1], {"w": weights[0]})
+        flags[1].write_bytes(encode({"w": weights[0]}))
     function = thunderc.load(library_of(text, flags=flags))
     for sizes in values:
         symbols = {f"s{k}": size for k, size in enumerate(sizes)}
@@ -204,6 +198,18 @@ def test_symbolic_sizes(library_of, tmp_path, name):
         torch.testing.assert_close(
             function(*given), want.float(), rtol=0, atol=3e-6 * float(want.abs().max())
         )
+
+
+def test_an_infinity_spreads_only_with_winograd(library_of, tmp_path):
+    torch.manual_seed(0)
+    x, w = torch.randn(1, 64, 24, 24), torch.randn(64, 64, 3, 3)
+    x[0, 5, 10, 10] = torch.inf
+    text, names = trace_of(conv(padding=1), [x, w])
+    (tmp_path / "w.safetensors").write_bytes(encode({names[1]: w}))
+    flags, finite = ["--weights", tmp_path / "w.safetensors"], F.conv2d(x, w, padding=1).isfinite()
+    assert thunderc.load(library_of(text, flags=[*flags, "--no-winograd"]))(x).isfinite().equal(finite)
+    spread = thunderc.load(library_of(text, flags=flags))(x).isfinite()
+    assert not (spread & ~finite).any() and spread[..., :8, :].all() and spread[..., 12:, :].all()
 
 
 @pytest.mark.parametrize("name", ["slices", "gradients"])

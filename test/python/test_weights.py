@@ -17,7 +17,9 @@ from torch.fx.experimental.proxy_tensor import make_fx
 DTYPES = {
     torch.bool: "BOOL",
     torch.int8: "I8",
+    torch.int32: "I32",
     torch.int64: "I64",
+    torch.float16: "F16",
     torch.bfloat16: "BF16",
     torch.float32: "F32",
     torch.float64: "F64",

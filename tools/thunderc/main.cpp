@@ -191,6 +191,8 @@ int main(int argc, char **argv) try {
                  "Which program to compile, if the file has several")
       ->check(CLI::PositiveNumber)
       ->option_text("N");
+  app.add_flag("!--no-winograd", options.winograd,
+               "Compute every convolution directly");
   app.add_option("-O", optimization,
                  "-O0 neither fuses nor simplifies: the reference\nfor a "
                  "result in doubt")

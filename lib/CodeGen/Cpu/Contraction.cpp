@@ -16,12 +16,19 @@
 
 #include "Cpu/Tiles.h"
 
+#include <numeric>
+
 using namespace thunderc;
 using namespace thunderc::codegen;
 using namespace thunderc::kernel;
 
 /// The stack for sums that wait for their next slice of terms.
 static constexpr int64_t waitingBytes = 128 << 10;
+/// Sums of few terms feel their trip to the stack. They are spared it if the
+/// code that follows is short enough to repeat for each register.
+static constexpr int64_t deepestDirect = 192, mostDirectCost = 16;
+/// Longer code overlaps its own latencies, and would spill.
+static constexpr int64_t mostAbreastCost = 80;
 
 namespace {
 class Contraction : Tiles {
@@ -37,6 +44,8 @@ private:
   /// Adds a slice's products to the sums of the `count` rows from `firstRow`.
   void multiply(const Point &point, const Block &block, const Expr &firstRow,
                 const Expr &count, const Expr &place, const Lookahead &ahead);
+  void finishTile(Point point, const Expr &panel, ArrayRef<Bindings> rows,
+                  const Expr &count, ArrayRef<Value> tile);
   void finishRow(const Point &row, const Block &block, const Expr &place);
   /// A row of the sums has a vector for each step of a block's columns.
   Value slotOf(const Point &point, const Expr &row, const Expr &step) {
@@ -44,6 +53,10 @@ private:
   }
 
   Expr rowCount, tiles;
+  /// Whether the rest of the nest takes the sums from their registers.
+  bool isDirect;
+  /// If not, the vectors that it works on at once, which hides their latency.
+  int64_t abreast = 1;
   /// The heights that have code, lowest first.
   SmallVector<int64_t> heights;
   /// How many tiles go through the slices together.
@@ -63,6 +76,18 @@ Contraction::Contraction(CpuKernel &k)
   else
     heights = {1, (height + 1) / 2, height};
   heights.erase(llvm::unique(heights), heights.end());
+
+  int64_t rest = 0;
+  for (Operation &op : *k.nest.body)
+    if ((k.nest.axesOf(&op) & k.nest.reducedAxes()) == 0)
+      rest += costOf(&op);
+  bool isWhole = provablyDivides(lanes * vectors, k.nest.extents[product.axis]);
+  isDirect = isWhole && slices == 1 && depth <= deepestDirect &&
+             rest <= mostDirectCost && product.rights.size() == 1;
+  if (isDirect)
+    return;
+  if (isWhole && rest <= mostAbreastCost)
+    abreast = std::gcd(vectors, 4);
 
   int64_t slots = heights.back() * panelsPerBlock * vectors;
   if (slices != 1)
@@ -84,6 +109,8 @@ void Contraction::multiply(const Point &point, const Block &block,
     bool isStub = !rowCount.isConstant() && std::ssize(rows) < heights.back();
     Values tile =
         multiplyTile(at, block, rows, panel, sum, isStub ? lookAlong() : ahead);
+    if (isDirect)
+      return finishTile(at, block.firstPanel + panel, rows, count, tile);
     Values slots;
     for (int64_t row = 0; row < std::ssize(rows); ++row)
       for (int64_t vector = 0; vector < vectors; ++vector)
@@ -118,7 +145,7 @@ void Contraction::multiply(const Point &point, const Block &block,
       }
       repeat(tile, 0, block.panels, panelsPerBlock,
              [&](const Point &at, const Expr &panel) {
-               for (size_t sum = 0; sum < sums.size(); ++sum)
+               for (size_t sum = 0; sum < product.rights.size(); ++sum)
                  multiplyPanel(at, panel, rows, sum);
              });
     });
@@ -126,16 +153,49 @@ void Contraction::multiply(const Point &point, const Block &block,
   }
 }
 
+void Contraction::finishTile(Point point, const Expr &panel,
+                             ArrayRef<Bindings> rows, const Expr &count,
+                             ArrayRef<Value> tile) {
+  SmallVector<Point, 0> columns;
+  for (int64_t vector = 0; vector < vectors; ++vector) {
+    bind(point, product.axis, (panel * vectors + vector) * lanes, lanes);
+    columns.push_back(point);
+  }
+  for (int64_t row = 0; row < std::ssize(rows); ++row)
+    when(point, rowCount.isConstant() ? 0 : count - row - 1, [&] {
+      for (auto [vector, at] : llvm::enumerate(columns)) {
+        for (int64_t axis : product.rows)
+          at.axes[axis] = rows[row][axis];
+        k.body.define(ReduceOp(k.nest.reductions.front()), at,
+                      tile[row * vectors + vector]);
+        k.body.store(k.nest.stores, at);
+      }
+    });
+}
+
 void Contraction::finishRow(const Point &row, const Block &block,
                             const Expr &place) {
-  k.loops.loop(withinColumns(row, block), product.axis, [&](const Point &at) {
-    Value slot = slotOf(
-        at, place, at.axes[product.axis].step - block.firstPanel * vectors);
+  auto finish = [&](const Point &at, const Expr &step) {
     for (auto [dot, sum] : llvm::zip_equal(k.nest.reductions, sums))
-      k.body.define(ReduceOp(dot), at,
-                    k.elements.fromStorage(
-                        sum.load(k.b, slot, at.vector().lanes), dtype));
+      k.body.define(
+          ReduceOp(dot), at,
+          k.elements.fromStorage(
+              sum.load(k.b, slotOf(at, place, step), at.vector().lanes),
+              dtype));
     k.body.store(k.nest.stores, at);
+  };
+  int64_t steps = panelsPerBlock * vectors / abreast;
+  if (abreast > 1)
+    return repeat(row, 0, block.panels * (vectors / abreast), steps,
+                  [&](Point at, const Expr &number) {
+                    Expr step = number * abreast;
+                    bind(at, product.axis,
+                         (block.firstPanel * vectors + step) * lanes,
+                         abreast * lanes);
+                    finish(at, step);
+                  });
+  k.loops.loop(withinColumns(row, block), product.axis, [&](const Point &at) {
+    finish(at, at.axes[product.axis].step - block.firstPanel * vectors);
   });
 }
 
@@ -158,6 +218,8 @@ void Contraction::emitTiles(Point point, const Expr &columns, const Expr &first,
       Expr place = slices == 1 ? 0 : (number - first) * height;
       ahead.turn = number - first;
       multiply(tile, block, firstRow, count, place, ahead);
+      if (isDirect)
+        return;
       when(tile, slice + 1 - slices, [&] {
         repeat(tile, 0, count, height, [&](Point row, const Expr &offset) {
           unflatten(row, product.rows, firstRow + offset);

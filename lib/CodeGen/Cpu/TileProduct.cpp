@@ -18,7 +18,7 @@ namespace LLVM = mlir::LLVM;
 /// The steps in one turn of the loop, and the longest run that needs no loop.
 static constexpr int64_t unrolled = 4, longestUnrolled = 7;
 /// How far ahead to fetch an operand that is read once: memory's latency.
-static constexpr int64_t streamAheadBytes = 2048;
+static constexpr int64_t streamAheadBytes = 4096;
 
 static Value advance(Builder &b, Value base, mlir::Type element, Value offset) {
   return LLVM::GEPOp::create(b, base.getType(), element, base, offset);

@@ -66,6 +66,8 @@ protected:
   kernel::Product product;
   DType dtype;
   int64_t lanes, vectors, panelsPerBlock;
+  /// The most terms in a slice.
+  int64_t depth;
   Expr panels, slices;
 
 private:
@@ -101,10 +103,9 @@ private:
   Value findRun(const Point &row, const Run &run);
   Value multiplyAdd(Value left, Value right, Value sum);
 
-  /// Slices are cut at `product.terms[cut]`, every `span` positions, and have
-  /// up to `depth` terms.
+  /// Slices are cut at `product.terms[cut]`, every `span` positions.
   size_t cut;
-  int64_t span, depth;
+  int64_t span;
   /// The terms in one lane: two for pairs.
   int64_t least;
   /// The left operand, if rows go through pointers to it.

@@ -69,7 +69,7 @@ static Tensors maxPool(Tensor x, Exprs sizes, Ints strides, Exprs padding,
   Windows windows = poolingWindows(x, rank, sizes, strides, padding, dilations);
   Exprs counts = windows.counts(x.shape(), ceilMode);
   return maxima(x, rank, [&](const Tensor &y, const Tensor &fill) {
-    return windows.unfold(y, counts, fill);
+    return windows.within(y.shape()).unfold(y, counts, fill);
   });
 }
 
@@ -136,7 +136,8 @@ static Tensor averagePool(Tensor x, Exprs sizes, Ints strides, Exprs padding,
   requireKind(x.dtype(), x.dtype() == DType::I64 ? Reals : Floats);
   Windows windows = poolingWindows(x, rank, sizes, strides, padding, {1});
   Exprs counts = windows.counts(x.shape(), ceilMode);
-  Tensor sums = sum(windows.unfold(x.widen(), counts), dimRange(-rank, 0));
+  Tensor sums = sum(windows.within(x.shape()).unfold(x.widen(), counts),
+                    dimRange(-rank, 0));
   Tensor result =
       apply(Function::Div,
             {sums, divisors(windows, x, counts, countPadding, divisor)});

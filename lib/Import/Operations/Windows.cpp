@@ -44,6 +44,15 @@ Exprs Windows::counts(ArrayRef<Expr> shape, bool ceilMode) const {
   return result;
 }
 
+Windows Windows::within(ArrayRef<Expr> shape) const {
+  Windows cut = *this;
+  for (auto [window, size] : llvm::zip_equal(cut.list, shape.take_back(rank())))
+    if (Expr reach = ceilDiv(size + window.padding, window.dilation);
+        provablyLess(0, reach) && provablyLess(reach, window.size))
+      window.size = reach;
+  return cut;
+}
+
 Tensor Windows::unfold(const Tensor &x, ArrayRef<Expr> counts,
                        const Tensor &fill) const {
   int64_t first = x.rank() - rank();

@@ -31,6 +31,8 @@ public:
   /// How many windows fit along each of the last dimensions of `shape`. With
   /// `ceilMode` the last one may overhang.
   Exprs counts(ArrayRef<Expr> shape, bool ceilMode = false) const;
+  /// Without the elements that are past the input's end in every window.
+  Windows within(ArrayRef<Expr> shape) const;
 
   /// [..., input...] to [..., counts..., sizes...], with `fill` outside.
   Tensor unfold(const Tensor &x, ArrayRef<Expr> counts,

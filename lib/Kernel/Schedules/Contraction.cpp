@@ -18,8 +18,8 @@ using llvm::divideCeilSigned;
 static constexpr int64_t mostRows = 8;
 /// The terms that a tile adds up before it goes to its totals, as in a BLAS.
 static constexpr int64_t deepest = 1024;
-/// A block may be on the stack, and a tile's rows of its sums should be in L1.
-static constexpr int64_t mostBlockBytes = 256 << 10, widestBlockBytes = 2048;
+/// A staged block is on the stack, and a tile's rows of sums should be in L1.
+static constexpr int64_t mostStagedBytes = 144 << 10, widestBlockBytes = 2048;
 /// Each sum has its own copy of the tile's code.
 static constexpr size_t mostSums = 3;
 /// Choosing between an image and its padding takes a dozen scalar instructions
@@ -104,9 +104,13 @@ static Tiling chooseTile(const Product &product, const Machine &machine) {
   int64_t lanes = std::clamp<int64_t>(
       static_cast<int64_t>(llvm::bit_ceil<uint64_t>(columns)), 2,
       machine.vectorBytes / bytes);
-  // What one core gets from L2, and from further away, in bytes a cycle.
-  double rate =
-      bytesOf(product, product.rights.front()) <= machine.l2Bytes / 4 ? 40 : 8;
+  // The cycles for a byte, from L2 or from further away.
+  auto delay = [&](Value operand) {
+    return bytesOf(product, operand) <= machine.l2Bytes / 2 ? 1.0 / 40
+                                                            : 1.0 / 8;
+  };
+  double leftCycles = bytesOf(product, product.left) * delay(product.left);
+  double termDelay = lanes * bytes * delay(product.rights.front());
   bool isShared = nest.count(nest.allAxes()) >= 1 << 16;
 
   Tiling best{product, lanes, 1, 1, INFINITY};
@@ -119,11 +123,16 @@ static Tiling chooseTile(const Product &product, const Machine &machine) {
         static_cast<double>(divideCeilSigned(columns, vectors * lanes));
     double term = termCycles(static_cast<double>(rows) / tiles, vectors,
                              product.isDepthwise());
-    double cycles = panels * sizeOf(product, product.terms) *
-                    std::max(tiles * term, vectors * lanes * bytes / rate) *
-                    (isShared ? unevenness(panels * tiles) : 1);
+    double steps = panels * sizeOf(product, product.terms);
+    // Waiting for the operands and multiplying overlap, but not fully.
+    auto [shorter, longer] = std::minmax(
+        {steps * tiles * term, steps * vectors * termDelay + leftCycles});
+    double cycles =
+        (longer + shorter / 3) * (isShared ? unevenness(panels * tiles) : 1);
     if (cycles < best.cycles)
-      best = {product, lanes, vectors, divideCeilSigned(rows, tiles), cycles};
+      best = {product, lanes,
+              vectors, divideCeilSigned(rows, tiles),
+              cycles,  steps * tiles * term};
   }
   return best;
 }
@@ -188,7 +197,7 @@ kernel::chooseTiling(const Analysis &nest, const Machine &machine,
          !llvm::all_of(product->rights, isPacked)))
       continue;
     if (takesPairs(*product, machine))
-      tiling.cycles /= 2;
+      tiling.cycles -= tiling.arithmetic /= 2;
     tiling.cycles += movingCycles(tiling, machine, constants);
     if (!best || tiling.cycles <= best->cycles)
       best = std::move(tiling);
@@ -228,7 +237,8 @@ static void chooseBlock(const Tiling &tiling, const Machine &machine,
   int64_t panels = ceilDiv(product.sizeOf(product.axis), tiling.width()).hint();
   int64_t termBytes = tiling.width() * bytes * std::ssize(product.rights);
   // The next block and the left operand pass through L2 too.
-  int64_t room = std::min(machine.l2Bytes / 4, mostBlockBytes);
+  int64_t room =
+      std::min(machine.l2Bytes / 4, plan.keep ? mostStagedBytes : INT64_MAX);
 
   int64_t depth = deepest;
   bool isPacked = product.isInPanels(right, tiling.width());

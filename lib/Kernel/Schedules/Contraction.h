@@ -18,8 +18,8 @@ struct Tiling {
 
   Product product;
   int64_t lanes, vectors, height;
-  /// An estimate for the whole nest, on one core.
-  double cycles;
+  /// Estimates for the whole nest on one core, and for its multiply-adds alone.
+  double cycles, arithmetic = 0;
 };
 
 /// The best way to read the nest as a product. An operand that is made of

@@ -3,6 +3,7 @@
 #include "NestBuilder.h"
 #include "Schedules/Contraction.h"
 #include "Transforms/Packing.h"
+#include "Windows.h"
 
 #include "thunderc/Kernel/Constants.h"
 #include "thunderc/Kernel/Passes.h"
@@ -42,6 +43,19 @@ static void packPanels(NestOp nest, const Tiling &tiling, Value value) {
   replaceByCopy(nest, value, extents, positions, place);
 }
 
+/// Whether an operand is better copied whole than staged block by block, which
+/// is done again for every few hundred rows if the terms come in slices.
+static bool repaysCopy(const Product &product, Value right,
+                       const Machine &machine) {
+  constexpr int64_t leastRows = 512, leastTerms = 512;
+  const Analysis &nest = *product.nest;
+  return product.sizeOf(product.rows).hint() >= leastRows &&
+         product.sizeOf(product.terms).hint() >= leastTerms &&
+         nest.count(nest.axesOf(right)) * 4 > machine.l2Bytes &&
+         product.outer.empty() && !takesPairs(product, machine) &&
+         findWindows(nest, right).empty();
+}
+
 static void packPanels(NestOp nest, const Machine &machine,
                        const llvm::DenseSet<Value> &constants) {
   if (fillsConstant(nest, constants))
@@ -53,18 +67,24 @@ static void packPanels(NestOp nest, const Machine &machine,
   if (!tiling)
     return;
 
-  // Each load on its own, so that narrow weights stay narrow.
   const Product &product = tiling->product;
-  llvm::SmallSetVector<Value, 4> loads;
-  for (Value right : product.rights)
-    if (isConstant(product, right, constants))
-      for (const Access &load : product.loadsOf(right))
-        if (Value value = load.op->getResult(0);
-            contains(analysis->axesOf(value), product.axis) &&
-            !product.isInPanels(value, tiling->width()))
-          loads.insert(value);
-  for (Value load : loads)
-    packPanels(nest, *tiling, load);
+  llvm::SmallSetVector<Value, 4> values;
+  for (Value right : product.rights) {
+    if (!isConstant(product, right, constants)) {
+      if (repaysCopy(product, right, machine))
+        values.insert(right);
+      continue;
+    }
+    // Each load on its own, so that narrow weights stay narrow.
+    for (const Access &load : product.loadsOf(right))
+      values.insert(load.op->getResult(0));
+  }
+  values.remove_if([&](Value value) {
+    return !contains(analysis->axesOf(value), product.axis) ||
+           product.isInPanels(value, tiling->width());
+  });
+  for (Value value : values)
+    packPanels(nest, *tiling, value);
   eraseDeadOps(*nest.getBody());
   // Taps and channels may now be one run.
   if (product.terms.size() > 1)

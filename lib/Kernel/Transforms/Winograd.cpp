@@ -31,7 +31,13 @@ using namespace thunderc::kernel;
 static constexpr double pairsOfFour[] = {0.625, 1.5}, pairsOfTwo[] = {1};
 /// What one core gets of weights from memory, and of patches from L3, in bytes
 /// a cycle.
-static constexpr double memoryRate = 4.5, cacheRate = 8;
+static constexpr double memoryRate = 4.5, cacheRate = 8,
+                        mostCachedBytes = 16 << 20;
+/// With fewer channels, the transforms have no whole vectors.
+static constexpr int64_t leastChannels = 16;
+/// It rounds worse, so it has to be clearly faster.
+static constexpr double largestShare = 0.85;
+static constexpr double smallBatch = 2;
 /// The rest of the nest is repeated for each pixel of a patch.
 static constexpr int64_t mostRepeatedCost = 1200;
 
@@ -56,7 +62,8 @@ public:
   Winograd(NestOp nest, const Product &product, ArrayRef<Window> windows,
            Transform transform);
 
-  double estimateCycles(const Tiling &tiling) const;
+  /// Its time, as a share of the direct convolution's.
+  double estimateShare(const Tiling &tiling) const;
   void apply();
 
 private:
@@ -183,14 +190,30 @@ Winograd::Winograd(NestOp nest, const Product &product,
   inputs = product.sizeOf(channels);
 }
 
-double Winograd::estimateCycles(const Tiling &tiling) const {
+double Winograd::estimateShare(const Tiling &tiling) const {
   auto size = [](const Expr &expr) { return static_cast<double>(expr.hint()); };
-  double planes = size(groups * transform.points() * transform.points());
-  double share = planes * size(patches) /
-                 (size(groups * product.sizeOf(product.rows)) * 9);
-  return std::max(tiling.cycles * share,
-                  planes * size(inputs * outputs) * 4 / memoryRate) +
-         planes * size(patches * (inputs + outputs)) * 2 * 4 / cacheRate;
+  // A batch of unknown size may well be too small to repay larger weights.
+  double scale = 1;
+  for (int64_t axis : product.rows)
+    if (!extents[axis].isConstant() && axis != windows[0].place &&
+        axis != windows[1].place)
+      scale *= std::min(smallBatch / size(extents[axis]), 1.0);
+  double arithmetic = tiling.arithmetic * scale;
+  double weights = size(groups * inputs * outputs) / memoryRate;
+  DType stored = prims::dtypeOf(beforeWidening(product.rights.front()));
+  double direct = std::max(arithmetic, weights * 9 * info(stored).bytes);
+
+  double planes = size(transform.points() * transform.points());
+  double planeBytes = planes * scale * size(groups * patches) *
+                      size(inputs + outputs) * sizeof(float);
+  // From memory, a line is also read before it is written.
+  double byteCycles =
+      planeBytes <= mostCachedBytes ? 2 / cacheRate : 3 / memoryRate;
+  double own = planes * std::max(arithmetic / 9 * size(patches) /
+                                     size(product.sizeOf(product.rows)),
+                                 weights * sizeof(float)) +
+               planeBytes * byteCycles;
+  return own / direct;
 }
 
 Winograd::Planes Winograd::allocatePlanes(const Expr &size) const {
@@ -349,7 +372,9 @@ static void tryWinograd(NestOp nest, const Machine &machine,
            analysis.extents[window.tap] == 3 &&
            llvm::is_contained(product.rows, window.place);
   };
-  if (product.rights.size() != 1 || product.isDepthwise() ||
+  if (product.sizeOf(product.axis).hint() < leastChannels ||
+      product.sizeOf(product.terms).hint() < 9 * leastChannels ||
+      product.rights.size() != 1 || product.isDepthwise() ||
       prims::dtypeOf(filter) != DType::F32 || windows.size() != 2 ||
       !llvm::all_of(windows, isPlain) ||
       !isConstant(product, filter, constants) ||
@@ -359,20 +384,15 @@ static void tryWinograd(NestOp nest, const Machine &machine,
            .isConstant())
     return;
 
-  // It rounds worse, so it has to be clearly faster.
-  double least =
-      0.85 * std::max(tiling->cycles,
-                      analysis.count(analysis.axesOf(filter)) *
-                          info(prims::dtypeOf(beforeWidening(filter))).bytes /
-                          memoryRate);
+  double least = largestShare;
   std::optional<Winograd> best;
   for (Transform transform : {Transform{pairsOfTwo}, Transform{pairsOfFour}}) {
     Winograd candidate(nest, product, windows, transform);
-    double cycles = candidate.estimateCycles(*tiling);
-    if (cycles < least && analysis.cost(analysis.allAxes()) *
-                                  transform.outputs() * transform.outputs() <=
-                              mostRepeatedCost) {
-      least = cycles;
+    double share = candidate.estimateShare(*tiling);
+    if (share < least && analysis.cost(analysis.allAxes()) *
+                                 transform.outputs() * transform.outputs() <=
+                             mostRepeatedCost) {
+      least = share;
       best.emplace(candidate);
     }
   }
