@@ -19,6 +19,9 @@ static constexpr uint32_t piecesPerShare = std::size(pieceEnds) - 1;
 /// Longer than most steps that run on one thread, and far shorter than the
 /// system's time slice.
 static constexpr uint64_t spinCycles = 1 << 19;
+/// Taking a piece from another thread moves several cache lines, so it waits
+/// until that thread is this late.
+static constexpr uint64_t graceCycles = 1 << 13;
 /// Only the calling thread looks at every share: if all did, the traffic would
 /// grow with the square of their number.
 static constexpr int mostSharesVisited = 4;
@@ -29,11 +32,16 @@ void Counter::add(uint32_t amount) {
     syscall(SYS_futex, &value, FUTEX_WAKE_PRIVATE, INT_MAX);
 }
 
+template <typename Predicate>
+static bool spinUntil(Predicate holds, uint64_t cycles) {
+  for (uint64_t start = processor::cycles(); !holds(); processor::pause())
+    if (processor::cycles() - start > cycles)
+      return false;
+  return true;
+}
+
 uint32_t Counter::waitPast(uint32_t seen) {
-  for (uint64_t start = processor::cycles(); get() == seen;) {
-    processor::pause();
-    if (processor::cycles() - start < spinCycles)
-      continue;
+  while (!spinUntil([&] { return get() != seen; }, spinCycles)) {
     ++sleepers;
     syscall(SYS_futex, &value, FUTEX_WAIT_PRIVATE, seen, nullptr);
     --sleepers;
@@ -79,6 +87,8 @@ void Team::run(Kernel next, void **nextBuffers, int64_t nextTasks) {
   tasks = nextTasks;
   released.add(piecesPerShare);
   finishShare(0, limit);
+  if (spinUntil([&] { return finished.get() == all; }, graceCycles))
+    return;
   for (int owner = size - 1; owner > 0 && finished.get() != all; --owner)
     finishShare(owner, limit);
   for (uint32_t seen = finished.get(); seen != all;)
@@ -95,8 +105,11 @@ void Team::serve(int thread) {
   processor::setFloatModes(floatModes);
   for (uint32_t limit = released.waitPast(0);
        !isDismissed.load(std::memory_order_relaxed);
-       limit = released.waitPast(limit))
-    for (int step = 0; step < std::min(size, mostSharesVisited); ++step)
-      finishShare((thread + step) % size, limit);
+       limit = released.waitPast(limit)) {
+    finishShare(thread, limit);
+    if (!spinUntil([&] { return released.get() != limit; }, graceCycles))
+      for (int step = 1; step < std::min(size, mostSharesVisited); ++step)
+        finishShare((thread + step) % size, limit);
+  }
   processor::setFloatModes(ownModes);
 }
