@@ -8,8 +8,8 @@ using namespace thunderc::kernel;
 /// Folding a vector into one element takes a shuffle and an operation for each
 /// halving, and each waits for the last.
 static constexpr double horizontalCost = 24;
-/// Waking libgomp's spinning threads and waiting for them takes about 1.5 us,
-/// which is some 6,000 cycles; sharing pays from about twice that.
+/// Starting a kernel on a call's threads and waiting for them takes about
+/// 0.7 us, and its data has to move between their caches as well.
 static constexpr double leastSharedCost = 16000;
 
 int64_t kernel::nativeLanes(const Analysis &nest, const Machine &machine,

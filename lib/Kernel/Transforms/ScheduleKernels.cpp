@@ -13,6 +13,10 @@ namespace thunderc::kernel {
 using namespace thunderc;
 using namespace thunderc::kernel;
 
+/// Gathering a call's threads takes about 2 us, three times as long as starting
+/// a kernel on them. It pays from so many instructions, in all shared kernels.
+static constexpr double leastCostForTeam = 40000;
+
 /// An ordinary store first reads the line that it overwrites. Where a result
 /// will not stay in cache anyway, a streaming store saves that traffic.
 static void chooseStreaming(const Analysis &nest, const Plan &plan,
@@ -51,6 +55,29 @@ static void requireAlignment(const Analysis &nest, const Plan &plan,
       signature.slots[slot.getArgNumber()].alignment = Machine::gpuVectorBytes;
 }
 
+static double costOfShared(NestOp nest, const Analysis &analysis,
+                           const Plan &plan, const Machine &machine) {
+  AxisSet all = analysis.allAxes();
+  // It may run any number of times, or be of any size.
+  if (!isa<mlir::func::FuncOp>(nest->getParentOp()) ||
+      analysis.most(all) != analysis.count(all))
+    return leastCostForTeam;
+  if (plan.kind != ScheduleKind::Contraction)
+    return costAlong(analysis, machine, plan.axis);
+  // A load and a multiply-add for each vector, whatever the operands' strides.
+  return 2.0 *
+         static_cast<double>(analysis.count(all) *
+                             std::ssize(analysis.reductions)) /
+         static_cast<double>(plan.lanes);
+}
+
+static void record(NestOp nest, const Plan &plan) {
+  nest.setScheduleAttr(ScheduleAttr::get(
+      nest.getContext(), plan.kind, plan.axis, plan.lanes, plan.tileAxis,
+      plan.tile, plan.block, plan.keep, plan.prefetch, plan.threads, plan.team,
+      plan.peel, plan.vectors, plan.depth, plan.pairs));
+}
+
 namespace {
 struct ScheduleKernels : impl::ScheduleKernelsBase<ScheduleKernels> {
   void runOnOperation() override {
@@ -58,6 +85,8 @@ struct ScheduleKernels : impl::ScheduleKernelsBase<ScheduleKernels> {
     mlir::FailureOr<Signature> signature = Signature::read(getOperation());
     if (failed(signature))
       return signalPassFailure();
+    SmallVector<std::pair<NestOp, Plan>> shared;
+    double sharedCost = 0;
     getOperation().walk([&](NestOp nest) {
       Analysis analysis(nest);
       llvm::Expected<Plan> plan = choosePlan(analysis, machine);
@@ -66,15 +95,21 @@ struct ScheduleKernels : impl::ScheduleKernelsBase<ScheduleKernels> {
             << toString(plan.takeError());
         return signalPassFailure();
       }
-      nest.setScheduleAttr(ScheduleAttr::get(
-          &getContext(), plan->kind, plan->axis, plan->lanes, plan->tileAxis,
-          plan->tile, plan->block, plan->keep, plan->prefetch, plan->threads,
-          plan->team, plan->peel, plan->vectors, plan->depth, plan->pairs));
+      record(nest, *plan);
+      if (!machine.isGpu && plan->threads != 0) {
+        shared.emplace_back(nest, *plan);
+        sharedCost += costOfShared(nest, analysis, *plan, machine);
+      }
       if (machine.isGpu)
         requireAlignment(analysis, *plan, *signature);
       else
         chooseStreaming(analysis, *plan, machine, *signature);
     });
+    if (sharedCost < leastCostForTeam)
+      for (auto &[nest, plan] : shared) {
+        plan.threads = 0;
+        record(nest, plan);
+      }
     signature->write(getOperation());
   }
 };
