@@ -117,3 +117,11 @@ def ScheduleKernels : Pass<"schedule-kernels", "mlir::ModuleOp"> {
 def PlanMemory : Pass<"plan-memory", "mlir::ModuleOp"> {
   let summary = "Places buffers in one workspace, sharing by lifetime";
 }
+
+def ShareKernels : Pass<"share-kernels", "mlir::ModuleOp"> {
+  let summary = "Makes nests equal that differ only in where they touch their buffers";
+  let description = [{
+    Equal nests are compiled once, but each step of an unrolled recurrence reads
+    another slice. Such nests get a `window` on just the part that they touch.
+  }];
+}

@@ -169,6 +169,12 @@ LogicalResult ProgramEmitter::emit(mlir::Block &steps) {
               LLVM::GEPOp::create(b, pointer, b.getI8Type(), weights,
                                   number(static_cast<int64_t>(op.getOffset())));
         })
+        .Case([&](WindowOp op) {
+          addresses[op] = LLVM::GEPOp::create(
+              b, pointer, b.getI8Type(), addresses.at(op.getBuffer()),
+              number(op.getStart().front() *
+                     info(op.getType().getDtype()).bytes));
+        })
         .Case([&](SyncOp op) {
           unsigned slot =
               cast<mlir::BlockArgument>(op.getArgument()).getArgNumber();

@@ -94,6 +94,8 @@ static void addPasses(Pipeline &pipeline, Level level, const Options &options,
     last.addPass(kernel::createSplitReductions());
     last.addPass(kernel::createScheduleKernels());
     last.addPass(kernel::createPlanMemory());
+    if (optimize)
+      last.addPass(kernel::createShareKernels());
     break;
   case Level::Loops:
     last.addPass(options.gpu ? createEmitCuda() : createEmitCpu());

@@ -41,6 +41,7 @@ static llvm::Expected<std::string> compileKernels(mlir::ModuleOp part,
 
 void Jobs::addLibrary(mlir::ModuleOp module, const Cpu &cpu, Compile first,
                       std::string &library) {
+  bool isLong = hasLongProgram(module);
   for (mlir::OwningOpRef<mlir::ModuleOp> &owner : splitOffKernels(module)) {
     mlir::ModuleOp part = *parts.emplace_back(std::move(owner));
     jobs.push_back({.ops = countOps(part),
@@ -48,6 +49,10 @@ void Jobs::addLibrary(mlir::ModuleOp module, const Cpu &cpu, Compile first,
                     .compile = std::bind_front(compileKernels, part),
                     .library = &library});
   }
+  if (isLong)
+    first = [first](const Cpu &own) {
+      return first(own.clone(llvm::CodeGenOptLevel::None));
+    };
   jobs.push_back({.ops = countOps(module),
                   .cpu = &cpu,
                   .compile = std::move(first),

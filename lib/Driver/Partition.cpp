@@ -11,11 +11,25 @@ namespace LLVM = mlir::LLVM;
 
 /// Starting on a part costs about as much as compiling 100 ops.
 static constexpr size_t leastOpsPerPart = 600;
+/// About 250 steps.
+static constexpr size_t leastOpsOfLongProgram = 3000;
 
 size_t thunderc::countOps(Operation *root) {
   size_t count = 0;
   root->walk([&](Operation *) { ++count; });
   return count;
+}
+
+static bool isKernel(LLVM::LLVMFuncOp function) {
+  return function.getLinkage() == LLVM::Linkage::Internal;
+}
+
+bool thunderc::hasLongProgram(mlir::ModuleOp module) {
+  return llvm::any_of(module.getOps<LLVM::LLVMFuncOp>(),
+                      [](LLVM::LLVMFuncOp function) {
+                        return !isKernel(function) &&
+                               countOps(function) >= leastOpsOfLongProgram;
+                      });
 }
 
 /// Gives a part the constants that it uses, and declares the functions.
@@ -40,17 +54,17 @@ static void declareImports(mlir::ModuleOp part,
 std::vector<mlir::OwningOpRef<mlir::ModuleOp>>
 thunderc::splitOffKernels(mlir::ModuleOp module) {
   mlir::SymbolTable symbols(module);
-  auto kernels = llvm::filter_to_vector(
-      module.getOps<LLVM::LLVMFuncOp>(), [](LLVM::LLVMFuncOp function) {
-        return function.getLinkage() == LLVM::Linkage::Internal;
-      });
+  auto kernels =
+      llvm::filter_to_vector(module.getOps<LLVM::LLVMFuncOp>(), isKernel);
+  bool takesAll = hasLongProgram(module);
   std::vector<mlir::OwningOpRef<mlir::ModuleOp>> parts;
   llvm::SmallVector<LLVM::LLVMFuncOp> pending;
   size_t left = countOps(module), ops = 0;
   for (LLVM::LLVMFuncOp kernel : kernels) {
     pending.push_back(kernel);
     ops += countOps(kernel);
-    if (ops < leastOpsPerPart || left - ops < leastOpsPerPart)
+    if ((ops < leastOpsPerPart || left - ops < leastOpsPerPart) &&
+        !(takesAll && kernel == kernels.back()))
       continue;
     parts.emplace_back(mlir::ModuleOp::create(module.getLoc()));
     for (LLVM::LLVMFuncOp function : std::exchange(pending, {}))

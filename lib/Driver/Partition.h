@@ -13,6 +13,10 @@ namespace thunderc {
 std::vector<mlir::OwningOpRef<mlir::ModuleOp>>
 splitOffKernels(mlir::ModuleOp module);
 
+/// Whether the function that starts the kernels is so long that optimising it,
+/// which takes quadratic time, is not worth it. Then no kernel stays with it.
+bool hasLongProgram(mlir::ModuleOp module);
+
 size_t countOps(mlir::Operation *root);
 
 } // namespace thunderc

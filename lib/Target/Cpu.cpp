@@ -117,13 +117,12 @@ llvm::Expected<std::vector<Cpu>> Cpu::createAll(llvm::StringRef names,
   return cpus;
 }
 
-Cpu Cpu::clone() const {
+Cpu Cpu::clone(llvm::CodeGenOptLevel level) const {
   return Cpu(std::shared_ptr<llvm::TargetMachine>(
       target->getTarget().createTargetMachine(
           target->getTargetTriple(), target->getTargetCPU(),
           target->getTargetFeatureString(), target->Options,
-          target->getRelocationModel(), target->getCodeModel(),
-          target->getOptLevel())));
+          target->getRelocationModel(), target->getCodeModel(), level)));
 }
 
 std::string Cpu::name() const { return target->getTargetCPU().str(); }

@@ -160,6 +160,38 @@ def test_weights_beside_symbolic_sizes(compiler):
     assert "'x' has a symbolic size" in compiler(trace, dict(x=torch.randn(5, 24)), status=1)
 
 
+def test_weights_in_loops_and_branches(compiler):
+    class Iterates(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.start = nn.Parameter(torch.randn(6, 16))
+            self.w = nn.Parameter(torch.randn(16, 16) / 4)
+
+        def forward(self, x, count):
+            def body(step, state):
+                row = x
+                for k in range(6):
+                    row = (row @ (self.w @ self.w).T + state[k]).softmax(-1)
+                extra = torch.cond(step > 1, lambda: self.w.exp().sum(0), lambda: self.w[0] * 2)
+                return step + 1, state.flip(0) / 2 + row + extra
+
+            return torch.while_loop(
+                lambda step, _: step < count, body, (torch.zeros_like(count), self.start)
+            )[1]
+
+    model, x = Iterates().requires_grad_(False), torch.randn(1, 16)
+    compiler(printed(torch.export.export(model, (x, torch.tensor(3))).graph_module), model.state_dict())
+    function = thunderc.load("out.so")
+    for count in 3, 0, 4:
+        state = model.start
+        for step in range(count):
+            row = x
+            for k in range(6):
+                row = (row @ (model.w @ model.w).T + state[k]).softmax(-1)
+            state = state.flip(0) / 2 + row + (model.w.exp().sum(0) if step > 1 else model.w[0] * 2)
+        torch.testing.assert_close(function(x, torch.tensor(count))[0], state, atol=1e-4, rtol=1e-4)
+
+
 def test_a_bad_index_in_a_weight_fails_each_call(compiler):
     weights = dict(table_1=torch.randn(4, 2), rows_1=torch.tensor([1, 4]))
     graph = make_fx(lambda x, table, rows: x + table[rows], tracing_mode="fake")

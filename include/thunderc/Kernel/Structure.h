@@ -5,6 +5,9 @@
 
 #include "thunderc/Kernel/Ops.h"
 
+#define GET_OP_CLASSES
+#include "thunderc/Kernel/Windows.h.inc"
+
 namespace thunderc::kernel {
 
 /// Those that a step reads, then those that it only writes.

@@ -33,7 +33,7 @@ public:
                                                     llvm::StringRef triple);
 
   /// Each thread that compiles needs its own.
-  Cpu clone() const;
+  Cpu clone(llvm::CodeGenOptLevel level = llvm::CodeGenOptLevel::Default) const;
 
   /// LLVM's name for it.
   std::string name() const;

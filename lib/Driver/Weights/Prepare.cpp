@@ -47,6 +47,8 @@ llvm::Expected<Cpu> thunderc::lowerPrepare(mlir::ModuleOp prepare,
   passes.addPass(kernel::createSplitReductions());
   passes.addPass(kernel::createScheduleKernels());
   passes.addPass(kernel::createPlanMemory());
+  if (optimize)
+    passes.addPass(kernel::createShareKernels());
   passes.addPass(createEmitCpu());
   if (failed(passes.run(prepare)))
     return llvm::createStringError("cannot compile the packing of weights");

@@ -5,6 +5,7 @@
 #include "thunderc/Kernel/Control.h"
 #include "thunderc/Kernel/Ops.h"
 #include "thunderc/Kernel/Sizes.h"
+#include "thunderc/Kernel/Structure.h"
 #include "thunderc/Symbolic/Syntax.h"
 
 #include "mlir/IR/DialectImplementation.h"
@@ -120,6 +121,6 @@ void KernelDialect::initialize() {
 #define GET_OP_LIST
 #include "thunderc/Kernel/Ops.cpp.inc"
       >();
-  addOperations<AttentionOp, BindOp, WeightOp, PackedOp>();
+  addOperations<AttentionOp, BindOp, WeightOp, PackedOp, WindowOp>();
   addOperations<EndOp, IfOp, RepeatOp>();
 }
