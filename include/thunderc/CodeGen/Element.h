@@ -22,6 +22,13 @@ public:
     bool fma = false;
     /// Whether there are instructions that convert between f16 and f32.
     bool f16 = false;
+    /// And between bf16 and f32.
+    bool bf16 = false;
+    /// Whether one instruction gives an f32 maximum that passes on NaN.
+    bool extrema = false;
+    /// Whether the library's exponentials are inlined, and rest on an
+    /// instruction.
+    bool exponentials = false;
   };
 
   /// Operations on f32 that are worth using only as single instructions.
@@ -77,6 +84,9 @@ public:
   /// The operands have the same number of lanes.
   mlir::Value apply(Function function, DType operandType,
                     mlir::ValueRange operands);
+  /// The same for a step of a reduction, in which either zero may win a tie.
+  mlir::Value combine(Function function, DType dtype, mlir::Value a,
+                      mlir::Value b);
   /// Eager's cast. A float that no integer can hold gives what it does on x86.
   mlir::Value convert(mlir::Value value, DType from, DType to);
   /// The dtypes have the same size.

@@ -37,7 +37,13 @@ public:
   /// one function.
   Value shared(Builder &b, int64_t bytes);
 
-  Features features() const override { return {.fma = true, .f16 = true}; }
+  Features features() const override {
+    return {.fma = true,
+            .f16 = true,
+            .bf16 = true,
+            .extrema = true,
+            .exponentials = true};
+  }
   Value call(Builder &b, StringRef name, ValueRange operands) override;
 
 private:

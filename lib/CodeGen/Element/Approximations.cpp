@@ -283,6 +283,10 @@ constexpr Approximation approximations[] = {
 } // namespace
 
 std::optional<Lanes> approximate(Function function, Lanes x) {
+  if (x.library().features().exponentials &&
+      llvm::is_contained({Function::Exp, Function::Exp2, Function::Tanh},
+                         function))
+    return std::nullopt;
   for (const Approximation &approximation : approximations)
     if (approximation.function == function &&
         (!approximation.needsFma || x.library().features().fma))

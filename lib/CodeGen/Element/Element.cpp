@@ -79,6 +79,17 @@ Value ElementEmitter::apply(Function function, DType operandType,
              : applyToIntegers(function, operandType, lanes);
 }
 
+Value ElementEmitter::combine(Function function, DType dtype, Value a,
+                              Value b) {
+  if (library.features().extrema && registerType(dtype).isF32()) {
+    if (function == Function::Maximum)
+      return arith::MaximumFOp::create(builder, a, b);
+    if (function == Function::Minimum)
+      return arith::MinimumFOp::create(builder, a, b);
+  }
+  return apply(function, dtype, {a, b});
+}
+
 Value ElementEmitter::convert(Value value, DType from, DType to) {
   if (from == to)
     return value;

@@ -56,6 +56,9 @@ Lanes roundToF16Bitwise(Lanes x) {
 }
 
 Lanes roundToBF16(Lanes x) {
+  if (x.library().features().bf16)
+    return widenHalf(x.cast<arith::TruncFOp>(x.builder().getBF16Type()).bits(),
+                     DType::BF16);
   // Setting the last bit of an odd number pushes its ties over the edge. Unlike
   // adding it, that takes one instruction on AVX-512, along with the mask.
   Lanes bits = x.bits();
@@ -64,26 +67,59 @@ Lanes roundToBF16(Lanes x) {
   return (rounded & 0xffff0000).asFloats();
 }
 
-Lanes narrowBF16(Lanes x) {
+int64_t countLanes(Lanes x) {
   auto type = dyn_cast<VectorType>(x.type());
-  if (!type)
-    return (x.bits() >> 16).resize(16, /*isSigned=*/false);
+  return type ? type.getNumElements() : 1;
+}
+
+/// Every other lane, from `first` on.
+Lanes alternate(Lanes x, int64_t first) {
+  SmallVector<int64_t> lanes;
+  for (int64_t lane = first; lane < countLanes(x); lane += 2)
+    lanes.push_back(lane);
+  return x.wrap(vector::ShuffleOp::create(x.builder(), x, x, lanes));
+}
+
+/// The same bits, in lanes of another width.
+Lanes regroup(Lanes x, unsigned width) {
+  auto type = VectorType::get(countLanes(x) * x.width() / width,
+                              x.builder().getIntegerType(width));
+  return x.wrap(vector::BitCastOp::create(x.builder(), type, x));
+}
+
+/// Where bf16 has instructions, a register holds two of them.
+bool goesInPairs(Lanes x) {
+  return x.library().features().bf16 && countLanes(x) > 1;
+}
+
+Lanes narrowBF16(Lanes x) {
+  Lanes bits = x.bits();
+  if (countLanes(x) == 1)
+    return (bits >> 16).resize(16, /*isSigned=*/false);
+  if (goesInPairs(x))
+    return regroup(
+        (alternate(bits, 0) >> 16) | (alternate(bits, 1) & 0xffff0000), 16);
   // As a shuffle, two registers are narrowed by one instruction.
-  ImplicitLocOpBuilder &builder = x.builder();
-  int64_t count = type.getNumElements();
-  Value halves = vector::BitCastOp::create(
-      builder, VectorType::get(2 * count, builder.getI16Type()), x.bits());
-  SmallVector<int64_t> upper;
-  for (int64_t lane = 0; lane < count; ++lane)
-    upper.push_back(2 * lane + 1);
-  return x.wrap(vector::ShuffleOp::create(builder, halves, halves, upper));
+  return alternate(regroup(bits, 16), 1);
+}
+
+Lanes widenBF16(Lanes bits) {
+  if (!goesInPairs(bits))
+    return (bits.resize(32, /*isSigned=*/false) << 16).asFloats();
+  Lanes pairs = regroup(bits, 32);
+  SmallVector<int64_t> lanes;
+  for (int64_t pair = 0; pair < countLanes(pairs); ++pair)
+    lanes.append({pair, pair + countLanes(pairs)});
+  Lanes even = pairs << 16, odd = pairs & 0xffff0000;
+  return bits.wrap(vector::ShuffleOp::create(bits.builder(), even, odd, lanes))
+      .asFloats();
 }
 
 } // namespace
 
 Lanes widenHalf(Lanes bits, DType half) {
   if (half == DType::BF16)
-    return (bits.resize(32, /*isSigned=*/false) << 16).asFloats();
+    return widenBF16(bits);
   if (!bits.library().features().f16)
     return widenF16Bitwise(bits);
   return bits.asFloats().cast<arith::ExtFOp>(bits.builder().getF32Type());

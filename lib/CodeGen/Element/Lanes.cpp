@@ -142,13 +142,21 @@ Lanes select(Lanes condition, double ifTrue, Lanes ifFalse) {
   return select(condition, ifFalse.like(ifTrue), ifFalse);
 }
 
+/// The instructions differ from a comparison only if the bound is zero or NaN.
+static bool hasExtremum(Lanes bound) {
+  return bound.library().features().extrema && bound.width() == 32 &&
+         std::abs(bound.asFloatConstant().value_or(0)) > 0;
+}
+
 Lanes atLeast(Lanes x, const Operand &bound) {
   Lanes low = x.like(bound);
-  return select(low > x, low, x);
+  return hasExtremum(low) ? x.emit<arith::MaximumFOp>(low)
+                          : select(low > x, low, x);
 }
 Lanes atMost(Lanes x, const Operand &bound) {
   Lanes high = x.like(bound);
-  return select(high < x, high, x);
+  return hasExtremum(high) ? x.emit<arith::MinimumFOp>(high)
+                           : select(high < x, high, x);
 }
 
 Lanes abs(Lanes x) { return x.emit<math::AbsFOp>(); }

@@ -18,7 +18,7 @@ Value Accumulator::identity(DType type) const {
 }
 
 Value Accumulator::combine(Value a, Value b, DType type) const {
-  return k->elements.apply(functionOf(op.getCombiner()), type, {a, b});
+  return k->elements.combine(functionOf(op.getCombiner()), type, a, b);
 }
 
 Point Accumulator::atRow(const Point &point) const {
