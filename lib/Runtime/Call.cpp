@@ -229,7 +229,7 @@ thunderc_status Call::placeSlots() {
     const Slot &expected = slots[slot];
     Binding &binding = bindings[slot];
     if (expected.bytes == 0) {
-      pointers[slot] = nothing;
+      pointers[slot] = isCuda ? session->gpu.nothing : nothing;
     } else if (expected.isView()) {
       pointers[slot] = static_cast<char *>(pointers[expected.viewOf]) +
                        expected.layout.byte_offset;
@@ -268,8 +268,10 @@ thunderc_status Call::execute() {
     return status;
 
   size_t bytes = workspaceBytes;
-  void *memory = bytes ? givenWorkspace() : nothing;
-  if (!memory && !(memory = borrow(Scratch::Workspace, bytes)))
+  void *memory = bytes    ? givenWorkspace()
+                 : isCuda ? session->gpu.nothing
+                          : nothing;
+  if (bytes && !memory && !(memory = borrow(Scratch::Workspace, bytes)))
     return fail(THUNDERC_OUT_OF_MEMORY,
                 "cannot allocate a workspace of %zu bytes", bytes);
 

@@ -74,6 +74,9 @@ bool Gpu::prepare(Call &call) {
   constants = kernels + code.numKernels;
   if (code.numKernels && !loadKernels(call, device))
     return false;
+  if (program.sizes && !nothing &&
+      !(nothing = allocate(call, THUNDERC_ALIGNMENT)))
+    return false;
   return !code.usesBlas ||
          (openBlas(call) == THUNDERC_OK &&
           checkBlas(call, cublasCreate(&blas), "start cuBLAS"));
@@ -226,6 +229,8 @@ void Gpu::close() {
   for (void *constant : std::span(constants, program.device->numConstants))
     if (constant)
       cuMemFree(constant);
+  if (nothing)
+    cuMemFree(nothing);
   for (Block *&list : idle)
     while (list)
       destroy(std::exchange(list, list->next));

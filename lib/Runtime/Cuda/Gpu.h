@@ -45,6 +45,9 @@ public:
   int ordinal = 0;
   /// The primary context, which PyTorch and the CUDA runtime use too.
   void *context = nullptr;
+  /// Stands for an empty buffer, of which a kernel with symbolic sizes may load
+  /// and discard the first element.
+  void *nothing = nullptr;
   /// A cuBLAS handle holds a stream, so it serves one call at a time.
   void *blas = nullptr;
   Mutex blasMutex;
