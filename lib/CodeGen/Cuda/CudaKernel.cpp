@@ -21,6 +21,10 @@ CudaKernel::CudaKernel(Builder &b, ElementEmitter &elements,
   Expr positions =
       product(nest.isCut ? nest.extents.drop_front() : nest.extents);
   indexType = b.getIntegerType(fitsIn32Bits(positions * 2) ? 32 : 64);
+  Effects effects(nest.body->getParentOp());
+  mayRepeat = llvm::none_of(nest.stores, [&](StoreOp op) {
+    return op.getCombiner() || effects.reads.contains(op.getBuffer());
+  });
 }
 
 Expr CudaKernel::begin(Point &point, const Expr &blocks) {
@@ -42,6 +46,31 @@ void CudaKernel::ifLess(const Point &point, const Expr &a, const Expr &limit,
   });
 }
 
+void CudaKernel::storeIfLess(const Point &point, const Expr &a,
+                             const Expr &limit, function_ref<void()> store) {
+  mayRepeat ? store() : ifLess(point, a, limit, store);
+}
+
+/// These axes have one run each, so their loops leave no code.
+Point CudaKernel::atStep(Point point, const Expr &step, Axes axes) {
+  Expr steps = loops.countTasks(axes);
+  Expr number =
+      point.addCounter(emitCount(b, point, min(step, steps - 1)), steps);
+  loops.loop(loops.task(point, number, axes), axes,
+             [&](const Point &inner) { point = inner; });
+  return point;
+}
+
+void CudaKernel::loadAt(ArrayRef<Point> points) {
+  for (const Point &point : points)
+    for (const Access &access : nest.accesses)
+      if (!access.isStore && nest.stageOf(access.op) == 0 &&
+          IndexedOp(access.op).getPositions().empty() &&
+          llvm::all_of(listOf(nest.axesOf(access.op)),
+                       [&](int64_t axis) { return point.axes[axis].id != 0; }))
+        body.valueAt(access.op->getResult(0), point);
+}
+
 /// Puts the axis of the vectors last, so that neighbouring threads walk it.
 static SmallVector<int64_t> coalesced(ArrayRef<int64_t> axes,
                                       int64_t vectorAxis) {
@@ -55,21 +84,41 @@ Expr CudaKernel::parallel(Axes axes, Axes, Loops::Visit visit) {
   int64_t size = schedule.getTeam(), apart = schedule.getTile();
   int64_t teamsPerBlock = schedule.getThreads() / size;
   SmallVector<int64_t> order = coalesced(axes, schedule.getAxis());
-  teams = loops.countTasks(order);
-  Expr blocks = ceilDiv(teams, teamsPerBlock);
-
+  Expr teams = loops.countTasks(order);
   Point point(nest.rank(), indexType);
-  Expr block = begin(point, blocks);
+
+  if (schedule.getKind() == ScheduleKind::Pointwise &&
+      schedule.getBlock() > 1) {
+    int64_t perBlock = teamsPerBlock * schedule.getBlock();
+    Expr blocks = ceilDiv(teams, perBlock), block = begin(point, blocks);
+    takeTurns(
+        point, {block * perBlock + thread, teamsPerBlock, teams},
+        schedule.getBlock(), /*isInside=*/false,
+        [&](const Point &at, const Expr &step) {
+          return atStep(at, step, order);
+        },
+        {},
+        [&](const Point &at, ValueRange) {
+          visit(at);
+          return Values();
+        });
+    return blocks;
+  }
+
+  Expr blocks = ceilDiv(teams, teamsPerBlock), block = begin(point, blocks);
   member = mod(floorDiv(thread, apart), size);
-  team = block * teamsPerBlock + floorDiv(thread, apart * size) * apart +
-         mod(thread, apart);
+  Expr team = block * teamsPerBlock + floorDiv(thread, apart * size) * apart +
+              mod(thread, apart);
   auto run = [&] {
     loops.loop(loops.task(point, min(team, teams - 1), order), order, visit);
   };
-  if (size == 1)
+  if (size == 1) {
     ifLess(point, team, teams, run);
-  else
+  } else {
+    // Every thread has to reach the barriers and shuffles.
+    idle = max(team - teams + 1, 0);
     run();
+  }
   return blocks;
 }
 
@@ -84,10 +133,69 @@ Stages::Keeping CudaKernel::keeping(Axes row) const {
           .leastCost = 1};
 }
 
+Values CudaKernel::takeTurns(const Point &point, const Share &share,
+                             int64_t turns, bool isInside, Bind bind,
+                             ValueRange carried, Loops::Carry visit) {
+  auto stepAt = [&](int64_t turn) { return share.first + turn * share.stride; };
+  SmallVector<Point, 0> points;
+  for (int64_t turn = 0; turn < turns; ++turn)
+    points.emplace_back(bind(point, stepAt(turn))).turn = turn;
+  loadAt(points);
+
+  Values values = carried;
+  for (const Point &at : points) {
+    Expr excess = isInside ? 0 : max(stepAt(at.turn) - share.steps + 1, 0);
+    if (!mayRepeat) {
+      values = loops.ifLess(at, excess + idle, 1, values,
+                            [&] { return visit(at, values); });
+      continue;
+    }
+    Values updated = visit(at, values);
+    if (!provablyLess(excess, 1) && !values.empty()) {
+      Value counts = arith::CmpIOp::create(b, arith::CmpIPredicate::slt,
+                                           emitCount(b, at, stepAt(at.turn)),
+                                           emitCount(b, at, share.steps));
+      for (auto [value, old] : llvm::zip_equal(updated, values))
+        value = arith::SelectOp::create(b, counts, value, old);
+    }
+    values = updated;
+  }
+  return values;
+}
+
+/// A loop over whole groups of turns, and then what is left.
+Values CudaKernel::walkShare(const Point &point, const Share &share,
+                             int64_t turns, Bind bind, ValueRange carried,
+                             Loops::Carry visit) {
+  int64_t size = share.stride * turns, most = share.steps.range().max;
+  Expr groups = floorDiv(share.steps, size), rest = mod(share.steps, size);
+  auto from = [&](const Expr &group) {
+    return Share{share.first + group * size, share.stride, share.steps};
+  };
+  Values values = carried;
+  if (most >= size)
+    values =
+        loops.count(emitCount(b, point, 0), emitCount(b, point, groups), 1,
+                    values, [&](Value counter, ValueRange before) {
+                      Point at = point;
+                      Expr group = at.addCounter(counter, groups);
+                      return takeTurns(
+                          at, from(walksBackwards ? groups - 1 - group : group),
+                          turns, /*isInside=*/true, bind, before, visit);
+                    });
+  if (rest == 0)
+    return values;
+  int64_t left =
+      llvm::divideCeilSigned(std::min(rest.range().max, most), share.stride);
+  return loops.ifLess(point, 0, rest, values, [&] {
+    return takeTurns(point, from(groups), left, /*isInside=*/false, bind,
+                     values, visit);
+  });
+}
+
 /// Takes the aligned vectors of a row that starts anywhere, then what is left
 /// at its two ends.
-Values CudaKernel::walkPeeled(const Point &point, int64_t axis,
-                              const Expr &first, int64_t stride,
+Values CudaKernel::walkPeeled(const Point &point, int64_t axis, Share share,
                               ValueRange carried, Loops::Carry visit) {
   const Access &lead = *llvm::find_if(nest.accesses, [&](const Access &access) {
     return nest.strideOf(access, axis) == 1;
@@ -96,7 +204,7 @@ Values CudaKernel::walkPeeled(const Point &point, int64_t axis,
   Expr base = point.locate(lead.index());
   Expr head = ceilDiv(base, lanes) * lanes - base;
   // The range of `head` is hidden in a difference, so the counts say it again.
-  Expr headCount = mod(-base, lanes);
+  Expr headCount = min(mod(-base, lanes), nest.extents[axis]);
   Expr vectors = floorDiv(nest.extents[axis] - headCount, lanes);
   Expr tail = headCount + vectors * lanes;
 
@@ -106,12 +214,23 @@ Values CudaKernel::walkPeeled(const Point &point, int64_t axis,
         Loops::Run{0, headCount, 0, 1, 1},
         Loops::Run{0, mod(nest.extents[axis] - headCount, lanes), tail, 1,
                    1}}) {
-    if (run.steps == 0)
-      continue;
-    Point share = point;
-    share.limits[axis] = {emitCount(b, point, first),
-                          emitCount(b, point, run.steps), false, stride};
-    values = loops.loop(share, axis, run, values, visit);
+    auto bind = [&](Point at, const Expr &step) {
+      Expr number =
+          at.addCounter(emitCount(b, at, min(step, run.steps - 1)), run.steps);
+      at.limits[axis] = {};
+      loops.loop(at, axis,
+                 {0, 1, run.start + number * run.width, run.width, run.lanes},
+                 {}, [&](const Point &inner, ValueRange) {
+                   at = inner;
+                   return Values();
+                 });
+      return at;
+    };
+    share.steps = run.steps;
+    values =
+        walkShare(point, share,
+                  run.lanes > 1 ? std::max<int64_t>(schedule.getBlock(), 1) : 1,
+                  bind, values, visit);
   }
   return values;
 }
@@ -119,35 +238,28 @@ Values CudaKernel::walkPeeled(const Point &point, int64_t axis,
 Values CudaKernel::walk(const Point &point, Axes row, ValueRange carried,
                         Loops::Carry visit) {
   SmallVector<int64_t> order = coalesced(row, schedule.getAxis());
-  Expr steps = loops.countTasks(order), first = member;
-  int64_t stride = schedule.getTeam();
+  Share share{member, schedule.getTeam(), loops.countTasks(order)};
   // The pieces of a cut reduction take turns, as if they were one large team.
   if (nest.isCut && schedule.getKind() != ScheduleKind::RowColumn) {
-    first += point.axes[0].start * stride;
-    stride *= nest.extents[0].hint();
+    share.first += point.axes[0].start * share.stride;
+    share.stride *= nest.extents[0].hint();
   }
-  if (schedule.getTeam() != 1)
-    first += min(max(team - teams + 1, 0), 1) * steps;
-  if (schedule.getPeel() != 0)
-    return walkPeeled(point, order.back(), first, stride, carried, visit);
-
-  auto visitStep = [&](Point at, Value step, ValueRange values) {
-    Expr number = at.addCounter(step, steps);
-    return loops.loop(loops.task(at, number, order), order, values, visit);
+  auto bind = [&](const Point &at, const Expr &step) {
+    return atStep(at, step, order);
   };
-  if (schedule.getKeep() == 0)
-    return loops.count(emitCount(b, point, first), emitCount(b, point, steps),
-                       stride, carried, [&](Value step, ValueRange values) {
-                         return visitStep(point, step, values);
-                       });
   // Unrolled, so that what is kept for each step can be in registers.
-  Values values = carried;
-  for (Point at = point; at.turn < countSlots(row); ++at.turn) {
-    Expr step = first + at.turn * stride;
-    values = loops.ifLess(at, step, steps, values, [&] {
-      return visitStep(at, emitCount(b, at, step), values);
+  if (schedule.getKeep() != 0)
+    return loops.ifLess(point, 0, share.steps, carried, [&] {
+      return takeTurns(point, share, countSlots(row), /*isInside=*/false, bind,
+                       carried, visit);
     });
-  }
+  Values values =
+      schedule.getPeel() != 0
+          ? walkPeeled(point, order.back(), share, carried, visit)
+          : walkShare(point, share, std::max<int64_t>(schedule.getBlock(), 1),
+                      bind, carried, visit);
+  // The next stage starts with what is still in the cache.
+  walksBackwards = !walksBackwards;
   return values;
 }
 
@@ -161,23 +273,13 @@ Value CudaKernel::sharedSlot(const Point &point, mlir::Type type,
                              emitCount(b, point, slot * bytes));
 }
 
-/// Gives every member the team's sum, added in a fixed order: by shuffles
-/// within a warp, then through shared memory.
-Value CudaKernel::sumTeam(const Point &point, const Accumulator &accumulator,
-                          Value sum) {
+void CudaKernel::shareAmongWarps(
+    const Point &point, Value value, DType dtype,
+    function_ref<void(function_ref<Value(Expr)>)> use) {
   int64_t apart = schedule.getTile(), span = apart * schedule.getTeam();
-  for (int64_t distance = apart; distance < std::min(span, warpSize);
-       distance *= 2) {
-    Value partner = arith::XOrIOp::create(b, Device::threadIndex(b),
-                                          integer(b, distance, b.getI32Type()));
-    sum = accumulator.combine(sum, Device::shuffle(b, sum, partner));
-  }
-  if (span <= warpSize)
-    return sum;
-
-  DType dtype = accumulator.dtype();
-  Value stored = elements.toStorage(sum, dtype);
-  unsigned alignment = std::min<int64_t>(lanesOf(sum) * info(dtype).bytes, 16);
+  Value stored = elements.toStorage(value, dtype);
+  unsigned alignment =
+      std::min<int64_t>(lanesOf(value) * info(dtype).bytes, 16);
   auto slotOfWarp = [&](const Expr &warp) {
     return sharedSlot(point, stored.getType(),
                       warp * apart + mod(thread, apart));
@@ -187,15 +289,39 @@ Value CudaKernel::sumTeam(const Point &point, const Accumulator &accumulator,
                           alignment);
   });
   Device::barrier(b);
-  int64_t warps = span / warpSize;
-  for (int64_t warp = 0; warp < warps; ++warp) {
-    Value slot = slotOfWarp(floorDiv(thread, span) * warps + warp);
-    Value part = elements.fromStorage(
+  use([&](const Expr &warp) {
+    Value slot = slotOfWarp(floorDiv(thread, span) * (span / warpSize) + warp);
+    return elements.fromStorage(
         LLVM::LoadOp::create(b, stored.getType(), slot, alignment), dtype);
-    sum = warp == 0 ? part : accumulator.combine(sum, part);
-  }
-  // The next reduction uses the same memory.
+  });
+  // The next exchange uses the same memory.
   Device::barrier(b);
+}
+
+/// Gives every member the team's sum, added in a fixed order: by shuffles
+/// within a warp, then through shared memory.
+Value CudaKernel::sumTeam(const Point &point, const Accumulator &accumulator,
+                          Value sum) {
+  int64_t apart = schedule.getTile(), team = schedule.getTeam();
+  auto addNeighbours = [&](int64_t members) {
+    for (int64_t distance = apart; distance < members * apart; distance *= 2) {
+      Value partner = arith::XOrIOp::create(
+          b, Device::threadIndex(b), integer(b, distance, b.getI32Type()));
+      sum = accumulator.combine(sum, Device::shuffle(b, sum, partner));
+    }
+  };
+  int64_t inWarp = std::min(team, warpSize / apart), warps = team / inWarp;
+  addNeighbours(inWarp);
+  if (warps == 1)
+    return sum;
+
+  int64_t readers = warps > 4 ? std::min(warps, inWarp) : 1;
+  shareAmongWarps(point, sum, accumulator.dtype(), [&](auto valueOf) {
+    sum = valueOf(mod(member, readers));
+    for (int64_t warp = readers; warp < warps; warp += readers)
+      sum = accumulator.combine(sum, valueOf(mod(member, readers) + warp));
+  });
+  addNeighbours(readers);
   return sum;
 }
 
@@ -211,13 +337,9 @@ void CudaKernel::storeOnce(ArrayRef<StoreOp> stores, const Point &point) {
   if (stores.empty() || schedule.getTeam() == 1)
     return body.store(stores, point);
   // Other members may still have to read what is overwritten.
-  Effects effects(nest.body->getParentOp());
-  if (llvm::any_of(stores, [&](StoreOp op) {
-        return effects.reads.contains(op.getBuffer());
-      }))
+  if (!mayRepeat)
     Device::barrier(b);
-  ifLess(point, member + max(team - teams + 1, 0), 1,
-         [&] { body.store(stores, point); });
+  ifLess(point, member + idle, 1, [&] { body.store(stores, point); });
 }
 
 /// A scatter is the same, but a thread takes its ordered axes whole.

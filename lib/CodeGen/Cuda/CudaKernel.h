@@ -10,8 +10,11 @@ namespace thunderc::codegen {
 
 /// Each step of the parallel axes goes to a *team* of threads, which share its
 /// row. A team's members are `tile` threads apart, so that neighbouring threads
-/// can read neighbouring columns. Teams past the last step read no row and
-/// store nothing, but take part in every barrier and shuffle.
+/// can read neighbouring columns.
+///
+/// Memory is slow to answer, so a thread takes `block` steps at once, with all
+/// their loads first. A branch would hold those back. So teams and steps past
+/// the end repeat the last one, unless its stores must not be repeated.
 class CudaKernel final : public Kernel {
 public:
   CudaKernel(Builder &b, ElementEmitter &elements, const kernel::Analysis &nest,
@@ -32,36 +35,58 @@ public:
   /// Runs code only if `a < limit`.
   void ifLess(const Point &point, const Expr &a, const Expr &limit,
               function_ref<void()> run);
+  /// Runs stores that are needed only if `a < limit`, and the same otherwise.
+  void storeIfLess(const Point &point, const Expr &a, const Expr &limit,
+                   function_ref<void()> store);
+  /// The point at one of the steps of some axes, or at their last.
+  Point atStep(Point point, const Expr &step, Axes axes);
+  /// Starts every load that is known at these points.
+  void loadAt(ArrayRef<Point> points);
+
   /// An array of vectors in shared memory.
   Value sharedSlot(const Point &point, mlir::Type type, const Expr &slot);
+  /// For a team of several warps, each with one value. `use` gets a function
+  /// that reads the value of the team's k-th warp.
+  void shareAmongWarps(const Point &point, Value value, DType dtype,
+                       function_ref<void(function_ref<Value(Expr)>)> use);
 
   Device &device;
   mlir::Type indexType;
   Expr thread;
   /// The thread's place in its team.
   Expr member;
+  /// Positive in a team that is past the end.
+  Expr idle;
 
 private:
+  using Bind = function_ref<Point(const Point &, const Expr &step)>;
+  /// Which of a row's steps this thread takes.
+  struct Share {
+    Expr first;
+    int64_t stride;
+    Expr steps;
+  };
+
   Values sumRow(const Point &point, Axes row,
                 ArrayRef<Accumulator> accumulators, SumOver sumOver) override;
   Value sumTeam(const Point &point, const Accumulator &accumulator, Value sum);
-  Values walkPeeled(const Point &point, int64_t axis, const Expr &first,
-                    int64_t stride, ValueRange carried, Loops::Carry visit);
+  /// As straight code. `isInside` promises that no step is past the end.
+  Values takeTurns(const Point &point, const Share &share, int64_t turns,
+                   bool isInside, Bind bind, ValueRange carried,
+                   Loops::Carry visit);
+  Values walkShare(const Point &point, const Share &share, int64_t turns,
+                   Bind bind, ValueRange carried, Loops::Carry visit);
+  Values walkPeeled(const Point &point, int64_t axis, Share share,
+                    ValueRange carried, Loops::Carry visit);
 
-  /// The team's number, and how many have work.
-  Expr team, teams;
+  /// Whether storing the same step twice does no harm.
+  bool mayRepeat;
+  bool walksBackwards = false;
 };
 
 Expr emitPointwise(CudaKernel &k);
 Expr emitTranspose(CudaKernel &k);
-Expr emitWarpScan(CudaKernel &k);
-
-/// Writes one pass of a sorting network, in a function `(keys, order, mask)`.
-/// Returns the number of blocks.
-Expr emitSortPass(Builder &b, const Expr &length, const Expr &total,
-                  int64_t threads);
-/// The masks of the passes that sort rows of this length.
-SmallVector<int64_t> sortPasses(int64_t length);
+Expr emitTeamScan(CudaKernel &k);
 
 } // namespace thunderc::codegen
 

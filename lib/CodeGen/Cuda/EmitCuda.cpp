@@ -1,6 +1,7 @@
 //===- EmitCuda.cpp - Kernels as device code that the host launches -------===//
 
 #include "Cuda/CudaKernel.h"
+#include "Cuda/Sort.h"
 #include "Program.h"
 
 #include "thunderc/CodeGen/Passes.h"
@@ -11,8 +12,6 @@ using namespace thunderc;
 using namespace thunderc::codegen;
 using namespace thunderc::kernel;
 namespace LLVM = mlir::LLVM;
-
-static constexpr int64_t sortThreads = 256;
 
 static Expr emitLoops(CudaKernel &k) {
   switch (k.schedule.getKind()) {
@@ -28,7 +27,7 @@ static Expr emitLoops(CudaKernel &k) {
   case ScheduleKind::RowColumn:
     return emitRowColumn(k);
   case ScheduleKind::Scan:
-    return k.schedule.getTeam() == 1 ? emitScan(k) : emitWarpScan(k);
+    return emitTeamScan(k);
   }
   llvm_unreachable("covered switch");
 }
@@ -66,6 +65,8 @@ private:
   /// The runtime knows kernels by their order in the device module.
   llvm::DenseMap<Operation *, int64_t> numbers;
   int64_t constants = 0;
+  /// The number of the first of the two kernels that serve every sort.
+  std::optional<int64_t> sortKernels;
 };
 } // namespace
 
@@ -92,9 +93,11 @@ CudaProgram::Compiled CudaProgram::compile(NestOp nest,
         function.setArgAttr(k, name, b.getUnitAttr());
   }
 
-  // Threads that share a barrier must share a copy of the code.
+  // Threads that share a barrier must share a copy of the code, and steps that
+  // go together must not be in branches.
   Analysis analysis(nest);
-  bool maySplit = schedule.getKind() == ScheduleKind::Pointwise;
+  bool maySplit =
+      schedule.getKind() == ScheduleKind::Pointwise && schedule.getBlock() <= 1;
   CudaKernel kernel(
       b, elements, analysis, schedule,
       Body(b, elements, analysis, std::move(pointers), Machine::gpuVectorBytes),
@@ -112,20 +115,22 @@ void CudaProgram::launch(const Compiled &kernel, int64_t count) {
 }
 
 void CudaProgram::sort(ArgsortOp op) {
-  const Expr &length = op.getLength().front();
-  Compiled kernel{.threads = sortThreads};
-  {
+  if (!sortKernels) {
+    sortKernels = numbers.size();
+    SmallVector<mlir::Type> inputs{pointer, pointer};
+    inputs.append(5, b.getI64Type());
     mlir::OpBuilder::InsertionGuard guard(b);
-    kernel.function =
-        defineKernel(device.body(), "sort", {pointer, pointer, b.getI64Type()});
-    kernel.tasks = emitSortPass(b, length, op.getKeys().getType().getLength(),
-                                sortThreads);
-    finish(kernel.function, sortThreads);
+    for (auto emit : {emitSortChunks, emitSortPass}) {
+      LLVM::LLVMFuncOp function = defineKernel(device.body(), "sort", inputs);
+      emit(b, device);
+      finish(function, sortThreads);
+    }
   }
-  for (int64_t mask :
-       sortPasses(std::min<int64_t>(length.range().max, INT32_MAX)))
-    start(kernel, {addresses.at(op.getKeys()), addresses.at(op.getOrder()),
-                   number(mask)});
+  callRuntime("thunderc_rt_cuda_sort", nullptr,
+              {call, number(*sortKernels, 32), number(sortChunkBits),
+               addresses.at(op.getKeys()), addresses.at(op.getOrder()),
+               number(op.getKeys().getType().getLength()),
+               number(op.getLength().front())});
 }
 
 mlir::LogicalResult CudaProgram::multiply(GemmOp op) {

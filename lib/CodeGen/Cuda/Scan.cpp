@@ -1,7 +1,8 @@
-//===- Scan.cpp - A scan by a warp ----------------------------------------===//
+//===- Scan.cpp - A scan by a team ----------------------------------------===//
 //
-// The warp takes 32 positions at a time, scans them in five shuffles, and
-// carries their total on to the next.
+// The team takes a chunk of the line at a time. Each member scans `block`
+// consecutive steps by itself, the team scans the members' totals, and the
+// chunk's total is carried on to the next.
 //
 //===----------------------------------------------------------------------===//
 
@@ -10,47 +11,99 @@
 #include "Loops/Indices.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
 
 using namespace thunderc;
 using namespace thunderc::codegen;
 namespace arith = mlir::arith;
 
-Expr codegen::emitWarpScan(CudaKernel &k) {
+/// Returns the sum over the earlier members, and that over all of them.
+static std::pair<Value, Value> scanTeam(CudaKernel &k, const Point &point,
+                                        const Accumulator &scan, Value sum) {
   Builder &b = k.b;
-  int64_t axis = kernel::listOf(k.nest.reducedAxes()).front();
-  const Expr &length = k.nest.extents[axis];
-  Accumulator scan(k, k.nest.reductions.front(), 1);
-  auto number = [&](int64_t value) {
-    return integer(b, value, b.getI32Type());
+  int64_t apart = k.schedule.getTile(), team = k.schedule.getTeam();
+  int64_t inWarp = std::min(team, warpSize / apart);
+  Expr place = mod(k.member, inWarp);
+  auto from = [&](Value value, const Expr &offset) {
+    return Device::shuffle(
+        b, value,
+        Address{.prefers32Bits = true, .counters = point.counters}.emit(
+            b, k.thread + offset * apart));
+  };
+  auto ifAtLeast = [&](const Expr &count, int64_t least, Value then,
+                       Value otherwise) -> Value {
+    Value holds = arith::CmpIOp::create(b, arith::CmpIPredicate::sge,
+                                        emitCount(b, point, count),
+                                        emitCount(b, point, least));
+    return arith::SelectOp::create(b, holds, then, otherwise);
   };
 
+  Value before = scan.start(), total = sum;
+  if (inWarp > 1) {
+    for (int64_t distance = 1; distance < inWarp; distance *= 2)
+      sum = ifAtLeast(place, distance, scan.combine(from(sum, -distance), sum),
+                      sum);
+    before = ifAtLeast(place, 1, from(sum, -1), before);
+    total = from(sum, inWarp - 1 - place);
+  }
+  if (team > inWarp)
+    k.shareAmongWarps(point, total, scan.dtype(), [&](auto valueOf) {
+      Value earlier = scan.start();
+      total = valueOf(0);
+      for (int64_t warp = 1; warp < team / inWarp; ++warp) {
+        earlier = ifAtLeast(k.member, warp * inWarp, total, earlier);
+        total = scan.combine(total, valueOf(warp));
+      }
+      before = scan.combine(earlier, before);
+    });
+  return {before, total};
+}
+
+Expr codegen::emitTeamScan(CudaKernel &k) {
+  Builder &b = k.b;
+  int64_t axis = kernel::listOf(k.nest.reducedAxes()).front();
+  int64_t lanes = k.schedule.getLanes();
+  int64_t each = std::max<int64_t>(k.schedule.getBlock(), 1);
+  Expr steps = k.loops.stepsOf(axis);
+  Expr chunks = ceilDiv(steps, k.schedule.getTeam() * each);
+  kernel::ReduceOp op = k.nest.reductions.front();
+  Accumulator scan(k, op, 1), terms(k, op, lanes);
+
   auto scanChunk = [&](Point point, Value counter, Value carry) {
-    Expr position =
-        point.addCounter(counter, ceilDiv(length, warpSize)) * warpSize +
-        k.member;
-    // Lanes past the end repeat the last position. No result depends on them.
-    point = k.loops.pick(point, axis, min(position, length - 1));
-    Value sum = scan.add(scan.start(), point);
-    Value lane =
-        arith::AndIOp::create(b, Device::threadIndex(b), number(warpSize - 1));
-    for (int64_t distance = 1; distance < warpSize; distance *= 2) {
-      Value source = arith::SubIOp::create(b, lane, number(distance));
-      Value exists = arith::CmpIOp::create(b, arith::CmpIPredicate::sge, source,
-                                           number(0));
-      sum = arith::SelectOp::create(
-          b, exists, scan.combine(Device::shuffle(b, sum, source), sum), sum);
+    Expr first =
+        (point.addCounter(counter, chunks) * k.schedule.getTeam() + k.member) *
+        each;
+    // No result depends on the steps past the end.
+    SmallVector<Point, 0> points;
+    for (int64_t turn = 0; turn < each; ++turn)
+      points.push_back(k.atStep(point, first + turn, axis));
+    k.loadAt(points);
+
+    Values sums;
+    Value own;
+    for (const Point &at : points) {
+      Value &sum = sums.emplace_back(terms.add(terms.start(), at));
+      for (int64_t lane = 0; lane < lanes; ++lane) {
+        Value term =
+            lanes == 1 ? sum : mlir::vector::ExtractOp::create(b, sum, lane);
+        own = own ? scan.combine(own, term) : term;
+        sum = lanes == 1 ? own
+                         : mlir::vector::InsertOp::create(b, own, sum, lane);
+      }
     }
-    sum = scan.combine(carry, sum);
-    scan.finish(sum, point);
-    k.ifLess(point, position, length,
-             [&] { k.body.store(k.nest.stores, point); });
-    return Values{Device::shuffle(b, sum, number(warpSize - 1))};
+    auto [before, total] = scanTeam(k, point, scan, own);
+    before = broadcast(b, scan.combine(carry, before), lanes);
+    for (auto [turn, at] : llvm::enumerate(points)) {
+      scan.finish(scan.combine(before, sums[turn]), at);
+      Expr excess = max(first + static_cast<int64_t>(turn) - steps + 1, 0);
+      k.ifLess(at, excess + k.idle, 1,
+               [&] { k.body.store(k.nest.stores, at); });
+    }
+    return Values{scan.combine(carry, total)};
   };
-  // A block is one warp, so no team is idle.
   return k.parallel(
       k.otherThan(kernel::only(axis)), axis, [&](const Point &line) {
-        k.loops.count(emitCount(b, line, 0),
-                      emitCount(b, line, ceilDiv(length, warpSize)), 1,
+        k.loops.count(emitCount(b, line, 0), emitCount(b, line, chunks), 1,
                       scan.start(), [&](Value counter, ValueRange carry) {
                         return scanChunk(line, counter, carry.front());
                       });

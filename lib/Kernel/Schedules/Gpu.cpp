@@ -12,13 +12,15 @@ using namespace thunderc::kernel;
 using llvm::createStringError;
 using llvm::divideCeilSigned;
 
-static constexpr int64_t warpSize = 32, blockThreads = 256, largestTeam = 512;
+static constexpr int64_t warpSize = 32, blockThreads = 256, largestTeam = 1024;
 /// About what the largest GPUs run at once: 132 multiprocessors, half full.
 static constexpr int64_t wantedThreads = 128 << 10;
-/// The steps of a row that one thread keeps in registers.
-static constexpr int64_t mostKeptSteps = 8;
+/// The elements of a row that one thread keeps in registers.
+static constexpr int64_t mostKept = 32;
 /// A thread's sum has no second level, so its length is bounded.
 static constexpr int64_t mostTerms = 1024;
+/// Bounds the code for the steps that go together, in `Analysis::cost`.
+static constexpr int64_t mostUnrolledCost = 1500;
 
 static int64_t powerOfTwoAbove(int64_t value) {
   return static_cast<int64_t>(
@@ -76,16 +78,79 @@ static int64_t dividingLanes(const Analysis &nest, int64_t axis) {
   return lanes;
 }
 
+/// How many steps a thread takes at once, to have `bytes` on their way.
+static int64_t stepsInFlight(const Analysis &nest, int64_t lanes,
+                             int64_t bytes) {
+  int64_t loaded = 0;
+  for (const Access &access : nest.accesses)
+    if (!access.isStore)
+      loaded += nest.footprint(access);
+  int64_t perStep = std::max<int64_t>(
+      loaded * lanes / std::max<int64_t>(nest.count(nest.allAxes()), 1), 1);
+  int64_t steps = std::min<int64_t>(powerOfTwoAbove(bytes / perStep), 8);
+  while (steps > 1 &&
+         steps * lanes * nest.cost(nest.allAxes()) > mostUnrolledCost)
+    steps /= 2;
+  return steps;
+}
+
+static Plan planElements(const Analysis &nest, int64_t axis) {
+  Plan plan{.kind = ScheduleKind::Pointwise,
+            .axis = axis,
+            .lanes = alignedLanes(nest, axis),
+            .threads = blockThreads};
+  // Steps go together only as straight code, in which a `cat` reads all sides.
+  if (nest.count(nest.allAxes()) / plan.lanes >= 2 * wantedThreads &&
+      nest.accesses.size() <= 6 &&
+      provablyDivides(plan.lanes, nest.extents[axis]))
+    if (int64_t steps =
+            std::min(stepsInFlight(nest, plan.lanes, 16), 16 / plan.lanes);
+        steps > 1)
+      plan.block = steps;
+  return plan;
+}
+
+static Plan planSquares(const Analysis &nest, int64_t axis, int64_t other) {
+  int64_t loads = 0, slotBytes = 4;
+  for (const Access &access : nest.accesses)
+    if (nest.isTurned(access, axis, other)) {
+      ++loads;
+      slotBytes = std::max<int64_t>(slotBytes, access.elementBytes());
+    }
+  // Squares of 64 have to fit in a block's 48 KB, and to fill the GPU.
+  bool isLarge =
+      loads * slotBytes <= 8 &&
+      nest.count(nest.allAxes()) > 16 * wantedThreads &&
+      std::min(nest.extents[axis].hint(), nest.extents[other].hint()) >= 128;
+  return {.kind = ScheduleKind::Transpose,
+          .axis = axis,
+          .tileAxis = other,
+          .tile = isLarge ? 64 : 32,
+          .threads = blockThreads};
+}
+
 static Plan planScan(const Analysis &nest) {
   int64_t along = listOf(nest.reducedAxes()).front();
-  int64_t axis = coalescedAxis(nest, nest.allAxes());
-  int64_t length = nest.extents[along].hint();
-  if (length >= warpSize &&
-      (axis == along || nest.count(nest.allAxes()) / length < 1024))
-    return {.kind = ScheduleKind::Scan, .threads = warpSize, .team = warpSize};
-  return {.kind = ScheduleKind::Scan,
-          .axis = axis == along ? -1 : axis,
-          .threads = blockThreads};
+  int64_t lines =
+      std::max<int64_t>(nest.count(nest.allAxes() & ~only(along)), 1);
+  Plan plan{.kind = ScheduleKind::Scan,
+            .axis = coalescedAxis(nest, nest.allAxes()),
+            .block = 8,
+            .team = powerOfTwoAbove(wantedThreads / lines)};
+  if (plan.axis == along) {
+    plan.lanes = std::min<int64_t>(dividingLanes(nest, along), 4);
+    // Neighbours with several steps each do not read neighbouring memory.
+    plan.block = lines * largestTeam < wantedThreads ? 4 : 1;
+    plan.team = std::max(plan.team, warpSize);
+  } else {
+    plan.tile = std::min(powerOfTwoAbove(lines), warpSize);
+  }
+  int64_t steps = std::max<int64_t>(nest.extents[along].hint() / plan.lanes, 1);
+  plan.team = std::min(
+      {plan.team, powerOfTwoAbove(steps), largestTeam / 2 / plan.tile});
+  plan.block = std::min(plan.block, divideCeilSigned(steps, plan.team));
+  plan.threads = std::max(plan.team * plan.tile, blockThreads);
+  return plan;
 }
 
 /// In order while that leaves threads enough. Past it, as in eager on a GPU,
@@ -126,9 +191,25 @@ static llvm::Expected<Plan> planRowsAndColumns(const Analysis &nest,
         "the columns' accumulators would not stay in registers");
   plan.cutAxis = listOf(column).front();
   if (!nest.isCut)
-    plan.pieces = std::max({std::min(rows / 8, wantedThreads / plan.team),
+    plan.pieces = std::max({std::min(rows / 4, wantedThreads / plan.team),
                             rows / mostTerms, int64_t{2}});
   return plan;
+}
+
+/// The threads that share a row of `steps`. With `toFill` of them, the rows
+/// would fill the GPU.
+static int64_t rowTeam(const Analysis &nest, const Plan &plan, int64_t steps,
+                       int64_t toFill) {
+  // In a window or a very short row, neighbouring rows share cache lines.
+  if (nest.extents[plan.axis].hint() <= 8 && steps <= 64 && toFill == 1)
+    return 1;
+  // Fewer members have more loads in flight, and less to shuffle.
+  int64_t each = plan.lanes > 2 ? 4 : 8;
+  int64_t team = std::max(
+      powerOfTwoAbove(divideCeilSigned(steps, each)),
+      std::min(powerOfTwoAbove(steps), std::clamp(toFill, each, blockThreads)));
+  return std::min(team, nest.revisits(nest.reducedAxes()) ? largestTeam
+                                                          : blockThreads);
 }
 
 static llvm::Expected<Plan> planReduction(const Analysis &nest, int64_t axis) {
@@ -138,31 +219,33 @@ static llvm::Expected<Plan> planReduction(const Analysis &nest, int64_t axis) {
             .axis = axis,
             .lanes = dividingLanes(nest, axis)};
   if (isRow && reduced == only(axis) &&
-      provablyLess(mostKeptSteps * largestTeam, nest.extents[axis])) {
+      provablyLess((hasStages ? 8 : 2) * largestTeam, nest.extents[axis])) {
     int64_t lanes =
         std::min<int64_t>(alignedLanes(nest, axis, /*peel=*/true), 8);
     plan.peel = lanes > plan.lanes;
     plan.lanes = std::max(plan.lanes, lanes);
   }
   int64_t pieces = nest.isCut ? nest.extents[0].hint() : 1;
-  int64_t steps = nest.count(reduced) / (isRow ? plan.lanes : 1) / pieces;
-  int64_t teams =
-      nest.count(nest.allAxes() & ~reduced) / (isRow ? 1 : plan.lanes);
+  int64_t steps = std::max<int64_t>(
+      nest.count(reduced) / (isRow ? plan.lanes : 1) / pieces, 1);
+  int64_t teams = std::max<int64_t>(
+      nest.count(nest.allAxes() & ~reduced) / (isRow ? 1 : plan.lanes), 1);
+  int64_t toFill = powerOfTwoAbove(wantedThreads / teams);
 
   if (isRow) {
-    plan.team =
-        std::clamp(powerOfTwoAbove(steps / 4),
-                   std::min(powerOfTwoAbove(steps), warpSize), largestTeam);
+    plan.team = rowTeam(nest, plan, steps, toFill);
   } else {
     plan.tile = std::min(powerOfTwoAbove(teams / pieces), warpSize);
     plan.team = std::min(powerOfTwoAbove(steps / 8), blockThreads / plan.tile);
     if (steps <= mostTerms)
-      plan.team = std::min(plan.team, powerOfTwoAbove(wantedThreads / teams));
+      plan.team = std::min(plan.team, toFill);
   }
-  plan.threads = std::max(plan.team, blockThreads);
+  plan.threads = std::max(plan.team * plan.tile, blockThreads);
   int64_t terms = divideCeilSigned(steps, plan.team);
-  plan.keep = hasStages && !plan.peel && terms <= mostKeptSteps &&
+  plan.keep = hasStages && !plan.peel && terms * plan.lanes <= mostKept &&
               nest.most(reduced) == nest.count(reduced);
+  if (!plan.keep)
+    plan.block = std::min(terms, stepsInFlight(nest, plan.lanes, 64));
 
   int64_t wanted =
       std::max(std::min(wantedThreads / (teams * plan.team), terms / 8),
@@ -185,12 +268,6 @@ llvm::Expected<Plan> kernel::planForGpu(const Analysis &nest,
     return hasOneReducedSet(nest) ? planReduction(nest, axis)
                                   : planRowsAndColumns(nest, axis);
   if (std::optional<Plan> turned = planTranspose(nest, machine))
-    return Plan{.kind = ScheduleKind::Transpose,
-                .axis = turned->axis,
-                .tileAxis = turned->tileAxis,
-                .threads = blockThreads};
-  return Plan{.kind = ScheduleKind::Pointwise,
-              .axis = axis,
-              .lanes = alignedLanes(nest, axis),
-              .threads = blockThreads};
+    return planSquares(nest, turned->axis, turned->tileAxis);
+  return planElements(nest, axis);
 }

@@ -90,7 +90,6 @@ void cuda::release(const thunderc_tensor &result) {
   cuMemFree(result.data);
 }
 
-/// Runs a kernel on a line of blocks. Each of `values` is a parameter itself.
 extern "C" void thunderc_rt_cuda_launch(Call *call, int32_t kernel,
                                         int64_t blocks, int32_t threads,
                                         void **values, int32_t count) {
