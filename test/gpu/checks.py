@@ -6,19 +6,24 @@ import itertools
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import models
 import thunderc
 import torch
 from programs import SAMPLES, update
-from torch.utils._pytree import tree_leaves
+from torch.utils._pytree import tree_leaves, tree_map_only
 
 GPU = torch.device("cuda", 0)
 # By the bytes of a real number: relative to the element, and to the tensor's largest.
 TOLERANCES = {2: (2**-6, 2**-9), 4: (2e-5, 1e-5), 8: (1e-12, 1e-12)}
 
 
+def path_of(name):
+    return Path(__file__).with_name("libraries") / f"{name}.so"
+
+
 @functools.cache
 def load(name):
-    return thunderc.load(Path(__file__).with_name("libraries") / f"{name}.so")
+    return thunderc.load(path_of(name))
 
 
 def sample(name, device=GPU):
@@ -29,7 +34,6 @@ def sample(name, device=GPU):
 def expect_same(got, want):
     for ours, theirs in zip(tree_leaves(got), tree_leaves(want), strict=True):
         assert ours.device == theirs.device, f"a result is on {ours.device}, expected {theirs.device}"
-        ours, theirs = ours.cpu(), theirs.cpu()
         rtol = atol = 0
         if theirs.numel() and (theirs.is_floating_point() or theirs.is_complex()):
             rtol, atol = TOLERANCES[theirs.dtype.to_real().itemsize]
@@ -51,6 +55,13 @@ def matches_eager(name, device=GPU):
     compiled, program, ours = sample(name, device)
     theirs = [argument.clone() for argument in ours]
     expect_same((compiled(*ours), ours), (program(*theirs), theirs))
+
+
+def matches_eager_at_every_size(name):
+    for sizes in models.SIZES:
+        tokens = torch.randint(50, sizes)
+        want = tree_map_only(torch.Tensor, lambda tensor: tensor.to(GPU), models.build(name)(tokens))
+        expect_same(load(name)(tokens.to(GPU)), want)
 
 
 def host_tensors_give_host_results():
@@ -140,4 +151,5 @@ def all_checks():
         *([tensors_choose_the_gpu] if torch.cuda.device_count() > 1 else []),
     ]
     samples = {name: functools.partial(matches_eager, name) for name in SAMPLES}
+    samples |= {name: functools.partial(matches_eager_at_every_size, name) for name in models.MODELS}
     return samples | {check.__name__: check for check in behaviours}

@@ -14,7 +14,11 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import models
 import programs
+import shapes
+import thunderc
+import torch
 from torch._subclasses import FakeTensorMode
 from torch.fx.experimental.proxy_tensor import make_fx
 
@@ -30,12 +34,28 @@ def trace(program, make):
     return graph.print_readable(print_output=False, include_stride=True, include_device=True)
 
 
+def sources(folder, scale, wide):
+    """Writes each program's files, and yields its name and its arguments for thunderc."""
+    for name, program in (
+        programs.SAMPLES | programs.kernels(scale) | (shapes.SHAPES if wide else {})
+    ).items():
+        path = folder / f"{name}.trace"
+        path.write_text(trace(*program))
+        yield name, [path]
+    for name, (_, flags) in models.MODELS.items():
+        example, sizes = torch.randint(50, models.SIZES[0]), [torch.export.Dim.DYNAMIC] * 2
+        exported = torch.export.export(models.build(name), (example,), dynamic_shapes=(sizes,))
+        path, weights = thunderc.save(exported, folder / name)
+        yield name, [path, "--weights", weights, *flags]
+
+
 def main():
     parser = argparse.ArgumentParser(
         "gpu-bundle", None, __doc__, formatter_class=argparse.RawTextHelpFormatter
     )
     parser.add_argument("folder", type=Path, help="a new one, or an earlier bundle to replace")
     parser.add_argument("--scale", type=int, default=1024, help="of the race's sizes; 1 suits the stand-in")
+    parser.add_argument("--wide", action="store_true", help="race many more shapes too")
     parser.add_argument(
         "--flags", type=shlex.split, default=[], help="for thunderc: --flags='--gpu-arch sm_89'"
     )
@@ -56,17 +76,9 @@ def main():
 
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         runs = []
-        for name, program in (programs.SAMPLES | programs.kernels(options.scale)).items():
-            source = folder / "libraries" / f"{name}.trace"
-            source.write_text(trace(*program))
-            command = [
-                ROOT / "build/bin/thunderc",
-                source,
-                "-o",
-                source.with_suffix(".so"),
-                "--target",
-                "cuda",
-            ]
+        for name, inputs in sources(folder / "libraries", options.scale, options.wide):
+            library = folder / "libraries" / f"{name}.so"
+            command = [ROOT / "build/bin/thunderc", *inputs, "-o", library, "--target", "cuda"]
             runs.append(pool.submit(subprocess.call, command + options.flags))
             # The first says once what is wrong with the toolkit or the flags.
             if runs[0].result():

@@ -28,9 +28,28 @@ def special(x):
     return x.erf(), x.sin(), x.tanh(), x.log1p(), x.lgamma(), x.pow(1.7)
 
 
+def normalize_in_place(x):
+    return x.sub_(x.mean(-1, keepdim=True)).div_(x.abs().amax(-1, keepdim=True))
+
+
+def rounded_and_bounded(bits):
+    """Takes and gives bits, so that ties, denormals, NaN and the sign of zero have to be right."""
+    x = bits.view(torch.float32)
+    results = x.to(bf16).float(), x.clamp(-1.5, 2.0), x.amax(1), x.amin(1)
+    return [y.nan_to_num(7.0, torch.inf, -torch.inf).view(torch.int32) for y in results]
+
+
+def edge_cases():
+    numbers = [1 + 2**-8, 1 + 3 * 2**-8, -0.0, 1e-40, 3.4e38, -torch.inf, torch.nan, -3.0]
+    return (torch.tensor(numbers).repeat(3).view(6, 4).view(torch.int32),)
+
+
 # At least one for each schedule, at sizes that leave partial vectors, warps and blocks.
 SAMPLES = {
     "pointwise": (lambda x, y: (x * y + 1).relu(), lambda: (randn(67, 259), randn(259))),
+    "several_steps": (torch.add, lambda: (randn(515, 511), randn(511))),
+    "several_steps_in_place": (lambda x, y: x.add_(y), lambda: (randn(515, 511), randn(511))),
+    "edge_cases": (rounded_and_bounded, edge_cases),
     "halves": (lambda x, y: (x.sigmoid(), y * y), lambda: (randn(64, 72).to(f16), randn(1001).to(bf16))),
     "integers": (
         lambda x, y: (x // y, x % y, x > y),
@@ -43,10 +62,18 @@ SAMPLES = {
     "short_rows": (lambda x: x.softmax(-1), lambda: (randn(301, 7),)),
     "warp_rows": (lambda x: F.layer_norm(x, (200,)), lambda: (randn(37, 200),)),
     "block_rows": (lambda x: x.log_softmax(-1), lambda: (randn(3, 9001),)),
+    "long_rows": (lambda x: x.softmax(-1), lambda: (randn(2, 40_004),)),
+    "rows_in_place": (normalize_in_place, lambda: (randn(301, 21),)),
+    "long_rows_in_place": (normalize_in_place, lambda: (randn(2, 20_001),)),
     "columns": (lambda x: (x.sum(0), x.amax(0)), lambda: (rand(2100, 35),)),
     "whole": (lambda x: (x.sum(), x.argmax(), x.var()), lambda: (rand(150_001),)),
     "transpose": (lambda x, y: x + y.t(), lambda: (randn(130, 97), randn(97, 130))),
+    "large_transpose": (lambda x: x.t().contiguous(), lambda: (randn(1500, 1411).to(bf16),)),
+    "transpose_in_place": (lambda x, y: x.add_(y.t()), lambda: (randn(45, 70), randn(70, 45))),
     "scans": (lambda x: (x.cumsum(0), x.cumsum(1)), lambda: (rand(19, 1100),)),
+    "short_scans": (lambda x: (x.cumsum(1), x.cumprod(0)), lambda: (randint(1, 3, (21, 7)),)),
+    "long_scan": (lambda x: x.cumsum(0), lambda: (rand(20_004),)),
+    "long_sorts": (lambda x: x.sort(dim=-1, stable=True), lambda: (randint(99, (2, 4500)),)),
     "sorts": (lambda x: (*x.sort(dim=-1, stable=True), x.topk(5)[0]), lambda: (randn(3, 700),)),
     "pad_and_cat": (lambda x: torch.cat((F.pad(x, (1, 2)), x.flip(0)), 1), lambda: (randn(33, 50),)),
     "gather": (lambda table, rows: table[rows], lambda: (randn(50, 36), randint(50, (7, 9)))),

@@ -10,10 +10,8 @@ import argparse
 import functools
 import sys
 import traceback
-from pathlib import Path
 
 import checks
-import programs
 import timing
 import torch
 
@@ -44,13 +42,14 @@ def main():
     tasks = checks.all_checks()
     race = timing.Race(options.rounds, not options.no_inductor)
     if not options.no_race:
-        scale = int(Path(__file__).with_name("scale.txt").read_text())
-        for name, kernel in programs.kernels(scale).items():
-            tasks[name] = functools.partial(race.run, name, *kernel)
+        tasks |= {name: functools.partial(race.run, name) for name in timing.RACED}
     if unknown := set(options.names) - set(tasks):
         parser.error(f"unknown: {', '.join(sorted(unknown))}")
 
-    passed = [attempt(name, tasks[name]) for name in options.names or tasks]
+    names = options.names or list(tasks)
+    if not options.no_inductor:
+        timing.build_inductor_versions([name for name in names if name in timing.RACED])
+    passed = [attempt(name, tasks[name]) for name in names]
     race.summarise()
     print(f"{sum(passed)} of {len(passed)} passed")
     return 0 if all(passed) else 1

@@ -1,16 +1,24 @@
-"""Times the benchmarks' kernels on a GPU, beside eager PyTorch and torch.compile."""
+"""Times programs on a GPU, beside eager PyTorch and torch.compile."""
 
+import multiprocessing
+import os
 import statistics
 import time
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
 
+import programs
+import shapes
 import torch
-from checks import GPU, expect_same, load
+from checks import GPU, expect_same, load, path_of
 from torch.utils._pytree import tree_leaves
 
-# Later kernels go without torch.compile, so that a slow machine still finishes in ten minutes.
-SECONDS_FOR_COMPILING = 420
+KERNELS = programs.kernels(int(Path(__file__).with_name("scale.txt").read_text()))
+RACED = KERNELS | {name: shape for name, shape in shapes.SHAPES.items() if path_of(name).exists()}
 # Less than this may stay in the cache, and says nothing about bandwidth.
 LARGE_BYTES = 1 << 27
+# Each takes some gigabytes of the GPU's memory.
+MOST_BUILDERS = 14
 
 
 def seconds_per_call(run, calls):
@@ -23,19 +31,27 @@ def seconds_per_call(run, calls):
 
 
 def take_turns(runners, rounds):
-    """Median seconds a call, from batches of about 50 ms that include the launches."""
-    calls = {name: int(0.05 / seconds_per_call(run, 2)) + 1 for name, run in runners.items()}
+    """Median seconds a call, from batches of about 10 ms that include the launches."""
+    calls = {name: int(0.01 / seconds_per_call(run, 2)) + 1 for name, run in runners.items()}
     turns = [
         {name: seconds_per_call(run, calls[name]) for name, run in runners.items()} for _ in range(rounds)
     ]
     return {name: statistics.median(turn[name] for turn in turns) for name in runners}
 
 
+def prepare(name):
+    program, make = RACED[name]
+    with GPU:
+        return program, make()
+
+
 def with_inductor(program, arguments):
     """None where torch.compile does not work, as without Triton or a C compiler."""
+    # A choice of block sizes is not kept, because builders that share the GPU disturb each other's timings.
+    options = {"autotune_local_cache": False, "compile_threads": 1}
     try:
         torch.compiler.reset()
-        compiled = torch.compile(program, fullgraph=True, dynamic=False)
+        compiled = torch.compile(lambda *args: program(*args), fullgraph=True, dynamic=False, options=options)
         compiled(*arguments)
     except Exception as error:
         print(f"  torch.compile is out: {str(error)[:200]!r}")
@@ -43,41 +59,55 @@ def with_inductor(program, arguments):
     return lambda: compiled(*arguments)
 
 
+def fill_inductor_cache(name):
+    with_inductor(*prepare(name))
+    torch.cuda.empty_cache()
+
+
+def build_inductor_versions(names):
+    if not names:
+        return
+    builders = min(len(names), len(os.sched_getaffinity(0)), MOST_BUILDERS)
+    with ProcessPoolExecutor(builders, multiprocessing.get_context("spawn")) as pool:
+        for name in names:
+            pool.submit(fill_inductor_cache, name)
+
+
 class Race:
     def __init__(self, rounds, use_inductor):
-        self.rounds = rounds
-        self.deadline = time.monotonic() + (SECONDS_FOR_COMPILING if use_inductor else 0)
-        self.speedups, self.shares = [], []
+        self.rounds, self.use_inductor = rounds, use_inductor
+        self.speedups, self.shares = {}, {}
 
-    def run(self, name, program, make):
+    def run(self, name):
         """Raises if thunderc's results are not eager's."""
-        compiled, arguments = load(name), [argument.to(GPU) for argument in make()]
+        compiled, (program, arguments) = load(name), prepare(name)
         results = compiled(*arguments)
         expect_same(results, program(*arguments))
         traffic = sum(tensor.nbytes for tensor in tree_leaves((arguments, results)))
-        source, target = torch.empty(2, traffic // 2, dtype=torch.uint8, device=GPU)
+        source, target = (torch.empty(traffic // 2, dtype=torch.uint8, device=GPU) for _ in range(2))
         runners = {
             "thunderc": lambda: compiled(*arguments),
             "eager": lambda: program(*arguments),
             "copy": lambda: target.copy_(source),
         }
-        if time.monotonic() < self.deadline and (inductor := with_inductor(program, arguments)):
+        if self.use_inductor and (inductor := with_inductor(program, arguments)):
             runners["torch.compile"] = inductor
         times = take_turns(runners, self.rounds)
 
         row = [f"{who} {seconds * 1e6:,.1f} us" for who, seconds in times.items()]
         if traffic >= LARGE_BYTES:
-            self.shares.append(times["copy"] / times["thunderc"])
-            row.append(f"{traffic / times['thunderc'] / 1e9:,.0f} GB/s, {self.shares[-1]:.0%} of the copy")
+            self.shares[name] = times["copy"] / times["thunderc"]
+            row.append(f"{traffic / times['thunderc'] / 1e9:,.0f} GB/s, {self.shares[name]:.0%} of the copy")
         if "torch.compile" in times:
-            self.speedups.append(times["torch.compile"] / times["thunderc"])
-            row.append(f"=> {self.speedups[-1]:.2f}x")
+            self.speedups[name] = times["torch.compile"] / times["thunderc"]
+            row.append(f"=> {self.speedups[name]:.2f}x")
         return "  ".join(row)
 
     def summarise(self):
-        if self.shares:
-            reached = sum(share >= 0.85 for share in self.shares)
-            print(f"{reached} of {len(self.shares)} large kernels reach 85% of a copy's bandwidth")
-        if self.speedups:
-            mean = statistics.geometric_mean(self.speedups)
-            print(f"over torch.compile, on {len(self.speedups)} kernels: geomean {mean:.2f}x")
+        for group, names in {"kernels": KERNELS, "other shapes": shapes.SHAPES}.items():
+            if shares := [self.shares[name] for name in names if name in self.shares]:
+                reached = sum(share >= 0.85 for share in shares)
+                print(f"{reached} of {len(shares)} large {group} reach 85% of a copy's bandwidth")
+            if speedups := [self.speedups[name] for name in names if name in self.speedups]:
+                mean = statistics.geometric_mean(speedups)
+                print(f"over torch.compile, on {len(speedups)} {group}: geomean {mean:.2f}x")
