@@ -93,6 +93,17 @@ def test_a_fully_masked_row_of_attention_is_zero():
     check(calls(attention, q, q, q, mask), calls(attention, q, q, q[..., :3], mask))
 
 
+def test_the_gradients_of_weight_norm_and_logit():
+    x = torch.tensor([-0.5, 0, 0.05, 0.3, 0.9, 0.99, 1, 2])
+    check(
+        calls(torch._weight_norm, randn(4, 3, 2), randn(4, 1, 1), 0),
+        calls(torch._weight_norm, randn(4, 3).bfloat16(), randn(1, 3).bfloat16(), 1),
+        calls(torch._weight_norm, randn(4), randn(4), 0),
+        calls(torch.logit, x),
+        calls(torch.logit, x, 0.1),
+    )
+
+
 def test_maxima_pick_the_last_nan_or_else_the_first_of_equals():
     x = randn(2, 3, 7, 8).round()
     x[0, 0, :2], x[1, 1] = math.nan, -math.inf

@@ -54,14 +54,27 @@ static Tensor cosineSimilarity(Tensor a, Tensor b, int64_t dim, double eps) {
   return sum(unit(a) * unit(b), dim).to(dtype);
 }
 
+/// Sums over every dimension but `dim`, or over all for -1.
+static Tensor sumOfOthers(Tensor x, int64_t dim) {
+  Ints others = dimRange(0, x.rank());
+  if (dim != -1)
+    llvm::erase(others, wrapDim(dim, x.rank()));
+  return others.empty() ? x : sum(x, others, true);
+}
+
 /// The weight, and the norms of its direction.
 static Tensors weightNorm(Tensor direction, Tensor length, int64_t dim) {
-  Ints others = dimRange(0, direction.rank());
-  if (dim != -1)
-    llvm::erase(others, wrapDim(dim, direction.rank()));
   Tensor wide = widenFloats(direction);
-  Tensor norms = sqrt(sum(wide * wide, others, true));
+  Tensor norms = sqrt(sumOfOthers(wide * wide, dim));
   return {(wide * (length.widen() / norms)).to(direction.dtype()), norms};
+}
+
+static Tensors weightNormBackward(Tensor grad, Tensor direction, Tensor length,
+                                  Tensor norms, int64_t dim) {
+  Tensor wide = widenFloats(grad), unit = widenFloats(direction) / norms;
+  Tensor along = sumOfOthers(wide * unit, dim);
+  Tensor across = (wide - unit * along) * (length.widen() / norms);
+  return {across.to(direction.dtype()), along.to(length.dtype())};
 }
 
 void addDistances(Table &table) {
@@ -82,6 +95,9 @@ void addDistances(Table &table) {
             cosineSimilarity);
   table.add("aten._weight_norm_interface(Tensor v, Tensor g, int dim=0)",
             weightNorm);
+  table.add("aten._weight_norm_interface_backward(Tensor grad_w, Tensor "
+            "saved_v, Tensor saved_g, Tensor saved_norms, int dim)",
+            weightNormBackward);
   table.add("aten._weight_norm(Tensor v, Tensor g, int dim=0)",
             [](Tensor direction, Tensor length, int64_t dim) {
               return weightNorm(direction, length, dim)[0];

@@ -329,6 +329,15 @@ void addSpecial(Table &table) {
       },
       Promotion::Exact);
   table.pointwise(
+      "aten.logit_backward(Tensor grad_output, Tensor self, float? eps=None)",
+      Floats, [](Tensor grad, Tensor x, std::optional<double> eps) {
+        bool clamps = eps && *eps >= 0;
+        Tensor low = fullLike(x, clamps ? *eps : 0.0);
+        return where((x < low) | (x > 1 - low),
+                     clamps ? 0 : std::numeric_limits<double>::quiet_NaN(),
+                     grad / (x * (1 - x)));
+      });
+  table.pointwise(
       "aten.sinc|aten.special_sinc(Tensor self)", Inexact,
       [](Tensor x) { return where(x == 0, 1, sin(pi * x) / (pi * x)); },
       Promotion::ToFloat);
