@@ -1,6 +1,7 @@
 """Exporting a module or a function, and calling its library as one would call it."""
 
 import contextlib
+import inspect
 import os
 import shutil
 import tempfile
@@ -31,7 +32,9 @@ State = dict[str, torch.Tensor]
 def _as_module(model: Callable[..., Any]) -> Any:
     if isinstance(model, torch.nn.Module):
         return model
-    return type("Function", (torch.nn.Module,), {"forward": staticmethod(model)})()
+    # Export reads the signature, which a builtin such as torch.sin lacks.
+    forward = (lambda *args, **kwargs: model(*args, **kwargs)) if inspect.isbuiltin(model) else model
+    return type("Function", (torch.nn.Module,), {"forward": staticmethod(forward)})()
 
 
 def _kept_apart(examples: Any) -> Any:

@@ -169,6 +169,17 @@ def test_autocast_and_grad_mode():
     assert left_to_eager() == []
 
 
+def test_branches_are_compiled_unless_they_hold_a_refusal():
+    def function(x):
+        y = torch.cond(x.sum() > 0, lambda x: x.sin(), lambda x: x + 1, (x,))
+        return torch.cond(y.sum() > 0, lambda y: torch.rand_like(y), lambda y: y * 2, (y,)).exp()
+
+    ours = compiled(function)
+    for x in (torch.ones(3), torch.full((3,), -2.0)):
+        agree(function, ours, x)
+    assert left_to_eager() == ["cond"]
+
+
 def test_a_bad_index_raises():
     with pytest.raises(IndexError):
         compiled(F.embedding)(torch.tensor([5]), torch.ones(2, 2))

@@ -101,7 +101,7 @@ def test_a_branch_on_sizes_is_guarded():
 
 def test_refusals():
     with pytest.raises(thunderc.CompileError, match=r"rand_like.*random"):
-        thunderc.compile(lambda x: torch.rand_like(x), (torch.ones(2),))
+        thunderc.compile(torch.rand_like, (torch.ones(2),))
     with pytest.raises(thunderc.CompileError, match="results are on meta"):
         thunderc.compile(lambda x: x + 1, (torch.ones(2, device="meta"),))
     with pytest.raises(TypeError, match="expected a tuple"):

@@ -85,3 +85,21 @@ def test_writes_and_random_numbers():
         seen.append((each(x), x, torch.rand(1)))
     assert_close(*seen)
     assert {each.reason for each in thunderc.fallbacks()} == {"it is random", "it has a side effect"}
+
+
+def test_assignment_by_index():
+    def function(x):
+        y = x.sin()
+        y[1:, 0] = x[0, :2]
+        return y * 2
+
+    x = torch.randn(3, 3)
+    assert_close(jit(function)(x), function(x))
+
+
+def test_a_region_is_compiled_only_so_often(monkeypatch):
+    monkeypatch.setattr("thunderc._thunder._VARIANTS", 1)
+    ours, x = jit(lambda x: x + 1), torch.randn(3, 3)
+    for each in (x, x.t(), x[:1].expand(3, 3), x):
+        assert_close(ours(each), each + 1)
+    assert [each.operation for each in thunderc.fallbacks()] == ["Thunderc0"]
