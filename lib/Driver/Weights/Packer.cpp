@@ -86,12 +86,12 @@ static void copyToFile(char *to, const char *from, size_t bytes) {
   constexpr size_t pieceBytes = 4 << 20;
   llvm::parallelFor(0, llvm::divideCeil(bytes, pieceBytes), [&](size_t piece) {
     size_t start = piece * pieceBytes;
-    memcpy(to + start, from + start, std::min(pieceBytes, bytes - start));
+    size_t length = std::min(pieceBytes, bytes - start);
+    memcpy(to + start, from + start, length);
+    if (length == pieceBytes)
+      madvise(__builtin_align_down(to + start, getpagesize()), length,
+              MADV_DONTNEED);
   });
-  if (bytes < pieceBytes)
-    return;
-  size_t skipped = llvm::offsetToAlignedAddr(to, llvm::Align(getpagesize()));
-  madvise(to + skipped, bytes - skipped, MADV_DONTNEED);
 }
 
 Error Packer::pack(char *packed) const {
