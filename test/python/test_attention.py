@@ -154,6 +154,10 @@ def test_cache_is_updated_and_read_in_place(check):
     """
     arguments = operands(1, 1) | {"cache": torch.randn(2, 2, 3, 200, 24), "position": torch.tensor([7])}
     check(body, **arguments)(position=torch.tensor([199]))
+    program = steps(source(body, arguments)).split("program_aliased")[0]
+    assert not any(
+        f"f32[{arguments['cache'].numel()}]" in line for line in program.splitlines() if "alloc" in line
+    )
 
 
 @pytest.mark.parametrize("causal", [False, True])

@@ -134,6 +134,8 @@ def test_channels_last_is_carried_through():
         calls(functional.conv_transpose2d, x.contiguous(), channels_last(4, 3, 2, 2), stride=2),
         calls(functional.avg_pool2d, x, 3, 2, 1, count_include_pad=False),
         calls(functional.adaptive_avg_pool2d, x, (4, 7)),
+        calls(functional.avg_pool2d, x, 1280, None, 2, ceil_mode=True),
+        calls(functional.max_pool2d, x, 40, 90, 3, 2, ceil_mode=True, return_indices=True),
         calls(functional.max_pool3d, volume, 2),
         calls(functional.group_norm, x, 2, randn(4), randn(4)),
         calls(functional.interpolate, x, scale_factor=2),
