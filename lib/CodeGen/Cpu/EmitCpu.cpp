@@ -148,6 +148,21 @@ void CpuProgram::sort(ArgsortOp op) {
 }
 
 mlir::LogicalResult CpuProgram::attend(AttentionOp op) {
+  // Constant offsets go into the addresses, so that the layers of one cache
+  // share a kernel.
+  Values buffers = llvm::map_to_vector(
+      op->getOperands(), [&](Value buffer) { return addresses.at(buffer); });
+  Exprs indices(op.getMap().getIndices());
+  for (int k = 0; k < AttentionOp::Mask + (op.getMask() ? 1 : 0); ++k) {
+    int64_t offset = indices[k].constantTerm();
+    DType dtype = bufferType(op->getOperand(k)).getDtype();
+    indices[k] += -offset;
+    buffers[k] = LLVM::GEPOp::create(b, pointer, elements.storageType(dtype),
+                                     buffers[k], number(offset));
+  }
+  op.setMapAttr(prims::IndexMapAttr::get(b.getContext(), op.getMap().getSizes(),
+                                         indices));
+
   // With a symbolic length both kernels start, and one of them has no tasks.
   auto few = static_cast<int64_t>(op.getFew());
   Expr hasMany = min(max(op.sizeOf(AttentionOp::Row) - few, 0), 1);
@@ -170,9 +185,7 @@ mlir::LogicalResult CpuProgram::attend(AttentionOp op) {
       kernel.positions = op.work(isFew);
       LLVM::ReturnOp::create(b, ValueRange());
     }
-    start(kernel, llvm::map_to_vector(op->getOperands(), [&](Value buffer) {
-            return addresses.at(buffer);
-          }));
+    start(kernel, buffers);
   }
   return mlir::success();
 }
