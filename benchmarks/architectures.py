@@ -163,7 +163,13 @@ def export(architecture: Architecture, folder: Path) -> None:
 def check(folder: Path, flags: list[str]) -> tuple[float, float]:
     """The seconds to compile it, and the largest error of a result, relative to its norm."""
     library = folder / "model.so"
-    files = [folder / "model.trace", "--weights", folder / "weights.safetensors", "-o", library]
+    files: list[str | Path] = [
+        folder / "model.trace",
+        "--weights",
+        folder / "weights.safetensors",
+        "-o",
+        library,
+    ]
     start = time.perf_counter()
     subprocess.run([ROOT / "build/bin/thunderc", *files, *flags], check=True)
     seconds = time.perf_counter() - start

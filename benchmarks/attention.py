@@ -16,6 +16,7 @@ from torch import Tensor
 from torch.nn.functional import scaled_dot_product_attention
 
 ROOT = Path(__file__).resolve().parents[1]
+ROUNDS = 5
 
 
 class Case(NamedTuple):
@@ -101,7 +102,10 @@ def main() -> None:
             ours = partial(thunderc.load(library), *arguments)
             bound = 1e-4 if case.dtype == "float32" else 2e-2
             torch.testing.assert_close(ours(), eager(), rtol=bound, atol=bound)
-            theirs, mine = (microseconds(function, options.seconds) for function in (eager, ours))
+            turns = [
+                [microseconds(f, options.seconds / ROUNDS) for f in (eager, ours)] for _ in range(ROUNDS)
+            ]
+            theirs, mine = map(statistics.median, zip(*turns, strict=True))
             print("|", " | ".join(map(str, case)), f"| {theirs:,.0f} | {mine:,.0f} | {theirs / mine:.2f} |")
 
 

@@ -25,8 +25,8 @@ def draw_clock() -> Image.Image:
     pen.ellipse((60, 60, 452, 452), fill="white", outline="black", width=14)
     for hour in range(1, 13):
         pen.text(at(hour, 150), str(hour), fill="black", anchor="mm", font_size=40)
-    for hour, length in ((10.2, 90), (2, 125)):
-        pen.line((at(0, 0), at(hour, length)), fill="black", width=9)
+    for tip in (at(10.2, 90), at(2, 125)):
+        pen.line((at(0, 0), tip), fill="black", width=9)
     return picture
 
 

@@ -14,6 +14,9 @@ using namespace thunderc::codegen;
 using Op = kernel::AttentionOp;
 namespace arith = mlir::arith;
 
+/// Unrolling by this, with a prefetch in each round, gains 3%.
+static constexpr int64_t termsPerRound = 4;
+
 namespace {
 class ManyRows {
 public:
@@ -34,9 +37,11 @@ private:
                            [this](int64_t k) { return k * lanes; });
   }
   Values turned(function_ref<Lanes(const Expr &)> rowAt);
-  void multiply(const Expr &count, const Expr &terms, const Matrix &vectors,
-                function_ref<Lanes(const Expr &i, const Expr &term)> element,
-                function_ref<void(const Expr &i, int64_t lane, Lanes)> finish);
+  void
+  multiply(const Expr &count, const Expr &terms, const Matrix &vectors,
+           function_ref<Lanes(const Expr &i, const Expr &term)> element,
+           function_ref<void(const Expr &i, int64_t lane, Lanes)> finish,
+           function_ref<void(const Expr &i, const Expr &term)> ahead = nullptr);
   Lanes sumOfSquares(const Matrix &m, const Expr &count, const Expr &length);
 
   void start();
@@ -92,25 +97,44 @@ Values ManyRows::turned(function_ref<Lanes(const Expr &)> rowAt) {
 }
 
 /// For each i below `count`, the sum of element(i, term) * vectors[term]. It
-/// may also finish i = count, if that is odd.
-void ManyRows::multiply(
-    const Expr &count, const Expr &terms, const Matrix &vectors,
-    function_ref<Lanes(const Expr &, const Expr &)> element,
-    function_ref<void(const Expr &, int64_t, Lanes)> finish) {
+/// may also finish i = count, if that is odd. `ahead` may prefetch.
+void ManyRows::multiply(const Expr &count, const Expr &terms,
+                        const Matrix &vectors,
+                        function_ref<Lanes(const Expr &, const Expr &)> element,
+                        function_ref<void(const Expr &, int64_t, Lanes)> finish,
+                        function_ref<void(const Expr &, const Expr &)> ahead) {
   auto tile = [&](const Expr &top, ArrayRef<Expr> sources) {
-    Values zeros(sources.size() * width / lanes, t.constant(0));
-    Values totals =
-        t.repeat(terms, zeros, [&](const Expr &term, ValueRange in) {
-          auto loaded = llvm::map_to_vector(registers(), [&](int64_t lane) {
-            return t.load(vectors, term, lane);
-          });
-          Values out;
-          for (const Expr &i : sources) {
-            Lanes factor = element(i, term);
-            for (Lanes vector : loaded)
-              out.push_back(mulAdd(factor, vector, t.wrap(in[out.size()])));
-          }
-          return out;
+    auto step = [&](const Expr &term, ValueRange in) {
+      auto loaded = llvm::map_to_vector(registers(), [&](int64_t lane) {
+        return t.load(vectors, term, lane);
+      });
+      Values out;
+      for (const Expr &i : sources) {
+        Lanes factor = element(i, term);
+        for (Lanes vector : loaded)
+          out.push_back(mulAdd(factor, vector, t.wrap(in[out.size()])));
+      }
+      return out;
+    };
+    // Only whole tiles are worth the code, and symbolic strides would take too
+    // many registers.
+    bool unrolls = sources.size() == t.op.getTile() && t.depth.isConstant() &&
+                   t.columns.isConstant();
+    int64_t unroll = unrolls ? termsPerRound : 1;
+    Expr rounds = t.name(floorDiv(terms, unroll));
+    Values totals(sources.size() * width / lanes, t.constant(0));
+    totals = t.repeat(rounds, totals, [&](const Expr &k, ValueRange in) {
+      if (ahead && unroll > 1)
+        for (const Expr &i : sources)
+          ahead(i, k * unroll);
+      Values out = in;
+      for (int64_t term : llvm::seq(unroll))
+        out = step(k * unroll + term, out);
+      return out;
+    });
+    totals =
+        t.repeat(mod(terms, unroll), totals, [&](const Expr &k, ValueRange in) {
+          return step(rounds * unroll + k, in);
         });
     ArrayRef<Value> rest = totals;
     for (int64_t i : llvm::seq(std::ssize(sources)))
@@ -347,6 +371,12 @@ void ManyRows::attend(const Expr &start, const Span &span) {
       [&](const Expr &key, const Expr &j) { return t.loadOne(keys, key, j); },
       [&](const Expr &key, int64_t lane, Lanes sum) {
         t.store(scores, key, lane, sum * scale);
+      },
+      [&](const Expr &key, const Expr &j) {
+        // The other product reads the values in an order that the hardware does
+        // not foresee.
+        if (t.keys.range().max > t.block * 2)
+          t.prefetch(t.v, start + key, j);
       });
   if (t.op.getMask())
     addMask(start, span);
