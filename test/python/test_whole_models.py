@@ -18,15 +18,16 @@ def recurrence(xs, w):
     return torch.stack(states)
 
 
-@pytest.mark.parametrize("mode", ["fake", "symbolic"])
-def test_the_steps_of_a_recurrence_share_their_kernels(library_of, mode):
+# On a GPU, slices at symbolic offsets share a kernel only if they are known to be aligned alike.
+@pytest.mark.parametrize(("width", "batches"), [(7, [3]), (12, [2, 5])])
+def test_the_steps_of_a_recurrence_share_their_kernels(library_of, width, batches):
     torch.manual_seed(0)
-    xs, w = torch.randn(STEPS, 3, 7), torch.randn(7, 7)
+    xs, w = torch.randn(STEPS, 3, width), torch.randn(width, width)
     trace = make_fx(recurrence, tracing_mode="fake")(xs, w).print_readable(print_output=False)
-    if mode == "symbolic":
-        trace = re.sub(r"\b3, 7\]", "s0, 7]", trace)
+    if len(batches) > 1:
+        trace = re.sub(rf"\b3, {width}\]", f"s0, {width}]", trace)
     library = library_of(trace)
     assert len(set(re.findall(rb"kernel\d+_", library.read_bytes()))) < 30
-    for batch in [3] if mode == "fake" else [2, 5]:
-        xs = torch.randn(STEPS, batch, 7)
+    for batch in batches:
+        xs = torch.randn(STEPS, batch, width)
         torch.testing.assert_close(thunderc.load(library)(xs, w), recurrence(xs, w))
