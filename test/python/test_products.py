@@ -1,6 +1,7 @@
 """Matrix products and convolutions, at sizes that bring out their slices, tails, layouts and packing."""
 
 import os
+import re
 import subprocess
 
 import pytest
@@ -198,6 +199,29 @@ def test_symbolic_sizes(library_of, tmp_path, name):
         torch.testing.assert_close(
             function(*given), want.float(), rtol=0, atol=3e-6 * float(want.abs().max())
         )
+
+
+def test_narrow_weights_serve_any_number_of_rows(library_of, tmp_path):
+    torch.manual_seed(0)
+    text = 'def f(x: "bf16[s0, 1100]", w: "bf16[70, 1100]"):\n  return torch.ops.aten.linear(x, w)\n'
+    w = (torch.randn(70, 1100) / 33).to(bf16)
+    (tmp_path / "w.safetensors").write_bytes(encode({"w": w}))
+    function = thunderc.load(rescheduled(library_of, text, ["--weights", tmp_path / "w.safetensors"]))
+    for rows in range(1, 15):
+        x = torch.randn(rows, 1100).to(bf16)
+        torch.testing.assert_close(function(x), F.linear(x.float(), w.float()).to(bf16))
+
+
+@pytest.mark.parametrize("cpu", ["znver5", "x86-64-v3"])
+@pytest.mark.parametrize("rows", ["128", "s0"])
+def test_sums_stay_in_registers(library_of, rows, cpu):
+    text = f"""def f(x: "f32[{rows}, 384]", w: "f32[384, 384]"):
+      return torch.ops.aten.gelu(torch.ops.aten.mm(x, w), approximate="tanh")"""
+    blocks = re.split(r"^\.LBB", library_of(text, flags=["--cpu", cpu, "--emit=asm"]).read_text(), flags=re.M)
+    tiles = [block for block in blocks if block.count("vfmadd231ps") >= 40 and "vdivps" not in block]
+    assert tiles
+    for tile in tiles:
+        assert not re.search(r"[yz]mm\d+, \d*\(%rsp\)", re.split(r"\n\tj", tile)[0])
 
 
 def test_an_infinity_spreads_only_with_winograd(library_of, tmp_path):

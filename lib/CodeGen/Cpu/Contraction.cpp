@@ -107,8 +107,8 @@ void Contraction::multiply(const Point &point, const Block &block,
                            ArrayRef<Bindings> rows, size_t sum) {
     // A stub may well be the only tile, as when a decoder has one token.
     bool isStub = !rowCount.isConstant() && std::ssize(rows) < heights.back();
-    Values tile =
-        multiplyTile(at, block, rows, panel, sum, isStub ? lookAlong() : ahead);
+    Values tile = isStub ? multiplyStub(at, block, rows, panel, sum)
+                         : multiplyTile(at, block, rows, panel, sum, ahead);
     if (isDirect)
       return finishTile(at, block.firstPanel + panel, rows, count, tile);
     Values slots;
@@ -140,7 +140,9 @@ void Contraction::multiply(const Point &point, const Block &block,
       for (int64_t row = 0; row < height; ++row) {
         bool isThere = rowCount.isConstant() || row <= below;
         unflatten(tile, product.rows,
-                  firstRow + (isThere ? row : min(row, count - 1)));
+                  isThere
+                      ? firstRow + row
+                      : name(tile, firstRow + min(row, count - 1), rowCount));
         rows.push_back(tile.axes);
       }
       repeat(tile, 0, block.panels, panelsPerBlock,
@@ -204,7 +206,10 @@ void Contraction::emitTiles(Point point, const Expr &columns, const Expr &first,
   int64_t height = heights.back();
   repeat(point, 0, slices, slices, [&](Point at, const Expr &slice) {
     Block block = enter(at, columns, slice);
-    stage(at, block);
+    bool mayBeStub =
+        !rowCount.isConstant() && heights.size() > 1 && hasPanels();
+    when(at, mayBeStub ? rowCount - heights.end()[-2] - 1 : 0,
+         [&] { stage(at, block); });
     Lookahead ahead = lookAhead(at, block, end - first, tiles, isFollowed);
     repeat(at, first, end, tiles, [&](Point tile, const Expr &number) {
       Expr firstRow = number * height, count = min(rowCount - firstRow, height);

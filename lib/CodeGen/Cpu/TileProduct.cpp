@@ -19,6 +19,9 @@ namespace LLVM = mlir::LLVM;
 static constexpr int64_t unrolled = 4, longestUnrolled = 7;
 /// How far ahead to fetch an operand that is read once: memory's latency.
 static constexpr int64_t streamAheadBytes = 4096;
+/// What is fetched for each term if the rows may turn out to be few. More would
+/// slow the tiles down when they are many.
+static constexpr int64_t fastestSymbolicBytes = 128;
 
 static Value advance(Builder &b, Value base, mlir::Type element, Value offset) {
   return LLVM::GEPOp::create(b, base.getType(), element, base, offset);
@@ -49,17 +52,15 @@ static LoadOp findStream(const Product &product, size_t sum) {
   return nullptr;
 }
 
-static bool fetchesPanels(const CpuKernel &k, const Product &product) {
-  int64_t width = k.schedule.getLanes() * k.schedule.getVectors();
-  return k.schedule.getPrefetch() != 0 &&
-         llvm::all_of(llvm::seq(product.rights.size()), [&](size_t sum) {
-           return findStream(product, sum) &&
-                  product.isInPanels(product.rights[sum], width);
-         });
+bool Tiles::hasPanels() const {
+  return llvm::all_of(llvm::seq(product.rights.size()), [&](size_t sum) {
+    return findStream(product, sum) &&
+           product.isInPanels(product.rights[sum], lanes * vectors);
+  });
 }
 
 Tiles::Lookahead Tiles::lookAlong() const {
-  if (!fetchesPanels(k, product) || !staged.empty())
+  if (k.schedule.getPrefetch() == 0 || !hasPanels() || !staged.empty())
     return {};
   return {.distance = streamAheadBytes / info(dtype).bytes,
           .pace = lanes * vectors,
@@ -69,7 +70,8 @@ Tiles::Lookahead Tiles::lookAlong() const {
 Tiles::Lookahead Tiles::lookAhead(Point &point, const Block &block,
                                   const Expr &turns, const Expr &tiles,
                                   const Expr &isFollowed) {
-  if (!fetchesPanels(k, product) || (tiles == 1 && staged.empty()))
+  if (k.schedule.getPrefetch() == 0 || !hasPanels() ||
+      (tiles == 1 && staged.empty()))
     return lookAlong();
   int64_t width = lanes * vectors;
   // After a block's last slice comes the next block's first.
@@ -82,12 +84,20 @@ Tiles::Lookahead Tiles::lookAhead(Point &point, const Block &block,
   Expr isLast = max(block.slice + 2 - slices, 0);
   Expr distance = (1 - isLast) * here +
                   isLast * isFollowed * (block.panels * terms - before);
+  distance *= width;
+  int64_t fastest = ceilDiv(width, tiles).hint();
+  if (!tiles.isConstant()) {
+    fastest =
+        std::min<int64_t>(width, fastestSymbolicBytes / info(dtype).bytes);
+    if (staged.empty())
+      distance += max(2 - tiles, 0) * (lookAlong().distance - distance);
+  }
   // In 256ths, so that the pace of many tiles does not round to nothing.
   Expr pace = name(point, ceilDiv(width * 256, turns), Range::highest);
-  return {.distance = name(point, distance * width, Range::highest),
+  return {.distance = name(point, distance, Range::highest),
           .share = name(point, floorDiv(pace * depth, 256), Range::highest),
           .pace = name(point, ceilDiv(pace, 256), Range::highest),
-          .fastest = ceilDiv(width, tiles).hint()};
+          .fastest = fastest};
 }
 
 Value Tiles::findRun(const Point &row, const Run &run) {
@@ -174,10 +184,7 @@ Values Tiles::multiplyTile(const Point &point, const Block &block,
           k.b,
           advance(k.b, next, streamed,
                   emitCount(k.b, at, place * ahead.pace + done)),
-          /*rw=*/0,
-          llvm::to_underlying(k.schedule.getPrefetch() == 1 ? Cache::L1
-                                                            : Cache::L2),
-          /*cache=*/1);
+          /*rw=*/0, llvm::to_underlying(Cache::L2), /*cache=*/1);
   };
 
   auto addRun = [&](Point start, const Run &run, ValueRange carried) {
@@ -247,4 +254,17 @@ Values Tiles::multiplyTile(const Point &point, const Block &block,
       k.elements.constant(identityOf(Combiner::Sum, dtype, k.b.getContext()),
                           dtype, withLanes(k.b.getI64Type(), lanes));
   return forRuns(tile, block, Values(rows.size() * vectors, zero), addRun);
+}
+
+Values Tiles::multiplyStub(const Point &point, const Block &block,
+                           ArrayRef<Bindings> rows, const Expr &panel,
+                           size_t sum) {
+  if (!hasPanels())
+    return multiplyTile(point, block, rows, panel, sum, {});
+  Tiles inPlace = *this;
+  inPlace.staged.clear();
+  if (std::exchange(inPlace.least, 1) == 2)
+    inPlace.pointed.reset();
+  return inPlace.multiplyTile(point, block, rows, panel, sum,
+                              inPlace.lookAlong());
 }

@@ -53,7 +53,9 @@ Tiles::Tiles(CpuKernel &k)
 Expr Tiles::name(Point &point, const Expr &expr, const Expr &extent) {
   if (expr.isConstant())
     return expr;
-  return point.addCounter(emitCount(k.b, point, expr), extent);
+  // Frozen, so that LLVM does not derive it again inside the innermost loop.
+  return point.addCounter(
+      LLVM::FreezeOp::create(k.b, emitCount(k.b, point, expr)), extent);
 }
 
 void Tiles::bind(Point &point, int64_t axis, const Expr &start, int64_t width) {

@@ -37,8 +37,8 @@ protected:
   Point withinColumns(const Point &point, const Block &block);
   /// Copies the block to the stack, if the schedule says so.
   void stage(const Point &point, const Block &block);
-  /// For a tile that has its panel to itself.
-  Lookahead lookAlong() const;
+  /// Whether the right operands lie in memory as panels.
+  bool hasPanels() const;
   /// For a block that `turns` of the product's `tiles` will use.
   Lookahead lookAhead(Point &point, const Block &block, const Expr &turns,
                       const Expr &tiles, const Expr &isFollowed);
@@ -46,6 +46,10 @@ protected:
   Values multiplyTile(const Point &point, const Block &block,
                       ArrayRef<Bindings> rows, const Expr &panel, size_t sum,
                       const Lookahead &ahead);
+  /// The same for a few rows. If there are panels it reads those, so the block
+  /// need not have been staged.
+  Values multiplyStub(const Point &point, const Block &block,
+                      ArrayRef<Bindings> rows, const Expr &panel, size_t sum);
 
   /// Computes an expression here, and gives it a variable below `extent`.
   Expr name(Point &point, const Expr &expr, const Expr &extent);
@@ -99,6 +103,8 @@ private:
   void stageRows(const Point &point, const Block &block, size_t sum);
   void stageTurned(const Point &point, const Block &block, size_t sum);
 
+  /// For a tile that has its panel to itself.
+  Lookahead lookAlong() const;
   /// Where a row's run of the left operand starts: in its buffer, or in zeros.
   Value findRun(const Point &row, const Run &run);
   Value multiplyAdd(Value left, Value right, Value sum);
