@@ -1,8 +1,5 @@
 """Loops and branches against eager: carries, layouts, writes and errors."""
 
-import subprocess
-from pathlib import Path
-
 import pytest
 import thunderc
 import torch
@@ -13,7 +10,6 @@ from torch.testing import assert_close
 while_loop = torch.ops.higher_order.while_loop
 cond = torch.ops.higher_order.cond
 
-ROOT = Path(__file__).resolve().parents[2]
 COUNTS = [0, 1, 2, 5]
 
 
