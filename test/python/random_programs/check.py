@@ -1,17 +1,21 @@
 """Compares a compiled program with eager, and shrinks one that differs."""
 
+import contextlib
 from dataclasses import replace
 
+import thunderc
 import torch
 
+from .control import Control
 from .program import Program, annotation, memory_of
 from .reference import Reference, Unreliable, is_inexact
+from .sizes import EXTENTS
 
 
-def difference(got, expected, error):
+def difference(got, expected, error, has_strides=True):
     def layout(tensor):
         steps = [step for size, step in zip(tensor.shape, tensor.stride(), strict=True) if size > 1]
-        return tensor.dtype, tensor.shape, steps if tensor.numel() else None
+        return tensor.dtype, tensor.shape, steps if tensor.numel() and has_strides else None
 
     if layout(got) != layout(expected):
         return f"layout: {annotation(got)}, expected {annotation(expected)}"
@@ -39,17 +43,45 @@ def run(function, arguments):
         torch.set_num_threads(threads)
 
 
+def is_degenerate(reference, typical):
+    """Whether a size has come to 0 or 1. Eager then broadcasts, lays out and shares memory differently."""
+    return any(
+        size <= 1 and size != usual
+        for name, tensor in reference.values.items()
+        for size, usual in zip(tensor.shape, typical.values[name].shape, strict=False)
+    )
+
+
 def check(program, flags=()):
     """What is wrong, with its kind before a colon; None if nothing is."""
-    reference = Reference(program)
+    try:
+        function = program.compile(flags)
+    except Exception as error:
+        return f"raised {error}"
+    first, *others = program.calls()
+    typical = Reference(first)
+    if problem := check_call(function, first, typical):
+        return problem
+    for other in others:
+        with contextlib.suppress(Unreliable):
+            reference = Reference(other)
+            if problem := check_call(function, other, reference, is_degenerate(reference, typical)):
+                return f"{problem}, at the sizes {list(other.arguments[EXTENTS].shape)}"
+    return None
+
+
+def check_call(function, program, reference, degenerate=False):
     arguments = program.copy_arguments()
     try:
-        results = run(program.compile(flags), arguments.values())
+        results = run(function, arguments.values())
     except Exception as error:
+        # A library may turn such sizes away.
+        if degenerate and isinstance(error, thunderc.Error):
+            return None
         return f"raised {error}"
 
     for name, result in zip(program.results, results, strict=True):
-        if problem := difference(result, reference.values[name], reference.error(name)):
+        if problem := difference(result, reference.values[name], reference.error(name), not degenerate):
             return f"{problem}, in the result {name}"
     for name, argument in arguments.items():
         expected = whole_storage(reference.values[name])
@@ -63,27 +95,32 @@ def pruned(program):
     needed = set(program.results)
     statements = []
     for statement in reversed(program.statements):
-        if statement.writes or statement.name in needed:
+        if statement.writes or needed.intersection(statement.names):
             needed.update(statement.inputs)
             statements.insert(0, statement)
     arguments = {name: value for name, value in program.arguments.items() if name in needed}
-    return Program(arguments, statements, program.results)
+    return replace(program, arguments=arguments, statements=statements)
 
 
 def smaller_programs(program):
     """Programs with fewer statements, or as many and fewer results."""
     values = Reference(program).values
     for index, statement in enumerate(program.statements):
-        if index + 1 < len(program.statements):
-            yield Program(program.arguments, program.statements[: index + 1], [statement.name])
+        if isinstance(statement, Control):
+            for smaller in statement.smaller():
+                others = list(program.statements)
+                others[index] = smaller
+                yield replace(program, statements=others)
+        elif index + 1 < len(program.statements):
+            yield replace(program, statements=program.statements[: index + 1], results=[statement.name])
     if len(program.results) > 1:
         for name in program.results:
             yield replace(program, results=[other for other in program.results if other != name])
     for statement in reversed(program.statements):
         # Its value becomes an argument.
-        value = Program({statement.name: values[statement.name]}).copy_arguments()
+        value = Program({name: values[name] for name in statement.names}).copy_arguments()
         others = [other for other in program.statements if other is not statement]
-        yield Program(program.arguments | value, others, program.results)
+        yield replace(program, arguments=program.arguments | value, statements=others)
 
 
 def shrink(program, problem, checker=check):

@@ -1,5 +1,6 @@
 """Grows a program a statement at a time, running each in eager to see whether it is valid."""
 
+import contextlib
 import math
 import random
 
@@ -7,6 +8,7 @@ import torch
 
 from .program import Name, Program, Statement
 from .reference import Reference, Unreliable, require
+from .sizes import PRIMES, SymbolicProgram
 
 DTYPES = [torch.float32] * 12 + [torch.int64, torch.int32, torch.float64, torch.bfloat16] * 2
 DTYPES += [torch.float16, torch.bool, torch.uint8, torch.int8, torch.int16, torch.complex64]
@@ -23,9 +25,16 @@ class Generator(random.Random):
     def __init__(self, seed):
         super().__init__(seed)
         self.torch = torch.Generator().manual_seed(seed)
-        self.program = Program()
+        self.is_symbolic = seed % 4 == 3
+        self.program = SymbolicProgram() if self.is_symbolic else Program()
         self.reference = Reference(self.program)
         self.count = 0
+        self.recipes = []
+        # How many loops and branches are open, and whether the innermost may write.
+        self.depth = 0
+        self.may_write = True
+        # These may be used only as the generator's own code sees fit.
+        self.hidden = set()
         # Most tensors of a program agree in dtype, so that fewer casts hide the rest.
         self.usual_dtype = self.choice(DTYPES)
 
@@ -41,12 +50,14 @@ class Generator(random.Random):
 
     def shape(self, rank=None):
         if rank is None:
-            if self.chance(0.1):
+            if self.chance(0.1) and not self.is_symbolic:
                 return [size + self.choice([0, 0, -1, 1, 5]) for size in self.choice(LARGE_SHAPES)]
             rank = self.choice([0, 1, 1, 2, 2, 2, 2, 3, 3, 3, 4, 4, 5])
         shape = [self.choice(SMALL_SIZES) for _ in range(rank)]
         for dim in self.sample(range(rank), min(rank, self.choice([0, 1, 1, 2, 2]))):
             shape[dim] = 0 if self.chance(0.02) else self.choice(MEDIUM_SIZES)
+        if self.is_symbolic:
+            shape = [self.choice(PRIMES) if self.chance(0.45) else size for size in shape]
         return shape if math.prod(shape) < 50_000 else self.shape(rank)
 
     def data(self, count, dtype):
@@ -71,7 +82,9 @@ class Generator(random.Random):
         step = 1
         for dim in order:
             if not is_dense:
-                step = self.choice([step, step, step * 2, step + 1, step // 2 + 1])
+                steps = [step, step, step * 2, step + 1, step // 2 + 1]
+                # The others are no formula of the symbols.
+                step = self.choice(steps[:3] if self.is_symbolic else steps)
             strides[dim] = step if is_dense or self.chance(0.9) else 0
             step *= max(shape[dim], 1)
         return strides
@@ -100,9 +113,13 @@ class Generator(random.Random):
         require(high > low)
         return self.add_argument(torch.randint(low, high, shape, generator=self.torch))
 
+    def visible(self, suits):
+        values = self.reference.values
+        return [name for name, tensor in values.items() if name not in self.hidden and suits(tensor)]
+
     def pick(self, suits=lambda tensor: True):
         """An existing tensor, more likely a recent one."""
-        names = [name for name, tensor in self.reference.values.items() if suits(tensor)]
+        names = self.visible(suits)
         require(names)
         return names[-1] if self.chance(0.55) else self.choice(names)
 
@@ -112,11 +129,9 @@ class Generator(random.Random):
 
     def tensor(self, shape, dtype=None):
         """An existing tensor of this shape, or a new argument."""
-        names = [
-            name
-            for name, tensor in self.reference.values.items()
-            if list(tensor.shape) == list(shape) and dtype in (None, tensor.dtype)
-        ]
+        names = self.visible(
+            lambda tensor: list(tensor.shape) == list(shape) and dtype in (None, tensor.dtype)
+        )
         return self.choice(names) if names and self.chance(0.7) else self.argument(list(shape), dtype)
 
     def partner(self, name, dtype=None):
@@ -132,6 +147,7 @@ class Generator(random.Random):
 
     def call(self, operator, *args, item=None, **kwargs):
         statement = Statement(self.fresh_name("t"), operator, args, kwargs, item)
+        require(self.may_write or not statement.writes)
         try:
             self.reference.run(statement)
             require(self[statement.name].numel() <= MOST_ELEMENTS and self[statement.name].dim() <= 6)
@@ -144,14 +160,26 @@ class Generator(random.Random):
         self.program.statements.append(statement)
         return statement.name
 
+    def grow(self, count):
+        """Adds about so many statements."""
+        length = len(self.program.statements) + count
+        for _ in range(8 * count):
+            if len(self.program.statements) >= length:
+                break
+            with contextlib.suppress(Unreliable):
+                if not self.program.arguments or self.chance(0.02):
+                    self.argument(self.shape())
+                self.choice(self.recipes)(self)
+
     def finish(self):
         """Returns what nothing else uses and a few values more, and drops unused arguments."""
         program = self.program
         used = {name for statement in program.statements for name in statement.inputs}
         program.arguments = {name: value for name, value in program.arguments.items() if name in used}
         program.results = [
-            statement.name
+            name
             for statement in program.statements
-            if self.chance(0.1) or not (statement.name in used or statement.writes)
+            for name in statement.names
+            if name not in self.hidden and (self.chance(0.1) or not (name in used or statement.writes))
         ]
         return program

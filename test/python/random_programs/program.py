@@ -1,4 +1,4 @@
-"""A straight-line program of ATen calls with its arguments, and its FX text."""
+"""A program of ATen calls, loops and branches, with its arguments, and its FX text."""
 
 import subprocess
 import tempfile
@@ -59,12 +59,19 @@ class Statement:
     def inputs(self):
         return [leaf for leaf in tree_leaves((self.args, self.kwargs)) if isinstance(leaf, Name)]
 
+    @property
+    def names(self):
+        return [self.name]
+
     def evaluate(self, values):
         """Runs it in eager, with the tensor for each name from `values`."""
         args, kwargs = tree_map_only(Name, values.__getitem__, (self.args, self.kwargs))
         packet, overload = self.operator.split(".")
         result = getattr(getattr(torch.ops.aten, packet), overload)(*args, **kwargs)
         return result if self.item is None else result[self.item]
+
+    def classes(self):
+        return []
 
     def lines(self):
         arguments = [*map(repr, self.args), *(f"{key} = {value!r}" for key, value in self.kwargs.items())]
@@ -74,6 +81,17 @@ class Statement:
         return [f"{self.name}_all = {call}", f"{self.name} = {self.name}_all[{self.item}]"]
 
 
+def indented(lines):
+    return [f"    {line}" for line in lines]
+
+
+def class_lines(name, parameters, statements, result, before=()):
+    body = [*before, *(line for statement in statements for line in statement.lines())]
+    forward = [f"def forward({', '.join(['self', *parameters])}):", *indented([*body, f"return {result}"])]
+    nested = [line for statement in statements for line in statement.classes()]
+    return [f"class {name}(torch.nn.Module):", *indented(forward + nested)]
+
+
 @dataclass
 class Program:
     arguments: dict[Name, torch.Tensor] = field(default_factory=dict)
@@ -81,11 +99,12 @@ class Program:
     results: list[Name] = field(default_factory=list)
 
     def text(self):
-        parameters = "".join(f', {name}: "{annotation(value)}"' for name, value in self.arguments.items())
-        body = [line for statement in self.statements for line in statement.lines()]
-        body.append(f"return {list(self.results)}")
-        header = f"class GraphModule(torch.nn.Module):\n    def forward(self{parameters}):\n"
-        return header + "".join(f"        {line}\n" for line in body)
+        parameters = [f'{name}: "{annotation(value)}"' for name, value in self.arguments.items()]
+        return "\n".join(class_lines("GraphModule", parameters, self.statements, list(self.results))) + "\n"
+
+    def calls(self):
+        """The programs of constant sizes that one library has to stand for. The first is typical."""
+        return [self]
 
     def compile(self, flags=()):
         with tempfile.TemporaryDirectory() as folder:

@@ -1,12 +1,12 @@
 """The operations of random programs. Each recipe adds a few statements, or raises Unreliable."""
 
-import contextlib
 import math
 
 import torch
 
+from . import regions
 from .generator import DTYPES, SMALL_SIZES, Generator
-from .reference import Unreliable, require
+from .reference import require
 
 RECIPES = []
 
@@ -24,13 +24,10 @@ def generate(seed):
     length = g.randint(3, 14)
     # A program made of a few recipes repeats them, and so reaches patterns that an even mix would not.
     recipes = RECIPES if g.chance(0.4) else [binary, *g.sample(RECIPES, g.randint(2, 5))]
-    for _ in range(100):
-        if len(g.program.statements) >= length:
-            break
-        with contextlib.suppress(Unreliable):
-            if not g.program.arguments or g.chance(0.02):
-                g.argument(g.shape())
-            g.choice(recipes)(g)
+    g.recipes = recipes
+    if g.chance(0.4):
+        g.recipes = recipes + regions.RECIPES * max(len(recipes) // 10, 1)
+    g.grow(length)
     return g.finish()
 
 
@@ -143,6 +140,7 @@ def unfold(g, x):
 
 def restride(g, x):
     """Of a fresh tensor, whose layout then decides the values."""
+    require(g.depth == 0 and not g.is_symbolic)
     x = g.call("clone.default", x)
     shape = [g.choice(SMALL_SIZES) for _ in range(g.randint(1, 3))]
     return g.call("as_strided.default", x, shape, g.strides(shape), g.randint(0, 3))

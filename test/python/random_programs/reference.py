@@ -8,6 +8,7 @@ comparison, is rejected, as is anything whose result eager leaves open.
 
 import torch
 
+from .control import Control
 from .program import memory_of
 
 
@@ -143,8 +144,38 @@ class Reference:
     def error(self, name):
         return self.errors.get(memory_of(self.values[name]), 0.0)
 
+    def call(self, graph, arguments):
+        outside = self.values
+        self.values = outside | dict(zip(graph.parameters, arguments, strict=True))
+        try:
+            for statement in graph.statements:
+                self.run(statement)
+            return [self.values[name] for name in graph.results]
+        finally:
+            self.values = outside
+
+    def advance(self, carries, results):
+        """Eager lets a carry change its shape, but no trace does."""
+        require(all(old.shape == new.shape for old, new in zip(carries, results, strict=False)))
+        return results[: len(carries)]
+
+    def constant(self, value):
+        tensor = torch.tensor(value)
+        # An earlier tensor may have had its address.
+        self.errors[memory_of(tensor)] = 0.0
+        return tensor
+
+    def stack(self, rows):
+        require(rows)
+        stacked = torch.stack(rows)
+        self.errors[memory_of(stacked)] = max(self.errors.get(memory_of(row), 0.0) for row in rows)
+        return stacked
+
     def run(self, statement):
         """If this raises Unreliable for a statement that writes, the write may have happened."""
+        if isinstance(statement, Control):
+            self.values |= zip(statement.names, statement.evaluate(self), strict=True)
+            return
         inputs = [self.values[name] for name in statement.inputs]
         errors = [self.error(name) for name in statement.inputs]
         if statement.family in DIVISIONS and len(inputs) > 1:

@@ -9,6 +9,7 @@ import warnings
 import torch
 
 from .check import check
+from .recipes import generate
 
 SECONDS_PER_PROGRAM = 60
 # A process keeps every library that it loads, and may map only so many.
@@ -25,7 +26,7 @@ def serve(connection, flags):
     with contextlib.suppress(EOFError):
         while True:
             program = torch.load(io.BytesIO(connection.recv_bytes()), weights_only=False)
-            connection.send(check(program, flags))
+            connection.send(check(generate(program) if isinstance(program, int) else program, flags))
 
 
 class Worker:
@@ -33,6 +34,7 @@ class Worker:
         self.flags = flags
         # Idle threads would otherwise spin while the next program compiles.
         os.environ.setdefault("OMP_WAIT_POLICY", "passive")
+        os.environ.setdefault("TORCH_CPP_LOG_LEVEL", "ERROR")
         self.start()
 
     def start(self):
@@ -44,6 +46,7 @@ class Worker:
         self.count = 0
 
     def check(self, program):
+        """Takes a program or its seed."""
         if self.count == PROGRAMS_PER_PROCESS:
             self.process.kill()
             self.start()
