@@ -77,8 +77,27 @@ static void propagate(mlir::Block &block, unsigned depth) {
   }
 }
 
+/// Sizes that a call is checked to have equal may differ in form, and so hide a
+/// view. A copy will do for it if nothing can tell the difference.
+static bool mayBeCopied(ReshapeOp view) {
+  auto typical = [](ArrayRef<Expr> exprs) {
+    return llvm::map_to_vector<4>(exprs,
+                                  [](const Expr &e) { return Expr(e.hint()); });
+  };
+  Exprs from = typical(sizesOf(view.getInput())), to = typical(sizesOf(view));
+  auto showsMemory = [](Operation *op) {
+    return mlir::WalkResult(mlir::failure(isa<CopyOp, AsStridedOp>(op)));
+  };
+  return product(from) == product(to) &&
+         viewStrides({from, typical(stridesOf(view.getInput()))}, to) &&
+         !view->getParentOfType<mlir::func::FuncOp>()
+              .walk(showsMemory)
+              .wasInterrupted();
+}
+
 static mlir::WalkResult checkView(ReshapeOp view) {
-  if (view.getKind() != ReshapeKind::View || stridesAsView(view))
+  if (view.getKind() != ReshapeKind::View || stridesAsView(view) ||
+      mayBeCopied(view))
     return mlir::success();
   return mlir::emitError(view.getLoc())
          << "view size " << str(view.getType().getSizes())
