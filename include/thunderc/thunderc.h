@@ -227,7 +227,9 @@ typedef struct thunderc_context {
 enum {
   /* The library was built with a prologue. Arguments of the wrong count, kind,
      dtype, sizes or device then give THUNDERC_GUARD_FAILED. */
-  THUNDERC_GUARDED = 1 << 0
+  THUNDERC_GUARDED = 1 << 0,
+  /* The program has a loop, so a call may take long however small its data. */
+  THUNDERC_LOOPS = 1 << 1
 };
 
 /* A size that each call chooses: `s0`, or an expression such as `2*s0 + 1`. */

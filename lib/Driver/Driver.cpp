@@ -86,6 +86,7 @@ static void addPasses(Pipeline &pipeline, Level level, const Options &options,
         passes.addPass(kernel::createWinograd());
       passes.addPass(kernel::createPackPanels());
       passes.addPass(kernel::createUnrollWindows());
+      passes.addPass(kernel::createHoistInvariants());
     }
     pipeline.folding.addPass(kernel::createFoldConstants());
     pipeline.folding.addPass(createSetAside(prepare));

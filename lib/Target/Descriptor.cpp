@@ -8,6 +8,7 @@
 
 #include "llvm/ADT/SmallVectorExtras.h"
 #include "llvm/ADT/StringExtras.h"
+#include "llvm/Analysis/CFG.h"
 #include "llvm/IR/IRBuilder.h"
 #include "llvm/IR/Module.h"
 #include "llvm/Support/FormatVariadic.h"
@@ -399,6 +400,14 @@ void DescriptorBuilder::describeDeviceCode(llvm::Module &module,
   described.allowTf32 = code.allowTf32;
 }
 
+static bool hasLoop(const llvm::Function *entry) {
+  SmallVector<std::pair<const llvm::BasicBlock *, const llvm::BasicBlock *>>
+      edges;
+  if (entry && !entry->isDeclaration())
+    llvm::FindFunctionBackedges(*entry, edges);
+  return !edges.empty();
+}
+
 void DescriptorBuilder::build(llvm::Module &module,
                               ArrayRef<std::string> cpuFeatures) {
   program.signature.size = sizeof(thunderc_signature);
@@ -414,7 +423,9 @@ void DescriptorBuilder::build(llvm::Module &module,
   image.point(program.signature.arguments, arguments.data());
   program.signature.num_arguments = arguments.size();
   bool isGuarded = signature.arguments.traits & Tree::Guarded;
-  program.signature.flags = isGuarded ? THUNDERC_GUARDED : 0;
+  program.signature.flags =
+      (isGuarded ? THUNDERC_GUARDED : 0) |
+      (hasLoop(module.getFunction(mainFunctionName)) ? THUNDERC_LOOPS : 0);
   for (auto [index, argument, tree] : enumerate(arguments, trees)) {
     std::string number = std::to_string(index);
     if (isGuarded && !(tree.traits & (Tree::Captured | Tree::Keywords)))

@@ -229,8 +229,9 @@ Object Function::call(PyObject *tuple) {
   thunderc_context context = makeContext();
   if (gpu != host)
     prepareGpu(converter, gpu, planned.workspaceSize, context);
-  PyThreadState *state =
-      planned.bytes >= longCallBytes ? PyEval_SaveThread() : nullptr;
+  bool mayTakeLong =
+      planned.bytes >= longCallBytes || signature().flags & THUNDERC_LOOPS;
+  PyThreadState *state = mayTakeLong ? PyEval_SaveThread() : nullptr;
   thunderc_status status =
       library.api().call(arguments.data(), arguments.size(), results.data(),
                          results.size(), &context);
