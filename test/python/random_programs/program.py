@@ -7,7 +7,6 @@ from pathlib import Path
 
 import thunderc
 import torch
-from torch.utils._pytree import tree_leaves, tree_map_only
 
 COMPILER = Path(thunderc.__file__).parents[2] / "bin" / "thunderc"
 
@@ -37,12 +36,20 @@ class Name(str):
         return str(self)
 
 
+def mapped(value, kind, change):
+    """Changes what is of one type, in lists at any depth. torch's pytrees would double the tests' time."""
+    if isinstance(value, (list, tuple)):
+        return [mapped(item, kind, change) for item in value]
+    return change(value) if isinstance(value, kind) else value
+
+
 @dataclass
 class Statement:
     name: Name
     # With its overload: "add.Tensor".
     operator: str
     args: tuple
+    # None of these is a name.
     kwargs: dict = field(default_factory=dict)
     # Which result is kept, if there are several.
     item: int | None = None
@@ -57,7 +64,9 @@ class Statement:
 
     @property
     def inputs(self):
-        return [leaf for leaf in tree_leaves((self.args, self.kwargs)) if isinstance(leaf, Name)]
+        names = []
+        mapped(self.args, Name, names.append)
+        return names
 
     @property
     def names(self):
@@ -65,9 +74,9 @@ class Statement:
 
     def evaluate(self, values):
         """Runs it in eager, with the tensor for each name from `values`."""
-        args, kwargs = tree_map_only(Name, values.__getitem__, (self.args, self.kwargs))
+        args = mapped(self.args, Name, values.__getitem__)
         packet, overload = self.operator.split(".")
-        result = getattr(getattr(torch.ops.aten, packet), overload)(*args, **kwargs)
+        result = getattr(getattr(torch.ops.aten, packet), overload)(*args, **self.kwargs)
         return result if self.item is None else result[self.item]
 
     def classes(self):

@@ -8,10 +8,9 @@ import math
 from dataclasses import replace
 
 import torch
-from torch.utils._pytree import tree_map_only
 
 from .control import Control
-from .program import DTYPE_NAMES, Name, Program, class_lines, memory_of
+from .program import DTYPE_NAMES, Name, Program, class_lines, mapped, memory_of
 
 PRIMES = (11, 13)
 OTHER_SIZES = [[(0, 5), (4, 0)], [(1, 1), (1, 7), (6, 1)], [(2, 3), (9, 8), (37, 18), (16, 67)]]
@@ -47,7 +46,7 @@ def rewritten(statement, change):
             for graph in statement.graphs
         ]
         return replace(statement, graphs=graphs)
-    args = tree_map_only(int, lambda n: change(n) if factored(n)[1] else n, statement.args)
+    args = mapped(statement.args, int, lambda n: change(n) if factored(n)[1] else n)
     return replace(statement, args=args)
 
 
