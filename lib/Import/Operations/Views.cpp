@@ -27,12 +27,28 @@ static Exprs inferSizes(ArrayRef<Expr> given, const Expr &count) {
   return sizes;
 }
 
+/// If the counts of elements differ in form, the sizes that differ have to be
+/// equal. Giving those one form lets the strides show a view.
+static Exprs matchedSizes(const Tensor &x, Exprs sizes) {
+  auto rest = llvm::filter_to_vector(
+      x.shape(), [](const Expr &size) { return size != 1; });
+  Expr wanted = 1;
+  for (const Expr &size : sizes)
+    if (auto *same = llvm::find(rest, size); same != rest.end())
+      rest.erase(same);
+    else
+      wanted *= size;
+  if (!llvm::is_contained(sizes, -1) && x.numel() != 0)
+    demandEqual(product(rest), wanted);
+  return inferSizes(sizes, x.numel());
+}
+
 static Tensor view(Tensor x, Exprs sizes) {
-  return builder().reshape(x, inferSizes(sizes, x.numel()), ReshapeKind::View);
+  return builder().reshape(x, matchedSizes(x, sizes), ReshapeKind::View);
 }
 
 static Tensor reshape(Tensor x, Exprs sizes) {
-  return builder().reshape(x, inferSizes(sizes, x.numel()));
+  return builder().reshape(x, matchedSizes(x, sizes));
 }
 
 /// Puts `sizes` in place of the dimensions from `first` to `last`.

@@ -77,27 +77,45 @@ static void propagate(mlir::Block &block, unsigned depth) {
   }
 }
 
-/// Sizes that a call is checked to have equal may differ in form, and so hide a
-/// view. A copy will do for it if nothing can tell the difference.
-static bool mayBeCopied(ReshapeOp view) {
+/// Whether a reshape that is not known to be a view is one at typical sizes.
+static bool mayBeView(ReshapeOp op) {
   auto typical = [](ArrayRef<Expr> exprs) {
     return llvm::map_to_vector<4>(exprs,
                                   [](const Expr &e) { return Expr(e.hint()); });
   };
-  Exprs from = typical(sizesOf(view.getInput())), to = typical(sizesOf(view));
-  auto showsMemory = [](Operation *op) {
-    return mlir::WalkResult(mlir::failure(isa<CopyOp, AsStridedOp>(op)));
-  };
+  Exprs from = typical(sizesOf(op.getInput())), to = typical(sizesOf(op));
   return product(from) == product(to) &&
-         viewStrides({from, typical(stridesOf(view.getInput()))}, to) &&
-         !view->getParentOfType<mlir::func::FuncOp>()
-              .walk(showsMemory)
-              .wasInterrupted();
+         viewStrides({from, typical(stridesOf(op.getInput()))}, to);
+}
+
+/// Whether a write or as_strided reaches the memory of a tensor.
+static bool showsMemory(Value tensor) {
+  while (tensor.getDefiningOp() && stridesAsView(tensor.getDefiningOp()))
+    tensor = tensor.getDefiningOp()->getOperand(0);
+  for (SmallVector<Value> views{tensor}; !views.empty();)
+    for (mlir::OpOperand &use : views.pop_back_val().getUses()) {
+      auto copy = dyn_cast<CopyOp>(use.getOwner());
+      if (isa<AsStridedOp>(use.getOwner()) ||
+          (copy && &use == &copy.getTargetMutable()))
+        return true;
+      if (use.getOperandNumber() == 0 && stridesAsView(use.getOwner()))
+        views.push_back(use.getOwner()->getResult(0));
+    }
+  return false;
 }
 
 static mlir::WalkResult checkView(ReshapeOp view) {
-  if (view.getKind() != ReshapeKind::View || stridesAsView(view) ||
-      mayBeCopied(view))
+  if (stridesAsView(view))
+    return mlir::success();
+  // A copy will do where nothing can tell the difference.
+  if (mayBeView(view)) {
+    if (!showsMemory(view) && !showsMemory(view.getInput()))
+      return mlir::success();
+    return mlir::emitError(
+        view.getLoc(), "whether this is a view depends on the sizes, and a "
+                       "write would show it; make the input contiguous first");
+  }
+  if (view.getKind() != ReshapeKind::View)
     return mlir::success();
   return mlir::emitError(view.getLoc())
          << "view size " << str(view.getType().getSizes())
