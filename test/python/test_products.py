@@ -53,7 +53,7 @@ def gradients(x, w, grad):
 CASES = {
     "linear": (lambda x, w, b: F.gelu(F.linear(x, w, b)), [(2, 31, 133), (203, 133), (203,)]),
     "slices": (lambda x, w, b: torch.addmm(b, x, w), [(700, 2100), (2100, 90), (700, 90)]),
-    "large": (F.linear, [(520, 600), (700, 600)]),
+    "large": (torch.mm, [(520, 600), (600, 704)]),
     "shallow": (lambda x, w: (x @ w).relu(), [(45, 20), (20, 192)]),
     "wide": (torch.mm, [(20, 40), (40, 3001)]),
     "left_transposed": (lambda x, w: x.t() @ w, [(300, 77), (300, 150)]),

@@ -16,6 +16,20 @@ namespace thunderc::kernel {
 using namespace thunderc;
 using namespace thunderc::kernel;
 
+/// A copy from rows to panels, [panel, term, column], reads a little of every
+/// row for each panel. This has it finish a few rows before it starts on more.
+static void copyByRows(NestOp copy) {
+  constexpr int64_t together = 8;
+  Analysis analysis(copy);
+  ArrayRef<Expr> old = analysis.extents;
+  if (old.size() != 3 || !provablyDivides(together, old[1]) ||
+      analysis.strideOf(analysis.accesses.front(), 0) != old[2].hint())
+    return;
+  Exprs extents{floorDiv(old[1], together), old[0], together, old[2]};
+  Exprs axes = axesOf(extents);
+  remapAxes(copy, extents, {axes[1], axes[0] * together + axes[2], axes[3]});
+}
+
 /// Copies a value so that a tile reads it straight through: [outer, panel,
 /// terms, column]. The last panel is filled up.
 static void packPanels(NestOp nest, const Tiling &tiling, Value value) {
@@ -41,6 +55,7 @@ static void packPanels(NestOp nest, const Tiling &tiling, Value value) {
   positions[product.axis] =
       panel * width + addAxis(width, mod(old[product.axis], width));
   replaceByCopy(nest, value, extents, positions, place);
+  copyByRows(cast<NestOp>(nest->getPrevNode()));
 }
 
 /// Whether an operand is better copied whole than staged block by block, which
