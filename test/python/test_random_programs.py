@@ -5,6 +5,7 @@ import torch
 from random_programs.check import check, report, shrink
 from random_programs.program import Name, Program, Statement
 from random_programs.recipes import generate
+from random_programs.sizes import SymbolicProgram
 
 FLAGS = [[], [], [], ["-O0"], ["--cpu", "x86-64-v3"], ["--cpu", "x86-64-v2"]]
 
@@ -64,3 +65,13 @@ def test_a_leading_scalar_tensor_is_rounded_to_half():
     x, y, product = map(Name, ["x", "y", "product"])
     arguments = {x: torch.tensor(0.1), y: torch.arange(100, dtype=torch.float16)}
     assert check(Program(arguments, [Statement(product, "mul.Tensor", (x, y))], [product])) is None
+
+
+def test_work_whose_result_is_all_overwritten():
+    x, normal, view, filled = map(Name, ["x", "normal", "view", "filled"])
+    statements = [
+        Statement(normal, "layer_norm.default", (x, [13, 48], None, None, 0.25)),
+        Statement(view, "reshape.default", (normal, [1, 13, 48])),
+        Statement(filled, "fill_.Scalar", (view, 3)),
+    ]
+    assert check(SymbolicProgram({x: torch.arange(624.0).view(13, 48) % 5}, statements, [filled])) is None

@@ -165,6 +165,10 @@ struct FuseKernels : impl::FuseKernelsBase<FuseKernels> {
                  llvm::make_pointer_range(block.without_terminator())))
           if (op->getNumResults() == 0 && !fillsConstant(op, constants))
             fuser.append(op);
+        // Merging drops the stores that nothing reads, which may be all.
+        for (NestOp nest : llvm::make_early_inc_range(block.getOps<NestOp>()))
+          if (nest.getBody()->empty())
+            nest.erase();
         eraseDeadOps(block);
       });
     }

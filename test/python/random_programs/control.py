@@ -133,7 +133,7 @@ class Scan(Control):
     def evaluate(self, reference):
         operands = [reference.values[name] for name in self.operands]
         carries, outputs = operands[: self.carries], []
-        for rows in zip(*operands[self.carries :], strict=True):
+        for rows in reference.rows(operands[self.carries :]):
             results = reference.call(self.graphs[0], [*carries, *rows])
             carries = reference.advance(carries, results)
             outputs.append(results[self.carries :])

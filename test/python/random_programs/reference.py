@@ -165,6 +165,10 @@ class Reference:
         self.errors[memory_of(tensor)] = 0.0
         return tensor
 
+    def rows(self, tensors):
+        require(len({len(tensor) for tensor in tensors}) == 1)
+        return zip(*tensors, strict=True)
+
     def stack(self, rows):
         require(rows)
         stacked = torch.stack(rows)
