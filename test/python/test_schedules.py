@@ -68,7 +68,7 @@ CASES = {
     "column_narrow": ("column", lambda x: x.sum(0), [(30_000, 24, bf16)]),
     "column_softmax": ("column", lambda x: x.softmax(1), [(3, 100, 700)]),
     "column_bool": ("column", lambda x: (x > 2.5).any(0), [(100, 300)]),
-    "pooling": ("column", lambda x: F.max_pool2d(x, 3, 2, 1), [(1, 5, 61, 67)]),
+    "pooling": ("column", lambda x: F.max_pool2d(x, 5, 2, 1), [(1, 5, 61, 67)]),
     "row_column": ("row_column", norm_gradient, [(1001, 516), (1001, 516)]),
     "row_column_narrow": ("row_column", lambda x: (x.mean(0).tanh(), x.mean(1).tanh()), [(1000, 20)]),
     "cut_with_update": ("column", update_while_summing, [(8192, 64), (64,)]),
