@@ -8,7 +8,7 @@ import torch
 
 from .control import Control
 from .program import Program, annotation, memory_of
-from .reference import Reference, Unreliable, is_inexact
+from .reference import Reference, Unreliable, is_inexact, require
 from .sizes import EXTENTS
 
 
@@ -52,6 +52,12 @@ def is_degenerate(reference, typical):
     )
 
 
+def sharing(reference):
+    """For each tensor, the first that has its memory."""
+    owners = {}
+    return [owners.setdefault(memory_of(tensor), name) for name, tensor in reference.values.items()]
+
+
 def check(program, flags=()):
     """What is wrong, with its kind before a colon; None if nothing is."""
     try:
@@ -65,7 +71,11 @@ def check(program, flags=()):
     for other in others:
         with contextlib.suppress(Unreliable):
             reference = Reference(other)
-            if problem := check_call(function, other, reference, is_degenerate(reference, typical)):
+            degenerate = is_degenerate(reference, typical)
+            # At size 1 eager's reshape may be a view where the library's is a copy, which a write shows.
+            writes = any(statement.writes for statement in program.statements)
+            require(not (degenerate and writes) or sharing(reference) == sharing(typical))
+            if problem := check_call(function, other, reference, degenerate):
                 return f"{problem}, at the sizes {list(other.arguments[EXTENTS].shape)}"
     return None
 
