@@ -1,7 +1,8 @@
 /*===- thunderc.h - The C interface of a compiled library ---------*- C -*-===*\
 |*
 |* Every library that thunderc writes exports one function,
-|* thunderc_get_library, which returns the table of everything else.
+|* thunderc_get_library, which returns the table of everything else. With
+|* --name it is NAME_get_library, and a shared library has both.
 |*
 |* Within one THUNDERC_ABI_VERSION nothing here moves or changes its meaning.
 |* Enumerations may gain members, and a struct that starts with its `size` may
@@ -199,6 +200,20 @@ typedef struct thunderc_value {
 /* An open file of external weights. */
 typedef struct thunderc_weights thunderc_weights;
 
+/* The start or the end of one run of a kernel. The strings last as long as the
+   library. */
+typedef struct thunderc_kernel_event {
+  size_t size;
+  /* As `thunderc --explain` numbers the kernels. */
+  int32_t number;
+  int32_t has_ended;
+  /* Its name, its lines as in "softmax.trace:4-7,9", and the text of the line
+     that does most of the work. */
+  const char *name, *place, *source;
+  /* What this run reads and writes, and its floating-point operations. */
+  int64_t bytes, flops;
+} thunderc_kernel_event;
+
 /* Whatever a call needs besides values. Start from all zeros, set `size`, and
    use one context for one call at a time. */
 typedef struct thunderc_context {
@@ -221,6 +236,10 @@ typedef struct thunderc_context {
   /* From `open_weights`. With NULL, a library uses the weights that it holds,
      or those in the file that was beside it when it was loaded. */
   thunderc_weights *weights;
+  /* Unless NULL, a library that was compiled with -g calls this on the caller's
+     thread, before and after each kernel. It first waits for the GPU. */
+  void (*observe)(void *observer, const thunderc_kernel_event *event);
+  void *observer;
 } thunderc_context;
 
 /* The flags of a signature. */

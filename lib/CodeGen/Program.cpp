@@ -7,6 +7,7 @@
 #include "thunderc/Kernel/Control.h"
 #include "thunderc/Kernel/Sizes.h"
 #include "thunderc/Kernel/Structure.h"
+#include "thunderc/Kernel/Summary.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Math/IR/Math.h"
@@ -48,9 +49,10 @@ static LLVM::LLVMFuncOp define(Builder &b, mlir::Block &parent,
 LLVM::LLVMFuncOp ProgramEmitter::defineKernel(mlir::Block &parent,
                                               StringRef kind,
                                               ArrayRef<Type> inputs) {
-
-  return define(b, parent, "kernel" + llvm::Twine(symbols++) + "_" + kind,
-                b.getType<LLVM::LLVMVoidType>(), inputs);
+  std::string name = ("kernel_" + kind + "_" + describeWork(currentStep)).str();
+  if (unsigned version = ++kernelsByName[name]; version > 1)
+    name += "_v" + std::to_string(version);
+  return define(b, parent, name, b.getType<LLVM::LLVMVoidType>(), inputs);
 }
 
 void ProgramEmitter::start(const Compiled &kernel, ValueRange given) {
@@ -147,6 +149,8 @@ LogicalResult ProgramEmitter::emit(mlir::Block &steps) {
     if (isa<WeightOp>(step))
       return step.emitError("this weight has not been packed");
     reserve(step);
+    currentStep = &step;
+    notify(step, /*hasEnded=*/false);
     if (auto gemm = dyn_cast<GemmOp>(step); gemm && failed(multiply(gemm)))
       return mlir::failure();
     if (auto op = dyn_cast<AttentionOp>(step); op && failed(attend(op)))
@@ -180,6 +184,7 @@ LogicalResult ProgramEmitter::emit(mlir::Block &steps) {
               cast<mlir::BlockArgument>(op.getArgument()).getArgNumber();
           callRuntime("thunderc_rt_sync", nullptr, {call, number(slot)});
         });
+    notify(step, /*hasEnded=*/true);
   }
   return mlir::success();
 }

@@ -57,8 +57,9 @@ protected:
   /// Where kernels can read constant data.
   virtual Value constantData(Value host, int64_t bytes) { return host; }
 
-  /// Starts a function at the end of `parent`. Its name has no source line, so
-  /// that one program gives the same bytes in every format.
+  /// Starts a function at the end of `parent`. Its name says what the current
+  /// step does, but has no source line, so that one program gives the same
+  /// bytes in every format.
   mlir::LLVM::LLVMFuncOp defineKernel(mlir::Block &parent, StringRef kind,
                                       ArrayRef<mlir::Type> inputs);
   /// Passes 8-byte values to a kernel, and launches it.
@@ -87,6 +88,9 @@ private:
   Value isSet(Value buffer);
   mlir::Block *newBlock();
 
+  // ProgramProfile.cpp
+  void notify(Operation &step, bool hasEnded);
+
   // ProgramSizes.cpp
   /// Adds the values of the symbols that the kernel names.
   void passSymbols(mlir::LLVM::LLVMFuncOp kernel, Values &values);
@@ -103,6 +107,9 @@ private:
   std::map<std::pair<bool, int64_t>, int64_t> blocks;
   Value slots, workspace, symbolValues;
 
+  Operation *currentStep = nullptr;
+  Value profileTexts;
+  llvm::StringMap<unsigned> kernelsByName;
   unsigned symbols = 0;
   /// Kernels by their structure: the layers of a model are compiled once.
   std::map<std::vector<uintptr_t>, Compiled> compiled;

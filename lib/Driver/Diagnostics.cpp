@@ -1,58 +1,45 @@
-//===- Diagnostics.cpp - Errors as a user sees them -----------------------===//
+//===- Diagnostics.cpp - MLIR's diagnostics as ours -----------------------===//
 
 #include "Diagnostics.h"
 
 #include "mlir/IR/Location.h"
-#include "llvm/Support/WithColor.h"
 
 using namespace thunderc;
 using llvm::SourceMgr;
 using llvm::StringRef;
 
-/// Text from a trace must not drive the terminal.
-static std::string printable(StringRef text) {
-  std::string result = text.str();
-  for (char &c : result)
-    if ((c >= 0 && c < ' ' && c != '\t') || c == '\x7f')
-      c = '?';
-  return result;
+StringRef thunderc::sourceLine(const SourceMgr &sources, unsigned line) {
+  const auto &main = sources.getBufferInfo(sources.getMainFileID());
+  const char *start = main.getPointerForLineNumber(line);
+  return StringRef(start, start ? main.Buffer->getBufferEnd() - start : 0)
+      .take_until([](char c) { return c == '\n' || c == '\r'; });
 }
 
-static void print(const SourceMgr &sources,
-                  const mlir::Diagnostic &diagnostic) {
-  // In the order of mlir::DiagnosticSeverity.
-  static constexpr SourceMgr::DiagKind kinds[] = {
-      SourceMgr::DK_Note, SourceMgr::DK_Warning, SourceMgr::DK_Error,
-      SourceMgr::DK_Remark};
+static Diagnostic convert(const SourceMgr &sources,
+                          const mlir::Diagnostic &original) {
   constexpr size_t longestLine = 400;
+  Diagnostic diagnostic{
+      .severity = static_cast<Diagnostic::Severity>(original.getSeverity()),
+      .message = original.str()};
+  if (diagnostic.severity == Diagnostic::Note &&
+      llvm::isa<mlir::UnknownLoc>(original.getLocation()))
+    return diagnostic;
 
-  const llvm::MemoryBuffer &file =
-      *sources.getMemoryBuffer(sources.getMainFileID());
-  auto place = diagnostic.getLocation()->findInstanceOf<mlir::FileLineColLoc>();
-  unsigned line = place ? std::max(place.getLine(), 1U) : 1;
-  unsigned column = place ? std::max(place.getColumn(), 1U) : 1;
-  const char *start = sources.getBufferInfo(sources.getMainFileID())
-                          .getPointerForLineNumber(line);
-  StringRef text =
-      StringRef(start, start ? file.getBufferEnd() - start : 0)
-          .take_until([](char c) { return c == '\n' || c == '\r'; })
-          .take_front(column + longestLine);
-  llvm::SMDiagnostic(sources, llvm::SMLoc::getFromPointer(start),
-                     printable(file.getBufferIdentifier()),
-                     static_cast<int>(line), static_cast<int>(column) - 1,
-                     kinds[llvm::to_underlying(diagnostic.getSeverity())],
-                     printable(diagnostic.str()), printable(text), {})
-      .print(nullptr, llvm::errs(), llvm::errs().has_colors());
-  for (const mlir::Diagnostic &note : diagnostic.getNotes())
-    if (llvm::isa<mlir::UnknownLoc>(note.getLocation()))
-      llvm::WithColor::note() << printable(note.str()) << '\n';
-    else
-      print(sources, note);
+  auto place = original.getLocation()->findInstanceOf<mlir::FileLineColLoc>();
+  diagnostic.file =
+      sources.getMemoryBuffer(sources.getMainFileID())->getBufferIdentifier();
+  diagnostic.line = place ? std::max(place.getLine(), 1U) : 1;
+  diagnostic.column = place ? std::max(place.getColumn(), 1U) : 1;
+  diagnostic.source = sourceLine(sources, diagnostic.line)
+                          .take_front(diagnostic.column + longestLine);
+  for (const mlir::Diagnostic &note : original.getNotes())
+    diagnostic.notes.push_back(convert(sources, note));
+  return diagnostic;
 }
 
-DiagnosticPrinter::DiagnosticPrinter(const SourceMgr &sources,
-                                     mlir::MLIRContext &context)
-    : ScopedDiagnosticHandler(&context,
-                              [&sources](mlir::Diagnostic &diagnostic) {
-                                print(sources, diagnostic);
-                              }) {}
+DiagnosticHandler::DiagnosticHandler(const SourceMgr &sources,
+                                     mlir::MLIRContext &context,
+                                     const Diagnose &diagnose)
+    : ScopedDiagnosticHandler(&context, [&](mlir::Diagnostic &diagnostic) {
+        diagnose(convert(sources, diagnostic));
+      }) {}

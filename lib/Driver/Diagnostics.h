@@ -1,19 +1,25 @@
-//===- Diagnostics.h - Errors as a user sees them ---------------*- C++ -*-===//
+//===- Diagnostics.h - MLIR's diagnostics as ours ---------------*- C++ -*-===//
 
 #ifndef THUNDERC_DRIVER_DIAGNOSTICS_H
 #define THUNDERC_DRIVER_DIAGNOSTICS_H
+
+#include "thunderc/Driver/Diagnostic.h"
 
 #include "mlir/IR/Diagnostics.h"
 #include "llvm/Support/SourceMgr.h"
 
 namespace thunderc {
 
-/// While it lives, prints `file:line:column: error: ...`, the line and a caret.
+/// While it lives, passes each diagnostic on with its line of the main buffer.
 /// Unlike MLIR's own handler, it opens no file that a location names.
-class DiagnosticPrinter : public mlir::ScopedDiagnosticHandler {
+class DiagnosticHandler : public mlir::ScopedDiagnosticHandler {
 public:
-  DiagnosticPrinter(const llvm::SourceMgr &sources, mlir::MLIRContext &context);
+  DiagnosticHandler(const llvm::SourceMgr &sources, mlir::MLIRContext &context,
+                    const Diagnose &diagnose);
 };
+
+/// A line of the main buffer, from 1. Empty if there is none.
+llvm::StringRef sourceLine(const llvm::SourceMgr &sources, unsigned line);
 
 } // namespace thunderc
 

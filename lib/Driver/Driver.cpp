@@ -3,6 +3,8 @@
 #include "thunderc/Driver/Driver.h"
 #include "Diagnostics.h"
 #include "Generate.h"
+#include "Header.h"
+#include "Inspect/Inspect.h"
 #include "ReadBack.h"
 #include "Variants.h"
 #include "Weights/Bind.h"
@@ -22,22 +24,21 @@
 #include "mlir/Target/LLVMIR/Dialect/Builtin/BuiltinToLLVMIRTranslation.h"
 #include "mlir/Target/LLVMIR/Dialect/LLVMIR/LLVMToLLVMIRTranslation.h"
 
-#include "llvm/Support/WithColor.h"
-
 using namespace thunderc;
 
 llvm::ArrayRef<LevelInfo> thunderc::levels() {
   static constexpr LevelInfo all[] = {
-      {"json", "the trace, as JSON"},
-      {"prims", "the prims dialect, as imported"},
-      {"strides", "the same, with eager's strides"},
-      {"simplified", "the same, free of writes and simplified"},
-      {"kernels", "the kernel dialect: fused, scheduled and planned"},
-      {"loops", "loops over vectors, in MLIR's own dialects"},
-      {"llvm", "LLVM IR"},
-      {"ptx", "the device code, with --target cuda"},
-      {"asm", "assembly"},
-      {"library", "a shared library"},
+      {"json", ".json", "the trace, as JSON"},
+      {"prims", ".mlir", "the prims dialect, as imported"},
+      {"strides", ".mlir", "the same, with eager's strides"},
+      {"simplified", ".mlir", "the same, free of writes and simplified"},
+      {"kernels", ".mlir", "the kernel dialect: fused, scheduled and planned"},
+      {"dot", ".dot", "the kernels as a graph, for Graphviz"},
+      {"loops", ".mlir", "loops over vectors, in MLIR's own dialects"},
+      {"llvm", ".ll", "LLVM IR"},
+      {"ptx", ".ptx", "the device code, with --target cuda"},
+      {"asm", ".s", "assembly"},
+      {"library", ".so", "a shared library"},
   };
   return all;
 }
@@ -117,6 +118,25 @@ std::string thunderc::targetName(const Cpu &cpu, const Options &options) {
   return options.gpu ? "cuda" : cpu.name();
 }
 
+/// Does what the options ask of the finished kernels, before they become loops.
+static mlir::LogicalResult inspect(ArrayRef<mlir::ModuleOp> variants,
+                                   Level level, const llvm::SourceMgr &sources,
+                                   const Options &options, Compiled &compiled) {
+  mlir::ModuleOp module = variants.front();
+  if (level > Level::Kernels && (options.explain || options.profile))
+    return mlir::emitError(module.getLoc(),
+                           "--explain and -g need kernels, and this IR has "
+                           "only loops");
+  if (options.explain)
+    compiled.explanation = explain(module, sources, options.optimize);
+  if (options.profile && options.emit >= Level::Loops)
+    for (mlir::ModuleOp variant : variants)
+      markForProfile(variant, sources);
+  return options.header ? makeHeader(module, options.name,
+                                     options.gpu.has_value(), compiled.header)
+                        : mlir::success();
+}
+
 std::optional<Compiled> thunderc::compile(llvm::SourceMgr &sources,
                                           const Cpu &cpu,
                                           const Options &options) {
@@ -124,7 +144,7 @@ std::optional<Compiled> thunderc::compile(llvm::SourceMgr &sources,
   registerDialects(registry);
   mlir::MLIRContext context(registry, mlir::MLIRContext::Threading::DISABLED);
   context.printOpOnDiagnostic(false);
-  DiagnosticPrinter diagnostics(sources, context);
+  DiagnosticHandler diagnostics(sources, context, options.diagnose);
 
   Level level = Level::Prims;
   mlir::OwningOpRef<mlir::ModuleOp> module;
@@ -174,24 +194,34 @@ std::optional<Compiled> thunderc::compile(llvm::SourceMgr &sources,
   if (cpu.architecture() != Architecture::X86)
     module.get()->setAttr(mlir::LLVM::LLVMDialect::getTargetTripleAttrName(),
                           mlir::StringAttr::get(&context, cpu.triple()));
-  Pipeline pipeline(context);
-  for (auto next = llvm::to_underlying(level);
-       next < llvm::to_underlying(options.emit);)
-    addPasses(pipeline, static_cast<Level>(++next), options, prepare);
-  if (failed(pipeline.run(variants)))
+  auto advance = [&](Level goal) {
+    Pipeline pipeline(context);
+    while (level < goal) {
+      level = static_cast<Level>(llvm::to_underlying(level) + 1);
+      addPasses(pipeline, level, options, prepare);
+    }
+    return pipeline.run(variants);
+  };
+  Compiled compiled;
+  if (failed(advance(std::min(options.emit, Level::Kernels))) ||
+      failed(inspect(variants, level, sources, options, compiled)) ||
+      failed(advance(options.emit)))
     return std::nullopt;
+
   if (options.emit >= Level::Llvm) {
-    llvm::Expected<Compiled> compiled =
-        generate(variants, *prepare, cpu, options, record);
-    if (compiled)
-      return std::move(*compiled);
-    llvm::WithColor::error(llvm::errs(), "thunderc")
-        << toString(compiled.takeError()) << '\n';
-    return std::nullopt;
+    if (llvm::Error error =
+            generate(variants, *prepare, cpu, options, record, compiled)) {
+      options.diagnose({.message = toString(std::move(error))});
+      return std::nullopt;
+    }
+  } else if (options.emit == Level::Dot) {
+    compiled.bytes = drawGraph(*module, sources);
+  } else {
+    markLevel(*module, options.emit, targetName(cpu, options));
+    if (prepare)
+      module->push_back(prepare.release());
+    compiled.bytes =
+        printed([&](llvm::raw_ostream &os) { os << *module << '\n'; });
   }
-  markLevel(*module, options.emit, targetName(cpu, options));
-  if (prepare)
-    module->push_back(prepare.release());
-  return Compiled{
-      .bytes = printed([&](llvm::raw_ostream &os) { os << *module << '\n'; })};
+  return compiled;
 }

@@ -113,17 +113,14 @@ static int64_t embeddedBytes(mlir::ModuleOp prepare) {
   return bytes;
 }
 
-llvm::Expected<Compiled>
-thunderc::generate(ArrayRef<mlir::ModuleOp> variants, mlir::ModuleOp prepare,
-                   const Cpu &cpu, const Options &options, StringRef record) {
+llvm::Error thunderc::generate(ArrayRef<mlir::ModuleOp> variants,
+                               mlir::ModuleOp prepare, const Cpu &cpu,
+                               const Options &options, StringRef record,
+                               Compiled &compiled) {
   mlir::ModuleOp module = variants.front();
-  Compiled compiled;
-  if (options.emit != Level::Library) {
-    if (llvm::Error error = compileProgram(module, cpu, options, std::nullopt)
-                                .moveInto(compiled.bytes))
-      return error;
-    return compiled;
-  }
+  if (options.emit != Level::Library)
+    return compileProgram(module, cpu, options, std::nullopt)
+        .moveInto(compiled.bytes);
 
   Jobs jobs;
   std::optional<int64_t> weightBytes;
@@ -157,7 +154,8 @@ thunderc::generate(ArrayRef<mlir::ModuleOp> variants, mlir::ModuleOp prepare,
         },
         compiled.bytes);
   }
-  if (llvm::Error error = jobs.run(*module.getContext()))
-    return error;
-  return compiled;
+  jobs.linkAs(compiled.bytes,
+              {.isShared = options.format == Format::SharedLibrary,
+               .name = options.name});
+  return jobs.run(*module.getContext());
 }

@@ -9,10 +9,10 @@ namespace thunderc {
 
 /// Takes a module of loops for each CPU to what the options ask for. `prepare`
 /// may be null, and `record`, which is for --verify, empty.
-llvm::Expected<Compiled> generate(llvm::ArrayRef<mlir::ModuleOp> variants,
-                                  mlir::ModuleOp prepare, const Cpu &cpu,
-                                  const Options &options,
-                                  llvm::StringRef record);
+llvm::Error generate(llvm::ArrayRef<mlir::ModuleOp> variants,
+                     mlir::ModuleOp prepare, const Cpu &cpu,
+                     const Options &options, llvm::StringRef record,
+                     Compiled &compiled);
 
 } // namespace thunderc
 

@@ -4,7 +4,6 @@
 #include "Partition.h"
 
 #include "thunderc/CodeGen/Passes.h"
-#include "thunderc/Target/Link.h"
 
 #include "mlir/Pass/PassManager.h"
 #include "mlir/Target/LLVMIR/Export.h"
@@ -92,7 +91,8 @@ llvm::Error Jobs::run(mlir::MLIRContext &context) {
     libraries[job.library].push_back(job.object);
   }
   for (auto &[library, objects] : libraries)
-    if (llvm::Error error = linkSharedLibrary(objects).moveInto(*library))
+    if (llvm::Error error =
+            linkLibrary(objects, linkOptions[library]).moveInto(*library))
       return error;
   return llvm::Error::success();
 }

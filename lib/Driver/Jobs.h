@@ -4,6 +4,7 @@
 #define THUNDERC_DRIVER_JOBS_H
 
 #include "thunderc/Target/Cpu.h"
+#include "thunderc/Target/Link.h"
 
 #include "mlir/IR/BuiltinOps.h"
 
@@ -26,6 +27,9 @@ public:
   /// `first` compiles what stays in the module, and `library` receives it all.
   void addLibrary(mlir::ModuleOp module, const Cpu &cpu, Compile first,
                   std::string &library);
+  void linkAs(std::string &library, LinkOptions options) {
+    linkOptions[&library] = std::move(options);
+  }
   llvm::Error run(mlir::MLIRContext &context);
 
 private:
@@ -40,6 +44,7 @@ private:
 
   std::vector<mlir::OwningOpRef<mlir::ModuleOp>> parts;
   std::vector<Job> jobs;
+  llvm::DenseMap<std::string *, LinkOptions> linkOptions;
 };
 
 } // namespace thunderc

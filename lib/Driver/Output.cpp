@@ -4,6 +4,8 @@
 #include "Weights/Packer.h"
 
 #include "thunderc/Driver/Driver.h"
+#include "thunderc/Target/Link.h"
+#include "thunderc/Target/Relocatable.h"
 #include "thunderc/Target/WeightsSection.h"
 
 #include "llvm/Support/BLAKE3.h"
@@ -66,16 +68,71 @@ static Error writeWithWeights(StringRef path, const Compiled &compiled,
   return library.commit();
 }
 
-Error thunderc::writeOutput(StringRef path, const Compiled &compiled,
-                            const Options &options) {
-  if (!compiled.prepare.empty())
-    return writeWithWeights(path, compiled, options);
-  OutputFile file(path, /*executable=*/options.emit == Level::Library);
-  if (Error error = file.create(compiled.bytes.size()))
+static Error fill(OutputFile &file, StringRef bytes) {
+  if (Error error = file.create(bytes.size()))
     return error;
-  if (Error error = file.write(0, compiled.bytes))
+  return file.write(0, bytes);
+}
+
+static Error writeWhole(StringRef path, StringRef bytes, bool executable) {
+  OutputFile file(path, executable);
+  if (Error error = fill(file, bytes))
     return error;
   return file.commit();
+}
+
+/// An object or an archive, with any weights at its end.
+static Error writeRelocatable(StringRef path, const Compiled &compiled,
+                              const Options &options) {
+  auto headFor = [&](uint64_t objectBytes) -> llvm::Expected<std::string> {
+    if (options.format != Format::Archive)
+      return "";
+    return archiveHead(entryName(options.name), objectBytes);
+  };
+  std::string object = compiled.bytes, head;
+  std::optional<Packer> packer;
+  if (!compiled.prepare.empty()) {
+    if (Error error =
+            Packer::create(compiled.prepare, options.weights).moveInto(packer))
+      return error;
+    openWeightsInObject(object, cantFail(headFor(0)).size(),
+                        {.bytes = packer->packedBytes()});
+  }
+  // The members of an archive have even sizes.
+  uint64_t objectBytes =
+      llvm::alignTo(object.size() + (packer ? packer->packedBytes() : 0), 2);
+  if (Error error = headFor(objectBytes).moveInto(head))
+    return error;
+
+  OutputFile file(path, /*executable=*/false);
+  if (Error error = file.create(head.size() + objectBytes))
+    return error;
+  if (packer)
+    if (Error error = packer->pack(file, head.size() + object.size()))
+      return error;
+  if (Error error = file.write(0, head + object))
+    return error;
+  return file.commit();
+}
+
+Error thunderc::writeOutput(StringRef path, const Compiled &compiled,
+                            const Options &options, StringRef headerPath) {
+  OutputFile header(headerPath, /*executable=*/false);
+  if (options.header)
+    if (Error error = fill(header, compiled.header))
+      return error;
+  if (Error error = options.format != Format::SharedLibrary
+                        ? writeRelocatable(path, compiled, options)
+                    : !compiled.prepare.empty()
+                        ? writeWithWeights(path, compiled, options)
+                        : writeWhole(path, compiled.bytes,
+                                     options.emit == Level::Library))
+    return error;
+  return options.header ? header.commit() : Error::success();
+}
+
+Error thunderc::writeText(StringRef path, StringRef text) {
+  return writeWhole(path, text, /*executable=*/false);
 }
 
 Error thunderc::repack(const llvm::MemoryBuffer &library, StringRef path,

@@ -123,7 +123,7 @@ mlir::OwningOpRef<ModuleOp> thunderc::readBack(llvm::SourceMgr &sources,
   level = static_cast<Level>(info - levels().begin());
   auto builtFor =
       module.get()->getAttrOfType<mlir::StringAttr>(targetAttribute);
-  if (level < Level::Prims || level > Level::Loops)
+  if (level < Level::Prims || level > Level::Loops || level == Level::Dot)
     module->emitError("unknown level ") << name;
   else if (wanted < level)
     module->emitError("cannot go back from the level '") << info->name << "'";

@@ -90,6 +90,7 @@ public:
   /// Memory for a reservation in the given block, which loses what it held.
   /// Null after a failure.
   void *reserve(size_t block, size_t reservation);
+  void notify(const thunderc_kernel_event &event);
   /// What the caller asked for, or 0.
   int requestedThreads() const { return context ? context->threads : 0; }
   void *stream() const { return context ? context->stream : nullptr; }

@@ -93,7 +93,7 @@ static void forEachLeaf(Tree &tree, function_ref<void(Tree &)> visit) {
 /// Establishes what the runtime relies on: a result's slot is not an
 /// argument's, a number's slot serves nothing else, and no base is a view. New
 /// slots are views, which generated code need not know of.
-static Signature normalize(Signature signature) {
+Signature thunderc::normalize(Signature signature) {
   std::vector<Slot> &slots = signature.slots;
   llvm::DenseSet<unsigned> tensors;
   for (const Slot &slot : slots)

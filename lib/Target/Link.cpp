@@ -3,6 +3,7 @@
 #include "thunderc/Target/Link.h"
 #include "thunderc/Runtime/Program.h"
 #include "thunderc/Runtime/WeightsHeader.h"
+#include "thunderc/Target/Relocatable.h"
 
 #include "lld/Common/Driver.h"
 #include "llvm/ADT/ScopeExit.h"
@@ -38,8 +39,9 @@ struct EmbeddedFile {
 /// See LinkInputs.s.
 extern "C" const EmbeddedFile thundercLinkInputs[], thundercAArch64Inputs[];
 
-static constexpr StringLiteral versionScript =
-    "{ global: thunderc_get_library; local: *; };";
+std::string thunderc::entryName(StringRef name) {
+  return (name.empty() ? "thunderc" : name).str() + "_get_library";
+}
 
 /// Only x86-64 has large sections, which come last without being told to.
 static const std::string weightsLastScript =
@@ -113,9 +115,12 @@ static bool isForCuda(StringRef bytes) {
          });
 }
 
-Expected<std::string> thunderc::linkSharedLibrary(ArrayRef<StringRef> objects) {
-  SmallVector<StringRef> inputs = {versionScript};
-  append_range(inputs, objects);
+Expected<std::string> thunderc::linkLibrary(ArrayRef<StringRef> objects,
+                                            const LinkOptions &options) {
+  std::string entry = entryName(), exported = entryName(options.name);
+  std::string versionScript =
+      "{ global: " + entry + "; " + exported + "; local: *; };";
+  SmallVector<StringRef> inputs(objects);
   const EmbeddedFile *file = thundercAArch64Inputs;
   if (!isForAArch64(objects.front())) {
     const EmbeddedFile &runtime =
@@ -125,11 +130,17 @@ Expected<std::string> thunderc::linkSharedLibrary(ArrayRef<StringRef> objects) {
   } else if (!file->data) {
     return linkError("this thunderc was built without aarch64's C library; "
                      "install libstdc++-12-dev-arm64-cross and build it again");
-  } else if (objects.back().contains(runtime::weightsSection)) {
-    inputs.push_back(weightsLastScript);
-  }
-  for (; file->data; ++file)
+  } else {
     inputs.emplace_back(file->data, file->size);
+    ++file;
+    if (options.isShared && objects.back().contains(runtime::weightsSection))
+      inputs.push_back(weightsLastScript);
+  }
+  if (options.isShared) {
+    inputs.insert(inputs.begin(), versionScript);
+    for (; file->data; ++file)
+      inputs.emplace_back(file->data, file->size);
+  }
 
   SmallVector<int> files;
   scope_exit closeFiles([&] { for_each(files, close); });
@@ -141,15 +152,22 @@ Expected<std::string> thunderc::linkSharedLibrary(ArrayRef<StringRef> objects) {
     paths.push_back(pathOf(files.emplace_back(*file)));
   }
 
-  SmallVector<const char *> arguments = {
-      "ld.lld",           "-shared",
-      "--threads=1",      "--gc-sections",
-      "--as-needed",      "--eh-frame-hdr",
-      "--hash-style=gnu", "--discard-locals",
-      "-zdefs",           "-znow",
-      "-znoexecstack",    "-zlrodata-after-bss",
-      "--version-script"};
+  std::string alias = "--defsym=" + exported + "=" + entry;
+  SmallVector<const char *> arguments = {"ld.lld", "--threads=1",
+                                         "--gc-sections", "--discard-locals"};
+  if (options.isShared && exported != entry)
+    arguments.push_back(alias.c_str());
+  // With groups left in it, an object's parts could give way to another's.
+  if (!options.isShared)
+    arguments.append({"-r", "--force-group-allocation", "-u", entry.c_str()});
+  else
+    arguments.append({"-shared", "--as-needed", "--eh-frame-hdr",
+                      "--hash-style=gnu", "-zdefs", "-znow", "-znoexecstack",
+                      "-zlrodata-after-bss", "--version-script"});
   for (const std::string &path : paths)
     arguments.push_back(path.c_str());
-  return runLinker(std::move(arguments));
+  Expected<std::string> linked = runLinker(std::move(arguments));
+  if (!linked || options.isShared)
+    return linked;
+  return isolateObject(*linked, entry, exported);
 }

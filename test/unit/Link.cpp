@@ -49,8 +49,8 @@ static const char *const callsExp = "%x = load float, ptr %s0\n"
                                     "store float %y, ptr %s1";
 
 static std::string linkProgram(StringRef body) {
-  return cantFail(linkSharedLibrary({compileObject(
-      function("program", 2, body), flatSignature({{}, {}}, 1))}));
+  return cantFail(linkLibrary({compileObject(function("program", 2, body),
+                                             flatSignature({{}, {}}, 1))}));
 }
 
 TEST_CASE("linking gives the same bytes each time") {
@@ -85,7 +85,7 @@ TEST_CASE("a library needs only the system libraries that it calls") {
 }
 
 TEST_CASE("an undefined symbol is an error at link time") {
-  auto library = linkSharedLibrary(
+  auto library = linkLibrary(
       {compileObject("declare void @absent()\n" +
                          function("program", 0, "call void @absent()"),
                      flatSignature({}, 0))});

@@ -124,8 +124,7 @@ std::vector<float> test::elementsOf(const thunderc_value &value) {
 
 Library::Library(StringRef ir, const Signature &signature,
                  ArrayRef<std::string> cpuFeatures, const DeviceCode *device) {
-  auto bytes =
-      linkSharedLibrary({compileObject(ir, signature, cpuFeatures, device)});
+  auto bytes = linkLibrary({compileObject(ir, signature, cpuFeatures, device)});
   if (!bytes)
     FAIL(toString(bytes.takeError()));
   int file = -1;

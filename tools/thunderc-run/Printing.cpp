@@ -2,21 +2,13 @@
 
 #include "Printing.h"
 #include "Array.h"
+#include "thunderc/Loader/Printable.h"
 #include "thunderc/Runtime/Strided.h"
 #include "thunderc/Runtime/Text.h"
-
-#include <algorithm>
 
 using namespace thunderc;
 using namespace thunderc::run;
 using namespace thunderc::runtime;
-
-/// Names come from the trace, and must not act on the terminal.
-static std::string printable(std::string text) {
-  std::ranges::replace_if(
-      text, [](unsigned char c) { return c < ' ' || c == 0x7f; }, '?');
-  return text;
-}
 
 /// With `sizes`, negative figures stand for those.
 static std::string describeType(const thunderc_tensor &tensor,

@@ -3,22 +3,25 @@
 #include "Arguments.h"
 #include "Npy.h"
 #include "Printing.h"
+#include "Profile.h"
 #include "thunderc/Loader/Loader.h"
+#include "thunderc/Loader/Printable.h"
 
 #include <CLI/CLI.hpp>
 
 #include <chrono>
 #include <filesystem>
+#include <fstream>
 
 using namespace thunderc;
 using namespace thunderc::run;
 
 namespace {
 struct Options {
-  std::string library, output, weights;
+  std::string library, output, weights, trace;
   InputOptions inputs;
   int threads = 0;
-  bool time = false, quiet = false;
+  bool time = false, profile = false, quiet = false;
   double seconds = 1;
 };
 
@@ -47,6 +50,19 @@ public:
     std::chrono::duration<double> taken =
         std::chrono::steady_clock::now() - start;
     return taken.count() / static_cast<double>(count);
+  }
+
+  Profile profile(double seconds) {
+    Profile profile;
+    profile.attach(context);
+    double spent = 0;
+    do {
+      profile.beginCall();
+      spent += call(1);
+      profile.endCall();
+    } while (spent < seconds && !profile.empty());
+    context.observe = nullptr;
+    return profile;
   }
 
   Arguments arguments;
@@ -98,6 +114,19 @@ static void measure(Run &run, double seconds, double first) {
       samples.size() * batch);
 }
 
+static void showProfile(const Profile &profile, const Options &options) {
+  if (profile.empty())
+    throw std::runtime_error(options.library +
+                             " reports no kernel; for --profile, compile it "
+                             "with thunderc -g");
+  std::cout << profile.table();
+  if (options.trace.empty())
+    return;
+  std::ofstream file(options.trace);
+  if (!(file << profile.trace() << std::flush))
+    throw std::system_error(errno, std::generic_category(), options.trace);
+}
+
 static void execute(const Options &options) {
   LoadedLibrary library(options.library);
   if (!options.inputs.random && options.inputs.files.empty()) {
@@ -108,6 +137,8 @@ static void execute(const Options &options) {
   Run run(library.api(), library.weights(), options);
   double first = run.call(1);
   report(run, options);
+  if (options.profile)
+    showProfile(run.profile(options.seconds), options);
   if (!options.time)
     return;
   measure(run, options.seconds, first);
@@ -144,6 +175,11 @@ static void declare(CLI::App &app, Options &options) {
   app.add_flag("-q,--quiet", options.quiet, "Do not print the results");
   app.add_flag("--time", options.time,
                "Call it repeatedly, and print how long a call takes");
+  app.add_flag("--profile", options.profile,
+               "Likewise, for each kernel of a library from thunderc -g");
+  app.add_option("--trace", options.trace,
+                 "Write a profile for Perfetto; implies --profile")
+      ->type_name("FILE.json");
   app.add_option("--seconds", options.seconds, "For how long")
       ->capture_default_str()
       ->check(CLI::Range(0.0, 86400.0));
@@ -151,18 +187,21 @@ static void declare(CLI::App &app, Options &options) {
                  "How many threads to use (default: OpenMP's setting)")
       ->check(CLI::Range(1, 1024));
   app.footer("With only a library, prints its signature. With no input file, "
-             "--time and --output imply "
+             "--time, --profile and --output imply "
              "--random.\n\nExamples:\n"
              "  thunderc-run softmax.so\n"
              "  thunderc-run softmax.so x.npy -o results\n"
-             "  thunderc-run softmax.so --time --threads 1");
+             "  thunderc-run softmax.so --time --threads 1\n"
+             "  thunderc-run softmax.so --profile --trace softmax.json");
   app.callback([&] {
     InputOptions &inputs = options.inputs;
     if (inputs.integers.first > inputs.integers.second)
       throw CLI::ValidationError("--integers", "MIN is greater than MAX");
+    options.profile |= !options.trace.empty();
     inputs.random |=
         app.count("--seed") || app.count("--dim") ||
-        (inputs.files.empty() && (options.time || app.count("--output")));
+        (inputs.files.empty() &&
+         (options.time || options.profile || app.count("--output")));
   });
 }
 
@@ -181,6 +220,6 @@ int main(int argc, char **argv) try {
 } catch (const std::exception &error) {
   bool isMemory = dynamic_cast<const std::bad_alloc *>(&error) != nullptr;
   std::cerr << "thunderc-run: error: "
-            << (isMemory ? "out of memory" : error.what()) << '\n';
+            << (isMemory ? "out of memory" : printable(error.what())) << '\n';
   return 1;
 }

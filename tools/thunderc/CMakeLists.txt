@@ -1,4 +1,5 @@
-add_executable(thunderc main.cpp)
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+add_executable(thunderc ${sources})
 target_compile_definitions(thunderc PRIVATE THUNDERC_VERSION="${PROJECT_VERSION}")
 target_link_libraries(thunderc PRIVATE thunderc-Driver CLI11::CLI11)
 thunderc_use_mlir(thunderc)

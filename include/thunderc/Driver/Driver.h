@@ -3,6 +3,7 @@
 #ifndef THUNDERC_DRIVER_DRIVER_H
 #define THUNDERC_DRIVER_DRIVER_H
 
+#include "thunderc/Driver/Diagnostic.h"
 #include "thunderc/Driver/WeightFiles.h"
 #include "thunderc/Import/Import.h"
 #include "thunderc/Target/Cpu.h"
@@ -16,6 +17,7 @@ enum class Level : uint8_t {
   Strides,
   Simplified,
   Kernels,
+  Dot,
   Loops,
   Llvm,
   Ptx,
@@ -24,10 +26,13 @@ enum class Level : uint8_t {
 };
 
 struct LevelInfo {
-  llvm::StringLiteral name, description;
+  llvm::StringLiteral name, extension, description;
 };
 /// In the order of Level.
 llvm::ArrayRef<LevelInfo> levels();
+
+/// The kind of file at Level::Library.
+enum class Format : uint8_t { SharedLibrary, Object, Archive };
 
 struct GpuOptions {
   std::vector<unsigned> archs;
@@ -48,6 +53,16 @@ struct Options {
   std::vector<Cpu> olderCpus;
   std::vector<WeightFile> weights;
   bool externalWeights = false;
+  Format format = Format::SharedLibrary;
+  /// An identifier in C, with which the exported function's name starts.
+  std::string name;
+  /// Whether to make the header, and the explanation. A header needs a name.
+  bool header = false, explain = false;
+  /// Whether the code reports each kernel to the call's observer.
+  bool profile = false;
+  Diagnose diagnose = [](const Diagnostic &diagnostic) {
+    diagnostic.print(llvm::errs(), /*inColor=*/false);
+  };
 };
 
 struct Compiled {
@@ -55,15 +70,16 @@ struct Compiled {
   std::string bytes;
   /// If it needs some: the library that packs them.
   std::string prepare;
+  std::string header, explanation;
 };
 
 /// Compiles the main buffer, which holds a trace or IR that this has emitted.
-/// Diagnostics go to stderr, and then there is no result.
+/// After an error, which goes to `options.diagnose`, there is no result.
 std::optional<Compiled> compile(llvm::SourceMgr &sources, const Cpu &cpu,
                                 const Options &options);
 
 /// Whether `library` was built from the same program as the main buffer's. If
-/// not, stderr gets the first difference.
+/// not, it reports the first difference.
 bool verify(llvm::SourceMgr &sources, llvm::StringRef library,
             const Options &options);
 
@@ -73,10 +89,16 @@ std::string targetName(const Cpu &cpu, const Options &options);
 /// Adds every dialect that any level uses.
 void registerDialects(mlir::DialectRegistry &registry);
 
-/// Packs the weights, if any, and replaces the file and that of its external
-/// weights. If that fails, it leaves them as they were.
+/// Keeps letters and digits, with one underscore for each run of other bytes.
+std::string toIdentifier(llvm::StringRef text);
+
+/// Packs the weights, if any, and replaces the file, that of its external
+/// weights and the header. If that fails, it leaves them as they were.
 llvm::Error writeOutput(llvm::StringRef path, const Compiled &compiled,
-                        const Options &options);
+                        const Options &options,
+                        llvm::StringRef headerPath = "");
+/// Likewise, for a file of text.
+llvm::Error writeText(llvm::StringRef path, llvm::StringRef text);
 
 /// Writes other external weights for a library, with the code that it carries.
 llvm::Error repack(const llvm::MemoryBuffer &library, llvm::StringRef path,

@@ -38,6 +38,9 @@ void addDescriptor(llvm::Module &module, const Signature &signature,
                    const DeviceCode *device = nullptr,
                    const SizeTable *sizes = nullptr);
 
+/// The signature as a caller sees it, where each result has a slot of its own.
+Signature normalize(Signature signature);
+
 thunderc_dtype describeDType(DType dtype);
 
 /// Makes the module's descriptor one of `count`, for ever older CPUs, that are

@@ -31,6 +31,8 @@ public:
   llvm::Expected<std::vector<std::string>>
   assemble(llvm::StringRef ptx, llvm::ArrayRef<unsigned> archs) const;
 
+  std::vector<std::string> files() const { return {ptxas, libdevice}; }
+
 private:
   std::string ptxas, libdevice;
 };

@@ -11,13 +11,23 @@
 
 namespace thunderc {
 
+struct LinkOptions {
+  /// If not, the result is one object, in which only the entry is global.
+  bool isShared = true;
+  /// For the entry. A shared library also keeps the one that loaders look for.
+  std::string name;
+};
+
+/// NAME_get_library, or with no name, thunderc_get_library.
+std::string entryName(llvm::StringRef name = "");
+
 /// Links ELF objects with the runtime, and returns the library's bytes. One of
 /// the objects holds what addDescriptor added. They may call the runtime,
 /// memcpy and its kin, and anything in libm and libmvec.
 ///
 /// It runs in this process, writes no file, and resets LLVM's cl::opt values.
-llvm::Expected<std::string>
-linkSharedLibrary(llvm::ArrayRef<llvm::StringRef> objects);
+llvm::Expected<std::string> linkLibrary(llvm::ArrayRef<llvm::StringRef> objects,
+                                        const LinkOptions &options = {});
 
 /// lld and dlopen read only files. This opens one that lives in memory.
 llvm::ErrorOr<int> createMemoryFile(llvm::StringRef contents);

@@ -25,6 +25,11 @@ bool Session::mayWait() {
   return !call.status;
 }
 
+void Session::wait() {
+  if (mayWait())
+    check(call, cuStreamSynchronize(call.stream()), "wait for a kernel");
+}
+
 /// A kernel that touched the host's memory would ruin the context.
 void Session::checkWorkspace() {
   void *workspace = call.givenWorkspace();

@@ -17,6 +17,8 @@ public:
   Session &operator=(const Session &) = delete;
 
   thunderc_status execute();
+  /// Until all work so far is done.
+  void wait();
 
   /// Device memory until the call ends, or null. Once for each use.
   char *borrow(Scratch::Use use, size_t bytes);

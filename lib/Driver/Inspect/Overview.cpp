@@ -1,0 +1,143 @@
+//===- Overview.cpp - Names for kernels, buffers and lines ----------------===//
+
+#include "Inspect/Overview.h"
+#include "Diagnostics.h"
+#include "Inspect/Inspect.h"
+
+#include "thunderc/Kernel/Analysis.h"
+#include "thunderc/Loader/Printable.h"
+#include "thunderc/Prims/Ops.h"
+#include "thunderc/Prims/Signature.h"
+
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "llvm/ADT/StringExtras.h"
+#include "llvm/Support/FormatVariadic.h"
+#include "llvm/Support/Path.h"
+
+using namespace thunderc;
+using namespace thunderc::kernel;
+
+static std::string shortened(StringRef text) {
+  constexpr size_t longest = 120;
+  return printable(text.take_front(longest)) +
+         (text.size() > longest ? "..." : "");
+}
+
+static void nameSlots(const Tree &tree, std::vector<std::string> &names) {
+  if (tree.kind <= Tree::Kind::Number && names[tree.slot].empty())
+    names[tree.slot] = shortened(tree.name);
+  for (const Tree &item : tree.items)
+    nameSlots(item, names);
+}
+
+Overview::Overview(mlir::ModuleOp module, const llvm::SourceMgr &sources)
+    : sizes(*SizeTable::read(module)), sources(sources) {
+  auto function = module.lookupSymbol<mlir::func::FuncOp>(mainFunctionName);
+  kernels = kernelsOf(function);
+  Signature signature = *Signature::read(module);
+  std::vector<std::string> names(signature.slots.size());
+  nameSlots(signature.arguments, names);
+  nameSlots(signature.results, names);
+  for (auto [index, buffer, slot, name] :
+       llvm::enumerate(function.getArguments(), signature.slots, names)) {
+    bool isResult = index >= signature.numArgumentSlots;
+    if (name.empty())
+      name = isResult ? "result " +
+                            std::to_string(index - signature.numArgumentSlots)
+                      : "argument " + std::to_string(index);
+    buffers[buffer] = {isResult ? Buffer::Result : Buffer::Argument, name,
+                       info(slot.dtype).name.str() + spell(slot.sizes)};
+  }
+}
+
+const Overview::Buffer &Overview::describe(Value buffer) {
+  auto [entry, isNew] = buffers.try_emplace(buffer);
+  if (isNew) {
+    bool isTemporary = buffer.getDefiningOp<AllocOp>() != nullptr;
+    BufferType type = bufferType(buffer);
+    entry->second = {isTemporary ? Buffer::Temporary : Buffer::Constant,
+                     isTemporary ? "temporary " + std::to_string(temporaries++)
+                                 : "constant " + std::to_string(constants++),
+                     info(type.getDtype()).name.str() +
+                         spell(type.getLength())};
+  }
+  return entry->second;
+}
+
+std::string Overview::nameOf(Operation *kernel) {
+  return (kindOf(kernel) + "_" + describeWork(kernel)).str();
+}
+
+unsigned Overview::lineOf(Operation *op) {
+  auto place = op->getLoc()->findInstanceOf<mlir::FileLineColLoc>();
+  return place ? place.getLine() : 0;
+}
+
+SmallVector<unsigned> Overview::linesOf(Operation *kernel) {
+  SmallVector<unsigned> lines;
+  // Equal constants are shared, and keep the line of any one of their users.
+  kernel->walk([&](Operation *op) {
+    if (lineOf(op) != 0 && !isa<prims::FullOp>(op))
+      lines.push_back(lineOf(op));
+  });
+  llvm::sort(lines);
+  lines.erase(llvm::unique(lines), lines.end());
+  return lines;
+}
+
+std::string Overview::placeOf(Operation *kernel) const {
+  std::string place = printable(llvm::sys::path::filename(
+      sources.getMemoryBuffer(sources.getMainFileID())->getBufferIdentifier()));
+  SmallVector<unsigned> lines = linesOf(kernel);
+  for (size_t first = 0, last = 0; first < lines.size(); first = ++last) {
+    while (last + 1 < lines.size() && lines[last + 1] == lines[last] + 1)
+      ++last;
+    place += (first ? "," : ":") + std::to_string(lines[first]);
+    if (last != first)
+      place += "-" + std::to_string(lines[last]);
+  }
+  return place;
+}
+
+std::string Overview::textOf(unsigned line) const {
+  return shortened(sourceLine(sources, line).trim());
+}
+
+std::string Overview::spell(ArrayRef<Expr> exprs) const {
+  return printable("[" +
+                   llvm::join(llvm::map_range(exprs,
+                                              [&](const Expr &size) {
+                                                return sizes.spell(size);
+                                              }),
+                              ", ") +
+                   "]");
+}
+
+/// The op that does most of its arithmetic.
+static Operation *mainOpOf(Operation *kernel) {
+  auto flops = flopsByOp(kernel);
+  auto weigh = [](const std::pair<Operation *, Expr> &entry) {
+    return static_cast<double>(entry.second.hint()) *
+           static_cast<double>(costOf(entry.first));
+  };
+  const auto *most = llvm::max_element(
+      flops, [&](const auto &a, const auto &b) { return weigh(a) < weigh(b); });
+  return flops.empty() ? kernel : most->first;
+}
+
+void thunderc::markForProfile(mlir::ModuleOp module,
+                              const llvm::SourceMgr &sources) {
+  Overview overview(module, sources);
+  mlir::Builder b(module);
+  // The function for aliased arguments has the later numbers.
+  llvm::SetVector<Operation *> kernels(llvm::from_range, overview.kernels);
+  kernels.insert_range(kernelsOf(module));
+  for (auto [number, kernel] : llvm::enumerate(kernels))
+    kernel->setAttr(
+        profileAttribute,
+        b.getArrayAttr({b.getI64IntegerAttr(static_cast<int64_t>(number)),
+                        b.getStringAttr(Overview::nameOf(kernel)),
+                        b.getStringAttr(overview.placeOf(kernel)),
+                        b.getStringAttr(overview.textOf(
+                            Overview::lineOf(mainOpOf(kernel))))}));
+}

@@ -1,0 +1,73 @@
+//===- Batch.cpp - Many inputs into one folder ----------------------------===//
+
+#include "Batch.h"
+#include "Build.h"
+#include "Workers.h"
+
+#include "llvm/Support/FileSystem.h"
+#include "llvm/Support/FormatVariadic.h"
+#include "llvm/Support/Threading.h"
+
+using namespace thunderc;
+using namespace thunderc::tool;
+namespace fs = llvm::sys::fs;
+
+static void createFolder(const std::string &folder) {
+  std::error_code error =
+      fs::create_directories(folder, /*IgnoreExisting=*/true, fs::all_all);
+  if (!error && !fs::is_directory(folder))
+    error = std::make_error_code(std::errc::not_a_directory);
+  if (error)
+    throw Failure{Refused,
+                  "cannot create '" + folder + "': " + error.message()};
+}
+
+static Outcome outcomeOf(llvm::Expected<std::string> reply, double seconds) {
+  llvm::Expected<Outcome> outcome =
+      reply ? llvm::json::parse<Outcome>(*reply) : reply.takeError();
+  if (outcome)
+    return std::move(*outcome);
+  return {.status = Outcome::Crashed,
+          .diagnostics = {{.message = "the compiler ended with " +
+                                      toString(outcome.takeError())}},
+          .seconds = seconds};
+}
+
+std::vector<Outcome> tool::runBatch(const Request &request, Console &console) {
+  createFolder(request.flags.output);
+  const std::vector<Task> &tasks = request.tasks;
+  Stamps stamps(request);
+  std::vector<Outcome> outcomes(tasks.size());
+  size_t ended = 0, skipped = 0, failed = 0;
+
+  auto work = [&](size_t index) {
+    return formatJson(toJSON(build(request, tasks[index], &stamps)));
+  };
+  auto done = [&](size_t index, llvm::Expected<std::string> reply,
+                  double seconds) {
+    Outcome &outcome = outcomes[index] = outcomeOf(std::move(reply), seconds);
+    for (Diagnostic &diagnostic : outcome.diagnostics) {
+      if (diagnostic.file.empty())
+        diagnostic.file = tasks[index].input;
+      console.report(diagnostic);
+    }
+    skipped += outcome.status == Outcome::UpToDate;
+    failed += !outcome.succeeded();
+    console.showProgress(
+        llvm::formatv("[{0}/{1}{2}] {3}", ++ended, tasks.size(),
+                      failed ? llvm::formatv(", {0} failed", failed).str() : "",
+                      tasks[index].input)
+            .str());
+  };
+  console.showProgress(llvm::formatv("[0/{0}]", tasks.size()).str());
+  unsigned jobs = request.flags.jobs;
+  runInWorkers(tasks.size(),
+               jobs ? jobs
+                    : llvm::hardware_concurrency().compute_thread_count(),
+               work, done);
+  console.summarize(llvm::formatv("{0} compiled, {1} up to date, {2} failed",
+                                  ended - skipped - failed, skipped, failed)
+                        .str(),
+                    /*isImportant=*/failed != 0);
+  return outcomes;
+}

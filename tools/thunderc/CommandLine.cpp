@@ -1,0 +1,214 @@
+//===- CommandLine.cpp - Every option, and its help -----------------------===//
+//
+// CLI11 is slow to compile, so this file includes nothing of the compiler's.
+//
+//===----------------------------------------------------------------------===//
+
+#include "CommandLine.h"
+#include "thunderc/Loader/Printable.h"
+
+#include "llvm/Config/llvm-config.h"
+
+#include <CLI/CLI.hpp>
+
+using namespace thunderc::tool;
+
+/// The options of this group leave each output as it would be without them.
+static constexpr char buildsGroup[] = "Batches and builds";
+
+static void declareFiles(CLI::App &app, const std::vector<Choice> &levels,
+                         Flags &flags) {
+  std::vector<std::string> names;
+  std::string levelHelp = "Where to stop:";
+  for (auto [name, description] : levels) {
+    names.push_back(name);
+    name.resize(12, ' ');
+    levelHelp.append("\n  ").append(name).append(description);
+  }
+  app.add_option("input", flags.inputs,
+                 "A trace as Thunder or FX prints it, a JSON trace,\nor MLIR "
+                 "from --emit; - reads stdin, and @FILE\nmore arguments")
+      ->option_text("FILE...");
+  app.add_option("-o,--output", flags.output,
+                 "The file to write: a shared library, NAME.o or\nNAME.a; or "
+                 "DIR/ for a batch. Text goes to\nstdout by default")
+      ->option_text("FILE");
+  app.add_option("--emit", flags.emit, levelHelp)
+      ->check(CLI::IsMember(names))
+      ->option_text("LEVEL");
+  app.add_option("--verify", flags.verified,
+                 "Write nothing, but check that this library was\nbuilt from "
+                 "the same program")
+      ->excludes("--output", "--emit")
+      ->option_text("FILE");
+  app.add_flag("--list-operations", flags.listOperations,
+               "Print the operations that a trace may call");
+}
+
+static void declareProgram(CLI::App &app, Flags &flags) {
+  app.option_defaults()->group("The program");
+  app.add_option("--layout", flags.layouts,
+                 "A parameter's strides, as in x=1,64 or\nx=channels_last; may "
+                 "be repeated")
+      ->allow_extra_args(false)
+      ->option_text("NAME=...");
+  app.add_option("--dim", flags.dimensions,
+                 "A symbolic size's range, as in s0=1..4096, or its\none "
+                 "value; may be repeated")
+      ->allow_extra_args(false)
+      ->option_text("NAME=...");
+  app.add_option("--program", flags.program,
+                 "Which program to compile, if the file has several")
+      ->check(CLI::PositiveNumber)
+      ->option_text("N");
+  app.add_flag("!--no-winograd", flags.winograd,
+               "Compute every convolution directly");
+  app.add_option("-O", flags.optimization,
+                 "-O0 neither fuses nor simplifies: the reference\nfor a "
+                 "result in doubt")
+      ->check(CLI::Range(0, 3))
+      ->option_text("N");
+}
+
+static void declareTarget(CLI::App &app, Flags &flags) {
+  app.option_defaults()->group("The target");
+  app.add_option("--target", flags.target, "cpu (the default) or cuda")
+      ->check(CLI::IsMember({"cpu", "cuda"}))
+      ->option_text("KIND");
+  app.add_option("--cpu", flags.cpu,
+                 "native (the default), x86-64-v2, x86-64-v3,\nx86-64-v4, or a "
+                 "CPU by LLVM's name for it; with several,\nthe library picks "
+                 "the best when it is loaded")
+      ->option_text("LIST");
+  app.add_option("--triple", flags.triple,
+                 "x86_64-linux-gnu (the default) or aarch64-linux-gnu")
+      ->option_text("TRIPLE");
+  app.add_option("--gpu-arch", flags.gpuArchs,
+                 "The GPUs to build for: sm_80,sm_90 by default")
+      ->delimiter(',')
+      ->allow_extra_args(false)
+      ->option_text("LIST");
+  app.add_option("--cuda-path", flags.cudaPath,
+                 "The CUDA Toolkit, if not in a usual place")
+      ->option_text("DIR");
+  app.add_flag("--allow-tf32", flags.allowTf32,
+               "Let cuBLAS round f32 operands to TF32");
+}
+
+static void declareWeights(CLI::App &app, Flags &flags) {
+  app.option_defaults()->group("Weights");
+  app.add_option("--weights", flags.weights,
+                 "A safetensors file: the parameters that it names\nbecome "
+                 "constants; may be repeated")
+      ->allow_extra_args(false)
+      ->option_text("FILE");
+  app.add_flag("--external-weights", flags.externalWeights,
+               "Write the weights to OUTPUT.weights, not into\nthe library")
+      ->needs("--weights")
+      ->option_text(" ");
+  app.add_flag("--repack", flags.repacks,
+               "Give the library that is the input new external\nweights, "
+               "without compiling it again")
+      ->needs("--weights")
+      ->option_text(" ");
+}
+
+static void declareLinking(CLI::App &app, Flags &flags) {
+  app.option_defaults()->group("C and C++");
+  app.add_option("--header", flags.header,
+                 "Also write a header with NAME_call, a typed\nfunction that "
+                 "takes plain pointers")
+      ->option_text("FILE");
+  app.add_option("--name", flags.name,
+                 "Export NAME_get_library, so that many outputs\nlink into one "
+                 "program; by default the header's")
+      ->option_text("NAME");
+}
+
+static void declareInspection(CLI::App &app, Flags &flags) {
+  app.option_defaults()->group("Seeing inside");
+  app.add_flag("--explain", flags.explains,
+               "List each kernel's source lines, schedule, bytes\nand FLOPs, "
+               "and why it was not fused");
+  app.add_flag("-g,--profile", flags.profiles,
+               "Add the hooks and source lines that\nthunderc-run --profile "
+               "needs");
+}
+
+static void declareBuilds(CLI::App &app, Flags &flags) {
+  app.option_defaults()->group(buildsGroup);
+  app.add_option("-j,--jobs", flags.jobs,
+                 "How many inputs to compile at once; by default\none for each "
+                 "core")
+      ->check(CLI::Range(1, 1024))
+      ->option_text("N");
+  app.add_option("--report", flags.report,
+                 "Write each input's status, diagnostics and time\nas JSON; - "
+                 "is stdout")
+      ->option_text("FILE");
+  app.add_option("--depfile", flags.depfile,
+                 "Write what the output depends on, for Ninja or\nMake")
+      ->option_text("FILE");
+  app.add_option("--diagnostics", flags.diagnostics,
+                 "text (the default), or json for an object a line")
+      ->check(CLI::IsMember({"text", "json"}))
+      ->option_text("FORMAT");
+  app.add_option("--color", flags.color, "auto (the default), always or never")
+      ->check(CLI::IsMember({"auto", "always", "never"}))
+      ->option_text("WHEN");
+}
+
+static std::vector<std::string> significantOptions(const CLI::App &app) {
+  std::vector<std::string> texts;
+  for (const CLI::Option *option : app.get_options())
+    if (option->nonpositional() && option->get_group() != buildsGroup &&
+        option->get_name() != "--output")
+      for (const std::string &value : option->results())
+        texts.push_back(option->get_name() + "=" + value);
+  return texts;
+}
+
+std::optional<Exit>
+thunderc::tool::parseCommandLine(std::vector<std::string> arguments,
+                                 const std::vector<Choice> &levels,
+                                 Flags &flags) {
+  CLI::App app("Compiles a PyTorch trace into one small shared library.",
+               "thunderc");
+  app.set_version_flag("--version", "thunderc " THUNDERC_VERSION
+                                    " (LLVM " LLVM_VERSION_STRING ")");
+  app.footer("Examples:\n"
+             "  thunderc softmax.trace -o softmax.so\n"
+             "  thunderc softmax.trace -o softmax.o --header softmax.h\n"
+             "  thunderc traces/*.trace -o libraries/ -j 8\n"
+             "  thunderc softmax.trace --explain\n"
+             "  thunderc softmax.trace --verify softmax.so\n"
+             "  thunderc-run softmax.so\n\n"
+             "Exit status: 0 written or verified, 1 refused or different, 2 "
+             "wrong usage.");
+  app.get_formatter()->column_width(26);
+  app.failure_message([](const CLI::App *, const CLI::Error &error) {
+    return printable(error.what()) +
+           "\nRun with --help for more information.\n";
+  });
+  declareFiles(app, levels, flags);
+  declareProgram(app, flags);
+  declareTarget(app, flags);
+  declareWeights(app, flags);
+  declareLinking(app, flags);
+  declareInspection(app, flags);
+  declareBuilds(app, flags);
+
+  try {
+    // CLI11 takes them from the back.
+    std::ranges::reverse(arguments);
+    app.parse(std::move(arguments));
+  } catch (const CLI::ParseError &error) {
+    const auto &formats = app.get_option("--diagnostics")->results();
+    if (error.get_exit_code() == 0 || formats != CLI::results_t{"json"})
+      return app.exit(error) == 0 ? Written : WrongUsage;
+    flags.diagnostics = "json";
+    throw Failure{WrongUsage, error.what()};
+  }
+  flags.significant = significantOptions(app);
+  return std::nullopt;
+}

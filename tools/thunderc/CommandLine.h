@@ -1,0 +1,61 @@
+//===- CommandLine.h - The options, as they were given ----------*- C++ -*-===//
+
+#ifndef THUNDERC_TOOL_COMMANDLINE_H
+#define THUNDERC_TOOL_COMMANDLINE_H
+
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace thunderc::tool {
+
+enum Exit : uint8_t { Written, Refused, WrongUsage };
+
+/// Thrown to end the run.
+struct Failure {
+  Exit status;
+  std::string message;
+};
+
+struct Flags {
+  std::vector<std::string> inputs;
+  std::string output, emit = "library";
+  std::optional<std::string> verified;
+  bool listOperations = false;
+
+  std::vector<std::string> layouts, dimensions;
+  unsigned program = 0;
+  int optimization = 1;
+  bool winograd = true;
+
+  std::string target = "cpu", cpu, triple, cudaPath;
+  std::vector<std::string> gpuArchs;
+  bool allowTf32 = false;
+
+  std::vector<std::string> weights;
+  bool externalWeights = false, repacks = false;
+
+  std::string header;
+  std::optional<std::string> name;
+  bool explains = false, profiles = false;
+
+  unsigned jobs = 0;
+  std::string report, depfile, diagnostics = "text", color = "auto";
+
+  /// The options that can change an output, and their values.
+  std::vector<std::string> significant;
+};
+
+struct Choice {
+  std::string name, description;
+};
+
+/// Returns an exit status if there is nothing left to do. `levels` are the
+/// values of --emit.
+std::optional<Exit> parseCommandLine(std::vector<std::string> arguments,
+                                     const std::vector<Choice> &levels,
+                                     Flags &flags);
+
+} // namespace thunderc::tool
+
+#endif // THUNDERC_TOOL_COMMANDLINE_H

@@ -1,0 +1,36 @@
+//===- Request.h - What the options ask for ---------------------*- C++ -*-===//
+
+#ifndef THUNDERC_TOOL_REQUEST_H
+#define THUNDERC_TOOL_REQUEST_H
+
+#include "CommandLine.h"
+#include "thunderc/Driver/Driver.h"
+
+namespace thunderc::tool {
+
+struct Task {
+  /// Either may be `-`. The output is empty if there is none.
+  std::string input, output;
+};
+
+struct Request {
+  /// Throws a Failure if the flags make no sense together, or if the weights
+  /// cannot be read. Nothing has been written by then.
+  explicit Request(const Flags &flags);
+
+  /// The task's output, and the files that go with it.
+  std::vector<std::string> outputsOf(const Task &task) const;
+  /// What every task reads besides its input: weights, then programs.
+  std::vector<std::string> sharedInputs() const;
+
+  const Flags &flags;
+  bool isBatch;
+  Options options;
+  /// The best comes first.
+  std::vector<Cpu> cpus;
+  std::vector<Task> tasks;
+};
+
+} // namespace thunderc::tool
+
+#endif // THUNDERC_TOOL_REQUEST_H

@@ -1,0 +1,156 @@
+//===- Workers.cpp - Tasks in forked processes ----------------------------===//
+//
+// A worker takes many tasks, since a fresh process spends about as long
+// faulting in LLVM as it does compiling a small trace.
+//
+//===----------------------------------------------------------------------===//
+
+#include "Workers.h"
+#include "CommandLine.h"
+
+#include "llvm/ADT/STLExtras.h"
+#include "llvm/Support/Errno.h"
+#include "llvm/Support/FormatVariadic.h"
+
+#include <chrono>
+#include <csignal>
+#include <cstring>
+#include <malloc.h>
+#include <poll.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+using namespace thunderc::tool;
+using llvm::sys::RetryAfterSignal;
+using Clock = std::chrono::steady_clock;
+using Work = llvm::function_ref<std::string(size_t)>;
+
+/// LLVM and lld leak a little, so a worker is replaced after so many.
+static constexpr size_t mostTasksPerWorker = 1000;
+
+static void sendAll(int socket, llvm::StringRef bytes) {
+  for (ssize_t sent = 0; sent >= 0 && !(bytes = bytes.substr(sent)).empty();)
+    sent = RetryAfterSignal(-1, send, socket, bytes.data(), bytes.size(),
+                            MSG_NOSIGNAL);
+}
+
+[[noreturn]] static void serve(int socket, Work work) noexcept {
+  prctl(PR_SET_PDEATHSIG, SIGTERM);
+  // What one task frees stays for the next, which would fault it in again.
+  mallopt(M_TRIM_THRESHOLD, 64 << 20);
+  mallopt(M_MMAP_THRESHOLD, 16 << 20);
+  size_t task = 0;
+  while (RetryAfterSignal(-1, recv, socket, &task, sizeof(task), MSG_WAITALL) ==
+         sizeof(task))
+    sendAll(socket, work(task));
+  _exit(0);
+}
+
+namespace {
+struct Worker {
+  /// Returns the reason if it cannot.
+  std::error_code start(Work work, llvm::ArrayRef<Worker> others);
+  void assign(size_t next);
+  /// Reads what has come. Nothing, if the task is not over.
+  std::optional<llvm::Expected<std::string>> receive();
+  /// Returns the status, as `wait` gives it.
+  int stop();
+
+  pid_t process = 0;
+  int socket = -1;
+  size_t task = 0, served = 0;
+  Clock::time_point since;
+  std::string reply;
+};
+} // namespace
+
+std::error_code Worker::start(Work work, llvm::ArrayRef<Worker> others) {
+  int ends[2];
+  if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
+    return llvm::errnoAsErrorCode();
+  process = fork();
+  std::error_code error;
+  if (process < 0)
+    error = llvm::errnoAsErrorCode();
+  if (process <= 0)
+    close(ends[0]);
+  if (process == 0) {
+    for (const Worker &other : others)
+      close(other.socket);
+    serve(ends[1], work);
+  }
+  close(ends[1]);
+  socket = ends[0];
+  return error;
+}
+
+void Worker::assign(size_t next) {
+  task = next;
+  ++served;
+  since = Clock::now();
+  sendAll(socket, {reinterpret_cast<const char *>(&task), sizeof(task)});
+}
+
+int Worker::stop() {
+  close(std::exchange(socket, -1));
+  int status = 0;
+  RetryAfterSignal(-1, waitpid, process, &status, 0);
+  return status;
+}
+
+std::optional<llvm::Expected<std::string>> Worker::receive() {
+  char bytes[1 << 14];
+  ssize_t length = RetryAfterSignal(-1, read, socket, &bytes, sizeof(bytes));
+  if (length > 0) {
+    reply.append(bytes, length);
+    if (reply.back() != '\n')
+      return std::nullopt;
+    return std::exchange(reply, {});
+  }
+  int status = stop();
+  return llvm::createStringError(
+      WIFSIGNALED(status)
+          ? llvm::formatv("signal {0} ({1})", WTERMSIG(status),
+                          strsignal(WTERMSIG(status)))
+                .str()
+          : llvm::formatv("exit status {0}", WEXITSTATUS(status)).str());
+}
+
+void thunderc::tool::runInWorkers(
+    size_t tasks, size_t processes, Work work,
+    llvm::function_ref<void(size_t, llvm::Expected<std::string>, double)>
+        done) {
+  std::vector<Worker> workers;
+  for (size_t next = 0; next < tasks || !workers.empty();) {
+    while (next < tasks && workers.size() < processes) {
+      Worker worker;
+      std::error_code error = worker.start(work, workers);
+      if (error && workers.empty())
+        throw Failure{Refused, "cannot start a process: " + error.message()};
+      if (error)
+        processes = workers.size();
+      else
+        workers.emplace_back(std::move(worker)).assign(next++);
+    }
+
+    std::vector<pollfd> sockets;
+    for (const Worker &worker : workers)
+      sockets.push_back({.fd = worker.socket, .events = POLLIN});
+    RetryAfterSignal(-1, poll, sockets.data(), sockets.size(), -1);
+    for (auto [worker, socket] : llvm::zip_equal(workers, sockets)) {
+      auto result = socket.revents ? worker.receive() : std::nullopt;
+      if (!result)
+        continue;
+      size_t task = worker.task;
+      std::chrono::duration<double> taken = Clock::now() - worker.since;
+      if (*result && next < tasks && worker.served < mostTasksPerWorker)
+        worker.assign(next++);
+      else if (*result)
+        worker.stop();
+      done(task, std::move(*result), taken.count());
+    }
+    std::erase_if(workers, [](const Worker &each) { return each.socket < 0; });
+  }
+}
