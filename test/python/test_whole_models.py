@@ -27,7 +27,7 @@ def test_the_steps_of_a_recurrence_share_their_kernels(library_of, width, batche
     if len(batches) > 1:
         trace = re.sub(rf"\b3, {width}\]", f"s0, {width}]", trace)
     library = library_of(trace)
-    assert len(set(re.findall(rb"kernel_\w+", library.read_bytes()))) < 30
+    assert 0 < len(set(re.findall(rb"kernel_\w+?_f32_[\dNx]+(?:_v\d+)?", library.read_bytes()))) < 30
     for batch in batches:
         xs = torch.randn(STEPS, batch, width)
         torch.testing.assert_close(thunderc.load(library)(xs, w), recurrence(xs, w))

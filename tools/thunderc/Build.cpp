@@ -31,8 +31,10 @@ static Outcome::Status attempt(const Request &request, const Task &task,
   if (flags.verified)
     return verify(sources, *flags.verified, options) ? Outcome::UpToDate
                                                      : Outcome::Failed;
+  // LLVM's target remembers a module's retained globals by their addresses, and
+  // would take those of the next input for them.
   std::optional<Compiled> compiled =
-      compile(sources, request.cpus.front(), options);
+      compile(sources, request.cpus.front().clone(), options);
   if (!compiled)
     return Outcome::Failed;
   bool isStdoutTaken = llvm::is_contained<llvm::StringRef>(
