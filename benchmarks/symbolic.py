@@ -20,7 +20,7 @@ from workloads import KERNELS
 def slowdown(name: str, rounds: int, scratch: Path) -> float:
     program, args = KERNELS[name]()
     # Tracing settles which sizes of the other arguments have to follow the first's.
-    leading = ({0: Dim.DYNAMIC}, *({dim: Dim.AUTO for dim in range(arg.dim())} for arg in args[1:]))
+    leading = ({0: Dim.DYNAMIC}, *(dict.fromkeys(range(arg.dim()), Dim.AUTO) for arg in args[1:]))
     variants: dict[str, Any] = {"static": None, "symbolic": (leading,)}
     runners = {}
     for variant, shapes in variants.items():
@@ -32,10 +32,8 @@ def slowdown(name: str, rounds: int, scratch: Path) -> float:
         verify(runners[variant](), program(*args))
     times = take_turns(runners, rounds)
     ratio = times["symbolic"] / times["static"]
-    print(
-        f"{name:20} static {times['static'] * 1e6:9,.1f} us  symbolic {times['symbolic'] * 1e6:9,.1f} us  {ratio:.2f}x",
-        flush=True,
-    )
+    figures = (f"{variant} {seconds * 1e6:9,.1f} us" for variant, seconds in times.items())
+    print(f"{name:20}", *figures, f"{ratio:.2f}x", sep="  ", flush=True)
     return ratio
 
 
@@ -50,9 +48,8 @@ def main() -> int:
         ratios = [
             slowdown(name, options.rounds, options.keep or Path(scratch)) for name in options.names or KERNELS
         ]
-    print(
-        f"symbolic over static time: geomean {statistics.geometric_mean(ratios):.2f}x, worst {max(ratios):.2f}x"
-    )
+    mean = statistics.geometric_mean(ratios)
+    print(f"symbolic over static time: geomean {mean:.2f}x, worst {max(ratios):.2f}x")
     return 0
 
 

@@ -69,10 +69,10 @@ def fish(tool: str, options: list[Option]) -> str:
     def spell(name: str) -> str:
         return f"-l {name[2:]}" if name.startswith("--") else f"-s {name[1:]}"
 
-    return "".join(
-        f"complete -c {tool} {' '.join(map(spell, option.names))}{' -r' if option.value else ''} -d '{hint(option)}'\n"
-        for option in options
-    )
+    def flags(option: Option) -> str:
+        return " ".join(map(spell, option.names)) + (" -r" if option.value else "")
+
+    return "".join(f"complete -c {tool} {flags(option)} -d '{hint(option)}'\n" for option in options)
 
 
 def main() -> None:
