@@ -184,7 +184,8 @@ Exprs broadcastShape(ArrayRef<Expr> a, ArrayRef<Expr> b) {
     result.insert(result.begin(), b.size() - a.size(), 1);
   for (auto [dim, size] : llvm::enumerate(b)) {
     size_t place = result.size() - b.size() + dim;
-    bool stretches = size != result[place] && countsAsOne(size);
+    bool stretches =
+        size != result[place] && result[place] != 1 && countsAsOne(size);
     require(stretches || size == result[place] || countsAsOne(result[place]) ||
                 demandEqual(size, result[place]),
             "the shapes {0} and {1} do not broadcast: size {2} must match size "

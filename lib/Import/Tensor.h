@@ -212,6 +212,7 @@ Tensor checkedDivision(Function function, const Tensor &a, const Tensor &b);
 /// `target.copy_(source)`. Eager refuses a target that partly overlaps a read.
 Tensor write(const Tensor &target, const Tensor &source,
              ArrayRef<Tensor> reads = {});
+void requireWritable(const Tensor &target);
 /// Gives `copy`, which in eager is a view of `base`. Writing to either would
 /// show the difference, so from now on that is refused.
 Tensor imitatedView(const Tensor &copy, const Tensor &base);

@@ -1,6 +1,7 @@
 //===- Writes.cpp - Writing to tensors ------------------------------------===//
 
 #include "Boundary.h"
+#include "Sizes/Scope.h"
 #include "thunderc/Prims/Ops.h"
 
 namespace thunderc::importer {
@@ -26,13 +27,19 @@ Tensor imitatedView(const Tensor &copy, const Tensor &base) {
   return copy;
 }
 
+void requireWritable(const Tensor &target) {
+  require(!target.isNumber(), "cannot write to {0}", target.describe());
+  if (frozenTensors().empty() || !frozenTensors().contains(ownerOf(target)))
+    return;
+  SizeScope::current().makeWindowsViews();
+  refuse("writing to memory that is also viewed as conjugated, negated, with "
+         "another size of element, or from a start that is a tensor, is not "
+         "supported");
+}
+
 Tensor write(const Tensor &target, const Tensor &source,
              ArrayRef<Tensor> reads) {
-  require(!target.isNumber(), "cannot write to {0}", target.describe());
-  require(
-      frozenTensors().empty() || !frozenTensors().contains(ownerOf(target)),
-      "writing to memory that is also viewed as conjugated, negated, or with "
-      "another size of element is not supported");
+  requireWritable(target);
   builder().copy(source.to(target.dtype()).expand(target.shape()), target,
                  valuesOf(reads), /*fills=*/source.isNumber());
   return target;

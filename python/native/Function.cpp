@@ -245,12 +245,12 @@ Object Function::call(PyObject *tuple) {
   std::span objects = converter.allocate<PyObject *>(results.size());
   for (size_t index = 0; index < results.size(); ++index) {
     thunderc_value &result = results[index];
-    if (result.user)
-      objects[index] = objectOf(result);
-    else
-      objects[index] = converter.keep(
-          result.kind == THUNDERC_TENSOR ? deliverView(converter, result, index)
-                                         : toPython(result, {}));
+    // A later result may be a view of one that is delivered here.
+    if (!result.user)
+      result.user = converter.keep(result.kind == THUNDERC_TENSOR
+                                       ? deliverView(converter, result, index)
+                                       : toPython(result, {}));
+    objects[index] = objectOf(result);
   }
   return toPython(*signature().returned, objects);
 }

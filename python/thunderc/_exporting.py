@@ -66,6 +66,13 @@ def _apart_from(state: State, written: set[str]) -> State:
     return {name: each for name, each in state.items() if each.untyped_storage().data_ptr() not in storages}
 
 
+def _may_overlap(*tensors: Any) -> bool:
+    if not all(isinstance(each, torch.Tensor) and each.numel() for each in tensors):
+        return False
+    last = (each[(-1,) * each.dim()].data_ptr() + each.element_size() for each in tensors)
+    return bool(max(each.data_ptr() for each in tensors) < min(last))
+
+
 class Compiled:
     """What `thunderc.compile` returns. `library` is the compiled `trace`, with flat arguments and results."""
 
@@ -123,6 +130,9 @@ class Compiled:
                 raise GuardError(f"{constant.name}: value is {given[k]!r}, expected {constant.value!r}")
         self._guards.check(given)
         arguments = [*self._state, *given]
+        for k in self._updated:
+            if any(_may_overlap(arguments[k], other) for other in arguments[:k] + arguments[k + 1 :]):
+                raise ArgumentError("a decomposed program's written argument may share memory with no other")
         results = self.library(*arguments)
         for k, value in zip(self._updated, results, strict=False):
             arguments[k].detach().copy_(value)

@@ -15,6 +15,14 @@ def _sizes(value: Any) -> tuple[Any, ...]:
     return tuple(value.shape) if isinstance(value, torch.Tensor) else (value,)
 
 
+def _solvable_for(size: Any) -> Any:
+    """The symbol of a size such as `2*s0 + 1`, or None for any other form."""
+    if len(size.free_symbols) != 1:
+        return None
+    (symbol,) = size.free_symbols
+    return symbol if (size - size.coeff(symbol) * symbol).is_number else None
+
+
 class SizeGuards:
     """Ranges become `flags`, so that the library checks them. `check` tests any other condition."""
 
@@ -26,8 +34,8 @@ class SizeGuards:
         environment = None
         for k, node in enumerate(given):
             for dimension, size in enumerate(_sizes(node.meta.get("val"))):
-                if isinstance(size, torch.SymInt) and len(symbols := size.node.expr.free_symbols) == 1:
-                    self._sources.setdefault(next(iter(symbols)), (k, dimension, size.node.expr))
+                if isinstance(size, torch.SymInt) and (symbol := _solvable_for(size.node.expr)) is not None:
+                    self._sources.setdefault(symbol, (k, dimension, size.node.expr))
                     environment = size.node.shape_env
         self.flags = []
         for symbol in self._sources:

@@ -88,6 +88,28 @@ def test_autocast_inside():
     assert_close((thunderc.compile(function, (torch.ones(3, 3),))(x), x), (function(y), y))
 
 
+def test_a_decomposed_write_refuses_shared_memory():
+    def function(x, y):
+        x += 1
+        return x @ y
+
+    with torch.autocast("cpu"):
+        ours = thunderc.compile(function, (torch.ones(3, 3), torch.ones(3, 3)))
+    rows = torch.zeros(6, 3)
+    assert ours(rows[:3], rows[3:]).count_nonzero() == 0
+    with pytest.raises(thunderc.ArgumentError, match="share memory"):
+        ours(rows[:3], rows[2:5])
+
+
+def test_a_guard_beside_a_size_that_is_a_square():
+    def function(x, y):
+        square = x + torch.outer(y, y).flatten()
+        return square * 2 if y.shape[0] % 2 else square
+
+    ours = thunderc.compile(function, (torch.ones(9), torch.ones(3)), dynamic_shapes=[{0: Dim.AUTO}] * 2)
+    assert_close(ours(torch.ones(25), torch.ones(5)), torch.full((25,), 4.0))
+
+
 def test_a_branch_on_sizes_is_guarded():
     def function(x, y):
         return x + 1 if x.shape[0] > y.shape[0] > 3 else x - 1

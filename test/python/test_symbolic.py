@@ -114,6 +114,21 @@ CASES = {
         "n = aten.item(i); a = aten.slice(x, 0, 0, n + 1); a, aten.exp(a), aten.sum(aten.zeros([n, 3]) + 1)",
     ),
     "negative_item": ({"x": "f32[s0]", "i": "i64[]"}, "aten.slice(x, 0, aten.item(i) - 1) * 2"),
+    "view_of_item": (
+        {"x": "f32[s0, s1]", "i": "i64[]"},
+        "a = aten.slice(x, 0, 0, aten.item(i)) * 2; a, a, aten.view(a, [-1])",
+    ),
+    "write_at_item": (
+        {"x": "f32[s0, s1]", "y": "f32[s1]", "i": "i64[]"},
+        "n = aten.item(i); aten.fill_(aten.select(x, 0, n - 1), 7); aten.mul_(aten.narrow(x, 1, n, 1), 2); "
+        "aten.select_scatter(x, y, 0, n), aten.select(x, 1, -n)",
+    ),
+    "at_most_one": (MATRIX, "aten.slice(x, 0, 0, 1) * 2, 2 - aten.slice(x, 1, -1)"),
+    "as_strided": (MATRIX, "n = aten.sym_size.int(x, 0); aten.as_strided(x, [n, n], [1, 1]) * 2"),
+    "resize": (
+        {"x": "f32[1, 2, s0, s1]"},
+        "aten.upsample_bilinear2d.vec(x, None, False, [1.125, 1.25])",
+    ),
 }
 
 

@@ -62,7 +62,8 @@ def compiler(pytestconfig):
     """Runs thunderc with files of these tensors or bytes, expects a status, and returns what it printed."""
 
     def run(trace, *files, flags=(), output="out.so", status=0):
-        command = [ROOT / "build/bin/thunderc", "-o", output, *pytestconfig.getoption("flags"), *flags]
+        command = [ROOT / "build/bin/thunderc", *pytestconfig.getoption("flags"), *flags]
+        command += ["-o", output] if output else []
         for index, file in enumerate(files):
             Path(f"w{index}").write_bytes(file if isinstance(file, bytes) else encode(file))
             command += ["--weights", f"w{index}"]
@@ -138,6 +139,20 @@ def test_a_module_binds_by_its_state_dict(compiler):
     message = compiler(printed(torch.export.export(model, (x,)).graph_module), file)
     assert "warning: 'extra' in w0 matches no parameter\n" in message
     torch.testing.assert_close(thunderc.load("out.so")(x)[0], model(x), atol=1e-4, rtol=1e-4)
+
+
+def test_a_key_that_is_also_an_inputs_name_binds_the_buffer(compiler):
+    class Masked(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.mask = nn.Buffer(torch.randn(4))
+
+        def forward(self, mask):
+            return self.mask - mask
+
+    model, x = Masked(), torch.randn(4)
+    compiler(printed(torch.export.export(model, (x,)).graph_module), model.state_dict())
+    torch.testing.assert_close(thunderc.load("out.so")(x)[0], model(x))
 
 
 def test_weights_beside_symbolic_sizes(compiler):
@@ -256,6 +271,10 @@ def test_external_weights_are_replaced_without_compiling(compiler):
     compiler(LINEAR, new, flags=["--external-weights"], output="same.so")
     for suffix in ["", ".weights"]:
         assert Path(f"same.so{suffix}").read_bytes() == Path(f"out.so{suffix}").read_bytes()
+
+    os.symlink("same.so", "link.so")
+    compiler(None, old, flags=["--repack", "link.so"], output=None)
+    check_linear(thunderc.load("link.so"), old)
 
 
 def test_a_c_program_finds_the_weights_beside_the_library(compiler):

@@ -172,8 +172,14 @@ static void checkCombination(const Request &request) {
 static std::string outputOf(const Flags &flags) {
   if (!flags.output.empty() || flags.verified)
     return flags.output;
-  if (flags.repacks)
-    return flags.inputs.front() + runtime::weightsSuffix;
+  if (flags.repacks) {
+    // The library looks beside its own file, not beside a link to it.
+    llvm::SmallString<128> library(flags.inputs.front());
+    if (llvm::sys::fs::is_symlink_file(library) &&
+        llvm::sys::fs::real_path(flags.inputs.front(), library))
+      library = flags.inputs.front();
+    return (library + runtime::weightsSuffix).str();
+  }
   return flags.explains && flags.emit == "library" ? "" : "-";
 }
 

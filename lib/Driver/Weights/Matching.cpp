@@ -77,9 +77,10 @@ thunderc::matchWeights(ArrayRef<WeightFile> files,
   llvm::DenseMap<const StoredTensor *, StringRef> takers;
   for (const WeightFile &file : files) {
     auto same = [](StringRef name) { return name.str(); };
-    Pairs pairs = pairUp(file, parameters, same, same);
-    if (pairs.empty())
-      pairs = pairUp(file, parameters, keyOf, identifier);
+    // A key of `state_dict` may happen to be the name of an input.
+    Pairs byKey = pairUp(file, parameters, keyOf, identifier);
+    Pairs byName = pairUp(file, parameters, same, same);
+    const Pairs &pairs = byName.size() > byKey.size() ? byName : byKey;
     for (auto [parameter, tensor] : pairs) {
       const WeightMatch &first =
           matches.try_emplace(parameter, WeightMatch{&file, tensor})

@@ -37,6 +37,7 @@ static Tensor filledLike(Tensor x, Tensor value, OptionalDType dtype = {},
 
 /// Unlike other writes, this one may go to elements that share memory.
 static Tensor fillInPlace(Tensor x, Tensor value) {
+  requireWritable(x);
   builder().copy(filledLike(x, value), x, {}, /*fills=*/true);
   return x;
 }

@@ -1,6 +1,7 @@
 //===- Slices.cpp - Parts of a tensor, and copies with a part replaced ----===//
 
 #include "Operations/Along.h"
+#include "Sizes/Scope.h"
 
 namespace thunderc::importer {
 
@@ -31,7 +32,7 @@ static Tensor slice(Tensor x, int64_t dim, OptionalSize start, OptionalSize end,
                  min(step, max(size, INT32_MAX)));
 }
 
-/// A part whose start is known only at run time. No strides describe it.
+/// A part whose start is known only at run time.
 static Tensor movingWindow(const Tensor &x, int64_t dim, const Tensor &start,
                            const Expr &length) {
   Tensor first = where(start < 0, start + x.size(dim), start);
@@ -39,6 +40,11 @@ static Tensor movingWindow(const Tensor &x, int64_t dim, const Tensor &start,
       (first >= 0) & (first <= x.size(dim) - length), FailureKind::Index,
       "index {} is out of range for a dimension of size " + spelt(x.size(dim)),
       start);
+  if (start.isNumber() && SizeScope::current().windowsAreViews) {
+    Expr given = fromStart(Object(start).as<Expr>(), x.size(dim));
+    Expr offset = max(min(given, x.size(dim) - length), 0);
+    return x.slice(dim, offset, offset + length);
+  }
   return imitatedView(selectAlong(x, dim, positions(length, 0) + first), x);
 }
 
@@ -67,7 +73,8 @@ static Tensor narrow(Tensor x, int64_t dim, Tensor start, Expr length) {
   require(start.rank() == 0 && start.is(Integers),
           "start must be a 0-d integer, but it is {0}", start.describe());
   if (!isSize(start))
-    return movingWindow(x, dim, start.to(DType::I64), length);
+    return movingWindow(x, dim, start.isNumber() ? start : start.to(DType::I64),
+                        length);
   Expr given = Object(start).as<Expr>();
   Expr first = fromStart(given, size);
   require(demandAtMost(0, first) && demandAtMost(first, size - length),

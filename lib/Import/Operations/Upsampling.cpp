@@ -54,9 +54,15 @@ static Taps linear(const Resize &resize) {
   Tensor tap = positions({1, 2}, 1);
   if (resize.from == resize.to)
     return {positions({resize.to, 2}, 0), (1 - tap).to(resize.dtype)};
-  Tensor source = maximum(resize.sources(), 0), below = resize.clamp(source);
-  Tensor fraction = minimum(source - below, 1);
-  return {resize.clamp(below + tap), where(tap == 0, 1 - fraction, fraction)};
+  Tensor source = maximum(resize.sources(), 0), reach = tap;
+  // Eager copies a dimension that keeps its size, whatever the factor.
+  if (!(resize.to - resize.from).isConstant()) {
+    Tensor isKept = Tensor(resize.from) == Tensor(resize.to);
+    source = where(isKept, resize.results(), source);
+    reach = where(isKept, 0, tap);
+  }
+  Tensor below = resize.clamp(source), fraction = minimum(source - below, 1);
+  return {resize.clamp(below + reach), where(tap == 0, 1 - fraction, fraction)};
 }
 
 static Taps cubic(const Resize &resize) {

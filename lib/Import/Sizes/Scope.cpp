@@ -76,6 +76,11 @@ void SizeScope::replace(const Atom &symbol, const Expr &value) {
   }
 }
 
+void SizeScope::makeWindowsViews() {
+  if (!std::exchange(windowsAreViews, true))
+    throw Restart();
+}
+
 bool SizeScope::isOfEveryCall(const Expr &expr) const {
   return !dependsOnData(expr) &&
          isa<mlir::func::FuncOp>(builder().getBlock()->getParentOp());

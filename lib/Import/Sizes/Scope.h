@@ -1,5 +1,4 @@
-//===- Scope.h - What is known of the symbols while a trace is run *- C++
-//-*-===//
+//===- Scope.h - What a trace's run knows of the symbols --------*- C++ -*-===//
 //
 // A demand that narrows a symbol's range, or shows it to be a function of
 // others, holds for the whole program. So the trace is run again from the start
@@ -49,6 +48,12 @@ public:
   void check(const Expr &margin, const llvm::Twine &relation);
   /// Has the current call run again with one form for the two, if it has not.
   void unify(const Expr &a, const Expr &b);
+
+  /// A part whose start comes from data is a gather, which a GPU need not wait
+  /// for, until a write would show the difference. Then this starts the trace
+  /// again, once, and such starts become symbols.
+  void makeWindowsViews();
+  bool windowsAreViews = false;
 
   /// What one run of the trace has made.
   struct Attempt {

@@ -139,6 +139,12 @@ LogicalResult Rewriter::visitAsStrided(AsStridedOp op) {
            << "as_strided reaches between the elements of the weight '"
            << weight.getName() << "', where a weights file has nothing";
   Builder b(op);
+  // A view with no elements may start anywhere.
+  Expr room = max(storage.span() - view.span() - offset, -product(view.sizes));
+  if (!provablyLessEqual(0, room))
+    b.check(b.elementwise(Function::Ge, {b.iota({}, room), b.iota({}, 0)}),
+            FailureKind::Assertion,
+            "as_strided is out of bounds for its storage");
   Value base = read(input.base, op);
   Value value = seesGaps ? b.asStrided(base, view.sizes, view.strides, offset)
                          : b.reindex(base, view.sizes, index);
