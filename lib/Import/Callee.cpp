@@ -143,7 +143,7 @@ static Object runInPlace(const Row &row, llvm::MutableArrayRef<Object> bound) {
   require(info(result.dtype()).kind <= info(self.dtype()).kind,
           "the result type {0} can't be cast to the output type {1}",
           result.dtype(), self.dtype());
-  require(result.shape() == self.shape(),
+  require(demandEqual(result.shape(), self.shape()),
           "the output's shape {0} doesn't match the broadcast shape {1}",
           self.shape(), result.shape());
   return write(self, result, reads);

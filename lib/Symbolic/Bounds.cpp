@@ -99,7 +99,7 @@ static Expr extreme(AtomKind kind, const Expr &a, const Expr &b) {
   if (yields(a, b))
     return b;
   // So that a slice of a slice has the size of the one slice that equals it.
-  for (auto [x, y] : {std::pair(a, b), std::pair(b, a)})
+  for (const auto &[x, y] : {std::pair(a, b), std::pair(b, a)})
     if (auto choices = x.axes() == 0 ? alternativesOf(x, kind) : std::nullopt) {
       if (yields(choices->first, y))
         return extreme(kind, choices->second, y);

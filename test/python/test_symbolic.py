@@ -124,6 +124,11 @@ CASES = {
         "aten.select_scatter(x, y, 0, n), aten.select(x, 1, -n)",
     ),
     "at_most_one": (MATRIX, "aten.slice(x, 0, 0, 1) * 2, 2 - aten.slice(x, 1, -1)"),
+    "write_at_most_one": (
+        {"x": "f32[s0, 1]"},
+        "a = aten.slice(x, 0, 0, 1); aten.sub_(a, -aten.t(a))",
+        lambda s0, s1, s2: s0 == 0,
+    ),
     "as_strided": (MATRIX, "n = aten.sym_size.int(x, 0); aten.as_strided(x, [n, n], [1, 1]) * 2"),
     "resize": (
         {"x": "f32[1, 2, s0, s1]"},

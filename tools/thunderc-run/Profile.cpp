@@ -57,6 +57,7 @@ void Profile::observe(const thunderc_kernel_event &event) {
 
 std::string Profile::table() const {
   std::vector<Kernel> rows;
+  rows.reserve(kernels.size());
   for (const auto &[number, kernel] : kernels)
     rows.push_back(kernel);
   std::ranges::sort(rows, std::greater(), &Kernel::seconds);

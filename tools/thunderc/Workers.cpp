@@ -136,6 +136,7 @@ void thunderc::tool::runInWorkers(
     }
 
     std::vector<pollfd> sockets;
+    sockets.reserve(workers.size());
     for (const Worker &worker : workers)
       sockets.push_back({.fd = worker.socket, .events = POLLIN});
     RetryAfterSignal(-1, poll, sockets.data(), sockets.size(), -1);
