@@ -31,6 +31,7 @@ def main():
     parser.add_argument("names", nargs="*", help="only these checks and kernels")
     parser.add_argument("--no-race", action="store_true", help="only the checks")
     parser.add_argument("--no-inductor", action="store_true", help="race without torch.compile")
+    parser.add_argument("--graphs", action="store_true", help="time replays of CUDA graphs, not calls")
     parser.add_argument("--rounds", type=int, default=7)
     options = parser.parse_args()
     if not torch.cuda.device_count():
@@ -40,7 +41,7 @@ def main():
     torch.backends.cudnn.allow_tf32 = False
 
     tasks = checks.all_checks()
-    race = timing.Race(options.rounds, not options.no_inductor)
+    race = timing.Race(options.rounds, not options.no_inductor, options.graphs)
     if not options.no_race:
         tasks |= {name: functools.partial(race.run, name) for name in timing.RACED}
     if unknown := set(options.names) - set(tasks):

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import programs
 import shapes
+import thunderc
 import torch
 from checks import GPU, expect_same, load, path_of
 from torch.utils._pytree import tree_leaves
@@ -37,6 +38,18 @@ def take_turns(runners, rounds):
         {name: seconds_per_call(run, calls[name]) for name, run in runners.items()} for _ in range(rounds)
     ]
     return {name: statistics.median(turn[name] for turn in turns) for name in runners}
+
+
+def as_graphs(runners):
+    """Replays leave out the host's part of a call. A call that waits for the GPU cannot be captured."""
+    graphs = {name: torch.cuda.CUDAGraph() for name in runners}
+    for name, run in runners.items():
+        with torch.cuda.graph(graphs[name]):
+            try:
+                run()
+            except thunderc.DeviceError:
+                return None
+    return {name: graph.replay for name, graph in graphs.items()}
 
 
 def prepare(name):
@@ -74,8 +87,8 @@ def build_inductor_versions(names):
 
 
 class Race:
-    def __init__(self, rounds, use_inductor):
-        self.rounds, self.use_inductor = rounds, use_inductor
+    def __init__(self, rounds, use_inductor, use_graphs):
+        self.rounds, self.use_inductor, self.use_graphs = rounds, use_inductor, use_graphs
         self.speedups, self.shares = {}, {}
 
     def run(self, name):
@@ -92,6 +105,8 @@ class Race:
         }
         if self.use_inductor and (inductor := with_inductor(program, arguments)):
             runners["torch.compile"] = inductor
+        if self.use_graphs and not (runners := as_graphs(runners)):
+            return "cannot be captured"
         times = take_turns(runners, self.rounds)
 
         row = [f"{who} {seconds * 1e6:,.1f} us" for who, seconds in times.items()]

@@ -99,6 +99,11 @@ static Plan planElements(const Analysis &nest, int64_t axis) {
             .axis = axis,
             .lanes = alignedLanes(nest, axis),
             .threads = blockThreads};
+  // Four stores of 16 bytes side by side run at half the bandwidth.
+  for (const Access &access : nest.accesses)
+    if (access.isStore)
+      plan.lanes = std::min<int64_t>(plan.lanes, Machine::gpuVectorBytes /
+                                                     access.elementBytes());
   // Steps go together only as straight code, in which a `cat` reads all sides.
   if (nest.count(nest.allAxes()) / plan.lanes >= 2 * wantedThreads &&
       nest.accesses.size() <= 6 &&
@@ -126,7 +131,7 @@ static Plan planSquares(const Analysis &nest, int64_t axis, int64_t other) {
           .axis = axis,
           .tileAxis = other,
           .tile = isLarge ? 64 : 32,
-          .threads = blockThreads};
+          .threads = isLarge ? 2 * blockThreads : blockThreads};
 }
 
 static Plan planScan(const Analysis &nest) {
@@ -135,7 +140,7 @@ static Plan planScan(const Analysis &nest) {
       std::max<int64_t>(nest.count(nest.allAxes() & ~only(along)), 1);
   Plan plan{.kind = ScheduleKind::Scan,
             .axis = coalescedAxis(nest, nest.allAxes()),
-            .block = 8,
+            .block = 16,
             .team = powerOfTwoAbove(wantedThreads / lines)};
   if (plan.axis == along) {
     plan.lanes = std::min<int64_t>(dividingLanes(nest, along), 4);
@@ -184,7 +189,7 @@ static llvm::Expected<Plan> planRowsAndColumns(const Analysis &nest,
             .keep = true};
   int64_t steps = nest.count(*row) / plan.lanes, rows = nest.count(column);
   plan.threads = plan.team =
-      std::clamp(powerOfTwoAbove(steps), warpSize, blockThreads);
+      std::clamp(powerOfTwoAbove(steps / 2), warpSize, blockThreads);
   if (nest.most(*row) * static_cast<int64_t>(nest.reductions.size()) >
       64 * plan.team)
     return createStringError(
@@ -204,10 +209,10 @@ static int64_t rowTeam(const Analysis &nest, const Plan &plan, int64_t steps,
   if (nest.extents[plan.axis].hint() <= 8 && steps <= 64 && toFill == 1)
     return 1;
   // Fewer members have more loads in flight, and less to shuffle.
-  int64_t each = plan.lanes > 2 ? 4 : 8;
-  int64_t team = std::max(
-      powerOfTwoAbove(divideCeilSigned(steps, each)),
-      std::min(powerOfTwoAbove(steps), std::clamp(toFill, each, blockThreads)));
+  int64_t each = plan.lanes > 2 ? 5 : 8, fewest = plan.lanes > 2 ? 4 : 8;
+  int64_t team = std::max(powerOfTwoAbove(divideCeilSigned(steps, each)),
+                          std::min(powerOfTwoAbove(steps),
+                                   std::clamp(toFill, fewest, blockThreads)));
   return std::min(team, nest.revisits(nest.reducedAxes()) ? largestTeam
                                                           : blockThreads);
 }
@@ -225,6 +230,10 @@ static llvm::Expected<Plan> planReduction(const Analysis &nest, int64_t axis) {
     plan.peel = lanes > plan.lanes;
     plan.lanes = std::max(plan.lanes, lanes);
   }
+  // A short column is better kept in registers than read in vectors.
+  if (!isRow && hasStages && nest.count(reduced) <= mostKept)
+    while (nest.count(reduced) * plan.lanes > mostKept)
+      plan.lanes /= 2;
   int64_t pieces = nest.isCut ? nest.extents[0].hint() : 1;
   int64_t steps = std::max<int64_t>(
       nest.count(reduced) / (isRow ? plan.lanes : 1) / pieces, 1);
@@ -235,22 +244,31 @@ static llvm::Expected<Plan> planReduction(const Analysis &nest, int64_t axis) {
   if (isRow) {
     plan.team = rowTeam(nest, plan, steps, toFill);
   } else {
-    plan.tile = std::min(powerOfTwoAbove(teams / pieces), warpSize);
-    plan.team = std::min(powerOfTwoAbove(steps / 8), blockThreads / plan.tile);
+    // Stages cannot be cut, so few columns need narrow, tall blocks.
+    bool isTall = hasStages && toFill > blockThreads / warpSize;
+    plan.tile =
+        std::min(powerOfTwoAbove(teams / pieces), isTall ? 8 : warpSize);
+    plan.team = std::min(powerOfTwoAbove(steps / 8),
+                         (isTall ? largestTeam : blockThreads) / plan.tile);
     if (steps <= mostTerms)
       plan.team = std::min(plan.team, toFill);
   }
-  plan.threads = std::max(plan.team * plan.tile, blockThreads);
   int64_t terms = divideCeilSigned(steps, plan.team);
   plan.keep = hasStages && !plan.peel && terms * plan.lanes <= mostKept &&
               nest.most(reduced) == nest.count(reduced);
+  // Kept rows take many registers, which small blocks share out better.
+  plan.threads = std::max(plan.team * plan.tile,
+                          plan.keep && isRow ? blockThreads / 2 : blockThreads);
+  // A multiprocessor may hold just one of the largest teams.
   if (!plan.keep)
-    plan.block = std::min(terms, stepsInFlight(nest, plan.lanes, 64));
+    plan.block =
+        std::min(terms, stepsInFlight(nest, plan.lanes,
+                                      plan.team == largestTeam ? 128 : 64));
 
   int64_t wanted =
       std::max(std::min(wantedThreads / (teams * plan.team), terms / 8),
                divideCeilSigned(terms, mostTerms));
-  if (hasStages && (terms > mostTerms || wanted > 16))
+  if (hasStages && (terms > mostTerms || wanted > 8))
     return createStringError(
         "dependent reductions over so few rows would leave threads idle");
   if (!hasStages && !nest.isCut && wanted > 1)
