@@ -21,9 +21,14 @@ import contenders
 import torch
 from contenders import Builder, Runner
 from torch.utils._pytree import tree_leaves
+from wide import WIDE
 from workloads import KERNELS, MODELS, Workload
 
-SUITES = {"kernels": (KERNELS, contenders.thunderc_kernel), "models": (MODELS, contenders.thunderc_model)}
+SUITES = {
+    "kernels": (KERNELS, contenders.thunderc_kernel),
+    "models": (MODELS, contenders.thunderc_model),
+    "wide": (WIDE, contenders.thunderc_model),
+}
 
 
 def keep_freed_memory() -> None:
