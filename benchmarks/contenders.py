@@ -1,4 +1,4 @@
-"""The ways to run a workload. Each builds it, and returns a function that makes one call."""
+"""PyTorch's compilers and thunderc. Each builds a workload, and returns a function that makes one call."""
 
 import ctypes
 import functools
@@ -14,14 +14,13 @@ import torch
 from torch import Tensor
 from torch._inductor import config as inductor_config
 from torch._inductor.cpu_vec_isa import pick_vec_isa
-from workloads import Tensors
+from workloads import Program, Tensors
 
 HERE = Path(__file__).resolve().parent
 
-Program = Callable[..., Any]
 Runner = Callable[[], Any]
 Builder = Callable[[Program, Tensors, Path], Runner]
-"""Takes a program, its arguments and a scratch folder."""
+"""Takes a program, its arguments and a folder. A peer uses the build that it finds there, if any."""
 
 
 class AsModule(torch.nn.Module):
@@ -48,7 +47,7 @@ def require_vectorised_inductor() -> None:
         sys.exit("Inductor finds no vector instructions here, so the race would be unfair")
 
 
-def inductor(program: Program, args: Tensors, scratch: Path) -> Runner:
+def inductor(program: Program, args: Tensors, folder: Path) -> Runner:
     torch.compiler.reset()
     compiled = torch.compile(program, fullgraph=True, dynamic=False, options={"freezing": True})
     with inductor_config.patch(freezing=True):
@@ -56,27 +55,14 @@ def inductor(program: Program, args: Tensors, scratch: Path) -> Runner:
     return lambda: compiled(*args)
 
 
-def aot_inductor(program: Program, args: Tensors, scratch: Path) -> Runner:
-    package = torch._inductor.aoti_compile_and_package(
-        captured(program, args), package_path=str(scratch / "model.pt2"), inductor_configs={"freezing": True}
-    )
-    loader = torch._inductor.aoti_load_package(package).loader
+def aot_inductor(program: Program, args: Tensors, folder: Path) -> Runner:
+    package = folder / "model.pt2"
+    if not package.exists():
+        torch._inductor.aoti_compile_and_package(
+            captured(program, args), package_path=str(package), inductor_configs={"freezing": True}
+        )
+    loader = torch._inductor.aoti_load_package(str(package)).loader
     return lambda: loader.run(list(args))
-
-
-def onnx_runtime(program: Program, args: Tensors, scratch: Path) -> Runner:
-    import onnxruntime
-
-    model = str(scratch / "model.onnx")
-    torch.onnx.export(AsModule(program).eval(), args, model, dynamo=True, opset_version=20, verbose=False)
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = torch.get_num_threads()
-    session = onnxruntime.InferenceSession(model, options)
-    feed = {port.name: arg.numpy() for port, arg in zip(session.get_inputs(), args, strict=True)}
-    return lambda: session.run(None, feed)
-
-
-PEERS: dict[str, Builder] = {"inductor": inductor, "aoti": aot_inductor, "ort": onnx_runtime}
 
 
 def compiled_trace(trace: Path, args: Tensors, scratch: Path, *flags: str | Path) -> Runner:
@@ -85,16 +71,7 @@ def compiled_trace(trace: Path, args: Tensors, scratch: Path, *flags: str | Path
     return lambda: compiled(*args)
 
 
-def thunderc_kernel(program: Program, args: Tensors, scratch: Path) -> Runner:
-    return compiled_trace(HERE / "traces" / f"{program.__name__}.trace", args, scratch)
-
-
 def export(program: Program, args: Tensors, folder: Path) -> None:
     """Writes model.trace and w.safetensors, as a user would."""
     _, weights = thunderc.save(captured(program, args), folder)
     weights.rename(folder / "w.safetensors")
-
-
-def thunderc_model(program: Program, args: Tensors, scratch: Path) -> Runner:
-    export(program, args, scratch)
-    return compiled_trace(scratch / "model.trace", args, scratch, "--weights", scratch / "w.safetensors")

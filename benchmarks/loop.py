@@ -15,8 +15,8 @@ from pathlib import Path
 import contenders
 import thunderc
 import torch
-from race import take_turns, verify
 from torch import Tensor
+from turns import take_turns, verify
 
 ITERATIONS = 1_000
 MANY_ITERATIONS = 10_000_000

@@ -8,7 +8,6 @@ weight is constant, each library gets it packed beforehand if it can. Images hav
 """
 
 import argparse
-import os
 import statistics
 import subprocess
 import sys
@@ -22,10 +21,11 @@ import thunderc
 import torch
 import torch.nn.functional as F
 from contenders import HERE, Runner
-from race import keep_freed_memory, take_turns, verify
+from roofline import measure_peak
 from safetensors.torch import save_file
 from torch import Tensor
 from torch.fx.experimental.proxy_tensor import make_fx
+from turns import keep_freed_memory, take_turns, verify
 
 
 @dataclass
@@ -130,13 +130,6 @@ SHAPES: dict[str, Product | Convolution] = {
     "mobilenet_depthwise": Convolution(144, 144, 56, 3, groups=144),
     "convnext_depthwise": Convolution(192, 192, 28, 7, groups=192),
 }
-
-
-def measure_peak(scratch: Path) -> float:
-    flags = ["-O2", "-march=native", "-ffp-contract=fast", "-fopenmp"]
-    subprocess.run([os.environ.get("CC", "gcc"), *flags, HERE / "peak.c", "-o", scratch / "peak"], check=True)
-    threads = {"OMP_NUM_THREADS": str(torch.get_num_threads())}
-    return float(subprocess.check_output([scratch / "peak"], env=os.environ | threads))
 
 
 def compiled(shape: Product | Convolution, a: Tensor, b: Tensor, library: Path) -> Runner:

@@ -1,135 +1,206 @@
 """Times thunderc beside its peers on the same work, in one process, taking turns.
 
-    scripts/python benchmarks/race.py kernels
+    scripts/python benchmarks/race.py kernels,wide,models --keep build/peers --json race.json
     scripts/python benchmarks/race.py models gpt2_128 --peers aoti
 
-A result counts only if it matches eager PyTorch. The peers' build times are cold only with an empty
-TORCHINDUCTOR_CACHE_DIR.
+A result counts only if it matches eager PyTorch. A peer that cannot build or run a workload is out of
+that race. report.py makes tables and a chart from the JSON.
 """
 
 import argparse
-import ctypes
-import importlib.util
+import hashlib
+import importlib.metadata
+import json
+import os
 import statistics
 import sys
 import tempfile
 import time
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import contenders
+import kept
+import roofline
+import runtimes
 import torch
-from contenders import Builder, Runner
-from torch.utils._pytree import tree_leaves
+import work
+from contenders import HERE, Builder, Runner
+from results import Result, by_suite
+from turns import keep_freed_memory, take_turns, verify
 from wide import WIDE
 from workloads import KERNELS, MODELS, Workload
 
-SUITES = {
-    "kernels": (KERNELS, contenders.thunderc_kernel),
-    "models": (MODELS, contenders.thunderc_model),
-    "wide": (WIDE, contenders.thunderc_model),
+
+class Peer(NamedTuple):
+    build: Builder
+    packages: list[str]
+
+
+PEERS = {
+    "inductor": Peer(contenders.inductor, ["torch"]),
+    "aoti": Peer(contenders.aot_inductor, ["torch"]),
+    "ort": Peer(runtimes.onnx_runtime, ["onnxruntime", "onnxscript"]),
+    "xla": Peer(runtimes.xla, ["jax", "torchax"]),
+    "iree": Peer(runtimes.iree, ["iree-base-compiler", "iree-base-runtime", "iree-turbine"]),
+}
+PYTORCH_PEERS = ["inductor", "aoti"]
+SUITES = {"kernels": KERNELS, "wide": WIDE, "models": MODELS}
+
+# PyTorch and its libraries read these as they start.
+AVX2_ENVIRONMENT = {
+    "ATEN_CPU_CAPABILITY": "avx2",
+    "MKL_ENABLE_INSTRUCTIONS": "AVX2",
+    "ONEDNN_MAX_CPU_ISA": "AVX2",
+    "TORCHINDUCTOR_CPP_MARCH": "x86-64-v3",
 }
 
 
-def keep_freed_memory() -> None:
-    """Stops glibc from unmapping large blocks, or the times would be mostly page faults."""
-    trim_threshold, mmap_max = -1, -4
-    libc = ctypes.CDLL("libc.so.6")
-    libc.mallopt(trim_threshold, 2**31 - 1)
-    libc.mallopt(mmap_max, 0)
+def build_peer(
+    peer: str, name: str, workload: Workload, folder: Path
+) -> tuple[Runner | None, dict[str, Any]]:
+    graph = contenders.captured(*workload).graph
+    versions = list(map(importlib.metadata.version, ["torch", *PEERS[peer].packages]))
+    key = repr((versions, str(graph), [(arg.dtype, arg.shape, arg.stride()) for arg in workload[1]]))
+    return kept.build(
+        PEERS[peer].build, workload, folder / name / peer, hashlib.sha256(key.encode()).hexdigest()
+    )
 
 
-def verify(got: Any, want: Any) -> None:
-    for leaf, theirs in zip(tree_leaves(got), tree_leaves(want), strict=True):
-        ours = torch.as_tensor(leaf)
-        if (ours.shape, ours.dtype) != (theirs.shape, theirs.dtype):
-            raise ValueError("wrong shape or dtype")
-        error = (ours.double() - theirs.double()).norm() / theirs.double().norm()
-        if not error < (1e-2 if theirs.element_size() == 2 else 1e-4):
-            raise ValueError(f"relative error {error:.1e}")
-
-
-def take_turns(runners: dict[str, Runner], rounds: int) -> dict[str, float]:
-    """Median seconds a call. Each turn starts by waiting out the last runner's spinning threads."""
-    samples: dict[str, list[float]] = {name: [] for name in runners}
-    for _ in range(rounds):
-        for name, run in runners.items():
-            time.sleep(0.25)
-            run()
-            calls, start = 0, time.perf_counter()
-            while calls < 2 or time.perf_counter() - start < 0.1:
-                run()
-                calls += 1
-            samples[name].append((time.perf_counter() - start) / calls)
-    return {name: statistics.median(times) for name, times in samples.items()}
-
-
-def race(
-    name: str, workload: Workload, builders: dict[str, Builder], rounds: int, scratch: Path
-) -> float | None:
-    """Prints one row. Returns thunderc's speed-up over the fastest peer, if it ran."""
-    program, args = workload
-    # thunderc starts from a trace, so capture is no part of anyone's build time.
-    contenders.captured(program, args)
-    runners: dict[str, Runner] = {"eager": lambda: program(*args)}
-    notes = {}
-    for who, build in builders.items():
+def build_ours(name: str, workload: Workload, flags: list[str]) -> tuple[Runner | None, dict[str, Any]]:
+    """Its input is a trace, so capture is no part of anyone's build time."""
+    with tempfile.TemporaryDirectory() as scratch:
+        folder, trace = Path(scratch), HERE / "traces" / f"{name}.trace"
+        if not trace.exists():
+            contenders.export(*workload, folder)
+            trace, flags = folder / "model.trace", [*flags, "--weights", str(folder / "w.safetensors")]
+        start = time.perf_counter()
         try:
-            start = time.perf_counter()
-            run = build(program, args, scratch)
-            notes[who] = f" (built in {time.perf_counter() - start:.2f} s)"
-            verify(run(), program(*args))
-            runners[who] = run
+            runner = contenders.compiled_trace(trace, workload[1], folder, *flags)
         except Exception as error:
-            print(f"{name}: {who} is out: {str(error)[:200]!r}", file=sys.stderr)
-    times = take_turns(runners, rounds)
-    row = "  ".join(f"{who} {seconds * 1e6:,.1f} us{notes.get(who, '')}" for who, seconds in times.items())
-    ours = times.pop("thunderc", None)
-    ratio = min(times.values()) / ours if ours else None
-    print(f"{name:20} {row}" + (f"  => {ratio:.2f}x" if ratio else ""), flush=True)
-    return ratio
+            return None, {"out": kept.first_line(error)}
+        return runner, {"build": time.perf_counter() - start}
+
+
+def race(suite: str, name: str, gflops: float, options: argparse.Namespace) -> Result:
+    torch.manual_seed(0)
+    program, args = workload = SUITES[suite][name]()
+    builds = {peer: build_peer(peer, name, workload, options.keep) for peer in options.peers}
+    builds["thunderc"] = build_ours(name, workload, ["--cpu", "x86-64-v3"] if options.avx2 else [])
+
+    want = program(*args)
+    runners: dict[str, Runner] = {"eager": lambda: program(*args)}
+    for who, (runner, record) in builds.items():
+        try:
+            if runner:
+                verify(runner(), want)
+                runners[who] = runner
+        except Exception as error:
+            record["out"] = kept.first_line(error)
+
+    needed = work.count(program, args)
+    traffic = roofline.Traffic(needed.read, needed.written)
+    times, limits = {}, {}
+    if options.rounds:
+        times = take_turns(runners | traffic.runners, options.rounds)
+        limits = {
+            "bytes": min(traffic.take_seconds(times).values()),
+            "arithmetic": needed.operations / gflops / 1e9,
+        }
+    return Result(
+        suite, name, times, {who: record for who, (_, record) in builds.items()}, needed._asdict(), limits
+    )
+
+
+def show(result: Result) -> None:
+    cells = [f"{who} {seconds * 1e6:,.1f} us" for who, seconds in result.seconds.items()]
+    if result.ran:
+        cells.append(f"=> {result.ratio:.2f}x, {result.share('thunderc'):.0%} of the limit")
+    print(f"{result.name:26}" + "  ".join(cells))
+    notes = [
+        f"{who} {'is out: ' + record['out'] if 'out' in record else format(record['build'], '.2f') + ' s'}"
+        + (" (kept)" if "kept" in record else "")
+        for who, record in result.builds.items()
+    ]
+    print(f"{'':26}builds: " + ", ".join(notes), flush=True)
+
+
+def passes(suite: str, results: list[Result], options: argparse.Namespace) -> bool:
+    ratios = [result.ratio for result in results if result.ran]
+    if len(ratios) < len(results):
+        print(f"{suite}: thunderc ran {len(ratios)} of {len(results)}")
+        return False
+    geomean = statistics.geometric_mean(ratios)
+    print(f"{suite}, over the fastest peer: geomean {geomean:.2f}x, worst {min(ratios):.2f}x")
+    return bool(geomean >= options.geomean and min(ratios) >= options.worst)
+
+
+def comma_separated(text: str) -> list[str]:
+    return [word for word in text.split(",") if word]
 
 
 def parse_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("suite", choices=SUITES)
+    parser.add_argument("suites", type=comma_separated, help=f"some of {','.join(SUITES)}")
     parser.add_argument("names", nargs="*", help="only these workloads")
-    parser.add_argument("--peers", default=",".join(contenders.PEERS), help="besides eager (%(default)s)")
-    parser.add_argument("--rounds", type=int, default=7)
-    parser.add_argument("--geomean", type=float, default=0, help="fail below this mean speed-up")
+    parser.add_argument("--peers", type=comma_separated, help=f"besides eager ({','.join(PEERS)})")
+    parser.add_argument(
+        "--avx2", action="store_true", help="holds thunderc and PyTorch to AVX2, with no other peer"
+    )
+    parser.add_argument(
+        "--keep", type=Path, help="a folder that keeps the peers' builds, for this machine only"
+    )
+    parser.add_argument("--json", type=Path, help="saves the figures")
+    parser.add_argument("--rounds", type=int, default=7, help="0 only builds and checks")
+    parser.add_argument(
+        "--geomean", type=float, default=0, help="fail if a suite's mean speed-up is below this"
+    )
     parser.add_argument("--worst", type=float, default=0, help="fail if any speed-up is below this")
     options = parser.parse_args()
-    options.peers = [peer for peer in options.peers.split(",") if peer]
-    if unknown := (set(options.peers) - set(contenders.PEERS)) | (
-        set(options.names) - set(SUITES[options.suite][0])
-    ):
-        parser.error(f"unknown: {', '.join(sorted(unknown))}")
-    if "ort" in options.peers and not all(map(importlib.util.find_spec, ["onnxruntime", "onnxscript"])):
-        parser.error(
-            "ONNX Runtime is the fastest peer on several workloads: install benchmarks/requirements.txt"
-        )
+
+    peers = PYTORCH_PEERS if options.avx2 else list(PEERS)
+    options.peers = peers if options.peers is None else options.peers
+    names = [name for suite in options.suites for name in SUITES.get(suite, [])]
+    for chosen, known in ((options.suites, SUITES), (options.names, names), (options.peers, peers)):
+        if unknown := set(chosen) - set(known):
+            parser.error(f"{', '.join(sorted(unknown))}: not among {', '.join(known)}")
+    try:
+        packages = ["torch", *(package for peer in options.peers for package in PEERS[peer].packages)]
+        options.versions = {package: importlib.metadata.version(package) for package in packages}
+    except importlib.metadata.PackageNotFoundError as error:
+        parser.error(f"{error.name} is missing: install benchmarks/requirements.txt, or choose --peers")
     return options
 
 
+def run(options: argparse.Namespace) -> bool:
+    os.environ["TORCHINDUCTOR_CACHE_DIR"] = str(options.keep / "inductor-cache")
+    if set(PYTORCH_PEERS) & set(options.peers):
+        contenders.require_vectorised_inductor()
+    machine = roofline.describe_machine(options.rounds) if options.rounds else {"gflops": 0}
+    setting = {"version": 1, "machine": machine, "packages": options.versions, "avx2": options.avx2}
+    results: list[Result] = []
+    for suite in options.suites:
+        for name in SUITES[suite]:
+            if name in options.names or not options.names:
+                results.append(race(suite, name, machine["gflops"], options))
+                show(results[-1])
+                if options.json:
+                    options.json.write_text(json.dumps(setting | {"results": [r._asdict() for r in results]}))
+    if not options.rounds:
+        return not any("out" in result.builds["thunderc"] for result in results)
+    verdicts = [passes(suite, raced, options) for suite, raced in by_suite(results).items()]
+    return all(verdicts)
+
+
+@torch.no_grad()
 def main() -> int:
     options = parse_options()
+    if options.avx2 and not AVX2_ENVIRONMENT.items() <= os.environ.items():
+        os.execve(sys.executable, sys.orig_argv, os.environ | AVX2_ENVIRONMENT)
     keep_freed_memory()
-    if {"inductor", "aoti"} & set(options.peers):
-        contenders.require_vectorised_inductor()
-    suite, ours = SUITES[options.suite]
-    builders = {peer: contenders.PEERS[peer] for peer in options.peers} | {"thunderc": ours}
-    ratios = []
-    for name in options.names or suite:
-        torch.manual_seed(0)
-        with tempfile.TemporaryDirectory() as scratch, torch.no_grad():
-            ratios.append(race(name, suite[name](), builders, options.rounds, Path(scratch)))
-    ran = [ratio for ratio in ratios if ratio]
-    if len(ran) < len(ratios):
-        print(f"thunderc ran {len(ran)} of {len(ratios)}")
-        return 1
-    geomean = statistics.geometric_mean(ran)
-    print(f"over the fastest peer: geomean {geomean:.2f}x, worst {min(ran):.2f}x")
-    return 0 if geomean >= options.geomean and min(ran) >= options.worst else 1
+    with tempfile.TemporaryDirectory() as scratch:
+        options.keep = Path(options.keep or scratch, "avx2" if options.avx2 else "native").resolve()
+        return 0 if run(options) else 1
 
 
 if __name__ == "__main__":

@@ -12,8 +12,8 @@ from typing import Any
 
 import contenders
 import torch
-from race import keep_freed_memory, take_turns, verify
 from torch.export import Dim
+from turns import keep_freed_memory, take_turns, verify
 from workloads import KERNELS
 
 

@@ -1,0 +1,162 @@
+"""The peers from outside PyTorch, as builders like those in contenders.py.
+
+None of them takes strides, so each gets contiguous copies of the arguments in its own array type. Neither
+those copies nor the conversion of results to tensors is timed.
+"""
+
+import functools
+import importlib
+import os
+import pickle
+import re
+import subprocess
+from pathlib import Path
+from typing import Any
+from unittest import mock
+
+import torch
+from contenders import Runner, captured
+from torch import Tensor
+from torch._decomp import get_decompositions
+from torch.fx.experimental.proxy_tensor import make_fx
+from workloads import Program, Tensors
+
+
+def as_array(tensor: Tensor) -> Any:
+    import ml_dtypes
+
+    tensor = tensor.detach().contiguous()
+    if tensor.dtype == torch.bfloat16:
+        return tensor.view(torch.int16).numpy().view(ml_dtypes.bfloat16)
+    return tensor.numpy()
+
+
+def portable(program: Program, args: Tensors) -> torch.export.ExportedProgram:
+    """The importers know few of autograd's operators, so those are decomposed for them."""
+    exported = captured(program, args)
+    backward = [node.target for node in exported.graph.nodes if "_backward" in str(node.target)]
+    if not backward:
+        return exported
+    table: Any = get_decompositions(backward)
+    return torch.export.export(make_fx(program, table)(*args), args)
+
+
+def onnx_runtime(program: Program, args: Tensors, folder: Path) -> Runner:
+    import onnxruntime
+
+    model = folder / "model.onnx"
+    if not model.exists():
+        torch.onnx.export(portable(program, args), args, model, dynamo=True, opset_version=20, verbose=False)
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = torch.get_num_threads()
+    session = onnxruntime.InferenceSession(model, options)
+    feed = {port.name: as_array(arg) for port, arg in zip(session.get_inputs(), args, strict=True)}
+    return lambda: session.run(None, feed)
+
+
+@functools.cache
+def configured_jax() -> Any:
+    """Fast math, and weights as constants, were tried and gain nothing."""
+    os.environ.setdefault("XLA_FLAGS", "--xla_cpu_prefer_vector_width=512")
+    os.environ["PJRT_NPROC"] = str(torch.get_num_threads())
+    import jax
+
+    jax.config.update("jax_platforms", "cpu")
+    jax.config.update("jax_enable_x64", True)
+    # Each call is awaited, so handing it to another thread would only add latency.
+    jax.config.update("jax_cpu_enable_async_dispatch", False)
+    return jax
+
+
+@functools.cache
+def torchax_export() -> Any:
+    """Imports torchax without its device, which the other contenders would notice.
+
+    Its tables also name operators that PyTorch 2.14 has dropped. They get a stand-in while it loads.
+    """
+    aten, missing = torch.ops.aten, torch._ops.OpOverloadPacket.__getattr__
+
+    def overload(packet: Any, name: str) -> Any:
+        return aten._foobar.default if re.search("[Dd]imname|names_|_names", name) else missing(packet, name)
+
+    with (
+        mock.patch.object(torch._ops.OpOverloadPacket, "__getattr__", overload),
+        mock.patch.multiple(aten, create=True, qr=aten._foobar, cholesky=aten._foobar),
+        mock.patch("torch.utils.rename_privateuse1_backend"),
+        mock.patch("torch._register_device_module"),
+        mock.patch("torch.backends.mha.set_fastpath_enabled"),
+    ):
+        importlib.import_module("torchax.ops.jaten")
+        return importlib.import_module("torchax.export")
+
+
+def xla(program: Program, args: Tensors, folder: Path) -> Runner:
+    jax = configured_jax()
+    from jax.experimental import serialize_executable
+
+    executable = folder / "executable.pickle"
+    arrays = [jax.device_put(as_array(arg)) for arg in args]
+    if not executable.exists():
+        _, state, function = torchax_export().exported_program_to_jax(
+            portable(program, args), export_raw=True
+        )
+        weights = [as_array(weight) for weight in state]
+        lowered = jax.jit(function).lower(weights, arrays)
+        executable.write_bytes(pickle.dumps((serialize_executable.serialize(lowered.compile()), weights)))
+    serialized, weights = pickle.loads(executable.read_bytes())
+    compiled, weights = serialize_executable.deserialize_and_load(*serialized), jax.device_put(weights)
+    return lambda: [result.block_until_ready() for result in compiled(weights, arrays)]
+
+
+# It refuses some fused kernels at its default of 32 KiB.
+IREE_STACK_BYTES = 1 << 22
+IREE_FLAGS = [
+    "--iree-hal-target-device=local",
+    "--iree-hal-local-target-device-backends=llvm-cpu",
+    "--iree-llvmcpu-target-cpu=host",
+    "--iree-opt-level=O3",
+    "--iree-opt-data-tiling",
+    "--iree-llvmcpu-enable-ukernels=all",
+    "--iree-llvmcpu-loop-unrolling",
+    "--iree-llvmcpu-loop-vectorization",
+    "--iree-llvmcpu-slp-vectorization",
+    "--iree-llvmcpu-use-fast-min-max-ops",
+    f"--iree-llvmcpu-stack-allocation-limit={IREE_STACK_BYTES}",
+]
+# On some programs its compiler takes many minutes.
+IREE_COMPILE_SECONDS = 180
+
+
+@functools.cache
+def iree_config() -> Any:
+    """Workers that spin were tried, and are slower."""
+    from iree import runtime
+
+    runtime.flags.parse_flags(
+        f"--task_topology_max_group_count={torch.get_num_threads()}",
+        f"--task_worker_stack_size={2 * IREE_STACK_BYTES}",
+    )
+    return runtime.Config(
+        device=runtime.get_driver("local-task").create_default_device(allocators=["caching"])
+    )
+
+
+def iree(program: Program, args: Tensors, folder: Path) -> Runner:
+    from iree import runtime
+
+    module = folder / "model.vmfb"
+    if not module.exists():
+        from iree.compiler.tools.binaries import find_tool
+        from iree.turbine import aot
+
+        source = folder / "model.mlirbc"
+        aot.export(portable(program, args)).save_mlir(source)
+        command = [find_tool("iree-compile"), *IREE_FLAGS, source, "-o", module]
+        done = subprocess.run(command, capture_output=True, text=True, timeout=IREE_COMPILE_SECONDS)
+        source.unlink()
+        if done.returncode:
+            raise RuntimeError(done.stderr)
+    config = iree_config()
+    main = runtime.load_vm_module(runtime.VmModule.mmap(config.vm_instance, str(module)), config).main
+    arrays = [runtime.asdevicearray(config.device, as_array(arg)) for arg in args]
+    return lambda: main(*arrays)
