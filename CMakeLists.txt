@@ -14,6 +14,7 @@ add_link_options(-fuse-ld=lld -Wl,--gc-sections)
 include_directories(include)
 
 include(cmake/Dependencies.cmake)
+include(cmake/Sanitize.cmake)
 include(cmake/PrecompiledHeader.cmake)
 include(cmake/Levels.cmake)
 

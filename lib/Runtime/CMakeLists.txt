@@ -1,6 +1,8 @@
 # The runtime is part of every compiled library, not of thunderc. This makes the
 # files that thunderc embeds and hands to lld: each target's runtime as one
 # object, and a stub of each system library.
+thunderc_never_sanitize()
+
 function(thunderc_add_runtime name triple is_cuda)
   file(GLOB sources CONFIGURE_DEPENDS ${ARGN})
   set(objects thunderc-${name}-objects)

@@ -4,6 +4,7 @@ set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/stand-in)
 # The interpreter's loops over a warp need vectors and FMA to be quick.
 add_compile_options(-O2 -march=x86-64-v3 -fno-math-errno -fno-semantic-interposition)
 include_directories(.)
+thunderc_never_sanitize()
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 list(FILTER sources EXCLUDE REGEX /Blas.cpp$)
