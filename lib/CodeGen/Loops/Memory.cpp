@@ -83,20 +83,26 @@ Value codegen::laneMask(Builder &b, const Expr &count, int64_t lanes) {
                                        limit);
 }
 
-static Value isInBuffer(Builder &b, const Address &at, Value offset) {
+/// With a mask, the other lanes are not.
+static Value isInBuffer(Builder &b, const Address &at, Value offset,
+                        Value mask = nullptr) {
   Value length =
       evaluate(b, at, max(at.length, 0), getElementTypeOrSelf(offset));
-  return arith::CmpIOp::create(b, arith::CmpIPredicate::ult, offset,
-                               broadcast(b, length, lanesOf(offset)));
+  length = broadcast(b, length, lanesOf(offset));
+  // The mask goes into the length, not into the outcome. If the outcome proves
+  // the same in all lanes, and a constant mask clears a whole register of it,
+  // LLVM 22 loads that register from memory with no mask on AVX2.
+  if (mask)
+    length = arith::AndIOp::create(
+        b, length, b.createOrFold<arith::ExtSIOp>(length.getType(), mask));
+  return arith::CmpIOp::create(b, arith::CmpIPredicate::ult, offset, length);
 }
 
 /// The lanes that may touch memory, or null for all.
 static Value maskOf(Builder &b, const Address &at) {
   Value mask = laneMask(b, at.vector.count, at.vector.lanes);
-  if (at.isInside)
-    return mask;
-  Value inside = isInBuffer(b, at, at.emitNarrow(b, at.offset));
-  return mask ? arith::AndIOp::create(b, mask, inside) : inside;
+  return at.isInside ? mask
+                     : isInBuffer(b, at, at.emitNarrow(b, at.offset), mask);
 }
 
 static Value orAll(Builder &b, Value mask, int64_t lanes) {
