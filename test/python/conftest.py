@@ -1,12 +1,18 @@
+import ctypes
 import itertools
 import shlex
 import subprocess
 from pathlib import Path
 
 import pytest
+import thunderc
 from torch.fx.experimental.proxy_tensor import make_fx
 
 ROOT = Path(__file__).resolve().parents[2]
+# The modules that are about generated code, as opposed to the interfaces around it.
+GUARDED = """
+    attention calls_with_aliases control guard_pages layers products random_programs schedules symbolic
+""".split()
 
 
 def pytest_addoption(parser):
@@ -43,3 +49,20 @@ def compilations(tmp_path, monkeypatch):
     monkeypatch.setenv("THUNDERC_CACHE_DIR", str(tmp_path / "cache"))
     monkeypatch.delenv("THUNDERC_CACHE_MB", raising=False)
     return lambda: log.stat().st_size
+
+
+@pytest.fixture(autouse=True)
+def guard_pages(request, monkeypatch):
+    """Has each call in the GUARDED modules rehearsed, as under scripts/guard-pages. A fault raises."""
+    if request.path.stem.removeprefix("test_") not in GUARDED:
+        return
+    plain = thunderc.Function
+
+    def guarded(path, *rest):
+        function = plain(path, *rest)
+        handle = ctypes.c_void_p(ctypes.CDLL(str(path))._handle)
+        ctypes.CDLL(str(ROOT / "build/libguard-pages.so")).dlsym(handle, b"thunderc_get_library")
+        return function
+
+    monkeypatch.setattr("thunderc.Function", guarded)
+    monkeypatch.setattr("thunderc._compiler.Function", guarded)

@@ -1,0 +1,22 @@
+// The tail of 6 lanes leaves the second register of 16 empty, and the test of the buffer's end is the
+// same in all lanes. LLVM 22 would load that register with no mask, from past the end of x.
+// RUN: thunderc %s --cpu x86-64-v3 -o %t.so
+// RUN: %root/scripts/guard-pages thunderc-run %t.so --random --quiet 2>&1 | FileCheck %s
+// CHECK: 1 call(s), 0 fault(s)
+
+module attributes {
+  kernel.machine = {vector_bytes = 32}, thunderc.level = "kernels", thunderc.target = "x86-64-v3",
+  prims.signature = {arguments = {tuple = [{name = "x", tensor = 0}]}, results = {tensor = 1},
+                     slots_in = [{type = !prims.tensor<f32[1536][1]>}],
+                     slots_out = [{type = !prims.tensor<f32[384][1]>}]}} {
+  func.func @program(%x: !kernel.buffer<f32[1536]>, %y: !kernel.buffer<f32[384]>) {
+    kernel.nest [4, 16, 6] schedule<transpose, axis = 1, lanes = 16, tile_axis = 2, tile = 128, block = 1> {
+      %0 = kernel.load %x[512*i0 + 32*i1 + i2] : <f32[1536]> -> <f32[]>
+      %1 = kernel.non_negative [2 - i0] -> <b8[]>
+      %2 = prims.full 0.0 : f64 -> <f32[]>
+      %3 = prims.elementwise where(%1, %0, %2) : !prims.tensor<b8[]>, !prims.tensor<f32[]>, !prims.tensor<f32[]> -> <f32[]>
+      kernel.store %3, %y[96*i0 + i1 + 16*i2] : <f32[]>, <f32[384]>
+    }
+    return
+  }
+}

@@ -1,0 +1,179 @@
+//===- Rehearsal.cpp - A call on guarded copies ---------------------------===//
+
+#include "Rehearsal.h"
+#include "Region.h"
+
+#include "thunderc/Runtime/Program.h"
+#include "thunderc/Runtime/Strided.h"
+#include "thunderc/Runtime/Values.h"
+
+#include <algorithm>
+#include <vector>
+
+using namespace thunderc;
+using namespace thunderc::guard;
+using namespace thunderc::runtime;
+
+static bool hasElements(const thunderc_value &value) {
+  const thunderc_tensor &tensor = value.as.tensor;
+  return value.kind == THUNDERC_TENSOR &&
+         std::ranges::count(shapeOf(tensor), 0) == 0;
+}
+
+namespace {
+class Rehearsal {
+public:
+  Rehearsal(const thunderc_library &library, Side side)
+      : library(library), side(side), planned(library.signature->num_results),
+        results(planned.size()) {}
+  Rehearsal(const Rehearsal &) = delete;
+  Rehearsal &operator=(const Rehearsal &) = delete;
+  ~Rehearsal() {
+    library.release(results.data(), results.size());
+    library.release(planned.data(), planned.size());
+  }
+
+  std::optional<std::string> run(std::span<const thunderc_value> given,
+                                 thunderc_context context);
+  std::string differenceFrom(const Rehearsal &other) const;
+
+private:
+  struct Argument {
+    thunderc_tensor *tensor;
+    const char *name;
+    uintptr_t begin, end;
+  };
+
+  thunderc_value *copyTree(std::span<const thunderc_value> values,
+                           const thunderc_value *expected);
+  void moveTogether(std::span<Argument> group, uintptr_t end);
+  void placeArguments();
+  void placeResults();
+
+  const thunderc_library &library;
+  Side side;
+  std::list<Region> regions;
+  std::list<std::vector<thunderc_value>> collections;
+  std::vector<Argument> tensors;
+  std::vector<thunderc_value> planned, results;
+  thunderc_status status = THUNDERC_OK;
+};
+} // namespace
+
+/// Collects the tensors, whose elements are still the caller's. Each item of
+/// `expected` names the value in its place, with all that that holds.
+thunderc_value *Rehearsal::copyTree(std::span<const thunderc_value> values,
+                                    const thunderc_value *expected) {
+  std::vector<thunderc_value> &copies =
+      collections.emplace_back(values.begin(), values.end());
+  for (thunderc_value &copy : copies) {
+    size_t first = tensors.size();
+    Argument argument{.tensor = &copy.as.tensor};
+    if (isCollection(copy))
+      copy.as.collection.items = copyTree(itemsOf(copy), nullptr);
+    else if (hasElements(copy) && copy.as.tensor.data &&
+             !isOnGpu(copy.as.tensor) &&
+             findExtent(copy.as.tensor, argument.begin, argument.end))
+      tensors.push_back(argument);
+    if (expected)
+      for (Argument &added : std::span(tensors).subspan(first))
+        added.name = expected[&copy - copies.data()].name;
+  }
+  return copies.data();
+}
+
+void Rehearsal::moveTogether(std::span<Argument> group, uintptr_t end) {
+  const Argument &first = group.front();
+  size_t alignment = 1;
+  for (const Argument &argument : group)
+    alignment =
+        std::max<size_t>(alignment, elementBytes(argument.tensor->dtype));
+  char *source = firstElement(*first.tensor);
+  source -= reinterpret_cast<uintptr_t>(source) - first.begin;
+  Region &region = regions.emplace_back(
+      std::string("the argument ") + first.name, end - first.begin, side,
+      alignment, first.begin % alignment);
+  memcpy(region.data(), source, end - first.begin);
+  for (const Argument &argument : group) {
+    thunderc_tensor &tensor = *argument.tensor;
+    tensor.data = region.data() + (firstElement(tensor) - source);
+    tensor.byte_offset = 0;
+  }
+}
+
+/// Arguments that share memory go on sharing it.
+void Rehearsal::placeArguments() {
+  std::ranges::sort(tensors, {}, &Argument::begin);
+  for (auto first = tensors.begin(), next = first; first != tensors.end();
+       first = next) {
+    uintptr_t end = first->end;
+    for (; next != tensors.end() && next->begin < end; ++next)
+      end = std::max(end, next->end);
+    moveTogether({first, next}, end);
+  }
+}
+
+void Rehearsal::placeResults() {
+  // With less than its slot's alignment, a result is written somewhere else and
+  // copied. The signature is the start of the runtime's Program.
+  const auto &program = *reinterpret_cast<const Program *>(library.signature);
+  for (size_t index = 0; index < results.size(); ++index) {
+    if (library.signature->results[index].flags &
+            (THUNDERC_VIEW | THUNDERC_SIZED_BY_DATA) ||
+        !hasElements(planned[index]))
+      continue;
+    thunderc_tensor tensor = planned[index].as.tensor;
+    size_t alignment =
+        program.slots[program.numArgumentSlots + index].alignment;
+    tensor.data = regions
+                      .emplace_back("result " + std::to_string(index),
+                                    spanBytes(tensor), side, alignment)
+                      .data();
+    results[index] = {.kind = THUNDERC_TENSOR, .as = {.tensor = tensor}};
+  }
+}
+
+std::optional<std::string> Rehearsal::run(std::span<const thunderc_value> given,
+                                          thunderc_context context) {
+  if (library.plan(given.data(), given.size(), planned.data(), planned.size(),
+                   &context.workspace_size, &context) != THUNDERC_OK)
+    return std::nullopt;
+  thunderc_value *arguments = copyTree(given, library.signature->arguments);
+  placeArguments();
+  placeResults();
+  context.workspace = regions
+                          .emplace_back("the workspace", context.workspace_size,
+                                        side, THUNDERC_ALIGNMENT)
+                          .data();
+  return Region::watch(regions, [&] {
+    status = library.call(arguments, given.size(), results.data(),
+                          results.size(), &context);
+  });
+}
+
+std::string Rehearsal::differenceFrom(const Rehearsal &other) const {
+  const char *cause = " depends on memory that the call never wrote";
+  if (status != other.status)
+    return std::string("the status") + cause;
+  for (size_t index = 0; status == THUNDERC_OK && index < results.size();
+       ++index) {
+    const thunderc_value &ours = results[index], &theirs = other.results[index];
+    if (hasElements(ours) && !(std::ranges::equal(shapeOf(ours.as.tensor),
+                                                  shapeOf(theirs.as.tensor)) &&
+                               haveSameBits(ours.as.tensor, theirs.as.tensor)))
+      return "result " + std::to_string(index) + cause;
+  }
+  return "";
+}
+
+std::optional<std::string>
+guard::rehearse(const thunderc_library &library,
+                std::span<const thunderc_value> arguments,
+                const thunderc_context &context) {
+  Rehearsal upper(library, Side::Upper), lower(library, Side::Lower);
+  for (Rehearsal *rehearsal : {&upper, &lower})
+    if (std::optional<std::string> fault = rehearsal->run(arguments, context);
+        fault != "")
+      return fault;
+  return upper.differenceFrom(lower);
+}
