@@ -2,15 +2,15 @@
 
 #include "thunderc/Import/Import.h"
 
-#include "Annotations.h"
-#include "Branches.h"
-#include "Callee.h"
-#include "Interpreter.h"
-#include "Places.h"
-#include "Record.h"
-#include "Sizes/Scope.h"
+#include "Interpreter/Annotations.h"
+#include "Interpreter/Branches.h"
+#include "Interpreter/Interpreter.h"
+#include "Interpreter/Places.h"
+#include "Record/Record.h"
 #include "Syntax/Json.h"
 #include "Syntax/Lines.h"
+#include "Table/Callee.h"
+#include "Values/Sizes/Scope.h"
 
 namespace thunderc {
 using namespace importer;

@@ -72,6 +72,25 @@ Lanes nextAfter(Lanes from, Lanes toward, DType dtype) {
   return select(from.compare(CmpFPredicate::UNO, toward), NAN, next);
 }
 
+/// Three normal powers of two reach from any float to any other. The first two
+/// stop short of the denormals unless the result is 0, so only the last rounds.
+Lanes scaleByPowerOfTwo(Lanes x, Lanes exponent) {
+  const int digits = x.width() == 64 ? 53 : 24;
+  const int most = x.width() == 64 ? 1023 : 127, least = 1 - most;
+  auto powerOfTwo = [&](Lanes n) {
+    // This sum has the biased exponent in its lowest bits.
+    Lanes sum = n + (std::ldexp(1.5, digits - 1) + most);
+    return (sum.bits() << (digits - 1)).asFloats();
+  };
+  for (int turn = 0; turn < 2; ++turn) {
+    Lanes step = select(exponent < least, exponent.like(least + digits), 0);
+    step = select(exponent > most, most, step);
+    x = x * powerOfTwo(step);
+    exponent = exponent - step;
+  }
+  return x * powerOfTwo(atLeast(atMost(exponent, most), least));
+}
+
 /// The functions whose results may have more digits than their operands.
 Lanes applyInexact(Function function, DType dtype, ArrayRef<Lanes> operands) {
   Lanes a = operands.front();
@@ -94,6 +113,8 @@ Lanes applyInexact(Function function, DType dtype, ArrayRef<Lanes> operands) {
     return mulAdd(a, operands[1], operands[2]);
   case Function::Remainder:
     return flooredRemainder(a, operands[1]);
+  case Function::Ldexp:
+    return scaleByPowerOfTwo(a, operands[1]);
   case Function::Pow:
     return power(a, operands[1], dtype);
   default:

@@ -7,15 +7,11 @@
 #ifndef THUNDERC_IMPORT_OPERATIONS_ALONG_H
 #define THUNDERC_IMPORT_OPERATIONS_ALONG_H
 
-#include "Table.h"
+#include "Table/Table.h"
 
 #include "llvm/Support/Format.h"
 
 namespace thunderc::importer {
-
-using OptionalInt = std::optional<int64_t>;
-using OptionalFormat = std::optional<MemoryFormat>;
-using OptionalDType = std::optional<DType>;
 
 /// For messages, in which a double would have two decimals.
 inline auto shortly(double number) { return llvm::format("%g", number); }
@@ -39,13 +35,6 @@ inline Tensor padRank(const Tensor &x, int64_t rank) {
 inline Tensor atLeast1d(const Tensor &x) { return padRank(x, 1); }
 inline Tensor flattened(const Tensor &x) { return x.reshape(x.numel()); }
 
-/// The axes of a view. Unlike axesOf it keeps those of size 1, whose strides
-/// can decide the layout of a later result.
-inline Exprs viewAxes(ArrayRef<Expr> sizes) {
-  return axesOf(llvm::map_to_vector(
-      sizes, [](const Expr &size) { return max(size, 2); }));
-}
-
 /// The dimensions that a reduction names; naming none means all.
 inline Ints reducedDims(const Tensor &x, const std::optional<Ints> &dims) {
   return dims && !dims->empty() ? wrapDims(*dims, x.rank())
@@ -53,7 +42,7 @@ inline Ints reducedDims(const Tensor &x, const std::optional<Ints> &dims) {
 }
 
 /// What sums and products of `x` are held in, unless the caller says.
-inline DType accumulatorType(const Tensor &x, OptionalDType given = {}) {
+inline DType accumulatorType(const Tensor &x, MaybeDType given = {}) {
   return given.value_or(x.is(Bits) ? DType::I64 : x.dtype());
 }
 

@@ -1,0 +1,129 @@
+//===- Comparisons.cpp - ATen's operators that compare and choose ---------===//
+
+#include "Table/Table.h"
+
+namespace thunderc::importer {
+using enum Promotion;
+
+static Tensor choose(Tensor condition, Tensor a, Tensor b) {
+  require(condition.is(Bools) || condition.dtype() == DType::U8,
+          "expected the condition to be a bool tensor, but its dtype is {0}",
+          condition.dtype());
+  DType dtype = commonType({a, b});
+  auto cast = [&](const Tensor &x) {
+    return x.is(Bits) ? checkedCast(x, dtype) : x.to(dtype);
+  };
+  Tensors operands = {condition.to(DType::Bool), cast(a), cast(b)};
+  return elementwiseLayout(apply(Function::Where, operands), operands);
+}
+
+static Tensor maskedFill(Tensor x, Tensor mask, Tensor value) {
+  require(mask.is(Bools), "only bool masks are supported, but got dtype {0}",
+          mask.dtype());
+  require(value.rank() == 0,
+          "the value must be a 0-d tensor, but has shape {0}", value.shape());
+  return where(mask, checkedCast(value, x.dtype()), x);
+}
+
+static Tensor clamp(Tensor x, std::optional<Tensor> low,
+                    std::optional<Tensor> high) {
+  require(low || high, "at least one of 'min' or 'max' must not be None");
+  if (low && high)
+    requireKind(x.dtype(), Reals);
+  if (low)
+    x = maximum(x, *low);
+  return high ? minimum(x, *high) : x;
+}
+
+static Object isClose(Tensor a, Tensor b, double rtol, double atol,
+                      bool equalNan) {
+  require(a.dtype() == b.dtype(), "the dtypes {0} and {1} must match",
+          a.dtype(), b.dtype());
+  require(rtol >= 0 && atol >= 0,
+          "rtol and atol must not be negative, but are {0} and {1}", rtol,
+          atol);
+  Tensor close = a == b, wide = b.to(floatType(b.dtype())),
+         error = abs(a - wide);
+  if (equalNan)
+    close = close | (isnan(a) & isnan(b));
+  if (rtol > 0 || atol > 0)
+    close = close | (isfinite(error) & (error <= atol + abs(rtol * wide)));
+  return elementwiseLayout(close, {a, b});
+}
+
+static Tensor heaviside(Tensor x, Tensor values) {
+  require(x.dtype() == values.dtype(), "the dtypes {0} and {1} must match",
+          x.dtype(), values.dtype());
+  return elementwiseLayout(where(x == 0, values, (x > 0).to(x.dtype())),
+                           {x, values});
+}
+
+static Tensor equal(Tensor a, Tensor b) {
+  if (a.shape() != b.shape())
+    return false;
+  return sum(a != b, dimRange(0, a.rank())).item() == false;
+}
+
+#define OPERANDS "(Tensor self, Tensor other)"
+
+void addComparisons(Table &table) {
+  auto add = [&](StringRef schema, Function function) {
+    table.pointwise(
+        schema, info(function).accepts,
+        [=](Tensor a, Tensor b) { return apply(function, {a, b}); }, Exact);
+  };
+#define BOTH(NAME) "aten." NAME ".{Tensor,Scalar}"
+  add(BOTH("eq") OPERANDS, Function::Eq);
+  add(BOTH("ne") "|" BOTH("not_equal") OPERANDS, Function::Ne);
+  add(BOTH("lt") "|" BOTH("less") OPERANDS, Function::Lt);
+  add(BOTH("le") "|" BOTH("less_equal") OPERANDS, Function::Le);
+  add(BOTH("gt") "|" BOTH("greater") OPERANDS, Function::Gt);
+  add(BOTH("ge") "|" BOTH("greater_equal") OPERANDS, Function::Ge);
+#undef BOTH
+  add("aten.maximum|aten.max.other" OPERANDS, Function::Maximum);
+  add("aten.minimum|aten.min.other" OPERANDS, Function::Minimum);
+  add("aten.clamp_min.{default,Tensor}(Tensor self, Tensor min)",
+      Function::Maximum);
+  add("aten.clamp_max.{default,Tensor}(Tensor self, Tensor max)",
+      Function::Minimum);
+
+  auto logical = [&](StringRef schema, Function function) {
+    table.pointwise(
+        schema, AnyKind,
+        [=](Tensor a, Tensor b) {
+          return apply(function, {a.to(DType::Bool), b.to(DType::Bool)});
+        },
+        Exact);
+  };
+  logical("aten.logical_and" OPERANDS, Function::And);
+  logical("aten.logical_or" OPERANDS, Function::Or);
+  logical("aten.logical_xor" OPERANDS, Function::Xor);
+
+  table.pointwise(
+      "aten.fmax|prims.fmax" OPERANDS, Ordered,
+      [](Tensor a, Tensor b) { return where(isnan(a) | (a < b), b, a); },
+      Exact);
+  table.pointwise(
+      "aten.fmin|prims.fmin" OPERANDS, Ordered,
+      [](Tensor a, Tensor b) { return where(isnan(a) | (b < a), b, a); },
+      Exact);
+  table.pointwise("aten.clamp.{default,Tensor}|aten.clip.{default,Tensor}("
+                  "Tensor self, Tensor? min=None, Tensor? max=None)",
+                  Ordered, clamp, Exact);
+  table.laidOut("aten.where.{self,ScalarSelf,ScalarOther,Scalar}(Tensor "
+                "condition, Tensor self, Tensor other)",
+                choose);
+  table.laidOut("aten.where(Tensor condition)", [] {
+    refuse("results whose size depends on data are not supported");
+  });
+  table.add("aten.masked_fill.{Scalar,Tensor}(Tensor self, Tensor mask, Tensor "
+            "value)",
+            maskedFill);
+  table.laidOut("aten.heaviside(Tensor self, Tensor values)", heaviside);
+  table.laidOut("aten.isclose(Tensor self, Tensor other, float rtol=1e-05, "
+                "float atol=1e-08, bool equal_nan=False)",
+                isClose);
+  table.laidOut("aten.equal" OPERANDS, equal);
+}
+
+} // namespace thunderc::importer

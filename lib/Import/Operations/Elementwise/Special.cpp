@@ -1,0 +1,343 @@
+//===- Special.cpp - Special functions ------------------------------------===//
+//
+// They are built from series, with a fixed number of terms and no branches, and
+// evaluated in f64 whatever the dtype.
+//
+//===----------------------------------------------------------------------===//
+
+#include "Table/Table.h"
+
+#include <cmath>
+#include <numbers>
+
+namespace thunderc::importer {
+using std::numbers::inv_sqrtpi;
+using std::numbers::pi;
+using std::numbers::sqrt2;
+
+/// The Bernoulli numbers B2, B4, ...
+constexpr double bernoulli[] = {1.0 / 6,   -1.0 / 30,    1.0 / 42,
+                                -1.0 / 30, 5.0 / 66,     -691.0 / 2730,
+                                7.0 / 6,   -3617.0 / 510};
+/// From this argument on, series in those numbers are accurate.
+constexpr int asymptoticFrom = 10;
+
+/// The sum of c[k] x^k for k < terms, with c[0] = 1 and c[k] = c[k-1] ratio(k).
+static Tensor series(const Tensor &x, int terms,
+                     function_ref<double(double)> ratio) {
+  Tensor total = 1;
+  for (int k = terms - 1; k > 0; --k)
+    total = total * (x * ratio(k)) + 1;
+  return total;
+}
+
+//===----------------------------------------------------------------------===//
+// The derivatives of log gamma
+//===----------------------------------------------------------------------===//
+
+static Tensor digamma(Tensor x) {
+  Tensor reflects = x < 0, y = where(reflects, 1 - x, x);
+  Tensor far = y + asymptoticFrom, step = reciprocal(far * far), tail = 0;
+  for (int k = std::size(bernoulli); k > 0; --k)
+    tail = (tail + bernoulli[k - 1] / (2 * k)) * step;
+  Tensor result = log(far) - 0.5 / far - tail;
+  for (int k = asymptoticFrom - 1; k > 0; --k)
+    result = result - reciprocal(y + k);
+  result = result - reciprocal(y);
+  Tensor fraction = x - trunc(x);
+  return where(
+      reflects,
+      where(fraction == 0, notANumber, result - pi / tan(pi * fraction)),
+      result);
+}
+
+/// Hurwitz's zeta function for q > 0, by Euler and Maclaurin's formula.
+static Tensor positiveZeta(const Tensor &s, const Tensor &q) {
+  Tensor head = sum(pow(q.unsqueeze(-1) + positions(Expr(asymptoticFrom), 0),
+                        -s.unsqueeze(-1)),
+                    -1);
+  Tensor far = q + asymptoticFrom, scale = pow(far, -s);
+  Tensor tail = far / (s - 1) + 0.5, term = s / (2 * far);
+  for (int k = 1; k <= std::ssize(bernoulli); ++k) {
+    tail = tail + term * bernoulli[k - 1];
+    term = term * (s + (2 * k - 1)) * (s + 2 * k) /
+           (far * far * ((2 * k + 1) * (2 * k + 2)));
+  }
+  return where(scale == 0, head, head + scale * tail);
+}
+
+static Tensor zeta(Tensor s, Tensor q) {
+  // For q < 0, the terms up to zero are a difference of two more series.
+  Tensor negative = q <= 0, fraction = q - floor(q);
+  Tensor before = positiveZeta(s, ceil(q) - q) - positiveZeta(s, 1 - q);
+  Tensor after = positiveZeta(s, where(negative, fraction, q));
+  // Where every term underflows, eager has 0 times q and times 23 factors near
+  // s, which is NaN if either is infinite.
+  after = where(after == 0, 0 * q * pow(s, 23), after);
+  Tensor isOdd = s * 0.5 != floor(s * 0.5);
+  Tensor across =
+      where(s == floor(s), after + where(isOdd, -before, before), notANumber);
+  Tensor result =
+      where(negative, where(q == floor(q), infinity, across), after);
+  return where(s == 1, infinity, where(s < 1, notANumber, result));
+}
+
+static Tensor polygamma(int64_t n, Tensor x) {
+  require(n >= 0, "the order must not be negative, but is {0}", n);
+  Tensor wide = x.to(DType::F64), order = Tensor(n).to(DType::F64) + 1;
+  if (n == 0)
+    return digamma(wide).to(x.dtype());
+  if (n > 1)
+    return ((n % 2 ? 1 : -1) * exp(lgamma(order)) * zeta(order, wide))
+        .to(x.dtype());
+  // Near the poles, eager's values depend on the precision of this sine.
+  Tensor reflects = x < 0.5, sine = sin(pi * x);
+  Tensor value =
+      positiveZeta(order, where(reflects, 1 - wide, wide)).to(x.dtype());
+  return where(reflects, pi * pi / (sine * sine) - value, value);
+}
+
+/// The regularised incomplete gamma function, lower or `upper`.
+static Tensor incompleteGamma(const Tensor &a, const Tensor &x, bool upper) {
+  // With t = x exp(v), integrate away from the integrand's peak, by the
+  // trapezoidal rule after a double-exponential change of variable.
+  constexpr double step = 1.0 / 8, first = -4;
+  Tensor nodes = positions(Expr(96), 0).to(DType::F64) * step + first;
+  Tensor distance = exp(nodes - exp(-nodes));
+  Tensor upwards = x >= maximum(a, 1);
+  Tensor width = reciprocal(where(x < 1, a, abs(a - x) + sqrt(x)));
+  Tensor v = where(upwards, width, -width).unsqueeze(-1) * distance;
+  Tensor integrand = exp(a.unsqueeze(-1) * v - x.unsqueeze(-1) * expm1(v));
+  Tensor tail = sum(integrand * distance * (1 + exp(-nodes)), -1) * step *
+                width * exp(a * log(x) - x - lgamma(a));
+  Tensor none = (x == 0) | (a == infinity), all = (a == 0) | (x == infinity);
+  Tensor invalid =
+      (a < 0) | (x < 0) | ((a == 0) & ~(x > 0)) | ((a == infinity) & all);
+  Tensor result = where(none | all, (upper ? none : all).to(DType::F64),
+                        where(upwards == upper, tail, 1 - tail));
+  return where(invalid, notANumber, result);
+}
+
+static Tensor multivariateLgamma(Tensor x, int64_t p) {
+  require(p >= 1, "p must be at least 1, but is {0}", p);
+  Tensor offsets = positions(Expr(p), 0).to(x.dtype()) * 0.5;
+  auto count = static_cast<double>(p);
+  return sum(lgamma(x.unsqueeze(-1) - offsets), -1) +
+         count * (count - 1) * std::log(pi) / 4;
+}
+
+//===----------------------------------------------------------------------===//
+// The error function's relatives
+//===----------------------------------------------------------------------===//
+
+/// The x with erf(x) = y, given also 1 - |y| without cancellation.
+static Tensor inverseErf(const Tensor &y, const Tensor &complement) {
+  // Newton's method, on erf near zero and on log erfc elsewhere, where it
+  // starts from Winitzki's approximation.
+  constexpr double slope = 2 * inv_sqrtpi, a = 0.147;
+  Tensor size = abs(y), isSmall = size < 0.5, target = log(complement);
+  Tensor logarithm = target + log1p(size), t = 2 / (pi * a) + logarithm * 0.5;
+  Tensor x =
+      where(isSmall, size / slope, sqrt(sqrt(t * t - logarithm / a) - t));
+  for (int iteration = 0; iteration < 4; ++iteration) {
+    Tensor reached = log(erfc(x));
+    Tensor step = where(isSmall, size - erf(x), reached - target) *
+                  exp(x * x + where(isSmall, 0, reached)) / slope;
+    x = where(isfinite(step), x + step, x);
+  }
+  return copysign(x, y);
+}
+
+static Tensor erfcinv(Tensor y) { return inverseErf(1 - y, minimum(y, 2 - y)); }
+
+static Tensor erfcx(Tensor narrow) {
+  // Eager rounds the square of a negative number, and exp magnifies that.
+  Tensor x = narrow.to(DType::F64),
+         square = where(x < 0, narrow * narrow, x * x);
+  Tensor far = series(reciprocal(x * x), 8, [](double k) { return 0.5 - k; });
+  return where(x > 25, far * inv_sqrtpi / x, exp(square) * erfc(x))
+      .to(narrow.dtype());
+}
+
+static Tensor logNdtr(Tensor x) {
+  Tensor t = x / sqrt2;
+  return where(x < -1, log(erfcx(-t) * 0.5) - t * t, log1p(erfc(t) * -0.5));
+}
+
+//===----------------------------------------------------------------------===//
+// Bessel functions of orders 0 and 1
+//===----------------------------------------------------------------------===//
+
+/// The power series of I (sign 1) or J (sign -1), for |x| <= 20.
+static Tensor besselSeries(const Tensor &x, int order, int sign) {
+  Tensor total =
+      series(x * x, 40, [&](double k) { return sign / (4 * k * (k + order)); });
+  return order == 0 ? total : total * x * 0.5;
+}
+
+/// The ratio of consecutive coefficients in Hankel's expansions.
+static double hankelRatio(int order, double k) {
+  return (4 * order * order - (2 * k - 1) * (2 * k - 1)) / (8 * k);
+}
+
+static Tensor besselI(const Tensor &x, int order, bool scaled) {
+  Tensor size = abs(x), near = besselSeries(size, order, 1);
+  Tensor far = series(reciprocal(size), 20,
+                      [&](double k) { return -hankelRatio(order, k); }) *
+               rsqrt(2 * pi * size);
+  Tensor result = scaled ? where(size <= 20, near * exp(-size), far)
+                         : where(size <= 20, near, far * exp(size));
+  return order == 0 ? result : copysign(result, x);
+}
+
+static Tensor besselJ(const Tensor &x, int order) {
+  Tensor size = abs(x), phase = size - (2 * order + 1) * pi / 4;
+  auto alternate = [&](int first) {
+    return series(reciprocal(x * x), 12, [&](double k) {
+      return -hankelRatio(order, 2 * k + first) *
+             hankelRatio(order, 2 * k + first - 1);
+    });
+  };
+  Tensor far = (alternate(0) * cos(phase) -
+                alternate(1) * hankelRatio(order, 1) / size * sin(phase)) *
+               rsqrt(size * (pi / 2));
+  return where(size <= 13, besselSeries(x, order, -1),
+               order == 0 ? far : far * sign(x));
+}
+
+//===----------------------------------------------------------------------===//
+// The table
+//===----------------------------------------------------------------------===//
+
+// Eager rounds each step of these two to the dtype.
+
+static Tensor logit(Tensor x, std::optional<double> eps) {
+  if (eps && *eps >= 0)
+    x = where(x < *eps, *eps, minimum(x, 1 - fullLike(x, *eps)));
+  return log(x / (1 - x));
+}
+
+static Tensor ndtr(Tensor x) { return (1 + erf(x * (1 / sqrt2))) * 0.5; }
+
+/// Eager lacks some of the functions for the 16-bit floats.
+enum Precisions : uint8_t { AnyFloat, NoHalves };
+
+static Object evaluate(ArrayRef<Tensor> operands, Precisions precisions,
+                       function_ref<Tensor(ArrayRef<Tensor>)> function) {
+  DType dtype = floatType(commonType(operands));
+  require(precisions == AnyFloat || !isHalf(dtype),
+          "not implemented for dtype {0}", dtype);
+  return pointwise(
+      operands, Floats, Promotion::ToFloat, [&](ArrayRef<Tensor> x) {
+        return function(
+                   llvm::map_to_vector(
+                       x, [](const Tensor &one) { return one.to(DType::F64); }))
+            .to(x.front().dtype());
+      });
+}
+
+static void addUnarySpecial(Table &table) {
+  auto add = [&](StringRef schema, Precisions precisions,
+                 Tensor (*function)(Tensor)) {
+    table.laidOut(schema, [=](Tensor x) {
+      return evaluate(x, precisions,
+                      [&](ArrayRef<Tensor> wide) { return function(wide[0]); });
+    });
+  };
+  Tensor (*i0)(Tensor) = [](Tensor x) {
+    return besselI(x, 0, /*scaled=*/false);
+  };
+  Tensor (*i1)(Tensor) = [](Tensor x) {
+    return besselI(x, 1, /*scaled=*/false);
+  };
+#define SELF "(Tensor self)"
+  add("aten.digamma|aten.special_digamma|aten.special_psi|prims.digamma" SELF,
+      AnyFloat, digamma);
+  add("aten.erfinv|aten.special_erfinv|prims.erf_inv|thunder.erfinv" SELF,
+      AnyFloat, [](Tensor y) { return inverseErf(y, 1 - abs(y)); });
+  add("thunder.erfcinv" SELF, AnyFloat, erfcinv);
+  add("aten.special_ndtri|prims.ndtri" SELF, NoHalves,
+      [](Tensor p) { return 0 - sqrt2 * erfcinv(2 * p); });
+  add("aten.special_log_ndtr" SELF, NoHalves, logNdtr);
+  add("aten.special_entr" SELF, AnyFloat, [](Tensor x) {
+    return where(x < 0, -infinity, where(x == 0, 0, -x * log(x)));
+  });
+  add("aten.i0|aten.special_i0|prims.bessel_i0" SELF, AnyFloat, i0);
+  add("aten.special_i1|prims.bessel_i1" SELF, AnyFloat, i1);
+  add("aten.special_modified_bessel_i0" SELF, NoHalves, i0);
+  add("aten.special_modified_bessel_i1" SELF, NoHalves, i1);
+  add("aten.special_i0e|prims.bessel_i0e" SELF, AnyFloat,
+      [](Tensor x) { return besselI(x, 0, /*scaled=*/true); });
+  add("aten.special_i1e|prims.bessel_i1e" SELF, AnyFloat,
+      [](Tensor x) { return besselI(x, 1, /*scaled=*/true); });
+  add("aten.special_bessel_j0|prims.bessel_j0" SELF, NoHalves,
+      [](Tensor x) { return besselJ(x, 0); });
+  add("aten.special_bessel_j1|prims.bessel_j1" SELF, NoHalves,
+      [](Tensor x) { return besselJ(x, 1); });
+  add("aten.special_spherical_bessel_j0|prims.spherical_bessel_j0" SELF,
+      NoHalves, [](Tensor x) {
+        return where(x == 0, 1, where(abs(x) == infinity, 0, sin(x) / x));
+      });
+  table.laidOut("aten.special_erfcx|prims.erfcx" SELF, [](Tensor x) {
+    return evaluate(x, NoHalves, [&](ArrayRef<Tensor>) {
+      return erfcx(x.to(floatType(x.dtype())));
+    });
+  });
+  table.pointwise(
+      "aten.special_ndtr" SELF, Ordered,
+      [](Tensor x) { return ndtr(x.to(floatType(x.dtype()))); },
+      Promotion::Exact);
+#undef SELF
+}
+
+void addSpecial(Table &table) {
+  addUnarySpecial(table);
+  table.laidOut("aten.special_zeta.{default,self_scalar,other_scalar}|prims."
+                "zeta(Tensor self, Tensor other)",
+                [](Tensor s, Tensor q) {
+                  return evaluate({s, q}, NoHalves, [](ArrayRef<Tensor> x) {
+                    return zeta(x[0], x[1]);
+                  });
+                });
+  auto addIncomplete = [&](StringRef schema, bool upper) {
+    table.pointwise(schema, Floats, [=](Tensor a, Tensor x) {
+      return incompleteGamma(a.to(DType::F64), x.to(DType::F64), upper)
+          .to(a.dtype());
+    });
+  };
+  addIncomplete("aten.igamma|aten.special_gammainc|prims.igamma(Tensor self, "
+                "Tensor other)",
+                /*upper=*/false);
+  addIncomplete("aten.igammac|aten.special_gammaincc|prims.igammac(Tensor "
+                "self, Tensor other)",
+                /*upper=*/true);
+  table.pointwise("aten.polygamma|aten.special_polygamma(int n, Tensor self)",
+                  Floats, polygamma, Promotion::ToFloat);
+  table.view("aten.polygamma_(Tensor self, int n)", [](Tensor x, int64_t n) {
+    requireKind(x.dtype(), Floats);
+    return write(x, polygamma(n, x.widen()));
+  });
+  table.pointwise("aten.mvlgamma|aten.special_multigammaln(Tensor self, int p)",
+                  Floats, multivariateLgamma, Promotion::ToFloat);
+  table.pointwise(
+      "aten.logit|aten.special_logit(Tensor self, float? eps=None)", Ordered,
+      [](Tensor x, std::optional<double> eps) {
+        return logit(x.to(floatType(x.dtype())), eps);
+      },
+      Promotion::Exact);
+  table.pointwise(
+      "aten.logit_backward(Tensor grad_output, Tensor self, float? eps=None)",
+      Floats, [](Tensor grad, Tensor x, std::optional<double> eps) {
+        bool clamps = eps && *eps >= 0;
+        Tensor low = fullLike(x, clamps ? *eps : 0.0);
+        return where((x < low) | (x > 1 - low), clamps ? 0 : notANumber,
+                     grad / (x * (1 - x)));
+      });
+  table.pointwise(
+      "aten.sinc|aten.special_sinc(Tensor self)", Inexact,
+      [](Tensor x) { return where(x == 0, 1, sin(pi * x) / (pi * x)); },
+      Promotion::ToFloat);
+  table.alias("aten.special_expit", "aten.sigmoid");
+}
+
+} // namespace thunderc::importer

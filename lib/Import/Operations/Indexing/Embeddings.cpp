@@ -1,0 +1,159 @@
+//===- Embeddings.cpp - Rows of a table, picked by number -----------------===//
+
+#include "Operations/Along.h"
+
+namespace thunderc::importer {
+
+static Tensor embedding(Tensor weight, Tensor indices) {
+  require(weight.rank() == 2, "weight must be 2-d, but has shape {0}",
+          weight.shape());
+  requireIndexType(indices);
+  Exprs shape(indices.shape());
+  shape.push_back(weight.size(1));
+  Tensor rows = checkedIndex(indices, weight.size(0), /*wrapNegative=*/false);
+  return builder().gather(
+      weight, shape,
+      valuesOf({rows.unsqueeze(-1).expand(shape), positions(shape, -1)}));
+}
+
+/// Row k of the result sums the `updates` whose place is k.
+static Tensor sumInto(const Expr &rows, const Tensor &places,
+                      const Tensor &updates) {
+  return call("aten.index_add",
+              {full(replaced(updates.shape(), 0, rows), 0, updates.dtype()), 0,
+               places, updates})
+      .as<Tensor>();
+}
+
+static Tensor embeddingBackward(Tensor grad, Tensor indices, Expr rows,
+                                int64_t padding, bool scaleByFrequency) {
+  Tensor places = flattened(indices);
+  Tensor updates = grad.widen().reshape({places.numel(), grad.size(-1)});
+  Tensor sums = sumInto(rows, places,
+                        where((places != padding).unsqueeze(1), updates, 0));
+  if (scaleByFrequency)
+    sums = sums / maximum(sumInto(rows, places,
+                                  full({places.numel(), 1}, 1, DType::I64)),
+                          1);
+  return sums.to(grad.dtype());
+}
+
+/// ATen's codes for how the rows in a bag are combined.
+enum BagMode : uint8_t { SumOfBag, MeanOfBag, MaxOfBag };
+
+/// The bag that each of `count` indices falls in.
+static Tensor bagNumbers(const Tensor &offsets, const Expr &count) {
+  if (offsets.numel() != 0)
+    builder().check(
+        (offsets.select(0, 0) == 0) &
+            (offsets.select(0, offsets.numel() - 1) <= count),
+        FailureKind::Index,
+        "offsets are out of range: they must start at 0, and not exceed " +
+            count.str());
+  return searchSorted(offsets, positions(count, 0), /*right=*/true) - 1;
+}
+
+/// The bags; each index's bag; the bags' sizes; and the rows of the maxima.
+static Tensors embeddingBag(Tensor weight, Tensor indices, Tensor offsets,
+                            int64_t mode, std::optional<Tensor> scales,
+                            bool lastIsEnd, int64_t padding) {
+  require(indices.rank() == 1 && offsets.rank() == 1,
+          "indices and offsets must be 1-d, but have shapes {0} and {1}",
+          indices.shape(), offsets.shape());
+  require(mode >= SumOfBag && mode <= MaxOfBag, "invalid mode {0}", mode);
+  require(!scales || (mode == SumOfBag && scales->shape() == indices.shape() &&
+                      scales->dtype() == weight.dtype()),
+          "per_sample_weights need the mode sum, the shape of the indices and "
+          "the dtype of the weight");
+  requireKind(weight.dtype(), Floats);
+  requireIndexType(offsets);
+  Expr bags = offsets.size(0) - int64_t{lastIsEnd};
+  Tensor rows = embedding(weight, indices).widen();
+  if (scales)
+    rows = rows * scales->unsqueeze(1);
+
+  // What is left out goes to a spare bag at the end.
+  Tensor bag = bagNumbers(offsets, indices.size(0));
+  Tensor place = where((indices == padding) | (bag < 0), bags, bag);
+  auto combine = [&](const Tensor &values, const char *how) {
+    return call("aten.index_reduce",
+                {full(replaced(values.shape(), 0, bags + 1), 0, values.dtype()),
+                 0, place, values, how},
+                {{"include_self", false}})
+        .as<Tensor>();
+  };
+  Tensor output = combine(rows, std::array{"sum", "mean", "amax"}[mode]);
+  Tensor sizes = combine(fullLike(place, 1), "sum"), sources = sizes;
+  if (mode == MaxOfBag)
+    sources = combine(where(rows == selectAlong(output, 0, place),
+                            indices.unsqueeze(1), INT32_MAX),
+                      "amin");
+
+  // Eager's fast path reports no bag numbers.
+  if (mode == SumOfBag && padding < 0 &&
+      (weight.dtype() == DType::F32 || weight.dtype() == DType::F16))
+    bag = bag.slice(0, 0, 0);
+  DType dtype = promoteTypes(indices.dtype(), offsets.dtype());
+  return {output.slice(0, 0, bags).to(weight.dtype()), bag.to(dtype),
+          sizes.slice(0, 0, bags).to(dtype),
+          sources.slice(0, 0, bags).to(dtype)};
+}
+
+static Tensor oneHot(Tensor x, int64_t classes) {
+  require(x.dtype() == DType::I64,
+          "expected an index tensor of dtype torch.int64, but got {0}",
+          x.dtype());
+  require(classes > 0, "without a positive num_classes, the result's size "
+                       "depends on data");
+  return (checkedIndex(x, classes, /*wrapNegative=*/false).unsqueeze(-1) ==
+          positions(Expr(classes), 0))
+      .to(DType::I64);
+}
+
+static void addBags(Table &table) {
+  // Only the public operator counts a negative padding_idx from the end.
+  auto add = [&](StringRef schema, bool isPublic, bool sizePerOffset) {
+    table.add(schema, [=](Tensor weight, Tensor indices, Tensor offsets, bool,
+                          int64_t mode, bool, std::optional<Tensor> scales,
+                          bool lastIsEnd, MaybeInt padding) {
+      if (isPublic && padding) {
+        auto rows = Object(weight.size(0)).as<int64_t>();
+        require(*padding >= -rows && *padding < rows,
+                "padding_idx {0} is out of range for {1} embeddings", *padding,
+                rows);
+        *padding += *padding < 0 ? rows : 0;
+      }
+      Tensors results = embeddingBag(weight, indices, offsets, mode, scales,
+                                     lastIsEnd, padding.value_or(-1));
+      if (sizePerOffset && lastIsEnd)
+        results[2] = cat({results[2], full(Expr(1), 0, results[2].dtype())}, 0);
+      return results;
+    });
+  };
+#define OPERANDS                                                               \
+  "(Tensor weight, Tensor indices, Tensor offsets, bool "                      \
+  "scale_grad_by_freq=False, int mode=0, bool sparse=False, Tensor? "          \
+  "per_sample_weights=None, bool include_last_offset=False, int? "             \
+  "padding_idx=None)"
+  add("aten.embedding_bag.{default,padding_idx}" OPERANDS, /*isPublic=*/true,
+      /*sizePerOffset=*/false);
+  add("aten._embedding_bag" OPERANDS, /*isPublic=*/false,
+      /*sizePerOffset=*/false);
+  add("aten._embedding_bag_forward_only" OPERANDS, /*isPublic=*/false,
+      /*sizePerOffset=*/true);
+#undef OPERANDS
+}
+
+void addEmbeddings(Table &table) {
+  addBags(table);
+  table.add("aten.embedding(Tensor weight, Tensor indices, SymInt "
+            "padding_idx=-1, bool scale_grad_by_freq=False, bool sparse=False)",
+            embedding);
+  table.add("aten.embedding_dense_backward(Tensor grad_output, Tensor indices, "
+            "SymInt num_weights, SymInt padding_idx, bool scale_grad_by_freq)",
+            embeddingBackward);
+  table.alias("aten.embedding_backward", "thunder.embedding_backward");
+  table.add("aten.one_hot(Tensor self, int num_classes=-1)", oneHot);
+}
+
+} // namespace thunderc::importer

@@ -1,0 +1,247 @@
+//===- Products.cpp - Products of matrices and vectors --------------------===//
+
+#include "Operations/Layers/Contraction.h"
+
+namespace thunderc::importer {
+
+static Tensor matmul(const Tensor &a, const Tensor &b) {
+  return wideMatmul(a, b).to(a.dtype());
+}
+
+/// The widened product of operands with given ranks, and no broadcasting.
+template <int64_t rankOfA, int64_t rankOfB>
+static Tensor strictProduct(const Tensor &a, const Tensor &b) {
+  requireRank("the first operand", a, rankOfA, rankOfA);
+  requireRank("the second operand", b, rankOfB, rankOfB);
+  require(rankOfA < 3 || demandEqual(a.size(0), b.size(0)),
+          "the batches of shapes {0} and {1} differ in size", a.shape(),
+          b.shape());
+  return wideMatmul(a, b);
+}
+
+static Tensor outer(const Tensor &a, const Tensor &b) {
+  requireRank("the first vector", a, 1, 1);
+  requireRank("the second vector", b, 1, 1);
+  return call("aten.mul", {a.unsqueeze(1), b}).as<Tensor>();
+}
+
+/// `beta * x + alpha * product`. With a beta of 0, NaN in x does not count.
+static Tensor accumulate(const Tensor &x, const Tensor &beta,
+                         const Tensor &product, const Tensor &alpha) {
+  auto scale = [](const Tensor &y, const Tensor &factor) {
+    return factor.equals(1) ? y : y * checkedCast(factor, y.dtype());
+  };
+  Tensor addend = x.to(product.dtype()).expand(product.shape());
+  return beta.equals(0) ? scale(product, alpha)
+                        : scale(product, alpha) + scale(addend, beta);
+}
+
+static Tensor linear(Tensor x, Tensor weight, MaybeTensor bias) {
+  requireRank("weight", weight, 1, 2);
+  requireSameDType(x, {bias});
+  Tensor product = wideMatmul(x, weight.transpose(0, -1));
+  return (bias ? accumulate(*bias, 1, product, 1) : product).to(x.dtype());
+}
+
+static Tensor bilinear(Tensor a, Tensor b, Tensor weight, MaybeTensor bias) {
+  requireRank("weight", weight, 3, 3);
+  require(a.rank() > 0 && demandEqual(a.size(-1), weight.size(1)),
+          "an input of shape {0} does not suit a weight of shape {1}",
+          a.shape(), weight.shape());
+  Exprs shape(a.shape());
+  shape.back() = weight.size(2);
+  requireShape("input2", b, shape);
+  requireShape("bias", bias, weight.size(0));
+  requireSameDType(a, {b, bias});
+  Expr rows = product(a.shape().drop_back());
+  Tensor half =
+      contract({a.reshape({rows, a.size(-1)}), "ni"}, {weight, "oij"}, "noj");
+  Tensor result = contract({half, "noj"},
+                           {b.widen().reshape({rows, b.size(-1)}), "nj"}, "no");
+  shape.back() = weight.size(0);
+  return (bias ? result + *bias : result).reshape(shape).to(a.dtype());
+}
+
+static Tensor trilinear(Tensor a, Tensor b, Tensor c, Ints newInA, Ints newInB,
+                        Ints newInC, Ints summed) {
+  auto grow = [](const Tensor &x, const Ints &dims) {
+    return keepDims(x.widen(), dims, x.rank() + std::ssize(dims));
+  };
+  requireSameDType(a, {b, c});
+  return sum(grow(a, newInA) * grow(b, newInB) * grow(c, newInC), summed)
+      .to(a.dtype());
+}
+
+static Tensor chain(Tensors factors) {
+  require(!factors.empty(), "expected at least one matrix");
+  for (const Tensor &factor : factors)
+    requireRank(
+        "each factor", factor,
+        &factor == factors.begin() || &factor == &factors.back() ? 1 : 2, 2);
+  // Greedily, the longest shared dimension goes first.
+  while (factors.size() > 1) {
+    Tensor *right =
+        std::max_element(factors.begin() + 1, factors.end(),
+                         [](const Tensor &a, const Tensor &b) {
+                           return a.size(0).hint() < b.size(0).hint();
+                         });
+    right[-1] = matmul(right[-1], *right);
+    factors.erase(right);
+  }
+  return factors.front();
+}
+
+/// Rows, or else columns, belong to the group whose range holds them.
+static Tensor groupedProduct(Tensor a, Tensor b, Tensor ends) {
+  require(ends.rank() == 1 && ends.is(Integers) && a.rank() + b.rank() <= 5 &&
+              a.rank() >= 2 && b.rank() >= 2,
+          "expected two matrices, or a matrix and a batch, and a vector of "
+          "integer offsets, but got shapes {0}, {1} and {2}",
+          a.shape(), b.shape(), ends.shape());
+  if (a.rank() == 3)
+    return groupedProduct(b.transpose(0, 1), a.transpose(1, 2), ends)
+        .transpose(0, 1);
+  Expr groups = ends.size(0), length = a.size(b.rank() == 3 ? 0 : 1);
+  Tensor group = sum((positions({length, 1}, 0) >= ends).to(DType::I64), 1);
+  Tensor member = positions({groups, 1}, 0) == group;
+  if (b.rank() == 2)
+    return matmul(where(member.unsqueeze(1), a, 0),
+                  where(member.unsqueeze(2), b, 0));
+  require(b.size(0) == groups, "there are {0} matrices, but {1} offsets",
+          b.size(0), groups);
+  auto products = matmul(a, b);
+  return sum(where(member.unsqueeze(2), products, 0), 0);
+}
+
+static Tensor groupedMatmul(Tensor a, Tensor b, MaybeTensor ends, Object bias,
+                            std::optional<DType> dtype) {
+  require(bias.isNone() && dtype.value_or(a.dtype()) == a.dtype(),
+          "eager supports neither a bias nor another out_dtype");
+  Tensor result =
+      ends ? groupedProduct(a, b, *ends) : strictProduct<3, 3>(a, b);
+  // Eager aligns each row to 16 bytes.
+  int64_t alignment = 16 / info(a.dtype()).bytes;
+  Exprs strides{ceilDiv(result.size(-1), alignment) * alignment, 1};
+  if (result.rank() == 3)
+    strides.insert(strides.begin(), result.size(1) * strides[0]);
+  return builder().layout(result.to(a.dtype()), LayoutRule::Strides, {},
+                          strides);
+}
+
+static Tensor kronecker(Tensor a, Tensor b) {
+  Exprs ofA, ofB, shape;
+  for (int64_t dim = -std::max(a.rank(), b.rank()); dim < 0; ++dim) {
+    Expr outer = -dim <= a.rank() ? a.size(dim) : 1;
+    Expr inner = -dim <= b.rank() ? b.size(dim) : 1;
+    ofA.append({outer, 1});
+    ofB.append({1, inner});
+    shape.push_back(outer * inner);
+  }
+  return call("aten.mul", {a.reshape(ofA), b.reshape(ofB)})
+      .as<Tensor>()
+      .reshape(shape);
+}
+
+static Tensor cross(Tensor a, Tensor b, int64_t dim) {
+  requireSameDType(a, {b});
+  require(a.rank() == b.rank() && a.size(dim) == 3 && b.size(dim) == 3,
+          "expected operands of one rank with length 3 in dimension {0}, but "
+          "got shapes {1} and {2}",
+          dim, a.shape(), b.shape());
+  auto rotate = [&](const Tensor &x, int64_t by) {
+    return cat({x.slice(dim, by, 3), x.slice(dim, 0, by)}, dim).widen();
+  };
+  return (rotate(a, 1) * rotate(b, 2) - rotate(a, 2) * rotate(b, 1))
+      .to(a.dtype());
+}
+
+static void addPlainAndAccumulating(Table &table) {
+  using Product = Tensor (*)(const Tensor &, const Tensor &);
+  auto plain = [&](StringRef schema, Product product) {
+    table.add(schema,
+              [=](Tensor a, Tensor b) { return product(a, b).to(a.dtype()); });
+  };
+  plain("aten.matmul|aten.linalg_matmul(Tensor self, Tensor other)",
+        wideMatmul);
+  plain("aten.mm(Tensor self, Tensor mat2)", strictProduct<2, 2>);
+  plain("aten.bmm(Tensor self, Tensor mat2)", strictProduct<3, 3>);
+  plain("aten.mv(Tensor self, Tensor vec)", strictProduct<2, 1>);
+  plain("aten.dot(Tensor self, Tensor tensor)", strictProduct<1, 1>);
+  plain("aten.vdot(Tensor self, Tensor other)",
+        [](const Tensor &a, const Tensor &b) {
+          return strictProduct<1, 1>(conj(a), b);
+        });
+
+  auto accumulating = [&](StringRef schema, Product product) {
+    table.add(schema,
+              [=](Tensor x, Tensor a, Tensor b, Tensor beta, Tensor alpha) {
+                requireSameDType(x, {a});
+                return accumulate(x, beta, product(a, b), alpha).to(x.dtype());
+              });
+  };
+#define FACTORS ", *, Scalar beta=1, Scalar alpha=1)"
+  accumulating("aten.addmm(Tensor self, Tensor mat1, Tensor mat2" FACTORS,
+               strictProduct<2, 2>);
+  accumulating("aten.addmv(Tensor self, Tensor mat, Tensor vec" FACTORS,
+               strictProduct<2, 1>);
+  accumulating("aten.baddbmm(Tensor self, Tensor batch1, Tensor batch2" FACTORS,
+               strictProduct<3, 3>);
+  accumulating("aten.addbmm(Tensor self, Tensor batch1, Tensor batch2" FACTORS,
+               [](const Tensor &a, const Tensor &b) {
+                 return sum(strictProduct<3, 3>(a, b), 0);
+               });
+  table.laidOut(
+      "aten.addr(Tensor self, Tensor vec1, Tensor vec2" FACTORS,
+      [](Tensor x, Tensor a, Tensor b, Tensor beta, Tensor alpha) {
+        DType dtype = commonType({x, a, b});
+        Tensor product = outer(a.to(dtype).widen(), b.to(dtype).widen());
+        return elementwiseLayout(accumulate(x, beta, product, alpha).to(dtype),
+                                 {x, a.unsqueeze(1), b});
+      });
+#undef FACTORS
+}
+
+void addProducts(Table &table) {
+  addPlainAndAccumulating(table);
+  table.add("aten.linear(Tensor input, Tensor weight, Tensor? bias=None)",
+            linear);
+  table.add("aten.bilinear(Tensor input1, Tensor input2, Tensor weight, "
+            "Tensor? bias=None)",
+            bilinear);
+  table.add("aten._trilinear(Tensor i1, Tensor i2, Tensor i3, int[] expand1, "
+            "int[] expand2, int[] expand3, int[] sumdim, int unroll_dim=1)",
+            trilinear);
+  table.add("aten._int_mm(Tensor self, Tensor mat2)", [](Tensor a, Tensor b) {
+    require(
+        a.is(Integers) && info(a.dtype()).bytes == 1 && b.dtype() == DType::I8,
+        "expected 8-bit integers, but got {0} and {1}", a.dtype(), b.dtype());
+    return strictProduct<2, 2>(a.to(DType::I32), b.to(DType::I32));
+  });
+  table.laidOut("aten._grouped_mm(Tensor self, Tensor mat2, Tensor? offs=None, "
+                "Tensor? bias=None, ScalarType? out_dtype=None)",
+                groupedMatmul);
+  // Hugging Face's mixtures of experts export this unless they are bfloat16.
+  table.add("transformers.grouped_mm_fallback(Tensor input, Tensor weight, "
+            "Tensor offs)",
+            groupedProduct);
+  table.add("aten.linalg_multi_dot|aten.chain_matmul(Tensor[] tensors)", chain);
+  table.laidOut("aten.outer|aten.ger(Tensor self, Tensor vec2)", outer);
+  table.laidOut("aten.kron(Tensor self, Tensor other)", kronecker);
+  table.add("aten.linalg_vecdot(Tensor x, Tensor y, *, int dim=-1)",
+            [](Tensor a, Tensor b, int64_t dim) {
+              requireKind(a.dtype(), Inexact);
+              requireSameDType(a, {b});
+              return sum(conj(a).widen() * b.widen(), dim).to(a.dtype());
+            });
+  table.add("aten.linalg_cross(Tensor self, Tensor other, *, int dim=-1)",
+            cross);
+  table.add("aten.cross(Tensor self, Tensor other, int? dim=None)",
+            [](Tensor a, Tensor b, std::optional<int64_t> dim) {
+              const Expr *first = llvm::find(a.shape(), 3);
+              require(dim || first != a.shape().end(),
+                      "shape {0} has no dimension of size 3", a.shape());
+              return cross(a, b, dim.value_or(first - a.shape().begin()));
+            });
+}
+
+} // namespace thunderc::importer

@@ -1,0 +1,204 @@
+//===- Copies.cpp - Copies, casts and reinterpretations -------------------===//
+
+#include "Table/Table.h"
+
+namespace thunderc::importer {
+
+static Tensor convertedCopy(const Tensor &x, std::optional<DType> dtype,
+                            MaybeFormat format) {
+  return layoutLike(x.to(dtype.value_or(x.dtype())), x,
+                    format.value_or(MemoryFormat::Preserve));
+}
+
+/// `x.to(...)`, which gives `x` itself if nothing would change.
+static Tensor to(const Tensor &x, std::optional<DType> dtype, bool copy = false,
+                 MaybeFormat format = {}) {
+  if (copy || dtype.value_or(x.dtype()) != x.dtype())
+    return convertedCopy(x, dtype, format);
+  if (!format || format == MemoryFormat::Preserve)
+    return x;
+  return layoutLike(x, x, *format, /*orSame=*/true);
+}
+
+/// Python's `to` tells its positional arguments apart by their types.
+static Tensor pythonTo(Tensor x, SmallVector<Object, 2> targets, Object,
+                       std::optional<DType> dtype, Object, bool copy,
+                       MaybeFormat format) {
+  int flags = 0;
+  for (const Object &target : targets) {
+    const auto *tensor = target.getIf<Tensor>();
+    if (target.getIf<DType>())
+      dtype = target.as<DType>();
+    else if (tensor && !tensor->isNumber())
+      dtype = tensor->dtype();
+    else if (tensor && tensor->is(Bools) && ++flags == 2)
+      copy = target.as<bool>();
+  }
+  return to(x, dtype, copy, format);
+}
+
+static Tensor viewAsReal(Tensor x) {
+  requireKind(x.dtype(), Complexes);
+  Tensor first = real(x).unsqueeze(-1),
+         parts = cat({first, imag(x).unsqueeze(-1)}, -1);
+  return imitatedView(layoutLike(parts, first.expand(parts.shape())), x);
+}
+
+static Tensor viewAsComplex(Tensor x) {
+  require(x.rank() > 0 && x.size(-1) == 2,
+          "expected a last dimension of size 2, but got shape {0}", x.shape());
+  requireKind(x.dtype(), Floats);
+  return imitatedView(makeComplex(x.select(-1, 0), x.select(-1, 1)), x);
+}
+
+static DType integerOfSize(unsigned bytes) {
+  return bytes == 1   ? DType::U8
+         : bytes == 2 ? DType::I16
+         : bytes == 4 ? DType::I32
+                      : DType::I64;
+}
+
+/// The same bytes, little-endian, as another dtype.
+static Tensor viewAsDType(Tensor x, DType dtype) {
+  unsigned from = info(x.dtype()).bytes, to = info(dtype).bytes;
+  if (x.dtype() == dtype)
+    return x;
+  require(from == to || x.rank() > 0, "cannot view a 0-d tensor of {0} as {1}",
+          x.dtype(), dtype);
+  Exprs shape(x.shape());
+  if (from != to) {
+    require(demandDivides(to, shape.back() * from),
+            "the last dimension, of size {0}, must be divisible by {1} to view "
+            "{2} as {3}",
+            shape.back(), to / from, x.dtype(), dtype);
+    shape.back() = floorDiv(shape.back() * from, to);
+  }
+  if (x.is(Complexes))
+    return viewAsDType(viewAsReal(x).reshape(x.numel() * 2), dtype)
+        .reshape(shape);
+  if (is(dtype, Complexes))
+    return viewAsComplex(
+               viewAsDType(x.reshape({product(shape), std::max(to / from, 1U)}),
+                           realType(dtype)))
+        .reshape(shape);
+  if (from == to)
+    return builder().bitcast(x, dtype);
+
+  Tensor bits = builder().bitcast(x, integerOfSize(from));
+  Expr pieces = std::max(from, to) / std::min(from, to);
+  Tensor shifts = positions(pieces, 0) * (8 * std::min(from, to));
+  if (from > to) {
+    bits = bits.unsqueeze(-1) >> shifts;
+  } else {
+    Exprs split = shape;
+    split.push_back(pieces);
+    Tensor digits =
+        bits.reshape(split).to(DType::I64) & ((int64_t{1} << 8 * from) - 1);
+    bits = sum(digits << shifts, -1);
+  }
+  bits = contiguousCopy(bits.to(integerOfSize(to)).reshape(shape));
+  return imitatedView(builder().bitcast(bits, dtype), x);
+}
+
+static void addCasts(Table &table) {
+  table.laidOut(
+      "aten._to_copy(Tensor self, *, ScalarType? dtype=None, MemoryFormat? "
+      "memory_format=None, Layout? layout=None, Device? device=None, bool? "
+      "pin_memory=None, bool non_blocking=False)",
+      convertedCopy);
+#define OPTIONS                                                                \
+  "bool non_blocking=False, bool copy=False, MemoryFormat? "                   \
+  "memory_format=None)"
+  table.view("aten.to.dtype(Tensor self, ScalarType dtype, " OPTIONS,
+             [](Tensor x, DType dtype, bool, bool copy, MaybeFormat format) {
+               return to(x, dtype, copy, format);
+             });
+  table.view("aten.to.other(Tensor self, Tensor other, " OPTIONS,
+             [](Tensor x, Tensor other, bool, bool copy, MaybeFormat format) {
+               return to(x, other.dtype(), copy, format);
+             });
+  table.view(
+      "aten.to.device(Tensor self, Device device, ScalarType dtype, " OPTIONS,
+      [](Tensor x, Object, DType dtype, bool, bool copy, MaybeFormat format) {
+        return to(x, dtype, copy, format);
+      });
+  table.view(
+      "aten.to.dtype_layout(Tensor self, *, ScalarType? dtype=None, Layout? "
+      "layout=None, Device? device=None, bool? pin_memory=None, " OPTIONS,
+      [](Tensor x, std::optional<DType> dtype, Object, Object, Object, bool,
+         bool copy, MaybeFormat format) { return to(x, dtype, copy, format); });
+  table.view("torch.to|torch.type(Tensor self, *Any targets, *, Device? "
+             "device=None, ScalarType? dtype=None, " OPTIONS,
+             pythonTo);
+#undef OPTIONS
+  table.view("aten.type_as(Tensor self, Tensor other)",
+             [](Tensor x, Tensor other) { return to(x, other.dtype()); });
+  table.laidOut(
+      "prims.convert_element_type(Tensor a, ScalarType dtype)",
+      [](Tensor x, DType dtype) { return convertedCopy(x, dtype, {}); });
+  table.laidOut(
+      "prims.device_put(Tensor a, Device device, bool non_blocking=False)",
+      [](Tensor x) { return x; });
+
+#define METHOD(NAME)                                                           \
+  "torch." NAME "(Tensor self, *, MemoryFormat? memory_format=None)"
+  constexpr std::pair<llvm::StringLiteral, DType> methods[] = {
+      {METHOD("bool"), DType::Bool},  {METHOD("byte"), DType::U8},
+      {METHOD("char"), DType::I8},    {METHOD("short"), DType::I16},
+      {METHOD("int"), DType::I32},    {METHOD("long"), DType::I64},
+      {METHOD("half"), DType::F16},   {METHOD("bfloat16"), DType::BF16},
+      {METHOD("float"), DType::F32},  {METHOD("double"), DType::F64},
+      {METHOD("cfloat"), DType::C64}, {METHOD("cdouble"), DType::C128},
+  };
+#undef METHOD
+  for (auto [schema, dtype] : methods)
+    table.view(schema, [dtype](Tensor x, MaybeFormat format) {
+      return to(x, dtype, /*copy=*/false, format);
+    });
+}
+
+static void addReinterpretations(Table &table) {
+  table.view(
+      "aten.view.dtype|prims.view_of_dtype(Tensor self, ScalarType dtype)",
+      viewAsDType);
+  table.view("aten.view_as_real(Tensor self)", viewAsReal);
+  table.view("aten.view_as_complex(Tensor self)", viewAsComplex);
+  table.view("aten.real(Tensor self)",
+             [](Tensor x) { return x.is(Complexes) ? real(x) : x; });
+  table.view("aten.imag(Tensor self)", [](Tensor x) { return imag(x); });
+  table.view("aten.conj|aten._conj|prims.conj(Tensor self)", [](Tensor x) {
+    return x.is(Complexes) ? imitatedView(conj(x), x) : x;
+  });
+  table.view("aten._neg_view(Tensor self)",
+             [](Tensor x) { return imitatedView(-x, x); });
+  table.view("aten.resolve_conj|aten.resolve_neg|torch.cpu(Tensor self)",
+             [](Tensor x) { return x; });
+}
+
+void addCopies(Table &table) {
+  addCasts(table);
+  addReinterpretations(table);
+  table.laidOut("aten.clone|prims.clone(Tensor self, *, MemoryFormat? "
+                "memory_format=None)",
+                [](Tensor x, MaybeFormat format) {
+                  return convertedCopy(x, {}, format);
+                });
+  table.view("aten.contiguous(Tensor self, *, MemoryFormat "
+             "memory_format=contiguous_format)",
+             [](Tensor x, MemoryFormat format) {
+               return layoutLike(x, x, format, /*orSame=*/true);
+             });
+  table.laidOut("aten.copy(Tensor self, Tensor src, bool non_blocking=False)",
+                [](Tensor x, Tensor source) {
+                  return layoutLike(source.to(x.dtype()).expand(x.shape()), x);
+                });
+  table.view("aten.copy_|prims.copy_to(Tensor self, Tensor src, bool "
+             "non_blocking=False)",
+             [](Tensor x, Tensor source) { return write(x, source, source); });
+  table.laidOut("prims.copy_strided(Tensor a, SymInt[] stride)",
+                [](Tensor x, Exprs strides) {
+                  return builder().layout(x, LayoutRule::Strides, {}, strides);
+                });
+}
+
+} // namespace thunderc::importer

@@ -1,0 +1,410 @@
+//===- Control.cpp - Operations that run nested graphs --------------------===//
+
+#include "Interpreter/Interpreter.h"
+#include "Table/Table.h"
+#include "Values/Boundary.h"
+#include "Values/Sizes/Scope.h"
+
+#include "thunderc/Prims/Control.h"
+#include "thunderc/Prims/Ops.h"
+#include "thunderc/Symbolic/Symbols.h"
+
+namespace thunderc::importer {
+namespace {
+
+using Objects = SmallVector<Object, 2>;
+
+Object callGraph(const Object &graph, ArrayRef<Object> operands) {
+  const auto *callee = graph.getIf<const syntax::Graph *>();
+  if (!callee)
+    refuse("expected a graph, but got {0}", graph.describe());
+  mlir::Location call = builder().getLoc();
+  Object result = inlineGraph(**callee, operands);
+  builder().setLoc(call);
+  return result;
+}
+
+Objects joined(ArrayRef<Tensor> leading, ArrayRef<Object> rest) {
+  Objects all(leading.begin(), leading.end());
+  llvm::append_range(all, rest);
+  return all;
+}
+
+/// Whether one can take the other's place, if their sizes allow.
+bool isLike(const Tensor &a, const Tensor &b) {
+  return a.isNumber() == b.isNumber() && a.dtype() == b.dtype() &&
+         a.rank() == b.rank();
+}
+
+/// Refuses a size that has a meaning only in the regions of `op`.
+void requireOuterSize(const Expr &size, Operation *op) {
+  bool isInner = false;
+  op->walk([&](prims::BindOp bind) {
+    isInner |=
+        llvm::is_contained(symbolsOf(size), *bind.getSymbol().front().asAtom());
+  });
+  require(!isInner,
+          "a result has the size {0}, which comes from data inside the graph; "
+          "compute it outside, and pass it as an operand",
+          size);
+}
+
+/// A number if `model` is one.
+Tensor like(const Tensor &model, Value value) {
+  return model.isNumber() ? Tensor(value).item() : Tensor(value);
+}
+
+/// Starts a branch with empty sides, and no results so far.
+prims::IfOp makeIf(Value predicate) {
+  auto op = prims::IfOp::create(builder(), mlir::TypeRange(), predicate);
+  for (mlir::Region &side : op->getRegions())
+    side.emplaceBlock();
+  return op;
+}
+
+//===----------------------------------------------------------------------===//
+// cond
+//===----------------------------------------------------------------------===//
+
+/// Where the branches' sizes differ, the predicate chooses in advance.
+Exprs chosenShape(prims::IfOp op, ArrayRef<Expr> ifTrue,
+                  ArrayRef<Expr> ifFalse) {
+  builder().setInsertionPoint(op);
+  Exprs shape(ifTrue);
+  for (auto [size, other] : llvm::zip_equal(shape, ifFalse)) {
+    if (size == other)
+      continue;
+    requireOuterSize(size, op);
+    requireOuterSize(other, op);
+    Tensor chosen = where(op.getPredicate(), size, other).item();
+    SizeScope::current().attempt.asserted[chosen] = {
+        std::max<int64_t>(min(size, other).range().min, 0),
+        max(size, other).range().max};
+    size = sizeOf(chosen);
+  }
+  return shape;
+}
+
+Object cond(Tensor predicate, Object ifTrue, Object ifFalse, Objects operands) {
+  require(demandEqual(predicate.numel(), 1),
+          "the predicate must have one element, but it is {0}",
+          predicate.describe());
+  Operation *op = makeIf(predicate.reshape({}).to(DType::Bool));
+  std::array<Objects, 2> sides;
+  for (auto [graph, side, region] :
+       llvm::zip_equal(std::array{ifTrue, ifFalse}, sides, op->getRegions())) {
+    builder().setInsertionPointToEnd(&region.front());
+    side = callGraph(graph, operands).as<Objects>();
+  }
+  require(sides[0].size() == sides[1].size(),
+          "the true branch returns {0} results, but the false branch {1}",
+          sides[0].size(), sides[1].size());
+
+  std::array<Tensors, 2> yielded;
+  for (auto [k, a, b] : llvm::enumerate(sides[0], sides[1])) {
+    if (a.isNone() && b.isNone())
+      continue;
+    const auto *x = a.getIf<Tensor>(), *y = b.getIf<Tensor>();
+    if (!x || !y || !isLike(*x, *y))
+      refuse("result {0} of the branches does not match: the true branch "
+             "returns {1}, and the false branch {2}",
+             k, a.describe(), b.describe());
+    Exprs shape = chosenShape(cast<prims::IfOp>(op), x->shape(), y->shape());
+    for (auto [side, tensor] : llvm::enumerate(std::array{x, y})) {
+      builder().setInsertionPointToEnd(&op->getRegion(side).front());
+      yielded[side].push_back(withSizes(*tensor, shape));
+    }
+  }
+  for (auto [tensors, region] : llvm::zip_equal(yielded, op->getRegions())) {
+    builder().setInsertionPointToEnd(&region.front());
+    prims::YieldOp::create(builder(), valuesOf(tensors));
+  }
+  op = prims::addResults(op, prims::yieldOf(op->getRegion(0))->getOperands());
+  builder().setInsertionPointAfter(op);
+
+  Objects results = sides[0];
+  unsigned next = 0;
+  for (Object &result : results)
+    if (!result.isNone())
+      result = like(result.as<Tensor>(), op->getResult(next++));
+  return results;
+}
+
+//===----------------------------------------------------------------------===//
+// Loops
+//===----------------------------------------------------------------------===//
+
+/// A `prims.while` whose body is being written.
+class Loop {
+public:
+  /// `operands` has all that the trace hands to the loop.
+  Loop(const Tensor &starts, ArrayRef<Object> operands,
+       std::optional<Expr> count = {});
+
+  /// Adds a carry, and gives its value in the body.
+  Tensor carry(function_ref<Tensor()> init);
+  Tensors carry(ArrayRef<Tensor> inits);
+  /// Sets the next values of those carries that have none yet, and gives all.
+  Tensors advance(ArrayRef<Tensor> values);
+  /// Whether the body writes to `stand`, its copy of `operand` or of a part.
+  bool writesThrough(const Tensor &stand, const Tensor &operand) const;
+  /// Lets writes to the trace's carries, which come first, reach the tensors
+  /// that those started as.
+  void writeBack(size_t count);
+  Tensors finish(const Tensor &again);
+
+private:
+  bool writesTo(Value tensor) const;
+
+  prims::WhileOp op;
+  SmallVector<Value> owners;
+  Tensors inits, carries, nexts;
+};
+
+Loop::Loop(const Tensor &starts, ArrayRef<Object> operands,
+           std::optional<Expr> count) {
+  for (const Object &operand : operands)
+    if (const auto *tensor = operand.getIf<Tensor>();
+        tensor && !tensor->isNumber())
+      owners.push_back(ownerOf(*tensor));
+  op = prims::WhileOp::create(
+      builder(), mlir::TypeRange(), ValueRange(), starts.value(),
+      count ? prims::ExprsAttr::get(builder().getContext(), *count) : nullptr);
+  builder().setInsertionPointToEnd(&op.getRegion().emplaceBlock());
+}
+
+Tensor Loop::carry(function_ref<Tensor()> init) {
+  builder().setInsertionPoint(op);
+  inits.push_back(init());
+  op = cast<prims::WhileOp>(prims::addResults(op, inits.back().value()));
+  builder().setInsertionPointToEnd(op.getBody());
+  return carries.emplace_back(
+      like(inits.back(), op.getBody()->getArguments().back()));
+}
+
+Tensors Loop::carry(ArrayRef<Tensor> inits) {
+  return llvm::map_to_vector<2>(
+      inits, [&](const Tensor &init) { return carry([&] { return init; }); });
+}
+
+Tensors Loop::advance(ArrayRef<Tensor> values) {
+  // Unlike demandEqual, this does not import the whole loop again.
+  auto demandSame = [](const Expr &a, const Expr &b) {
+    return demandAtMost(a, b) && demandAtMost(b, a);
+  };
+  for (const Tensor &value : values) {
+    const Tensor &carried = carries[nexts.size()];
+    require(isLike(value, carried) &&
+                llvm::all_of_zip(value.shape(), carried.shape(), demandSame),
+            "result {0} of the body does not match the carried value: it is "
+            "{1}, but has to be {2}",
+            nexts.size(), value.describe(), carried.describe());
+    nexts.push_back(withSizes(value, carried.shape()));
+  }
+  return nexts;
+}
+
+bool Loop::writesTo(Value tensor) const {
+  bool writes = false;
+  op->walk([&](prims::CopyOp copy) {
+    writes |= ownerOf(copy.getTarget()) == ownerOf(tensor);
+  });
+  return writes;
+}
+
+bool Loop::writesThrough(const Tensor &stand, const Tensor &operand) const {
+  if (operand.isNumber())
+    return false;
+  bool writes = writesTo(stand);
+  require(llvm::count(owners, ownerOf(operand)) == 1 ||
+              !(writes || writesTo(operand)),
+          "the body writes to an operand that shares memory with another; pass "
+          "a clone");
+  return writes;
+}
+
+void Loop::writeBack(size_t count) {
+  for (size_t k = 0; k < count; ++k) {
+    if (!writesThrough(carries[k], inits[k]))
+      continue;
+    if (nexts[k].value() == carries[k].value()) {
+      write(inits[k], carries[k]);
+      continue;
+    }
+    // Later iterations write to the body's own results.
+    prims::IfOp first = makeIf(carry([] { return Tensor(true); }));
+    advance(Tensor(false));
+    for (mlir::Region &side : first->getRegions()) {
+      builder().setInsertionPointToEnd(&side.front());
+      if (side.getRegionNumber() == 0)
+        write(inits[k], carries[k]);
+      prims::YieldOp::create(builder(), ValueRange());
+    }
+    builder().setInsertionPointAfter(first);
+  }
+}
+
+Tensors Loop::finish(const Tensor &again) {
+  SmallVector<Value> yielded = valuesOf(nexts);
+  yielded.push_back(again);
+  prims::YieldOp::create(builder(), yielded);
+  builder().setInsertionPointAfter(op);
+  Tensors results;
+  for (auto [init, result] : llvm::zip_equal(inits, op.getResults()))
+    results.push_back(like(init, result));
+  return results;
+}
+
+Object whileLoop(Object condition, Object body, Tensors inits,
+                 Objects additional) {
+  auto test = [&](ArrayRef<Tensor> carried) {
+    Object result = callGraph(condition, joined(carried, additional));
+    const auto *holds = result.getIf<Tensor>();
+    if (!holds || !holds->is(Bools) || holds->rank() != 0)
+      refuse("the predicate must be a bool or a 0-d bool tensor, but it is {0}",
+             result.describe());
+    return *holds;
+  };
+  Loop loop(test(inits), joined(inits, additional));
+  auto nexts =
+      callGraph(body, joined(loop.carry(inits), additional)).as<Tensors>();
+  require(nexts.size() == inits.size(),
+          "the body returns {0} results, which does not match the {1} carried "
+          "values",
+          nexts.size(), inits.size());
+  Tensor again = test(loop.advance(nexts));
+  loop.writeBack(inits.size());
+  Tensors results = loop.finish(again);
+  results.truncate(inits.size());
+  return results;
+}
+
+//===----------------------------------------------------------------------===//
+// scan and map
+//===----------------------------------------------------------------------===//
+
+/// The indices of row `index` in a stack of tensors of this shape.
+SmallVector<Value> rowIndices(const Tensor &index, ArrayRef<Expr> shape) {
+  SmallVector<Value> indices{index.expand(shape)};
+  for (int64_t dim : dimRange(0, static_cast<int64_t>(shape.size())))
+    indices.push_back(positions(shape, dim));
+  return indices;
+}
+
+/// A copy of `stack[index]`, with the strides that the view would have.
+Tensor rowOf(const Tensor &stack, const Tensor &index) {
+  ArrayRef<Expr> shape = stack.shape().drop_front();
+  Exprs first{0};
+  llvm::append_range(first, axesOf(shape));
+  return builder().layout(
+      builder().gather(stack, shape, rowIndices(index, shape)),
+      LayoutRule::Keep, builder().reindex(stack, shape, first));
+}
+
+Tensor withRow(const Tensor &stack, const Tensor &index, const Tensor &row) {
+  return builder().scatter(stack, row, rowIndices(index, row.shape()));
+}
+
+Expr commonLength(ArrayRef<Tensor> xs) {
+  require(!xs.empty(), "expected at least one tensor to iterate over");
+  for (const Tensor &x : xs) {
+    require(x.rank() > 0, "cannot iterate over {0}", x.describe());
+    require(demandEqual(x.size(0), xs[0].size(0)),
+            "the leading dimensions must have the same size, but got {0} and "
+            "{1}",
+            xs[0].size(0), x.size(0));
+  }
+  return xs[0].size(0);
+}
+
+/// `layout` is the rule for a stack's strides, with one row as its model.
+Object iterate(const Object &body, ArrayRef<Tensor> inits, ArrayRef<Tensor> xs,
+               ArrayRef<Object> additional, LayoutRule layout) {
+  Expr length = commonLength(xs);
+  Loop loop(Tensor(length) > 0, joined(inits, joined(xs, additional)), length);
+  Tensors carried = loop.carry(inits), rows;
+  Tensor index = loop.carry([] { return Tensor(0); });
+  for (const Tensor &x : xs)
+    rows.push_back(rowOf(x, index));
+  auto results =
+      callGraph(body, joined(carried, joined(rows, additional))).as<Objects>();
+  require(results.size() >= inits.size(),
+          "the body returns {0} results, which does not match the {1} carried "
+          "values",
+          results.size(), inits.size());
+  for (const Object &next : ArrayRef(results).take_front(inits.size()))
+    loop.advance(next.as<Tensor>());
+  Tensor following = (index + 1).item();
+  loop.advance(following);
+
+  for (const Object &output : llvm::drop_begin(results, inits.size())) {
+    if (output.isNone())
+      continue;
+    auto row = output.as<Tensor>();
+    require(!row.isNumber(), "cannot stack {0}", row.describe());
+    for (const Expr &size : row.shape())
+      requireOuterSize(size, builder().getBlock()->getParentOp());
+    Exprs shape{length};
+    llvm::append_range(shape, row.shape());
+    Tensor stack = loop.carry([&] { return full(shape, 0, row.dtype()); });
+    loop.advance(Tensor(builder().layout(withRow(stack, index, row), layout,
+                                         row.unsqueeze(0).value())));
+  }
+  for (auto [row, x] : llvm::zip_equal(rows, xs))
+    if (loop.writesThrough(row, x))
+      write(x, withRow(x, index, row));
+  loop.writeBack(inits.size());
+
+  Tensors finals = loop.finish(following < length);
+  finals.erase(finals.begin() + inits.size());
+  const Tensor *next = finals.begin();
+  for (Object &result : results)
+    if (!result.isNone())
+      result = *next++;
+  return results;
+}
+
+Object map(Object body, Tensors xs, Objects additional) {
+  Expr length = commonLength(xs);
+  require(demandLess(0, length),
+          "cannot map over a leading dimension of size 0");
+  return iterate(body, {}, xs, additional, LayoutRule::AllSuggest);
+}
+
+} // namespace
+
+void addControl(Table &table) {
+  table.laidOut("higher_order.cond(Tensor pred, Any true_fn, Any false_fn, "
+                "Any[] operands)",
+                cond);
+#define WRITES ", *, str mutated_arg_indices='')"
+  table.laidOut("higher_order.while_loop(Any cond_fn, Any body_fn, Any[] "
+                "carried_inputs, Any[] additional_inputs" WRITES,
+                whileLoop);
+  table.laidOut("higher_order.scan(Any combine_fn, Any[] init, Any[] xs, Any[] "
+                "additional_inputs" WRITES,
+                [](Object body, Tensors inits, Tensors xs, Objects additional) {
+                  return iterate(body, inits, xs, additional,
+                                 LayoutRule::Contiguous);
+                });
+  table.laidOut("higher_order.map_impl(Any f, Any[] xs, Any[] pos_args" WRITES,
+                map);
+#undef WRITES
+
+  table.laidOut("higher_order.wrap_with_set_grad_enabled(bool enabled, Any "
+                "graph, *Any operands)",
+                [](bool, Object graph, Objects operands) {
+                  return callGraph(graph, operands);
+                });
+  table.laidOut(
+      "higher_order.wrap_with_autocast(str device_type, ScalarType? dtype, "
+      "bool enabled, bool? cache_enabled, Any graph, *Any operands)",
+      [](Object, Object, bool enabled, Object, Object graph, Objects operands) {
+        require(!enabled,
+                "autocast is not supported; call run_decompositions() on the "
+                "exported program to turn it into casts");
+        return callGraph(graph, operands);
+      });
+}
+
+} // namespace thunderc::importer

@@ -1,0 +1,215 @@
+//===- Callee.cpp - From the name in a trace to a row ---------------------===//
+
+#include "Table/Callee.h"
+
+namespace thunderc::importer {
+
+/// Thunder's decompositions of these differ from eager in their treatment of
+/// NaN, infinities or rounding, or are much slower than ours.
+constexpr llvm::StringLiteral overriding[] = {
+    "_softmax",      "softmax",
+    "log_softmax",   "logsumexp",
+    "relu",          "relu6",
+    "gelu",          "silu",
+    "sigmoid",       "max_pool1d",
+    "max_pool2d",    "max_pool3d",
+    "avg_pool1d",    "avg_pool2d",
+    "avg_pool3d",    "div",
+    "floor_divide",  "polygamma",
+    "instance_norm", "scaled_dot_product_attention"};
+
+/// Functions of torch.nn.functional whose last parameter is `inplace`, with its
+/// position.
+constexpr std::pair<llvm::StringLiteral, unsigned> inplaceFlags[] = {
+    {"relu", 1},    {"relu6", 1},      {"silu", 1},        {"selu", 1},
+    {"mish", 1},    {"hardswish", 1},  {"hardsigmoid", 1}, {"elu", 2},
+    {"celu", 2},    {"leaky_relu", 2}, {"hardtanh", 3},    {"threshold", 3},
+    {"dropout", 3}, {"dropout1d", 3},  {"dropout2d", 3},   {"dropout3d", 3}};
+
+/// Gives "add" for `ltorch.add`, and "special_ndtr" for `torch.special.ndtr`.
+static std::string pythonFunction(StringRef name) {
+  for (StringRef module :
+       {"ltorch.", "torch.nn.functional.", "torch._C._nn.", "torch._refs.",
+        "torch.Tensor.", "torch.", "Tensor."})
+    if (name.consume_front(module))
+      return llvm::join(llvm::split(name, '.'), "_");
+  return "";
+}
+
+Callee::Callee(StringRef spelling) : name(spelling) {
+  // Thunder's executor prints the module's name twice.
+  bool isOperator = name.consume_front("torch.ops.") ||
+                    name.consume_front("torch.torch.ops.");
+  auto [operation, overload] = splitOverload(name);
+  if (!isOperator && !(function = pythonFunction(name)).empty()) {
+    if (name.starts_with("ltorch."))
+      collect(name.str(), "");
+    collect("torch." + function, "");
+    collect("aten." + function, "");
+    // Thunder prints torch.special.ndtr as ltorch.ndtr.
+    for (const char *module : {"aten.special_", "aten.linalg_", "aten.fft_"})
+      if (!exists() && name.starts_with("ltorch."))
+        collect(module + function, "");
+  } else if (!name.contains('.')) {
+    collect("python." + name.str(), "");
+  } else {
+    if (!isOperator && overload.empty() && name.starts_with("prims."))
+      collect("thunder." + name.split('.').second.str(), "");
+    collect(operation.str(), overload);
+  }
+}
+
+void Callee::collect(const std::string &operation, StringRef overload) {
+  const Table &table = Table::get();
+  auto take = [&](StringRef operation, Variant variant) {
+    size_t before = candidates.size();
+    for (Table::Overload entry : table.overloads(operation))
+      // PyTorch does not always give a variant's overloads the same names.
+      if ((overload.empty() || entry.name == overload ||
+           (variant != Variant::Plain && !overload.contains("out"))) &&
+          (variant != Variant::Copy || entry.row->kind == Row::Kind::View))
+        candidates.push_back({entry.row, variant});
+    if (exclusion.empty())
+      exclusion = table.exclusion(operation);
+    return candidates.size() > before;
+  };
+  if (take(operation, Variant::Plain))
+    return;
+  auto [scope, leaf] = StringRef(operation).split('.');
+  if (scope == "aten" && leaf.consume_front("_foreach_") &&
+      !overload.contains("out")) {
+    forEach = true;
+    return collect(("aten." + leaf).str(), "");
+  }
+  if (leaf.starts_with("__i"))
+    take((scope + ".__" + leaf.drop_front(3)).str(), Variant::InPlace);
+  else if (leaf.consume_back("_"))
+    take((scope + "." + leaf).str(), Variant::InPlace);
+  else if (leaf.consume_back("_copy"))
+    take((scope + "." + leaf).str(), Variant::Copy);
+}
+
+std::string Callee::whyUnsupported() const {
+  return ("unsupported operation '" + name + (exclusion.empty() ? "'" : "': ") +
+          exclusion)
+      .str();
+}
+
+bool Callee::overridesDecomposition() const {
+  StringRef pure = function;
+  pure.consume_back("_");
+  return llvm::is_contained(overriding, pure) && exists();
+}
+
+bool Callee::isPointwise() const {
+  return llvm::any_of(candidates, [](Candidate each) {
+    return each.row->kind == Row::Kind::Pointwise;
+  });
+}
+
+/// Removes the argument `inplace`, and gives its value.
+bool Callee::takeInplaceFlag(Arguments &arguments) const {
+  const auto *flag = llvm::find_if(
+      inplaceFlags, [&](const auto &entry) { return entry.first == function; });
+  if (flag == std::end(inplaceFlags))
+    return false;
+  if (arguments.positional.size() == flag->second + 1)
+    return arguments.positional.pop_back_val().as<bool>();
+  bool inplace = false;
+  llvm::erase_if(arguments.keywords, [&](const auto &keyword) {
+    if (keyword.first == "inplace")
+      inplace = keyword.second.template as<bool>();
+    return keyword.first == "inplace";
+  });
+  return inplace;
+}
+
+static Object runInPlace(const Row &row, llvm::MutableArrayRef<Object> bound) {
+  require(!bound.empty(), "there is no tensor to write to");
+  auto self = bound.front().as<Tensor>();
+  require(!self.isNumber(), "cannot write to {0}", self.describe());
+  Tensors reads;
+  if (row.kind == Row::Kind::Pointwise)
+    for (const Object &argument : bound.drop_front())
+      if (const auto *read = argument.getIf<Tensor>(); read && read->rank() > 0)
+        reads.push_back(*read);
+  auto result = row.run(bound).as<Tensor>();
+  if (row.kind == Row::Kind::View) {
+    require(result.value() == self.value() ||
+                !llvm::isa<mlir::BlockArgument>(self.value()),
+            "changing an argument's sizes or strides is not supported");
+    return result;
+  }
+  require(info(result.dtype()).kind <= info(self.dtype()).kind,
+          "the result type {0} can't be cast to the output type {1}",
+          result.dtype(), self.dtype());
+  require(demandEqual(result.shape(), self.shape()),
+          "the output's shape {0} doesn't match the broadcast shape {1}",
+          self.shape(), result.shape());
+  return write(self, result, reads);
+}
+
+std::optional<Object> Callee::tryCall(const Arguments &arguments) {
+  return forEach ? tryForEach(arguments) : tryOnce(arguments);
+}
+
+std::optional<Object> Callee::tryForEach(const Arguments &arguments) {
+  SmallVector<Object, 2> results;
+  size_t count = 0;
+  for (const Object &argument : arguments.positional)
+    count = std::max(count,
+                     argument.sequence().value_or(ArrayRef<Object>()).size());
+  require(count > 0, "expected a non-empty list of tensors");
+  for (size_t index = 0; index < count; ++index) {
+    Arguments one = arguments;
+    for (auto [argument, list] :
+         llvm::zip(one.positional, arguments.positional))
+      if (std::optional<ArrayRef<Object>> items = list.sequence()) {
+        require(items->size() == count, "the lists have lengths {0} and {1}",
+                items->size(), count);
+        argument = (*items)[index];
+      }
+    std::optional<Object> result = tryOnce(one);
+    if (!result)
+      return std::nullopt;
+    results.push_back(*result);
+  }
+  return results;
+}
+
+std::optional<Object> Callee::tryOnce(const Arguments &given) {
+  Arguments arguments = given;
+  bool inplace = takeInplaceFlag(arguments);
+  for (bool numbers : {false, true})
+    for (auto [row, variant] : candidates) {
+      auto bound = row->schema().bind(
+          arguments, {numbers, /*pythonSpelling=*/!function.empty()},
+          whyNotBound);
+      if (!bound)
+        continue;
+      if (inplace || variant == Variant::InPlace)
+        return runInPlace(*row, *bound);
+      Object result = row->run(*bound);
+      return variant == Variant::Copy ? mapTensors(result, contiguousCopy)
+                                      : result;
+    }
+  return std::nullopt;
+}
+
+Object Callee::call(const Arguments &arguments) {
+  require(exists(), "{0}", whyUnsupported());
+  if (std::optional<Object> result = tryCall(arguments))
+    return *result;
+  refuse(candidates.size() == 1
+             ? "{0}"
+             : "no overload takes these arguments; the last one {0}",
+         whyNotBound);
+}
+
+Object call(StringRef name, ArrayRef<Object> positional,
+            ArrayRef<std::pair<StringRef, Object>> keywords) {
+  return Callee(name).call(
+      {llvm::to_vector<4>(positional), llvm::to_vector<0>(keywords)});
+}
+
+} // namespace thunderc::importer

@@ -1,0 +1,58 @@
+//===- Boundary.h - A program's arguments and results -----------*- C++ -*-===//
+
+#ifndef THUNDERC_IMPORT_VALUES_BOUNDARY_H
+#define THUNDERC_IMPORT_VALUES_BOUNDARY_H
+
+#include "Values/Object.h"
+
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+
+namespace thunderc::importer {
+
+/// Makes the module and its signature. While it lives, builder() appends to the
+/// module's function.
+class Boundary {
+public:
+  explicit Boundary(mlir::Location loc);
+  Boundary(const Boundary &) = delete;
+  ~Boundary();
+
+  SmallVector<Object, 2> declare(ArrayRef<syntax::Binding> parameters) {
+    return unpack(signature.arguments, parameters);
+  }
+  /// Learns that an argument is a sequence of these items.
+  SmallVector<Object, 2> unpack(Tree &argument,
+                                ArrayRef<syntax::Binding> items);
+  /// Adds one argument, and describes it in `tree`.
+  Object argument(const syntax::Binding &binding, Tree &tree);
+  /// The tuple of all arguments.
+  Tree &arguments() { return signature.arguments; }
+  mlir::OwningOpRef<mlir::ModuleOp> finish(const Object &result);
+
+private:
+  class RefusingBuilder final : public prims::Builder {
+    using Builder::Builder;
+    [[noreturn]] void refuse(const std::string &message) override;
+  };
+
+  Tree result(const Object &object);
+
+  mlir::OwningOpRef<mlir::ModuleOp> module;
+  mlir::func::FuncOp function;
+  RefusingBuilder ownBuilder;
+  Signature signature;
+  SmallVector<mlir::Value> results;
+  llvm::DenseSet<mlir::Value> frozen;
+
+  friend prims::Builder &builder();
+  friend llvm::DenseSet<mlir::Value> &frozenTensors();
+};
+
+/// Those of the current Boundary's tensors that may not be written.
+llvm::DenseSet<mlir::Value> &frozenTensors();
+/// The tensor whose memory this one may be a view of.
+mlir::Value ownerOf(mlir::Value tensor);
+
+} // namespace thunderc::importer
+
+#endif // THUNDERC_IMPORT_VALUES_BOUNDARY_H

@@ -1,0 +1,246 @@
+//===- Scope.cpp - What is known of the symbols while a trace is run ------===//
+
+#include "Values/Sizes/Scope.h"
+
+#include "thunderc/Prims/Ops.h"
+
+#include "llvm/Support/SaveAndRestore.h"
+
+namespace thunderc::importer {
+
+/// `s77` keeps its number. Other names get numbers from this one on.
+constexpr unsigned firstNamedSymbol = firstDataSymbol / 2;
+/// Each learns something, so only a contrived trace needs more.
+constexpr unsigned mostAttempts = 1000;
+
+static thread_local SizeScope *scope = nullptr;
+
+SizeScope &SizeScope::current() { return *scope; }
+
+static Range common(Range a, Range b) {
+  return {std::max(a.min, b.min), std::min(a.max, b.max)};
+}
+
+unsigned SizeScope::idOf(StringRef name) {
+  unsigned id = 0;
+  if (!name.starts_with("s") || name.drop_front().getAsInteger(10, id) ||
+      id >= firstNamedSymbol || name != "s" + std::to_string(id))
+    id = ids.try_emplace(name, firstNamedSymbol + ids.size()).first->second;
+  known[id].name = name;
+  return id;
+}
+
+Expr SizeScope::valueOf(unsigned id) {
+  Known &symbol = known[id];
+  symbol.isUsed = true;
+  if (symbol.replacement)
+    return symbol.replacement->substitute(
+        [&](const Atom &other) { return valueOf(other.id); });
+  if (symbol.range.min == symbol.range.max)
+    return symbol.range.min;
+  Expr variable = Expr::symbol(id, symbol.range);
+  if (!attempt.table.find(id))
+    attempt.table.symbols.push_back(
+        {*variable.asAtom(), symbol.name, symbol.reason});
+  return variable;
+}
+
+Expr SizeScope::symbol(StringRef name, Range range) {
+  unsigned id = idOf(name);
+  Known &symbol = known[id];
+  if (!symbol.range.isWithin(range)) {
+    symbol.range = common(symbol.range, range);
+    require(symbol.range.min <= symbol.range.max,
+            "'{0}' is a size, so it cannot be negative", name);
+    if (symbol.isUsed)
+      throw Restart();
+  }
+  return valueOf(id);
+}
+
+void SizeScope::narrow(const Atom &symbol, Range range) {
+  Known &entry = known[symbol.id];
+  entry.range = range;
+  entry.reason = "as " + operation.str() + " needs";
+  throw Restart();
+}
+
+void SizeScope::replace(const Atom &symbol, const Expr &value) {
+  Range range = known[symbol.id].range;
+  size_t before = attempt.table.requirements.size();
+  if (demandAtMost(range.min, value) && demandAtMost(value, range.max) &&
+      attempt.table.requirements.size() == before) {
+    known[symbol.id].replacement = value;
+    throw Restart();
+  }
+}
+
+void SizeScope::makeWindowsViews() {
+  if (!std::exchange(windowsAreViews, true))
+    throw Restart();
+}
+
+bool SizeScope::isOfEveryCall(const Expr &expr) const {
+  return !dependsOnData(expr) &&
+         isa<mlir::func::FuncOp>(builder().getBlock()->getParentOp());
+}
+
+void SizeScope::check(const Expr &margin, const llvm::Twine &relation) {
+  std::string message =
+      (operation + " needs sizes for which " + relation).str();
+  if (!isOfEveryCall(margin))
+    return builder().check(Tensor(margin) >= 0, FailureKind::Assertion,
+                           message);
+  std::vector<SizeTable::Requirement> &list = attempt.table.requirements;
+  if (llvm::none_of(list, [&](auto &old) { return old.margin == margin; }))
+    list.push_back({margin, message});
+}
+
+void SizeScope::unify(const Expr &a, const Expr &b) {
+  if (!operation.empty() && !llvm::is_contained(unified, std::pair(a, b)))
+    throw Retry{a, b};
+}
+
+/// Gives sizes and ints of one form the other.
+static Object reformed(const Object &object, const Expr &from, const Expr &to) {
+  if (const auto *collection = object.getIf<Collection>()) {
+    Collection copy = *collection;
+    for (Object &item : copy.items)
+      item = reformed(item, from, to);
+    return copy;
+  }
+  const auto *tensor = object.getIf<Tensor>();
+  if (!tensor)
+    return object;
+  if (tensor->isNumber())
+    return !from.isConstant() && isOfSizes(*tensor) &&
+                   knownSize(*tensor) == from
+               ? Object(to)
+               : object;
+  Exprs sizes(tensor->shape());
+  llvm::replace(sizes, from, to);
+  return withSizes(*tensor, sizes);
+}
+
+static size_t complexity(const Expr &expr) {
+  size_t atoms = 0;
+  expr.walk(
+      [&](const Atom &atom) { atoms += 1 + (atom.id >= firstDataSymbol); });
+  return atoms;
+}
+
+Object SizeScope::call(StringRef name, Arguments arguments,
+                       function_ref<Object(const Arguments &)> body) {
+  name.consume_front("torch.ops.");
+  llvm::SaveAndRestore enter(operation, name);
+  llvm::SaveAndRestore fresh(unified, {});
+  mlir::Block *block = builder().getBlock();
+  mlir::Operation *last = block->empty() ? nullptr : &block->back();
+  for (;;) {
+    try {
+      Object result = body(arguments);
+      if (!attempt.table.empty())
+        mapTensors(result, [](Tensor x) {
+          for (const Expr &size : x.shape())
+            require(demandAtMost(0, size), "the size {0} is negative", size);
+          return x;
+        });
+      return result;
+    } catch (const Retry &retry) {
+      // What else the first run made is dead, or harmless to repeat.
+      builder().setInsertionPointToEnd(block);
+      for (mlir::Operation &op : llvm::make_early_inc_range(llvm::make_range(
+               last ? ++last->getIterator() : block->begin(), block->end())))
+        if (isa<prims::CopyOp>(op) || op.getNumRegions() != 0)
+          op.dropAllUses(), op.erase();
+      unified.emplace_back(retry.a, retry.b);
+      auto [to, from] = std::minmax(retry.a, retry.b, [](auto &x, auto &y) {
+        return complexity(x) < complexity(y);
+      });
+      for (Object &argument : arguments.positional)
+        argument = reformed(argument, from, to);
+      for (auto &[keyword, argument] : arguments.keywords)
+        argument = reformed(argument, from, to);
+    }
+  }
+}
+
+/// Messages print symbols by their numbers.
+std::string SizeScope::withNames(std::string message) const {
+  for (const SizeTable::Symbol &symbol : attempt.table.symbols) {
+    std::string printed = Expr::fromAtom(symbol.atom).str();
+    for (size_t at = 0; (at = message.find(printed, at)) != std::string::npos;
+         at += symbol.name.size())
+      message.replace(at, printed.size(), symbol.name);
+  }
+  return message;
+}
+
+static void listNumbers(const Tree &tree, SmallVector<unsigned> &slots) {
+  if (tree.kind == Tree::Kind::Number)
+    slots.push_back(tree.slot);
+  for (const Tree &item : tree.items)
+    listNumbers(item, slots);
+}
+
+void SizeScope::finish(mlir::ModuleOp module) {
+  SizeTable &table = attempt.table;
+  auto solved = solveForSymbols(attempt.given);
+  for (auto [size, loc] : llvm::zip_equal(attempt.given, attempt.places))
+    for (const Atom &symbol : symbolsOf(size))
+      if (llvm::none_of(solved,
+                        [&](auto &one) { return one.second.symbol == symbol; }))
+        refuseAt(loc,
+                 "no argument gives the value of '{0}': it has to be a size or "
+                 "an int, alone or as in '2*{0} + 1'",
+                 known[symbol.id].name);
+
+  SmallVector<unsigned> slots;
+  listNumbers(Signature::read(module)->arguments, slots);
+  for (auto &[slot, size] : attempt.sizeOfSlot)
+    table.numbers[llvm::find(slots, slot) - slots.begin()] = size;
+  auto fromData = [](auto &symbol) {
+    return symbol.atom.id >= firstDataSymbol;
+  };
+  auto late = llvm::filter_to_vector(table.symbols, fromData);
+  llvm::erase_if(table.symbols, fromData);
+  llvm::append_range(table.symbols, late);
+  table.write(module);
+}
+
+SizeScope::Module SizeScope::run(const ImportOptions &options, llvm::SMLoc loc,
+                                 function_ref<Module()> build) {
+  SizeScope self;
+  llvm::SaveAndRestore enter(scope, &self);
+  for (const ImportOptions::Dimension &stated : options.dimensions) {
+    Known &symbol = self.known[self.idOf(stated.name)];
+    symbol.range = {stated.least, stated.most};
+    symbol.reason = "as --dim states";
+  }
+  for (unsigned count = 0; count < mostAttempts; ++count) {
+    self.attempt = Attempt();
+    for (auto &[id, symbol] : self.known)
+      symbol.isUsed = false;
+    try {
+      Module module = build();
+      for (auto &[id, symbol] : self.known)
+        if (!symbol.isUsed &&
+            llvm::is_contained(
+                llvm::map_range(options.dimensions,
+                                std::mem_fn(&ImportOptions::Dimension::name)),
+                symbol.name))
+          refuseAt(loc, "--dim {0}: no parameter has a size of that name",
+                   symbol.name);
+      self.finish(*module);
+      return module;
+    } catch (const Restart &) {
+      continue;
+    } catch (Refusal &refusal) {
+      refusal.message = self.withNames(refusal.message);
+      throw;
+    }
+  }
+  refuseAt(loc, "the sizes have more than {0} relations", mostAttempts);
+}
+
+} // namespace thunderc::importer

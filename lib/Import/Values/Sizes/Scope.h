@@ -1,0 +1,103 @@
+//===- Scope.h - What a trace's run knows of the symbols --------*- C++ -*-===//
+//
+// A demand that narrows a symbol's range, or shows it to be a function of
+// others, holds for the whole program. So the trace is run again from the start
+// with that knowledge, and equal sizes then have equal forms everywhere.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef THUNDERC_IMPORT_VALUES_SIZES_SCOPE_H
+#define THUNDERC_IMPORT_VALUES_SIZES_SCOPE_H
+
+#include "Values/Object.h"
+#include "Values/Sizes/Sizes.h"
+#include "thunderc/Import/Import.h"
+#include "thunderc/Prims/Sizes.h"
+
+namespace thunderc::importer {
+
+class SizeScope {
+public:
+  using Module = mlir::OwningOpRef<mlir::ModuleOp>;
+
+  /// Calls `build` until it has learnt all, and adds the table to its module.
+  static Module run(const ImportOptions &options, llvm::SMLoc loc,
+                    function_ref<Module()> build);
+  static SizeScope &current();
+
+  /// A parameter's type, with expressions in place of their text.
+  syntax::Type resolve(const syntax::Binding &parameter);
+  /// The Python number for the argument in `slot`, whose type is resolved.
+  Tensor declareNumber(const syntax::Binding &parameter,
+                       const syntax::Type &type, const Tensor &argument,
+                       unsigned slot);
+  /// Runs one of the trace's calls, again if its operands need other forms.
+  Object call(StringRef operation, Arguments arguments,
+              function_ref<Object(const Arguments &)> body);
+
+  /// The symbol of that name, or what it has turned out to be.
+  Expr symbol(StringRef name, Range range);
+  /// Whether what is demanded of this here is demanded of every call, and can
+  /// be checked before it starts.
+  bool isOfEveryCall(const Expr &expr) const;
+  /// Starts the trace again.
+  [[noreturn]] void narrow(const Atom &symbol, Range range);
+  /// Does so too, unless the value cannot be shown to keep the symbol's range.
+  void replace(const Atom &symbol, const Expr &value);
+  /// Has the library check that `margin >= 0`, which `relation` spells.
+  void check(const Expr &margin, const llvm::Twine &relation);
+  /// Has the current call run again with one form for the two, if it has not.
+  void unify(const Expr &a, const Expr &b);
+
+  /// A part whose start comes from data is a gather, which a GPU need not wait
+  /// for, until a write would show the difference. Then this starts the trace
+  /// again, once, and such starts become symbols.
+  void makeWindowsViews();
+  bool windowsAreViews = false;
+
+  /// What one run of the trace has made.
+  struct Attempt {
+    SizeTable table;
+    /// Each size and int of the arguments, and where the trace gives it.
+    Exprs given;
+    SmallVector<llvm::SMLoc> places;
+    /// The Python numbers that are not computed from others.
+    llvm::DenseSet<mlir::Value> numbers;
+    /// The name and the slot of those that are int arguments.
+    llvm::DenseMap<mlir::Value, std::pair<std::string, unsigned>> arguments;
+    llvm::DenseMap<mlir::Value, Expr> sizes;
+    llvm::DenseMap<mlir::Value, Range> asserted;
+    std::map<unsigned, Expr> sizeOfSlot;
+    unsigned dataSymbols = 0;
+  } attempt;
+
+private:
+  struct Known {
+    std::string name;
+    Range range;
+    std::string reason;
+    std::optional<Expr> replacement;
+    bool isUsed = false;
+  };
+  struct Restart {};
+  struct Retry {
+    Expr a, b;
+  };
+
+  unsigned idOf(StringRef name);
+  Expr valueOf(unsigned id);
+  Expr evaluate(const syntax::Node &node, Range range);
+  Expr parse(const std::string &text, llvm::SMLoc loc, Range range);
+  void finish(mlir::ModuleOp module);
+  std::string withNames(std::string message) const;
+
+  std::map<unsigned, Known> known;
+  llvm::StringMap<unsigned> ids;
+  /// The call that is running, and the pairs that it has been run again for.
+  StringRef operation;
+  SmallVector<std::pair<Expr, Expr>, 0> unified;
+};
+
+} // namespace thunderc::importer
+
+#endif // THUNDERC_IMPORT_VALUES_SIZES_SCOPE_H
