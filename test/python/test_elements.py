@@ -153,6 +153,15 @@ class TestFloats:
         calls += [("pow.Tensor_Scalar", (X, power)) for power in (0, 1, 2, 3, 0.5, -0.5, -1, -2, 2.5)]
         compare(calls, all_pairs(awkward_values(dtype)), cpu, nearly_identical)
 
+    def test_ldexp(self, dtype, cpu):
+        """Its power of two may be far outside the dtype's range."""
+        counts = torch.tensor(
+            [0, 1, 14, 24, 25, 127, 128, 149, 150, 151, 277, 1023, 1074, 1075, 2097, 2**31 - 1]
+        )
+        values, counts = awkward_values(dtype), torch.cat([counts, -counts])
+        pairs = {X: values.repeat(len(counts)), Y: counts.repeat_interleave(len(values))}
+        compare([("ldexp.Tensor", (X, Y))], pairs, cpu, identical)
+
     def test_extremes(self, dtype, cpu):
         """Which of two zeros eager picks depends on where they lie in the tensor."""
         calls = [("maximum.default", (X, Y)), ("minimum.default", (X, Y)), ("relu.default", (X,))]

@@ -140,6 +140,19 @@ def test_numbers_from_item(check_thunder):
     check_thunder(body, lambda x, n: (x * 1.0, 4, True), x=torch.randn(3), n=torch.tensor(-7))
 
 
+def test_powers_of_python_numbers(library_of):
+    trace = 'def f(x: "i64[]"):\n  n = aten.item(x)\n  return n ** -1, n ** 3, math.pow(n, 2), 2 ** n'
+    library = thunderc.load(library_of(trace))
+    assert repr(library(torch.tensor(4))) == "(0.25, 64, 16.0, 16)"
+    with pytest.raises(thunderc.AssertionFailedError, match="to the power -1 is a float"):
+        library(torch.tensor(-1))
+
+
+def test_equal_with_two_symbols(library_of):
+    library = thunderc.load(library_of('def f(x: "f32[s0]", y: "f32[s1]"):\n  return aten.equal(x, y)'))
+    assert library(torch.ones(3), torch.ones(3)) is True
+
+
 @pytest.mark.parametrize(
     "key",
     [

@@ -29,7 +29,21 @@ OPERANDS = {
 def elementwise(x):
     other = torch.ones(x.shape[::-1]).permute(3, 2, 1, 0)
     row = torch.ones(x.shape[-1], dtype=torch.float64)
-    return [-x, x * 2, x + other, other + x, x + row, row + x, x.int() * 0.5, torch.where(other > 0, 1.0, x)]
+    return [
+        torch.pow(2, x.clamp(0, 9)),
+        torch.float_power(2, x),
+        x.ldexp(other.int()),
+        other[0].ldexp(x.clamp(0, 9)),
+        (x + 1).mvlgamma(2),
+        -x,
+        x * 2,
+        x + other,
+        other + x,
+        x + row,
+        row + x,
+        x.int() * 0.5,
+        torch.where(other > 0, 1.0, x),
+    ]
 
 
 def copies(x):

@@ -3,6 +3,7 @@
 #include "Interpreter/Interpreter.h"
 
 #include "Interpreter/Guards.h"
+#include "Interpreter/Outdated.h"
 #include "Table/Callee.h"
 #include "Values/Boundary.h"
 #include "Values/Sizes/Scope.h"
@@ -69,6 +70,7 @@ struct Session {
   Journal &journal;
   std::optional<DType> annotatedDType;
   uint64_t statements = 0;
+  OutdatedTensors outdated;
 };
 
 thread_local Session *session = nullptr;
@@ -129,12 +131,21 @@ public:
 private:
   void define(const syntax::Binding &binding, const Object &value) {
     checkAnnotation(binding, value);
-    names[binding.name] = value;
+    names[binding.name] = {value};
   }
 
-  Object lookup(StringRef name, llvm::SMLoc loc) const {
-    if (auto found = names.find(name); found != names.end())
-      return found->second;
+  Object lookup(StringRef name, llvm::SMLoc loc) {
+    if (auto found = names.find(name); found != names.end()) {
+      auto &[value, checked] = found->second;
+      size_t count = session->outdated.size();
+      if (std::exchange(checked, count) != count &&
+          session->outdated.areIn(value))
+        refuseAt(loc,
+                 "'{0}' has a tensor whose sizes or strides were changed in "
+                 "place under another name; use that call's result",
+                 name);
+      return value;
+    }
     if (std::optional<Object> constant = builtinConstant(name))
       return *constant;
     if (StringRef field = name; field.consume_front("self.")) {
@@ -150,7 +161,7 @@ private:
   }
 
   /// For a call whose arguments are not evaluated.
-  void checkNames(const Node &node) const {
+  void checkNames(const Node &node) {
     if (node.kind == Node::Kind::Name && !StringRef(node.name).contains('.') &&
         !node.name.starts_with('_'))
       lookup(node.name, node.loc);
@@ -169,18 +180,32 @@ private:
     return result;
   }
 
-  Object evaluate(const Node &node) {
+  /// `statement` is the one whose whole value this is, if any.
+  Object call(const Node &node, const Statement *statement) {
+    return at(node.loc, node.name, [&] {
+      Callee callee(node.name);
+      Object result = SizeScope::current().call(
+          node.name, arguments(node),
+          [&](const Arguments &given) { return callee.call(given); });
+      if (std::optional<Tensor> former = callee.restrided()) {
+        session->outdated.add(*former);
+        const Node &self = node.items.front();
+        if (statement && self.kind == Node::Kind::Name && self.key.empty()) {
+          names[self.name] = {result};
+          session->journal.rebound[statement] = self.name;
+        }
+      }
+      return result;
+    });
+  }
+
+  Object evaluate(const Node &node, const Statement *statement = nullptr) {
     if (node.kind == Node::Kind::Literal)
       return fromLiteral(node.literal);
     if (node.kind == Node::Kind::Name)
       return lookup(node.name, node.loc);
     if (node.kind == Node::Kind::Call)
-      return at(node.loc, node.name, [&] {
-        return SizeScope::current().call(node.name, arguments(node),
-                                         [&](const Arguments &given) {
-                                           return Callee(node.name).call(given);
-                                         });
-      });
+      return call(node, statement);
     Collection collection{
         .kind = node.kind == Node::Kind::Tuple  ? Tree::Kind::Tuple
                 : node.kind == Node::Kind::List ? Tree::Kind::List
@@ -247,7 +272,7 @@ private:
       if (target.type.kind == syntax::Type::Kind::Tensor)
         session->annotatedDType = target.type.dtype;
     if (statement.decomposition.empty())
-      return assign(statement, evaluate(call));
+      return assign(statement, evaluate(call, &statement));
 
     if (Callee callee(call.name); callee.overridesDecomposition())
       if (std::optional<Object> result = tryCall(callee, call))
@@ -260,7 +285,12 @@ private:
   }
 
   const syntax::Graph &graph;
-  llvm::StringMap<Object> names;
+  struct Named {
+    Object value;
+    /// How many tensors were outdated when it was last found to have none.
+    size_t checked = 0;
+  };
+  llvm::StringMap<Named> names;
 };
 
 } // namespace

@@ -290,6 +290,8 @@ private:
                 node.loc);
     else if (dtype)
       draft.add(Token::Type, " -> " + info(*dtype).torchName, node.loc);
+    if (StringRef name = journal.rebound.lookup(&statement); !name.empty())
+      scope.names[name] = {unsigned(drafts.size()), 0};
     for (const syntax::Binding &target : statement.targets) {
       scope.names[target.name] = {unsigned(drafts.size()),
                                   unsigned(draft.names.size())};

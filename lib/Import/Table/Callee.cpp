@@ -2,6 +2,8 @@
 
 #include "Table/Callee.h"
 
+#include "thunderc/Prims/Ops.h"
+
 namespace thunderc::importer {
 
 /// Thunder's decompositions of these differ from eager in their treatment of
@@ -55,7 +57,9 @@ Callee::Callee(StringRef spelling) : name(spelling) {
   } else {
     if (!isOperator && overload.empty() && name.starts_with("prims."))
       collect("thunder." + name.split('.').second.str(), "");
-    collect(operation.str(), overload);
+    needsOut = llvm::is_contained(llvm::split(overload, '_'), "out") &&
+               !operation.contains("_foreach_");
+    collect(operation.str(), needsOut ? "" : overload);
   }
 }
 
@@ -66,7 +70,7 @@ void Callee::collect(const std::string &operation, StringRef overload) {
     for (Table::Overload entry : table.overloads(operation))
       // PyTorch does not always give a variant's overloads the same names.
       if ((overload.empty() || entry.name == overload ||
-           (variant != Variant::Plain && !overload.contains("out"))) &&
+           variant != Variant::Plain) &&
           (variant != Variant::Copy || entry.row->kind == Row::Kind::View))
         candidates.push_back({entry.row, variant});
     if (exclusion.empty())
@@ -124,29 +128,82 @@ bool Callee::takeInplaceFlag(Arguments &arguments) const {
   return inplace;
 }
 
-static Object runInPlace(const Row &row, llvm::MutableArrayRef<Object> bound) {
-  require(!bound.empty(), "there is no tensor to write to");
-  auto self = bound.front().as<Tensor>();
-  require(!self.isNumber(), "cannot write to {0}", self.describe());
+static Tensor single(const Object &result) {
+  require(!result.sequence(), "'out' is supported only for a single result");
+  return result.as<Tensor>();
+}
+
+/// Removes the argument `out`, and gives its value.
+std::optional<Tensor> Callee::takeOut(Arguments &arguments) const {
+  std::optional<Tensor> out;
+  if (needsOut || !function.empty())
+    llvm::erase_if(arguments.keywords, [&](const auto &keyword) {
+      if (keyword.first == "out" && !keyword.second.isNone())
+        out = single(keyword.second);
+      return keyword.first == "out";
+    });
+  require(out || !needsOut,
+          "expected one result, and a tensor for it as the keyword 'out'");
+  return out;
+}
+
+/// The operands that eager's elementwise loop checks for a partial overlap with
+/// what it writes.
+static Tensors checkedReads(const Tensor &result, ArrayRef<Object> operands) {
   Tensors reads;
-  if (row.kind == Row::Kind::Pointwise)
-    for (const Object &argument : bound.drop_front())
-      if (const auto *read = argument.getIf<Tensor>(); read && read->rank() > 0)
+  auto layout = result.value().getDefiningOp<prims::LayoutOp>();
+  if (layout && layout.getRule() == LayoutRule::Elementwise)
+    for (const Object &operand : operands)
+      if (const auto *read = operand.getIf<Tensor>(); read && read->rank() > 0)
         reads.push_back(*read);
+  return reads;
+}
+
+static Tensor writeOut(const Tensor &out, const Tensor &result,
+                       ArrayRef<Object> operands) {
+  require(out.dtype() == result.dtype() &&
+              demandEqual(out.shape(), result.shape()),
+          "'out' is {0}, but the result is {1}; casting it or resizing 'out' "
+          "is not supported",
+          out.describe(), result.describe());
+  return write(out, result, checkedReads(result, operands));
+}
+
+static Tensor runInPlace(const Row &row, llvm::MutableArrayRef<Object> bound) {
+  // Running the row may promote them.
+  SmallVector<Object, 4> operands(bound);
+  auto self = operands.front().as<Tensor>();
   auto result = row.run(bound).as<Tensor>();
-  if (row.kind == Row::Kind::View) {
-    require(result.value() == self.value() ||
-                !llvm::isa<mlir::BlockArgument>(self.value()),
-            "changing an argument's sizes or strides is not supported");
-    return result;
-  }
   require(info(result.dtype()).kind <= info(self.dtype()).kind,
           "the result type {0} can't be cast to the output type {1}",
           result.dtype(), self.dtype());
   require(demandEqual(result.shape(), self.shape()),
           "the output's shape {0} doesn't match the broadcast shape {1}",
           self.shape(), result.shape());
-  return write(self, result, reads);
+  return write(self, result,
+               checkedReads(result, ArrayRef(operands).drop_front()));
+}
+
+Object Callee::run(Candidate candidate, llvm::MutableArrayRef<Object> bound,
+                   bool inplace) {
+  auto [row, variant] = candidate;
+  bool isView = row->kind == Row::Kind::View;
+  // `resize_` and `resize_as_` have rows of their own.
+  if (!inplace && variant != Variant::InPlace &&
+      !(isView && row->text.starts_with("aten.resize_"))) {
+    Object result = row->run(bound);
+    return variant == Variant::Copy ? mapTensors(result, contiguousCopy)
+                                    : result;
+  }
+  require(!bound.empty(), "there is no tensor to write to");
+  auto self = bound.front().as<Tensor>();
+  require(!self.isNumber(), "cannot write to {0}", self.describe());
+  if (!isView)
+    return runInPlace(*row, bound);
+  auto result = row->run(bound).as<Tensor>();
+  if (result.value() != self.value())
+    formerSelf = self;
+  return result;
 }
 
 std::optional<Object> Callee::tryCall(const Arguments &arguments) {
@@ -180,18 +237,18 @@ std::optional<Object> Callee::tryForEach(const Arguments &arguments) {
 std::optional<Object> Callee::tryOnce(const Arguments &given) {
   Arguments arguments = given;
   bool inplace = takeInplaceFlag(arguments);
+  std::optional<Tensor> out = takeOut(arguments);
   for (bool numbers : {false, true})
-    for (auto [row, variant] : candidates) {
-      auto bound = row->schema().bind(
+    for (Candidate candidate : candidates) {
+      auto bound = candidate.row->schema().bind(
           arguments, {numbers, /*pythonSpelling=*/!function.empty()},
           whyNotBound);
       if (!bound)
         continue;
-      if (inplace || variant == Variant::InPlace)
-        return runInPlace(*row, *bound);
-      Object result = row->run(*bound);
-      return variant == Variant::Copy ? mapTensors(result, contiguousCopy)
-                                      : result;
+      if (!out)
+        return run(candidate, *bound, inplace);
+      SmallVector<Object, 4> operands = *bound;
+      return writeOut(*out, single(run(candidate, *bound, inplace)), operands);
     }
   return std::nullopt;
 }

@@ -36,6 +36,9 @@ public:
   /// Gives nothing, and builds nothing, if no overload takes these arguments.
   std::optional<Object> tryCall(const Arguments &arguments);
   Object call(const Arguments &arguments);
+  /// After a call such as `t_`: its operand as it was before. The tensor that
+  /// this stood for is now the call's result.
+  std::optional<Tensor> restrided() const { return formerSelf; }
 
 private:
   enum class Variant : uint8_t { Plain, InPlace, Copy };
@@ -46,6 +49,9 @@ private:
 
   void collect(const std::string &operation, StringRef overload);
   bool takeInplaceFlag(Arguments &arguments) const;
+  std::optional<Tensor> takeOut(Arguments &arguments) const;
+  Object run(Candidate candidate, llvm::MutableArrayRef<Object> bound,
+             bool inplace);
   std::optional<Object> tryOnce(const Arguments &arguments);
   std::optional<Object> tryForEach(const Arguments &arguments);
 
@@ -55,6 +61,9 @@ private:
   SmallVector<Candidate> candidates;
   /// `_foreach_add` is `add` on each tensor of a list.
   bool forEach = false;
+  /// `add.out` is `add`, written to the keyword argument `out`.
+  bool needsOut = false;
+  std::optional<Tensor> formerSelf;
   StringRef exclusion;
   std::string whyNotBound;
 };

@@ -138,6 +138,10 @@ LogicalResult Rewriter::visitAsStrided(AsStridedOp op) {
     return mlir::emitError(op.getLoc())
            << "as_strided reaches between the elements of the weight '"
            << weight.getName() << "', where a weights file has nothing";
+  if (!seesGaps && !missesGaps && storage.mayOverlap())
+    return mlir::emitError(op.getLoc(),
+                           "as_strided of a computed tensor whose dimensions "
+                           "interleave or overlap in memory is not supported");
   Builder b(op);
   // A view with no elements may start anywhere.
   Expr room = max(storage.span() - view.span() - offset, -product(view.sizes));

@@ -97,8 +97,8 @@ static Exprs apply(LayoutRule rule, ArrayRef<Expr> sizes, ValueRange models,
   case LayoutRule::Preserve:
     return preservedStrides(layouts.front());
   case LayoutRule::Keep:
-    return layouts.front().mayOverlap() ? preservedStrides(layouts.front())
-                                        : Exprs(layouts.front().strides);
+    return layouts.front().repeatsElements() ? preservedStrides(layouts.front())
+                                             : Exprs(layouts.front().strides);
   case LayoutRule::PreserveRows:
     return llvm::all_of(layouts,
                         [](const Layout &layout) {

@@ -2,7 +2,7 @@
 
 import re
 
-LAYOUTS_ONLY = "ldexp|mvlgamma.*|nn.functional.conv(_transpose)?3d"
+LAYOUTS_ONLY = "nn.functional.conv(_transpose)?3d"
 
 # An OpInfo's name, less `_refs.`; the verdict and its reason; and why.
 KNOWN = [

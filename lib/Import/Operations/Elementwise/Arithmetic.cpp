@@ -63,7 +63,7 @@ static Object divide(Tensor a, Tensor b, std::optional<StringRef> rounding) {
                    });
 }
 
-static Object power(Tensor base, Tensor exponent) {
+static Object elementwisePower(Tensor base, Tensor exponent) {
   require(!base.is(Bits) || !exponent.is(Integers) || !exponent.constant() ||
               Object(exponent).as<int64_t>() >= 0,
           "integers to negative integer powers are not allowed");
@@ -81,9 +81,18 @@ static Object power(Tensor base, Tensor exponent) {
                    });
 }
 
-static Object floatPower(Tensor base, Tensor exponent) {
+/// Eager lays out the powers of a number in row-major order.
+static Tensor layOutPower(const Tensor &base, const Object &result) {
+  return base.isNumber() ? contiguousCopy(result.as<Tensor>()) : result.as<Tensor>();
+}
+
+static Tensor power(Tensor base, Tensor exponent) {
+  return layOutPower(base, elementwisePower(base, exponent));
+}
+
+static Tensor floatPower(Tensor base, Tensor exponent) {
   DType dtype = promoteTypes(commonType({base, exponent}), DType::F64);
-  return power(base.to(dtype), exponent.to(dtype));
+  return layOutPower(base, elementwisePower(base.to(dtype), exponent.to(dtype)));
 }
 
 static Object ldexp(Tensor x, Tensor exponent) {

@@ -58,12 +58,6 @@ static Tensor heaviside(Tensor x, Tensor values) {
                            {x, values});
 }
 
-static Tensor equal(Tensor a, Tensor b) {
-  if (a.shape() != b.shape())
-    return false;
-  return sum(a != b, dimRange(0, a.rank())).item() == false;
-}
-
 #define OPERANDS "(Tensor self, Tensor other)"
 
 void addComparisons(Table &table) {
@@ -123,7 +117,6 @@ void addComparisons(Table &table) {
   table.laidOut("aten.isclose(Tensor self, Tensor other, float rtol=1e-05, "
                 "float atol=1e-08, bool equal_nan=False)",
                 isClose);
-  table.laidOut("aten.equal" OPERANDS, equal);
 }
 
 } // namespace thunderc::importer

@@ -317,8 +317,12 @@ void addSpecial(Table &table) {
     requireKind(x.dtype(), Floats);
     return write(x, polygamma(n, x.widen()));
   });
-  table.pointwise("aten.mvlgamma|aten.special_multigammaln(Tensor self, int p)",
-                  Floats, multivariateLgamma, Promotion::ToFloat);
+  table.add("aten.mvlgamma|aten.special_multigammaln(Tensor self, int p)",
+            [](Tensor x, int64_t p) {
+              requireKind(x.dtype(), Reals);
+              DType dtype = floatType(x.dtype());
+              return multivariateLgamma(x.to(computeType(dtype)), p).to(dtype);
+            });
   table.pointwise(
       "aten.logit|aten.special_logit(Tensor self, float? eps=None)", Ordered,
       [](Tensor x, std::optional<double> eps) {

@@ -25,6 +25,9 @@ static Moments runningMoments(const Tensor &x, const RunningStatistics &running,
 static Moments trackedMoments(const Tensor &x, ArrayRef<int64_t> dims,
                               RunningStatistics &running, double momentum,
                               double eps) {
+  require(x.numel() == 0 ||
+              running.mean.has_value() == running.variance.has_value(),
+          "running_mean and running_var must both be None, or neither");
   auto [variance, mean] = varMean(widenFloats(x), dims, 0, /*keepdim=*/true);
   auto blend = [&](MaybeTensor &old, const Tensor &current) {
     if (MaybeTensor past = channelwise(old, x); past && old && x.numel() != 0)
@@ -73,6 +76,25 @@ static Tensors batchNorm(const Tensor &x, const MaybeTensor &weight,
   return results;
 }
 
+/// `batch_norm` sees to an empty input itself; the operators below it do not.
+static Tensors nativeBatchNorm(const Tensor &x, const MaybeTensor &weight,
+                               const MaybeTensor &bias,
+                               const RunningStatistics &running, bool training,
+                               double momentum, double eps,
+                               bool inPlace = true) {
+  require(!training || demandElements(x.shape()),
+          "the input must have at least one element, but has shape {0}",
+          x.shape());
+  return batchNorm(x, weight, bias, running, training, momentum, eps, inPlace);
+}
+
+/// For an empty input, eager multiplies by the first weight and adds the first
+/// bias. There are `channels` of them.
+static void requireParameters(const Expr &channels, bool hasAny) {
+  require(!hasAny || demandLess(0, channels),
+          "an input with a weight or a bias must have channels to normalise");
+}
+
 static Object batchNormBackward(Tensor grad, Tensor x, MaybeTensor weight,
                                 MaybeTensor runningMean,
                                 MaybeTensor runningVariance, MaybeTensor mean,
@@ -100,6 +122,8 @@ static Tensor instanceNorm(Tensor x, MaybeTensor weight, MaybeTensor bias,
                            bool useInput, double momentum, double eps) {
   requireChannels(x);
   parameterType(x, {weight, bias, mean, variance});
+  for (int64_t dim : {0, 1})
+    requireParameters(x.size(dim), weight || bias);
   RunningStatistics running{mean, variance}, next = running;
   Moments moments =
       useInput ? trackedMoments(x, dimRange(2, x.rank()), next, momentum, eps)
@@ -115,30 +139,35 @@ void addBatchNorms(Table &table) {
 #define OPERANDS "(Tensor input, Tensor? weight, Tensor? bias, "
 #define RUNNING "Tensor? running_mean, Tensor? running_var, "
 #define RATES "float momentum, float eps"
-  // The rows differ in which results they keep, and in whether they write.
-  auto add = [&](StringRef schema, bool inPlace, auto choose) {
+  table.laidOut("aten.batch_norm" OPERANDS RUNNING "bool training, " RATES
+                ", bool cudnn_enabled)",
+                [](Tensor x, MaybeTensor weight, MaybeTensor bias,
+                   MaybeTensor mean, MaybeTensor variance, bool training,
+                   double momentum, double eps) {
+                  Tensors results = batchNorm(x, weight, bias, {mean, variance},
+                                              training, momentum, eps);
+                  requireParameters(x.size(1), weight || bias);
+                  return results[0];
+                });
+  auto add = [&](StringRef schema, bool inPlace) {
     table.laidOut(schema, [=](Tensor x, MaybeTensor weight, MaybeTensor bias,
                               MaybeTensor mean, MaybeTensor variance,
                               bool training, double momentum, double eps) {
-      return choose(batchNorm(x, weight, bias, {mean, variance}, training,
-                              momentum, eps, inPlace));
+      return nativeBatchNorm(x, weight, bias, {mean, variance}, training,
+                             momentum, eps, inPlace);
     });
   };
-  auto all = [](const Tensors &results) { return results; };
-  add("aten.batch_norm" OPERANDS RUNNING "bool training, " RATES
-      ", bool cudnn_enabled)",
-      true, [](const Tensors &results) { return results[0]; });
   add("aten.native_batch_norm|aten._native_batch_norm_legit" OPERANDS RUNNING
       "bool training, " RATES ")",
-      true, all);
+      /*inPlace=*/true);
   add("aten._native_batch_norm_legit_functional" OPERANDS RUNNING
       "bool training, " RATES ")",
-      false, all);
+      /*inPlace=*/false);
   table.laidOut("aten._native_batch_norm_legit.no_stats" OPERANDS
                 "bool training, " RATES ")",
                 [](Tensor x, MaybeTensor weight, MaybeTensor bias,
                    bool training, double momentum, double eps) {
-                  return batchNorm(x, weight, bias, {}, training, momentum,
+                  return nativeBatchNorm(x, weight, bias, {}, training, momentum,
                                    eps);
                 });
 
@@ -148,7 +177,7 @@ void addBatchNorms(Table &table) {
     table.laidOut(schema, [=](Tensor x, MaybeTensor weight, MaybeTensor bias,
                               MaybeTensor mean, MaybeTensor variance,
                               double momentum, double eps) {
-      Tensors results = batchNorm(x, weight, bias, {mean, variance}, training,
+      Tensors results = nativeBatchNorm(x, weight, bias, {mean, variance}, training,
                                   momentum, eps, inPlace);
       if (hasWorkspace)
         results.insert(results.begin() + 3, full({0}, 0, DType::U8));

@@ -105,6 +105,7 @@ template <int64_t rank>
 static Tensor maxUnpool(Tensor x, Tensor places, Exprs image) {
   require(std::ssize(image) == rank,
           "expected an output_size of {0}, but got {1}", rank, image);
+  requireKind(x.dtype(), Floats);
   return layOutPlainIn3d(unpool(x, places, image, {}), x, rank);
 }
 
@@ -129,12 +130,24 @@ static Tensor divisors(const Windows &windows, const Tensor &x,
   return builder().iota(counts, given ? *given : area);
 }
 
+/// Only in three dimensions does eager need a window to fit without padding.
+static Windows averagingWindows(const Tensor &x, int64_t rank,
+                                const Exprs &sizes, const Ints &strides,
+                                const Exprs &padding) {
+  Windows windows = poolingWindows(x, rank, sizes, strides, padding, {1});
+  require(rank < 3 || llvm::all_of_zip(windows.sizes(), x.shape().take_back(3),
+                                       demandAtMost),
+          "an input of shape {0} is smaller than the kernel size {1}",
+          x.shape(), windows.sizes());
+  return windows;
+}
+
 template <int64_t rank>
 static Tensor averagePool(Tensor x, Exprs sizes, Ints strides, Exprs padding,
                           bool ceilMode, bool countPadding,
                           std::optional<int64_t> divisor) {
   requireKind(x.dtype(), x.dtype() == DType::I64 ? Reals : Floats);
-  Windows windows = poolingWindows(x, rank, sizes, strides, padding, {1});
+  Windows windows = averagingWindows(x, rank, sizes, strides, padding);
   Exprs counts = windows.counts(x.shape(), ceilMode);
   Tensor sums = sum(windows.within(x.shape()).unfold(x.widen(), counts),
                     dimRange(-rank, 0));
@@ -149,7 +162,7 @@ static Tensor averagePoolBackward(Tensor grad, Tensor x, Exprs sizes,
                                   Ints strides, Exprs padding, bool ceilMode,
                                   bool countPadding,
                                   std::optional<int64_t> divisor) {
-  Windows windows = poolingWindows(x, rank, sizes, strides, padding, {1});
+  Windows windows = averagingWindows(x, rank, sizes, strides, padding);
   Exprs counts = windows.counts(x.shape(), ceilMode);
   Exprs shape = withLast(x.shape(), counts);
   requireShape("grad_output", grad, shape);
@@ -218,6 +231,8 @@ static void checkAdaptive(const Tensor &x, int64_t rank, const Exprs &counts) {
 template <int64_t rank>
 static Tensors adaptiveMaxPool(Tensor x, Exprs counts) {
   checkAdaptive(x, rank, counts);
+  if (x.rank() == rank + 2)
+    requireImages(x, rank);
   Tensors results = maxima(x, rank, [&](const Tensor &y, const Tensor &fill) {
     return adaptiveUnfold(y, counts, fill);
   });
@@ -227,6 +242,9 @@ static Tensors adaptiveMaxPool(Tensor x, Exprs counts) {
 template <int64_t rank>
 static Tensor adaptiveAveragePool(Tensor x, Exprs counts) {
   checkAdaptive(x, rank, counts);
+  // For a single window, eager takes a mean instead.
+  if (rank == 3 && x.rank() == 5 && product(counts) != 1)
+    requireImages(x, rank);
   Tensor result =
       sum(adaptiveUnfold(x.widen(), counts, 0), dimRange(-rank, 0)) /
       adaptiveAreas(x.shape().take_back(rank), counts);
@@ -268,6 +286,7 @@ static void addRank(Table &table) {
                                                   dilations, ceilMode);
                   if (withIndices)
                     return results;
+                  requireKind(x.dtype(), rank == 1 ? Floats : Reals);
                   return rank == 1 ? contiguousCopy(results[0]) : results[0];
                 });
   table.laidOut(schema("aten.avg_pool#d(Tensor self, " AVERAGE ")"),

@@ -126,12 +126,6 @@ static void addExtremes(Table &table) {
   add(Combiner::Max, SCHEMAS("max"));
   add(Combiner::Min, SCHEMAS("min"));
 #undef SCHEMAS
-  table.laidOut(
-      "aten.max.other(Tensor self, Tensor other)",
-      [](Tensor a, Tensor b) { return call("aten.maximum", {a, b}); });
-  table.laidOut(
-      "aten.min.other(Tensor self, Tensor other)",
-      [](Tensor a, Tensor b) { return call("aten.minimum", {a, b}); });
   table.add(
       "aten.aminmax(Tensor self, *, int[1]? dim=None, bool keepdim=False)",
       [](Tensor x, Dims given, bool keepdim) {

@@ -186,8 +186,6 @@ static Tensor resize(Tensor x, Exprs sizes, MaybeFormat format) {
           "only the contiguous memory format is supported");
   if (ArrayRef(sizes) == x.shape())
     return x;
-  require(!llvm::isa<mlir::BlockArgument>(x.value()),
-          "resizing an argument is not supported");
   Expr count = full(sizes, 0, x.dtype()).numel(), kept = min(count, x.numel());
   Tensor start = asStrided(x, {kept}, {1}, {});
   return (kept == count ? start
@@ -323,8 +321,10 @@ void addViews(Table &table) {
   addBroadcasts(table);
   addTransposes(table);
   addPrimViews(table);
-  table.view("aten.alias|aten.detach|aten.lift_fresh|aten.lift|aten.data|prims."
-             "view_of(Tensor self)",
+  // Another tensor, whose sizes can then change without those of x.
+  table.view("aten.alias|aten.detach|aten.data|prims.view_of(Tensor self)",
+             [](Tensor x) { return x.permute(dimRange(0, x.rank())); });
+  table.view("aten.detach_|aten.lift_fresh|aten.lift(Tensor self)",
              [](Tensor x) { return x; });
   table.view("aten.diagonal(Tensor self, int offset=0, int dim1=0, int dim2=1)",
              diagonal);

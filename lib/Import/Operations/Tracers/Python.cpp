@@ -53,11 +53,20 @@ Tensor floorDivide(Tensor a, Tensor b) {
   return round(quotient);
 }
 
-/// A square stays a size.
+Tensor floatPower(Tensor a, Tensor b) { return apply(Function::Pow, {a * 1.0, b}); }
+
+/// An int to a negative power is a float. A square stays a size.
 Tensor power(Tensor a, Tensor b) {
-  return a.is(Integers) && b.is(Integers) && b.equals(2)
-             ? a * a
-             : arithmetic<Function::Pow>(a, b);
+  if (!a.is(Bits) || !b.is(Integers))
+    return arithmetic<Function::Pow>(a, b);
+  if (!b.constant())
+    builder().check(b >= 0, FailureKind::Assertion,
+                    "an int to the power {} is a float, which is not supported "
+                    "for a power that is known only at run time",
+                    b);
+  else if (Object(b).as<int64_t>() < 0)
+    return floatPower(a, b);
+  return b.equals(2) ? arithmetic<Function::Mul>(a, a) : arithmetic<Function::Pow>(a, b);
 }
 
 std::optional<Tensor> foldFloorDivide(int64_t a, int64_t b) {
@@ -92,7 +101,8 @@ constexpr Operator operators[] = {
     {"operator.floordiv" OPERANDS, "aten.floor_divide", floorDivide,
      foldFloorDivide, floorDiv},
     {"operator.mod" OPERANDS, "aten.remainder", modulo, foldModulo, mod},
-    {"operator.pow|math.pow" OPERANDS, "aten.pow", power},
+    {"operator.pow" OPERANDS, "aten.pow", power},
+    {"math.pow" OPERANDS, "aten.pow", floatPower},
     {"operator.and_" OPERANDS, "aten.bitwise_and", applied<Function::And>},
     {"operator.or_" OPERANDS, "aten.bitwise_or", applied<Function::Or>},
     {"operator.xor" OPERANDS, "aten.bitwise_xor", applied<Function::Xor>},

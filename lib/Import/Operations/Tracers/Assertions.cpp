@@ -1,4 +1,4 @@
-//===- Structure.cpp - Numbers from tensors, and assertions ---------------===//
+//===- Assertions.cpp - What a trace asserts ------------------------------===//
 
 #include "Table/Table.h"
 
@@ -31,43 +31,7 @@ static void assertRange(const Tensor &number, int64_t low, int64_t high) {
                       number);
 }
 
-static void addExclusions(Table &table) {
-  table.exclude("higher_order.associative_scan", "write it with scan");
-  table.exclude(
-      "aten.rand|aten.rand_like|aten.randn|aten.randn_like|aten.randint|"
-      "aten.randint_like|aten.randperm|aten.random|aten.uniform|aten.normal|"
-      "aten.normal_functional|aten.bernoulli|aten.multinomial|aten.poisson|"
-      "aten.exponential|aten.cauchy|aten.geometric|aten.log_normal|"
-      "prims.normal|prims.uniform|thunder.uniform_philox|thunder.randn|"
-      "thunder.randint|thunder.multinomial",
-      "random operations are not supported");
-  table.exclude(
-      "aten.nonzero|aten.nonzero_numpy|aten.argwhere|aten.masked_select|"
-      "aten.unique|aten._unique|aten._unique2|aten.unique_dim|"
-      "aten.unique_consecutive|aten.bincount",
-      "results whose size depends on data are not supported");
-}
-
-void addStructure(Table &table) {
-  table.laidOut("aten.item|aten._local_scalar_dense|prims.item(Tensor self)",
-                [](Tensor x) { return x.item(); });
-  table.laidOut("aten.is_nonzero(Tensor self)",
-                [](Tensor x) { return x.item() != 0; });
-  table.laidOut("aten.sym_size.{int,default}|aten.size.{int,default}(Tensor "
-                "self, int? dim=None)",
-                [](Tensor x, std::optional<int64_t> dim) -> Object {
-                  require(!dim || x.rank() > 0,
-                          "a 0-d tensor has no dimensions");
-                  return dim ? Object(x.size(*dim)) : x.shape();
-                });
-  table.laidOut("aten.sym_numel|aten.numel(Tensor self)",
-                [](Tensor x) { return x.numel(); });
-  table.laidOut("aten.dim(Tensor self)", [](Tensor x) { return x.rank(); });
-  table.laidOut("aten.is_floating_point(Tensor self)",
-                [](Tensor x) { return x.is(Floats); });
-  table.laidOut("aten.is_complex(Tensor self)",
-                [](Tensor x) { return x.is(Complexes); });
-
+void addAssertions(Table &table) {
   table.laidOut("aten._assert_async.{default,msg}|aten._assert_scalar|torch._"
                 "check(Tensor self, str assert_msg='an assertion failed')",
                 assertTrue);
@@ -87,7 +51,6 @@ void addStructure(Table &table) {
   constrain("aten.sym_constrain_range_for_size(Scalar size, *, int? min=None, "
             "int? max=None)",
             0);
-  addExclusions(table);
 }
 
 } // namespace thunderc::importer
