@@ -81,6 +81,22 @@ def test_a_negative_padding_index_of_a_bag_counts_from_the_end(check):
     )
 
 
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16, torch.float32, torch.float64])
+def test_fake_quantization(compiled, dtype):
+    x = torch.cat([random(50, 3) * 9, torch.tensor([[NAN, 0.25, -0.0], [0.75, 1e4, -1e4]])]).to(dtype).t()
+    scales, zeros = torch.tensor([0.5, 0.03, 0.1]), torch.tensor([3, 0, -7], dtype=torch.int32)
+    library, arguments, expected = compiled(
+        lambda: [
+            aten.fake_quantize_per_tensor_affine_cachemask(x, 0.1, 3, 0, 255),
+            aten.fake_quantize_per_channel_affine_cachemask(x, scales, zeros, 0, -128, 127),
+            torch.fake_quantize_per_tensor_affine(x, 0.5, -2, -8, 7),
+            torch.fake_quantize_per_tensor_affine(x, scales[1], zeros[0], 0, 255),
+            torch.fake_quantize_per_channel_affine(x, scales, zeros, 0, -8, 7),
+        ]
+    )
+    torch.testing.assert_close(library(*arguments), expected, rtol=0, atol=0, check_stride=True)
+
+
 def test_prims(check):
     x = (random(2, 3, 4) * 9).to(torch.int32)
     iota = dict(start=7, step=-3, dtype=torch.int16, device=torch.device("cpu"), requires_grad=False)
@@ -124,6 +140,11 @@ RUN_TIME_ERRORS = [
     (lambda i: i.repeat_interleave(i, output_size=1), [1, 1], "the repeats sum to 2"),
     (lambda i: i.repeat_interleave(i, output_size=1), [2, -1], "cannot be negative, but one is -1"),
     (lambda i: torch.ones(3).quantile(i.float()), [0, 2], "q values must be in the range"),
+    (
+        lambda i: torch.fake_quantize_per_channel_affine(torch.ones(2), torch.ones(2), i.int(), 0, 0, 7),
+        [0, 8],
+        "zero_point must be between",
+    ),
     (lambda i: aten.embedding_bag(torch.ones(3, 2), i * 0, i)[0], [1, 1], "offsets are out of range"),
 ]
 
