@@ -16,7 +16,7 @@ target_include_directories(thunderc-python SYSTEM PRIVATE ${PYTHON_INCLUDE_DIR})
 # A Python distribution may bring an older libstdc++ than the system's.
 target_link_options(thunderc-python PRIVATE -static-libstdc++ -Wl,--exclude-libs,ALL)
 
-file(GLOB files CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/thunderc
+file(GLOB_RECURSE files CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/thunderc
      thunderc/*.py thunderc/*.pyi thunderc/py.typed)
 foreach(file ${files})
   configure_file(thunderc/${file} ${package}/${file} COPYONLY)

@@ -1,4 +1,7 @@
-"""Calls libraries that thunderc compiled, on torch tensors or NumPy arrays."""
+"""Calls libraries that thunderc compiled, on torch tensors or NumPy arrays.
+
+Importing it does not import torch. The subpackages do, so they are imported when first used.
+"""
 
 import os
 from collections.abc import Callable, Mapping, Sequence
@@ -25,8 +28,8 @@ from ._saving import save
 from ._signature import TensorSpec
 
 if TYPE_CHECKING:
-    from ._exporting import Compiled
-    from ._speculation import Speculation
+    from ._frontends.exporting import Compiled
+    from ._speculation.function import Speculation
 
 __all__ = [
     "ArgumentError",
@@ -78,8 +81,7 @@ def speculate(
     """
     if every < 1:
         raise ValueError(f"every is {every}, expected 1 or more")
-    # This imports torch, which the rest of the package does without.
-    from ._speculation import Speculation
+    from ._speculation.function import Speculation
 
     return Speculation(function, recompile, every, flags)
 
@@ -101,8 +103,8 @@ def compile(
     With `weights`, the parameters and buffers that the program only reads are compiled in; without, each call
     reads them from `model`. `save` names a folder for the trace, the weights and the library.
     """
-    from ._exporting import export_and_load
-    from ._options import Options
+    from ._frontends.exporting import export_and_load
+    from ._frontends.options import Options
 
     return export_and_load(
         model, (args, kwargs or {}), dynamic_shapes, Options(flags, threads), weights, save
@@ -111,7 +113,7 @@ def compile(
 
 def register_backend() -> None:
     """Makes `torch.compile(model, backend="thunderc")` work where this package is not installed."""
-    from ._backend import register
+    from ._frontends.backend import register
 
     register()
 
@@ -121,7 +123,7 @@ def thunder_executor(*, flags: Sequence[str] = (), threads: int = 0, fallback: b
 
     Without `fallback`, an operation that would run in eager PyTorch raises CompileError.
     """
-    from ._options import Options
-    from ._thunder import Executor
+    from ._frontends.options import Options
+    from ._frontends.thunder import Executor
 
     return Executor(Options(flags, threads, fallback))

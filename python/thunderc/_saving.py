@@ -45,7 +45,7 @@ def save(program: ExportedProgram, folder: str | os.PathLike[str]) -> tuple[Path
 
     The weights are the program's parameters, buffers and constant tensors, under the trace's names for them.
     """
-    from ._graphs import print_graph
+    from ._frontends.graphs import print_graph
 
     Path(folder).mkdir(parents=True, exist_ok=True)
     trace, weights = Path(folder, "model.trace"), Path(folder, "weights.safetensors")

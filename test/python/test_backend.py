@@ -11,8 +11,8 @@ import pytest
 import thunderc
 import torch
 from conftest import ROOT
-from thunderc._options import Options
-from thunderc._partition import compile_graph
+from thunderc._frontends.options import Options
+from thunderc._frontends.partition import compile_graph
 from torch import nn
 from torch.fx.experimental.proxy_tensor import make_fx
 from torch.testing import assert_close
@@ -236,7 +236,9 @@ def test_a_call_that_the_library_turns_down_runs_in_eager():
 
 def test_the_entry_point_loads(monkeypatch):
     registry = torch._dynamo.backends.registry
-    point = importlib.metadata.EntryPoint("thunderc", "thunderc._backend:backend", "torch_dynamo_backends")
+    point = importlib.metadata.EntryPoint(
+        "thunderc", "thunderc._frontends.backend:backend", "torch_dynamo_backends"
+    )
     monkeypatch.delitem(registry._COMPILER_FNS, "thunderc")
     monkeypatch.setitem(registry._BACKENDS, "thunderc", point)
     assert_close(compiled(lambda x: x + 1)(torch.ones(2)), torch.full((2,), 2.0))

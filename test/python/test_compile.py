@@ -121,6 +121,17 @@ def test_a_branch_on_sizes_is_guarded():
             ours(*map(torch.ones, sizes))
 
 
+def test_another_default_dtype():
+    x = torch.tensor([1, 2])
+    torch.set_default_dtype(torch.float64)
+    try:
+        with pytest.raises(thunderc.CompileError, match=r"div.*default dtype, torch.float64; cast"):
+            thunderc.compile(lambda x: x / 3, (x,))
+        assert_close(thunderc.compile(lambda x: x.double() / 3, (x,))(x), x / 3)
+    finally:
+        torch.set_default_dtype(torch.float32)
+
+
 def test_refusals():
     with pytest.raises(thunderc.CompileError, match=r"rand_like.*random"):
         thunderc.compile(torch.rand_like, (torch.ones(2),))

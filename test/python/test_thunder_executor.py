@@ -98,7 +98,7 @@ def test_assignment_by_index():
 
 
 def test_a_region_is_compiled_only_so_often(monkeypatch):
-    monkeypatch.setattr("thunderc._thunder._VARIANTS", 1)
+    monkeypatch.setattr("thunderc._frontends.thunder._VARIANTS", 1)
     ours, x = jit(lambda x: x + 1), torch.randn(3, 3)
     for each in (x, x.t(), x[:1].expand(3, 3), x):
         assert_close(ours(each), each + 1)

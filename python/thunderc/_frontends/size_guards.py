@@ -8,7 +8,7 @@ import torch
 from torch.export import ExportedProgram
 from torch.export.graph_signature import InputKind
 
-from ._errors import GuardError
+from .._errors import GuardError
 
 
 def _sizes(value: Any) -> tuple[Any, ...]:

@@ -14,16 +14,16 @@ from torch.export import ExportedProgram
 from torch.export.graph_signature import ConstantArgument, InputKind, OutputKind
 from torch.utils import _pytree as pytree
 
-from ._cache import load_cached
-from ._compiler import Refusal
-from ._errors import ArgumentError, CompileError, GuardError
-from ._graphs import print_program
-from ._native import Function
-from ._nodes import CPU, source_of, tensors_of, why_no_device, why_unprintable
-from ._options import Options
-from ._replay import is_same_constant
-from ._saving import write_safetensors
-from ._size_guards import SizeGuards
+from .._cache import load_cached
+from .._compiler import Refusal
+from .._constants import is_same_constant
+from .._errors import ArgumentError, CompileError, GuardError
+from .._native import Function
+from .._saving import write_safetensors
+from .graphs import print_program
+from .nodes import CPU, source_of, tensors_of, why_no_device, why_unprintable
+from .options import Options
+from .size_guards import SizeGuards
 
 State = dict[str, torch.Tensor]
 """Parameters, buffers and constant tensors, by the trace's names for them."""

@@ -7,13 +7,13 @@ from typing import Any
 import torch
 from torch.fx import Graph, GraphModule, Node
 
-from ._cache import load_cached
-from ._compiler import Refusal
-from ._errors import ArgumentError
-from ._fallbacks import Fallback
-from ._graphs import print_program
-from ._nodes import CPU, device_of, tensors_of, value_of
-from ._options import Options
+from .._cache import load_cached
+from .._compiler import Refusal
+from .._errors import ArgumentError
+from .._fallbacks import Fallback
+from .graphs import print_program
+from .nodes import CPU, device_of, tensors_of, value_of
+from .options import Options
 
 
 def _sizes(node: Node) -> list[Any]:

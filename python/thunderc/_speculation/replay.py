@@ -6,19 +6,10 @@ from typing import Any
 import torch
 from torch.utils import _pytree as pytree
 
-from ._errors import SpeculationError
-from ._recording import Origin, Recording, Step
-from ._shadows import Call, DryRun, Layout, Shadow, place
-
-
-def is_same_constant(a: Any, b: Any) -> bool:
-    """Unlike `==`, it tells 1 from 1.0 and 0.0 from -0.0, and finds NaN equal to itself."""
-    if a is b or type(a) is not type(b):
-        return a is b
-    if isinstance(a, list):
-        return len(a) == len(b) and all(map(is_same_constant, a, b))
-    # An array's `==` gives no bool.
-    return repr(a) == repr(b) if isinstance(a, (float, complex)) else (a == b) is True
+from .._constants import is_same_constant
+from .._errors import SpeculationError
+from .recording import Origin, Recording, Step
+from .shadows import Call, DryRun, Layout, Shadow, place
 
 
 def replay(recording: Recording, function: Callable[..., Any], call: Call) -> None:

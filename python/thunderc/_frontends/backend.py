@@ -9,8 +9,8 @@ from torch._dynamo.backends.common import aot_autograd
 from torch._functorch.aot_autograd import make_boxed_func  # type: ignore[attr-defined]
 from torch.fx import GraphModule
 
-from ._options import Options
-from ._partition import compile_graph
+from .options import Options
+from .partition import compile_graph
 
 
 def _compile(options: Options, phase: str, graph: GraphModule, examples: Sequence[Any]) -> Any:

@@ -19,9 +19,9 @@ from thunder.executors.utils import Region
 from thunder.extend import FusionExecutor
 from torch.fx.experimental.proxy_tensor import make_fx
 
-from ._fallbacks import Fallback
-from ._options import Options
-from ._partition import compile_graph
+from .._fallbacks import Fallback
+from .options import Options
+from .partition import compile_graph
 
 _VARIANTS = 16
 """How many shapes, strides and numbers a region is compiled for."""

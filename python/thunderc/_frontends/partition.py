@@ -15,9 +15,9 @@ from typing import Any
 import torch
 from torch.fx import Graph, GraphModule, Node
 
-from ._compiler import Refusal
-from ._fallbacks import Fallback
-from ._nodes import (
+from .._compiler import Refusal
+from .._fallbacks import Fallback
+from .nodes import (
     device_of,
     is_arithmetic,
     is_subgraph,
@@ -28,8 +28,8 @@ from ._nodes import (
     why_no_device,
     why_unprintable,
 )
-from ._options import Options
-from ._regions import Region, with_sizes
+from .options import Options
+from .regions import Region, with_sizes
 
 aten = torch.ops.aten
 _RELABELLINGS = {aten.view, aten._unsafe_view, aten.t, aten.transpose, aten.permute, aten.detach, aten.alias}

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import torch
 
-from ._errors import CompileError
-from ._fallbacks import Fallback, note
+from .._errors import CompileError
+from .._fallbacks import Fallback, note
 
 
 @dataclass(frozen=True)

@@ -12,9 +12,11 @@ from torch.overrides import TorchFunctionMode
 from torch.utils import _pytree as pytree
 from torch.utils._python_dispatch import TorchDispatchMode, _get_current_dispatch_mode
 
-from ._errors import TraceError
+from .._errors import TraceError
 
-_LIBRARY_FOLDERS = tuple(os.path.dirname(file) + os.sep for file in (torch.__file__, __file__))
+_LIBRARY_FOLDERS = tuple(
+    os.path.dirname(file) + os.sep for file in (torch.__file__, os.path.dirname(__file__))
+)
 _VENDORS_LOCK = threading.RLock()
 
 

@@ -9,9 +9,9 @@ import torch
 from torch._subclasses import fake_tensor
 from torch.utils import _pytree as pytree
 
-from ._errors import TraceError
-from ._known import KnownValues, written_by
-from ._shadows import Call, DryRun, Layout, Shadow, escaped, place
+from .._errors import TraceError
+from .known import KnownValues, written_by
+from .shadows import Call, DryRun, Layout, Shadow, escaped, place
 
 aten = torch.ops.aten
 

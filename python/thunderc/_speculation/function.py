@@ -7,13 +7,14 @@ from typing import Any
 
 from torch.utils import _pytree as pytree
 
-from ._compiler import compile_trace
-from ._errors import SpeculationError
-from ._graphs import print_graph
-from ._native import Function
-from ._recording import Origin, Recording, record
-from ._replay import is_same_constant, replay
-from ._shadows import Call, DryRun, Layout, Shadow
+from .._compiler import compile_trace
+from .._constants import is_same_constant
+from .._errors import SpeculationError
+from .._frontends.graphs import print_graph
+from .._native import Function
+from .recording import Origin, Recording, record
+from .replay import replay
+from .shadows import Call, DryRun, Layout, Shadow
 
 _LIBRARIES_KEPT = 16
 

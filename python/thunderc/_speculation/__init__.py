@@ -1,0 +1,1 @@
+"""`thunderc.speculate`: recording a function, and replaying it against the record."""
