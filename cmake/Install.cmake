@@ -23,7 +23,7 @@ install(TARGETS thunderc thunderc-run DESTINATION ${programs})
 install(TARGETS thunderc-python DESTINATION ${THUNDERC_PYTHON_DIR}/thunderc)
 install(DIRECTORY python/thunderc DESTINATION ${THUNDERC_PYTHON_DIR} PATTERN __pycache__ EXCLUDE)
 install(FILES include/thunderc/thunderc.h DESTINATION ${prefix}include/thunderc)
-install(FILES README.md DESTINATION ${prefix}share/doc/thunderc)
+install(FILES README.md CONTRIBUTING.md DESTINATION ${prefix}share/doc/thunderc)
 install(DIRECTORY docs DESTINATION ${prefix}share/doc/thunderc)
 
 include(CMakePackageConfigHelpers)

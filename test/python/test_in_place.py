@@ -57,6 +57,26 @@ def test_a_partial_overlap_is_refused(call):
     assert "single memory location" in run.stderr
 
 
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("aten.as_strided(aten.slice_scatter(a, a), [4], [1])", "interleave or overlap"),
+        ("aten.sym_stride(torch.ops.higher_order.cond(p, self.g, self.g, [a])[0], 0)", "a loop or a branch"),
+    ],
+)
+def test_layouts_that_cannot_be_shown(line, message):
+    trace = f"""class GraphModule(torch.nn.Module):
+    def forward(self, a: "f32[2, 3][3, 2]", p: "b8[]"):
+        return {line}
+
+    class g(torch.nn.Module):
+        def forward(self, a: "f32[2, 3]"):
+            return (aten.neg(a),)
+"""
+    run = subprocess.run([THUNDERC, "-", "--emit=simplified"], input=trace, text=True, capture_output=True)
+    assert message in run.stderr
+
+
 def test_verify_sees_a_line_that_only_changes_sizes(library_of):
     body = "a = aten.neg(x); aten.unsqueeze_(a, {}); return a"
     command = [THUNDERC, "-", "--verify", library_of(trace_of(body.format(0)))]
