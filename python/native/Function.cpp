@@ -1,4 +1,4 @@
-// H A loaded library, called from Python
+//===- Function.cpp - A loaded library, called from Python ----------------===//
 
 #include "Function.h"
 #include "ToPython.h"

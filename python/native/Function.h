@@ -1,4 +1,4 @@
-// H A loaded library, called from Python
+//===- Function.h - A loaded library, called from Python --------*- C++ -*-===//
 
 #ifndef THUNDERC_PYTHON_FUNCTION_H
 #define THUNDERC_PYTHON_FUNCTION_H

@@ -1,4 +1,4 @@
-// H The module thunderc._native
+//===- Module.cpp - The module thunderc._native ---------------------------===//
 
 #include "Function.h"
 #include "Prologue.h"

@@ -1,4 +1,4 @@
-// H References to Python objects
+//===- Object.h - References to Python objects ------------------*- C++ -*-===//
 
 #ifndef THUNDERC_PYTHON_OBJECT_H
 #define THUNDERC_PYTHON_OBJECT_H

@@ -1,4 +1,4 @@
-// H The stand-in driver, from C++
+//===- StandInGpu.h - The stand-in driver, from C++ -------------*- C++ -*-===//
 
 #ifndef THUNDERC_TEST_UNIT_STANDINGPU_H
 #define THUNDERC_TEST_UNIT_STANDINGPU_H

@@ -1,4 +1,4 @@
-//===- DescriptorImage.h - C structs as an LLVM constant --------*- C++ -*-===//
+//===- Image.h - C structs as an LLVM constant ------------------*- C++ -*-===//
 //
 // The runtime's structs are filled in as themselves and copied byte for byte,
 // so that their layout is stated only in their headers. That takes a target
@@ -6,8 +6,8 @@
 //
 //===----------------------------------------------------------------------===//
 
-#ifndef THUNDERC_TARGET_DESCRIPTORIMAGE_H
-#define THUNDERC_TARGET_DESCRIPTORIMAGE_H
+#ifndef THUNDERC_TARGET_DESCRIPTOR_IMAGE_H
+#define THUNDERC_TARGET_DESCRIPTOR_IMAGE_H
 
 #include "llvm/ADT/ArrayRef.h"
 #include "llvm/ADT/StringMap.h"
@@ -71,4 +71,4 @@ private:
 
 } // namespace thunderc
 
-#endif // THUNDERC_TARGET_DESCRIPTORIMAGE_H
+#endif // THUNDERC_TARGET_DESCRIPTOR_IMAGE_H

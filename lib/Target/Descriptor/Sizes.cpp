@@ -1,6 +1,6 @@
-//===- DescriptorSizes.cpp - Symbolic sizes as formulas for the runtime ---===//
+//===- Sizes.cpp - Symbolic sizes as formulas for the runtime -------------===//
 
-#include "DescriptorSizes.h"
+#include "Descriptor/Sizes.h"
 
 #include "llvm/Support/FormatVariadic.h"
 
@@ -101,20 +101,13 @@ uint64_t DescriptorSizes::maskOf(const Expr &expr) const {
   return mask;
 }
 
-void DescriptorSizes::describe(DescriptorImage &image,
-                               runtime::Program &program) {
-  if (table.empty())
-    return;
-  struct Need {
-    int64_t margin;
-    std::string message;
-    uint64_t symbols;
-    thunderc_status status = THUNDERC_INVALID_ARGUMENT;
-  };
+int64_t DescriptorSizes::minus(int64_t a, int64_t b) {
+  return step(Formula::Add, a, step(Formula::Multiply, b, stepOf(-1)));
+}
+
+std::vector<DescriptorSizes::Need>
+DescriptorSizes::solveSymbols(const runtime::Program &program) {
   std::vector<Need> needs;
-  auto minus = [&](int64_t a, int64_t b) {
-    return step(Formula::Add, a, step(Formula::Multiply, b, stepOf(-1)));
-  };
   for (auto &[index, linear] : solveForSymbols(given)) {
     std::optional<size_t> number = table.find(linear.symbol.id);
     if (!number)
@@ -149,7 +142,11 @@ void DescriptorSizes::describe(DescriptorImage &image,
     if (range.max != Range::highest)
       bound("at most", range.max, minus(stepOf(range.max), value));
   }
-  size_t numRanges = needs.size();
+  return needs;
+}
+
+void DescriptorSizes::addRelations(const runtime::Program &program,
+                                   std::vector<Need> &needs) {
   for (auto [place, size] : llvm::zip_equal(places, given))
     if (place.dim < 0) {
       int64_t actual = stepOf(place), excess = minus(actual, stepOf(size));
@@ -163,6 +160,15 @@ void DescriptorSizes::describe(DescriptorImage &image,
     needs.push_back({stepOf(need.margin), need.message, maskOf(need.margin),
                      need.isAssertion ? THUNDERC_ASSERTION_FAILED
                                       : THUNDERC_INVALID_ARGUMENT});
+}
+
+void DescriptorSizes::describe(DescriptorImage &image,
+                               runtime::Program &program) {
+  if (table.empty())
+    return;
+  std::vector<Need> needs = solveSymbols(program);
+  size_t numRanges = needs.size();
+  addRelations(program, needs);
 
   auto &sizes = image.allocate<runtime::SizeProgram>(1).front();
   image.point(program.sizes, &sizes);

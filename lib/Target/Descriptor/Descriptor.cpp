@@ -1,8 +1,9 @@
 //===- Descriptor.cpp - Describing a program to the runtime ---------------===//
 
 #include "thunderc/Target/Descriptor.h"
-#include "DescriptorImage.h"
-#include "DescriptorSizes.h"
+#include "Descriptor/CpuFeatures.h"
+#include "Descriptor/Image.h"
+#include "Descriptor/Sizes.h"
 #include "thunderc/Runtime/Program.h"
 #include "thunderc/Runtime/Values.h"
 
@@ -17,60 +18,6 @@ using namespace thunderc;
 using llvm::MutableArrayRef;
 using runtime::CpuFeature;
 
-/// The features that LLVM may use without being asked by an intrinsic, grouped
-/// by leaf of CPUID. The others, such as `rdseed` and `sgx`, would only make a
-/// library refuse machines that can run it.
-static ArrayRef<CpuFeature> checkedFeatures() {
-  using enum CpuFeature::Register;
-  constexpr uint32_t ymm = 0x6, zmm = 0xe6, apx = 1 << 19,
-                     extended = 0x80000001;
-  static constexpr CpuFeature features[] = {
-      {"sse3", 1, 0, Ecx, 0, 0},
-      {"pclmul", 1, 0, Ecx, 1, 0},
-      {"ssse3", 1, 0, Ecx, 9, 0},
-      {"fma", 1, 0, Ecx, 12, ymm},
-      {"cx16", 1, 0, Ecx, 13, 0},
-      {"sse4.1", 1, 0, Ecx, 19, 0},
-      {"sse4.2", 1, 0, Ecx, 20, 0},
-      {"movbe", 1, 0, Ecx, 22, 0},
-      {"popcnt", 1, 0, Ecx, 23, 0},
-      {"avx", 1, 0, Ecx, 28, ymm},
-      {"f16c", 1, 0, Ecx, 29, ymm},
-      {"bmi", 7, 0, Ebx, 3, 0},
-      {"avx2", 7, 0, Ebx, 5, ymm},
-      {"bmi2", 7, 0, Ebx, 8, 0},
-      {"avx512f", 7, 0, Ebx, 16, zmm},
-      {"avx512dq", 7, 0, Ebx, 17, zmm},
-      {"avx512ifma", 7, 0, Ebx, 21, zmm},
-      {"avx512cd", 7, 0, Ebx, 28, zmm},
-      {"avx512bw", 7, 0, Ebx, 30, zmm},
-      {"avx512vl", 7, 0, Ebx, 31, zmm},
-      {"avx512vbmi", 7, 0, Ecx, 1, zmm},
-      {"avx512vbmi2", 7, 0, Ecx, 6, zmm},
-      {"gfni", 7, 0, Ecx, 8, 0},
-      {"vpclmulqdq", 7, 0, Ecx, 10, ymm},
-      {"avx512vnni", 7, 0, Ecx, 11, zmm},
-      {"avx512bitalg", 7, 0, Ecx, 12, zmm},
-      {"avx512vpopcntdq", 7, 0, Ecx, 14, zmm},
-      {"avx512fp16", 7, 0, Edx, 23, zmm},
-      {"avxvnni", 7, 1, Eax, 4, ymm},
-      {"avx512bf16", 7, 1, Eax, 5, zmm},
-      {"avxifma", 7, 1, Eax, 23, ymm},
-      {"avxvnniint8", 7, 1, Edx, 4, ymm},
-      {"avxneconvert", 7, 1, Edx, 5, ymm},
-      {"avxvnniint16", 7, 1, Edx, 10, ymm},
-      {"avx10.1", 7, 1, Edx, 19, zmm},
-      {"egpr", 7, 1, Edx, 21, apx},
-      {"sahf", extended, 0, Ecx, 0, 0},
-      {"lzcnt", extended, 0, Ecx, 5, 0},
-      {"sse4a", extended, 0, Ecx, 6, 0},
-      {"xop", extended, 0, Ecx, 11, ymm},
-      {"fma4", extended, 0, Ecx, 16, ymm},
-      {"tbm", extended, 0, Ecx, 21, 0},
-  };
-  return features;
-}
-
 thunderc_dtype thunderc::describeDType(DType dtype) {
   uint8_t code =
       info(dtype).isSigned ? THUNDERC_DTYPE_INT : THUNDERC_DTYPE_UINT;
@@ -81,48 +28,6 @@ thunderc_dtype thunderc::describeDType(DType dtype) {
   else if (is(dtype, Floats))
     code = dtype == DType::BF16 ? THUNDERC_DTYPE_BFLOAT : THUNDERC_DTYPE_FLOAT;
   return {code, static_cast<uint8_t>(info(dtype).bytes * 8), 1};
-}
-
-static void forEachLeaf(Tree &tree, function_ref<void(Tree &)> visit) {
-  if (tree.kind == Tree::Kind::Tensor || tree.kind == Tree::Kind::Number)
-    visit(tree);
-  for (Tree &item : tree.items)
-    forEachLeaf(item, visit);
-}
-
-/// Establishes what the runtime relies on: a result's slot is not an
-/// argument's, a number's slot serves nothing else, and no base is a view. New
-/// slots are views, which generated code need not know of.
-Signature thunderc::normalize(Signature signature) {
-  std::vector<Slot> &slots = signature.slots;
-  llvm::DenseSet<unsigned> tensors;
-  for (const Slot &slot : slots)
-    if (slot.viewOf)
-      tensors.insert(*slot.viewOf);
-  forEachLeaf(signature.results, [&](Tree &leaf) {
-    if (leaf.kind == Tree::Kind::Tensor)
-      tensors.insert(leaf.slot);
-  });
-  forEachLeaf(signature.results, [&](Tree &leaf) {
-    if (leaf.slot >= signature.numArgumentSlots &&
-        (leaf.kind == Tree::Kind::Tensor || !tensors.contains(leaf.slot)))
-      return;
-    const Slot &base = slots[leaf.slot];
-    slots.push_back({.dtype = base.dtype,
-                     .sizes = base.sizes,
-                     .strides = base.strides,
-                     .viewOf = leaf.slot});
-    leaf.slot = slots.size() - 1;
-  });
-  for (Slot &slot : slots) {
-    if (!slot.viewOf || !slots[*slot.viewOf].viewOf)
-      continue;
-    const Slot &base = slots[*slot.viewOf];
-    slot.viewOffset += floorDiv(base.viewOffset * info(base.dtype).bytes,
-                                info(slot.dtype).bytes);
-    slot.viewOf = base.viewOf;
-  }
-  return signature;
 }
 
 namespace {

@@ -1,6 +1,6 @@
-//===- DescriptorImage.cpp - C structs as an LLVM constant ----------------===//
+//===- Image.cpp - C structs as an LLVM constant --------------------------===//
 
-#include "DescriptorImage.h"
+#include "Descriptor/Image.h"
 
 #include "llvm/IR/Constants.h"
 #include "llvm/IR/GlobalVariable.h"

@@ -1,10 +1,9 @@
-//===- DescriptorSizes.h - Symbolic sizes as formulas for the runtime *- C++
-//-*-===//
+//===- Sizes.h - Symbolic sizes as formulas for the runtime -----*- C++ -*-===//
 
-#ifndef THUNDERC_TARGET_DESCRIPTORSIZES_H
-#define THUNDERC_TARGET_DESCRIPTORSIZES_H
+#ifndef THUNDERC_TARGET_DESCRIPTOR_SIZES_H
+#define THUNDERC_TARGET_DESCRIPTOR_SIZES_H
 
-#include "DescriptorImage.h"
+#include "Descriptor/Image.h"
 #include "thunderc/Prims/Signature.h"
 #include "thunderc/Prims/Sizes.h"
 #include "thunderc/Runtime/Program.h"
@@ -30,12 +29,24 @@ private:
     int64_t dim;
   };
 
+  /// What a call checks: that the step `margin` is not negative.
+  struct Need {
+    int64_t margin;
+    std::string message;
+    uint64_t symbols;
+    thunderc_status status = THUNDERC_INVALID_ARGUMENT;
+  };
+
   void collect(const Tree &tree, unsigned &numbers);
   int64_t step(runtime::Formula::Kind kind, int64_t a, int64_t b = 0);
   int64_t stepOf(const Given &place);
   int64_t stepOf(const Expr &expr);
   int64_t stepOf(const Atom &atom);
+  int64_t minus(int64_t a, int64_t b);
   uint64_t maskOf(const Expr &expr) const;
+  /// Adds the steps that give each symbol, and returns the checks of its range.
+  std::vector<Need> solveSymbols(const runtime::Program &program);
+  void addRelations(const runtime::Program &program, std::vector<Need> &needs);
 
   const Signature &signature;
   const SizeTable &table;
@@ -49,4 +60,4 @@ private:
 
 } // namespace thunderc
 
-#endif // THUNDERC_TARGET_DESCRIPTORSIZES_H
+#endif // THUNDERC_TARGET_DESCRIPTOR_SIZES_H
