@@ -30,7 +30,7 @@ GIVEN = {
     "batches.md": "Path('traces').mkdir(); shutil.copy('examples/mlp.trace', 'traces')",
     "control-flow.md": "w, n = torch.eye(8), 3",
     "python.md": SOFTMAX,
-    "speculation.md": "weight, scaling = torch.randn(8), False",
+    "pytorch.md": "weight, scaling = torch.randn(8), False",
     "symbolic-sizes.md": "x = torch.randn(2, 3, 8)",
     "tools.md": "import numpy; numpy.save('x.npy', numpy.ones((512, 1024), 'float32'))",
     "weights.md": "thunderc.save(torch.export.export(torch.nn.Linear(8, 8), inputs), '.');"
