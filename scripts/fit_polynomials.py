@@ -95,6 +95,10 @@ def main() -> None:
             "ln(erfc(x)) = x P(x) for 0 <= x <= 4, as closely as erf(x) needs it.",
             fit(lambda x: np.log(erfc(x)), lambda x: np.minimum(erf(x) / erfc(x), 1e6), 0, 4, range(1, 10)),
         ),
+        "log2Erfc": (
+            "log2(erfc(x)) = x P(x) for 0 <= x <= 4, as closely as 1 + erf(x) needs it.",
+            fit(lambda x: np.log2(erfc(x)), lambda x: np.minimum(1 / erfc(x), 1e6), 0, 4, range(1, 9)),
+        ),
     }
     print("//===- Coefficients.h - Minimax polynomials ---------------------*- C++ -*-===//")
     print("//\n// Printed by scripts/fit_polynomials.py. The constant term comes first.\n//")

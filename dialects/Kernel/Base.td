@@ -42,7 +42,9 @@ def Schedule : AttrDef<Kernel_Dialect, "Schedule"> {
     - `tile`: so many rows go together: positions of `tile_axis`, or else of
       the reduced axes.
     - `block`: the vectors along `axis` that one task takes, or 0 to let the
-      amount of work decide.
+      amount of work decide. On a GPU, the steps that a thread takes at once,
+      with all their loads started first; in a scan, the vectors that it takes
+      from each chunk of a line.
     - `keep`: what a later stage needs again stays in cache, not recomputed.
     - `prefetch`: the level of cache, 1 or 2, into which data is fetched ahead.
     - `threads`: on a CPU, whether there is enough work to share out. On a GPU,

@@ -85,6 +85,14 @@ def UnrollWindows : Pass<"unroll-windows", "mlir::ModuleOp"> {
   }];
 }
 
+def UnrollAxes : Pass<"unroll-axes", "mlir::ModuleOp"> {
+  let summary = "Spells out inner axes that are far shorter than a vector";
+  let description = [{
+    Vectors then run across the pixels, points or pairs. Each field is shuffled
+    out of one load, and the stores are shuffled into one.
+  }];
+}
+
 def FoldConstants : Pass<"fold-constants", "mlir::ModuleOp"> {
   let summary = "Moves the steps that read only weights to a program of their own";
   let description = [{

@@ -40,6 +40,14 @@ def ExpandMoments : Pass<"expand-moments", "mlir::ModuleOp"> {
   }];
 }
 
+def ReduceRowsFirst : Pass<"reduce-rows-first", "mlir::ModuleOp"> {
+  let summary = "Reduces by rows first what is computed from the rows' own reductions";
+  let description = [{
+    A loss sums what a softmax gives. Summed row by row, that can be a further
+    stage of the softmax's kernel, and need not go to memory.
+  }];
+}
+
 def Simplify : Pass<"simplify", "mlir::ModuleOp"> {
   let summary = "Folds, merges common subexpressions and removes dead code";
   let description = [{

@@ -72,6 +72,8 @@ static void addPasses(Pipeline &pipeline, Level level, const Options &options,
   case Level::Kernels:
     passes.addPass(optimize && !options.gpu ? prims::createFuseAttention()
                                             : prims::createExpandAttention());
+    if (optimize)
+      passes.addPass(prims::createReduceRowsFirst());
     passes.addPass(kernel::createLowerToKernels({.eager = !optimize}));
     passes.addPass(kernel::createCollapseAxes());
     if (options.gpu)
@@ -87,6 +89,7 @@ static void addPasses(Pipeline &pipeline, Level level, const Options &options,
         passes.addPass(kernel::createWinograd());
       passes.addPass(kernel::createPackPanels());
       passes.addPass(kernel::createUnrollWindows());
+      passes.addPass(kernel::createUnrollAxes());
       passes.addPass(kernel::createHoistInvariants());
     }
     pipeline.folding.addPass(kernel::createFoldConstants());

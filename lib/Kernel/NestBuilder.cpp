@@ -115,36 +115,44 @@ Value NestBuilder::reduce(Combiner combiner, Value value, Value factor,
   return value;
 }
 
-void NestBuilder::inlineBody(
-    NestOp source, ArrayRef<Expr> positions,
-    function_ref<std::optional<Value>(Operation *, const mlir::IRMapping &)>
-        replace) {
+void NestBuilder::inlineOp(Operation *op, ArrayRef<Expr> positions,
+                           mlir::IRMapping &values) {
   auto moved = [&](ArrayRef<int64_t> old) {
     AxisSet set = 0;
     for (int64_t axis : old)
       set |= positions[axis].axes();
     return set;
   };
+  if (auto old = dyn_cast<ReduceOp>(op))
+    return values.map(old.getResult(),
+                      reduce(old.getCombiner(), values.lookup(old.getValue()),
+                             values.lookupOrNull(Value(old.getFactor())),
+                             moved(old.getAxes()), old.getRunning()));
+  if (auto test = dyn_cast<NonNegativeOp>(op);
+      test && test.getPositions().empty())
+    if (Expr margin = test.getIndex().substituteAxes(positions);
+        margin.isConstant())
+      return values.map(test.getResult(), nonNegative({margin}));
+  Operation *copy = b.OpBuilder::clone(*op, values);
+  if (auto indexed = dyn_cast<IndexedOp>(copy))
+    indexed.setIndex(indexed.getIndex().substituteAxes(positions));
+  if (auto store = dyn_cast<StoreOp>(copy); !store)
+    values.map(op->getResult(0), add(copy->getResult(0)));
+  else if (auto serial = store.getSerial())
+    store.setSerial(listOf(moved(*serial)));
+}
+
+void NestBuilder::inlineBody(
+    NestOp source, ArrayRef<Expr> positions,
+    function_ref<std::optional<Value>(Operation *, const mlir::IRMapping &)>
+        replace) {
   mlir::IRMapping values;
   for (Operation &op : *source.getBody()) {
     b.setLoc(op.getLoc());
     std::optional<Value> result = replace ? replace(&op, values) : std::nullopt;
-    if (auto old = dyn_cast<ReduceOp>(op); old && !result)
-      result = reduce(old.getCombiner(), values.lookup(old.getValue()),
-                      values.lookupOrNull(Value(old.getFactor())),
-                      moved(old.getAxes()), old.getRunning());
-    if (!result) {
-      Operation *copy = b.OpBuilder::clone(op, values);
-      if (auto indexed = dyn_cast<IndexedOp>(copy))
-        indexed.setIndex(indexed.getIndex().substituteAxes(positions));
-      if (auto store = dyn_cast<StoreOp>(copy)) {
-        if (auto serial = store.getSerial())
-          store.setSerial(listOf(moved(*serial)));
-        continue;
-      }
-      result = add(copy->getResult(0));
-    }
-    if (*result)
+    if (!result)
+      inlineOp(&op, positions, values);
+    else if (*result)
       values.map(op.getResult(0), *result);
   }
 }

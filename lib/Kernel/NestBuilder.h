@@ -45,6 +45,10 @@ public:
       function_ref<std::optional<Value>(Operation *, const mlir::IRMapping &)>
           replace = nullptr);
 
+  /// The same for one op, whose operands are in `values`, where it then is too.
+  void inlineOp(Operation *op, ArrayRef<Expr> positions,
+                mlir::IRMapping &values);
+
   /// Removes dead code.
   NestOp finish();
 

@@ -207,14 +207,56 @@ static Value sortKeys(Builder &b, Value input) {
   if (is(dtypeOf(input), Complexes))
     b.refuse("sorting is not supported for complex dtypes");
   // A float's bits are a sign and a magnitude.
-  Value real = b.convert(input, DType::F64);
-  Value magnitude = b.bitcast(b.elementwise(Function::Abs, real), DType::I64);
+  // The fewer of them differ, the faster the sort.
+  bool isWide = dtypeOf(input) == DType::F64;
+  DType bits = isWide ? DType::I64 : DType::I32;
+  Value real = b.convert(input, computeType(dtypeOf(input)));
+  Value magnitude = b.bitcast(b.elementwise(Function::Abs, real), bits);
   Value key = b.elementwise(
       Function::Where, {b.elementwise(Function::Signbit, real),
                         b.elementwise(Function::Neg, magnitude), magnitude});
-  return b.elementwise(
-      Function::Where,
-      {b.elementwise(Function::Ne, {real, real}), number(Range::highest), key});
+  Value last =
+      b.full(sizesOf(input), bits, isWide ? Range::highest : INT32_MAX);
+  key = b.elementwise(Function::Where,
+                      {b.elementwise(Function::Ne, {real, real}), last, key});
+  return b.convert(key, DType::I64);
+}
+
+/// Whether a pass over the row for each result is faster than sorting it.
+static bool isWorthSelecting(DType dtype, const Expr &length,
+                             const Expr &count) {
+  constexpr int64_t mostPasses = 8, mostPassesOverLongRow = 2, shortRow = 1024;
+  int64_t passes = count.asConstant().value_or(0);
+  return info(dtype).bytes <= 4 && dtype != DType::U32 &&
+         provablyLessEqual(length, INT32_MAX) && passes > 0 &&
+         provablyLessEqual(count, length) &&
+         passes <=
+             (length.hint() <= shortRow ? mostPasses : mostPassesOverLongRow);
+}
+
+/// With its position in the low half, each 32-bit key is unique. So the next in
+/// order is the least of those above the last.
+static Value selectFirst(Builder &b, Value keys, int64_t dim, int64_t count) {
+  Exprs sizes(sizesOf(keys)), kept = sizes;
+  kept[dim] = 1;
+  auto with = [&](Function function, Value value, int64_t number) {
+    return b.elementwise(function,
+                         {value, b.full(sizesOf(value), DType::I64, number)});
+  };
+  keys = b.elementwise(Function::Or, {with(Function::ShiftLeft, keys, 32),
+                                      b.iota(sizes, axesOf(sizes)[dim])});
+  SmallVector<Value> positions;
+  for (Value left = keys;;) {
+    Value least = b.reduce(Combiner::Min, left, dim);
+    positions.push_back(b.broadcastOver(least, kept, dim));
+    if (std::ssize(positions) == count)
+      return with(Function::And, b.cat(positions, dim), INT32_MAX);
+    Value isLater =
+        b.elementwise(Function::Gt, {keys, b.broadcastOver(least, sizes, dim)});
+    left = b.elementwise(
+        Function::Where,
+        {isLater, keys, b.full(sizes, DType::I64, Range::highest)});
+  }
 }
 
 Value Builder::argsort(Value input, int64_t dim, bool descending,
@@ -225,6 +267,8 @@ Value Builder::argsort(Value input, int64_t dim, bool descending,
   auto swap = llvm::to_vector(llvm::seq(typeOf(input).getRank()));
   if (!llvm::is_contained(swap, dim))
     refuse("the dimension to sort is out of range");
+  if (isWorthSelecting(dtypeOf(input), sizesOf(input)[dim], count))
+    return selectFirst(*this, keys, dim, count.hint());
   std::swap(swap[dim], swap.back());
   keys = transpose(keys, swap);
   Exprs sizes(sizesOf(keys));

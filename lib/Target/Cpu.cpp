@@ -24,12 +24,19 @@ struct Caches {
 /// give the same library anywhere. Zen's L3 is faster than memory by far, so
 /// streaming pays only past its size; a Xeon's is not, so it pays past L2.
 static constexpr Caches caches[] = {
-    {"znver5", 48, 1024, 28},        {"znver4", 32, 1024, 28},
-    {"znver", 32, 512, 16},          {"icelake-server", 48, 1280, 6},
-    {"sapphirerapids", 48, 2048, 8}, {"emeraldrapids", 48, 2048, 8},
-    {"graniterapids", 48, 2048, 8},  {"skylake-avx512", 32, 1024, 6},
-    {"cascadelake", 32, 1024, 6},    {"cooperlake", 32, 1024, 6},
-    {"x86-64-v4", 32, 1024, 24},     {"", 32, 512, 24},
+    {"znver5", 48, 1024, 28},
+    {"znver4", 32, 1024, 28},
+    {"znver3", 32, 512, 28},
+    {"znver", 32, 512, 16},
+    {"icelake-server", 48, 1280, 6},
+    {"sapphirerapids", 48, 2048, 8},
+    {"emeraldrapids", 48, 2048, 8},
+    {"graniterapids", 48, 2048, 8},
+    {"skylake-avx512", 32, 1024, 6},
+    {"cascadelake", 32, 1024, 6},
+    {"cooperlake", 32, 1024, 6},
+    {"x86-64-v4", 32, 1024, 24},
+    {"", 32, 512, 24},
 };
 
 static llvm::Triple initialize(Architecture architecture) {

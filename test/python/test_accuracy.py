@@ -8,6 +8,7 @@ import math
 import os
 
 import pytest
+import thunderc
 import torch
 from random_programs.program import Name, Program, Statement
 
@@ -41,6 +42,10 @@ def chunks():
         yield (offsets + first).view(torch.float32)
 
 
+def assert_identical(got, expected):
+    torch.testing.assert_close(got, expected, rtol=0, atol=0, equal_nan=True)
+
+
 def ulp_errors(got, exact):
     binade = (exact.view(torch.int64) & 0x7FF << 52).view(torch.float64).clamp(2.0**-126)
     errors = (got - exact).abs() / binade * 2.0**23
@@ -62,6 +67,55 @@ def test_error_is_within_bound(name, cpu):
             assert not (got.abs() > 1).any()
     print(f"{name} on {cpu}: {worst[0]:.2f} ULP at {worst[1]!r}")
     assert worst[0] <= ULP_BOUNDS[name]
+
+
+@pytest.mark.parametrize("cpu", CPUS)
+def test_shortcuts_for_exp_change_no_bit(library_of, cpu):
+    def call(function, x):
+        return thunderc.load(library_of(function, x, flags=["--cpu", cpu]))(x)
+
+    x = next(chunks())
+    assert_identical(call(lambda x: (-x.abs()).exp(), x), call(torch.exp, -x.abs()))
+    assert_identical(call(lambda x: 1 + x.exp(), x), 1 + call(torch.exp, x))
+
+
+@pytest.mark.parametrize("cpu", CPUS)
+def test_one_plus_erf_is_within_bound(library_of, cpu):
+    function = thunderc.load(library_of(lambda x: 1 + x.erf(), torch.empty(CHUNK), flags=["--cpu", cpu]))
+    for x in [*chunks(), torch.linspace(-5, 5, CHUNK)]:
+        got = function(x)
+        # Adding 1 rounds once more.
+        atol = (ULP_BOUNDS["erf"] + 1) * 2**-24
+        torch.testing.assert_close(got.double(), 1 + x.double().erf(), rtol=0, atol=atol, equal_nan=True)
+        assert not got[x < -4].any()
+        assert not ((got < 0) | (got > 2)).any()
+
+
+@pytest.mark.parametrize("cpu", CPUS)
+def test_powers_and_remainders(library_of, cpu):
+    torch.manual_seed(0)
+    x = next(chunks())
+    y = torch.cat([torch.randn(CHUNK // 2) * 100 / x[::2].abs().log2(), torch.randint(-9, 9, [CHUNK // 2])])
+    function = thunderc.load(library_of(lambda x, y: (x**y, x.fmod(y)), x, y, flags=["--cpu", cpu]))
+    near_one = 1 + torch.randn(CHUNK) / 1000
+    for a, b in (x.view(-1, 2).t().flatten(), y), (near_one, y * 100), (y * 1000, y.flip(0).abs() + 0.01):
+        power, rest = function(a, b)
+        assert ulp_errors(power, a.double() ** b.double()).max() <= 0.6
+        assert_identical(rest, a.double().fmod(b.double()).float())
+
+
+@pytest.mark.parametrize("cpu", CPUS)
+def test_bfloat16_keeps_every_nan(library_of, cpu):
+    """Rounding skips its test for NaN where all operands are bfloat16, and must not elsewhere."""
+
+    def both(x, scale):
+        return torch.nn.functional.silu(x) * x, (x * scale).bfloat16()
+
+    x = torch.arange(-(2**15), 2**15).to(torch.int16).view(torch.bfloat16)
+    scale = torch.tensor([-1, 0x7F800001], dtype=torch.int32).view(torch.float32).repeat(2**15)
+    got = thunderc.load(library_of(both, x, scale, flags=["--cpu", cpu]))(x, scale)
+    for ours, eager in zip(got, both(x, scale), strict=True):
+        assert torch.equal(ours.isnan(), eager.isnan())
 
 
 @pytest.mark.parametrize("name", ULP_BOUNDS)

@@ -150,7 +150,10 @@ class TestFloats:
         # Eager's erf of a tiny 16-bit float is 0.
         calls += [("erf.default", (X,))] if dtype.itemsize > 2 else []
         calls += [(name, (X, Y)) for name in ("pow.Tensor_Tensor", "atan2.default", "hypot.default")]
-        calls += [("pow.Tensor_Scalar", (X, power)) for power in (0, 1, 2, 3, 0.5, -0.5, -1, -2, 2.5)]
+        calls += [
+            ("pow.Tensor_Scalar", (X, power))
+            for power in (0, 1, 2, 3, 0.5, -0.5, -1, -2, 2.5, 1.5, -1.5, 4, 5)
+        ]
         compare(calls, all_pairs(awkward_values(dtype)), cpu, nearly_identical)
 
     def test_ldexp(self, dtype, cpu):

@@ -36,6 +36,11 @@ def per_channel(x, bias):
     return x * (x + scale).sum((1, 2), keepdim=True) * -scale
 
 
+def short_rows_and_sums(x, weight):
+    scale = (x * x).sum(-1, keepdim=True).rsqrt() * weight
+    return (x * scale).where(scale > 0, x.amax(-1, keepdim=True)), scale
+
+
 def add_rows(table, rows):
     return table.index_add(0, (rows[:, 0].abs() * 20).long() % len(table), rows)
 
@@ -45,6 +50,15 @@ CASES = {
     "tail": ("pointwise", lambda x, y: x * y + x, [(100_003,), (100_003,)]),
     "bias": ("pointwise", lambda x, y: (x + y).tanh(), [(301, 333), (333,)]),
     "short_rows": ("pointwise", lambda x, y: x * y, [(20_001, 3), (3,)]),
+    "pairs": ("pointwise", lambda x: torch.stack((x[:, 1::2], -x[:, ::2]), -1), [(67, 138)]),
+    "planes_to_pixels": ("pointwise", lambda x: (x + 1).permute(1, 0).contiguous(), [(3, 5003, u8)]),
+    "pixels_to_planes": ("pointwise", lambda x: (x + 1).permute(1, 0).contiguous(), [(5003, 3, u8)]),
+    "some_fields": ("pointwise", lambda x: x[:, 1].mul_(x[:, 3]) + 0, [(1003, 4)]),
+    "cross": ("pointwise", lambda x, y: F.normalize(torch.linalg.cross(x, y)), [(1003, 3), (1003, 3)]),
+    "streaming_pairs": ("pointwise", lambda x: torch.stack((x, -x), -1), [(2731, 1024)]),
+    "narrow_tails": ("pointwise", lambda x, y: (x + y).flip(1), [(50, 77, u8), (77, u8)]),
+    "reflection": ("pointwise", lambda x: F.pad(x, (3, 21, 2, 2), mode="reflect"), [(2, 9, 150)]),
+    "near_gather": ("pointwise", lambda x, i: x[i.sort().values % 99] + x[i % 99], [(99,), (1000, i64)]),
     "bf16": ("pointwise", lambda x, y: (x * y).relu(), [(257, 264, bf16), (257, 1, bf16)]),
     "flip_and_step": ("pointwise", lambda x: x.flip(1)[:, :500] + x[:, 1::2], [(67, 1001)]),
     "cat": ("pointwise", lambda x, y: torch.cat([x.exp(), y, -x], 1) * 2, [(130, 77), (130, 200)]),
@@ -55,6 +69,13 @@ CASES = {
     "transpose_bytes": ("transpose", lambda x: x.permute(0, 2, 1).contiguous(), [(3, 70, 45, u8)]),
     "transpose_f64": ("transpose", lambda x, y: x.where(y.t(), 0.5), [(99, 41, f64), (41, 99, b8)]),
     "softmax": ("row", lambda x: x.softmax(-1), [(130, 1001)]),
+    "softmax_short": ("row", lambda x: x.softmax(-1), [(1001, 21)]),
+    "short_rows_and_sums": ("row", short_rows_and_sums, [(3, 115, 40), (3, 115, 1)]),
+    "short_rows_in_place": ("row", normalize_in_place, [(203, 15)]),
+    "short_rows_f64": ("row", lambda x: (x.var(1), x.argmin(1), (x > 2).any(1)), [(70, 39, f64)]),
+    "fields_of_all_rows": ("row", lambda x: (x.sum(0), x.amax(0)), [(50_003, 3)]),
+    "loss": ("row", lambda x, y: (x.log_softmax(1) * y.softmax(1)).sum(), [(70, 600), (70, 600)]),
+    "few_best": ("row", lambda x: (*x.topk(3), *(x[:, :20] > 0).int().sort(stable=True)), [(301, 64)]),
     "softmax_long": ("row", lambda x: x.log_softmax(-1), [(9, 50_257)]),
     "softmax_one_row": ("row", lambda x: x.softmax(-1), [(1, 400_001)]),
     "layer_norm": ("row", lambda x, y: F.layer_norm(x + y, (776,)), [(131, 776), (131, 776)]),
@@ -67,6 +88,7 @@ CASES = {
     "column_wide": ("column", lambda x: (x.sum(1), x.amax(1)), [(2, 50, 5003, i64)]),
     "column_narrow": ("column", lambda x: x.sum(0), [(30_000, 24, bf16)]),
     "column_softmax": ("column", lambda x: x.softmax(1), [(3, 100, 700)]),
+    "column_softmax_long": ("column", lambda x: x.softmax(0), [(700, 300)]),
     "column_bool": ("column", lambda x: (x > 2.5).any(0), [(100, 300)]),
     "pooling": ("column", lambda x: F.max_pool2d(x, 5, 2, 1), [(1, 5, 61, 67)]),
     "row_column": ("row_column", norm_gradient, [(1001, 516), (1001, 516)]),
@@ -80,8 +102,11 @@ CASES = {
     "matmul_long": ("contraction", torch.bmm, [(2, 7, 3000, f64), (2, 3000, 20, f64)]),
     "convolution": ("contraction", lambda x, w: F.conv2d(x, w, None, 2, 1), [(2, 5, 23, 29), (14, 5, 3, 3)]),
     "scan_rows": ("scan", lambda x: x.cumsum(1), [(50, 1001)]),
+    "scan_integers": ("scan", lambda x: (x.cumsum(1), x.cummax(1).values), [(3, 1003, i64)]),
+    "scan_products": ("scan", lambda x: (x / 64 + 1).flip(1).cumprod(1), [(40, 45)]),
     "scan_columns": ("scan", lambda x: x.cumsum(0), [(100, 1301)]),
     "scatter": ("scatter", add_rows, [(50, 140), (2000, 140)]),
+    "sort_floats": ("pointwise", lambda x: (x.argsort(stable=True), x.topk(20)), [(3, 5000)]),
     "sort": ("pointwise", lambda x: x.sort(dim=1, stable=True), [(5, 777, u8)]),
 }
 

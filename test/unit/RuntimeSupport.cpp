@@ -172,7 +172,7 @@ TEST_CASE("argsort is stable") {
   std::vector<int64_t> keys(3 * length);
   for (int64_t &key : keys)
     key = static_cast<int64_t>(random() % 40) - 20;
-  for (int64_t count : {3, 50, 200}) {
+  for (int64_t count : {1, 3, 50, 200}) {
     std::vector<int64_t> indices(keys.size(), -1), expected(length);
     transform(llvm::formatv("call void @thunderc_rt_argsort(ptr %s0, ptr %s1, "
                             "i64 200, i64 {0}, i64 1, i64 2)",

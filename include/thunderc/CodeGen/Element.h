@@ -29,6 +29,11 @@ public:
     /// Whether the library's exponentials are inlined, and rest on an
     /// instruction.
     bool exponentials = false;
+    /// Whether vectors of 64-bit integers convert to floats and back.
+    bool wideCasts = true;
+    /// There, f64 and a branch on rare lanes are cheap, and arithmetic passes
+    /// on a NaN's bits.
+    bool isCpu = false;
   };
 
   /// Operations on f32 that are worth using only as single instructions.
@@ -62,6 +67,16 @@ public:
                            llvm::StringRef name, mlir::ValueRange operands) = 0;
 };
 
+/// What the code around an operation shows, and allows cheaper code for.
+struct Hints {
+  /// The operand is never above zero.
+  bool isNotPositive = false;
+  /// The result is only added to 1, so its error need be small only beside 1.
+  bool isAddedToOne = false;
+  /// A NaN in the result is one that bf16 holds, so rounding cannot lose it.
+  bool hasShortNans = false;
+};
+
 /// Emits eager PyTorch's arithmetic in the arith, math, vector and scf
 /// dialects.
 class ElementEmitter {
@@ -83,12 +98,13 @@ public:
                        mlir::Type shapedLike);
   /// The operands have the same number of lanes.
   mlir::Value apply(Function function, DType operandType,
-                    mlir::ValueRange operands);
+                    mlir::ValueRange operands, Hints hints = {});
   /// The same for a step of a reduction, in which either zero may win a tie.
   mlir::Value combine(Function function, DType dtype, mlir::Value a,
                       mlir::Value b);
   /// Eager's cast. A float that no integer can hold gives what it does on x86.
-  mlir::Value convert(mlir::Value value, DType from, DType to);
+  mlir::Value convert(mlir::Value value, DType from, DType to,
+                      Hints hints = {});
   /// The dtypes have the same size.
   mlir::Value bitcast(mlir::Value value, DType from, DType to);
 

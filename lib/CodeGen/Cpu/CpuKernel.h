@@ -34,6 +34,7 @@ private:
 
 Expr emitPointwise(CpuKernel &k);
 Expr emitTranspose(CpuKernel &k);
+Expr emitShortRows(CpuKernel &k);
 Expr emitColumn(CpuKernel &k);
 Expr emitContraction(CpuKernel &k);
 

@@ -119,7 +119,10 @@ bool isInLibmvec(StringRef name) { return name != "fmod" && name != "lgamma"; }
 } // namespace
 
 MathLibrary::Features CpuMath::features() const {
-  return {.fma = machine.hasFma, .f16 = machine.vectorBytes >= 32};
+  return {.fma = machine.hasFma,
+          .f16 = machine.vectorBytes >= 32,
+          .wideCasts = machine.vectorBytes == 64,
+          .isCpu = true};
 }
 
 MathLibrary::Shortcuts *CpuMath::shortcuts() {

@@ -25,7 +25,7 @@ static Expr emitLoops(CpuKernel &k) {
   case ScheduleKind::Transpose:
     return emitTranspose(k);
   case ScheduleKind::Row:
-    return emitRow(k);
+    return k.schedule.getTileAxis() < 0 ? emitRow(k) : emitShortRows(k);
   case ScheduleKind::Column:
     return emitColumn(k);
   case ScheduleKind::RowColumn:

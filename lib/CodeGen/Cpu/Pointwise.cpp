@@ -5,19 +5,12 @@
 using namespace thunderc;
 using namespace thunderc::codegen;
 
-/// How far ahead to fetch, in elements: 2 KB of f32 covers memory's latency.
-static constexpr int64_t prefetchDistance = 512;
-
 /// A scatter is the same, but a task takes its ordered axes whole.
 Expr codegen::emitPointwise(CpuKernel &k) {
   kernel::AxisSet ordered = k.nest.orderedAxes();
   SmallVector<int64_t> all = k.otherThan(0), free = k.otherThan(ordered);
   auto store = [&](const Point &point) {
-    k.prefetch(point, k.schedule.getAxis(), prefetchDistance,
-               [&](const kernel::Access &access) {
-                 return !access.isStore &&
-                        k.nest.axesOf(access.op) == k.nest.allAxes();
-               });
+    k.prefetchAhead(point);
     k.body.store(k.nest.stores, point);
   };
   if (ordered == 0)

@@ -29,12 +29,20 @@ void codegen::turn(Builder &b, Values &rows) {
         swapBlocks(b, rows[row], rows[row + block], size, block);
 }
 
-Value codegen::sumEach(Builder &b, Values rows) {
+Value codegen::foldEach(Builder &b, Values rows,
+                        function_ref<Value(Value, Value)> combine) {
   auto size = static_cast<int64_t>(rows.size());
-  for (int64_t block = 1; block < size; block *= 2)
-    for (int64_t row = 0; row < size; row += 2 * block) {
+  // The large blocks go first, as they take the fewest instructions to swap.
+  for (int64_t block = size / 2; block > 0; block /= 2)
+    for (int64_t row = 0; row < block; ++row) {
       swapBlocks(b, rows[row], rows[row + block], size, block);
-      rows[row] = mlir::arith::AddFOp::create(b, rows[row], rows[row + block]);
+      rows[row] = combine(rows[row], rows[row + block]);
     }
   return rows.front();
+}
+
+Value codegen::sumEach(Builder &b, Values rows) {
+  return foldEach(b, std::move(rows), [&](Value x, Value y) -> Value {
+    return mlir::arith::AddFOp::create(b, x, y);
+  });
 }

@@ -9,7 +9,7 @@
 
 #include "Element/Coefficients.h"
 
-#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Dialect/Math/IR/Math.h"
 
 #include <numbers>
 
@@ -51,10 +51,13 @@ Lanes powerOfTwo(Lanes biased) {
   return (biased.bits() << fractionBits).asFloats();
 }
 
-Lanes polynomial(Lanes x, ArrayRef<float> coefficients) {
-  Lanes sum = x.like(coefficients.back());
-  for (float coefficient : llvm::reverse(coefficients.drop_back()))
-    sum = mulAdd(sum, x, coefficient);
+/// Its value times 2^shift, which costs nothing.
+template <typename Coefficients>
+Lanes polynomial(Lanes x, const Coefficients &coefficients, int shift = 0) {
+  auto highestFirst = llvm::reverse(coefficients);
+  Lanes sum = x.like(std::ldexp(*highestFirst.begin(), shift));
+  for (auto coefficient : llvm::drop_begin(highestFirst))
+    sum = mulAdd(sum, x, std::ldexp(coefficient, shift));
   return sum;
 }
 
@@ -67,36 +70,42 @@ Lanes subtractLn2s(Lanes x, Lanes count) {
 // Exponentials
 //===----------------------------------------------------------------------===//
 
-/// b^x = 2^n * reduced(x, n), where n is the nearest to x * log2(b).
+/// b^x = 2^n * P(reduce(x, n)), where n is the nearest to x * log2(b).
 ///
 /// A masked softmax is full of -inf or -1e30. Their zeros must not come from
 /// an underflow, for which many CPUs take a hundred cycles.
-Lanes exponential(Lanes x, double log2Base,
-                  function_ref<Lanes(Lanes x, Lanes n)> reduced) {
-  x = atMost(x, 129 / log2Base);
+Lanes exponential(Lanes x, Hints hints, double log2Base,
+                  ArrayRef<float> coefficients,
+                  Lanes (*reduce)(Lanes x, Lanes n)) {
+  if (!hints.isNotPositive)
+    x = atMost(x, 128.4 / log2Base);
   if (MathLibrary::Shortcuts *shortcuts = x.library().shortcuts()) {
     Lanes n = Nearest(x, log2Base).number;
-    Lanes power = x.wrap(shortcuts->scale(x.builder(), reduced(x, n), n));
+    Lanes power = x.wrap(shortcuts->scale(
+        x.builder(), polynomial(reduce(x, n), coefficients), n));
     return select(x.compare(CmpFPredicate::UGE, -151 / log2Base), power, 0);
   }
-  // 2^n in two factors reaches the denormals. At the bound, both are zero.
-  x = atLeast(x, -2 * exponentBias / log2Base);
-  Nearest n(x, log2Base, 2 * exponentBias);
+  // From the denormals to infinity, 2^n takes two factors. If one end is not
+  // needed, one of them is a constant. At the lower bound the others are zero.
+  bool hasOneEnd = hints.isNotPositive || hints.isAddedToOne;
+  int shift = hints.isNotPositive ? -32 : hints.isAddedToOne ? 1 : 0;
+  int bias = hasOneEnd ? exponentBias - shift : 2 * exponentBias;
+  x = atLeast(x, -bias / log2Base);
+  Nearest n(x, log2Base, bias);
+  Lanes rest = polynomial(reduce(x, n.number), coefficients, shift);
+  if (hasOneEnd)
+    return rest * powerOfTwo(n.sum);
   Lanes half = n.sum.bits() >> 1;
-  return reduced(x, n.number) * powerOfTwo(half) *
-         powerOfTwo(n.sum.bits() - half);
+  return rest * powerOfTwo(half) * powerOfTwo(n.sum.bits() - half);
 }
 
-Lanes emitExp(Lanes x) {
-  return exponential(x, log2e, [](Lanes x, Lanes n) {
-    return polynomial(subtractLn2s(x, n), coefficients::exp);
-  });
+Lanes emitExp(Lanes x, Hints hints) {
+  return exponential(x, hints, log2e, coefficients::exp, subtractLn2s);
 }
 
-Lanes emitExp2(Lanes x) {
-  return exponential(x, 1, [](Lanes x, Lanes n) {
-    return polynomial(x - n, coefficients::exp2);
-  });
+Lanes emitExp2(Lanes x, Hints hints) {
+  return exponential(x, hints, 1, coefficients::exp2,
+                     [](Lanes x, Lanes n) { return x - n; });
 }
 
 /// (e^x - 1) / 2^shift, as 2^n (e^r - 1) + (2^n - 1). 2^(n - shift) has to be
@@ -109,14 +118,14 @@ Lanes scaledExpm1(Lanes x, int shift) {
   return mulAdd(scale, small, scale - std::ldexp(1.0, -shift));
 }
 
-Lanes emitExpm1(Lanes x) {
+Lanes emitExpm1(Lanes x, Hints) {
   Lanes half = scaledExpm1(atLeast(atMost(x, 89), -20), 1);
   return select(abs(x) < 0x1p-25, x, half + half);
 }
 
 /// With x = n ln(2) / 2 + r, the addition theorem joins tanh(r) and
 /// (2^n - 1) / (2^n + 1). The result is exactly odd, and never beyond 1.
-Lanes emitTanh(Lanes x) {
+Lanes emitTanh(Lanes x, Hints) {
   x = atLeast(atMost(x, 10), -10);
   Nearest n(x, 2 * log2e, exponentBias);
   Lanes r = mulAdd(n.number, -ln2 / 2, x);
@@ -128,8 +137,21 @@ Lanes emitTanh(Lanes x) {
   return mulAdd(plus, small, minus) / mulAdd(minus, small, plus);
 }
 
-Lanes emitErf(Lanes x) {
+/// 1 - erfc(|x|), which loses the digits of a small result.
+Lanes coarseErf(Lanes x) {
+  Lanes magnitude = atMost(abs(x), 4);
+  Lanes slope = polynomial(magnitude, coefficients::log2Erfc);
+  Lanes sum = mulAdd(magnitude, slope, Nearest::anchor + exponentBias);
+  Lanes r =
+      mulAdd(magnitude, slope, x.like(Nearest::anchor + exponentBias) - sum);
+  return copySign(
+      mulAdd(-polynomial(r, coefficients::exp2), powerOfTwo(sum), 1), x);
+}
+
+Lanes emitErf(Lanes x, Hints hints) {
   MathLibrary::Shortcuts *shortcuts = x.library().shortcuts();
+  if (!shortcuts && hints.isAddedToOne && x.library().features().fma)
+    return coarseErf(x);
   if (!shortcuts) {
     Lanes magnitude = atMost(abs(x), 4);
     Lanes logErfc = magnitude * polynomial(magnitude, coefficients::logErfc);
@@ -167,15 +189,31 @@ Factors factorize(Lanes x) {
     return {exponent - x.wrap(shortcuts->exponent(builder, significand)),
             significand};
   }
-  Lanes isDenormal = x < std::numeric_limits<float>::min();
-  Lanes bits = select(isDenormal, x * (1 << fractionBits), x).bits();
-  Lanes shift =
-      (bits - std::bit_cast<int32_t>(0.75f)).emit<arith::ShRSIOp>(fractionBits);
-  Lanes exponent = shift.cast<arith::SIToFPOp>(builder.getF32Type()) -
-                   select(isDenormal, x.like(fractionBits), 0);
-  exponent = select(x < INFINITY, exponent, x);
-  exponent = select(x < 0, NAN, select(isEqual(x, 0), -INFINITY, exponent));
-  return {exponent, (bits - (shift << fractionBits)).asFloats()};
+  auto ofNormal = [&](Lanes normal) -> Factors {
+    Lanes bits = normal.bits();
+    Lanes shift = (bits - std::bit_cast<int32_t>(0.75f))
+                      .emit<arith::ShRSIOp>(fractionBits);
+    return {shift.cast<arith::SIToFPOp>(builder.getF32Type()),
+            (bits - (shift << fractionBits)).asFloats()};
+  };
+  auto general = [&]() -> SmallVector<Lanes, 2> {
+    Lanes isDenormal = x < std::numeric_limits<float>::min();
+    auto [exponent, significand] =
+        ofNormal(select(isDenormal, x * (1 << fractionBits), x));
+    exponent = exponent - select(isDenormal, x.like(fractionBits), 0);
+    exponent = select(x < INFINITY, exponent, x);
+    exponent = select(x < 0, NAN, select(isEqual(x, 0), -INFINITY, exponent));
+    return {exponent, significand};
+  };
+  auto branching = [&] {
+    // Adding 1 to the exponent takes infinity and NaN to the negative numbers.
+    Lanes isRare = x.bits() + (1 << fractionBits) < (2 << fractionBits);
+    Factors usual = ofNormal(x);
+    return unlessAny(isRare, {usual.exponent, usual.significand}, general);
+  };
+  SmallVector<Lanes, 2> factors =
+      x.library().features().isCpu ? branching() : general();
+  return {factors[0], factors[1]};
 }
 
 Lanes logNearOne(Lanes significand) {
@@ -190,23 +228,23 @@ Lanes addExponent(Lanes exponent, double logOfTwo, Lanes rest) {
   return mulAdd(exponent, split.high, mulAdd(exponent, split.low, rest));
 }
 
-Lanes emitLog(Lanes x) {
+Lanes emitLog(Lanes x, Hints) {
   auto [exponent, significand] = factorize(x);
   return addExponent(exponent, ln2, logNearOne(significand));
 }
 
-Lanes emitLog2(Lanes x) {
+Lanes emitLog2(Lanes x, Hints) {
   auto [exponent, significand] = factorize(x);
   return mulAdd(logNearOne(significand), log2e, exponent);
 }
 
-Lanes emitLog10(Lanes x) {
+Lanes emitLog10(Lanes x, Hints) {
   auto [exponent, significand] = factorize(x);
   return addExponent(exponent, ln2 * log10e, logNearOne(significand) * log10e);
 }
 
 /// log(1 + x), plus the first-order effect of what rounding 1 + x lost.
-Lanes emitLog1p(Lanes x) {
+Lanes emitLog1p(Lanes x, Hints) {
   Lanes sum = x + 1;
   Lanes lost = x - (sum - 1);
   Lanes correction = select(lost.compare(CmpFPredicate::ONE, 0), lost / sum, 0);
@@ -232,26 +270,21 @@ Lanes reducedSine(Lanes x, Lanes multiple, Lanes parity) {
 
 /// Takes from the library the lanes in which `x` is too large for reducedSine.
 Lanes orLibraryIfLarge(Lanes inlined, StringRef name, Lanes x) {
-  ImplicitLocOpBuilder &builder = x.builder();
   Lanes isLarge = abs(x) > 0x1p17;
-  auto branch = scf::IfOp::create(builder, x.type(), isLarge.any(),
-                                  /*withElseRegion=*/true);
-  OpBuilder::InsertionGuard guard(builder);
-  builder.setInsertionPointToStart(branch.thenBlock());
-  Lanes called = x.wrap(x.library().call(builder, name, Value(x)));
-  scf::YieldOp::create(builder, Value(select(isLarge, called, inlined)));
-  builder.setInsertionPointToStart(branch.elseBlock());
-  scf::YieldOp::create(builder, Value(inlined));
-  return x.wrap(branch.getResult(0));
+  return unlessAny(isLarge, inlined, [&] {
+    return select(isLarge,
+                  x.wrap(x.library().call(x.builder(), name, Value(x))),
+                  inlined);
+  });
 }
 
-Lanes emitSin(Lanes x) {
+Lanes emitSin(Lanes x, Hints) {
   Nearest n(x, 1 / pi);
   Lanes sine = select(isEqual(x, 0), x, reducedSine(x, n.number, n.sum));
   return orLibraryIfLarge(sine, "sin", x);
 }
 
-Lanes emitCos(Lanes x) {
+Lanes emitCos(Lanes x, Hints) {
   Lanes magnitude = abs(x);
   Nearest n(mulAdd(magnitude, 1 / pi, 0.5), 1);
   Lanes cosine = reducedSine(magnitude, n.number - 0.5, n.sum);
@@ -260,9 +293,37 @@ Lanes emitCos(Lanes x) {
   return orLibraryIfLarge(cosine, "cos", x);
 }
 
+//===----------------------------------------------------------------------===//
+// Powers
+//===----------------------------------------------------------------------===//
+
+/// magnitude^y as 2^(y log2 magnitude), both by their Taylor series.
+Lanes positivePower(Lanes magnitude, Lanes y) {
+  auto widen = [](Lanes x) {
+    return x.cast<arith::ExtFOp>(x.builder().getF64Type());
+  };
+  std::array<double, 7> log2Series;
+  for (auto [k, term] : llvm::enumerate(log2Series))
+    term = 2 * log2e / static_cast<double>(2 * k + 1);
+  std::array<double, 9> exp2Series{1};
+  for (size_t k = 1; k < exp2Series.size(); ++k)
+    exp2Series[k] = exp2Series[k - 1] * ln2 / static_cast<double>(k);
+
+  auto [exponent, significand] = factorize(magnitude);
+  Lanes m = widen(significand), s = (m - 1) / (m + 1);
+  Lanes t =
+      mulAdd(s, polynomial(s * s, log2Series), widen(exponent)) * widen(y);
+  t = atLeast(atMost(t, 200), -200);
+  constexpr double anchor = 0x1.8p52 + 1023;
+  Lanes sum = t + anchor;
+  Lanes power = polynomial(t - (sum - anchor), exp2Series) *
+                (sum.bits() << 52).asFloats();
+  return power.cast<arith::TruncFOp>(y.builder().getF32Type());
+}
+
 struct Approximation {
   Function function;
-  Lanes (*emit)(Lanes);
+  Lanes (*emit)(Lanes, Hints);
   bool needsFma = false;
 };
 
@@ -282,7 +343,7 @@ constexpr Approximation approximations[] = {
 
 } // namespace
 
-std::optional<Lanes> approximate(Function function, Lanes x) {
+std::optional<Lanes> approximate(Function function, Lanes x, Hints hints) {
   if (x.library().features().exponentials &&
       llvm::is_contained({Function::Exp, Function::Exp2, Function::Tanh},
                          function))
@@ -290,8 +351,20 @@ std::optional<Lanes> approximate(Function function, Lanes x) {
   for (const Approximation &approximation : approximations)
     if (approximation.function == function &&
         (!approximation.needsFma || x.library().features().fma))
-      return approximation.emit(x);
+      return approximation.emit(x, hints);
   return std::nullopt;
+}
+
+Lanes approximatePower(Lanes base, Lanes exponent) {
+  Lanes power = positivePower(abs(base), exponent);
+  auto isWhole = [](Lanes x) { return isEqual(x.emit<math::FloorOp>(), x); };
+  Lanes isOdd = isWhole(exponent) & (isWhole(exponent * 0.5) ^ 1);
+  power = select(isOdd, copySign(power, base), power);
+  power = select((isWhole(exponent) ^ 1) & (base < 0) & (base > -INFINITY), NAN,
+                 power);
+  return select(isEqual(exponent, 0) | isEqual(base, 1) |
+                    (isEqual(base, -1) & isEqual(abs(exponent), INFINITY)),
+                1.0, power);
 }
 
 } // namespace thunderc

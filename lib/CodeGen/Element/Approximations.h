@@ -9,7 +9,9 @@ namespace thunderc {
 
 /// Emits `function` of the f32 `x` inline, within the error that
 /// docs/numerics.md states. Gives nothing if the library is as good.
-std::optional<Lanes> approximate(Function function, Lanes x);
+std::optional<Lanes> approximate(Function function, Lanes x, Hints hints);
+/// The same for `pow`. It is computed in f64, so that exact results are exact.
+Lanes approximatePower(Lanes base, Lanes exponent);
 
 } // namespace thunderc
 

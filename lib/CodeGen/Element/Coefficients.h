@@ -38,6 +38,11 @@ constexpr float logErfc[] = {-1.1283792f,    -0.63661516f,    -0.102829106f,
                              0.0193786f,     -0.00030470034f, -0.0011684815f,
                              0.00034894986f, -3.6843914e-05f, 2.87678e-07f};
 
+/// log2(erfc(x)) = x P(x) for 0 <= x <= 4, as closely as 1 + erf(x) needs it.
+constexpr float log2Erfc[] = {-1.6279094f,   -0.91840166f,   -0.14856586f,
+                              0.02847166f,   -0.0010635696f, -0.0012872086f,
+                              0.0003748371f, -3.5699675e-05f};
+
 /// erf(k w + r) is the sum of erfPieces[i][k] r^i, for |r| <= w / 2.
 constexpr float erfPieceWidth = 0.265625f;
 constexpr float erfPieces[][16] = {

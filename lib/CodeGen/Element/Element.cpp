@@ -10,11 +10,34 @@ using namespace mlir;
 namespace thunderc {
 namespace {
 
+/// Whether a cast of 64-bit integers would go lane by lane. Most of them fit in
+/// 32 bits, for which there are instructions.
+bool lacksWideCast(Lanes x) {
+  return isa<VectorType>(x.type()) && !x.library().features().wideCasts;
+}
+
 /// What x86 gives: the smallest integer if `x` does not fit.
 Lanes truncateToSigned(Lanes x, unsigned bits) {
-  Lanes integer = x.cast<arith::FPToSIOp>(x.builder().getIntegerType(bits));
-  return select(abs(x) < std::ldexp(1.0, static_cast<int>(bits) - 1), integer,
-                uint64_t{1} << (bits - 1));
+  auto truncate = [&](unsigned width) {
+    return x.cast<arith::FPToSIOp>(x.builder().getIntegerType(width));
+  };
+  auto general = [&] {
+    return select(abs(x) < std::ldexp(1.0, static_cast<int>(bits) - 1),
+                  truncate(bits), uint64_t{1} << (bits - 1));
+  };
+  if (bits < 64 || !lacksWideCast(x))
+    return general();
+  return unlessAny(abs(x).compare(arith::CmpFPredicate::UGE, 0x1p31),
+                   truncate(32).resize(64, /*isSigned=*/true), general);
+}
+
+Lanes signedToFloat(Lanes x, Type real) {
+  auto general = [&] { return x.cast<arith::SIToFPOp>(real); };
+  if (x.width() < 64 || !lacksWideCast(x))
+    return general();
+  return unlessAny(differs((x + (int64_t{1} << 31)) >> 32, 0),
+                   x.resize(32, /*isSigned=*/true).cast<arith::SIToFPOp>(real),
+                   general);
 }
 
 Lanes floatToInteger(Lanes x, DType to) {
@@ -68,14 +91,14 @@ Value ElementEmitter::constant(Attribute value, DType dtype, Type shapedLike) {
 }
 
 Value ElementEmitter::apply(Function function, DType operandType,
-                            ValueRange operands) {
+                            ValueRange operands, Hints hints) {
   SmallVector<Lanes, 3> lanes;
   for (Value operand : operands)
     lanes.emplace_back(builder, library, operand);
   if (function == Function::Where)
     return select(lanes[0], lanes[1], lanes[2]);
   return is(operandType, Floats)
-             ? applyToFloats(function, operandType, lanes)
+             ? applyToFloats(function, operandType, lanes, hints)
              : applyToIntegers(function, operandType, lanes);
 }
 
@@ -90,7 +113,7 @@ Value ElementEmitter::combine(Function function, DType dtype, Value a,
   return apply(function, dtype, {a, b});
 }
 
-Value ElementEmitter::convert(Value value, DType from, DType to) {
+Value ElementEmitter::convert(Value value, DType from, DType to, Hints hints) {
   if (from == to)
     return value;
   Lanes x(builder, library, value);
@@ -106,10 +129,9 @@ Value ElementEmitter::convert(Value value, DType from, DType to) {
     x = to == DType::F64 ? x.cast<arith::ExtFOp>(real)
                          : x.cast<arith::TruncFOp>(real);
   else
-    x = isSigned ? x.cast<arith::SIToFPOp>(real)
-                 : x.cast<arith::UIToFPOp>(real);
+    x = isSigned ? signedToFloat(x, real) : x.cast<arith::UIToFPOp>(real);
   bool fitsAnyFloat = info(from).bytes == 1;
-  return isHalf(to) && !fitsAnyFloat ? roundToHalf(x, to) : x;
+  return isHalf(to) && !fitsAnyFloat ? roundToHalf(x, to, hints) : x;
 }
 
 Value ElementEmitter::bitcast(Value value, DType from, DType to) {

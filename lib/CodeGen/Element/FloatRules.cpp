@@ -33,8 +33,28 @@ Lanes extreme(Lanes a, Lanes b, Lanes (*bound)(Lanes, const Operand &)) {
   return select(isNan(b), b.like(NAN), bound(a, b));
 }
 
+/// Whether a function of f32 is best computed in f64.
+bool canWiden(Lanes x) {
+  return x.width() == 32 && x.library().features().isCpu;
+}
+
+Lanes truncatedRemainder(Lanes a, Lanes b) {
+  auto general = [&] { return callLibrary(Function::Fmod, {a, b}); };
+  if (!canWiden(a))
+    return general();
+  // Below the bound, f64 has the exact whole quotient, product and difference.
+  Type f64 = a.builder().getF64Type();
+  Lanes x = a.cast<arith::ExtFOp>(f64), y = b.cast<arith::ExtFOp>(f64);
+  Lanes rest = x - (x / y).emit<math::TruncOp>() * y;
+  Lanes bound = abs(b) * 0x1p24;
+  return unlessAny(
+      abs(a).compare(CmpFPredicate::UGE, bound) | isEqual(bound, INFINITY),
+      copySign(rest.cast<arith::TruncFOp>(a.builder().getF32Type()), a),
+      general);
+}
+
 Lanes flooredRemainder(Lanes a, Lanes b) {
-  Lanes rest = callLibrary(Function::Fmod, {a, b});
+  Lanes rest = truncatedRemainder(a, b);
   return select(differs(rest, 0) & ((rest < 0) ^ (b < 0)), rest + b, rest);
 }
 
@@ -57,7 +77,16 @@ Lanes power(Lanes base, Lanes exponent, DType dtype) {
     return squareRoot(base);
   if (constant == -0.5 && dtype != DType::F16)
     return reciprocal(squareRoot(base));
-  return callLibrary(Function::Pow, {base, exponent});
+  // These are not eager's cases, but within 3 ULP.
+  if (constant == 4)
+    return (base * base) * (base * base);
+  if (constant == 1.5 || constant == -1.5) {
+    base = select(isEqual(base, -INFINITY), INFINITY, base);
+    return constant == 1.5 ? base * squareRoot(base)
+                           : reciprocal(base) / squareRoot(base);
+  }
+  return canWiden(base) ? approximatePower(base, exponent)
+                        : callLibrary(Function::Pow, {base, exponent});
 }
 
 /// Neighbouring floats of one sign have neighbouring bits.
@@ -92,7 +121,8 @@ Lanes scaleByPowerOfTwo(Lanes x, Lanes exponent) {
 }
 
 /// The functions whose results may have more digits than their operands.
-Lanes applyInexact(Function function, DType dtype, ArrayRef<Lanes> operands) {
+Lanes applyInexact(Function function, DType dtype, ArrayRef<Lanes> operands,
+                   Hints hints) {
   Lanes a = operands.front();
   switch (function) {
   case Function::Reciprocal:
@@ -111,6 +141,8 @@ Lanes applyInexact(Function function, DType dtype, ArrayRef<Lanes> operands) {
     return a / operands[1];
   case Function::Fma:
     return mulAdd(a, operands[1], operands[2]);
+  case Function::Fmod:
+    return truncatedRemainder(a, operands[1]);
   case Function::Remainder:
     return flooredRemainder(a, operands[1]);
   case Function::Ldexp:
@@ -119,7 +151,7 @@ Lanes applyInexact(Function function, DType dtype, ArrayRef<Lanes> operands) {
     return power(a, operands[1], dtype);
   default:
     if (dtype != DType::F64)
-      if (std::optional<Lanes> inlined = approximate(function, a))
+      if (std::optional<Lanes> inlined = approximate(function, a, hints))
         return *inlined;
     return callLibrary(function, operands);
   }
@@ -127,7 +159,8 @@ Lanes applyInexact(Function function, DType dtype, ArrayRef<Lanes> operands) {
 
 } // namespace
 
-Lanes applyToFloats(Function function, DType dtype, ArrayRef<Lanes> operands) {
+Lanes applyToFloats(Function function, DType dtype, ArrayRef<Lanes> operands,
+                    Hints hints) {
   Lanes a = operands.front();
   Lanes b = operands.back();
   switch (function) {
@@ -170,8 +203,8 @@ Lanes applyToFloats(Function function, DType dtype, ArrayRef<Lanes> operands) {
   case Function::Ge:
     return a.compare(CmpFPredicate::OGE, b);
   default:
-    Lanes result = applyInexact(function, dtype, operands);
-    return isHalf(dtype) ? roundToHalf(result, dtype) : result;
+    Lanes result = applyInexact(function, dtype, operands, hints);
+    return isHalf(dtype) ? roundToHalf(result, dtype, hints) : result;
   }
 }
 

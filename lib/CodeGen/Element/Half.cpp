@@ -55,7 +55,7 @@ Lanes roundToF16Bitwise(Lanes x) {
   return copySign(select(overflows, INFINITY, rounded), x);
 }
 
-Lanes roundToBF16(Lanes x) {
+Lanes roundToBF16(Lanes x, Hints hints) {
   if (x.library().features().bf16)
     return widenHalf(x.cast<arith::TruncFOp>(x.builder().getBF16Type()).bits(),
                      DType::BF16);
@@ -63,7 +63,8 @@ Lanes roundToBF16(Lanes x) {
   // adding it, that takes one instruction on AVX-512, along with the mask.
   Lanes bits = x.bits();
   Lanes rounded = (bits | ((bits >> 16) & 1)) + 0x7fff;
-  rounded = select(isNan(x), bits.like(f32QuietNan), rounded);
+  if (!hints.hasShortNans || !x.library().features().isCpu)
+    rounded = select(isNan(x), bits.like(f32QuietNan), rounded);
   return (rounded & 0xffff0000).asFloats();
 }
 
@@ -133,9 +134,9 @@ Lanes narrowHalf(Lanes x, DType half) {
   return x.cast<arith::TruncFOp>(x.builder().getF16Type()).bits();
 }
 
-Lanes roundToHalf(Lanes x, DType half) {
+Lanes roundToHalf(Lanes x, DType half, Hints hints) {
   if (half == DType::BF16)
-    return roundToBF16(x);
+    return roundToBF16(x, hints);
   if (!x.library().features().f16)
     return roundToF16Bitwise(x);
   return widenHalf(narrowHalf(x, half), half);

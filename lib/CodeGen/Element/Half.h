@@ -12,7 +12,7 @@ Lanes widenHalf(Lanes bits, DType half);
 /// The inverse of widenHalf: `x` is a value of `half`.
 Lanes narrowHalf(Lanes x, DType half);
 /// The value of `half` nearest to the f32 `x`; ties go to even.
-Lanes roundToHalf(Lanes x, DType half);
+Lanes roundToHalf(Lanes x, DType half, Hints hints);
 
 } // namespace thunderc
 

@@ -3,6 +3,7 @@
 #include "Element/Lanes.h"
 
 #include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "mlir/IR/Matchers.h"
 #include "mlir/IR/TypeUtilities.h"
@@ -157,6 +158,27 @@ Lanes atMost(Lanes x, const Operand &bound) {
   Lanes high = x.like(bound);
   return hasExtremum(high) ? x.emit<arith::MinimumFOp>(high)
                            : select(high < x, high, x);
+}
+
+SmallVector<Lanes, 2> unlessAny(Lanes rare, ArrayRef<Lanes> usual,
+                                function_ref<SmallVector<Lanes, 2>()> general) {
+  ImplicitLocOpBuilder &builder = rare.builder();
+  SmallVector<Value> values(usual);
+  auto branch = scf::IfOp::create(builder, ValueRange(values).getTypes(),
+                                  rare.any(), /*withElseRegion=*/true);
+  OpBuilder::InsertionGuard guard(builder);
+  builder.setInsertionPointToStart(branch.thenBlock());
+  scf::YieldOp::create(builder, llvm::to_vector_of<Value>(general()));
+  builder.setInsertionPointToStart(branch.elseBlock());
+  scf::YieldOp::create(builder, values);
+  return llvm::map_to_vector<2>(branch.getResults(),
+                                [&](Value value) { return rare.wrap(value); });
+}
+
+Lanes unlessAny(Lanes rare, Lanes usual, function_ref<Lanes()> general) {
+  return unlessAny(rare, ArrayRef(usual),
+                   [&] { return SmallVector<Lanes, 2>{general()}; })
+      .front();
 }
 
 Lanes abs(Lanes x) { return x.emit<math::AbsFOp>(); }

@@ -116,6 +116,12 @@ Lanes select(Lanes condition, double ifTrue, Lanes ifFalse);
 Lanes atLeast(Lanes x, const Operand &bound);
 Lanes atMost(Lanes x, const Operand &bound);
 
+/// `usual`, unless a lane is `rare`: only then does the code of `general` run.
+llvm::SmallVector<Lanes, 2>
+unlessAny(Lanes rare, llvm::ArrayRef<Lanes> usual,
+          llvm::function_ref<llvm::SmallVector<Lanes, 2>()> general);
+Lanes unlessAny(Lanes rare, Lanes usual, llvm::function_ref<Lanes()> general);
+
 // For floats only.
 Lanes abs(Lanes x);
 Lanes copySign(Lanes magnitude, Lanes sign);

@@ -14,7 +14,7 @@ namespace thunderc {
 Lanes applyToIntegers(Function function, DType dtype,
                       llvm::ArrayRef<Lanes> operands);
 Lanes applyToFloats(Function function, DType dtype,
-                    llvm::ArrayRef<Lanes> operands);
+                    llvm::ArrayRef<Lanes> operands, Hints hints);
 
 } // namespace thunderc
 

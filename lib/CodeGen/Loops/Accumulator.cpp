@@ -28,8 +28,8 @@ Point Accumulator::atRow(const Point &point) const {
   return result;
 }
 
-/// Some lanes of a vector, from `first` on and round again.
-static Value someLanes(Builder &b, Value value, int64_t first, int64_t count) {
+Value codegen::someLanes(Builder &b, Value value, int64_t first,
+                         int64_t count) {
   if (count == 1)
     return vector::ExtractOp::create(b, value, first);
   return vector::ShuffleOp::create(
@@ -73,13 +73,37 @@ Value Accumulator::fromTotal(Value total) const {
   return k->elements.convert(total, totalType(), dtype());
 }
 
-Value Accumulator::foldLanes(Value sum) const {
+Value Accumulator::foldLanes(Value sum, int64_t left) const {
   if (llvm::is_contained(op.getAxes(), k->schedule.getAxis()))
-    for (int64_t half = lanes / 2; half > 0; half /= 2) {
+    for (int64_t half = lanes / 2; half >= left; half /= 2) {
       Value low = someLanes(k->b, sum, 0, half);
       sum = combine(low, someLanes(k->b, sum, half, half), dtype());
     }
   return sum;
+}
+
+std::pair<Value, Value> Accumulator::run(Value before,
+                                         const Point &point) const {
+  int64_t live = point.vector().lanes;
+  Value terms = broadcast(k->b, k->body.valueAt(op.getValue(), point), live);
+  if (live < lanes)
+    terms = live == 1 ? broadcast(k->b, terms, lanes)
+                      : someLanes(k->b, terms, 0, lanes);
+  auto shuffle = [&](Value from, auto sourceOf) -> Value {
+    return vector::ShuffleOp::create(
+        k->b, from, start(), llvm::map_to_vector(llvm::seq(lanes), sourceOf));
+  };
+  // The upper half of each block takes in the last lane of the lower.
+  for (int64_t half = 1; half < live; half *= 2)
+    terms = combine(shuffle(terms,
+                            [&](int64_t lane) {
+                              return (lane & half) != 0 ? (lane & -half) - 1
+                                                        : lanes + lane;
+                            }),
+                    terms);
+  int64_t last = point.vector().count.asConstant().value_or(live) - 1;
+  return {someLanes(k->b, combine(before, terms), 0, live),
+          combine(before, shuffle(terms, [&](int64_t) { return last; }))};
 }
 
 void Accumulator::finish(Value sum, const Point &point) const {

@@ -28,8 +28,11 @@ public:
   Value fromTotal(Value total) const;
 
   Value combine(Value a, Value b) const { return combine(a, b, dtype()); }
-  /// One value from the lanes, if they lie along a reduced axis.
-  Value foldLanes(Value sum) const;
+  /// One value from the lanes, or a few, if they lie along a reduced axis.
+  Value foldLanes(Value sum, int64_t left = 1) const;
+  /// For a scan along the lanes: what each has come to, and what the next
+  /// vector starts from.
+  std::pair<Value, Value> run(Value before, const Point &point) const;
   /// Makes the sum the reduction's value at a point outside its loops.
   void finish(Value sum, const Point &point) const;
 
@@ -44,6 +47,9 @@ private:
   int64_t lanes;
   Binding row;
 };
+
+/// Some lanes of a vector, from `first` on and round again.
+Value someLanes(Builder &b, Value value, int64_t first, int64_t count);
 
 } // namespace thunderc::codegen
 

@@ -4,6 +4,7 @@
 #include "Loops/Indices.h"
 
 #include "thunderc/Kernel/Machine.h"
+#include "thunderc/Kernel/Records.h"
 #include "thunderc/Prims/Ops.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -76,10 +77,18 @@ Address Body::addressOf(IndexedOp op, Value buffer, const Point &point,
                   .counters = point.counters};
   for (auto [position, extent] :
        llvm::zip_equal(positions, op.getExprsAttr().getValue().drop_front())) {
-    // As unsigned, a negative position is too large as well.
-    Value last =
-        broadcast(b, address.emitWide(b, extent - 1), lanesOf(position));
-    address.dynamics.push_back(arith::MinUIOp::create(b, position, last));
+    // As unsigned, a negative position is too large as well. Any element will
+    // do for one that is out of range, so its high bits can go.
+    bool isNarrow = lanesOf(position) > 1 && fitsIn32Bits(extent);
+    mlir::Type type =
+        withLanes(b.getIntegerType(isNarrow ? 32 : 64), lanesOf(position));
+    auto narrow = [&](Value wide) {
+      wide = broadcast(b, wide, lanesOf(position));
+      return isNarrow ? b.createOrFold<arith::TruncIOp>(type, wide) : wide;
+    };
+    Value last = narrow(address.emitWide(b, extent - 1));
+    address.dynamics.push_back(
+        arith::MinUIOp::create(b, narrow(position), last));
   }
   if (buffer) {
     BufferType type = bufferType(buffer);
@@ -110,7 +119,7 @@ Value Body::emit(Operation *op, const Point &point,
   }
   DType from = dtypeOf(op->getOperands().back());
   if (isa<prims::ConvertOp>(op))
-    return elements.convert(operands.front(), from, dtype);
+    return elements.convert(operands.front(), from, dtype, hints.lookup(op));
   if (isa<prims::BitcastOp>(op))
     return elements.bitcast(operands.front(), from, dtype);
 
@@ -118,16 +127,16 @@ Value Body::emit(Operation *op, const Point &point,
   for (Value &operand : operands)
     operand = broadcast(b, operand, lanes);
   return elements.apply(cast<prims::ElementwiseOp>(op).getFunction(), from,
-                        operands);
+                        operands, hints.lookup(op));
 }
 
 /// With symbolic sizes, only the calls that are too large for the caches
 /// stream.
 static void stream(Builder &b, const Analysis &nest, const Address &address,
-                   Value value) {
+                   ArrayRef<Value> values) {
   Expr positions = product(nest.extents);
   if (positions.isConstant())
-    return address.store(b, value, /*streaming=*/true);
+    return address.interleave(b, values, /*streaming=*/true);
   auto module = nest.body->getParentOp()->getParentOfType<mlir::ModuleOp>();
   double share = static_cast<double>(Machine::read(module).streamingBytes) /
                  static_cast<double>(nest.footprint());
@@ -143,7 +152,7 @@ static void stream(Builder &b, const Analysis &nest, const Address &address,
   for (bool isLarge : {true, false}) {
     b.setInsertionPointToStart(isLarge ? choice.thenBlock()
                                        : choice.elseBlock());
-    address.store(b, value, isLarge);
+    address.interleave(b, values, isLarge);
   }
 }
 
@@ -156,9 +165,12 @@ void Body::store(ArrayRef<StoreOp> stores, const Point &point, bool atomic) {
       return valueAt(position, point);
     });
   });
+  llvm::SmallPtrSet<Operation *, 4> done;
   for (auto [each, value, positions] :
        llvm::zip_equal(stores, values, places)) {
     StoreOp op = each;
+    if (done.contains(op))
+      continue;
     DType dtype = dtypeOf(op.getValue());
     Address address = addressOf(op, op.getBuffer(), point, positions);
     int64_t lanes = address.variesAlongLanes() ? address.vector.lanes : 1;
@@ -171,11 +183,19 @@ void Body::store(ArrayRef<StoreOp> stores, const Point &point, bool atomic) {
       value =
           elements.apply(functionOf(*combiner), dtype,
                          {elements.fromStorage(address.load(b), dtype), value});
-    value = elements.toStorage(value, dtype);
+    SmallVector<Value, 4> fields{elements.toStorage(value, dtype)};
+    SmallVector<StoreOp, 4> record = recordAt(op, stores);
+    if (address.isInside &&
+        address.offset.strideOf(laneVariable) == Expr(std::ssize(record)))
+      for (StoreOp next : llvm::drop_begin(record)) {
+        Value field = values[llvm::find(stores, next) - stores.begin()];
+        fields.push_back(elements.toStorage(broadcast(b, field, lanes), dtype));
+        done.insert(next);
+      }
     if (op.getStreaming())
-      stream(b, nest, address, value);
+      stream(b, nest, address, fields);
     else
-      address.store(b, value, /*streaming=*/false);
+      address.interleave(b, fields, /*streaming=*/false);
   }
 }
 

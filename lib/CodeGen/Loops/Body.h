@@ -3,6 +3,7 @@
 #ifndef THUNDERC_CODEGEN_LOOPS_BODY_H
 #define THUNDERC_CODEGEN_LOOPS_BODY_H
 
+#include "Loops/Hints.h"
 #include "Loops/Memory.h"
 
 #include "thunderc/CodeGen/Element.h"
@@ -21,7 +22,8 @@ public:
        const kernel::Analysis &nest, llvm::DenseMap<Value, Value> pointers,
        int64_t alignment)
       : b(b), elements(elements), nest(nest), pointers(std::move(pointers)),
-        alignment(alignment), entry(b.getBlock()) {}
+        alignment(alignment), entry(b.getBlock()),
+        hints(findHints(*nest.body)) {}
 
   Value valueAt(Value value, const Point &point);
   /// Supplies a value that the schedule has computed, such as a reduction's.
@@ -52,6 +54,7 @@ private:
   llvm::DenseMap<Value, Value> pointers;
   int64_t alignment;
   mlir::Block *entry;
+  llvm::DenseMap<Operation *, Hints> hints;
   std::map<Key, Value> emitted;
 };
 

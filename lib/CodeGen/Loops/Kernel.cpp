@@ -6,7 +6,7 @@
 using namespace thunderc;
 using namespace thunderc::codegen;
 
-void Kernel::accumulate(const Point &point, Axes row,
+Values Kernel::sumLanes(const Point &point, Axes axes,
                         ArrayRef<Accumulator> accumulators, Loops::Visit before,
                         Loops::Visit after) {
   auto step = [&](const Point &inner, ValueRange partials) {
@@ -19,12 +19,18 @@ void Kernel::accumulate(const Point &point, Axes row,
       after(inner);
     return sums;
   };
+  return walk(
+      point, axes,
+      llvm::map_to_vector(accumulators, std::mem_fn(&Accumulator::start)),
+      step);
+}
+
+void Kernel::accumulate(const Point &point, Axes row,
+                        ArrayRef<Accumulator> accumulators, Loops::Visit before,
+                        Loops::Visit after) {
   Values sums =
       sumRow(point, row, accumulators, [&](const Point &outer, Axes axes) {
-        return walk(
-            outer, axes,
-            llvm::map_to_vector(accumulators, std::mem_fn(&Accumulator::start)),
-            step);
+        return sumLanes(outer, axes, accumulators, before, after);
       });
   for (auto [accumulator, sum] : llvm::zip_equal(accumulators, sums))
     accumulator.finish(sum, point);
@@ -40,4 +46,14 @@ void Kernel::prefetch(const Point &point, int64_t axis, int64_t distance,
     if (chosen(access))
       body.prefetch(access, ahead,
                     schedule.getPrefetch() == 1 ? Cache::L1 : Cache::L2);
+}
+
+void Kernel::prefetchAhead(const Point &point) {
+  // 2 KB of f32 covers memory's latency.
+  constexpr int64_t distance = 512;
+  kernel::AxisSet all = nest.allAxes() & ~kernel::AxisSet{nest.isCut};
+  prefetch(point, schedule.getAxis(), distance,
+           [&](const kernel::Access &access) {
+             return !access.isStore && nest.axesOf(access.op) == all;
+           });
 }

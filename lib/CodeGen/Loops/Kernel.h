@@ -39,6 +39,10 @@ public:
   void accumulate(const Point &point, Axes row,
                   ArrayRef<Accumulator> accumulators,
                   Loops::Visit before = nullptr, Loops::Visit after = nullptr);
+  /// The same, but gives each lane's sum, over this thread's share of `axes`.
+  Values sumLanes(const Point &point, Axes axes,
+                  ArrayRef<Accumulator> accumulators, Loops::Visit before,
+                  Loops::Visit after);
   /// Stores what a row has just one of.
   virtual void storeOnce(ArrayRef<kernel::StoreOp> stores, const Point &point) {
     body.store(stores, point);
@@ -48,6 +52,8 @@ public:
   /// `distance` positions further along an axis.
   void prefetch(const Point &point, int64_t axis, int64_t distance,
                 function_ref<bool(const kernel::Access &)> chosen);
+  /// The same for the loads that never repeat, further along the vectors.
+  void prefetchAhead(const Point &point);
   /// The axes that are not in `axes`.
   SmallVector<int64_t> otherThan(kernel::AxisSet axes) const {
     return kernel::listOf(nest.allAxes() & ~axes);

@@ -19,21 +19,51 @@ static constexpr size_t splitBudget = 600;
 /// Masks serve better than a part of fewer lanes, or any in a smaller nest.
 static constexpr int64_t leastVectorPart = 8, leastSplitElements = 512;
 
+/// The position at which a margin changes its sign, if the axis alone decides.
+static std::optional<Expr> turnOf(const Analysis &nest, int64_t axis,
+                                  const Expr &margin) {
+  Expr slope = margin.strideOf(axis).value_or(0);
+  Expr rest = margin - slope * Expr::axis(axis, nest.extents[axis]);
+  if (slope == 0 || !slope.isConstant() || !rest.isConstant())
+    return std::nullopt;
+  Expr turn = provablyLess(0, slope) ? ceilDiv(-rest, slope)
+                                     : floorDiv(rest, -slope) + 1;
+  return provablyIndexes(turn, nest.extents[axis]) ? std::optional(turn)
+                                                   : std::nullopt;
+}
+
 /// The positions at which conditions on this axis alone change, ends included.
 static std::set<Expr> boundariesOf(const Analysis &nest, int64_t axis) {
   std::set<Expr> boundaries{0, nest.extents[axis]};
-  for (auto test : nest.body->getOps<NonNegativeOp>()) {
-    const Expr &margin = test.getIndex();
-    Expr slope = margin.strideOf(axis).value_or(0);
-    Expr rest = margin - slope * Expr::axis(axis, nest.extents[axis]);
-    if (slope == 0 || !slope.isConstant() || !rest.isConstant())
-      continue;
-    Expr boundary = provablyLess(0, slope) ? ceilDiv(-rest, slope)
-                                           : floorDiv(rest, -slope) + 1;
-    if (provablyIndexes(boundary, nest.extents[axis]))
-      boundaries.insert(boundary);
-  }
+  for (auto test : nest.body->getOps<NonNegativeOp>())
+    if (std::optional<Expr> turn = turnOf(nest, axis, test.getIndex()))
+      boundaries.insert(*turn);
   return boundaries;
+}
+
+/// Where all loads become linear, and where they cease to be, if a reflection
+/// or a clamp makes them gathers at the ends of the axis. Ends included.
+static SmallVector<Expr> linearMiddleOf(const Analysis &nest, int64_t axis,
+                                        int64_t lanes) {
+  const Expr &extent = nest.extents[axis];
+  auto isLinear = [&](const Expr &position) {
+    Exprs positions = axesOf(nest.extents);
+    positions[axis] = position;
+    return llvm::all_of(nest.accesses, [&](const Access &access) {
+      return access.index()
+          .substituteAxes(positions)
+          .strideOf(axis)
+          .has_value();
+    });
+  };
+  if (!extent.isConstant() || isLinear(Expr::axis(axis, extent)))
+    return {0, extent};
+  for (int64_t border = lanes; 3 * border <= extent.hint(); border *= 2) {
+    int64_t middle = (extent.hint() - 2 * border) / lanes * lanes;
+    if (isLinear(Expr::axis(axis, middle) + border))
+      return {0, border, border + middle, extent};
+  }
+  return {0, extent};
 }
 
 Loops::Loops(Builder &b, const Analysis &nest, ScheduleAttr schedule,
@@ -48,13 +78,15 @@ Loops::Loops(Builder &b, const Analysis &nest, ScheduleAttr schedule,
     int64_t width = isVector                         ? schedule.getLanes()
                     : axis == schedule.getTileAxis() ? tileRows
                                                      : 1;
-    auto ends = llvm::to_vector(boundariesOf(nest, axis));
+    SmallVector<Expr> ends = llvm::to_vector(boundariesOf(nest, axis));
     auto isShort = [&](const Expr &start, const Expr &end) {
       return isVector && (end - start).hint() < leastVectorPart;
     };
     if (ends.size() - 1 > copies ||
         std::ranges::adjacent_find(ends, isShort) != ends.end())
       ends = {0, nest.extents[axis]};
+    if (isVector && ends.size() == 2 && copies >= 3)
+      ends = linearMiddleOf(nest, axis, width);
     copies /= ends.size() - 1;
 
     Expr step = 0;

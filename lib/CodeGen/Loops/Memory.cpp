@@ -7,6 +7,7 @@
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 
 using namespace thunderc;
@@ -17,6 +18,11 @@ namespace LLVM = mlir::LLVM;
 
 static unsigned bytesOf(Type element) {
   return element.getIntOrFloatBitWidth() / 8;
+}
+
+static Machine machineOf(Builder &b) {
+  return Machine::read(
+      b.getBlock()->getParent()->getParentOfType<mlir::ModuleOp>());
 }
 
 static Value laneNumbers(Builder &b, int64_t lanes) {
@@ -174,6 +180,124 @@ Value Stretch::pick(Builder &b, Value stretch) const {
   return mlir::vector::ShuffleOp::create(b, stretch, stretch, sources);
 }
 
+/// Whether a part of a vector is better moved in pieces than under a mask. AVX2
+/// masks only loads of 4 or 8 bytes well: on Zen 3, its masked store takes as
+/// long as twelve plain ones.
+static bool prefersPieces(Builder &b, const Address &at, bool isStore) {
+  if (!at.isInside || !at.vector.count.isConstant())
+    return false;
+  Machine machine = machineOf(b);
+  return !machine.isGpu && machine.vectorBytes < 64 &&
+         (isStore || machine.vectorBytes < 32 || bytesOf(at.element) < 4);
+}
+
+/// Loads `size` elements, of which lane 0 is at `place`.
+static Value loadAround(Builder &b, const Address &at, const Stretch &stretch,
+                        int64_t place, int64_t size) {
+  Expr start = stretch.start + stretch.placeOf(0) - place;
+  Type type = mlir::VectorType::get(size, at.element);
+  Value loaded = LLVM::LoadOp::create(
+      b, type, advance(b, at.base, at.element, at.emit(b, start)),
+      bytesOf(at.element));
+  SmallVector<int64_t> sources(stretch.lanes, size);
+  for (int64_t lane : llvm::seq(at.vector.count.hint()))
+    sources[lane] = place + lane * stretch.stride;
+  return mlir::vector::ShuffleOp::create(b, loaded, zeros(b, type), sources);
+}
+
+/// Loads a stretch that might leave its buffer, if that can do without a mask.
+static Value loadUnmasked(Builder &b, const Address &at,
+                          const Stretch &stretch) {
+  int64_t stride = stretch.stride, count = at.vector.count.hint();
+  // A GPU needs to know the alignment, which this does not tell.
+  if (stride > 1 && at.isInside && at.vector.count == stretch.lanes &&
+      at.alignment == 1)
+    // The fields of a record start where it does, and so share one load.
+    for (int64_t place : {mod(stretch.start.constantTerm(), stride).hint(),
+                          int64_t{0}, stride - 1})
+      if (provablyLessEqual(place, stretch.start) &&
+          provablyLessEqual(stretch.start - place + stretch.size(), at.length))
+        return loadAround(b, at, stretch, place, stretch.size());
+  if (!prefersPieces(b, at, /*isStore=*/false))
+    return nullptr;
+  return loadAround(b, at, stretch, stride < 0 ? count - 1 : 0,
+                    (count - 1) * std::abs(stride) + 1);
+}
+
+static void storePieces(Builder &b, const Address &at, const Stretch &stretch,
+                        Value value) {
+  int64_t count = at.vector.count.hint();
+  auto store = [&](Value piece, int64_t lane) {
+    Value index = at.emit(b, stretch.start + stretch.placeOf(lane));
+    LLVM::StoreOp::create(b, piece, advance(b, at.base, at.element, index),
+                          bytesOf(at.element));
+  };
+  auto lanes = llvm::to_vector(llvm::seq(count));
+  if (stretch.stride > 1) {
+    for (int64_t lane : lanes)
+      store(mlir::vector::ExtractOp::create(b, value, lane), lane);
+    return;
+  }
+  if (stretch.stride < 0)
+    std::ranges::reverse(lanes);
+  store(mlir::vector::ShuffleOp::create(b, value, value, lanes), lanes.front());
+}
+
+/// The x86 instruction that shuffles a register by a vector of indices, if any.
+static StringRef permutationFor(Builder &b, const Address &at, Value offsets) {
+  Machine machine = machineOf(b);
+  if (machine.isGpu || machine.vectorBytes < 32 || !at.element.isF32() ||
+      at.vector.lanes * 4 != machine.vectorBytes ||
+      !getElementTypeOrSelf(offsets).isInteger(32) ||
+      !provablyLessEqual(at.vector.lanes, at.length))
+    return {};
+  return machine.vectorBytes == 32 ? "llvm.x86.avx2.permps"
+                                   : "llvm.x86.avx512.permvar.sf.512";
+}
+
+/// The lanes of an upsampling lie within one register, and can be shuffled out
+/// of it. That takes a fifth of a gather's time, and the test a tenth.
+static Value gather(Builder &b, const Address &at, Value mask) {
+  int64_t lanes = at.vector.lanes;
+  Type type = withLanes(at.element, lanes);
+  Value offsets = at.emitNarrow(b, at.offset);
+  auto general = [&]() -> Value {
+    return LLVM::masked_gather::create(
+        b, type, advance(b, at.base, at.element, offsets),
+        orAll(b, mask, lanes), zeros(b, type), bytesOf(at.element));
+  };
+  // With a constant stride they never do.
+  bool mayBeNear = varies(at, at.offset, /*countLanes=*/false)
+                       ? !at.offset.usesAxis(laneVariable)
+                       : !at.offset.strideOf(laneVariable);
+  StringRef permutation =
+      mask || !mayBeNear ? "" : permutationFor(b, at, offsets);
+  if (permutation.empty())
+    return general();
+
+  Value first = arith::MinSIOp::create(
+      b, mlir::vector::ExtractOp::create(b, offsets, 0),
+      evaluate(b, at, at.length - lanes, b.getI32Type()));
+  Value places = arith::SubIOp::create(b, offsets, broadcast(b, first, lanes));
+  Value isFar = mlir::vector::ReductionOp::create(
+      b, mlir::vector::CombiningKind::OR,
+      arith::CmpIOp::create(b, arith::CmpIPredicate::uge, places,
+                            integer(b, lanes, places.getType())));
+  auto choice =
+      mlir::scf::IfOp::create(b, type, isFar, /*withElseRegion=*/true);
+  mlir::OpBuilder::InsertionGuard guard(b);
+  b.setInsertionPointToStart(choice.thenBlock());
+  mlir::scf::YieldOp::create(b, general());
+  b.setInsertionPointToStart(choice.elseBlock());
+  Value near = LLVM::LoadOp::create(
+      b, type, advance(b, at.base, at.element, first), bytesOf(at.element));
+  mlir::scf::YieldOp::create(
+      b, LLVM::CallIntrinsicOp::create(b, type, b.getStringAttr(permutation),
+                                       ValueRange{near, places})
+             .getResult(0));
+  return choice.getResult(0);
+}
+
 Value Address::load(Builder &b) const {
   unsigned bytes = bytesOf(element);
   if (!variesAlongLanes()) {
@@ -186,12 +310,11 @@ Value Address::load(Builder &b) const {
 
   Value mask = maskOf(b, *this);
   std::optional<Stretch> stretch = Stretch::of(*this);
-  if (!stretch) {
-    Type type = withLanes(element, vector.lanes);
-    return LLVM::masked_gather::create(
-        b, type, advance(b, base, element, emitNarrow(b, offset)),
-        orAll(b, mask, vector.lanes), zeros(b, type), bytes);
-  }
+  if (!stretch)
+    return gather(b, *this, mask);
+  if (mask || stretch->stride > 1)
+    if (Value loaded = loadUnmasked(b, *this, *stretch))
+      return loaded;
   Type type = withLanes(element, stretch->size());
   Value start = emit(b, stretch->start);
   bool isWhole =
@@ -239,9 +362,12 @@ void Address::store(Builder &b, Value value, bool streaming) const {
                                  orAll(b, mask, vector.lanes), bytes);
     return;
   }
+  bool hasGaps = mask || stretch->stride > 1;
+  if (hasGaps && prefersPieces(b, *this, /*isStore=*/true))
+    return storePieces(b, *this, *stretch, value);
   Value pointer = advance(b, base, element, emit(b, stretch->start));
   value = stretch->spread(b, value);
-  if (mask || stretch->stride > 1) {
+  if (hasGaps) {
     mask = stretch->spread(b, orAll(b, mask, vector.lanes));
     LLVM::MaskedStoreOp::create(b, value, pointer, mask, bytes);
     return;
@@ -250,6 +376,31 @@ void Address::store(Builder &b, Value value, bool streaming) const {
       bytes, streaming ? Machine::cacheLineBytes : alignment);
   LLVM::StoreOp::create(b, value, pointer, aligned, /*isVolatile=*/false,
                         streaming && aligned >= 16);
+}
+
+void Address::interleave(Builder &b, ArrayRef<Value> values,
+                         bool streaming) const {
+  int64_t fields = std::ssize(values), lanes = vector.lanes;
+  if (fields == 1)
+    return store(b, values.front(), streaming);
+  // Four values at most, joined in pairs, are the two operands of one shuffle.
+  auto pair = [&](int64_t first) -> Value {
+    return mlir::vector::ShuffleOp::create(
+        b, values[std::min(first, fields - 1)],
+        values[std::min(first + 1, fields - 1)],
+        llvm::to_vector(llvm::seq(2 * lanes)));
+  };
+  auto sources = llvm::map_to_vector(llvm::seq(fields * lanes), [&](int64_t k) {
+    return k % fields * lanes + k / fields;
+  });
+  Address all = *this;
+  all.vector.lanes *= fields;
+  all.vector.count *= fields;
+  all.offset += Expr::axis(laneVariable, all.vector.count) -
+                Expr::axis(laneVariable, vector.count) * fields;
+  Value low = pair(0);
+  all.store(b, mlir::vector::ShuffleOp::create(b, low, pair(2), sources),
+            streaming);
 }
 
 void Address::addAtomically(Builder &b, Value scalar) const {

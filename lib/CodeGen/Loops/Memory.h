@@ -26,6 +26,8 @@ struct Address {
   /// A scalar, if the address does not vary.
   Value load(Builder &b) const;
   void store(Builder &b, Value value, bool streaming) const;
+  /// Stores `values[k]` k elements further on. Together they leave no gap.
+  void interleave(Builder &b, ArrayRef<Value> values, bool streaming) const;
   void addAtomically(Builder &b, Value scalar) const;
   void prefetch(Builder &b, Cache into) const;
 

@@ -1,88 +1,80 @@
 //===- Rows.cpp - The row, and the row and column, schedules --------------===//
 
-#include "Loops/Accumulator.h"
+#include "Loops/Rows.h"
 #include "Loops/Indices.h"
-#include "Loops/Stages.h"
 
 using namespace thunderc;
 using namespace thunderc::codegen;
 using namespace thunderc::kernel;
 
-namespace {
-/// Takes rows through their stages.
-class Rows {
-public:
-  Rows(Kernel &k, AxisSet row);
+// A bool has no size in registers, so its slots hold bytes.
+Slots::Slots(Kernel &k, DType dtype, int64_t lanes, int64_t count)
+    : k(&k), isBool(dtype == DType::Bool),
+      scratch(k.b, k.elements.registerType(isBool ? DType::U8 : dtype), lanes,
+              count) {}
 
-  void emitRow(const Point &point);
-  /// Starts and ends the columns' sums for one piece of the rows.
-  void startColumns(const Point &piece);
-  void finishColumns(const Point &piece);
+Value Slots::load(const Point &point, const Expr &slot, int64_t lanes) const {
+  Value loaded = scratch.load(
+      k->b, Address{.counters = point.counters}.emitWide(k->b, slot), lanes);
+  return isBool ? k->elements.fromStorage(loaded, DType::Bool) : loaded;
+}
 
-  SmallVector<int64_t> axes;
+void Slots::store(const Point &point, const Expr &slot, Value value) const {
+  if (isBool)
+    value = k->elements.toStorage(value, DType::Bool);
+  scratch.store(k->b, Address{.counters = point.counters}.emitWide(k->b, slot),
+                value);
+}
 
-private:
-  Value slotAt(const Point &point) {
-    return Address{.counters = point.counters}.emitWide(k.b,
-                                                        k.slotOf(point, axes));
-  }
-  void walk(const Point &point, Loops::Visit visit) {
-    k.walk(point, axes, {}, [&](const Point &at, ValueRange) {
-      visit(at);
-      return Values();
-    });
-  }
-  Scratch makeScratch(Value value) {
-    DType dtype = prims::dtypeOf(value);
-    return {k.b,
-            dtype == DType::Bool ? k.elements.storageType(dtype)
-                                 : k.elements.registerType(dtype),
-            k.schedule.getLanes(), k.countSlots(axes)};
-  }
-  Value restore(Value value, const Point &point);
-  void save(Value value, const Point &point, Value emitted);
-  /// Fetches the next row's operands, and the lines that other stages store to.
-  void prefetch(const Point &point, const Stage &stage);
+static Stages::Keeping keepingOf(const Kernel &k, AxisSet row, int64_t rows) {
+  if (k.schedule.getKeep() == 0)
+    return {};
+  Stages::Keeping keeping = k.keeping(listOf(row));
+  keeping.copies *= rows;
+  return keeping;
+}
 
-  Kernel &k;
-  Stages stages;
-  SmallVector<ReduceOp> columns;
-  llvm::DenseMap<Value, Scratch> scratch;
-};
-} // namespace
-
-Rows::Rows(Kernel &k, AxisSet row)
-    : axes(listOf(row)), k(k),
-      stages(k.nest, row,
-             k.schedule.getKeep() != 0 ? k.keeping(axes) : Stages::Keeping()) {
+Rows::Rows(Kernel &k, AxisSet row, int64_t together)
+    : axes(listOf(row)), stages(k.nest, row, keepingOf(k, row, together)), k(k),
+      together(together) {
+  auto keep = [&](Value value) {
+    kept.try_emplace(value, k, prims::dtypeOf(value), k.schedule.getLanes(),
+                     together * k.countSlots(axes));
+  };
   for (ReduceOp reduce : k.nest.reductions)
     if (setOf(reduce.getAxes()) != row) {
       columns.push_back(reduce);
-      scratch.try_emplace(reduce, makeScratch(reduce));
+      keep(reduce);
     }
   for (const Stage &stage : stages.loops)
-    for (Value value : stage.saves)
-      scratch.try_emplace(value, makeScratch(value));
+    llvm::for_each(stage.saves, keep);
 }
 
-Value Rows::restore(Value value, const Point &point) {
-  Value loaded =
-      scratch.at(value).load(k.b, slotAt(point), point.vector().lanes);
-  return prims::dtypeOf(value) == DType::Bool
-             ? k.elements.fromStorage(loaded, DType::Bool)
-             : loaded;
+void Rows::walk(const Point &point, Loops::Visit visit) {
+  k.walk(point, axes, {}, [&](const Point &at, ValueRange) {
+    visit(at);
+    return Values();
+  });
 }
 
-void Rows::save(Value value, const Point &point, Value emitted) {
-  emitted = broadcast(k.b, emitted, point.vector().lanes);
-  if (prims::dtypeOf(value) == DType::Bool)
-    emitted = k.elements.toStorage(emitted, DType::Bool);
-  scratch.at(value).store(k.b, slotAt(point), emitted);
+Value Rows::restore(Value value, const Point &point, const Expr &member) {
+  return kept.at(value).load(point, slotAt(point, member),
+                             point.vector().lanes);
+}
+
+void Rows::save(Value value, const Point &point, Value emitted,
+                const Expr &member) {
+  kept.at(value).store(point, slotAt(point, member),
+                       broadcast(k.b, emitted, point.vector().lanes));
 }
 
 void Rows::prefetch(const Point &point, const Stage &stage) {
-  int64_t rowAxis = k.otherThan(setOf(axes)).back();
-  k.prefetch(point, rowAxis, 1, [&](const Access &access) {
+  int64_t rowAxis =
+      together > 1 ? k.schedule.getTileAxis() : k.otherThan(setOf(axes)).back();
+  // With vectors across the rows, the next rows are a vector further on.
+  int64_t step =
+      rowAxis == k.schedule.getAxis() ? k.schedule.getLanes() : together;
+  k.prefetch(point, rowAxis, step, [&](const Access &access) {
     return !access.isStore && contains(k.nest.axesOf(access.op), rowAxis);
   });
   k.prefetch(point, rowAxis, 0, [&](const Access &access) {
@@ -92,38 +84,48 @@ void Rows::prefetch(const Point &point, const Stage &stage) {
   });
 }
 
-void Rows::emitRow(const Point &point) {
-  // The memory is idle for longest in the costliest stage after the first.
-  const Stage *busiest = nullptr;
-  if (k.schedule.getPrefetch() != 0)
-    busiest = std::ranges::max_element(stages.loops.begin() + 1,
-                                       stages.loops.end(), {}, &Stage::cost);
+SmallVector<Accumulator> Rows::accumulatorsOf(const Stage &stage,
+                                              const Point &point) const {
   int64_t lanes = llvm::is_contained(axes, k.schedule.getAxis())
                       ? k.schedule.getLanes()
                       : point.vector().lanes;
-  for (const Stage &stage : stages.loops) {
-    SmallVector<Accumulator> accumulators;
-    for (ReduceOp reduce : stage.reductions)
-      if (!llvm::is_contained(columns, reduce))
-        accumulators.emplace_back(k, reduce, lanes);
-    auto before = [&](const Point &at) {
-      for (Value value : stage.restores)
-        k.body.define(value, at, restore(value, at));
-      if (&stage == busiest)
-        prefetch(at, stage);
-    };
-    auto after = [&](const Point &at) {
-      for (ReduceOp reduce : stage.reductions)
-        if (llvm::is_contained(columns, reduce))
-          save(reduce, at,
-               Accumulator(k, reduce, at.vector().lanes)
-                   .add(restore(reduce, at), at));
-      for (Value value : stage.saves)
-        save(value, at, k.body.valueAt(value, at));
-      k.body.store(stage.stores, at);
-    };
-    k.accumulate(point, axes, accumulators, before, after);
-  }
+  SmallVector<Accumulator> accumulators;
+  for (ReduceOp reduce : stage.reductions)
+    if (!llvm::is_contained(columns, reduce))
+      accumulators.emplace_back(k, reduce, lanes);
+  return accumulators;
+}
+
+void Rows::begin(const Stage &stage, const Point &at, const Expr &member) {
+  for (Value value : stage.restores)
+    k.body.define(value, at, restore(value, at, member));
+  // A single stage has only its own row to fetch ahead in.
+  if (stages.loops.size() == 1)
+    k.prefetchAhead(at);
+  // The memory is idle for longest in the costliest stage after the first.
+  else if (&stage == std::ranges::max_element(stages.loops.begin() + 1,
+                                              stages.loops.end(), {},
+                                              &Stage::cost))
+    prefetch(at, stage);
+}
+
+void Rows::end(const Stage &stage, const Point &at, const Expr &member) {
+  for (ReduceOp reduce : stage.reductions)
+    if (llvm::is_contained(columns, reduce))
+      save(reduce, at,
+           Accumulator(k, reduce, at.vector().lanes)
+               .add(restore(reduce, at), at));
+  for (Value value : stage.saves)
+    save(value, at, k.body.valueAt(value, at), member);
+  k.body.store(stage.stores, at);
+}
+
+void Rows::emitRow(const Point &point) {
+  for (const Stage &stage : stages.loops)
+    k.accumulate(
+        point, axes, accumulatorsOf(stage, point),
+        [&](const Point &at) { begin(stage, at); },
+        [&](const Point &at) { end(stage, at); });
   k.storeOnce(stages.rowStores, point);
 }
 

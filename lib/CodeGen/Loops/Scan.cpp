@@ -9,13 +9,19 @@ Expr codegen::emitScan(Kernel &k) {
   kernel::AxisSet along = k.nest.reducedAxes();
   SmallVector<int64_t> axes = kernel::listOf(along);
   return k.parallel(k.otherThan(along), axes, [&](const Point &line) {
-    Accumulator scan(k, k.nest.reductions.front(), line.vector().lanes);
+    bool isAlong = kernel::contains(along, k.schedule.getAxis());
+    Accumulator scan(k, k.nest.reductions.front(),
+                     isAlong ? k.schedule.getLanes() : line.vector().lanes);
     k.loops.loop(line, axes, scan.start(),
                  [&](const Point &point, ValueRange before) {
-                   Value sum = scan.add(before.front(), point);
+                   Value sum, next;
+                   if (isAlong)
+                     std::tie(sum, next) = scan.run(before.front(), point);
+                   else
+                     sum = next = scan.add(before.front(), point);
                    scan.finish(sum, point);
                    k.body.store(k.nest.stores, point);
-                   return Values{sum};
+                   return Values{next};
                  });
   });
 }

@@ -43,6 +43,11 @@ llvm::Expected<Plan> planForGpu(const Analysis &nest, const Machine &machine);
 /// f32 sum of them inaccurate.
 constexpr int64_t mostRowsPerPiece = 256;
 
+/// If vectors along `axis` make the rows so short that a CPU takes a tile of
+/// them at a time, the axis of that tile; otherwise -1.
+int64_t axisOfRowTile(const Analysis &nest, const Machine &machine,
+                      int64_t axis);
+
 /// The axes along which vectors may run.
 AxisSet vectorCandidates(const Analysis &nest);
 /// Whether all reductions are over the same axes.

@@ -39,18 +39,27 @@ std::optional<Plan> kernel::planTranspose(const Analysis &nest,
     };
     if (llvm::count_if(nest.accesses, isTurned) > mostTurnedLoads)
       return std::nullopt;
+    // Rows so far apart share a few sets of each cache, and a line is gone
+    // before the next strip comes for its other half.
+    constexpr int64_t aliasingBytes = 2048;
+    bool aliases = nest.strideOf(load, axis).value_or(1) * load.elementBytes() %
+                       aliasingBytes ==
+                   0;
     int64_t lanes = std::min<int64_t>(
-        machine.vectorBytes / std::max(load.elementBytes(), 4U),
+        (aliases ? std::min(2 * machine.vectorBytes, 64U)
+                 : machine.vectorBytes) /
+            std::max(load.elementBytes(), 4U),
         static_cast<int64_t>(llvm::bit_ceil<uint64_t>(
             std::min(nest.extents[axis].hint(), nest.extents[other].hint()))));
-    // A strip of 256 by 16 elements fills a third of L1. No hardware prefetcher
-    // follows this pattern; fetching the next strip gains a half.
+    // A strip of 16 squares of 16 by 16 elements fills a third of L1. No
+    // hardware prefetcher follows this pattern; fetching the next strip gains a
+    // half.
     return Plan{.kind = ScheduleKind::Transpose,
                 .axis = axis,
                 .lanes = lanes,
                 .tileAxis = other,
                 .tile = 128,
-                .block = 256 / lanes,
+                .block = 16,
                 .prefetch = mayExceed(nest, machine.l2Bytes) ? 2 : 0};
   }
   return std::nullopt;

@@ -2,15 +2,23 @@
 
 #include "Schedules/Schedules.h"
 
+#include "thunderc/Kernel/Records.h"
+
 using namespace thunderc;
 using namespace thunderc::kernel;
 
 /// Folding a vector into one element takes a shuffle and an operation for each
 /// halving, and each waits for the last.
 static constexpr double horizontalCost = 24;
+/// The rows of a tile are folded together, and none waits for another.
+static constexpr double tiledHorizontalCost = 6;
 /// Starting a kernel on a call's threads and waiting for them takes about
 /// 0.7 us, and its data has to move between their caches as well.
 static constexpr double leastSharedCost = 16000;
+/// How many registers a step takes, by its instructions for one. Less is bound
+/// by memory, and more would take long to compile.
+static constexpr int64_t leastCostForFour = 12, mostCostForFour = 200,
+                         mostCostForTwo = 400;
 
 int64_t kernel::nativeLanes(const Analysis &nest, const Machine &machine,
                             int64_t axis) {
@@ -29,9 +37,12 @@ static int64_t stridedCost(const Analysis &nest, const Access &access,
   std::optional<int64_t> stride = nest.strideOf(access, axis);
   if (stride && (*stride == 0 || *stride == 1))
     return 0;
-  if (stride && isShortStride(*stride))
-    return std::abs(*stride) * 2;
-  return lanes * (access.isStore ? 3 : 2);
+  if (!stride || !isShortStride(*stride))
+    return lanes * (access.isStore ? 4 : 3);
+  if (!access.isStore || *stride < 0)
+    return std::abs(*stride);
+  // Gaps between the lanes take a mask, or a store for each.
+  return denseRecordOf(nest, access, axis).empty() ? lanes * 2 : *stride;
 }
 
 double kernel::costAlong(const Analysis &nest, const Machine &machine,
@@ -49,14 +60,15 @@ double kernel::costAlong(const Analysis &nest, const Machine &machine,
            (contains(axes, axis) ? stepsPerPosition : 1);
   };
 
+  bool isTiled = axisOfRowTile(nest, machine, axis) >= 0;
   double cost = 0;
   for (Operation &op : *nest.body) {
     auto reduce = dyn_cast<ReduceOp>(op);
     cost += static_cast<double>(costOf(&op)) *
             stepsOver(reduce ? reduced : nest.axesOf(&op));
     if (reduce && llvm::is_contained(reduce.getAxes(), axis))
-      cost +=
-          horizontalCost * static_cast<double>(nest.count(nest.axesOf(&op)));
+      cost += (isTiled ? tiledHorizontalCost : horizontalCost) *
+              static_cast<double>(nest.count(nest.axesOf(&op)));
   }
   if (axis >= 0)
     for (const Access &access : nest.accesses)
@@ -85,17 +97,29 @@ int64_t kernel::chooseLanes(const Analysis &nest, const Machine &machine,
     return 1;
   int64_t lanes = nativeLanes(nest, machine, axis);
   int64_t cost = nest.cost(only(axis));
+  SmallVector<int64_t> accumulators(1);
+  for (ReduceOp reduce : nest.reductions) {
+    size_t stage = nest.stageOf(reduce);
+    accumulators.resize(std::max(accumulators.size(), stage + 1));
+    ++accumulators[stage];
+  }
   // Independent registers hide latency: a reduction's, whose every step waits
-  // for the last, and a polynomial's, by 10 to 20%. Longer bodies overlap
-  // anyway, and would spill.
-  auto accumulators = static_cast<int64_t>(nest.reductions.size());
-  int64_t registers = cost > 160 ? 1 : 2;
-  if (cost <= 2 * machine.vectorRegisters &&
-      accumulators * 8 <= machine.vectorRegisters &&
-      (accumulators != 0 || (cost > 24 && isWorthThreads(nest, machine))))
+  // for the last, and a polynomial's. On Zen 3, four are a third faster than
+  // two, even where they spill; eight are slower.
+  int64_t registers = cost > mostCostForTwo ? 1 : 2;
+  if (cost <= mostCostForFour &&
+      *llvm::max_element(accumulators) * 8 <= machine.vectorRegisters &&
+      (!nest.reductions.empty() ||
+       (cost >= leastCostForFour && isWorthThreads(nest, machine))))
     registers = 4;
+  // The fields of a record take turns already.
+  if (llvm::any_of(nest.accesses, [&](const Access &access) {
+        return access.isStore && denseRecordOf(nest, access, axis).size() > 1;
+      }))
+    registers = std::min<int64_t>(registers, 2);
   auto gathers = [&](const Access &access) {
-    return stridedCost(nest, access, axis, lanes) >= lanes;
+    std::optional<int64_t> stride = nest.strideOf(access, axis);
+    return !stride || (*stride != 0 && !isShortStride(*stride));
   };
   if (llvm::any_of(nest.accesses, gathers))
     registers = 1;

@@ -3,6 +3,7 @@
 #include "Schedules/Schedules.h"
 
 #include "thunderc/Kernel/Passes.h"
+#include "thunderc/Kernel/Records.h"
 #include "thunderc/Prims/Signature.h"
 
 namespace thunderc::kernel {
@@ -26,10 +27,13 @@ static void chooseStreaming(const Analysis &nest, const Plan &plan,
     return;
   for (const Access &access : nest.accesses) {
     auto result = dyn_cast<mlir::BlockArgument>(access.buffer);
-    if (!access.isStore || !result || !result.hasOneUse() ||
+    if (!access.isStore || !result ||
         result.getArgNumber() < signature.numArgumentSlots ||
         result.getArgNumber() >= signature.slots.size() ||
         nest.axesOf(access.op) != nest.allAxes() - (nest.isCut ? only(0) : 0))
+      continue;
+    SmallVector<StoreOp, 4> record = denseRecordOf(nest, access, plan.axis);
+    if (record.empty() || !result.hasNUses(record.size()))
       continue;
     // Only whole lines: a part of one would have to be read after all.
     int64_t line = Machine::cacheLineBytes / access.elementBytes();
@@ -37,8 +41,8 @@ static void chooseStreaming(const Analysis &nest, const Plan &plan,
     rowStart[plan.axis] = 0;
     if ((plan.kind == ScheduleKind::Contraction &&
          plan.block * plan.vectors * plan.lanes % line != 0) ||
-        nest.strideOf(access, plan.axis) != 1 ||
-        !provablyDivides(line, access.index().substituteAxes(rowStart)))
+        !provablyDivides(line,
+                         record.front().getIndex().substituteAxes(rowStart)))
       continue;
     cast<StoreOp>(static_cast<Operation *>(access.op)).setStreaming(true);
     signature.slots[result.getArgNumber()].alignment = Machine::cacheLineBytes;

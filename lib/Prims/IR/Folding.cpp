@@ -5,6 +5,8 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "IR/Ranges.h"
+
 #include "thunderc/Prims/Ops.h"
 
 using namespace thunderc;
@@ -60,6 +62,25 @@ static std::optional<bool> compare(Function function, int64_t a, int64_t b) {
   return std::nullopt;
 }
 
+/// Folds what the bounds of integers decide. A clamped index then needs no
+/// check.
+static OpFoldResult foldByRange(ElementwiseOp op, int64_t number) {
+  using enum Function;
+  Function function = op.getFunction();
+  if (!llvm::is_contained({Lt, Le, Gt, Ge, Maximum, Minimum}, function))
+    return {};
+  Value input = op.getInputs().front();
+  Range range = rangeOf(input);
+  if (function == Maximum || function == Minimum)
+    return (function == Maximum ? range.min >= number : range.max <= number)
+               ? replaceBy(op, input)
+               : nullptr;
+  bool holds = compare(function, range.min, number) == true;
+  if (compare(function, range.max, number) != holds)
+    return {};
+  return scalarAttr(int64_t{holds}, DType::Bool, op.getContext());
+}
+
 OpFoldResult ElementwiseOp::fold(FoldAdaptor adaptor) {
   ArrayRef<Attribute> constants = adaptor.getInputs();
   Attribute first = constants.front(), last = constants.back();
@@ -84,7 +105,16 @@ OpFoldResult ElementwiseOp::fold(FoldAdaptor adaptor) {
       return scalarAttr(static_cast<int64_t>(*value), dtype, getContext());
     if (auto holds = compare(function, a, b); holds && dtype != DType::U64)
       return scalarAttr(int64_t{*holds}, DType::Bool, getContext());
+  } else if (last && is(dtype, Integers) && dtype != DType::U64) {
+    if (OpFoldResult folded =
+            foldByRange(*this, cast<IntegerAttr>(last).getInt()))
+      return folded;
   }
+  if (function == Function::And && dtype == DType::Bool)
+    for (unsigned k : {0, 1})
+      if (equals(constants[k], 1))
+        return constants[1 - k] ? OpFoldResult(constants[1 - k])
+                                : replaceBy(*this, inputs[1 - k]);
 
   bool scales = function == Function::Mul || function == Function::Div;
   bool shifts = function == Function::Add || function == Function::Sub;

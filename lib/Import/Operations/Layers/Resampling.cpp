@@ -18,7 +18,8 @@ struct SpreadTaps {
       return builder().broadcastInDim(x, shape, {dim, rank});
     };
     for (int64_t k = 0; k < rank; ++k)
-      indices.push_back(k == dim ? spread(taps.indices) : positions(shape, k));
+      indices.push_back(k == dim ? spread(taps.indices).to(DType::I64)
+                                 : positions(shape, k));
     if (taps.weights)
       weights = spread(*taps.weights);
   }

@@ -31,7 +31,9 @@ struct Resize {
     return alignCorners ? step() * results() : step() * (results() + 0.5) - 0.5;
   }
   Tensor clamp(const Tensor &index) const {
-    return minimum(maximum(index.to(DType::I64), 0), from - 1);
+    // Twice as many of the narrower ones fit in a register.
+    DType narrow = provablyLess(from, 1 << 24) ? DType::I32 : DType::I64;
+    return minimum(maximum(index.to(narrow), 0), from - 1);
   }
 };
 

@@ -1,0 +1,63 @@
+//===- Rows.h - Taking rows through their stages ----------------*- C++ -*-===//
+
+#ifndef THUNDERC_CODEGEN_LOOPS_ROWS_H
+#define THUNDERC_CODEGEN_LOOPS_ROWS_H
+
+#include "Loops/Accumulator.h"
+
+namespace thunderc::codegen {
+
+/// Vectors of one dtype on the kernel's stack.
+class Slots {
+public:
+  Slots(Kernel &k, DType dtype, int64_t lanes, int64_t count);
+
+  Value load(const Point &point, const Expr &slot, int64_t lanes) const;
+  void store(const Point &point, const Expr &slot, Value value) const;
+
+private:
+  Kernel *k;
+  bool isBool;
+  Scratch scratch;
+};
+
+class Rows {
+public:
+  /// `together` rows are in the same stage at once.
+  Rows(Kernel &k, kernel::AxisSet row, int64_t together = 1);
+
+  void emitRow(const Point &point);
+  /// Those of a stage's reductions that are along the row.
+  SmallVector<Accumulator> accumulatorsOf(const Stage &stage,
+                                          const Point &point) const;
+  /// What a stage does at a point before it accumulates, and after. The row is
+  /// number `member` of those that go together.
+  void begin(const Stage &stage, const Point &at, const Expr &member = 0);
+  void end(const Stage &stage, const Point &at, const Expr &member = 0);
+  /// Starts and ends the columns' sums for one piece of the rows.
+  void startColumns(const Point &piece);
+  void finishColumns(const Point &piece);
+
+  SmallVector<int64_t> axes;
+  Stages stages;
+
+private:
+  void walk(const Point &point, Loops::Visit visit);
+  Expr slotAt(const Point &point, const Expr &member) const {
+    return member * k.countSlots(axes) + k.slotOf(point, axes);
+  }
+  Value restore(Value value, const Point &point, const Expr &member = 0);
+  void save(Value value, const Point &point, Value emitted,
+            const Expr &member = 0);
+  /// Fetches the next rows' operands, and the lines that other stages store to.
+  void prefetch(const Point &point, const Stage &stage);
+
+  Kernel &k;
+  int64_t together;
+  SmallVector<kernel::ReduceOp> columns;
+  llvm::DenseMap<Value, Slots> kept;
+};
+
+} // namespace thunderc::codegen
+
+#endif // THUNDERC_CODEGEN_LOOPS_ROWS_H
