@@ -7,8 +7,9 @@
 #include "Interpreter/Interpreter.h"
 #include "Interpreter/Places.h"
 #include "Record/Record.h"
+#include "Syntax/Decode.h"
+#include "Syntax/Find.h"
 #include "Syntax/Json.h"
-#include "Syntax/Lines.h"
 #include "Table/Callee.h"
 #include "Values/Sizes/Scope.h"
 
@@ -19,71 +20,26 @@ static const llvm::MemoryBuffer &mainBuffer(const llvm::SourceMgr &sources) {
   return *sources.getMemoryBuffer(sources.getMainFileID());
 }
 
-/// Whether the graphs are a prologue, its computation and perhaps its epilogue.
-static bool belongTogether(ArrayRef<syntax::Graph> graphs) {
-  auto count = [&](StringRef name) {
-    return llvm::count_if(
-        graphs, [&](const syntax::Graph &graph) { return graph.name == name; });
-  };
-  return count("prologue") == 1 && count("computation") == 1 &&
-         count("epilogue") <= 1 && count("epilogue") + 2 == std::ssize(graphs);
-}
-
 static syntax::Program readProgram(const llvm::SourceMgr &sources,
                                    unsigned choice) {
-  StringRef text = mainBuffer(sources).getBuffer();
-  if (std::optional<StringRef> json = syntax::findJson(text)) {
-    syntax::Program program = syntax::parseJson(*json);
-    if (choice > 1)
-      refuseAt(program.computation.loc,
-               "--program {0}: a JSON trace is one program", choice);
-    return program;
+  syntax::Candidate chosen = syntax::chooseProgram(sources, choice);
+  syntax::Program &program = chosen.program;
+  // A JSON trace already has these guards.
+  if (!chosen.endOfJson) {
+    guardBranches(program.computation);
+    if (program.prologue)
+      guardBranches(*program.prologue);
   }
-  std::vector<syntax::Graph> graphs = syntax::parsePython(text);
-  require(!graphs.empty(), "found no trace: expected Thunder's 'def', FX's "
-                           "'class' or a JSON object");
-  if (choice > graphs.size() ||
-      (choice == 0 && graphs.size() > 1 && !belongTogether(graphs))) {
-    SmallVector<std::string> list;
-    for (auto [index, graph] : llvm::enumerate(graphs))
-      list.push_back(llvm::formatv("{0} is '{1}' at line {2}", index + 1,
-                                   graph.name,
-                                   sources.FindLineNumber(graph.loc)));
-    refuseAt(graphs.back().loc,
-             "choose one of the file's programs with --program: {0}",
-             llvm::join(list, ", "));
-  }
-
-  for (syntax::Graph &graph : graphs)
-    if (graph.name != "epilogue")
-      guardBranches(graph);
-  llvm::MutableArrayRef<syntax::Graph> chosen = graphs;
-  if (!belongTogether(chosen) ||
-      (choice != 0 && graphs[choice - 1].name != "prologue")) {
-    chosen = chosen.drop_front(std::max(choice, 1U) - 1);
-    if (chosen.front().name != "prologue")
-      return {.computation = std::move(chosen.front())};
-    chosen = chosen.take_front(belongTogether(chosen.take_front(3)) ? 3 : 2);
-    if (!belongTogether(chosen))
-      refuseAt(chosen.front().loc, "a prologue needs its computation, printed "
-                                   "after it in the same file");
-  }
-  syntax::Program program;
-  for (syntax::Graph &graph : chosen)
-    (graph.name == "prologue"   ? program.prologue.emplace()
-     : graph.name == "epilogue" ? program.epilogue.emplace()
-                                : program.computation) = std::move(graph);
-  return program;
+  return std::move(program);
 }
 
 /// Diagnostics then quote the line as the user sees it.
 static void decodeInPlace(llvm::SourceMgr &sources) {
-  std::optional<std::string> text =
-      syntax::decode(mainBuffer(sources).getBuffer());
-  if (!text)
+  std::string text = syntax::decode(mainBuffer(sources).getBuffer());
+  if (text == mainBuffer(sources).getBuffer())
     return;
   auto plain = llvm::MemoryBuffer::getMemBufferCopy(
-      *text, mainBuffer(sources).getBufferIdentifier());
+      text, mainBuffer(sources).getBufferIdentifier());
   sources = llvm::SourceMgr();
   sources.AddNewSourceBuffer(std::move(plain), {});
 }

@@ -9,8 +9,6 @@ namespace thunderc::importer::syntax {
 
 constexpr int64_t jsonVersion = 1;
 
-/// The document, if that is what the text holds.
-std::optional<StringRef> findJson(StringRef text);
 /// Any JSON document, as literals, lists and dicts.
 Node parseJsonDocument(StringRef text);
 /// The format is described in docs/trace-formats.md.

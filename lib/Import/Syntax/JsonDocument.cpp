@@ -71,7 +71,8 @@ public:
     message = message.contains(" - ") ? message.split(" - ").second
                                       : message.split("] ").second;
     refuseAt(SMLoc::getFromPointer(text.substr(position - 1).data()),
-             "invalid JSON: {0}", message.split("; last read").first);
+             "invalid JSON: {0}{1}", message.split("; last read").first,
+             position > text.size() ? "; was the trace cut short?" : "");
   }
   // NOLINTEND(readability-identifier-naming)
 
@@ -130,17 +131,7 @@ private:
 
 } // namespace
 
-std::optional<StringRef> findJson(StringRef text) {
-  // In a Markdown fence, the first line may name the language.
-  if (text.ltrim().starts_with("```"))
-    text = text.ltrim().split('\n').second.split("\n```").first;
-  if (!text.ltrim().starts_with("{"))
-    return std::nullopt;
-  return text;
-}
-
 Node parseJsonDocument(StringRef text) {
-
   TreeBuilder builder(text);
   nlohmann::json::sax_parse(
       TellingIterator{{}, text.begin(), &builder.progress},

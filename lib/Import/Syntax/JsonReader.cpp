@@ -233,8 +233,10 @@ Program parseJson(StringRef text) {
   const Node &version = get(json, "version");
   if (int64_t number = literal<int64_t>(version, "an integer");
       number != jsonVersion)
-    refuseAt(version.loc, "this trace has version {0}, but only {1} is known",
-             number, jsonVersion);
+    refuseAt(version.loc,
+             "this trace has version {0}, but only {1} is known{2}", number,
+             jsonVersion,
+             number > jsonVersion ? "; it needs a newer thunderc" : "");
   Program program{.computation = readGraph(json, {"prologue", "epilogue"})};
   if (const Node *prologue = find(json, "prologue"))
     program.prologue = readGraph(*prologue);

@@ -9,12 +9,11 @@
 
 namespace thunderc::importer::syntax {
 
-static bool isNameCharacter(char c) {
+bool isNameCharacter(char c) {
   return llvm::isAlnum(c) || c == '_' || !llvm::isASCII(c);
 }
 
-/// Consumes what follows a backslash, and appends what it stands for.
-static void unescape(StringRef &rest, std::string &result) {
+void unescape(StringRef &rest, std::string &result) {
   char letter = rest.front();
   rest = rest.drop_front();
   size_t digits = letter == 'x' ? 2 : letter == 'u' ? 4 : letter == 'U' ? 8 : 0;
@@ -34,8 +33,11 @@ std::string Token::unquoted() const {
   std::string result;
   StringRef rest = text.drop_front().drop_back();
   while (!rest.empty()) {
-    if (rest.consume_front("\\")) {
+    if (rest.size() > 1 && rest.consume_front("\\")) {
       unescape(rest, result);
+    } else if (rest.consume_front("\u00a0")) {
+      // Python would have escaped a no-break space, so an editor made this one.
+      result += ' ';
     } else {
       result += rest.front();
       rest = rest.drop_front();
@@ -51,7 +53,7 @@ void Lexer::skipSpace() {
     bool continues = rest == "\\" || (lineEnds && openBrackets > 0);
     if (!continues || !following || following->empty())
       return;
-    rest = following->consume_front().text;
+    rest = following->take().text;
   }
 }
 

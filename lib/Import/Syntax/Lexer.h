@@ -8,6 +8,10 @@
 
 namespace thunderc::importer::syntax {
 
+bool isNameCharacter(char c);
+/// Consumes what follows a backslash, and appends what it stands for.
+void unescape(StringRef &rest, std::string &result);
+
 struct Token {
   enum class Kind : uint8_t { Name, Number, String, Punctuation, End };
 
@@ -24,7 +28,7 @@ struct Token {
 class Lexer {
 public:
   /// Lines that continue `text` are taken from the front of `following`.
-  explicit Lexer(StringRef text, ArrayRef<Line> *following = nullptr)
+  explicit Lexer(StringRef text, Lines *following = nullptr)
       : rest(text), following(following) {
     take();
   }
@@ -46,7 +50,7 @@ private:
   size_t measureString() const;
 
   StringRef rest;
-  ArrayRef<Line> *following;
+  Lines *following;
   unsigned openBrackets = 0;
   Token current;
 };

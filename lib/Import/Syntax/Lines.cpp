@@ -3,55 +3,105 @@
 #include "Syntax/Lines.h"
 
 #include "llvm/ADT/StringExtras.h"
-#include "llvm/Support/ConvertUTF.h"
 
 namespace thunderc::importer::syntax {
 using llvm::StringRef;
 
-std::optional<std::string> decode(StringRef bytes) {
-  constexpr llvm::StringLiteral colourStart = "\x1b[";
-  llvm::ArrayRef<char> raw(bytes.data(), bytes.size());
-  std::string utf8;
-  if (llvm::hasUTF16ByteOrderMark(raw) && raw.size() % 2 == 0 &&
-      llvm::convertUTF16ToUTF8String(raw, utf8))
-    bytes = utf8;
-  else if (!bytes.consume_front("\xEF\xBB\xBF") && !bytes.contains(colourStart))
-    return std::nullopt;
-
-  std::string text;
-  while (!bytes.empty()) {
-    auto [plain, code] = bytes.split(colourStart);
-    text += plain;
-    bytes = code.ltrim("0123456789;");
-    bytes.consume_front("m");
-  }
-  return text;
-}
-
-/// Drops what torchrun and TORCH_LOGS put before each line:
-/// `[rank0]:I0102 03:04:05.678000 123 torch/a.py:45] [0/0] [__aot_graphs] `.
-static StringRef dropLogPrefix(StringRef line) {
-  if (line.starts_with("[rank") && line.contains("]:"))
-    line = line.split("]:").second;
-  bool isLogged = line.size() > 5 && StringRef("VDIWE").contains(line[0]) &&
-                  llvm::all_of(line.substr(1, 4), llvm::isDigit) &&
-                  line[5] == ' ' && line.contains(']');
-  if (!isLogged)
-    return line;
-  do
-    line = line.split(']').second;
-  while (line.starts_with(" [") && line.contains(']'));
-  return line.substr(1);
-}
-
-std::vector<Line> splitLines(StringRef text) {
-  std::vector<Line> lines;
-  for (StringRef logged : llvm::split(text, '\n')) {
-    StringRef line = dropLogPrefix(logged), trimmed = line.trim();
-    if (!trimmed.empty())
-      lines.push_back({unsigned(trimmed.data() - line.data()), trimmed});
+std::vector<StringRef> splitLines(StringRef text) {
+  std::vector<StringRef> lines;
+  for (bool isInHunk = false; !text.empty();) {
+    StringRef line =
+        text.take_until([](char c) { return c == '\n' || c == '\r'; });
+    text = text.substr(line.size() + 1);
+    line = line.rtrim();
+    if (line.empty())
+      continue;
+    if (!isInHunk || !StringRef(" +-\\").contains(line.front())) {
+      isInHunk = line.starts_with("@@ -") || line == "```diff";
+      lines.push_back(line);
+    } else if (line.size() > 1 && (line[0] == ' ' || line[0] == '+')) {
+      lines.push_back(line.drop_front());
+    }
   }
   return lines;
+}
+
+/// Takes a number, a word or another character, after any space.
+static StringRef takeField(StringRef &text) {
+  text = text.ltrim();
+  size_t size = std::max({text.take_while(llvm::isDigit).size(),
+                          text.take_while(llvm::isAlpha).size(), size_t(1)});
+  StringRef field = text.take_front(size);
+  text = text.substr(size);
+  return field;
+}
+
+static bool isNumber(StringRef field) {
+  return !field.empty() && llvm::isDigit(field.front());
+}
+
+static bool areAlike(StringRef a, StringRef b) {
+  return a == b || (isNumber(a) && isNumber(b));
+}
+
+/// A single letter is a level or part of a date: `I0102`, `T03:04`.
+static bool endsInLabel(StringRef text) {
+  text = text.take_back(4);
+  if (!text.empty() && StringRef("-_=[").contains(text.back()))
+    text = text.drop_back();
+  return text.size() >= 3 && llvm::all_of(text.take_back(3), llvm::isAlpha);
+}
+
+Margin::Margin(StringRef before, llvm::ArrayRef<StringRef> below) {
+  for (StringRef next : below.take_front(mostLinesBetween))
+    if (learn(before, next))
+      return;
+}
+
+bool Margin::learn(StringRef before, StringRef next) {
+  fields.clear();
+  for (StringRef rest = before;;) {
+    StringRef field = takeField(rest), other = takeField(next);
+    // Code may start with the same quote or brace by chance.
+    if (field.empty() || field == "\"" || field == "{" ||
+        !areAlike(field, other))
+      return true;
+    bool isIdentity =
+        isNumber(field) &&
+        endsInLabel(before.take_front(field.data() - before.data()));
+    fields.push_back({field, isIdentity});
+    endsInSpace = !rest.empty() && llvm::isSpace(rest.front());
+    if (isIdentity && field != other)
+      return false;
+  }
+}
+
+/// The column that `text` leads to from `column`.
+static int columnAfter(StringRef text, int column) {
+  constexpr int tabStop = 8;
+  for (char c : text)
+    column += c == '\t' ? tabStop - column % tabStop : 1;
+  return column;
+}
+
+std::optional<Line> Margin::strip(StringRef line) const {
+  const Line foreign{Line::foreign, line.ltrim()};
+  StringRef rest = line;
+  for (const Field &expected : fields) {
+    StringRef field = takeField(rest);
+    if (!areAlike(field, expected.text))
+      return foreign;
+    if (expected.isIdentity && field != expected.text)
+      return std::nullopt;
+  }
+  if (rest.empty())
+    return std::nullopt;
+  // Or the `34)` of a wrapped line would pass for a line's number.
+  if (endsInSpace && !llvm::isSpace(rest.front()))
+    return foreign;
+  int start = columnAfter(line.drop_back(rest.size()), 0);
+  return Line{columnAfter(rest.take_while(llvm::isSpace), start) - start,
+              rest.ltrim()};
 }
 
 } // namespace thunderc::importer::syntax

@@ -6,8 +6,14 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "Syntax/Python.h"
+
 #include "Refusal.h"
+#include "Syntax/Advice.h"
 #include "Syntax/Lexer.h"
+
+#include "llvm/ADT/StringExtras.h"
+#include "llvm/ADT/StringSet.h"
 
 namespace thunderc::importer::syntax {
 namespace {
@@ -29,20 +35,48 @@ Type annotation(Lexer &lexer) {
   return parseType(text, first.loc());
 }
 
-/// Says whether `comment` is `# name: "type"`, and if so gives the type to the
-/// binding of that name.
-bool applyTypeComment(StringRef comment,
-                      llvm::MutableArrayRef<Binding> bindings) {
-  auto [name, type] = comment.ltrim("# ").split(": \"");
-  if (!type.consume_back("\"") || name.find_first_of(" .") != StringRef::npos)
-    return false;
-  for (Binding &binding : bindings)
-    if (binding.name == name && binding.type.kind == Type::Kind::Unknown) {
-      binding.type = parseType(type, locOf(type));
-      break;
-    }
-  return true;
+bool isName(StringRef text) {
+  return !text.empty() && llvm::all_of(text, isNameCharacter);
 }
+
+/// Gives the types in comments to the names that a line has just bound.
+class TypeComments {
+public:
+  explicit TypeComments(llvm::MutableArrayRef<Binding> bindings)
+      : bindings(bindings) {}
+
+  /// Says whether `comment` is `# name: "type"`, with or without the quotes.
+  bool apply(StringRef comment) {
+    auto [name, type] = comment.ltrim("# \t").split(':');
+    type = type.ltrim();
+    bool isQuoted = type.size() > 1 && type.front() == type.back() &&
+                    (type.front() == '"' || type.front() == '\'');
+    auto isNumber = [&](StringRef word) {
+      return type.split(' ').first == word;
+    };
+    if (!isName(name) ||
+        !(isQuoted || (type.ends_with("]") && !type.contains('"')) ||
+          llvm::any_of(
+              ArrayRef<StringRef>{"bool", "int", "float", "Collection"},
+              isNumber)))
+      return false;
+    // They come in order, so this takes one step however many there are.
+    for (size_t left = bindings.size(); left > 0; --left) {
+      Binding &binding = bindings[next++ % bindings.size()];
+      if (binding.name == name && binding.type.kind == Type::Kind::Unknown) {
+        binding.type = isQuoted ? parseType(Token{.text = type}.unquoted(),
+                                            locOf(type.drop_front()))
+                                : parseType(type, locOf(type));
+        break;
+      }
+    }
+    return true;
+  }
+
+private:
+  llvm::MutableArrayRef<Binding> bindings;
+  size_t next = 0;
+};
 
 Binding target(const Node &node) {
   if (node.kind != Node::Kind::Name || StringRef(node.name).contains('.'))
@@ -51,7 +85,15 @@ Binding target(const Node &node) {
   return {node.name, node.loc};
 }
 
-Statement statement(Lexer &lexer) {
+/// `a = b = None` only frees memory.
+void readFreed(Lexer &lexer, llvm::StringSet<> &freed) {
+  while (!lexer.at(Token::Kind::End) && !lexer.accept("None")) {
+    freed.insert(lexer.expect(Token::Kind::Name, "a name to free").text);
+    lexer.expect("=");
+  }
+}
+
+Statement statement(Lexer &lexer, llvm::StringSet<> &freed) {
   for (StringRef keyword : {"if", "for", "while", "with", "try"})
     if (lexer.at(keyword))
       refuseAt(lexer.peek().loc(), "a trace cannot hold '{0}' statements",
@@ -67,15 +109,21 @@ Statement statement(Lexer &lexer) {
       result.targets.front().type = annotation(lexer);
     lexer.expect("=");
     result.value = parseExpressionList(lexer);
+  } else if (result.value.kind != Node::Kind::Call) {
+    // Python would take it, but `...` stands for lines that were left out.
+    refuseAt(result.value.loc, "expected an assignment or a call");
   }
-  // `;  a = b = None` only frees memory.
-  if (lexer.accept(";"))
-    while (!lexer.at(Token::Kind::End) && !lexer.accept("None")) {
-      lexer.expect(Token::Kind::Name, "a name to free");
-      lexer.expect("=");
-    }
-  applyTypeComment(lexer.expect(Token::Kind::End, "the end of the line").text,
-                   result.targets);
+  for (const Binding &binding : result.targets)
+    freed.erase(binding.name);
+  // A formatter gives the names to free a line of their own.
+  if (result.value.kind == Node::Kind::Name && lexer.accept("=")) {
+    result.value = {.loc = result.value.loc};
+    readFreed(lexer, freed);
+  } else if (lexer.accept(";")) {
+    readFreed(lexer, freed);
+  }
+  TypeComments(result.targets)
+      .apply(lexer.expect(Token::Kind::End, "the end of the line").text);
   return result;
 }
 
@@ -96,151 +144,268 @@ std::vector<Binding> parameters(Lexer &lexer) {
   return result;
 }
 
-class Parser {
+/// Whether the trace's text is over. Thunder ends one with no newline, so what
+/// was printed next may abut.
+bool isAtOtherText(const Lexer &lexer) {
+  return lexer.peek().text.starts_with("# Constructed by") ||
+         llvm::is_contained(
+             {"import", "from", "def", "class", "@", "]", "`", "\"\"", "''"},
+             lexer.peek().text);
+}
+
+/// Parses what follows `return`.
+Node returned(Lexer &lexer, SMLoc loc) {
+  if (lexer.at(Token::Kind::End))
+    return {.loc = loc};
+  Node tuple{.kind = Node::Kind::Tuple};
+  bool isTuple = false;
+  for (;;) {
+    tuple.items.push_back(parseExpression(lexer));
+    // In a printed list of traces, a comma comes before the next.
+    if (!lexer.accept(",") || isAtOtherText(lexer))
+      break;
+    isTuple = true;
+    if (lexer.at(Token::Kind::End))
+      break;
+  }
+  if (!isAtOtherText(lexer))
+    lexer.expect(Token::Kind::End, "the end of the line");
+  tuple.loc = tuple.items.front().loc;
+  return isTuple ? tuple : tuple.items.front();
+}
+
+/// Numbers in the margin may push lines a column further.
+constexpr int slack = 1;
+
+bool isComment(const Line &line) { return line.text.starts_with("#"); }
+
+/// The code in a comment, if that is a line of a decomposition.
+StringRef commentedCall(const Line &line) {
+  StringRef code = line.text.ltrim("# \t");
+  bool isCall = code.contains('(') &&
+                (code.contains(" = ") || !code.split('(').first.contains(' '));
+  return isCall ? code : "";
+}
+
+/// Reads one function. Lines may have been lost, cut or wrapped on their way
+/// here, so whatever does not look as it was printed is refused.
+class FunctionParser {
 public:
-  explicit Parser(ArrayRef<Line> lines) : lines(lines) {}
+  FunctionParser(const Line &header, Lines &lines, bool isThunder)
+      : header(header), lines(lines), isThunder(isThunder) {}
 
-  /// Imports, decorators and whatever else surrounds a program are skipped.
-  std::vector<Graph> file() {
-    std::vector<Graph> graphs;
-    while (!lines.empty()) {
-      Line line = lines.consume_front();
-      StringRef next = lines.empty() ? "" : lines.front().text;
-
-      if (dropLabel(line, "class ") && next.starts_with("def forward"))
-        graphs.push_back(module(line, 0));
-      else if (dropLabel(line, "def ") && isTrace(line.text, next))
-        graphs.push_back(thunderFunction(line));
+  Graph parse() {
+    signature();
+    // Where the indentation is lost, or the header's is not known, the body
+    // just goes on to its return.
+    int outside = !lines.empty() && lines.front().indent > header.indent
+                      ? header.indent
+                      : Line::foreign;
+    TypeComments types(graph.parameters);
+    while (!lines.empty() &&
+           (lines.front().indent > outside || isComment(lines.front()))) {
+      Line line = lines.take();
+      if (isComment(line)) {
+        if (isThunder && !types.apply(line.text) && bodyIndent &&
+            line.indent > *bodyIndent + slack && !commentedCall(line).empty())
+          refuseDamaged(locOf(line.text),
+                        "this decomposition has no call above it");
+        continue;
+      }
+      if (bodyLine(line)) {
+        checkNoSecondReturn(line);
+        return std::move(graph);
+      }
+      if (!graph.body.empty())
+        types = TypeComments(graph.body.back().targets);
     }
-    return graphs;
+    StringRef last = lines.previous().text;
+    refuseAt(locOf(last.empty() ? header.text : last),
+             "'{0}' ends here without a return; was the trace cut short{1}? "
+             "If so, {2}",
+             graph.name,
+             lines.empty() ? ""
+                           : ", this line wrapped, or other output mixed in",
+             advice());
   }
 
 private:
-  static bool starts(const Line &line, StringRef keyword) {
-    return line.text.starts_with(keyword) && line.text.contains('(');
+  StringRef advice() const { return isThunder ? thunderAdvice : fxAdvice; }
+
+  [[noreturn]] void refuseDamaged(SMLoc loc, StringRef message) const {
+    refuseAt(loc, "{0}; was the text cut or wrapped? If so, {1}", message,
+             advice());
   }
 
-  /// Says whether the line has `keyword`, and drops what was printed before it.
-  static bool dropLabel(Line &line, StringRef keyword) {
-    size_t place = line.text.find(keyword);
-    if (place == StringRef::npos || line.text.starts_with("#") ||
-        (place > 0 && line.text[place - 1] != ' '))
-      return false;
-    line.text = line.text.drop_front(place);
-    return starts(line, keyword);
-  }
-
-  /// Tells a trace from the user's own source, which may be pasted beside it.
-  static bool isTrace(StringRef header, StringRef next) {
-    return llvm::is_contained({"def computation", "def backward_fn",
-                               "def prologue", "def epilogue"},
-                              header.split('(').first) ||
-           header.contains("]\"") || header.contains("]cpu\"") ||
-           (next.starts_with("# ") && next.contains(": \""));
-  }
-
-  bool nextIsInside(const Line &header) const {
-    return !lines.empty() && (lines.front().indent > header.indent ||
-                              lines.front().text.starts_with("#"));
-  }
-
-  Graph module(const Line &header, unsigned depth) {
-    SMLoc loc = locOf(header.text);
-    if (depth > maxNesting)
-      refuseAt(loc, "classes are nested more than {0} deep", maxNesting);
-    std::optional<Graph> forward;
-    std::vector<Graph> nested;
-    while (nextIsInside(header)) {
-      Line line = lines.consume_front();
-      if (starts(line, "class "))
-        nested.push_back(module(line, depth + 1));
-      else if (starts(line, "def forward"))
-        forward = function(line, /*readComments=*/false);
+  /// Runs `parse`, which reads `line`. If that fails where a line ends, or
+  /// further on, the cause is probably not in the program.
+  template <typename F>
+  auto suspectingDamage(const Line &line, F parse) {
+    try {
+      return parse();
+    } catch (const Refusal &refusal) {
+      if (refusal.loc.getPointer() >= line.text.end() || lines.empty() ||
+          lines.front().indent < line.indent - slack ||
+          StringRef(refusal.message).ends_with("never ends") ||
+          StringRef(refusal.message).ends_with("or a call"))
+        refuseDamaged(refusal.loc, refusal.message);
+      throw;
     }
-    if (!forward)
-      refuseAt(loc, "this class has no 'forward' method");
-    if (!forward->parameters.empty())
-      forward->parameters.erase(forward->parameters.begin());
-    forward->name = header.text.split(' ').second.split('(').first;
-    forward->nested = std::move(nested);
-    return std::move(*forward);
   }
 
-  Graph thunderFunction(const Line &header) {
-    Graph graph = function(header, /*readComments=*/true);
-    // The value in a parameter's `int 2` is only an example.
-    for (Binding &parameter : graph.parameters)
-      if (parameter.type.kind == Type::Kind::Constant)
-        parameter.type.kind = Type::Kind::Number;
-    return graph;
+  void signature() {
+    suspectingDamage(header, [&] {
+      Lexer lexer(header.text, &lines);
+      graph.loc = lexer.take().loc();
+      graph.name = lexer.expect(Token::Kind::Name, "a name").text;
+      graph.parameters = parameters(lexer);
+      if (lexer.at("->"))
+        return;
+      lexer.expect(":");
+      lexer.expect(Token::Kind::End, "the end of the line");
+    });
   }
 
-  Graph function(const Line &header, bool readComments) {
-    Lexer signature(header.text, &lines);
-    Graph graph{.loc = signature.take().loc()};
-    graph.name = signature.expect(Token::Kind::Name, "a name").text;
-    graph.parameters = parameters(signature);
-    if (!signature.at("->"))
-      signature.expect(":");
-
-    while (nextIsInside(header)) {
-      Line line = lines.consume_front();
-      if (line.text.starts_with("#")) {
-        if (readComments)
-          applyTypeComment(line.text, graph.body.empty()
-                                          ? graph.parameters
-                                          : graph.body.back().targets);
-        continue;
-      }
+  /// Says whether it was the return.
+  bool bodyLine(const Line &line) {
+    if (!bodyIndent)
+      bodyIndent = line.indent;
+    if (std::abs(line.indent - *bodyIndent) > slack)
+      refuseDamaged(locOf(line.text),
+                    "this line is not indented like those above it");
+    if (line.text.contains("tree_flatten_spec(") ||
+        (line.text.ends_with(";") && !line.text.contains('=')))
+      refuseAt(locOf(line.text),
+               "this graph unpacks its arguments by a spec that is not in the "
+               "text; {0}",
+               fxAdvice);
+    size_t count = graph.body.size();
+    bool isReturn = suspectingDamage(line, [&] {
       Lexer lexer(line.text, &lines);
       if (lexer.accept("return")) {
-        graph.result = lexer.at(Token::Kind::End)
-                           ? Node{.loc = locOf(line.text)}
-                           : parseExpressionList(lexer);
-        // Thunder ends a trace with no newline, so the next one may abut.
-        if (!lexer.at("import"))
-          lexer.expect(Token::Kind::End, "the end of the line");
-        return graph;
+        graph.result = returned(lexer, locOf(line.text));
+        return true;
       }
-      if (lexer.at("del") || lexer.at("pass"))
-        continue;
-      graph.body.push_back(statement(lexer));
-      if (readComments)
-        decomposition(graph.body.back(), line.indent, 0);
-    }
-    // The line before those that are left is the last one read.
-    refuseAt(locOf(std::prev(lines.begin())->text),
-             "'{0}' ends here without a return; was the trace cut short?",
-             graph.name);
+      if (!lexer.at("del") && !lexer.at("pass"))
+        graph.body.push_back(statement(lexer, freed));
+      return false;
+    });
+    if (graph.body.size() > count && !isThunder &&
+        StringRef(graph.body.back().value.name).starts_with("l_") &&
+        graph.body.back().value.kind == Node::Kind::Call)
+      refuseAt(locOf(line.text),
+               "this is Dynamo's graph, which calls Python's methods; take "
+               "the one from TORCH_LOGS=aot_graphs, or {0}",
+               fxAdvice);
+    if (isReturn)
+      checkReturnIsWhole(line);
+    else if (isThunder && graph.body.size() > count)
+      decomposition(graph.body.back(), line.indent, 0);
+    return isReturn;
+  }
+
+  /// `return add_1` is still Python when it is cut anywhere.
+  void checkReturnIsWhole(const Line &line) const {
+    const Node &last =
+        graph.result.kind == Node::Kind::Tuple && !graph.result.items.empty()
+            ? graph.result.items.back()
+            : graph.result;
+    // Every buffer ends in a null.
+    bool endsText = line.text.end()[strspn(line.text.end(), " ")] == '\0';
+    if ((last.kind == Node::Kind::Name && freed.contains(last.name) &&
+         line.text.ends_with(last.name)) ||
+        (endsText && (line.text == "return" || line.text.ends_with(","))))
+      refuseDamaged(locOf(line.text), "this return is incomplete");
+  }
+
+  /// Two processes that print at once may mix their lines.
+  void checkNoSecondReturn(const Line &first) const {
+    for (Lines rest = lines;
+         !rest.empty() && rest.front().indent >= *bodyIndent &&
+         *bodyIndent > header.indent && !rest.front().text.contains("def ");)
+      if (Line line = rest.take();
+          line.indent == *bodyIndent && line.text == first.text)
+        refuseAt(locOf(line.text),
+                 "'{0}' has already returned; are two traces mixed up? If so, "
+                 "{1}",
+                 graph.name, advice());
   }
 
   /// Parses the comments that are indented below `parent`.
-  void decomposition(Statement &parent, unsigned indent, unsigned depth) {
+  void decomposition(Statement &parent, int indent, unsigned depth) {
+    TypeComments types(parent.targets);
     while (!lines.empty() && lines.front().indent > indent &&
-           lines.front().text.starts_with("#")) {
-      Line line = lines.consume_front();
+           isComment(lines.front())) {
+      Line line = lines.take();
       if (depth > maxNesting)
         refuseAt(locOf(line.text),
                  "decompositions are nested more than {0} deep", maxNesting);
-      StringRef code = line.text.ltrim("# ");
-      bool isCall =
-          code.contains('(') &&
-          (code.contains(" = ") || !code.split('(').first.contains(' '));
-      if (applyTypeComment(line.text, parent.targets) || !isCall)
+      StringRef code = commentedCall(line);
+      if (types.apply(line.text) || code.empty())
         continue;
-      Lexer lexer(code);
-      parent.decomposition.push_back(statement(lexer));
+      parent.decomposition.push_back(suspectingDamage(line, [&] {
+        Lexer lexer(code);
+        return statement(lexer, freed);
+      }));
       decomposition(parent.decomposition.back(), line.indent, depth + 1);
     }
   }
 
-  ArrayRef<Line> lines;
+  const Line &header;
+  Lines &lines;
+  bool isThunder;
+  Graph graph;
+  std::optional<int> bodyIndent;
+  llvm::StringSet<> freed;
 };
+
+Graph parseClass(const std::optional<Line> &owner, const Line &header,
+                 Lines &lines, unsigned depth) {
+  if (depth > maxNesting)
+    refuseAt(locOf(owner->text), "classes are nested more than {0} deep",
+             maxNesting);
+  Graph graph = FunctionParser(header, lines, /*isThunder=*/false).parse();
+  if (!graph.parameters.empty())
+    graph.parameters.erase(graph.parameters.begin());
+  if (!owner)
+    return graph;
+  graph.name = definedName(owner->text);
+  while (!lines.empty()) {
+    if (isComment(lines.front())) {
+      lines.take();
+      continue;
+    }
+    if (!lines.front().text.starts_with("class ") ||
+        lines.front().indent <
+            std::max(owner->indent + 1, header.indent - slack))
+      break;
+    Line inner = lines.take();
+    if (lines.empty() || !lines.front().text.starts_with("def forward("))
+      refuseAt(locOf(inner.text), "this class has no 'forward' method");
+    graph.nested.push_back(parseClass(inner, lines.take(), lines, depth + 1));
+  }
+  return graph;
+}
 
 } // namespace
 
-std::vector<Graph> parsePython(StringRef text) {
-  return Parser(splitLines(text)).file();
+StringRef definedName(StringRef text) {
+  return text.split(' ').second.take_while(
+      [](char c) { return isNameCharacter(c) || c == '<' || c == '>'; });
+}
+
+Graph parseThunder(const Line &header, Lines &lines) {
+  Graph graph = FunctionParser(header, lines, /*isThunder=*/true).parse();
+  // The value in a parameter's `int 2` is only an example.
+  for (Binding &parameter : graph.parameters)
+    if (parameter.type.kind == Type::Kind::Constant)
+      parameter.type.kind = Type::Kind::Number;
+  return graph;
+}
+
+Graph parseFx(const std::optional<Line> &owner, const Line &header,
+              Lines &lines) {
+  return parseClass(owner, header, lines, 0);
 }
 
 } // namespace thunderc::importer::syntax

@@ -38,7 +38,9 @@ std::string Object::describe() const {
   if (const auto *symbol = getIf<Symbol>())
     return symbol->name;
   if (const auto *argument = getIf<OpaqueArgument>())
-    return "'" + argument->tree->name + "', whose type the trace does not give";
+    return "'" + argument->tree->name +
+           "', whose type the trace does not give; print it with FX's "
+           "print_readable(), or with all of Thunder's comments";
   if (auto items = sequence())
     return llvm::formatv("a sequence of length {0}", items->size());
   return getIf<Collection>()     ? "a dict"
