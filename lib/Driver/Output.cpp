@@ -29,8 +29,8 @@ static Error fillWeightsFile(OutputFile &file, const WeightsHeader &header,
   return packer.pack(file, WeightsHeader::payloadOffset);
 }
 
-static Error writeWithWeights(StringRef path, const Compiled &compiled,
-                              const Options &options) {
+static Error fillWithWeights(OutputFile &library, OutputFile &weights,
+                             const Compiled &compiled, const Options &options) {
   llvm::Expected<Packer> packer =
       Packer::create(compiled.prepare, options.weights);
   if (!packer)
@@ -48,8 +48,6 @@ static Error writeWithWeights(StringRef path, const Compiled &compiled,
                          isExternal ? compiled.prepare.size() : header.bytes);
   if (!parts)
     return parts.takeError();
-  OutputFile library(path, /*executable=*/true),
-      weights(path.str() + runtime::weightsSuffix, /*executable=*/false);
   if (Error error = library.create(parts->tailOffset + parts->tail.size()))
     return error;
   // Packing comes first: it brings the file into memory in huge pages.
@@ -60,12 +58,7 @@ static Error writeWithWeights(StringRef path, const Compiled &compiled,
     parts->head += compiled.prepare;
   if (Error error = library.write(0, parts->head))
     return error;
-  if (Error error = library.write(parts->tailOffset, parts->tail))
-    return error;
-  if (isExternal)
-    if (Error error = weights.commit())
-      return error;
-  return library.commit();
+  return library.write(parts->tailOffset, parts->tail);
 }
 
 static Error fill(OutputFile &file, StringRef bytes) {
@@ -74,16 +67,9 @@ static Error fill(OutputFile &file, StringRef bytes) {
   return file.write(0, bytes);
 }
 
-static Error writeWhole(StringRef path, StringRef bytes, bool executable) {
-  OutputFile file(path, executable);
-  if (Error error = fill(file, bytes))
-    return error;
-  return file.commit();
-}
-
 /// An object or an archive, with any weights at its end.
-static Error writeRelocatable(StringRef path, const Compiled &compiled,
-                              const Options &options) {
+static Error fillRelocatable(OutputFile &file, const Compiled &compiled,
+                             const Options &options) {
   auto headFor = [&](uint64_t objectBytes) -> llvm::Expected<std::string> {
     if (options.format != Format::Archive)
       return "";
@@ -104,35 +90,40 @@ static Error writeRelocatable(StringRef path, const Compiled &compiled,
   if (Error error = headFor(objectBytes).moveInto(head))
     return error;
 
-  OutputFile file(path, /*executable=*/false);
   if (Error error = file.create(head.size() + objectBytes))
     return error;
   if (packer)
     if (Error error = packer->pack(file, head.size() + object.size()))
       return error;
-  if (Error error = file.write(0, head + object))
-    return error;
-  return file.commit();
+  return file.write(0, head + object);
 }
 
 Error thunderc::writeOutput(StringRef path, const Compiled &compiled,
                             const Options &options, StringRef headerPath) {
-  OutputFile header(headerPath, /*executable=*/false);
+  bool isShared = options.format == Format::SharedLibrary;
+  OutputFile file(path, isShared && options.emit == Level::Library),
+      weights(path.str() + runtime::weightsSuffix, /*executable=*/false),
+      header(headerPath, /*executable=*/false);
   if (options.header)
     if (Error error = fill(header, compiled.header))
       return error;
-  if (Error error = options.format != Format::SharedLibrary
-                        ? writeRelocatable(path, compiled, options)
-                    : !compiled.prepare.empty()
-                        ? writeWithWeights(path, compiled, options)
-                        : writeWhole(path, compiled.bytes,
-                                     options.emit == Level::Library))
+  if (Error error = !isShared ? fillRelocatable(file, compiled, options)
+                    : compiled.prepare.empty()
+                        ? fill(file, compiled.bytes)
+                        : fillWithWeights(file, weights, compiled, options))
     return error;
-  return options.header ? header.commit() : Error::success();
+  return OutputFile::commit({&weights, &file, &header});
 }
 
 Error thunderc::writeText(StringRef path, StringRef text) {
-  return writeWhole(path, text, /*executable=*/false);
+  OutputFile file(path, /*executable=*/false);
+  if (Error error = fill(file, text))
+    return error;
+  return OutputFile::commit(&file);
+}
+
+Error thunderc::checkWritable(StringRef path, uint64_t bytes) {
+  return OutputFile(path, /*executable=*/false).create(bytes);
 }
 
 Error thunderc::repack(const llvm::MemoryBuffer &library, StringRef path,
@@ -163,5 +154,5 @@ Error thunderc::repack(const llvm::MemoryBuffer &library, StringRef path,
   OutputFile file(path, /*executable=*/false);
   if (Error error = fillWeightsFile(file, header, *packer))
     return error;
-  return file.commit();
+  return OutputFile::commit(&file);
 }

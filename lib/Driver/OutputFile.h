@@ -3,15 +3,17 @@
 #ifndef THUNDERC_DRIVER_OUTPUTFILE_H
 #define THUNDERC_DRIVER_OUTPUTFILE_H
 
-#include "llvm/Support/FileSystem.h"
+#include "llvm/ADT/ArrayRef.h"
+#include "llvm/Support/Error.h"
 
 namespace thunderc {
 
-/// Nothing changes at the path until `commit`. Errors name the path.
+/// Until `commit` the file has no name, so however the process ends, it leaves
+/// the folder as it was. Errors name the path.
 class OutputFile {
 public:
   OutputFile(llvm::StringRef path, bool executable)
-      : path(path), executable(executable) {}
+      : path(path), mode(executable ? 0777 : 0666) {}
   OutputFile(const OutputFile &) = delete;
   ~OutputFile();
 
@@ -20,17 +22,23 @@ public:
   llvm::Error write(uint64_t offset, llvm::StringRef bytes);
   /// Lends all of the file as memory.
   llvm::Error edit(llvm::function_ref<llvm::Error(char *)> fill);
-  llvm::Error commit();
+
+  /// Puts those of the files that were created in place. None replaces its old
+  /// version until all are on disk, and an interrupt waits for the last.
+  static llvm::Error commit(llvm::ArrayRef<OutputFile *> files);
 
 private:
   llvm::Error failure(std::error_code code) const;
+  llvm::Error copyTo(int file);
+  llvm::Error writeToStream();
+  llvm::Error linkAsTemporary();
 
-  std::string path;
-  bool executable;
+  std::string path, temporary;
+  unsigned mode;
   uint64_t size = 0;
-  /// Without one, the contents wait in memory.
-  std::optional<llvm::sys::fs::TempFile> temporary;
   int descriptor = -1;
+  /// A device or a pipe is written to, never replaced.
+  bool isStream = false;
 };
 
 } // namespace thunderc

@@ -40,7 +40,8 @@ def run_compiler(trace: str, library: Path, flags: Sequence[str]) -> None:
     command = [find_compiler(), "-", "-o", str(library), *flags]
     run = subprocess.run(command, input=trace, capture_output=True, encoding="utf-8", errors="replace")
     if run.returncode != 0:
-        kind = Refusal if run.returncode < 0 or "<stdin>:" in run.stderr else CompileError
+        crashed = run.returncode not in (1, 2)
+        kind = Refusal if crashed or "<stdin>:" in run.stderr else CompileError
         raise kind(run.stderr.strip() or f"the compiler ended with status {run.returncode}")
 
 

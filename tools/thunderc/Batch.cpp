@@ -2,11 +2,9 @@
 
 #include "Batch.h"
 #include "Build.h"
-#include "Workers.h"
 
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/FormatVariadic.h"
-#include "llvm/Support/Threading.h"
 
 using namespace thunderc;
 using namespace thunderc::tool;
@@ -22,17 +20,6 @@ static void createFolder(const std::string &folder) {
                   "cannot create '" + folder + "': " + error.message()};
 }
 
-static Outcome outcomeOf(llvm::Expected<std::string> reply, double seconds) {
-  llvm::Expected<Outcome> outcome =
-      reply ? llvm::json::parse<Outcome>(*reply) : reply.takeError();
-  if (outcome)
-    return std::move(*outcome);
-  return {.status = Outcome::Crashed,
-          .diagnostics = {{.message = "the compiler ended with " +
-                                      toString(outcome.takeError())}},
-          .seconds = seconds};
-}
-
 std::vector<Outcome> tool::runBatch(const Request &request, Console &console) {
   createFolder(request.flags.output);
   const std::vector<Task> &tasks = request.tasks;
@@ -40,12 +27,8 @@ std::vector<Outcome> tool::runBatch(const Request &request, Console &console) {
   std::vector<Outcome> outcomes(tasks.size());
   size_t ended = 0, skipped = 0, failed = 0;
 
-  auto work = [&](size_t index) {
-    return formatJson(toJSON(build(request, tasks[index], &stamps)));
-  };
-  auto done = [&](size_t index, llvm::Expected<std::string> reply,
-                  double seconds) {
-    Outcome &outcome = outcomes[index] = outcomeOf(std::move(reply), seconds);
+  auto done = [&](size_t index, Outcome ending) {
+    Outcome &outcome = outcomes[index] = std::move(ending);
     for (Diagnostic &diagnostic : outcome.diagnostics) {
       if (diagnostic.file.empty())
         diagnostic.file = tasks[index].input;
@@ -60,11 +43,7 @@ std::vector<Outcome> tool::runBatch(const Request &request, Console &console) {
             .str());
   };
   console.showProgress(llvm::formatv("[0/{0}]", tasks.size()).str());
-  unsigned jobs = request.flags.jobs;
-  runInWorkers(tasks.size(),
-               jobs ? jobs
-                    : llvm::hardware_concurrency().compute_thread_count(),
-               work, done);
+  build(request, &stamps, done);
   console.summarize(llvm::formatv("{0} compiled, {1} up to date, {2} failed",
                                   ended - skipped - failed, skipped, failed)
                         .str(),

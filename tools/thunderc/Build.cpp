@@ -1,6 +1,10 @@
-//===- Build.cpp - The work on one input ----------------------------------===//
+//===- Build.cpp - The work on each input ---------------------------------===//
 
 #include "Build.h"
+#include "Reproducer.h"
+#include "Workers.h"
+
+#include "llvm/Support/Threading.h"
 
 #include <chrono>
 
@@ -16,10 +20,9 @@ static Outcome::Status attempt(const Request &request, const Task &task,
     options.diagnose({.message = toString(std::move(error))});
     return Outcome::Failed;
   };
-  auto file = llvm::MemoryBuffer::getFileOrSTDIN(task.input);
+  auto file = task.read();
   if (!file)
-    return conclude(llvm::createStringError("cannot read '" + task.input +
-                                            "': " + file.getError().message()));
+    return conclude(file.takeError());
   if (flags.repacks)
     return conclude(repack(**file, task.output, options.weights));
   std::string key = stamps ? stamps->keyOf(**file) : "";
@@ -39,7 +42,11 @@ static Outcome::Status attempt(const Request &request, const Task &task,
     return Outcome::Failed;
   bool isStdoutTaken = llvm::is_contained<llvm::StringRef>(
       {task.output, flags.header, flags.report, flags.depfile}, "-");
-  (isStdoutTaken ? llvm::errs() : llvm::outs()) << compiled->explanation;
+  if (isStdoutTaken)
+    llvm::errs() << compiled->explanation;
+  else if (options.explain)
+    if (llvm::Error error = writeText("-", compiled->explanation))
+      return conclude(std::move(error));
   if (task.output.empty())
     return Outcome::Compiled;
   if (llvm::Error error =
@@ -50,8 +57,8 @@ static Outcome::Status attempt(const Request &request, const Task &task,
   return Outcome::Compiled;
 }
 
-Outcome tool::build(const Request &request, const Task &task,
-                    const Stamps *stamps) {
+static Outcome buildHere(const Request &request, const Task &task,
+                         const Stamps *stamps) {
   using Clock = std::chrono::steady_clock;
   Clock::time_point start = Clock::now();
   Outcome outcome;
@@ -59,12 +66,46 @@ Outcome tool::build(const Request &request, const Task &task,
   options.diagnose = [&](const Diagnostic &diagnostic) {
     outcome.diagnostics.push_back(diagnostic);
   };
-  try {
-    outcome.status = attempt(request, task, stamps, options);
-  } catch (const std::exception &error) {
-    options.diagnose(
-        {.message = std::string("internal error: ") + error.what()});
-  }
+  outcome.status = attempt(request, task, stamps, options);
   outcome.seconds = std::chrono::duration<double>(Clock::now() - start).count();
   return outcome;
+}
+
+static Outcome afterDeath(const Request &request, const Task &task,
+                          const std::string &cause) {
+  bool isMemory = cause == outOfMemory;
+  Diagnostic diagnostic{.message =
+                            isMemory ? cause : "internal error: " + cause};
+  llvm::Expected<std::string> script =
+      writeReproducer(request, task, diagnostic.message);
+  diagnostic.notes.push_back(
+      {.severity = Diagnostic::Note,
+       .message = script ? "to reproduce it, run `sh " + *script +
+                               "`; a bug report should have that folder"
+                         : "no reproducer: " + toString(script.takeError())});
+  return {.status = isMemory ? Outcome::Failed : Outcome::Crashed,
+          .diagnostics = {diagnostic}};
+}
+
+void tool::build(const Request &request, const Stamps *stamps,
+                 llvm::function_ref<void(size_t, Outcome)> done) {
+  auto work = [&](size_t index) {
+    return formatJson(toJSON(buildHere(request, request.tasks[index], stamps)));
+  };
+  auto receive = [&](size_t index, llvm::Expected<std::string> reply,
+                     double seconds) {
+    llvm::Expected<Outcome> outcome =
+        reply ? llvm::json::parse<Outcome>(*reply) : reply.takeError();
+    if (outcome)
+      return done(index, std::move(*outcome));
+    Outcome death = afterDeath(request, request.tasks[index],
+                               toString(outcome.takeError()));
+    death.seconds = seconds;
+    done(index, std::move(death));
+  };
+  unsigned jobs = request.flags.jobs;
+  runInWorkers(request.tasks.size(),
+               jobs ? jobs
+                    : llvm::hardware_concurrency().compute_thread_count(),
+               work, receive);
 }

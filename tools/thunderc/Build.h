@@ -1,4 +1,4 @@
-//===- Build.h - The work on one input --------------------------*- C++ -*-===//
+//===- Build.h - The work on each input -------------------------*- C++ -*-===//
 
 #ifndef THUNDERC_TOOL_BUILD_H
 #define THUNDERC_TOOL_BUILD_H
@@ -8,9 +8,11 @@
 
 namespace thunderc::tool {
 
-/// With `stamps`, it skips a task that is up to date.
-Outcome build(const Request &request, const Task &task,
-              const Stamps *stamps = nullptr);
+/// Does the tasks in other processes, so that this one can report however those
+/// end. `done` gets each one's index. With `stamps`, it skips what is up to
+/// date.
+void build(const Request &request, const Stamps *stamps,
+           llvm::function_ref<void(size_t, Outcome)> done);
 
 } // namespace thunderc::tool
 

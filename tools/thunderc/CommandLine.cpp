@@ -61,7 +61,7 @@ static void declareProgram(CLI::App &app, Flags &flags) {
                  "Which program to compile, if the file has several")
       ->check(CLI::PositiveNumber)
       ->option_text("N");
-  app.add_flag("!--no-winograd", flags.winograd,
+  app.add_flag("--no-winograd", flags.noWinograd,
                "Compute every convolution directly");
   app.add_option("-O", flags.optimization,
                  "-O0 neither fuses nor simplifies: the reference\nfor a "
@@ -158,14 +158,15 @@ static void declareBuilds(CLI::App &app, Flags &flags) {
       ->option_text("WHEN");
 }
 
-static std::vector<std::string> significantOptions(const CLI::App &app) {
-  std::vector<std::string> texts;
+static void listSignificant(const CLI::App &app, Flags &flags) {
   for (const CLI::Option *option : app.get_options())
     if (option->nonpositional() && option->get_group() != buildsGroup &&
         option->get_name() != "--output")
       for (const std::string &value : option->results())
-        texts.push_back(option->get_name() + "=" + value);
-  return texts;
+        flags.significant.emplace_back(option->get_name(),
+                                       option->get_expected_max() == 0
+                                           ? std::nullopt
+                                           : std::optional(value));
 }
 
 std::optional<Exit>
@@ -184,7 +185,7 @@ thunderc::tool::parseCommandLine(std::vector<std::string> arguments,
              "  thunderc softmax.trace --verify softmax.so\n"
              "  thunderc-run softmax.so\n\n"
              "Exit status: 0 written or verified, 1 refused or different, 2 "
-             "wrong usage.");
+             "wrong usage,\n3 internal error.");
   app.get_formatter()->column_width(26);
   app.failure_message([](const CLI::App *, const CLI::Error &error) {
     return printable(error.what()) +
@@ -209,6 +210,6 @@ thunderc::tool::parseCommandLine(std::vector<std::string> arguments,
     flags.diagnostics = "json";
     throw Failure{WrongUsage, error.what()};
   }
-  flags.significant = significantOptions(app);
+  listSignificant(app, flags);
   return std::nullopt;
 }

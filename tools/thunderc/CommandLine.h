@@ -9,7 +9,7 @@
 
 namespace thunderc::tool {
 
-enum Exit : uint8_t { Written, Refused, WrongUsage };
+enum Exit : uint8_t { Written, Refused, WrongUsage, InternalError };
 
 /// Thrown to end the run.
 struct Failure {
@@ -26,7 +26,7 @@ struct Flags {
   std::vector<std::string> layouts, dimensions;
   unsigned program = 0;
   int optimization = 1;
-  bool winograd = true;
+  bool noWinograd = false;
 
   std::string target = "cpu", cpu, triple, cudaPath;
   std::vector<std::string> gpuArchs;
@@ -43,7 +43,9 @@ struct Flags {
   std::string report, depfile, diagnostics = "text", color = "auto";
 
   /// The options that can change an output, and their values.
-  std::vector<std::string> significant;
+  std::vector<std::pair<std::string, std::optional<std::string>>> significant;
+  /// Those of `@FILE`.
+  std::vector<std::string> responseFiles;
 };
 
 struct Choice {

@@ -109,7 +109,7 @@ static Options chooseOptions(const Flags &flags) {
       .header = !flags.header.empty(),
       .explain = flags.explains,
       .profile = flags.profiles};
-  options.winograd = flags.winograd;
+  options.winograd = !flags.noWinograd;
   for (const std::string &text : flags.dimensions)
     options.import.dimensions.push_back(parseDimension(text));
   if (options.emit == Level::Library)
@@ -214,10 +214,11 @@ static std::string canonical(StringRef file) {
 static void checkNothingIsLost(const Request &request) {
   const Flags &flags = request.flags;
   std::map<fs::UniqueID, std::pair<StringRef, bool>> inputs;
-  for (const auto *list : {&flags.inputs, &flags.weights})
+  for (const auto *list : {&flags.inputs, &flags.weights, &flags.responseFiles})
     for (const std::string &file : *list)
-      if (fs::UniqueID id; file != "-" && !fs::getUniqueID(file, id))
-        inputs[id] = {file, list == &flags.weights};
+      if (fs::UniqueID id;
+          !fs::getUniqueID(file == "-" ? "/dev/stdin" : file, id))
+        inputs[id] = {file, list != &flags.inputs};
 
   std::vector<std::string> outputs{flags.report, flags.depfile};
   for (const Task &task : request.tasks)
@@ -233,11 +234,21 @@ static void checkNothingIsLost(const Request &request) {
     auto input = exists ? inputs.find(status.getUniqueID()) : inputs.end();
     if (input == inputs.end())
       continue;
-    auto [file, isWeights] = input->second;
+    auto [file, isOther] = input->second;
     throw Failure{WrongUsage,
-                  isWeights ? "the output would replace '" + file.str() + "'"
-                            : "the output '" + output + "' is the input"};
+                  isOther ? "the output would replace '" + file.str() + "'"
+                          : "the output '" + output + "' is the input"};
   }
+}
+
+llvm::Expected<std::unique_ptr<llvm::MemoryBuffer>> Task::read() const {
+  if (piped)
+    return llvm::MemoryBuffer::getMemBuffer(*piped);
+  auto file = llvm::MemoryBuffer::getFileOrSTDIN(input);
+  if (!file)
+    return llvm::createStringError("cannot read '" + input +
+                                   "': " + file.getError().message());
+  return std::move(*file);
 }
 
 Request::Request(const Flags &flags)
@@ -251,6 +262,9 @@ Request::Request(const Flags &flags)
   tasks = isBatch ? listBatch(flags, options.emit)
                   : std::vector<Task>{{flags.inputs.front(), outputOf(flags)}};
   checkNothingIsLost(*this);
+  if (Task &task = tasks.front();
+      !isBatch && (task.input == "-" || !fs::is_regular_file(task.input)))
+    task.piped = llvm::expectedToStdOptional(task.read()).value_or(nullptr);
   for (const std::string &file : flags.weights)
     options.weights.push_back(require(WeightFile::open(file), Refused));
 }

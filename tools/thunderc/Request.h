@@ -9,8 +9,12 @@
 namespace thunderc::tool {
 
 struct Task {
+  llvm::Expected<std::unique_ptr<llvm::MemoryBuffer>> read() const;
+
   /// Either may be `-`. The output is empty if there is none.
   std::string input, output;
+  /// What came from a pipe, which could not be read again.
+  std::shared_ptr<llvm::MemoryBuffer> piped = nullptr;
 };
 
 struct Request {

@@ -36,8 +36,8 @@ static std::string stampPath(const Task &task) {
 
 Stamps::Stamps(const Request &request) : request(request) {
   setting = THUNDERC_VERSION;
-  for (const std::string &option : request.flags.significant)
-    setting += hashOf(option);
+  for (const auto &[option, value] : request.flags.significant)
+    setting += hashOf(option + "=" + value.value_or(""));
   for (const Cpu &cpu : request.cpus)
     setting += cpu.name() + llvm::join(cpu.features(), ",");
   for (const WeightFile &file : request.options.weights)

@@ -10,8 +10,10 @@
 
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/Support/Errno.h"
+#include "llvm/Support/ErrorHandling.h"
 #include "llvm/Support/FormatVariadic.h"
 
+#include <atomic>
 #include <chrono>
 #include <csignal>
 #include <cstring>
@@ -36,8 +38,62 @@ static void sendAll(int socket, llvm::StringRef bytes) {
                             MSG_NOSIGNAL);
 }
 
-[[noreturn]] static void serve(int socket, Work work) noexcept {
+/// A worker that exits with this has first sent the reason.
+static constexpr int gaveReason = 70;
+static int ownSocket;
+
+[[noreturn]] static void dieOf(llvm::StringRef reason) {
+  // Several threads may run out of memory at once.
+  if (static std::atomic_flag isDying; isDying.test_and_set())
+    for (;;)
+      pause();
+  sendAll(ownSocket, reason.split('\n').first);
+  _exit(gaveReason);
+}
+
+/// No exception can be caught in place, since MLIR's frames do not clean up.
+static void reportFatalErrors(int socket) {
+  ownSocket = socket;
+  llvm::install_fatal_error_handler(
+      [](void *, const char *reason, bool) { dieOf(reason); });
+  llvm::install_bad_alloc_error_handler(
+      [](void *, const char *, bool) { dieOf(outOfMemory); });
+  std::set_new_handler([] { dieOf(outOfMemory); });
+  std::set_terminate([] {
+    try {
+      if (std::exception_ptr error = std::current_exception())
+        std::rethrow_exception(error);
+    } catch (const std::bad_alloc &) {
+      dieOf(outOfMemory);
+    } catch (const std::exception &error) {
+      dieOf(error.what());
+    } catch (...) {
+      dieOf("an exception was not caught");
+    }
+    dieOf("std::terminate was called");
+  });
+}
+
+/// Sends on to the worker what others send to crash this process, as a watchdog
+/// does with SIGABRT.
+static void forwardCrashesTo(pid_t worker) {
+  static pid_t target;
+  target = worker;
+  struct sigaction action = {};
+  action.sa_flags = SA_SIGINFO | SA_RESETHAND;
+  action.sa_sigaction = [](int number, siginfo_t *info, void *) {
+    if (info->si_code != SI_USER || kill(target, number) != 0)
+      raise(number);
+  };
+  for (int number : {SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGSEGV})
+    sigaction(number, &action, nullptr);
+}
+
+[[noreturn]] static void serve(int socket, pid_t parent, Work work) noexcept {
   prctl(PR_SET_PDEATHSIG, SIGTERM);
+  if (getppid() != parent)
+    _exit(0);
+  reportFatalErrors(socket);
   // What one task frees stays for the next, which would fault it in again.
   mallopt(M_TRIM_THRESHOLD, 64 << 20);
   mallopt(M_MMAP_THRESHOLD, 16 << 20);
@@ -70,6 +126,7 @@ std::error_code Worker::start(Work work, llvm::ArrayRef<Worker> others) {
   int ends[2];
   if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
     return llvm::errnoAsErrorCode();
+  pid_t parent = getpid();
   process = fork();
   std::error_code error;
   if (process < 0)
@@ -79,7 +136,7 @@ std::error_code Worker::start(Work work, llvm::ArrayRef<Worker> others) {
   if (process == 0) {
     for (const Worker &other : others)
       close(other.socket);
-    serve(ends[1], work);
+    serve(ends[1], parent, work);
   }
   close(ends[1]);
   socket = ends[0];
@@ -110,12 +167,15 @@ std::optional<llvm::Expected<std::string>> Worker::receive() {
     return std::exchange(reply, {});
   }
   int status = stop();
-  return llvm::createStringError(
-      WIFSIGNALED(status)
-          ? llvm::formatv("signal {0} ({1})", WTERMSIG(status),
-                          strsignal(WTERMSIG(status)))
-                .str()
-          : llvm::formatv("exit status {0}", WEXITSTATUS(status)).str());
+  if (WIFSIGNALED(status))
+    return llvm::createStringError(llvm::formatv(
+        "the compiler ended with signal {0} ({1}){2}", WTERMSIG(status),
+        strsignal(WTERMSIG(status)),
+        WTERMSIG(status) == SIGKILL ? ", perhaps for want of memory" : ""));
+  if (WEXITSTATUS(status) == gaveReason)
+    return llvm::createStringError(reply);
+  return llvm::createStringError("the compiler ended with exit status %d",
+                                 WEXITSTATUS(status));
 }
 
 void thunderc::tool::runInWorkers(
@@ -134,6 +194,9 @@ void thunderc::tool::runInWorkers(
       else
         workers.emplace_back(std::move(worker)).assign(next++);
     }
+
+    if (tasks == 1)
+      forwardCrashesTo(workers.front().process);
 
     std::vector<pollfd> sockets;
     sockets.reserve(workers.size());

@@ -8,6 +8,9 @@
 
 namespace thunderc::tool {
 
+/// One way for a process to die.
+constexpr llvm::StringLiteral outOfMemory = "out of memory";
+
 /// Calls `work` for each task below `tasks`, in up to `processes` copies of
 /// this one, which must have no other thread. `done` runs here as each task
 /// ends. It gets the line that `work` returned, or how the process died, and

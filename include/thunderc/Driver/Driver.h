@@ -99,6 +99,8 @@ llvm::Error writeOutput(llvm::StringRef path, const Compiled &compiled,
                         llvm::StringRef headerPath = "");
 /// Likewise, for a file of text.
 llvm::Error writeText(llvm::StringRef path, llvm::StringRef text);
+/// Whether a file of that size could be written now. It changes nothing.
+llvm::Error checkWritable(llvm::StringRef path, uint64_t bytes);
 
 /// Writes other external weights for a library, with the code that it carries.
 llvm::Error repack(const llvm::MemoryBuffer &library, llvm::StringRef path,

@@ -1,0 +1,18 @@
+//===- Reproducer.h - What a bug report needs -------------------*- C++ -*-===//
+
+#ifndef THUNDERC_TOOL_REPRODUCER_H
+#define THUNDERC_TOOL_REPRODUCER_H
+
+#include "Request.h"
+
+namespace thunderc::tool {
+
+/// Makes a folder in $TMPDIR with the task's input and a script that compiles
+/// it as the request does. Returns the script's path.
+llvm::Expected<std::string> writeReproducer(const Request &request,
+                                            const Task &task,
+                                            llvm::StringRef failure);
+
+} // namespace thunderc::tool
+
+#endif // THUNDERC_TOOL_REPRODUCER_H
