@@ -11,23 +11,53 @@
 
 using namespace thunderc;
 
-/// Returns the file's inode. dlopen would crash on a file that is cut short.
+static constexpr char entryName[] = "thunderc_get_library";
+
+#ifdef __aarch64__
+static constexpr Elf64_Half ownMachine = EM_AARCH64;
+#else
+static constexpr Elf64_Half ownMachine = EM_X86_64;
+#endif
+
+/// What is wrong with the file, or null. dlopen would crash on one that is cut
+/// short, and call one for another machine missing.
+static const char *findFault(int file, uint64_t size) {
+  Elf64_Ehdr header = {};
+  ssize_t length = read(file, &header, sizeof(header));
+  if (memcmp(header.e_ident, ELFMAG, SELFMAG) != 0 ||
+      (length == sizeof(header) && header.e_type != ET_DYN))
+    return "not a shared library";
+  auto isInside = [&](uint64_t offset, uint64_t bytes) {
+    return offset <= size && bytes <= size - offset;
+  };
+  constexpr const char *cutShort = "the file is cut short";
+  if (length != sizeof(header))
+    return cutShort;
+  if (header.e_ident[EI_CLASS] != ELFCLASS64 || header.e_machine != ownMachine)
+    return "it was compiled for another architecture; see thunderc's --triple";
+  if (!isInside(header.e_shoff, header.e_shnum * sizeof(Elf64_Shdr)))
+    return cutShort;
+  for (size_t index = 0; index < header.e_phnum; ++index)
+    if (Elf64_Phdr segment;
+        pread(file, &segment, sizeof(segment),
+              static_cast<off_t>(header.e_phoff + index * sizeof(segment))) !=
+            sizeof(segment) ||
+        !isInside(segment.p_offset, segment.p_filesz))
+      return cutShort;
+  return nullptr;
+}
+
+/// Returns the file's inode, if it is fit for dlopen.
 static ino_t inspect(const std::string &path) {
   int file = open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK);
   if (file < 0)
     throw std::system_error(errno, std::generic_category(), path);
   struct stat status = {};
-  Elf64_Ehdr header = {};
-  bool isElf = fstat(file, &status) == 0 &&
-               read(file, &header, sizeof(header)) == sizeof(header) &&
-               memcmp(header.e_ident, ELFMAG, SELFMAG) == 0;
+  fstat(file, &status);
+  const char *fault = findFault(file, status.st_size);
   close(file);
-  if (!isElf)
-    throw std::runtime_error(path + ": not a shared library");
-  // The section headers come last.
-  if (header.e_shoff + header.e_shnum * sizeof(Elf64_Shdr) >
-      static_cast<size_t>(status.st_size))
-    throw std::runtime_error(path + ": the file is cut short");
+  if (fault)
+    throw std::runtime_error(path + ": " + fault);
   return status.st_ino;
 }
 
@@ -51,14 +81,19 @@ LoadedLibrary::LoadedLibrary(const std::string &path)
   if (!handle)
     throw std::runtime_error(dlerror());
   library = api(THUNDERC_ABI_VERSION);
-  if (!library)
-    throw std::runtime_error(
-        path + ": not written by thunderc, or by one with another C interface");
+  if (library)
+    return;
+  if (!dlsym(handle.get(), entryName))
+    throw std::runtime_error(path + ": not written by thunderc");
+  throw std::runtime_error(
+      path + ": written by a newer thunderc, which lacks version " +
+      std::to_string(THUNDERC_ABI_VERSION) +
+      " of the C interface; load it with that release, or compile it again");
 }
 
 const thunderc_library *LoadedLibrary::api(uint32_t version) const {
   auto get = reinterpret_cast<decltype(&thunderc_get_library)>(
-      dlsym(handle.get(), "thunderc_get_library"));
+      dlsym(handle.get(), entryName));
   return get ? get(version) : nullptr;
 }
 

@@ -40,12 +40,15 @@ static bool spinUntil(Predicate holds, uint64_t cycles) {
   return true;
 }
 
+void Counter::sleepAt(uint32_t seen) {
+  ++sleepers;
+  syscall(SYS_futex, &value, FUTEX_WAIT_PRIVATE, seen, nullptr);
+  --sleepers;
+}
+
 uint32_t Counter::waitPast(uint32_t seen) {
-  while (!spinUntil([&] { return get() != seen; }, spinCycles)) {
-    ++sleepers;
-    syscall(SYS_futex, &value, FUTEX_WAIT_PRIVATE, seen, nullptr);
-    --sleepers;
-  }
+  while (!spinUntil([&] { return get() != seen; }, spinCycles))
+    sleepAt(seen);
   return get();
 }
 

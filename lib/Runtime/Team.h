@@ -27,6 +27,8 @@ public:
   void add(uint32_t amount);
   /// Returns the first other value that it sees.
   uint32_t waitPast(uint32_t seen);
+  /// With no spinning. It may return early.
+  void sleepAt(uint32_t seen);
 
 private:
   std::atomic<uint32_t> value = 0, sleepers = 0;

@@ -7,6 +7,7 @@
 
 #include "Call.h"
 #include "Team.h"
+#include "ThreadLimit.h"
 
 #include <algorithm>
 #include <atomic>
@@ -26,10 +27,6 @@ int omp_get_num_threads();
 int omp_get_thread_num();
 int omp_in_parallel();
 }
-
-/// libgomp ends the process if it cannot start the threads that it is asked
-/// for.
-static constexpr int mostThreads = 1024;
 
 static pid_t loadingProcess;
 [[gnu::constructor]] static void noteLoadingProcess() {
@@ -74,7 +71,8 @@ static int chooseThreads(const Call &call) {
   int wanted = call.requestedThreads();
   if (wanted == 1 || omp_in_parallel() || !canUseThreads())
     return 1;
-  return std::min(wanted ? wanted : omp_get_max_threads(), mostThreads);
+  wanted = std::min(wanted ? wanted : omp_get_max_threads(), mostThreads);
+  return wanted == 1 ? 1 : affordableThreads(wanted);
 }
 
 static void serve(void *team) {

@@ -6,13 +6,16 @@
 #include "thunderc/Runtime/Values.h"
 
 #include <algorithm>
+#include <chrono>
 
 using namespace thunderc;
 using namespace thunderc::python;
 
-/// A call on less data than this keeps the GIL: it is over in microseconds,
-/// while getting the GIL back from a busy thread takes milliseconds.
-static constexpr size_t longCallBytes = 32 << 10;
+/// A call that is over in this time keeps the GIL, since getting it back from a
+/// busy thread takes milliseconds.
+static constexpr std::chrono::microseconds quickCall(20);
+/// With more data than this, a quick call may have skipped a long branch.
+static constexpr size_t quickCallBytes = 32 << 10;
 
 [[noreturn]] static void raise(thunderc_status status, const char *message) {
   Object type = import("thunderc._errors")
@@ -174,22 +177,6 @@ Function::Results Function::makeResults(Converter &converter) const {
           {&library.api(), count}};
 }
 
-/// The elements' bytes, whatever the strides.
-static size_t bytesIn(std::span<const thunderc_value> values) {
-  size_t bytes = 0;
-  for (const thunderc_value &value : values) {
-    bytes += bytesIn(runtime::itemsOf(value));
-    if (value.kind == THUNDERC_TENSOR) {
-      // A size that is left open may be any.
-      size_t elements = 1;
-      for (int64_t size : runtime::shapeOf(value.as.tensor))
-        elements *= size < 0 ? longCallBytes : size;
-      bytes += elements * runtime::elementBytes(value.as.tensor.dtype);
-    }
-  }
-  return bytes;
-}
-
 Function::Plan Function::plan(Converter &converter,
                               std::span<const thunderc_value> arguments) const {
   Plan plan{makeResults(converter)};
@@ -199,7 +186,6 @@ Function::Plan Function::plan(Converter &converter,
           library.api().plan(arguments.data(), arguments.size(), results.data(),
                              results.size(), &plan.workspaceSize, &context))
     raise(status, context.message);
-  plan.bytes = plan.workspaceSize + bytesIn(arguments) + bytesIn(results);
   return plan;
 }
 
@@ -208,14 +194,38 @@ size_t Function::workspaceSizeFor(PyObject *tuple) const {
   return plan(converter, converter.convertItems(tuple, depth)).workspaceSize;
 }
 
+/// A call on little data may still take long, so the GIL is
+/// released until one has been seen to be quick, and the next must be like it.
+thunderc_status Function::run(std::span<const thunderc_value> arguments,
+                              std::span<thunderc_value> results,
+                              thunderc_context &context) {
+  auto call = [&] {
+    return library.api().call(arguments.data(), arguments.size(),
+                              results.data(), results.size(), &context);
+  };
+  if (isQuick)
+    return call();
+  using Clock = std::chrono::steady_clock;
+  bool takesFixedTime = !isSymbolic && bytes < quickCallBytes &&
+                        !hasFlag(THUNDERC_LOOPS) &&
+                        signature().device.type == THUNDERC_DEVICE_CPU;
+  PyThreadState *state = PyEval_SaveThread();
+  Clock::time_point start = takesFixedTime ? Clock::now() : Clock::time_point();
+  thunderc_status status = call();
+  bool wasQuick = takesFixedTime && status == THUNDERC_OK &&
+                  Clock::now() - start < quickCall;
+  PyEval_RestoreThread(state);
+  isQuick |= wasQuick;
+  return status;
+}
+
 Object Function::call(PyObject *tuple) {
   Converter converter(isGuarded());
   std::span arguments = converter.convertItems(tuple, depth);
   int gpu = chooseGpu(converter);
   std::span expected(signature().results, signature().num_results);
   Plan planned = isSymbolic ? plan(converter, arguments)
-                            : Plan{.workspaceSize = signature().workspace_size,
-                                   .bytes = bytes};
+                            : Plan{.workspaceSize = signature().workspace_size};
   Results owner = makeResults(converter);
   std::span results(owner.get(), expected.size());
   for (size_t index = 0; index < results.size(); ++index)
@@ -229,14 +239,7 @@ Object Function::call(PyObject *tuple) {
   thunderc_context context = makeContext();
   if (gpu != host)
     prepareGpu(converter, gpu, planned.workspaceSize, context);
-  bool mayTakeLong =
-      planned.bytes >= longCallBytes || signature().flags & THUNDERC_LOOPS;
-  PyThreadState *state = mayTakeLong ? PyEval_SaveThread() : nullptr;
-  thunderc_status status =
-      library.api().call(arguments.data(), arguments.size(), results.data(),
-                         results.size(), &context);
-  if (state)
-    PyEval_RestoreThread(state);
+  thunderc_status status = run(arguments, results, context);
   if (writesArguments && mayHaveWritten(status))
     markWritten(arguments, signature());
   if (status != THUNDERC_OK)

@@ -21,12 +21,15 @@ public:
   const thunderc_signature &signature() const {
     return *library.api().signature;
   }
-  bool isGuarded() const {
-    return signature().size > offsetof(thunderc_signature, flags) &&
-           signature().flags & THUNDERC_GUARDED;
-  }
+  bool isGuarded() const { return hasFlag(THUNDERC_GUARDED); }
 
 private:
+  /// The first release's signatures end before their flags.
+  bool hasFlag(uint64_t flag) const {
+    return signature().size > offsetof(thunderc_signature, flags) &&
+           signature().flags & flag;
+  }
+
   struct Allocator {
     Object function, arguments;
     /// What it makes; with symbolic sizes, a call may need another.
@@ -40,7 +43,7 @@ private:
   using Results = std::unique_ptr<thunderc_value, Releaser>;
   struct Plan {
     Results results;
-    size_t workspaceSize = 0, bytes = 0;
+    size_t workspaceSize = 0;
   };
 
   thunderc_context makeContext() const {
@@ -51,6 +54,10 @@ private:
   Results makeResults(Converter &converter) const;
   Plan plan(Converter &converter,
             std::span<const thunderc_value> arguments) const;
+
+  thunderc_status run(std::span<const thunderc_value> arguments,
+                      std::span<thunderc_value> results,
+                      thunderc_context &context);
 
   void survey(const thunderc_value &value, int level);
   int chooseGpu(Converter &converter) const;
@@ -69,6 +76,7 @@ private:
   bool writesArguments = false;
   /// Of all tensors, and the workspace.
   size_t bytes = 0;
+  bool isQuick = false;
   bool isSymbolic;
   /// By framework and GPU. Each is made when first needed.
   std::map<std::pair<const Framework *, int>, std::vector<Allocator>>

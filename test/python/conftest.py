@@ -19,6 +19,7 @@ def pytest_addoption(parser):
     parser.addoption(
         "--flags", type=shlex.split, default=[], help="for thunderc, in the tests that use library_of"
     )
+    parser.addoption("--large", action="store_true", help="also what takes gigabytes or a million calls")
 
 
 @pytest.fixture(scope="session")

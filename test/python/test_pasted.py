@@ -73,6 +73,12 @@ JSON = """\
 """
 TRACES = {"thunder": THUNDER, "fx": FX, "json": JSON}
 
+CODE = """GraphModule()
+
+def forward(self, x):
+    neg = torch.ops.aten.neg.default(x);  x = None
+    return neg
+"""
 SOURCE = """\
 Here's my model:
 
@@ -241,8 +247,7 @@ def test_other_spellings_of_fx(tmp_path):
         "unquoted": FLAT_FX.replace('"', ""),
         "no class": textwrap.dedent(FLAT_FX.split("\n", 1)[1]),
         "indentation lost": re.sub(r"(?m)^ +", "", FLAT_FX),
-        "beside its code": "def forward(self, x):\n    add = torch.ops.aten.add.Tensor(x, 1)\n    return add\n"
-        + FLAT_FX,
+        "beside its code": CODE + FLAT_FX,
     }
     assert_all_same(tmp_path, FLAT_FX, forms)
 
@@ -287,7 +292,6 @@ def test_damage_is_never_misread(tmp_path, clean):
 
 
 GRAPH = "graph():\n    %x : [num_users=1] = placeholder[target=x]\n    return (x,)\n"
-CODE = "GraphModule()\n\ndef forward(self, x):\n    neg = torch.ops.aten.neg.default(x);  x = None\n    return neg\n"
 UNPACKING = """def forward(self, x):
     x: "f32[3]";
     x, = fx_pytree.tree_flatten_spec(([x], {}), self._in_spec)

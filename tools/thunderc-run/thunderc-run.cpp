@@ -10,6 +10,7 @@
 #include <CLI/CLI.hpp>
 
 #include <chrono>
+#include <csignal>
 #include <filesystem>
 #include <fstream>
 
@@ -215,7 +216,12 @@ int main(int argc, char **argv) try {
   } catch (const CLI::ParseError &error) {
     return app.exit(error) == 0 ? 0 : 2;
   }
+  // A write that fails is an error like any other.
+  std::signal(SIGPIPE, SIG_IGN);
+  std::signal(SIGXFSZ, SIG_IGN);
   execute(options);
+  if (!std::cout.flush())
+    throw std::system_error(errno, std::generic_category(), "stdout");
   return 0;
 } catch (const std::exception &error) {
   bool isMemory = dynamic_cast<const std::bad_alloc *>(&error) != nullptr;

@@ -328,9 +328,11 @@ void DescriptorBuilder::build(llvm::Module &module,
   image.point(program.signature.arguments, arguments.data());
   program.signature.num_arguments = arguments.size();
   bool isGuarded = signature.arguments.traits & Tree::Guarded;
+  // A size from data is the count of some kernel's loop.
+  bool loops =
+      hasLoop(module.getFunction(mainFunctionName)) || sizes.hasSizeFromData();
   program.signature.flags =
-      (isGuarded ? THUNDERC_GUARDED : 0) |
-      (hasLoop(module.getFunction(mainFunctionName)) ? THUNDERC_LOOPS : 0);
+      (isGuarded ? THUNDERC_GUARDED : 0) | (loops ? THUNDERC_LOOPS : 0);
   for (auto [index, argument, tree] : enumerate(arguments, trees)) {
     std::string number = std::to_string(index);
     if (isGuarded && !(tree.traits & (Tree::Captured | Tree::Keywords)))

@@ -19,6 +19,7 @@ public:
   int64_t encode(const Expr &expr);
   /// The same for the int argument in a slot, or 0 if it is no size.
   int64_t encodeNumber(unsigned slot);
+  bool hasSizeFromData() const { return table.symbols.size() > numSymbols; }
   /// Comes last, when the slots have their labels.
   void describe(DescriptorImage &image, runtime::Program &program);
 
