@@ -128,11 +128,11 @@ void NestBuilder::inlineOp(Operation *op, ArrayRef<Expr> positions,
                       reduce(old.getCombiner(), values.lookup(old.getValue()),
                              values.lookupOrNull(Value(old.getFactor())),
                              moved(old.getAxes()), old.getRunning()));
-  if (auto test = dyn_cast<NonNegativeOp>(op);
-      test && test.getPositions().empty())
-    if (Expr margin = test.getIndex().substituteAxes(positions);
-        margin.isConstant())
-      return values.map(test.getResult(), nonNegative({margin}));
+  if (isa<IndexOp, NonNegativeOp>(op))
+    if (Expr expr = cast<IndexedOp>(op).getIndex().substituteAxes(positions);
+        expr.isConstant())
+      return values.map(op->getResult(0),
+                        isa<IndexOp>(op) ? index({expr}) : nonNegative({expr}));
   Operation *copy = b.OpBuilder::clone(*op, values);
   if (auto indexed = dyn_cast<IndexedOp>(copy))
     indexed.setIndex(indexed.getIndex().substituteAxes(positions));

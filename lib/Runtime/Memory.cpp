@@ -1,6 +1,7 @@
 //===- Memory.cpp - Memory that is kept between calls ---------------------===//
 
 #include "Memory.h"
+#include "thunderc/Runtime/HugePages.h"
 #include "thunderc/thunderc.h"
 
 #include <atomic>
@@ -19,9 +20,10 @@ static std::atomic<Scratch::Block *> pools[Scratch::NumUses][256];
 
 void *thunderc::runtime::allocate(size_t bytes) {
   void *memory = nullptr;
-  return posix_memalign(&memory, THUNDERC_ALIGNMENT, bytes ? bytes : 1) == 0
-             ? memory
-             : nullptr;
+  if (posix_memalign(&memory, THUNDERC_ALIGNMENT, bytes ? bytes : 1) != 0)
+    return nullptr;
+  adviseHugePages(memory, bytes);
+  return memory;
 }
 
 bool Scratch::borrow(size_t bytes) {

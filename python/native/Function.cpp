@@ -2,6 +2,7 @@
 
 #include "Function.h"
 #include "ToPython.h"
+#include "thunderc/Runtime/HugePages.h"
 #include "thunderc/Runtime/Strided.h"
 #include "thunderc/Runtime/Values.h"
 
@@ -230,11 +231,15 @@ Object Function::call(PyObject *tuple) {
   std::span results(owner.get(), expected.size());
   for (size_t index = 0; index < results.size(); ++index)
     if (expected[index].kind == THUNDERC_TENSOR &&
-        !(expected[index].flags & (THUNDERC_VIEW | THUNDERC_SIZED_BY_DATA)))
+        !(expected[index].flags & (THUNDERC_VIEW | THUNDERC_SIZED_BY_DATA))) {
       converter.convertResult(results[index],
                               allocate(converter.framework(), gpu, index,
                                        isSymbolic ? planned.results.get()[index]
                                                   : expected[index]));
+      if (const thunderc_tensor &made = results[index].as.tensor;
+          gpu == host && (isSymbolic || bytes >= quickCallBytes))
+        runtime::adviseHugePages(made.data, runtime::spanBytes(made));
+    }
 
   thunderc_context context = makeContext();
   if (gpu != host)

@@ -23,6 +23,7 @@ ULP_BOUNDS = {
     "log1p": 1.5,
     "tanh": 3,
     "erf": 3.5,
+    "lgamma": 4,
     "sin": 2.5,
     "cos": 2.5,
 }

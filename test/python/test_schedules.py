@@ -59,6 +59,7 @@ CASES = {
     "narrow_tails": ("pointwise", lambda x, y: (x + y).flip(1), [(50, 77, u8), (77, u8)]),
     "reflection": ("pointwise", lambda x: F.pad(x, (3, 21, 2, 2), mode="reflect"), [(2, 9, 150)]),
     "near_gather": ("pointwise", lambda x, i: x[i.sort().values % 99] + x[i % 99], [(99,), (1000, i64)]),
+    "resize": ("pointwise", lambda x: F.interpolate(x, (20, 90), mode="bilinear"), [(1, 3, 32, 45)]),
     "bf16": ("pointwise", lambda x, y: (x * y).relu(), [(257, 264, bf16), (257, 1, bf16)]),
     "flip_and_step": ("pointwise", lambda x: x.flip(1)[:, :500] + x[:, 1::2], [(67, 1001)]),
     "cat": ("pointwise", lambda x, y: torch.cat([x.exp(), y, -x], 1) * 2, [(130, 77), (130, 200)]),

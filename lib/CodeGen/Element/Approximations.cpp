@@ -294,7 +294,7 @@ Lanes emitCos(Lanes x, Hints) {
 }
 
 //===----------------------------------------------------------------------===//
-// Powers
+// In f64
 //===----------------------------------------------------------------------===//
 
 /// magnitude^y as 2^(y log2 magnitude), both by their Taylor series.
@@ -321,6 +321,35 @@ Lanes positivePower(Lanes magnitude, Lanes y) {
   return power.cast<arith::TruncFOp>(y.builder().getF32Type());
 }
 
+/// Stirling's series for x + 8, less the logarithm of the eight factors
+/// between. In f64 enough digits are left near the zeros.
+Lanes emitLgamma(Lanes x, Hints) {
+  constexpr int steps = 8;
+  // The Bernoulli numbers B(2k), over 2k (2k - 1).
+  constexpr double series[] = {1.0 / 12,    -1.0 / 360, 1.0 / 1260,
+                               -1.0 / 1680, 1.0 / 1188, -691.0 / 360360,
+                               1.0 / 156};
+  auto call = [](StringRef name, Lanes a) {
+    return a.wrap(a.library().call(a.builder(), name, Value(a)));
+  };
+  if (!x.library().features().isCpu)
+    return call("lgamma", x);
+  Lanes wide = x.cast<arith::ExtFOp>(x.builder().getF64Type());
+  Lanes factors = wide, z = wide + steps, inverse = z.like(1) / z;
+  for (int k = 1; k < steps; ++k)
+    factors = factors * (wide + k);
+  Lanes sum =
+      mulAdd(z - 0.5, call("log", z), z.like(std::log(2 * pi) / 2) - z) -
+      call("log", factors);
+  Lanes result = mulAdd(inverse, polynomial(inverse * inverse, series), sum)
+                     .cast<arith::TruncFOp>(x.builder().getF32Type());
+  result = select(isEqual(x, 1) | isEqual(x, 2), 0.0, result);
+  Lanes isOutside = x.compare(CmpFPredicate::ULE, 0) | (x > 1e30);
+  return unlessAny(isOutside, result, [&] {
+    return select(isOutside, call("lgamma", x), result);
+  });
+}
+
 struct Approximation {
   Function function;
   Lanes (*emit)(Lanes, Hints);
@@ -337,6 +366,7 @@ constexpr Approximation approximations[] = {
     {Function::Log2, emitLog2},
     {Function::Log10, emitLog10},
     {Function::Log1p, emitLog1p},
+    {Function::Lgamma, emitLgamma},
     {Function::Sin, emitSin, /*needsFma=*/true},
     {Function::Cos, emitCos, /*needsFma=*/true},
 };

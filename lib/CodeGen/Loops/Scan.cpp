@@ -5,6 +5,9 @@
 using namespace thunderc;
 using namespace thunderc::codegen;
 
+/// How far ahead to fetch, when each step is in another row of memory.
+static constexpr int64_t prefetchedRows = 8;
+
 Expr codegen::emitScan(Kernel &k) {
   kernel::AxisSet along = k.nest.reducedAxes();
   SmallVector<int64_t> axes = kernel::listOf(along);
@@ -14,6 +17,8 @@ Expr codegen::emitScan(Kernel &k) {
                      isAlong ? k.schedule.getLanes() : line.vector().lanes);
     k.loops.loop(line, axes, scan.start(),
                  [&](const Point &point, ValueRange before) {
+                   k.prefetch(point, axes.front(), prefetchedRows,
+                              [](const kernel::Access &) { return true; });
                    Value sum, next;
                    if (isAlong)
                      std::tie(sum, next) = scan.run(before.front(), point);

@@ -49,6 +49,22 @@ Storage Lowering::destination(Value tensor, ArrayRef<Expr> strides) {
   return result != reserved.end() ? result->second : temporary(tensor, strides);
 }
 
+/// How far a load moves for a step along an axis. A position that it reads is
+/// taken to move by one.
+static int64_t typicalStride(const Analysis &nest, const Access &load,
+                             unsigned axis) {
+  Expr index =
+      load.index().substitute([&](const Atom &variable) -> std::optional<Expr> {
+        if (variable.kind != AtomKind::Dynamic)
+          return std::nullopt;
+        Value position = IndexedOp(load.op).getPositions()[variable.id];
+        return (nest.axesOf(position) & ~nest.reducedAxes()) == only(axis)
+                   ? Expr::axis(axis, nest.extents[axis])
+                   : 0;
+      });
+  return index.strideOf(axis).value_or(0).hint();
+}
+
 /// Strides that put the dimensions in the order of the nest's largest load, so
 /// that it and the store walk memory together.
 static Exprs stridesLikeLoads(NestOp nest, ArrayRef<Expr> sizes,
@@ -58,10 +74,8 @@ static Exprs stridesLikeLoads(NestOp nest, ArrayRef<Expr> sizes,
     Exprs strides;
     for (const Expr &position : index) {
       const Atom *axis = position.asAtom();
-      std::optional<int64_t> stride =
-          axis ? analysis.strideOf(load, axis->id) : 1;
-      if (stride.value_or(0) != 0)
-        strides.push_back(std::abs(*stride));
+      if (int64_t stride = axis ? typicalStride(analysis, load, axis->id) : 1)
+        strides.push_back(std::abs(stride));
     }
     if (strides.size() == sizes.size())
       return packedStrides(sizes, Layout{sizes, strides}.innermostFirst());

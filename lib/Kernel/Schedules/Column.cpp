@@ -6,6 +6,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "Schedules/Schedules.h"
+#include "Windows.h"
 
 using namespace thunderc;
 using namespace thunderc::kernel;
@@ -51,7 +52,13 @@ llvm::Expected<Plan> kernel::planColumn(const Analysis &nest,
   int64_t blocks = llvm::divideCeilSigned(
       vectors, std::clamp<int64_t>(columns / plan.lanes, 1, vectors));
   plan.block = llvm::divideCeilSigned(vectors, blocks);
-  if (rows <= (hasStages ? mostRowsInStages : 2 * plan.tile) ||
+  // Sliding windows find their rows in L1.
+  bool slides = llvm::any_of(nest.reductions, [&](ReduceOp op) {
+    return llvm::any_of(op->getOperands(), [&](Value operand) {
+      return !findWindows(nest, operand).empty();
+    });
+  });
+  if (rows <= (hasStages || slides ? mostRowsInStages : 2 * plan.tile) ||
       plan.block == 1) {
     std::tie(plan.block, plan.tile, blocks) = std::tuple(0, 1, vectors);
     plan.keep = hasStages && nest.most(reduced) <= mostRowsInStages;

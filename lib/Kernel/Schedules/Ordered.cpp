@@ -54,5 +54,10 @@ Plan kernel::planOrdered(const Analysis &nest, const Machine &machine) {
     if (axis = listOf(along).front();
         mayReorder(nest, axis) && costAlongScan(nest, axis) < cost)
       std::tie(plan.axis, plan.lanes) = std::pair(axis, prefixLanes);
+  // No hardware prefetcher follows a walk down the columns. Ours gains a fifth.
+  if (plan.kind == ScheduleKind::Scan && plan.axis >= 0 &&
+      !contains(nest.reducedAxes(), plan.axis) &&
+      mayExceed(nest, machine.l2Bytes))
+    plan.prefetch = 1;
   return plan;
 }

@@ -33,9 +33,16 @@ struct SpreadTaps {
 
 Tensor resample(const Tensor &x, ArrayRef<Taps> taps) {
   Tensor result = x;
-  int64_t dim = x.rank();
-  for (const Taps &along : llvm::reverse(taps)) {
-    SpreadTaps spread(along, result.shape(), --dim);
+  int64_t first = x.rank() - std::ssize(taps);
+  // The last dimension takes gathers, so it goes when there are fewest rows.
+  SmallVector<int64_t> dims;
+  for (int64_t dim = x.rank() - 1; dim >= first; --dim) {
+    bool shrinks =
+        taps[dim - first].indices.size(0).hint() < x.size(dim).hint();
+    dims.insert(shrinks ? dims.begin() : dims.end(), dim);
+  }
+  for (int64_t dim : dims) {
+    SpreadTaps spread(taps[dim - first], result.shape(), dim);
     result = builder().gather(result, spread.shape, spread.indices);
     result = spread.weights ? sum(result.widen() * *spread.weights, -1)
                             : result.squeeze(-1);
