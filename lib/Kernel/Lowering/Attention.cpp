@@ -102,10 +102,16 @@ static Place repack(const Place &from, Step::Axis column, const Axes &a,
 /// Whether long keys or values lie among those of other heads. Their rows then
 /// crowd a few of the caches' sets, and every task would fetch them anew.
 static bool isScattered(const Place &place, Step::Axis column, const Axes &a) {
-  // Below this, the copy costs more than it saves.
-  constexpr int64_t leastLength = 256;
   const Expr &rows = a.sizes[Step::Row], &keys = a.sizes[Step::Key];
   std::optional<Expr> stride = place.index.strideOf(Step::Key);
+  // Values are read down their columns, which takes 1.7 times as long if a
+  // column has at most two of L1's sets.
+  constexpr int64_t crowdingBytes = 2048;
+  int64_t bytes = info(bufferType(place.buffer).getDtype()).bytes;
+  bool crowds = column == Step::Column && bytes >= 4 && stride &&
+                provablyDivides(crowdingBytes, *stride * bytes);
+  // Below this, the copy costs more than it saves.
+  int64_t leastLength = crowds ? 64 : 256;
   return !provablyLess(keys, leastLength) &&
          provablyLessEqual(min(keys, leastLength), rows) &&
          !(stride && provablyLessEqual(*stride, a.sizes[column] * 2));

@@ -114,11 +114,11 @@ void FewRows::exponentiate(const Expr &count) {
     });
     largest = t.across(largest, [](Lanes x, Lanes y) { return atLeast(x, y); });
     Lanes total = sweep(t.constant(0), [&](const Expr &key, Lanes sum) {
-      Lanes weight = t.apply(Function::Exp, t.load(scores, i, key) - largest);
+      Lanes weight = t.weigh(t.load(scores, i, key), largest);
       t.store(scores, i, key, weight);
       return sum + weight;
     });
-    Lanes shrink = t.apply(Function::Exp, before - largest);
+    Lanes shrink = t.weigh(before, largest);
     t.store(state, i, Largest * lanes, largest);
     t.store(state, i, Shrink * lanes, shrink);
     t.store(state, i, Sum * lanes,

@@ -342,8 +342,7 @@ void ManyRows::exponentiate(const Expr &start, const Expr &count) {
   });
   Values totals = sweep(Values(before.size(), t.constant(0)),
                         [&](const Expr &key, int64_t lane, Lanes total) {
-                          Lanes weight = t.apply(
-                              Function::Exp, t.load(scores, key, lane) -
+                          Lanes weight = t.weigh(t.load(scores, key, lane),
                                                  t.wrap(largest[lane / lanes]));
                           t.store(scores, key, lane, weight);
                           // The next block of a bias, in more streams than the
@@ -354,8 +353,7 @@ void ManyRows::exponentiate(const Expr &start, const Expr &count) {
                           return total + weight;
                         });
   for (auto [lane, now, total] : llvm::zip(registers(), largest, totals)) {
-    Lanes shrink =
-        t.apply(Function::Exp, t.load(state, Largest, lane) - t.wrap(now));
+    Lanes shrink = t.weigh(t.load(state, Largest, lane), t.wrap(now));
     t.store(state, Largest, lane, t.wrap(now));
     t.store(state, Shrink, lane, shrink);
     t.store(state, Sum, lane,

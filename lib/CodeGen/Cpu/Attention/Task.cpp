@@ -358,6 +358,11 @@ Lanes AttentionTask::apply(Function function, Lanes x) {
   return wrap(elements.apply(function, dtype, Value(x)));
 }
 
+Lanes AttentionTask::weigh(Lanes score, Lanes largest) {
+  return wrap(elements.apply(Function::Exp, dtype, Value(score - largest),
+                             {.isNotPositive = true}));
+}
+
 Lanes AttentionTask::scale() {
   if (op.getScale())
     return constant(op.getScale()->convertToDouble());

@@ -101,6 +101,8 @@ public:
   /// Combines all lanes, and gives the result in each.
   Lanes across(Lanes x, function_ref<Lanes(Lanes, Lanes)> combine);
   Lanes apply(Function function, Lanes x);
+  /// exp(score - largest), for a score that is not above that.
+  Lanes weigh(Lanes score, Lanes largest);
   Lanes scale();
   /// What the mask's stored elements add to a score, or put in its place.
   Lanes biasOf(Lanes stored);
