@@ -132,20 +132,34 @@ bool Product::hasWholePanels(Value operand, int64_t width) const {
   });
 }
 
-bool Product::isInPanels(Value right, int64_t width) const {
-  auto isOneRun = [&](const Access &load) {
-    AxisSet axes = nest->axesOf(load.op);
-    Expr run = width;
+int64_t Product::countStreams(const Access &load, int64_t width) const {
+  AxisSet axes = nest->axesOf(load.op);
+  auto hasRuns = [&](int64_t streams) {
+    Exprs extents(nest->extents);
+    extents[terms.back()] = floorDiv(extents[terms.back()], streams);
+    Exprs positions = axesOf(extents);
+    positions[terms.back()] *= streams;
+    Expr index = load.index().substituteAxes(positions), run = width;
     for (int64_t term : llvm::reverse(terms)) {
       if (!contains(axes, axis) || !contains(axes, term))
         continue;
-      if (load.index().strideOf(term) != run)
+      if (index.strideOf(term) != run)
         return false;
-      run *= nest->extents[term];
+      run *= extents[term];
     }
     return true;
   };
-  return hasWholePanels(right, width) && llvm::all_of(loadsOf(right), isOneRun);
+  if (hasRuns(1))
+    return 1;
+  bool isDealt = !load.index().strideOf(terms.back()) && hasRuns(dealtStreams);
+  return isDealt ? dealtStreams : 0;
+}
+
+bool Product::isInPanels(Value right, int64_t width) const {
+  return hasWholePanels(right, width) &&
+         llvm::all_of(loadsOf(right), [&](const Access &load) {
+           return countStreams(load, width) != 0;
+         });
 }
 
 bool Product::runsAlongTerms(Value operand) const {

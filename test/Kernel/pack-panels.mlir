@@ -32,3 +32,18 @@ func.func @program(%x: !x, %argument: !w, %y: !y, %z: !y) {
   }
   return
 }
+
+// One row waits for memory, so its weight goes to four streams.
+// CHECK-LABEL: @decode
+// CHECK: kernel.nest [768, 128]
+// CHECK: kernel.load %{{.*}}24576*mod(i1, 4)
+func.func @decode(%x: !x, %y: !y) {
+  %weight = kernel.weight "v" : !kernel.buffer<f32[98304]>
+  kernel.nest [768, 128] {
+    %0 = kernel.load %x[i1] : !x -> !f
+    %1 = kernel.load %weight[128*i0 + i1] : !kernel.buffer<f32[98304]> -> !f
+    %2 = kernel.reduce sum %0 * %1 over [1] : !f, !f -> !f
+    kernel.store %2, %y[i0] : !f, !y
+  }
+  return
+}

@@ -8,7 +8,7 @@
 // CHECK: kernel.store %{{.*}}, %[[FILTER:.*]][{{.*}}] : <f32[]>, <f32[147456]>
 // CHECK: kernel.nest [8, 8, 64]
 // CHECK-COUNT-36: kernel.store
-// CHECK: kernel.nest [36, 64, 64, 64]
+// CHECK: kernel.nest [8, 36, 8, 64, 64]
 // CHECK: kernel.load %[[FILTER]]
 // CHECK: kernel.nest [8, 8, 64]
 // CHECK-COUNT-16: kernel.store %{{.*}}, %arg2

@@ -61,6 +61,9 @@ CASES = {
     "strided": (lambda x, w: x[:, ::2] @ w[::3, 1::2], [(33, 140), (210, 99)]),
     "one_row": (F.linear, [(1, 1300), (333, 1300)]),
     "few_rows": (torch.mm, [(3, 1300), (1300, 333)]),
+    "streams": (gated, [(11, 1120), (100, 1120), (100, 1120)]),
+    "streams_row": (F.linear, [(1, 288), (333, 288)], bf16),
+    "bands": (lambda x, w: F.linear(x, w).tanh(), [(1999, 40), (1200, 40)]),
     "few_columns": (F.linear, [(333, 130), (3, 130)]),
     "gated": (gated, [(37, 96), (200, 96), (200, 96)]),
     "gated_row": (gated, [(1, 96), (200, 96), (200, 96)]),
@@ -77,6 +80,11 @@ CASES = {
     "volume": (conv(padding=1, stride=(1, 2, 1)), [(1, 33, 5, 9, 7), (18, 33, 3, 3, 3)]),
     "reflected": (lambda x, w: F.conv2d(F.pad(x, [2] * 4, "reflect"), w), [(1, 9, 15, 13), (17, 9, 5, 5)]),
     "block": (residual_block, [(2, 64, 19, 22), (64, 64, 3, 3), (64, 64, 3, 3), (64,)]),
+    "strips": (conv(padding=1, groups=2), [(3, 128, 19, 22), (96, 64, 3, 3)]),
+    "dense": (
+        after_mixing(lambda x, w: F.conv2d(torch.cat([x * k for k in range(9)], 1), w)),
+        [(2, 5, 6, 7), (12, 5, 1, 1), (20, 108, 1, 1)],
+    ),
     "unpadded": (conv(groups=2), [(1, 128, 11, 9), (140, 64, 3, 3)]),
     "downsampling": (
         after_mixing(conv(stride=2, padding=1)),
@@ -167,6 +175,7 @@ def test_matches_eager(library_of, tmp_path, name, bound):
 # A call of aten, the parameters' sizes, and values for the symbols. The weight is bound if it has none.
 SYMBOLIC = {
     "rows": ("linear(x, w)", "s0, 1100", "70, 1100", [(1,), (3,), (7,), (500,)]),
+    "rows_streamed": ("linear(x, w)", "s0, 1120", "200, 1120", [(1,), (3,), (7,), (49,), (999,)]),
     "rows_shallow": ("linear(x, w)", "s0, 20", "192, 20", [(1,), (2,), (5,), (50,)]),
     "all": ("mm(x, w)", "s0, s1", "s1, s2", [(2, 2, 2), (31, 1100, 333), (5, 0, 3)]),
     "all_turned": ("linear(x, w)", "s0, s1", "s2, s1", [(1, 1, 1), (31, 1101, 333)]),

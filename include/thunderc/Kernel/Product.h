@@ -7,6 +7,11 @@
 
 namespace thunderc::kernel {
 
+/// Panels may have their terms dealt out in turn to so many distant *streams*.
+/// The hardware fetches only a little ahead in each: two cores of Zen 3 read 42
+/// GB/s through one stream each, 55 through two, and 75 through four or eight.
+constexpr int64_t dealtStreams = 4;
+
 /// A load, or zero where one of some conditions fails: a padded image.
 struct GuardedLoad {
   static std::optional<GuardedLoad> of(Value value);
@@ -35,8 +40,10 @@ struct Product {
   /// Whether whole panels of `width` columns can be loaded as vectors, also
   /// where the last one overhangs.
   bool hasWholePanels(Value operand, int64_t width) const;
-  /// Whether, besides, each of its panels is one run of memory.
+  /// Whether, besides, each of its panels is one run of memory in each stream.
   bool isInPanels(Value right, int64_t width) const;
+  /// How many such runs a panel of this load is in, or 0 if it is scattered.
+  int64_t countStreams(const Access &load, int64_t width) const;
   /// Whether its loads are contiguous along the innermost term.
   bool runsAlongTerms(Value operand) const;
   /// The left operand, or what it was widened from, if that is contiguous along

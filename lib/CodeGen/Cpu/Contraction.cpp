@@ -3,12 +3,13 @@
 // A task is one tile's rows, across one block of columns. A thread takes its
 // neighbouring tasks together:
 //
-//   for each block of columns
-//     for each slice of the terms
-//       stage the right operand, if it is not ready for vectors
-//       for each tile of rows
-//         for each panel: add the slice's products, in registers
-//         after the last slice: run the rest of the nest on the sums
+//   for each band of rows
+//     for each block of columns
+//       for each slice of the terms
+//         stage the right operand, if it is not ready for vectors
+//         for each tile of the band's rows
+//           for each panel: add the slice's products, in registers
+//           after the last slice: run the rest of the nest on the sums
 //
 // The slices do not depend on the tasks, so neither do the result's bits.
 //
@@ -29,6 +30,8 @@ static constexpr int64_t waitingBytes = 128 << 10;
 static constexpr int64_t deepestDirect = 192, mostDirectCost = 16;
 /// Longer code overlaps its own latencies, and would spill.
 static constexpr int64_t mostAbreastCost = 80;
+/// Each band of rows reads the right operands again.
+static constexpr int64_t mostBands = 16;
 
 namespace {
 class Contraction : Tiles {
@@ -38,6 +41,15 @@ public:
   Expr emit();
 
 private:
+  /// Some neighbouring tiles.
+  struct Band {
+    Expr first, tiles;
+  };
+
+  Expr countBands() const;
+  /// Tasks are counted from the band's first.
+  void emitBand(Point start, const Band &band, const Expr &firstTask,
+                const Expr &endTask);
   /// The tiles from `first` up to `end`, of one block of columns.
   void emitTiles(Point point, const Expr &block, const Expr &first,
                  const Expr &end, const Expr &isFollowed);
@@ -52,7 +64,7 @@ private:
     return emitCount(k.b, point, row * panelsPerBlock * vectors + step);
   }
 
-  Expr rowCount, tiles;
+  Expr rowCount, tiles, bands, blocks, groups;
   /// Whether the rest of the nest takes the sums from their registers.
   bool isDirect;
   /// If not, the vectors that it works on at once, which hides their latency.
@@ -66,9 +78,12 @@ private:
 } // namespace
 
 Contraction::Contraction(CpuKernel &k)
-    : Tiles(k), rowCount(product.sizeOf(product.rows)) {
+    : Tiles(k), rowCount(product.sizeOf(product.rows)),
+      blocks(ceilDiv(panels, panelsPerBlock)),
+      groups(product.sizeOf(product.outer) * blocks) {
   int64_t height = k.schedule.getTile();
   tiles = ceilDiv(rowCount, height);
+  bands = countBands();
   // A known number of rows is shared out evenly, so no tile is a stub.
   if (rowCount.isConstant())
     heights = {floorDiv(rowCount, tiles).hint(),
@@ -86,8 +101,11 @@ Contraction::Contraction(CpuKernel &k)
              rest <= mostDirectCost && product.rights.size() == 1;
   if (isDirect)
     return;
-  if (isWhole && rest <= mostAbreastCost)
-    abreast = std::gcd(vectors, 4);
+  if (isWhole && rest <= mostAbreastCost) {
+    abreast = std::gcd(panelsPerBlock * vectors, 4);
+    while (!provablyDivides(abreast * lanes, k.nest.extents[product.axis]))
+      abreast /= 2;
+  }
 
   int64_t slots = heights.back() * panelsPerBlock * vectors;
   if (slices != 1)
@@ -98,6 +116,31 @@ Contraction::Contraction(CpuKernel &k)
   for (size_t sum = 0; sum < product.rights.size(); ++sum)
     sums.emplace_back(k.b, k.elements.storageType(dtype), lanes,
                       together * slots);
+}
+
+/// Other kernels share out rows, so a thread that takes a band of them finds
+/// its left operand and its result in its own caches. Between two dies of Zen
+/// 3, that makes a MobileNet 6% faster.
+Expr Contraction::countBands() const {
+  // Weights are fetched ahead, and no other core has to give them up.
+  constexpr int64_t weightsPerTemporary = 8;
+  constexpr int64_t leastRows = 24, leastStagedRows = 512;
+  // Two bands serve two threads. More have to be so many times as tall.
+  constexpr int64_t taller = 16;
+  if (groups == 1 || !hasPanels())
+    return 1;
+  int64_t terms = product.sizeOf(product.terms).hint();
+  int64_t columns = product.sizeOf(product.axis).hint();
+  // So many rows of the left operand and the result are as large as the right.
+  int64_t rows = terms * columns * std::ssize(product.rights) /
+                 std::max<int64_t>(terms + columns, 1);
+  Value right = product.loadsOf(product.rights.front()).front().buffer;
+  if (!right.getDefiningOp<AllocOp>())
+    rows /= weightsPerTemporary;
+  rows =
+      std::max(rows, k.schedule.getKeep() != 0 ? leastStagedRows : leastRows);
+  Expr pairs = min(floorDiv(rowCount, 2 * taller * rows), mostBands / 2);
+  return max(min(floorDiv(rowCount, rows), 2), max(2 * pairs, 1));
 }
 
 void Contraction::multiply(const Point &point, const Block &block,
@@ -188,7 +231,7 @@ void Contraction::finishRow(const Point &row, const Block &block,
   };
   int64_t steps = panelsPerBlock * vectors / abreast;
   if (abreast > 1)
-    return repeat(row, 0, block.panels * (vectors / abreast), steps,
+    return repeat(row, 0, floorDiv(block.panels * vectors, abreast), steps,
                   [&](Point at, const Expr &number) {
                     Expr step = number * abreast;
                     bind(at, product.axis,
@@ -210,7 +253,8 @@ void Contraction::emitTiles(Point point, const Expr &columns, const Expr &first,
         !rowCount.isConstant() && heights.size() > 1 && hasPanels();
     when(at, mayBeStub ? rowCount - heights.end()[-2] - 1 : 0,
          [&] { stage(at, block); });
-    Lookahead ahead = lookAhead(at, block, end - first, tiles, isFollowed);
+    Lookahead ahead =
+        lookAhead(at, block, end - first, floorDiv(tiles, bands), isFollowed);
     repeat(at, first, end, tiles, [&](Point tile, const Expr &number) {
       Expr firstRow = number * height, count = min(rowCount - firstRow, height);
       if (rowCount.isConstant()) {
@@ -235,34 +279,56 @@ void Contraction::emitTiles(Point point, const Expr &columns, const Expr &first,
   });
 }
 
+void Contraction::emitBand(Point start, const Band &band, const Expr &firstTask,
+                           const Expr &endTask) {
+  Expr endGroup = name(start, ceilDiv(endTask, band.tiles), groups + 1);
+  repeat(start, floorDiv(firstTask, band.tiles), endGroup, groups,
+         [&](Point point, const Expr &group) {
+           unflatten(point, product.outer, floorDiv(group, blocks));
+           Expr block = name(point, mod(group, blocks), blocks);
+           Expr before = group * band.tiles;
+           Expr first =
+               name(point, band.first + max(firstTask - before, 0), tiles);
+           Expr end =
+               name(point, band.first + min(endTask - before, band.tiles),
+                    tiles + 1);
+           Expr isFollowed = min(endGroup - group - 1, 1);
+           if (slices == 1 || tiles == together)
+             return emitTiles(point, block, first, end, isFollowed);
+           Expr parts = name(point, ceilDiv(end - first, together), tiles + 1);
+           repeat(point, 0, parts, tiles, [&](Point part, const Expr &number) {
+             auto boundary = [&](const Expr &done) {
+               return name(part, first + floorDiv(done * (end - first), parts),
+                           tiles + 1);
+             };
+             Expr from = boundary(number), to = boundary(number + 1);
+             emitTiles(part, block, from, to, isFollowed);
+           });
+         });
+}
+
 Expr Contraction::emit() {
-  Expr blocks = ceilDiv(panels, panelsPerBlock);
-  Expr groups = product.sizeOf(product.outer) * blocks, tasks = groups * tiles;
+  Expr tasks = groups * tiles;
   Point start(k.nest.rank(), k.b.getI64Type());
   mlir::Block &entry = *k.b.getBlock();
   Expr firstTask = start.addCounter(entry.getArgument(1), tasks + 1);
   Expr endTask = start.addCounter(entry.getArgument(2), tasks + 1);
-  Expr endGroup = name(start, ceilDiv(endTask, tiles), groups + 1);
-  repeat(
-      start, floorDiv(firstTask, tiles), endGroup, groups,
-      [&](Point point, const Expr &group) {
-        unflatten(point, product.outer, floorDiv(group, blocks));
-        Expr block = name(point, mod(group, blocks), blocks);
-        Expr first = name(point, max(firstTask - group * tiles, 0), tiles);
-        Expr end = name(point, min(endTask - group * tiles, tiles), tiles + 1);
-        Expr isFollowed = min(endGroup - group - 1, 1);
-        if (slices == 1 || tiles == together)
-          return emitTiles(point, block, first, end, isFollowed);
-        Expr parts = name(point, ceilDiv(end - first, together), tiles + 1);
-        repeat(point, 0, parts, tiles, [&](Point part, const Expr &number) {
-          auto boundary = [&](const Expr &before) {
-            return name(part, first + floorDiv(before * (end - first), parts),
-                        tiles + 1);
-          };
-          Expr from = boundary(number), to = boundary(number + 1);
-          emitTiles(part, block, from, to, isFollowed);
-        });
-      });
+  if (bands == 1) {
+    emitBand(start, {0, tiles}, firstTask, endTask);
+    return tasks;
+  }
+  repeat(start, 0, bands, mostBands, [&](Point point, const Expr &number) {
+    Expr first = name(point, floorDiv(number * tiles, bands), tiles + 1);
+    Band band{first, name(point, floorDiv((number + 1) * tiles, bands) - first,
+                          tiles + 1)};
+    auto within = [&](const Expr &task) {
+      return name(point,
+                  min(max(task - band.first * groups, 0), band.tiles * groups),
+                  tasks + 1);
+    };
+    Expr from = within(firstTask), to = within(endTask);
+    when(point, to - from - 1, [&] { emitBand(point, band, from, to); });
+  });
   return tasks;
 }
 

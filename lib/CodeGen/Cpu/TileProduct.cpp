@@ -27,11 +27,19 @@ static Value advance(Builder &b, Value base, mlir::Type element, Value offset) {
   return LLVM::GEPOp::create(b, base.getType(), element, base, offset);
 }
 
-/// An empty instruction across which LLVM moves no load.
-static void fence(Builder &b, StringRef clobbers = "") {
-  LLVM::InlineAsmOp::create(b, mlir::TypeRange(), ValueRange(), "", clobbers,
+/// An empty instruction across which LLVM moves no load, and before which it
+/// finishes the `operands`.
+static void fence(Builder &b, ValueRange operands,
+                  ArrayRef<std::string> constraints) {
+  LLVM::InlineAsmOp::create(b, mlir::TypeRange(), operands, "",
+                            llvm::join(constraints, ","),
                             /*has_side_effects=*/true, /*is_align_stack=*/false,
                             LLVM::TailCallKind::None, nullptr, nullptr);
+}
+
+static Machine machineOf(const CpuKernel &k) {
+  return Machine::read(
+      k.nest.body->getParentOp()->getParentOfType<mlir::ModuleOp>());
 }
 
 /// Tells LLVM that no vector register survives. It would otherwise keep the
@@ -40,7 +48,7 @@ static void freeRegisters(Builder &b) {
   SmallVector<std::string> clobbers;
   for (int number = 0; number < 32; ++number)
     clobbers.push_back("~{xmm" + std::to_string(number) + "}");
-  fence(b, llvm::join(clobbers, ","));
+  fence(b, {}, clobbers);
 }
 
 /// The load that has all of a right operand's axes.
@@ -59,12 +67,19 @@ bool Tiles::hasPanels() const {
   });
 }
 
+int64_t Tiles::countStreams() const {
+  LoadOp load = findStream(product, 0);
+  return product.countStreams({load, load.getBuffer(), false}, lanes * vectors);
+}
+
 Tiles::Lookahead Tiles::lookAlong() const {
   if (k.schedule.getPrefetch() == 0 || !hasPanels() || !staged.empty())
     return {};
-  return {.distance = streamAheadBytes / info(dtype).bytes,
-          .pace = lanes * vectors,
-          .fastest = lanes * vectors};
+  int64_t streams = countStreams(), pace = lanes * vectors / streams;
+  return {.distance = streamAheadBytes / streams / info(dtype).bytes,
+          .pace = pace,
+          .fastest = pace,
+          .into = Cache::L1};
 }
 
 Tiles::Lookahead Tiles::lookAhead(Point &point, const Block &block,
@@ -73,7 +88,7 @@ Tiles::Lookahead Tiles::lookAhead(Point &point, const Block &block,
   if (k.schedule.getPrefetch() == 0 || !hasPanels() ||
       (tiles == 1 && staged.empty()))
     return lookAlong();
-  int64_t width = lanes * vectors;
+  int64_t streams = countStreams(), width = lanes * vectors / streams;
   // After a block's last slice comes the next block's first.
   Expr terms = product.sizeOf(product.terms);
   Expr inner = product.sizeOf(ArrayRef(product.terms).drop_front(cut + 1));
@@ -87,8 +102,8 @@ Tiles::Lookahead Tiles::lookAhead(Point &point, const Block &block,
   distance *= width;
   int64_t fastest = ceilDiv(width, tiles).hint();
   if (!tiles.isConstant()) {
-    fastest =
-        std::min<int64_t>(width, fastestSymbolicBytes / info(dtype).bytes);
+    fastest = std::min<int64_t>(width, fastestSymbolicBytes / streams /
+                                           info(dtype).bytes);
     if (staged.empty())
       distance += max(2 - tiles, 0) * (lookAlong().distance - distance);
   }
@@ -118,8 +133,7 @@ Value Tiles::findRun(const Point &row, const Run &run) {
 Value Tiles::multiplyAdd(Value left, Value right, Value sum) {
   if (least == 1)
     return k.elements.apply(Function::Fma, dtype, {left, right, sum});
-  auto module = k.nest.body->getParentOp()->getParentOfType<mlir::ModuleOp>();
-  if (Machine::read(module).hasBf16Pairs && lanes == 16) {
+  if (machineOf(k).hasBf16Pairs && lanes == 16) {
     auto halves = [&](Value pairs) -> Value {
       return LLVM::BitcastOp::create(
           k.b, withLanes(k.b.getBF16Type(), 2 * lanes), pairs);
@@ -163,7 +177,7 @@ Values Tiles::multiplyTile(const Point &point, const Block &block,
     return at;
   };
 
-  Value next;
+  Values next;
   mlir::Type streamed;
   if (ahead.fastest != 0) {
     Point corner = tile;
@@ -172,19 +186,36 @@ Values Tiles::multiplyTile(const Point &point, const Block &block,
     corner.axes[product.axis] = {.start = columns.front().start};
     Address first = k.body.addressOf(findStream(product, sum), corner);
     streamed = first.element;
-    next = advance(k.b, first.base, streamed,
-                   first.emitWide(k.b, first.offset + ahead.distance +
-                                           ahead.turn * ahead.share));
+    next.push_back(advance(k.b, first.base, streamed,
+                           first.emitWide(k.b, first.offset + ahead.distance +
+                                                   ahead.turn * ahead.share)));
+    while (std::ssize(next) < countStreams()) {
+      corner.axes[inner].start += 1;
+      Expr apart = k.body.addressOf(findStream(product, sum), corner).offset -
+                   first.offset;
+      next.push_back(
+          advance(k.b, next.front(), streamed, first.emitWide(k.b, apart)));
+    }
   }
   auto prefetch = [&](const Point &at, const Expr &place, int64_t terms) {
     int64_t line =
         Machine::cacheLineBytes * 8 / streamed.getIntOrFloatBitWidth();
-    for (int64_t done = 0; done < terms * ahead.fastest; done += line)
-      LLVM::Prefetch::create(
-          k.b,
-          advance(k.b, next, streamed,
-                  emitCount(k.b, at, place * ahead.pace + done)),
-          /*rw=*/0, llvm::to_underlying(Cache::L2), /*cache=*/1);
+    for (Value stream : next)
+      for (int64_t done = 0; done < terms * ahead.fastest; done += line)
+        LLVM::Prefetch::create(
+            k.b,
+            advance(k.b, stream, streamed,
+                    emitCount(k.b, at, place * ahead.pace + done)),
+            /*rw=*/0, llvm::to_underlying(ahead.into), /*cache=*/1);
+  };
+
+  // Only whole registers of AVX can be named.
+  int64_t bytes = lanes * info(dtype).bytes;
+  bool namesSums =
+      is(dtype, Floats) && bytes >= 32 && bytes == machineOf(k).vectorBytes;
+  auto endTerm = [&](ValueRange sums) {
+    sums = namesSums ? sums : ValueRange();
+    fence(k.b, sums, SmallVector<std::string>(sums.size(), "v"));
   };
 
   auto addRun = [&](Point start, const Run &run, ValueRange carried) {
@@ -209,13 +240,13 @@ Values Tiles::multiplyTile(const Point &point, const Block &block,
     };
     auto addTerms = [&](Point at, const Expr &first, int64_t terms,
                         ValueRange before) {
-      if (next)
+      if (!next.empty())
         prefetch(at, run.place + first, terms);
       Values sums = before;
       for (int64_t term = 0; term < terms; term += least) {
         // Loaded early, the next term's operands would push out the sums.
         if (term != 0)
-          fence(k.b);
+          endTerm(sums);
         Expr offset = first + term;
         bind(at, inner, run.begin + offset);
         Values rights;
@@ -233,6 +264,9 @@ Values Tiles::multiplyTile(const Point &point, const Block &block,
                             lanes),
                         dtype));
         for (size_t row = 0; row < rows.size(); ++row) {
+          // Nor is there room for all of a tall tile's left elements.
+          if (row == 4 && rows.size() > 6)
+            endTerm(sums);
           Value left;
           for (int64_t vector = 0; vector < vectors; ++vector) {
             if (!left || product.isDepthwise())

@@ -20,13 +20,14 @@ protected:
     /// The positions that it has of the term at which slices are cut.
     Expr begin, count;
   };
-  /// How tiles share the work of fetching the next block. In elements: the
-  /// tile whose `turn` it is starts at `distance + turn * share` from its
-  /// panel, and moves on by `pace` for each term.
+  /// How tiles share the work of fetching the next block. In elements of each
+  /// stream: the tile whose `turn` it is starts at `distance + turn * share`
+  /// from its panel, and moves on by `pace` for each term.
   struct Lookahead {
     Expr distance, share, pace, turn;
     /// The most that `pace` is expected to be; 0 to fetch nothing.
     int64_t fastest = 0;
+    Cache into = Cache::L2;
   };
 
   explicit Tiles(CpuKernel &k);
@@ -103,6 +104,8 @@ private:
   void stageRows(const Point &point, const Block &block, size_t sum);
   void stageTurned(const Point &point, const Block &block, size_t sum);
 
+  /// Of the right operands, which have to be in panels.
+  int64_t countStreams() const;
   /// For a tile that has its panel to itself.
   Lookahead lookAlong() const;
   /// Where a row's run of the left operand starts: in its buffer, or in zeros.

@@ -211,7 +211,17 @@ void Lowering::lowerScatter(prims::ScatterOp op) {
 }
 
 void Lowering::lowerCat(prims::CatOp op) {
-  Storage to = destination(op, contiguousStrides(sizesOf(op)));
+  // Images with their channels last stay so.
+  Exprs strides = contiguousStrides(sizesOf(op));
+  if (Value first = op.getInputs().front();
+      !typeOf(first).isEmpty() && sizesOf(first)[op.getDim()] != 1) {
+    Domain domain(sizesOf(first));
+    Inliner probe = begin(first, domain);
+    probe.valueAt(first, domain.index);
+    strides = stridesLikeLoads(probe.nest, sizesOf(op), domain.index);
+    probe.nest.erase();
+  }
+  Storage to = destination(op, strides);
   Expr offset = 0;
   for (Value piece : op.getInputs()) {
     copy(piece, to, offset);

@@ -10,6 +10,8 @@
 #include "Schedules/Schedules.h"
 #include "Windows.h"
 
+#include <numeric>
+
 using namespace thunderc;
 using namespace thunderc::kernel;
 using llvm::divideCeilSigned;
@@ -262,7 +264,11 @@ static void chooseBlock(const Tiling &tiling, const Machine &machine,
   // Threads that share a block all read it, which few rows do not repay.
   if (rows <= 4 * tiling.height && product.outer.empty())
     block = std::min(block, divideCeilSigned(panels, 8));
-  plan.block = evenPart(panels, block);
+  // What follows the product takes four vectors at a time, if it can.
+  int64_t unit = 4 / std::gcd(tiling.vectors, 4);
+  if (block < unit || panels % unit != 0)
+    unit = 1;
+  plan.block = evenPart(panels / unit, block / unit) * unit;
 }
 
 std::optional<Plan> kernel::planContraction(const Analysis &nest,

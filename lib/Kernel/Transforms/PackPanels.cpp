@@ -30,9 +30,27 @@ static void copyByRows(NestOp copy) {
   remapAxes(copy, extents, {axes[1], axes[0] * together + axes[2], axes[3]});
 }
 
-/// Copies a value so that a tile reads it straight through: [outer, panel,
-/// terms, column]. The last panel is filled up.
-static void packPanels(NestOp nest, const Tiling &tiling, Value value) {
+/// Whether a call may have so few rows that it waits for a weight's bytes.
+static bool waitsForMemory(const Tiling &tiling, Value weight,
+                           const Machine &machine) {
+  constexpr int64_t mostRows = 16, leastRun = 32;
+  const Product &product = tiling.product;
+  const Analysis &nest = *product.nest;
+  int64_t rows = 1;
+  for (int64_t axis : product.rows)
+    rows *= nest.extents[axis].asConstant().value_or(1);
+  AxisSet axes = nest.axesOf(weight);
+  return rows <= mostRows && tiling.width() % dealtStreams == 0 &&
+         nest.count(axes) * info(prims::dtypeOf(weight)).bytes >
+             2 * machine.l1Bytes &&
+         contains(axes, product.terms.back()) &&
+         provablyDivides(leastRun, nest.extents[product.terms.back()]);
+}
+
+/// Copies a value so that a tile reads it straight through: [stream, outer,
+/// panel, terms, column]. The last panel is filled up.
+static void packPanels(NestOp nest, const Tiling &tiling, Value value,
+                       int64_t streams) {
   const Product &product = tiling.product;
   AxisSet axes = product.nest->axesOf(value);
   Exprs extents, place, positions(nest.getExtents().size());
@@ -48,10 +66,16 @@ static void packPanels(NestOp nest, const Tiling &tiling, Value value) {
         positions[axis] = addAxis(nest.getExtents()[axis], old[axis]);
   };
   int64_t width = tiling.width();
+  int64_t inner = product.terms.back();
+  Expr stream = streams == 1 ? 0 : addAxis(streams, mod(old[inner], streams));
   keep(product.outer);
   Expr panel = addAxis(ceilDiv(nest.getExtents()[product.axis], width),
                        floorDiv(old[product.axis], width));
-  keep(product.terms);
+  keep(ArrayRef(product.terms).drop_back());
+  if (contains(axes, inner))
+    positions[inner] =
+        stream + streams * addAxis(floorDiv(nest.getExtents()[inner], streams),
+                                   floorDiv(old[inner], streams));
   positions[product.axis] =
       panel * width + addAxis(width, mod(old[product.axis], width));
   replaceByCopy(nest, value, extents, positions, place);
@@ -99,7 +123,11 @@ static void packPanels(NestOp nest, const Machine &machine,
            product.isInPanels(value, tiling->width());
   });
   for (Value value : values)
-    packPanels(nest, *tiling, value);
+    packPanels(nest, *tiling, value,
+               isConstant(product, value, constants) &&
+                       waitsForMemory(*tiling, value, machine)
+                   ? dealtStreams
+                   : 1);
   eraseDeadOps(*nest.getBody());
   // Taps and channels may now be one run.
   if (product.terms.size() > 1)

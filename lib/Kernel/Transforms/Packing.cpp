@@ -74,6 +74,17 @@ void kernel::replaceByCopy(NestOp nest, Value value, ArrayRef<Expr> extents,
                                           buffer, layout.offsetOf(place), {}));
 }
 
+/// Whether an image lies along this window, and has too few channels to be
+/// turned by vectors. Its taps then serve as the runs of terms.
+static bool staysInnermost(const Product &product, Value image,
+                           const Window &window, AxisSet axes) {
+  constexpr int64_t leastTurnedChannels = 8;
+  const Analysis &nest = *product.nest;
+  return !product.isDepthwise() && window.dilation == 1 &&
+         window.tap == product.terms.back() && product.runsAlongTerms(image) &&
+         nest.count(axes & nest.reducedAxes()) < leastTurnedChannels;
+}
+
 void kernel::packOperand(NestOp nest, const Product &product, Value value,
                          int64_t slack) {
   const Analysis &analysis = *product.nest;
@@ -94,12 +105,19 @@ void kernel::packOperand(NestOp nest, const Product &product, Value value,
     if (slides)
       window->moveTo(Expr(positions[axis]), positions);
   };
+  SmallVector<int64_t> order;
   for (ArrayRef<int64_t> group :
        {ArrayRef(product.outer), ArrayRef(product.rows),
         ArrayRef(product.terms), ArrayRef(product.axis)})
     for (int64_t axis : group)
       if (contains(axes, axis))
-        add(axis);
+        order.push_back(axis);
+  for (const Window &window : windows)
+    if (staysInnermost(product, value, window, axes)) {
+      llvm::erase(order, window.place);
+      order.push_back(window.place);
+    }
+  llvm::for_each(order, add);
   replaceByCopy(nest, value, extents, positions, place, slack);
   eraseDeadOps(*nest.getBody());
 }

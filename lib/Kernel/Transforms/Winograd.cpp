@@ -38,6 +38,8 @@ static constexpr int64_t leastChannels = 16;
 /// It rounds worse, so it has to be clearly faster.
 static constexpr double largestShare = 0.85;
 static constexpr double smallBatch = 2;
+/// With fewer, threads share out the points and not the patches.
+static constexpr int64_t leastPatchesForStrips = 48;
 /// The rest of the nest is repeated for each pixel of a patch.
 static constexpr int64_t mostRepeatedCost = 1200;
 
@@ -67,12 +69,23 @@ public:
   void apply();
 
 private:
-  /// A value for each point, group, patch and channel.
+  /// A value for each strip of patches, point, group, patch and channel. A
+  /// thread that takes neighbouring strips keeps to its own part of the buffer.
   struct Planes {
+    Expr placeOf(const Expr &strip, const Expr &group, const Expr &patch,
+                 const Expr &channel) const {
+      return strip * stripStride + (group * patches + patch) * channels +
+             channel;
+    }
+
     Value buffer;
-    Expr stride;
+    /// The first is from one point to the next.
+    Expr stride, stripStride, patches, channels;
   };
-  Planes allocatePlanes(const Expr &size) const;
+  Planes allocatePlanes(const Expr &width) const;
+  /// At the first point, in a nest over patches.
+  Expr placeIn(const Planes &planes, const NestBuilder &builder,
+               ArrayRef<int64_t> channelAxes) const;
   /// A nest with the old one's axes, patches in place of pixels, and only one
   /// position of the taps and of those that are `left out`.
   NestBuilder overPatches(ArrayRef<int64_t> leftOut) const;
@@ -91,7 +104,9 @@ private:
   SmallVector<int64_t> channels;
   /// The nest's, with patches in place of pixels.
   Exprs extents;
-  Expr groups, patches = 1, inputs, outputs;
+  /// Which strip a patch is in, and where in it.
+  ArrayRef<int64_t> stripAxes, patchAxes;
+  Expr groups, patches = 1, strips = 1, stripPatches = 1, inputs, outputs;
 };
 } // namespace
 
@@ -187,6 +202,15 @@ Winograd::Winograd(NestOp nest, const Product &product,
   }
   for (int64_t axis : product.rows)
     patches *= extents[axis];
+  patchAxes = product.rows;
+  if (patches.hint() >= leastPatchesForStrips) {
+    stripAxes = patchAxes.drop_back();
+    patchAxes = patchAxes.take_back();
+  }
+  for (int64_t axis : stripAxes)
+    strips *= extents[axis];
+  for (int64_t axis : patchAxes)
+    stripPatches *= extents[axis];
   inputs = product.sizeOf(channels);
 }
 
@@ -216,12 +240,19 @@ double Winograd::estimateShare(const Tiling &tiling) const {
   return own / direct;
 }
 
-Winograd::Planes Winograd::allocatePlanes(const Expr &size) const {
+Winograd::Planes Winograd::allocatePlanes(const Expr &width) const {
   // A patch is in every plane, so they should not start in the same set of L1.
-  Expr stride = ceilDiv(size, 128) * 128 + 64;
-  return {allocate(nest, DType::F32,
-                   stride * transform.points() * transform.points()),
-          stride};
+  Expr stride = ceilDiv(groups * stripPatches * width, 32) * 32 + 16;
+  Expr stripStride = stride * transform.points() * transform.points();
+  return {allocate(nest, DType::F32, strips * stripStride), stride, stripStride,
+          stripPatches, width};
+}
+
+Expr Winograd::placeIn(const Planes &planes, const NestBuilder &builder,
+                       ArrayRef<int64_t> channelAxes) const {
+  return planes.placeOf(
+      numberOf(builder, stripAxes), numberOf(builder, product.outer),
+      numberOf(builder, patchAxes), numberOf(builder, channelAxes));
 }
 
 NestBuilder Winograd::overPatches(ArrayRef<int64_t> leftOut) const {
@@ -242,7 +273,7 @@ Expr Winograd::numberOf(const NestBuilder &builder,
 }
 
 Winograd::Planes Winograd::transformImage() const {
-  Planes image = allocatePlanes(groups * patches * inputs);
+  Planes image = allocatePlanes(inputs);
   NestBuilder builder = overPatches(product.axis);
   auto pixel = [&](int64_t i, int64_t j) {
     Exprs positions = builder.axes;
@@ -254,10 +285,7 @@ Winograd::Planes Winograd::transformImage() const {
           positions);
     return inlineValue(builder, product.left, positions);
   };
-  Expr place = (numberOf(builder, product.outer) * patches +
-                numberOf(builder, product.rows)) *
-                   inputs +
-               numberOf(builder, channels);
+  Expr place = placeIn(image, builder, channels);
   for (const Line &row :
        inBothDimensions(transform.points(), pixel, [&](const Line &line) {
          return transform.toPoints(builder, line);
@@ -305,30 +333,28 @@ Value Winograd::transformFilter() const {
 }
 
 Winograd::Planes Winograd::multiply(const Planes &image, Value filter) const {
-  Planes products = allocatePlanes(groups * patches * outputs);
+  Planes products = allocatePlanes(outputs);
   NestBuilder builder(nest, nest.getLoc(),
-                      {transform.points() * transform.points(), groups, patches,
-                       inputs, outputs});
+                      {transform.points() * transform.points(), groups, strips,
+                       stripPatches, inputs, outputs});
   const Expr &plane = builder.axes[0], &group = builder.axes[1];
-  const Expr &input = builder.axes[3], &output = builder.axes[4];
-  Expr row = group * patches + builder.axes[2];
-  Value left =
-      builder.load(image.buffer, {plane * image.stride + row * inputs + input});
+  const Expr &input = builder.axes[4], &output = builder.axes[5];
+  auto place = [&](const Planes &planes, const Expr &channel) {
+    return plane * planes.stride +
+           planes.placeOf(builder.axes[2], group, builder.axes[3], channel);
+  };
+  Value left = builder.load(image.buffer, {place(image, input)});
   Value right = builder.load(
       filter, {((plane * groups + group) * inputs + input) * outputs + output});
   builder.store(builder.reduce(Combiner::Sum, left, right, input.axes()),
-                products.buffer,
-                {plane * products.stride + row * outputs + output});
+                products.buffer, {place(products, output)});
   collapseAxes(builder.finish());
   return products;
 }
 
 void Winograd::transformBack(const Planes &products) const {
   NestBuilder builder = overPatches(channels);
-  Expr place = (numberOf(builder, product.outer) * patches +
-                numberOf(builder, product.rows)) *
-                   outputs +
-               builder.axes[product.axis];
+  Expr place = placeIn(products, builder, product.axis);
   SmallVector<Line> pixels = inBothDimensions(
       transform.points(),
       [&](int64_t i, int64_t j) {
