@@ -82,6 +82,7 @@ def UnrollWindows : Pass<"unroll-windows", "mlir::ModuleOp"> {
   let summary = "Spells out the taps of small poolings and depthwise convolutions";
   let description = [{
     What is left is pointwise, and its loops can be split where the padding ends.
+    Larger windows that no tile takes get a padded copy of their image.
   }];
 }
 

@@ -119,9 +119,17 @@ int64_t Analysis::footprint(const Access &access) const {
 }
 
 int64_t Analysis::footprint() const {
+  // The taps of a stencil read the same memory.
+  llvm::SmallDenseMap<Value, int64_t> touched;
   int64_t bytes = 0;
-  for (const Access &access : accesses)
-    bytes += footprint(access);
+  for (const Access &access : accesses) {
+    int64_t &before = touched[access.buffer];
+    int64_t more =
+        std::min(footprint(access),
+                 bufferType(access.buffer).getBytes().hint() - before);
+    before += more;
+    bytes += more;
+  }
   return bytes;
 }
 

@@ -41,26 +41,27 @@ static std::set<Expr> boundariesOf(const Analysis &nest, int64_t axis) {
   return boundaries;
 }
 
-/// Where all loads become linear, and where they cease to be, if a reflection
-/// or a clamp makes them gathers at the ends of the axis. Ends included.
-static SmallVector<Expr> linearMiddleOf(const Analysis &nest, int64_t axis,
-                                        int64_t lanes) {
+/// Where a border's padding, reflection or clamp ends, and where the other
+/// border's begins, in whole vectors. Ends included.
+static SmallVector<Expr> plainMiddleOf(const Analysis &nest, int64_t axis,
+                                       int64_t lanes) {
   const Expr &extent = nest.extents[axis];
-  auto isLinear = [&](const Expr &position) {
+  auto isPlain = [&](const Expr &position) {
     Exprs positions = axesOf(nest.extents);
     positions[axis] = position;
-    return llvm::all_of(nest.accesses, [&](const Access &access) {
-      return access.index()
-          .substituteAxes(positions)
-          .strideOf(axis)
-          .has_value();
+    return llvm::all_of(nest.body->getOps<IndexedOp>(), [&](IndexedOp op) {
+      Expr index = op.getIndex().substituteAxes(positions);
+      if (!isa<NonNegativeOp>(op))
+        return index.strideOf(axis).has_value();
+      return index.axes() != only(axis) || provablyLessEqual(0, index) ||
+             provablyLess(index, 0);
     });
   };
-  if (!extent.isConstant() || isLinear(Expr::axis(axis, extent)))
+  if (!extent.isConstant() || isPlain(Expr::axis(axis, extent)))
     return {0, extent};
-  for (int64_t border = lanes; 3 * border <= extent.hint(); border *= 2) {
+  for (int64_t border = lanes; 4 * border <= extent.hint(); border *= 2) {
     int64_t middle = (extent.hint() - 2 * border) / lanes * lanes;
-    if (isLinear(Expr::axis(axis, middle) + border))
+    if (isPlain(Expr::axis(axis, middle) + border))
       return {0, border, border + middle, extent};
   }
   return {0, extent};
@@ -86,7 +87,7 @@ Loops::Loops(Builder &b, const Analysis &nest, ScheduleAttr schedule,
         std::ranges::adjacent_find(ends, isShort) != ends.end())
       ends = {0, nest.extents[axis]};
     if (isVector && ends.size() == 2 && copies >= 3)
-      ends = linearMiddleOf(nest, axis, width);
+      ends = plainMiddleOf(nest, axis, width);
     copies /= ends.size() - 1;
 
     Expr step = 0;

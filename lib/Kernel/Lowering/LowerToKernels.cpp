@@ -148,7 +148,10 @@ void Lowering::lowerReduction(Operation *op, Combiner combiner,
   if (!isScan)
     for (int64_t dim : llvm::reverse(dims))
       index.erase(index.begin() + dim);
-  finish(result, nest, nest.convert(value, dtype), index, !isDot);
+  // A product's last dimension is for the vectors, unless it is too short.
+  bool isNarrow =
+      !index.empty() && isShortStride(sizesOf(result).back().hint());
+  finish(result, nest, nest.convert(value, dtype), index, !isDot || isNarrow);
 }
 
 /// The axes along which two updates never go to the same element.

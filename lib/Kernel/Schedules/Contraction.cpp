@@ -179,6 +179,23 @@ static bool suitsTiles(const Product &product) {
          !findWindows(nest, product.left).empty();
 }
 
+/// Whether a convolution has so few channels, in planes, that vectors are
+/// better off along the image's rows.
+static bool isImageFilter(const Product &product) {
+  constexpr int64_t mostChannels = 4;
+  const Analysis &nest = *product.nest;
+  SmallVector<Window> windows = findWindows(nest, product.left);
+  if (nest.extents[product.axis].hint() > mostChannels || windows.empty())
+    return false;
+  int64_t channels = product.sizeOf(product.terms).hint();
+  for (const Window &window : windows)
+    channels /= nest.extents[window.tap].hint();
+  return channels <= mostChannels &&
+         llvm::all_of(product.loadsOf(product.left), [&](const Access &load) {
+           return nest.strideOf(load, windows.back().place) == 1;
+         });
+}
+
 std::optional<Tiling>
 kernel::chooseTiling(const Analysis &nest, const Machine &machine,
                      const llvm::DenseSet<Value> &constants) {
@@ -189,6 +206,8 @@ kernel::chooseTiling(const Analysis &nest, const Machine &machine,
     std::optional<Product> product = Product::of(nest, axis);
     if (!product)
       continue;
+    if (isImageFilter(*product))
+      return std::nullopt;
     Tiling tiling = chooseTile(*product, machine);
     auto isPacked = [&](Value right) {
       return isConstant(*product, right, constants) ||

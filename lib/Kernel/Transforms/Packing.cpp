@@ -85,6 +85,28 @@ static bool staysInnermost(const Product &product, Value image,
          nest.count(axes & nest.reducedAxes()) < leastTurnedChannels;
 }
 
+void kernel::packImage(NestOp nest, Value value, ArrayRef<Window> windows,
+                       ArrayRef<int64_t> order, int64_t slack) {
+  ArrayRef<Expr> sizes = nest.getExtents();
+  Exprs extents, place, positions(sizes.size());
+  for (int64_t axis : order) {
+    if (llvm::any_of(windows,
+                     [&](const Window &each) { return each.tap == axis; }))
+      continue;
+    const Window *window = llvm::find_if(
+        windows, [&](const Window &each) { return each.place == axis; });
+    bool slides = window != windows.end();
+    const Expr &extent =
+        extents.emplace_back(slides ? window->span(sizes) : sizes[axis]);
+    place.push_back(slides ? window->spot(sizes) : Expr::axis(axis, extent));
+    positions[axis] = Expr::axis(extents.size() - 1, extent);
+    if (slides)
+      window->moveTo(Expr(positions[axis]), positions);
+  }
+  replaceByCopy(nest, value, extents, positions, place, slack);
+  eraseDeadOps(*nest.getBody());
+}
+
 void kernel::packOperand(NestOp nest, const Product &product, Value value,
                          int64_t slack) {
   const Analysis &analysis = *product.nest;
@@ -92,19 +114,6 @@ void kernel::packOperand(NestOp nest, const Product &product, Value value,
   AxisSet axes = analysis.axesOf(value);
   for (const Window &window : windows)
     axes &= ~only(window.tap);
-  Exprs extents, place, positions(analysis.rank());
-  auto add = [&](int64_t axis) {
-    const Window *window = llvm::find_if(
-        windows, [&](const Window &each) { return each.place == axis; });
-    bool slides = window != windows.end();
-    const Expr &extent = extents.emplace_back(
-        slides ? window->span(analysis.extents) : analysis.extents[axis]);
-    place.push_back(slides ? window->spot(analysis.extents)
-                           : Expr::axis(axis, extent));
-    positions[axis] = Expr::axis(extents.size() - 1, extent);
-    if (slides)
-      window->moveTo(Expr(positions[axis]), positions);
-  };
   SmallVector<int64_t> order;
   for (ArrayRef<int64_t> group :
        {ArrayRef(product.outer), ArrayRef(product.rows),
@@ -117,9 +126,7 @@ void kernel::packOperand(NestOp nest, const Product &product, Value value,
       llvm::erase(order, window.place);
       order.push_back(window.place);
     }
-  llvm::for_each(order, add);
-  replaceByCopy(nest, value, extents, positions, place, slack);
-  eraseDeadOps(*nest.getBody());
+  packImage(nest, value, windows, order, slack);
 }
 
 bool kernel::packLeft(NestOp nest, const Tiling &tiling,

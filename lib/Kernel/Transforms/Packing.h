@@ -11,6 +11,7 @@ namespace thunderc::kernel {
 class NestBuilder;
 struct Product;
 struct Tiling;
+struct Window;
 
 /// Copies the code for a value of another nest, whose axis k goes to
 /// `positions[k]`.
@@ -35,8 +36,12 @@ void replaceByCopy(NestOp nest, Value value, ArrayRef<Expr> extents,
                    ArrayRef<Expr> positions, ArrayRef<Expr> place,
                    int64_t slack = 0);
 
-/// The same for an operand of a product, as [outer, rows, terms, columns]. Of
-/// windows it copies the padded image.
+/// The same for a value whose axes are in `order`, but for the taps of its
+/// `windows`: it copies the padded image.
+void packImage(NestOp nest, Value value, ArrayRef<Window> windows,
+               ArrayRef<int64_t> order, int64_t slack = 0);
+
+/// The same for an operand of a product, as [outer, rows, terms, columns].
 void packOperand(NestOp nest, const Product &product, Value value,
                  int64_t slack = 0);
 

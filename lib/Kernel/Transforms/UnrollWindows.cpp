@@ -93,13 +93,44 @@ static void unroll(NestOp nest) {
   collapseAxes(builder.finish());
 }
 
+/// Where many taps would each pad, convert or compute the image again, does
+/// that once. A blur of 5x5 is then seven times as fast.
+static void padImage(NestOp nest, const Machine &machine) {
+  constexpr int64_t leastReuse = 4;
+  Analysis analysis(nest);
+  if (analysis.reductions.size() != 1 || analysis.isOrdered())
+    return;
+  for (Value image : analysis.reductions.front()->getOperands()) {
+    SmallVector<Window> windows = findWindows(analysis, image);
+    int64_t taps = 1, steps = 1;
+    for (const Window &window : windows) {
+      taps *= analysis.extents[window.tap].hint();
+      steps *= window.stride;
+    }
+    SmallVector<Operation *> sources = sourcesOf(image);
+    const Access *load =
+        llvm::find_if(analysis.accesses, [&](const Access &each) {
+          return llvm::is_contained(sources, static_cast<Operation *>(each.op));
+        });
+    if (taps < leastReuse * steps || sources.size() == 1 ||
+        load == analysis.accesses.end() || chooseTiling(analysis, machine))
+      continue;
+    SmallVector<int64_t> order = listOf(analysis.axesOf(image));
+    llvm::sort(order, [&](int64_t a, int64_t b) {
+      return std::pair(analysis.strideOf(*load, a), b) >
+             std::pair(analysis.strideOf(*load, b), a);
+    });
+    return packImage(nest, image, windows, order);
+  }
+}
+
 namespace {
 struct UnrollWindows : impl::UnrollWindowsBase<UnrollWindows> {
   void runOnOperation() override {
     Machine machine = Machine::read(getOperation());
     getOperation().walk([&](NestOp nest) {
       if (!hasSmallWindows(Analysis(nest), machine))
-        return;
+        return padImage(nest, machine);
       packChannels(nest, machine);
       unroll(nest);
     });
