@@ -5,6 +5,7 @@
 #include "Interpreter/Interpreter.h"
 #include "Interpreter/Places.h"
 #include "Values/Constants.h"
+#include "thunderc/Prims/Limits.h"
 
 namespace thunderc::importer {
 namespace {
@@ -59,8 +60,8 @@ private:
     if (std::holds_alternative<std::string>(place.step))
       return Tree::Kind::Dict;
     int64_t index = std::get<int64_t>(place.step);
-    return index >= 0 && index < maxItems ? Tree::Kind::Tuple
-                                          : Tree::Kind::Ignored;
+    return index >= 0 && index < limits::items ? Tree::Kind::Tuple
+                                               : Tree::Kind::Ignored;
   }
 
   Tree describe(const Place &place) {
@@ -97,9 +98,9 @@ private:
       Tree &item = tree.items.emplace_back(describe(*child));
       if (kind == Tree::Kind::Dict)
         item.name = std::get<std::string>(child->step);
-      if (std::ssize(tree.items) > place.length.value_or(maxItems))
+      if (std::ssize(tree.items) > place.length.value_or(limits::items))
         refuseAt(child->binding.loc, "there is no {0}: {1} has length {2}",
-                 child->path, place.path, place.length.value_or(maxItems));
+                 child->path, place.path, place.length.value_or(limits::items));
     }
     tree.items.resize(place.length.value_or(tree.items.size()), ignored);
     return tree;

@@ -7,6 +7,7 @@
 #include "Table/Callee.h"
 #include "Values/Boundary.h"
 #include "Values/Sizes/Scope.h"
+#include "thunderc/Prims/Limits.h"
 
 #include "llvm/ADT/StringSet.h"
 #include "llvm/Support/SaveAndRestore.h"
@@ -22,18 +23,31 @@ Locator::Locator(const llvm::SourceMgr &sources, mlir::MLIRContext &context)
                         ->getBufferIdentifier())) {}
 
 mlir::Location Locator::operator()(llvm::SMLoc loc) const {
-  auto [line, column] =
-      loc.isValid() ? sources.getLineAndColumn(loc) : std::pair(1U, 1U);
-  return mlir::FileLineColLoc::get(file, line, column);
+  if (!loc.isValid())
+    return mlir::FileLineColLoc::get(file, 1, 1);
+  // `getLineAndColumn` searches back through the line, which may be all of
+  // JSON.
+  const auto &buffer = sources.getBufferInfo(sources.getMainFileID());
+  unsigned line = buffer.getLineNumber(loc.getPointer());
+  return mlir::FileLineColLoc::get(
+      file, line, loc.getPointer() - buffer.getPointerForLineNumber(line) + 1);
 }
 
 namespace {
 
+void countOperation(int64_t &count, llvm::SMLoc loc) {
+  if (++count > limits::operations)
+    refuseAt(loc, "the program has more than {0} operations",
+             limits::operations);
+}
+
 class UnsupportedFinder {
 public:
   void visit(const syntax::Graph &graph) {
-    for (const Statement &statement : graph.body)
+    for (const Statement &statement : graph.body) {
+      countOperation(statements, statement.value.loc);
       visit(statement);
+    }
     visit(graph.result);
     for (const syntax::Graph &nested : graph.nested)
       visit(nested);
@@ -58,10 +72,8 @@ private:
   }
 
   llvm::StringSet<> seen;
+  int64_t statements = 0;
 };
-
-/// Graphs that call each other could otherwise take exponential time.
-constexpr uint64_t maxStatements = 1'000'000;
 
 /// What all the graphs of one trace share.
 struct Session {
@@ -69,7 +81,7 @@ struct Session {
   Boundary &boundary;
   Journal &journal;
   std::optional<DType> annotatedDType;
-  uint64_t statements = 0;
+  int64_t statements = 0;
   OutdatedTensors outdated;
 };
 
@@ -115,7 +127,10 @@ void checkAnnotation(const syntax::Binding &binding, const Object &value) {
 /// The names of one graph.
 class Scope {
 public:
-  explicit Scope(const syntax::Graph &graph) : graph(graph) {}
+  explicit Scope(const syntax::Graph &graph) : graph(graph) {
+    for (const syntax::Graph &nested : graph.nested)
+      names.try_emplace("self." + nested.name, &nested);
+  }
 
   Object run(ArrayRef<Object> arguments) {
     for (auto [parameter, value] : llvm::zip_equal(graph.parameters, arguments))
@@ -148,15 +163,11 @@ private:
     }
     if (std::optional<Object> constant = builtinConstant(name))
       return *constant;
-    if (StringRef field = name; field.consume_front("self.")) {
-      for (const syntax::Graph &nested : graph.nested)
-        if (nested.name == field)
-          return &nested;
+    if (name.starts_with("self."))
       refuseAt(loc,
                "the value of '{0}' is not in the trace; print the graph_module "
                "of torch.export.export(...), which takes it as a parameter",
                name);
-    }
     refuseAt(loc, "the name '{0}' is not defined", name);
   }
 
@@ -262,9 +273,7 @@ private:
 
   void execute(const Statement &statement) {
     const Node &call = statement.value;
-    if (++session->statements > maxStatements)
-      refuseAt(call.loc, "the program has more than {0} operations",
-               maxStatements);
+    countOperation(session->statements, call.loc);
     if (isFolded(statement))
       return;
     session->annotatedDType.reset();

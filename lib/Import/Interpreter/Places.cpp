@@ -4,6 +4,7 @@
 
 #include "Interpreter/Interpreter.h"
 #include "Values/Constants.h"
+#include "thunderc/Prims/Limits.h"
 
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/ADT/StringMap.h"
@@ -269,8 +270,8 @@ private:
   }
 
   static void checkLength(Place &place, int64_t length, llvm::SMLoc loc) {
-    if (length < 0 || length > maxItems)
-      refuseAt(loc, "a length must be from 0 to {0}", maxItems);
+    if (length < 0 || length > limits::items)
+      refuseAt(loc, "a length must be from 0 to {0}", limits::items);
     if (place.length.value_or(length) != length)
       collide(loc, place.path + " is checked twice, for different lengths",
               place.openedAt, "it is first used here");

@@ -20,7 +20,6 @@ struct Conflict : Refusal {
 };
 
 /// A longer sequence is not unpacked by the library.
-constexpr int64_t maxItems = 1 << 16;
 
 struct Place {
   struct Attribute {

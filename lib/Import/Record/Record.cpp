@@ -111,8 +111,8 @@ public:
 
 private:
   struct Scope {
-    const syntax::Graph &graph;
     llvm::StringMap<Value> names;
+    llvm::StringMap<const syntax::Graph *> nested;
   };
 
   Value append(Draft draft, StringRef name) {
@@ -218,7 +218,9 @@ private:
   /// Gives the line of its `return`, which depends on all that it needs.
   Value graph(const syntax::Graph &graph, ArrayRef<Value> arguments,
               Draft end = {}) {
-    Scope scope{.graph = graph};
+    Scope scope;
+    for (const syntax::Graph &nested : graph.nested)
+      scope.nested.try_emplace("self." + nested.name, &nested);
     for (auto [parameter, value] : llvm::zip(graph.parameters, arguments))
       drafts[value.line].names[value.index] =
           scope.names.insert_or_assign(parameter.name, value).first->first();
@@ -254,11 +256,10 @@ private:
   std::optional<Value> resolve(StringRef name, Scope &scope) {
     if (auto found = scope.names.find(name); found != scope.names.end())
       return found->second;
-    for (const syntax::Graph &nested : scope.graph.nested)
-      if (name == "self." + nested.name) {
-        Value value = nestedGraph(nested);
-        return scope.names[name] = value;
-      }
+    if (const syntax::Graph *nested = scope.nested.lookup(name)) {
+      Value value = nestedGraph(*nested);
+      return scope.names[name] = value;
+    }
     return std::nullopt;
   }
 

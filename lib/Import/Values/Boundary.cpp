@@ -2,12 +2,20 @@
 
 #include "Values/Boundary.h"
 #include "Values/Sizes/Scope.h"
+#include "thunderc/Prims/Limits.h"
 
 namespace thunderc::importer {
 
 static thread_local Boundary *current = nullptr;
 
-prims::Builder &builder() { return current->ownBuilder; }
+prims::Builder &builder() {
+  // The counter itself is called from MLIR, so it cannot refuse.
+  require(current->counter.ops <= limits::prims,
+          "the program decomposes into more than {0} primitive operations",
+          limits::prims);
+  return current->ownBuilder;
+}
+
 llvm::DenseSet<mlir::Value> &frozenTensors() { return current->frozen; }
 
 void Boundary::RefusingBuilder::refuse(const std::string &message) {
@@ -21,6 +29,7 @@ Boundary::Boundary(mlir::Location loc)
   function = mlir::func::FuncOp::create(ownBuilder, mainFunctionName,
                                         ownBuilder.getFunctionType({}, {}));
   ownBuilder.setInsertionPointToEnd(function.addEntryBlock());
+  ownBuilder.setListener(&counter);
   current = this;
 }
 

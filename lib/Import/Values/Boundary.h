@@ -35,10 +35,19 @@ private:
     [[noreturn]] void refuse(const std::string &message) override;
   };
 
+  struct Counter final : mlir::OpBuilder::Listener {
+    void notifyOperationInserted(mlir::Operation *,
+                                 mlir::OpBuilder::InsertPoint) override {
+      ++ops;
+    }
+    int64_t ops = 0;
+  };
+
   Tree result(const Object &object);
 
   mlir::OwningOpRef<mlir::ModuleOp> module;
   mlir::func::FuncOp function;
+  Counter counter;
   RefusingBuilder ownBuilder;
   Signature signature;
   SmallVector<mlir::Value> results;

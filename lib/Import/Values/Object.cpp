@@ -2,21 +2,20 @@
 
 #include "Values/Object.h"
 #include "Values/Sizes/Sizes.h"
+#include "thunderc/Prims/Limits.h"
 
 #include "llvm/ADT/StringSwitch.h"
 
 namespace thunderc::importer {
 
-/// Collections share their items, so a few lines could make a vast one.
-constexpr uint32_t maxCollectionWeight = 1 << 22;
-
 Object::Object(Collection collection) {
+  // Collections share their items, so a few lines could make a vast one.
   for (const Object &item : collection.items) {
     weight += item.weight;
     depth = std::max(depth, item.depth + 1);
-    require(weight <= maxCollectionWeight && depth <= maxNesting,
-            "a collection may hold {0} values, nested {1} deep",
-            maxCollectionWeight, maxNesting);
+    require(weight <= limits::values && depth <= maxNesting,
+            "a collection may hold {0} values, nested {1} deep", limits::values,
+            maxNesting);
   }
   payload = std::make_shared<const Collection>(std::move(collection));
 }

@@ -1,5 +1,6 @@
 //===- Inference.cpp - Result types, and what makes an op invalid ---------===//
 
+#include "thunderc/Prims/Limits.h"
 #include "thunderc/Prims/Ops.h"
 
 #include "llvm/ADT/Sequence.h"
@@ -324,7 +325,7 @@ Inferred PadOp::inferType() {
   Exprs sizes;
   for (auto [size, low, high, interior] :
        llvm::zip(sizesOf(getInput()), getLow(), getHigh(), getInterior())) {
-    constexpr int64_t limit = int64_t{1} << 56;
+    constexpr int64_t limit = int64_t{1} << limits::elementsLog2;
     if (provablyLess(interior, 0))
       return invalid("interior padding {0} is negative", interior);
     if (std::max({std::abs(low.hint() / 2), std::abs(high.hint() / 2)}) >

@@ -1,6 +1,7 @@
 //===- Types.cpp - The tensor type and the attributes ---------------------===//
 
 #include "thunderc/Prims/Types.h"
+#include "thunderc/Prims/Limits.h"
 #include "thunderc/Symbolic/Syntax.h"
 
 #include "mlir/IR/Builders.h"
@@ -51,17 +52,37 @@ ArrayRef<Expr> TensorType::getStrides() const {
   return strides ? ArrayRef<Expr>(*strides) : ArrayRef<Expr>();
 }
 
+/// Whether a size has too many, or their product once it is multiplied out.
+static bool hasTooManyTerms(ArrayRef<Expr> sizes) {
+  int64_t mostProducts = 1;
+  for (const Expr &size : sizes) {
+    int64_t atoms = 0;
+    size.walk([&](const Atom &) { ++atoms; });
+    mostProducts *= std::max<int64_t>(
+        std::ssize(size.terms()) + (size.constantTerm() != 0), 1);
+    if (std::max(atoms, mostProducts) > limits::sizeTerms)
+      return true;
+  }
+  return false;
+}
+
 llvm::Expected<TensorType>
 prims::checkedType(mlir::MLIRContext *context, DType dtype,
                    ArrayRef<Expr> sizes, const std::optional<Exprs> &strides) {
   using llvm::createStringError;
-  // Far beyond any memory, and it leaves room for sizes in bytes.
-  constexpr double mostElements = 0x1p56;
+  constexpr auto mostElements = double{int64_t{1} << limits::elementsLog2};
   auto isNegative = [](const Expr &e) { return e.range().max < 0; };
   if (sizes.size() > TensorType::maxRank)
     return createStringError(
-        "a tensor has at most 64 dimensions, but this has " +
-        llvm::Twine(sizes.size()));
+        "a tensor has at most " + llvm::Twine(TensorType::maxRank) +
+        " dimensions, but this has " + llvm::Twine(sizes.size()));
+  if (hasTooManyTerms(sizes) ||
+      (strides && llvm::any_of(*strides, [](const Expr &stride) {
+         return hasTooManyTerms(stride);
+       })))
+    return createStringError("the symbolic sizes have grown to more than " +
+                             llvm::Twine(limits::sizeTerms) +
+                             " terms; make some of them constants with --dim");
   if (llvm::any_of(sizes, isNegative))
     return createStringError("negative dimension in the sizes " + str(sizes));
   if (strides && strides->size() != sizes.size())
@@ -79,7 +100,8 @@ prims::checkedType(mlir::MLIRContext *context, DType dtype,
   }
   if (elements > mostElements || span > mostElements)
     return createStringError("storage size overflows: the sizes " + str(sizes) +
-                             " span more than 2^56 elements");
+                             " span more than 2^" +
+                             llvm::Twine(limits::elementsLog2) + " elements");
   return TensorType::get(context, dtype, Exprs(sizes), strides);
 }
 

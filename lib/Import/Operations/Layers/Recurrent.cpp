@@ -1,6 +1,7 @@
 //===- Recurrent.cpp - Recurrent layers, unrolled over time ---------------===//
 
 #include "Operations/Layers/Layers.h"
+#include "thunderc/Prims/Limits.h"
 
 namespace thunderc::importer {
 
@@ -81,11 +82,10 @@ static Tensor stack(ArrayRef<Tensor> pieces) {
 /// Gives the outputs of all steps, and leaves the last state in `state`.
 static Tensor sweep(const Cell &cell, const Tensor &x, Tensors &state,
                     const Weights &weights, bool backwards) {
-  constexpr int64_t mostSteps = 4096;
   auto length = Object(x.size(0)).as<int64_t>();
-  require(length > 0 && length <= mostSteps,
-          "expected a sequence of 1 to {0} steps, but got {1}", mostSteps,
-          length);
+  require(length > 0 && length <= limits::recurrentSteps,
+          "expected a sequence of 1 to {0} steps, but got {1}",
+          limits::recurrentSteps, length);
   Tensor projected = linear(x, weights.input, weights.inputBias);
   Tensors outputs(length);
   for (int64_t step = 0; step < length; ++step) {

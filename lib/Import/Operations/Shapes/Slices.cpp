@@ -2,13 +2,13 @@
 
 #include "Operations/Along.h"
 #include "Values/Sizes/Scope.h"
+#include "thunderc/Prims/Limits.h"
 
 namespace thunderc::importer {
 
 using MaybeSize = std::optional<Expr>;
 
 /// Each piece is an op, so a short trace could otherwise ask for billions.
-constexpr int64_t maxPieces = 1 << 16;
 
 static int64_t dimToCut(const Tensor &x, int64_t dim) {
   require(x.rank() > 0, "expected a tensor with at least 1 dimension, but got "
@@ -111,8 +111,9 @@ static Tensors cut(const Tensor &x, int64_t dim, const Expr &pieces,
   require(pieces.isConstant(),
           "the number of pieces, {0}, is known only at run time", pieces);
   int64_t count = pieces.constantTerm();
-  require(count <= maxPieces, "cannot cut a tensor into {0} pieces, only {1}",
-          pieces, maxPieces);
+  require(count <= limits::items,
+          "cannot cut a tensor into {0} pieces, only {1}", pieces,
+          limits::items);
   return llvm::map_to_vector<2>(dimRange(0, count), [&](int64_t k) {
     return slice(x, dim, startOf(k), startOf(k + 1));
   });

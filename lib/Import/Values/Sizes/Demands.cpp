@@ -47,8 +47,10 @@ static bool demand(const Expr &margin, const char *relation, const Expr &a,
   SizeScope &scope = SizeScope::current();
   SmallVector<Atom, 2> symbols = symbolsOf(margin);
   if (symbols.size() == 1 && scope.isOfEveryCall(margin))
-    if (std::optional<Range> range = solve(margin, symbols.front()))
+    if (std::optional<Range> range = solve(margin, symbols.front())) {
       scope.narrow(symbols.front(), *range);
+      return true;
+    }
   scope.check(margin, llvm::formatv(relation, spelt(a), spelt(b)));
   return true;
 }

@@ -2,6 +2,7 @@
 
 #include "Values/Sizes/Scope.h"
 
+#include "thunderc/Prims/Limits.h"
 #include "thunderc/Prims/Ops.h"
 
 #include "llvm/Support/SaveAndRestore.h"
@@ -10,8 +11,10 @@ namespace thunderc::importer {
 
 /// `s77` keeps its number. Other names get numbers from this one on.
 constexpr unsigned firstNamedSymbol = firstDataSymbol / 2;
-/// Each learns something, so only a contrived trace needs more.
-constexpr unsigned mostAttempts = 1000;
+
+/// After so many, a run goes on to its end and narrows all that it can. An
+/// unrolled loop over `x[k]` would otherwise take a run for each step.
+constexpr unsigned promptRestarts = 16;
 
 static thread_local SizeScope *scope = nullptr;
 
@@ -60,9 +63,15 @@ Expr SizeScope::symbol(StringRef name, Range range) {
 
 void SizeScope::narrow(const Atom &symbol, Range range) {
   Known &entry = known[symbol.id];
-  entry.range = range;
-  entry.reason = "as " + operation.str() + " needs";
-  throw Restart();
+  range = common(entry.range, range);
+  // The next run will find that the demand cannot be met.
+  if (range.min > range.max)
+    throw Restart();
+  if (std::exchange(entry.range, range) != range)
+    entry.reason = "as " + operation.str() + " needs";
+  if (restarts < promptRestarts)
+    throw Restart();
+  attempt.isStale = true;
 }
 
 void SizeScope::replace(const Atom &symbol, const Expr &value) {
@@ -217,12 +226,14 @@ SizeScope::Module SizeScope::run(const ImportOptions &options, llvm::SMLoc loc,
     symbol.range = {stated.least, stated.most};
     symbol.reason = "as --dim states";
   }
-  for (unsigned count = 0; count < mostAttempts; ++count) {
+  for (; self.restarts < limits::sizeRelations; ++self.restarts) {
     self.attempt = Attempt();
     for (auto &[id, symbol] : self.known)
       symbol.isUsed = false;
     try {
       Module module = build();
+      if (self.attempt.isStale)
+        continue;
       for (auto &[id, symbol] : self.known)
         if (!symbol.isUsed &&
             llvm::is_contained(
@@ -236,11 +247,14 @@ SizeScope::Module SizeScope::run(const ImportOptions &options, llvm::SMLoc loc,
     } catch (const Restart &) {
       continue;
     } catch (Refusal &refusal) {
+      if (self.attempt.isStale)
+        continue;
       refusal.message = self.withNames(refusal.message);
       throw;
     }
   }
-  refuseAt(loc, "the sizes have more than {0} relations", mostAttempts);
+  refuseAt(loc, "the sizes have more than {0} relations",
+           limits::sizeRelations);
 }
 
 } // namespace thunderc::importer

@@ -40,9 +40,10 @@ public:
   /// Whether what is demanded of this here is demanded of every call, and can
   /// be checked before it starts.
   bool isOfEveryCall(const Expr &expr) const;
-  /// Starts the trace again.
-  [[noreturn]] void narrow(const Atom &symbol, Range range);
-  /// Does so too, unless the value cannot be shown to keep the symbol's range.
+  /// Starts the trace again, now or when this run ends.
+  void narrow(const Atom &symbol, Range range);
+  /// Starts it again, unless the value cannot be shown to keep the symbol's
+  /// range.
   void replace(const Atom &symbol, const Expr &value);
   /// Has the library check that `margin >= 0`, which `relation` spells.
   void check(const Expr &margin, const llvm::Twine &relation);
@@ -69,6 +70,8 @@ public:
     llvm::DenseMap<mlir::Value, Range> asserted;
     std::map<unsigned, Expr> sizeOfSlot;
     unsigned dataSymbols = 0;
+    /// Whether a range has narrowed since it began.
+    bool isStale = false;
   } attempt;
 
 private:
@@ -93,6 +96,7 @@ private:
 
   std::map<unsigned, Known> known;
   llvm::StringMap<unsigned> ids;
+  unsigned restarts = 0;
   /// The call that is running, and the pairs that it has been run again for.
   StringRef operation;
   SmallVector<std::pair<Expr, Expr>, 0> unified;
