@@ -1,6 +1,7 @@
 //===- Constants.cpp - Buffers known at compile time ----------------------===//
 
 #include "thunderc/Kernel/Constants.h"
+#include "thunderc/Kernel/Analysis.h"
 #include "thunderc/Prims/Weights.h"
 
 using namespace thunderc;
@@ -12,17 +13,38 @@ using namespace thunderc::kernel;
 /// A constant may be this much larger than what it is computed from. That
 /// leaves room for padding and Winograd's transforms, but not for a broadcast
 /// that would fill the library.
-static constexpr int64_t mostGrowth = 8, freeBytes = 16 << 20;
+static constexpr double mostGrowth = 8, freeBytes = 16 << 20;
+
+static double bytesOf(Value buffer) {
+  return static_cast<double>(bufferType(buffer).getBytes().hint());
+}
 
 static bool isWorthKeeping(Value buffer, ArrayRef<Value> sources) {
-  int64_t limit = freeBytes;
+  double limit = freeBytes;
   for (Value source : sources)
-    limit += mostGrowth * bufferType(source).getBytes().hint();
-  std::optional<int64_t> bytes = bufferType(buffer).getBytes().asConstant();
-  return bytes && *bytes <= limit;
+    limit += mostGrowth * bytesOf(source);
+  return bufferType(buffer).getBytes().isConstant() && bytesOf(buffer) <= limit;
 }
 
 namespace {
+/// What folding may still spend. Growth compounds from step to step, and a
+/// small result can take any time. The steps that do not fit run in each call.
+class Budget {
+public:
+  void earn(WeightOp weight) {
+    bytes += bytesPerWeightByte * bytesOf(weight);
+    work += workPerWeightByte * bytesOf(weight);
+  }
+  bool spend(Operation *step, double newBytes);
+
+private:
+  /// Enough to widen, scale and pack each weight, and to add an update of rank
+  /// 256 to it.
+  static constexpr double bytesPerWeightByte = 64, workPerWeightByte = 1024;
+  /// Work is ops at positions. Without weights it comes to about a second.
+  double bytes = 0x1p30, work = 0x1p33;
+};
+
 struct Step {
   Operation *op;
   Effects effects;
@@ -36,6 +58,29 @@ struct Progress {
   bool isVariable = false;
 };
 } // namespace
+
+static double workOf(Operation *step) {
+  constexpr double opsPerSortedKey = 200;
+  if (auto sort = dyn_cast<ArgsortOp>(step))
+    return opsPerSortedKey *
+           static_cast<double>(sort.getKeys().getType().getLength().hint());
+  auto nest = cast<NestOp>(step);
+  double work = 0;
+  for (Operation &op : *nest.getBody())
+    work += static_cast<double>(costOf(&op));
+  for (const Expr &extent : nest.getExtents())
+    work *= static_cast<double>(extent.hint());
+  return work;
+}
+
+bool Budget::spend(Operation *step, double newBytes) {
+  double newWork = workOf(step);
+  if (newBytes > bytes || newWork > work)
+    return false;
+  bytes -= newBytes;
+  work -= newWork;
+  return true;
+}
 
 /// In the order in which they first run.
 static std::vector<Step> stepsOf(Operation *root) {
@@ -62,7 +107,11 @@ static std::vector<Step> stepsOf(Operation *root) {
 
 llvm::DenseSet<Value> kernel::findConstantBuffers(Operation *root) {
   llvm::DenseSet<Value> constants;
-  root->walk([&](WeightOp op) { constants.insert(op); });
+  Budget budget;
+  root->walk([&](WeightOp op) {
+    constants.insert(op);
+    budget.earn(op);
+  });
   if (constants.empty())
     return constants;
   root->walk([&](DataOp op) { constants.insert(op); });
@@ -92,6 +141,8 @@ llvm::DenseSet<Value> kernel::findConstantBuffers(Operation *root) {
           !isConstant || state.block != op->getBlock() ||
           !buffer.getDefiningOp<AllocOp>() || prims::namesSymbols(op) ||
           (isFirst && !isWorthKeeping(buffer, effects.reads.getArrayRef()));
+      if (!state.isVariable)
+        state.isVariable = !budget.spend(op, isFirst ? bytesOf(buffer) : 0);
       if (--state.writesLeft == 0 && !state.isVariable)
         constants.insert(buffer);
     }
