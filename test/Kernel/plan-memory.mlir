@@ -1,4 +1,4 @@
-// RUN: thunderc-opt %s --plan-memory | FileCheck %s
+// RUN: thunderc-opt %s --plan-memory --split-input-file --verify-diagnostics | FileCheck %s
 
 !b = !kernel.buffer<i64[100]>
 
@@ -16,6 +16,49 @@ module attributes {prims.signature = {arguments = {tuple = []}, results = {tuple
     kernel.argsort %a to %b length <[100]> count <[100]> : !b, !b
     kernel.argsort %b to %c length <[100]> count <[100]> : !b, !b
     kernel.argsort %c to %x length <[100]> count <[100]> : !b, !b
+    return
+  }
+}
+
+// -----
+
+!small = !kernel.buffer<i64[8]>
+!large = !kernel.buffer<i64[16]>
+!i = !prims.tensor<i64[]>
+
+// In their turn, the third would not fit in the first's place, and take 256.
+// CHECK: workspace = #prims.exprs<[192]>
+// CHECK: kernel.alloc at <[0]>
+// CHECK: kernel.alloc at <[128]>
+// CHECK: kernel.alloc at <[0]>
+module attributes {prims.signature = {arguments = {tuple = []}, results = {tuple = []}}} {
+  func.func @program(%x: !small) {
+    %a = kernel.alloc : !small
+    %b = kernel.alloc : !small
+    %c = kernel.alloc : !large
+    kernel.argsort %x to %a length <[8]> count <[8]> : !small, !small
+    kernel.argsort %a to %b length <[8]> count <[8]> : !small, !small
+    kernel.nest [16] {
+      %0 = kernel.load %b[0] : !small -> !i
+      kernel.store %0, %c[i0] : !i, !large
+    }
+    return
+  }
+}
+
+// -----
+
+!b = !kernel.buffer<i64[72057594037927936]>
+
+module attributes {prims.signature = {arguments = {tuple = []}, results = {tuple = []}}} {
+  // expected-error @below {{the program's intermediate tensors need more than 2^60 bytes}}
+  func.func @program(%x: !b) {
+    %a = kernel.alloc : !b
+    %b = kernel.alloc : !b
+    %c = kernel.alloc : !b
+    kernel.argsort %x to %a length <[2]> count <[2]> : !b, !b
+    kernel.argsort %b to %c length <[2]> count <[2]> : !b, !b
+    kernel.argsort %a to %x length <[2]> count <[2]> : !b, !b
     return
   }
 }

@@ -4,6 +4,7 @@
 
 #include "thunderc/Kernel/Control.h"
 #include "thunderc/Kernel/Passes.h"
+#include "thunderc/Prims/Limits.h"
 #include "thunderc/Prims/Signature.h"
 
 namespace thunderc::kernel {
@@ -60,8 +61,14 @@ struct PlanMemory : impl::PlanMemoryBase<PlanMemory> {
     for (auto function : getOperation().getOps<mlir::func::FuncOp>()) {
       Workspace workspace;
       plan(function.front(), workspace);
-      signature->workspaceBytes =
-          max(signature->workspaceBytes, workspace.finish());
+      std::optional<Expr> bytes = workspace.finish();
+      if (!bytes) {
+        mlir::emitError(function.getLoc())
+            << "the program's intermediate tensors need more than 2^"
+            << limits::workspaceBytesLog2 << " bytes";
+        return signalPassFailure();
+      }
+      signature->workspaceBytes = max(signature->workspaceBytes, *bytes);
     }
     signature->write(getOperation());
   }

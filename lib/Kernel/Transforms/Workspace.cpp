@@ -8,6 +8,9 @@
 using namespace thunderc;
 using namespace thunderc::kernel;
 
+/// Each costs a proof or two. This keeps the time linear.
+static constexpr ptrdiff_t mostBinsTried = 32;
+
 static Expr wholeLines(const Expr &bytes) {
   return ceilDiv(max(bytes, 0), Machine::cacheLineBytes) *
          Machine::cacheLineBytes;
@@ -19,15 +22,10 @@ static void setOffset(AllocOp buffer, const Expr &offset) {
 
 void Workspace::place(AllocOp buffer) {
   Expr bytes = buffer.getType().getBytes();
-  int64_t start = 0;
+  setOffset(buffer, 0);
   if (bytes.isConstant()) {
-    int64_t size = wholeLines(bytes).constantTerm();
-    auto next = live.begin();
-    for (; next != live.end() && start + size > next->start; ++next)
-      start = next->end;
-    places[buffer] = live.insert(next, {start, start + size});
-    constantBytes = std::max(constantBytes, start + size);
-    return setOffset(buffer, start);
+    lifetimes[buffer] = {wholeLines(bytes).constantTerm(), now++};
+    return;
   }
 
   // The smallest bin that holds it, or else one that can grow to.
@@ -38,39 +36,47 @@ void Workspace::place(AllocOp buffer) {
                ? Range::highest - bin.bytes.hint()
                : Range::highest;
   };
-  std::list<Bin> &list = isBlock ? blocks : bins;
-  Bin *best = nullptr;
+  auto &[all, idle] = isBlock ? blocks : bins;
+  auto chosen = idle.end();
   int64_t bestRank = Range::highest;
-  for (Bin &bin : list)
-    if (int64_t own = bin.isTaken ? bestRank : rank(bin); own < bestRank)
-      std::tie(best, bestRank) = std::pair(&bin, own);
-  if (!best)
-    best = &list.emplace_back(bytes);
+  for (auto bin = idle.end() - std::min(std::ssize(idle), mostBinsTried);
+       bin != idle.end(); ++bin)
+    if (int64_t own = rank(**bin); own < bestRank)
+      std::tie(chosen, bestRank) = std::pair(bin, own);
+  Bin *best = chosen == idle.end() ? &all.emplace_back(bytes) : *chosen;
+  if (chosen != idle.end())
+    idle.erase(chosen);
   if (!provablyLessEqual(bytes, best->bytes))
     best->bytes = bytes;
-  best->isTaken = true;
   best->buffers.push_back(buffer);
   binOf[buffer] = best;
-  setOffset(buffer, start);
 }
 
 void Workspace::release(AllocOp buffer) {
   if (Bin *bin = binOf.lookup(buffer))
-    bin->isTaken = false;
+    (dependsOnData(buffer.getType().getBytes()) ? blocks : bins)
+        .idle.push_back(bin);
   else
-    live.erase(places.at(buffer));
+    lifetimes[buffer].death = now++;
 }
 
-Expr Workspace::finish() {
-  for (auto [number, block] : llvm::enumerate(blocks))
+std::optional<Expr> Workspace::finish() {
+  std::optional<Placement> placement =
+      kernel::place(llvm::to_vector(llvm::make_second_range(lifetimes)));
+  if (!placement)
+    return std::nullopt;
+  for (auto [buffer, start] :
+       llvm::zip_equal(llvm::make_first_range(lifetimes), placement->starts))
+    setOffset(buffer, start);
+  for (auto [number, block] : llvm::enumerate(blocks.all))
     for (AllocOp buffer : block.buffers)
       setOffset(buffer, static_cast<int64_t>(number));
-  Expr end = constantBytes;
-  for (const Bin &bin : bins) {
+  Expr end = placement->bytes;
+  for (const Bin &bin : bins.all) {
     for (AllocOp buffer : bin.buffers)
       setOffset(buffer, end);
     end += wholeLines(bin.bytes);
   }
   // A load outside its buffer reads the first element, even of an empty one.
-  return bins.empty() ? end : end + Machine::cacheLineBytes;
+  return bins.all.empty() ? end : end + Machine::cacheLineBytes;
 }

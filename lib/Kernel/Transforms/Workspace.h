@@ -3,14 +3,15 @@
 #ifndef THUNDERC_KERNEL_TRANSFORMS_WORKSPACE_H
 #define THUNDERC_KERNEL_TRANSFORMS_WORKSPACE_H
 
+#include "Transforms/Placement.h"
+
 #include "thunderc/Kernel/Ops.h"
 
 #include <list>
 
 namespace thunderc::kernel {
 
-/// Buffers of constant size come first, each at the lowest address where it
-/// fits: that reuses what was last in cache. One of symbolic size gets a whole
+/// Buffers of constant size come first. One of symbolic size gets a whole
 /// *bin* behind them, which keeps every offset a plain sum. One whose size
 /// depends on data is not in the workspace, and its offset numbers a block that
 /// the runtime grows as needed.
@@ -18,23 +19,24 @@ class Workspace {
 public:
   void place(AllocOp buffer);
   void release(AllocOp buffer);
-  /// Settles the offsets, and returns the bytes.
-  Expr finish();
+  /// Settles the offsets, and returns the bytes. Nothing if they are past the
+  /// limit.
+  std::optional<Expr> finish();
 
 private:
-  struct Place {
-    int64_t start, end;
-  };
   struct Bin {
     Expr bytes;
     SmallVector<AllocOp> buffers;
-    bool isTaken = true;
+  };
+  struct Bins {
+    std::list<Bin> all;
+    /// In the order in which they were released.
+    std::vector<Bin *> idle;
   };
 
-  std::list<Place> live;
-  llvm::DenseMap<Operation *, std::list<Place>::iterator> places;
-  int64_t constantBytes = 0;
-  std::list<Bin> bins, blocks;
+  llvm::MapVector<AllocOp, Lifetime> lifetimes;
+  size_t now = 0;
+  Bins bins, blocks;
   llvm::DenseMap<Operation *, Bin *> binOf;
 };
 
