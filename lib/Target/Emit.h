@@ -3,6 +3,8 @@
 #ifndef THUNDERC_TARGET_EMIT_H
 #define THUNDERC_TARGET_EMIT_H
 
+#include "WideLoops.h"
+
 #include "llvm/ADT/SmallString.h"
 #include "llvm/CodeGen/Passes.h"
 #include "llvm/IR/LegacyPassManager.h"
@@ -19,6 +21,8 @@ public:
   explicit CodePasses(const llvm::Triple &triple) : isX86(triple.isX86()) {}
 
   void add(llvm::Pass *pass) override {
+    if (llvm::Pass *before = hideWideLoopsFrom(*pass))
+      PassManager::add(before);
     if (isX86 && llvm::is_contained<llvm::AnalysisID>(
                      {&llvm::MachineSchedulerID, &llvm::PostMachineSchedulerID,
                       &llvm::PostRASchedulerID},

@@ -12,6 +12,8 @@
 #include "llvm/Plugins/PassPlugin.h"
 #include "llvm/Support/Endian.h"
 #include "llvm/Support/MemoryBuffer.h"
+#include "llvm/Support/Parallel.h"
+#include "llvm/Support/SaveAndRestore.h"
 #include "llvm/Support/raw_ostream.h"
 
 #include <fcntl.h>
@@ -86,6 +88,8 @@ static Expected<std::string> runLinker(SmallVector<const char *> arguments) {
   // lld keeps global state.
   static std::mutex mutex;
   std::scoped_lock lock(mutex);
+  // `--threads=1` would otherwise hold for every later `parallelFor`.
+  SaveAndRestore threads(parallel::strategy);
   raw_string_ostream stream(diagnostics);
   lld::Result result =
       lld::lldMain(arguments, stream, stream, {{lld::Gnu, &lld::elf::link}});

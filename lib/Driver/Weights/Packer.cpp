@@ -80,8 +80,20 @@ llvm::Expected<Packer> Packer::create(StringRef prepare,
   return packer;
 }
 
-/// Into a shared mapping, whose pages then leave this process. All cores take
-/// part, since most of the time goes to page faults.
+/// Brings a new file's pages into memory, which is most of the time that
+/// packing takes. Left to the kernels, the threads would wait for each other's
+/// faults.
+static void fetchPages(char *mapping, size_t bytes) {
+  constexpr size_t pieceBytes = 8 << 20;
+  char *first = __builtin_align_down(mapping, getpagesize());
+  llvm::parallelFor(0, llvm::divideCeil(bytes, pieceBytes), [&](size_t piece) {
+    size_t start = piece * pieceBytes;
+    for (int advice : {MADV_POPULATE_READ, MADV_DONTNEED})
+      madvise(first + start, std::min(pieceBytes, bytes - start), advice);
+  });
+}
+
+/// Into a shared mapping, whose pages then leave this process.
 static void copyToFile(char *to, const char *from, size_t bytes) {
   constexpr size_t pieceBytes = 4 << 20;
   llvm::parallelFor(0, llvm::divideCeil(bytes, pieceBytes), [&](size_t piece) {
@@ -95,6 +107,7 @@ static void copyToFile(char *to, const char *from, size_t bytes) {
 }
 
 Error Packer::pack(char *packed) const {
+  fetchPages(packed, end);
   const thunderc_library &api = library->api();
   ArrayRef expected(api.signature->results, api.signature->num_results);
   std::vector<thunderc_value> results(expected.size());
