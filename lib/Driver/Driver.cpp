@@ -6,6 +6,7 @@
 #include "Header.h"
 #include "Inspect/Inspect.h"
 #include "ReadBack.h"
+#include "Timing.h"
 #include "Variants.h"
 #include "Weights/Bind.h"
 #include "Weights/Prepare.h"
@@ -164,13 +165,17 @@ std::optional<Compiled> thunderc::compile(llvm::SourceMgr &sources,
     });
     return converted ? std::optional(Compiled{.bytes = json}) : std::nullopt;
   } else {
-    module = importTrace(sources, context, options.import,
+    module = timed(options.timer, "import", [&] {
+      return importTrace(sources, context, options.import,
                          options.emit == Level::Library ? &record : nullptr);
+    });
   }
   if (!module)
     return std::nullopt;
   if (level == Level::Prims && !options.weights.empty() &&
-      !hasWeights(*module) && failed(bindWeights(*module, options.weights)))
+      !hasWeights(*module) && failed(timed(options.timer, "bind weights", [&] {
+        return bindWeights(*module, options.weights);
+      })))
     return std::nullopt;
   if (!options.weights.empty() && level != Level::Prims && !prepare &&
       !hasWeights(*module)) {
@@ -198,7 +203,10 @@ std::optional<Compiled> thunderc::compile(llvm::SourceMgr &sources,
     module.get()->setAttr(mlir::LLVM::LLVMDialect::getTargetTripleAttrName(),
                           mlir::StringAttr::get(&context, cpu.triple()));
   auto advance = [&](Level goal) {
-    Pipeline pipeline(context);
+    mlir::TimingScope timing(
+        mlir::Timer(options.timer)
+            .nest(goal <= Level::Kernels ? "to kernels" : "to loops"));
+    Pipeline pipeline(context, timing);
     while (level < goal) {
       level = static_cast<Level>(llvm::to_underlying(level) + 1);
       addPasses(pipeline, level, options, prepare);

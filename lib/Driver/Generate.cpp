@@ -2,6 +2,7 @@
 
 #include "Generate.h"
 #include "Jobs.h"
+#include "Timing.h"
 #include "Variants.h"
 #include "Weights/Prepare.h"
 
@@ -75,20 +76,23 @@ compileProgram(mlir::ModuleOp module, const Cpu &cpu, const Options &options,
   mlir::FailureOr<Signature> signature = Signature::read(module);
   mlir::FailureOr<SizeTable> sizes = SizeTable::read(module);
   llvm::LLVMContext context;
-  std::unique_ptr<llvm::Module> host = translate(module, context);
+  std::unique_ptr<llvm::Module> host =
+      translate(module, context, options.timer);
   if (failed(signature) || failed(sizes) || !host)
     return untranslatable();
 
   DeviceCode device;
   std::string listing;
   if (options.gpu)
-    if (llvm::Error error = compileDevice(module.lookupSymbol(deviceModuleName),
-                                          *host, options, device, listing))
+    if (llvm::Error error = timed(options.timer, "device code", [&] {
+          return compileDevice(module.lookupSymbol(deviceModuleName), *host,
+                               options, device, listing);
+        }))
       return error;
   if (options.emit == Level::Ptx)
     return device.ptx;
 
-  cpu.optimize(*host);
+  optimize(*host, cpu, options.timer);
   if (options.emit == Level::Llvm)
     return listing + llvm::to_string(*host);
   addDescriptor(*host, *signature, cpu.features(),
@@ -100,8 +104,9 @@ compileProgram(mlir::ModuleOp module, const Cpu &cpu, const Options &options,
   if (!record.empty())
     addRecordSection(*host, record);
   if (options.emit == Level::Assembly)
-    return cpu.compile(*host, llvm::CodeGenFileType::AssemblyFile);
-  return cpu.compile(*host, llvm::CodeGenFileType::ObjectFile);
+    return generateCode(*host, cpu, options.timer,
+                        llvm::CodeGenFileType::AssemblyFile);
+  return generateCode(*host, cpu, options.timer);
 }
 
 static int64_t embeddedBytes(mlir::ModuleOp prepare) {
@@ -122,18 +127,20 @@ llvm::Error thunderc::generate(ArrayRef<mlir::ModuleOp> variants,
     return compileProgram(module, cpu, options, std::nullopt)
         .moveInto(compiled.bytes);
 
-  Jobs jobs;
+  Jobs jobs(options.timer);
   std::optional<int64_t> weightBytes;
   std::optional<Cpu> baseline;
   if (prepare) {
     weightBytes = options.externalWeights ? 0 : embeddedBytes(prepare);
-    if (llvm::Error error =
-            lowerPrepare(prepare, options.optimize).moveInto(baseline))
+    if (llvm::Error error = timed(options.timer, "passes for the weights", [&] {
+                              return lowerPrepare(prepare, options.optimize);
+                            }).moveInto(baseline))
       return error;
     jobs.addLibrary(
         prepare, *baseline,
         [&](const Cpu &own) {
-          return compileProgram(prepare, own, {}, std::nullopt);
+          return compileProgram(prepare, own, {.timer = options.timer},
+                                std::nullopt);
         },
         compiled.prepare);
   }

@@ -2,6 +2,7 @@
 
 #include "Jobs.h"
 #include "Partition.h"
+#include "Timing.h"
 
 #include "thunderc/CodeGen/Passes.h"
 
@@ -19,23 +20,38 @@ llvm::Error thunderc::untranslatable() {
 }
 
 std::unique_ptr<llvm::Module> thunderc::translate(mlir::ModuleOp module,
-                                                  llvm::LLVMContext &context) {
+                                                  llvm::LLVMContext &context,
+                                                  mlir::Timer timer) {
   mlir::PassManager passes(module.getContext());
   passes.enableVerifier(false);
   passes.addPass(createLowerLoops());
-  if (failed(passes.run(module)))
+  if (failed(timed(timer, "LowerLoops", [&] { return passes.run(module); })))
     return nullptr;
-  return mlir::translateModuleToLLVMIR(module, context, "thunderc");
+  return timed(timer, "translate to LLVM IR", [&] {
+    return mlir::translateModuleToLLVMIR(module, context, "thunderc");
+  });
 }
 
-static llvm::Expected<std::string> compileKernels(mlir::ModuleOp part,
-                                                  const Cpu &cpu) {
+void thunderc::optimize(llvm::Module &module, const Cpu &cpu,
+                        mlir::Timer timer) {
+  timed(timer, "LLVM's optimiser", [&] { cpu.optimize(module); });
+}
+
+std::string thunderc::generateCode(llvm::Module &module, const Cpu &cpu,
+                                   mlir::Timer timer,
+                                   llvm::CodeGenFileType type) {
+  return timed(timer, "LLVM's code generator",
+               [&] { return cpu.compile(module, type); });
+}
+
+static llvm::Expected<std::string>
+compileKernels(mlir::ModuleOp part, mlir::Timer timer, const Cpu &cpu) {
   llvm::LLVMContext context;
-  std::unique_ptr<llvm::Module> module = translate(part, context);
+  std::unique_ptr<llvm::Module> module = translate(part, context, timer);
   if (!module)
     return untranslatable();
-  cpu.optimize(*module);
-  return cpu.compile(*module, llvm::CodeGenFileType::ObjectFile);
+  optimize(*module, cpu, timer);
+  return generateCode(*module, cpu, timer);
 }
 
 void Jobs::addLibrary(mlir::ModuleOp module, const Cpu &cpu, Compile first,
@@ -45,7 +61,7 @@ void Jobs::addLibrary(mlir::ModuleOp module, const Cpu &cpu, Compile first,
     mlir::ModuleOp part = *parts.emplace_back(std::move(owner));
     jobs.push_back({.ops = countOps(part),
                     .cpu = &cpu,
-                    .compile = std::bind_front(compileKernels, part),
+                    .compile = std::bind_front(compileKernels, part, timer),
                     .library = &library});
   }
   if (isLong)
@@ -84,6 +100,7 @@ void Jobs::compileAll(mlir::MLIRContext &context) {
 
 llvm::Error Jobs::run(mlir::MLIRContext &context) {
   compileAll(context);
+  mlir::TimingScope linking(timer.nest("link"));
   llvm::MapVector<std::string *, SmallVector<StringRef>> libraries;
   for (const Job &job : jobs) {
     if (!job.error.empty())

@@ -8,11 +8,13 @@ using namespace thunderc;
 using mlir::ModuleOp;
 namespace LLVM = mlir::LLVM;
 
-Pipeline::Pipeline(mlir::MLIRContext &context)
+Pipeline::Pipeline(mlir::MLIRContext &context, mlir::TimingScope &timing)
     : shaping(&context), folding(&context), scheduling(&context) {
   // thunderc-opt verifies after every pass; here that would double their time.
-  for (mlir::PassManager *passes : {&shaping, &folding, &scheduling})
+  for (mlir::PassManager *passes : {&shaping, &folding, &scheduling}) {
     passes->enableVerifier(false);
+    passes->enableTiming(timing);
+  }
 }
 
 mlir::LogicalResult Pipeline::run(llvm::ArrayRef<ModuleOp> variants) {

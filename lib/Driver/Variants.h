@@ -12,7 +12,7 @@ namespace thunderc {
 /// by itself. All go through the second together, and so share the weights that
 /// they pack alike.
 struct Pipeline {
-  explicit Pipeline(mlir::MLIRContext &context);
+  Pipeline(mlir::MLIRContext &context, mlir::TimingScope &timing);
 
   /// The first module receives what the second part adds.
   mlir::LogicalResult run(llvm::ArrayRef<mlir::ModuleOp> variants);

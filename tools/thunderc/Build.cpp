@@ -49,6 +49,7 @@ static Outcome::Status attempt(const Request &request, const Task &task,
       return conclude(std::move(error));
   if (task.output.empty())
     return Outcome::Compiled;
+  mlir::TimingScope writing(mlir::Timer(options.timer).nest("pack and write"));
   if (llvm::Error error =
           writeOutput(task.output, *compiled, options, flags.header))
     return conclude(std::move(error));
@@ -66,6 +67,11 @@ static Outcome buildHere(const Request &request, const Task &task,
   options.diagnose = [&](const Diagnostic &diagnostic) {
     outcome.diagnostics.push_back(diagnostic);
   };
+  // It prints the times when it goes.
+  mlir::DefaultTimingManager times;
+  times.setEnabled(request.flags.timesPasses);
+  options.timer = times.getRootTimer();
+  mlir::TimingScope all(options.timer);
   outcome.status = attempt(request, task, stamps, options);
   outcome.seconds = std::chrono::duration<double>(Clock::now() - start).count();
   return outcome;

@@ -146,6 +146,8 @@ static void declareBuilds(CLI::App &app, Flags &flags) {
                  "Write each input's status, diagnostics and time\nas JSON; - "
                  "is stdout")
       ->option_text("FILE");
+  app.add_flag("--time-passes", flags.timesPasses,
+               "Print the time of each pass and phase on stderr");
   app.add_option("--depfile", flags.depfile,
                  "Write what the output depends on, for Ninja or\nMake")
       ->option_text("FILE");

@@ -37,7 +37,7 @@ struct Flags {
 
   std::string header;
   std::optional<std::string> name;
-  bool explains = false, profiles = false;
+  bool explains = false, profiles = false, timesPasses = false;
 
   unsigned jobs = 0;
   std::string report, depfile, diagnostics = "text", color = "auto";

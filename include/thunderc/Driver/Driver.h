@@ -8,6 +8,8 @@
 #include "thunderc/Import/Import.h"
 #include "thunderc/Target/Cpu.h"
 
+#include "mlir/Support/Timing.h"
+
 namespace thunderc {
 
 /// What a compilation can stop at, in the order in which they come.
@@ -60,6 +62,8 @@ struct Options {
   bool header = false, explain = false;
   /// Whether the code reports each kernel to the call's observer.
   bool profile = false;
+  /// If set, each phase gets a timer in it.
+  mlir::Timer timer;
   Diagnose diagnose = [](const Diagnostic &diagnostic) {
     diagnostic.print(llvm::errs(), /*inColor=*/false);
   };

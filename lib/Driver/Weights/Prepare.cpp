@@ -26,6 +26,7 @@ struct SetAside
   MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(SetAside)
 
   explicit SetAside(Prepare &prepare) : prepare(prepare) {}
+  llvm::StringRef getName() const override { return "SetAside"; }
   void runOnOperation() override { prepare = setAside(getOperation()); }
 
   Prepare &prepare;
