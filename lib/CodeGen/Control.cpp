@@ -38,10 +38,12 @@ LogicalResult ProgramEmitter::emit(RepeatOp op) {
   // The head takes the addresses of the swapped buffers, then a counter.
   mlir::Block *head = newBlock();
   ValueRange swapped = op.getSwapped();
-  Values first;
-  for (Value buffer : swapped)
-    first.push_back(std::exchange(addresses[buffer],
-                                  head->addArgument(pointer, op.getLoc())));
+  Values first, outside;
+  for (Value buffer : swapped) {
+    first.push_back(addressOf(buffer));
+    outside.push_back(std::exchange(addresses[buffer],
+                                    head->addArgument(pointer, op.getLoc())));
+  }
   Value iteration = head->addArgument(b.getI64Type(), op.getLoc());
   first.push_back(number(0));
   LLVM::BrOp::create(b, first, head);
@@ -63,6 +65,6 @@ LogicalResult ProgramEmitter::emit(RepeatOp op) {
 
   b.setInsertionPointToStart(after);
   for (unsigned k = 1; k < swapped.size(); k += 2)
-    addresses[swapped[k]] = first[k];
+    addresses[swapped[k]] = outside[k];
   return mlir::success();
 }

@@ -36,6 +36,25 @@ Value ProgramEmitter::elementOf(Value array, int64_t index) {
   return LLVM::GEPOp::create(b, pointer, pointer, array, number(index));
 }
 
+Value ProgramEmitter::addressOf(Value buffer) {
+  if (Value known = addresses.lookup(buffer))
+    return known;
+  auto at = [&](Value start, const Expr &bytes) -> Value {
+    return LLVM::GEPOp::create(b, pointer, b.getI8Type(), start, number(bytes));
+  };
+  if (auto alloc = buffer.getDefiningOp<AllocOp>())
+    return at(workspace, alloc.getOffset()->front());
+  if (auto packed = buffer.getDefiningOp<PackedOp>())
+    return at(weights, static_cast<int64_t>(packed.getOffset()));
+  if (auto window = buffer.getDefiningOp<WindowOp>())
+    return at(addressOf(window.getBuffer()),
+              window.getStart().front() *
+                  info(window.getType().getDtype()).bytes);
+  return LLVM::LoadOp::create(
+      b, pointer,
+      elementOf(slots, cast<mlir::BlockArgument>(buffer).getArgNumber()));
+}
+
 static LLVM::LLVMFuncOp define(Builder &b, mlir::Block &parent,
                                const llvm::Twine &name, Type result,
                                ArrayRef<Type> inputs) {
@@ -79,9 +98,10 @@ Value ProgramEmitter::callRuntime(StringRef name, Type result,
 }
 
 Value ProgramEmitter::global(Type type, mlir::Attribute value) {
-  auto top = Builder::atBlockBegin(module.getLoc(), module.getBody());
+  // At the end, where no search for a declaration has to pass it.
+  auto end = Builder::atBlockEnd(module.getLoc(), module.getBody());
   return LLVM::AddressOfOp::create(
-      b, LLVM::GlobalOp::create(top, type, /*isConstant=*/true,
+      b, LLVM::GlobalOp::create(end, type, /*isConstant=*/true,
                                 LLVM::Linkage::Private,
                                 "data" + std::to_string(symbols++), value));
 }
@@ -97,9 +117,8 @@ void ProgramEmitter::emit(NestOp nest) {
     for (const Expr &extent : nest.getExtents())
       kernel.tasks *= min(max(extent + 1, 0), 1);
   }
-  start(kernel, llvm::map_to_vector(buffers, [&](Value buffer) {
-          return addresses.at(buffer);
-        }));
+  start(kernel, llvm::map_to_vector(
+                    buffers, [&](Value buffer) { return addressOf(buffer); }));
 }
 
 void ProgramEmitter::emit(DataOp op) {
@@ -163,22 +182,6 @@ LogicalResult ProgramEmitter::emit(mlir::Block &steps) {
         .Case<NestOp, CheckOp, DataOp>([&](auto op) { emit(op); })
         .Case([&](ArgsortOp op) { sort(op); })
         .Case([&](BindOp op) { bind(op.getValue(), op.getSymbol().front()); })
-        .Case([&](AllocOp op) {
-          addresses[op] = LLVM::GEPOp::create(
-              b, pointer, b.getI8Type(), workspace,
-              number(op.getOffset().value_or(Expr()).front()));
-        })
-        .Case([&](PackedOp op) {
-          addresses[op] =
-              LLVM::GEPOp::create(b, pointer, b.getI8Type(), weights,
-                                  number(static_cast<int64_t>(op.getOffset())));
-        })
-        .Case([&](WindowOp op) {
-          addresses[op] = LLVM::GEPOp::create(
-              b, pointer, b.getI8Type(), addresses.at(op.getBuffer()),
-              number(op.getStart().front() *
-                     info(op.getType().getDtype()).bytes));
-        })
         .Case([&](SyncOp op) {
           unsigned slot =
               cast<mlir::BlockArgument>(op.getArgument()).getArgNumber();
@@ -206,9 +209,7 @@ LogicalResult ProgramEmitter::emit(mlir::func::FuncOp source) {
                                      number(most + std::ssize(sizes.symbols)));
   if (!sizes.symbols.empty())
     symbolValues = callRuntime("thunderc_rt_symbols", pointer, call);
-  for (mlir::BlockArgument slot : source.getArguments())
-    addresses[slot] =
-        LLVM::LoadOp::create(b, pointer, elementOf(slots, slot.getArgNumber()));
+  addresses.clear();
   if (!source.getOps<PackedOp>().empty())
     weights = callRuntime("thunderc_rt_weights", pointer, call);
 

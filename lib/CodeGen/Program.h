@@ -53,7 +53,7 @@ protected:
   virtual mlir::LogicalResult multiply(kernel::GemmOp op);
   virtual mlir::LogicalResult attend(kernel::AttentionOp op);
   /// Where the host can read a buffer of one element.
-  virtual Value readable(Value buffer) { return addresses.at(buffer); }
+  virtual Value readable(Value buffer) { return addressOf(buffer); }
   /// Where kernels can read constant data.
   virtual Value constantData(Value host, int64_t bytes) { return host; }
 
@@ -68,13 +68,15 @@ protected:
   Value global(mlir::Type type, mlir::Attribute value);
   Value number(const Expr &expr, unsigned bits = 64);
   Value elementOf(Value array, int64_t index);
+  /// Computed at each use. An address that lived across calls would need a
+  /// place in the stack frame, which would then grow with the program.
+  Value addressOf(Value buffer);
 
   mlir::ModuleOp module;
   Builder b;
   mlir::Type pointer;
   // Of the function that is being written.
   Value call, arguments, weights;
-  llvm::DenseMap<Value, Value> addresses;
 
 private:
   mlir::LogicalResult emit(mlir::func::FuncOp source);
@@ -100,6 +102,8 @@ private:
   void reserve(Operation &step);
   mlir::LogicalResult finishSizes(mlir::LLVM::LLVMFuncOp program);
 
+  /// Of the buffers whose op does not tell.
+  llvm::DenseMap<Value, Value> addresses;
   SizeTable sizes;
   llvm::DenseMap<Operation *, SmallVector<unsigned>> symbolsOfKernel;
   llvm::DenseSet<Value> reserved;

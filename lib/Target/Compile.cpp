@@ -28,6 +28,11 @@ void Cpu::optimize(llvm::Module &module) const {
     function.addFnAttr("probe-stack", "inline-asm");
   }
 
+  // That is for a long program, which only starts kernels. These passes would
+  // take quadratic time, and keep addresses alive across its calls.
+  if (target->getOptLevel() == llvm::CodeGenOptLevel::None)
+    return;
+
   // The standard pipelines take several times as long, and find nothing more.
   llvm::legacy::PassManager passes;
   passes.add(llvm::createTargetTransformInfoWrapperPass(

@@ -15,6 +15,8 @@ public:
   /// If an equal op came before, replaces `op` by it. Returns the one that is
   /// left.
   mlir::Operation *insert(mlir::Operation *op);
+  /// For an op that is out of reach of those to come.
+  void forget(mlir::Operation *op) { ops.erase(op); }
 
 private:
   struct Equivalence : llvm::DenseMapInfo<mlir::Operation *> {

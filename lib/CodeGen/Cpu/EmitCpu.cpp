@@ -144,14 +144,14 @@ void CpuProgram::sort(ArgsortOp op) {
                  function.getArgument(2)});
     LLVM::ReturnOp::create(b, ValueRange());
   }
-  start(kernel, {addresses.at(op.getKeys()), addresses.at(op.getOrder())});
+  start(kernel, {addressOf(op.getKeys()), addressOf(op.getOrder())});
 }
 
 mlir::LogicalResult CpuProgram::attend(AttentionOp op) {
   // Constant offsets go into the addresses, so that the layers of one cache
   // share a kernel.
   Values buffers = llvm::map_to_vector(
-      op->getOperands(), [&](Value buffer) { return addresses.at(buffer); });
+      op->getOperands(), [&](Value buffer) { return addressOf(buffer); });
   Exprs indices(op.getMap().getIndices());
   for (int k = 0; k < AttentionOp::Mask + (op.getMask() ? 1 : 0); ++k) {
     int64_t offset = indices[k].constantTerm();
@@ -195,6 +195,7 @@ struct EmitCpu
     : mlir::PassWrapper<EmitCpu, mlir::OperationPass<mlir::ModuleOp>> {
   MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(EmitCpu)
 
+  StringRef getName() const override { return "EmitCpu"; }
   StringRef getArgument() const override { return "emit-cpu"; }
   StringRef getDescription() const override {
     return "Writes scheduled kernels as loops over the CPU's vectors";

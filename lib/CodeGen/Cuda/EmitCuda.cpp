@@ -128,7 +128,7 @@ void CudaProgram::sort(ArgsortOp op) {
   }
   callRuntime("thunderc_rt_cuda_sort", nullptr,
               {call, number(*sortKernels, 32), number(sortChunkBits),
-               addresses.at(op.getKeys()), addresses.at(op.getOrder()),
+               addressOf(op.getKeys()), addressOf(op.getOrder()),
                number(op.getKeys().getType().getLength()),
                number(op.getLength().front())});
 }
@@ -147,7 +147,7 @@ mlir::LogicalResult CudaProgram::multiply(GemmOp op) {
     Value offset =
         number(place.back() * info(bufferType(buffer).getDtype()).bytes);
     values.push_back(LLVM::GEPOp::create(b, pointer, b.getI8Type(),
-                                         addresses.at(buffer), offset));
+                                         addressOf(buffer), offset));
   }
   for (auto [k, figure] : llvm::enumerate(shape))
     LLVM::StoreOp::create(b, number(figure),
@@ -163,7 +163,7 @@ Value CudaProgram::readable(Value buffer) {
         callRuntime("thunderc_rt_host_weights", pointer, call),
         number(static_cast<int64_t>(packed.getOffset())));
   callRuntime("thunderc_rt_cuda_fetch", nullptr,
-              {call, arguments, addresses.at(buffer),
+              {call, arguments, addressOf(buffer),
                number(info(bufferType(buffer).getDtype()).bytes)});
   return arguments;
 }
@@ -178,6 +178,7 @@ struct EmitCuda
     : mlir::PassWrapper<EmitCuda, mlir::OperationPass<mlir::ModuleOp>> {
   MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(EmitCuda)
 
+  StringRef getName() const override { return "EmitCuda"; }
   StringRef getArgument() const override { return "emit-cuda"; }
   StringRef getDescription() const override {
     return "Writes scheduled kernels as a module of device code, and its "

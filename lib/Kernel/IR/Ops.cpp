@@ -149,7 +149,8 @@ LogicalResult NestOp::verifyRegions() {
   return mlir::success();
 }
 
-Effects::Effects(Operation *step) {
+static void addEffects(Operation *step, Effects &effects) {
+  auto &[reads, writes] = effects;
   if (auto nest = dyn_cast<NestOp>(step)) {
     for (Operation &op : *nest.getBody()) {
       if (auto load = dyn_cast<LoadOp>(op))
@@ -172,10 +173,9 @@ Effects::Effects(Operation *step) {
   } else {
     reads.insert_range(step->getOperands());
     for (mlir::Region &region : step->getRegions())
-      for (Operation &inner : region.getOps()) {
-        Effects effects(&inner);
-        reads.insert_range(effects.reads);
-        writes.insert_range(effects.writes);
-      }
+      for (Operation &inner : region.getOps())
+        addEffects(&inner, effects);
   }
 }
+
+Effects::Effects(Operation *step) { addEffects(step, *this); }

@@ -20,10 +20,12 @@ using prims::sizesOf;
 void Lowering::assign(ValueRange values, ArrayRef<Storage> targets,
                       Operation *user) {
   SmallVector<Value> sources(values);
+  llvm::SmallDenseSet<Value> overwritten;
+  for (const Storage &target : targets)
+    overwritten.insert(target.buffer);
   for (auto [source, target] : llvm::zip_equal(sources, targets)) {
     Value buffer = storages.lookup(source).buffer;
-    auto holdsSource = [&](const Storage &to) { return to.buffer == buffer; };
-    if (holdsSource(target) || (buffer && llvm::none_of(targets, holdsSource)))
+    if (buffer == target.buffer || (buffer && !overwritten.contains(buffer)))
       continue;
     Storage staged =
         temporary(source, preservedStrides({sizesOf(source), target.strides}));

@@ -22,8 +22,11 @@ using namespace thunderc::prims;
 static constexpr int64_t roundTripCost = 12;
 /// A load that goes to memory, on the same scale.
 static constexpr int64_t loadCost = 4;
-/// Bounds the recursion, and the size of a nest before fusion.
+/// Bounds the recursion.
 static constexpr unsigned maxDepth = 96;
+/// The tensors that a nest may compute or load before fusion. LLVM's time grows
+/// faster than a kernel does.
+static constexpr size_t maxInlined = 256;
 /// Each reshape can double the length of an index.
 static constexpr unsigned maxReshapes = 4;
 static constexpr size_t maxInlinedPieces = 8;
@@ -153,16 +156,20 @@ static bool costsMoreThan(Value value, int64_t budget) {
 }
 
 /// Whether a product could store the value in place of its own result.
-static bool followsProduct(Value value, unsigned depth = 0) {
+static bool followsProduct(Value value) {
   constexpr unsigned maxSteps = 12;
-  Operation *op = value.getDefiningOp();
-  if (!op || isa<DotOp>(op))
-    return op != nullptr;
-  return depth < maxSteps &&
-         (isElementwise(op) || isa<ReshapeOp, TransposeOp>(op)) &&
-         llvm::any_of(
-             op->getOperands(),
-             [&](Value operand) { return followsProduct(operand, depth + 1); });
+  llvm::SmallSetVector<Value, 32> values;
+  values.insert(value);
+  for (size_t k = 0, depth = 0; depth <= maxSteps; ++depth)
+    for (size_t end = values.size(); k < end; ++k) {
+      Operation *op = values[k].getDefiningOp();
+      if (isa_and_present<DotOp>(op))
+        return true;
+      if (op && values.size() < maxInlined &&
+          (isElementwise(op) || isa<ReshapeOp, TransposeOp>(op)))
+        values.insert_range(op->getOperands());
+    }
+  return false;
 }
 
 static bool isWorthStoring(Value value, const Demand &demand) {
@@ -225,6 +232,44 @@ static bool outlivesCommit(Value value, Operation *nextCommit,
            return listing.facts.at(nextCommit).position <
                   listing.facts.at(user).position;
          });
+}
+
+/// How many tensors a nest for the value would compute or load, views and
+/// constants aside. It stops counting past the most.
+static size_t countInlined(Value value, const llvm::DenseSet<Value> &roots) {
+  llvm::SmallSetVector<Value, 32> values;
+  values.insert(value);
+  size_t count = 0;
+  for (size_t k = 0; k < values.size() && count <= maxInlined; ++k) {
+    Operation *op = values[k].getDefiningOp();
+    bool isLoaded = !op || needsBuffer(op) || roots.contains(values[k]);
+    count += isLoaded || !isFree(op);
+    if (!isLoaded)
+      values.insert_range(op->getOperands());
+  }
+  return count;
+}
+
+/// Adds roots where an expression is too wide, as a large tree of sums is.
+static void cutWideExpressions(const Listing &listing,
+                               llvm::DenseSet<Value> &roots) {
+  // Upper bounds, in which an operand counts once for each path to it.
+  llvm::DenseMap<Value, size_t> bounds;
+  for (Operation *op : listing.ops) {
+    if (op->getNumResults() == 0 || needsBuffer(op) ||
+        roots.contains(op->getResult(0)))
+      continue;
+    Value value = op->getResult(0);
+    size_t count = !isFree(op);
+    for (Value operand : op->getOperands())
+      count += bounds.lookup_or(operand, 1);
+    if (count > maxInlined)
+      count = countInlined(value, roots);
+    if (count > maxInlined && !isFree(op) && !typeOf(value).isEmpty())
+      roots.insert(value);
+    else
+      bounds[value] = count;
+  }
 }
 
 llvm::DenseSet<Value>
@@ -295,5 +340,6 @@ kernel::findRoots(mlir::Block &body, llvm::DenseSet<Value> wanted, bool eager) {
         passed.add({&op, demand.elements, demand.copies});
     }
   }
+  cutWideExpressions(listing, roots);
   return roots;
 }

@@ -9,8 +9,8 @@
 #include "thunderc/Prims/Signature.h"
 #include "thunderc/Prims/Weights.h"
 
+#include "llvm/ADT/ScopedHashTable.h"
 #include "llvm/ADT/SetVector.h"
-#include "llvm/Support/SaveAndRestore.h"
 
 namespace thunderc::prims {
 #define GEN_PASS_DEF_FUNCTIONALIZE
@@ -21,6 +21,10 @@ using namespace thunderc;
 using namespace thunderc::prims;
 using mlir::LogicalResult;
 using mlir::func::FuncOp;
+
+/// A write goes through each view between a tensor and its base, and so does
+/// the next read. Past this many, a view is taken from the base in one step.
+static constexpr unsigned longestViewChain = 8;
 
 namespace {
 /// Rewrites one function. The maps are keyed by the values as they were before.
@@ -44,6 +48,7 @@ private:
     Expr offset;
     /// Whether a view on the way changes the dtype, or reaches into gaps.
     bool isOpaque = false;
+    unsigned viewsFromBase = 0;
   };
   /// What a tensor holds after the write numbered `time`.
   struct Content {
@@ -57,7 +62,11 @@ private:
     mlir::Location location;
   };
 
+  using Contents = llvm::ScopedHashTable<Value, Content>;
+
   Place placeOf(Value tensor) const;
+  /// What the tensor held when it was last looked at.
+  Value contentOf(Value tensor) const;
   unsigned lastWrite(Value base) const;
   Value read(Value tensor, Operation *user);
   LogicalResult visit(Operation *op);
@@ -69,6 +78,7 @@ private:
   void noteSharing(WhileOp loop, ArrayRef<Value> initBases, unsigned start);
   LogicalResult checkSharing() const;
   LogicalResult visitAsStrided(AsStridedOp op);
+  bool takeFromBase(Operation *view, const Place &place);
   LogicalResult checkOverlap(CopyOp op) const;
   LogicalResult write(CopyOp op);
   void describeSlots(Operation *terminator);
@@ -76,7 +86,8 @@ private:
   FuncOp function;
   bool commitAtOnce;
   llvm::DenseMap<Value, Place> views;
-  llvm::DenseMap<Value, Content> contents;
+  /// A region has a scope of its own.
+  Contents contents;
   llvm::SetVector<Value> writtenArguments;
   std::vector<Write> writes;
   /// From when on a base may share memory with another, by the path taken.
@@ -88,6 +99,11 @@ private:
 Rewriter::Place Rewriter::placeOf(Value tensor) const {
   auto found = views.find(tensor);
   return found == views.end() ? Place{.base = tensor} : found->second;
+}
+
+Value Rewriter::contentOf(Value tensor) const {
+  Value value = contents.lookup(tensor).value;
+  return value ? value : tensor;
 }
 
 unsigned Rewriter::lastWrite(Value base) const {
@@ -102,14 +118,42 @@ Value Rewriter::read(Value tensor, Operation *user) {
   for (; tensor != base && contents.lookup(tensor).time < lastWrite(base);
        tensor = placeOf(tensor).parent)
     stale.push_back(tensor);
-  Value value = contents.lookup_or(tensor, Content{tensor}).value;
+  Value value = contentOf(tensor);
   for (Value view : llvm::reverse(stale)) {
     Operation *again = mlir::OpBuilder(user).clone(*view.getDefiningOp());
     again->setOperand(0, value);
     value = again->getResult(0);
-    contents[view] = {value, now};
+    contents.insert(view, {value, now});
   }
   return value;
+}
+
+/// Whether the index is that of an element at the address, and never of a gap.
+static bool findsElement(Layout storage, ArrayRef<Expr> index,
+                         const Expr &address) {
+  return storage.isDense() ||
+         (storage.offsetOf(index) == address &&
+          llvm::all_of_zip(index, storage.sizes, provablyIndexes));
+}
+
+/// Replaces a view by an equal one of its base, if there is one.
+bool Rewriter::takeFromBase(Operation *view, const Place &place) {
+  Value old = view->getResult(0);
+  if (place.isOpaque || typeOf(old).isEmpty())
+    return false;
+  Layout own = layoutOf(old), storage = layoutOf(place.base);
+  Expr address = place.offset + own.offsetOf(axesOf(own.sizes));
+  Exprs index = storage.indexOf(address);
+  if (storage.mayOverlap() || !findsElement(storage, index, address))
+    return false;
+  Value base = read(place.base, view);
+  Value value = Builder(view).reindex(base, own.sizes, index);
+  value.setType(old.getType());
+  old.replaceAllUsesWith(value);
+  view->erase();
+  views[value] = {place.base, place.base, place.offset};
+  contents.insert(value, {value, now});
+  return true;
 }
 
 LogicalResult Rewriter::visitAsStrided(AsStridedOp op) {
@@ -131,9 +175,7 @@ LogicalResult Rewriter::visitAsStrided(AsStridedOp op) {
   bool seesGaps = isArgument(input.base) && !storage.isDense();
   Expr address = offset + view.offsetOf(axesOf(view.sizes));
   Exprs index = storage.indexOf(address);
-  bool missesGaps = storage.isDense() ||
-                    (storage.offsetOf(index) == address &&
-                     llvm::all_of_zip(index, storage.sizes, provablyIndexes));
+  bool missesGaps = findsElement(storage, index, address);
   if (auto weight = input.base.getDefiningOp<WeightOp>(); weight && !missesGaps)
     return mlir::emitError(op.getLoc())
            << "as_strided reaches between the elements of the weight '"
@@ -156,7 +198,7 @@ LogicalResult Rewriter::visitAsStrided(AsStridedOp op) {
   op.replaceAllUsesWith(value);
   op.erase();
   views[value] = {input.base, input.base, offset, seesGaps || !missesGaps};
-  contents[value] = {value, now};
+  contents.insert(value, {value, now});
   return mlir::success();
 }
 
@@ -240,7 +282,7 @@ LogicalResult Rewriter::write(CopyOp op) {
     CommitOp::create(b, value, base);
     lastCommit = now;
   } else {
-    contents[base] = {value, now};
+    contents.insert(base, {value, now});
   }
   op.erase();
   return mlir::success();
@@ -270,8 +312,10 @@ LogicalResult Rewriter::visit(Operation *op) {
     if (auto indexing = dyn_cast<IndexingOp>(op))
       place.offset += layoutOf(parent).offsetOf(
           indexing.getSourceIndex(Exprs(sizesOf(view).size())));
+    if (++place.viewsFromBase > longestViewChain && takeFromBase(op, place))
+      return mlir::success();
     views[view] = place;
-    contents[view] = {view, now};
+    contents.insert(view, {view, now});
   }
   for (mlir::OpOperand &operand : op->getOpOperands())
     operand.set(read(operand.get(), op));
@@ -297,10 +341,11 @@ SmallVector<Value> Rewriter::basesOf(ValueRange tensors) const {
 /// Those from outside of the op, whose regions have yet to be visited.
 llvm::SetVector<Value> Rewriter::basesWrittenBy(Operation *op) const {
   llvm::SetVector<Value> bases;
+  llvm::DenseSet<Value> seen;
   op->walk([&](CopyOp copy) {
     Value target = copy.getTarget();
     while (isInside(target, op) && target.getDefiningOp() &&
-           stridesAsView(target.getDefiningOp()))
+           seen.insert(target).second && stridesAsView(target.getDefiningOp()))
       target = target.getDefiningOp()->getOperand(0);
     if (!isInside(target, op))
       bases.insert(placeOf(target).base);
@@ -336,8 +381,7 @@ void Rewriter::noteSharing(WhileOp loop, ArrayRef<Value> initBases,
   for (auto [k, base] : llvm::enumerate(initBases)) {
     Value carry = loop.getBody()->getArgument(k);
     if (sharedSince.contains(carry) ||
-        sourcesOf(loop, k).back() ==
-            contents.lookup_or(carry, Content{carry}).value)
+        sourcesOf(loop, k).back() == contentOf(carry))
       for (Value tensor : {base, Value(loop->getResult(k))})
         sharedSince.try_emplace(tensor, now);
   }
@@ -373,13 +417,13 @@ LogicalResult Rewriter::visitControl(Operation *op) {
   };
   auto setContents = [&](ValueRange values) {
     for (auto [base, value] : llvm::zip_equal(written, values.drop_front(own)))
-      contents[base] = {value, now};
+      contents.insert(base, {value, now});
   };
   op = addResults(op, contentsAt(op));
 
   auto loop = dyn_cast<WhileOp>(op);
   for (mlir::Region &region : op->getRegions()) {
-    llvm::SaveAndRestore outside(contents);
+    Contents::ScopeTy inside(contents);
     if (loop)
       setContents(region.getArguments());
     if (failed(visit(region.front())))
@@ -443,6 +487,7 @@ static void dropLayouts(FuncOp function) {
 }
 
 LogicalResult Rewriter::run() {
+  Contents::ScopeTy outermost(contents);
   Operation *terminator = function.front().getTerminator();
   if (failed(visit(function.front())) || failed(checkSharing()))
     return mlir::failure();
@@ -452,7 +497,7 @@ LogicalResult Rewriter::run() {
     result.set(read(result.get(), terminator));
   if (!commitAtOnce)
     for (Value argument : writtenArguments) {
-      Value value = contents[argument].value;
+      Value value = contentOf(argument);
       Builder b(value.getLoc(), terminator);
       CommitOp::create(b, value, argument);
     }

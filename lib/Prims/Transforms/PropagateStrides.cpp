@@ -88,28 +88,42 @@ static bool mayBeView(ReshapeOp op) {
          viewStrides({from, typical(stridesOf(op.getInput()))}, to);
 }
 
-/// Whether a write or as_strided reaches the memory of a tensor.
-static bool showsMemory(Value tensor) {
-  while (tensor.getDefiningOp() && stridesAsView(tensor.getDefiningOp()))
-    tensor = tensor.getDefiningOp()->getOperand(0);
-  for (SmallVector<Value> views{tensor}; !views.empty();)
-    for (mlir::OpOperand &use : views.pop_back_val().getUses()) {
-      auto copy = dyn_cast<CopyOp>(use.getOwner());
-      if (isa<AsStridedOp>(use.getOwner()) ||
-          (copy && &use == &copy.getTargetMutable()))
-        return true;
-      if (use.getOperandNumber() == 0 && stridesAsView(use.getOwner()))
-        views.push_back(use.getOwner()->getResult(0));
-    }
-  return false;
+namespace {
+/// The tensors whose memory a write or as_strided reaches. Few programs ask.
+class ShownMemory {
+public:
+  explicit ShownMemory(Operation *function) : function(function) {}
+  bool contains(Value tensor);
+
+private:
+  Value baseOf(Value tensor) const { return bases.lookup_or(tensor, tensor); }
+
+  /// Null once it has been searched.
+  Operation *function;
+  llvm::DenseMap<Value, Value> bases;
+  llvm::DenseSet<Value> shown;
+};
+} // namespace
+
+bool ShownMemory::contains(Value tensor) {
+  if (function)
+    std::exchange(function, nullptr)->walk([&](Operation *op) {
+      if (auto copy = dyn_cast<CopyOp>(op))
+        shown.insert(baseOf(copy.getTarget()));
+      if (isa<AsStridedOp>(op))
+        shown.insert(baseOf(op->getOperand(0)));
+      if (stridesAsView(op))
+        bases.insert({op->getResult(0), baseOf(op->getOperand(0))});
+    });
+  return shown.contains(baseOf(tensor));
 }
 
-static mlir::WalkResult checkView(ReshapeOp view) {
+static mlir::WalkResult checkView(ReshapeOp view, ShownMemory &shown) {
   if (stridesAsView(view))
     return mlir::success();
   // A copy will do where nothing can tell the difference.
   if (mayBeView(view)) {
-    if (!showsMemory(view) && !showsMemory(view.getInput()))
+    if (!shown.contains(view) && !shown.contains(view.getInput()))
       return mlir::success();
     return mlir::emitError(
         view.getLoc(), "whether this is a view depends on the sizes, and a "
@@ -179,7 +193,9 @@ struct PropagateStrides : impl::PropagateStridesBase<PropagateStrides> {
         setStrides(argument, stridesOf(argument));
       propagate(function.front(), 0);
       updateType(function);
-      if (function.walk(checkView).wasInterrupted() ||
+      ShownMemory shown(function);
+      if (function.walk([&](ReshapeOp view) { return checkView(view, shown); })
+              .wasInterrupted() ||
           failed(checkStorageViews(function)))
         return signalPassFailure();
     }

@@ -70,7 +70,7 @@ static void forwardResults(Operation *op) {
 }
 
 /// `seen` has the ops of the enclosing blocks.
-static void simplify(mlir::Block &block, UniqueOps seen) {
+static void simplify(mlir::Block &block, UniqueOps &seen) {
   // The signature has the arguments' strides.
   for (Value argument : block.getArguments())
     argument.setType(typeOf(argument).withoutStrides());
@@ -92,10 +92,15 @@ static void simplify(mlir::Block &block, UniqueOps seen) {
       seen.insert(op);
     }
   }
+  if (isControl(block.getParentOp()))
+    for (Operation &op : block.without_terminator())
+      if (!isControl(&op))
+        seen.forget(&op);
 }
 
 static void simplify(mlir::func::FuncOp function) {
-  simplify(function.front(), {});
+  UniqueOps seen;
+  simplify(function.front(), seen);
   eraseDeadCode(function.front());
   updateType(function);
 }
