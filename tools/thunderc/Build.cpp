@@ -3,6 +3,7 @@
 #include "Build.h"
 #include "Reproducer.h"
 #include "Workers.h"
+#include "thunderc/Prims/Limits.h"
 
 #include "llvm/Support/Threading.h"
 
@@ -25,6 +26,10 @@ static Outcome::Status attempt(const Request &request, const Task &task,
     return conclude(file.takeError());
   if (flags.repacks)
     return conclude(repack(**file, task.output, options.weights));
+  if ((*file)->getBufferSize() > limits::fileBytes)
+    return conclude(llvm::createStringError(
+        "cannot read '" + task.input + "': an input has at most " +
+        llvm::Twine(limits::fileBytes >> 20) + " MiB"));
   std::string key = stamps ? stamps->keyOf(**file) : "";
   if (stamps && stamps->isUpToDate(task, key))
     return Outcome::UpToDate;
