@@ -222,10 +222,14 @@ def test_narrow_weights_serve_any_number_of_rows(library_of, tmp_path):
 
 
 @pytest.mark.parametrize("cpu", ["znver5", "x86-64-v3"])
-@pytest.mark.parametrize("rows", ["128", "s0"])
-def test_sums_stay_in_registers(library_of, rows, cpu):
+@pytest.mark.parametrize("rows", ["197", "s0"])
+@pytest.mark.parametrize("is_attention", [False, True], ids=["product", "attention"])
+def test_sums_stay_in_registers(library_of, is_attention, rows, cpu):
     text = f"""def f(x: "f32[{rows}, 384]", w: "f32[384, 384]"):
       return torch.ops.aten.gelu(torch.ops.aten.mm(x, w), approximate="tanh")"""
+    if is_attention:
+        text = f"""def f(q: "f32[1, 6, {rows}, 64]", k: "f32[1, 6, {rows}, 64]"):
+          return torch.ops.aten.scaled_dot_product_attention(q, k, k)"""
     blocks = re.split(r"^\.LBB", library_of(text, flags=["--cpu", cpu, "--emit=asm"]).read_text(), flags=re.M)
     tiles = [block for block in blocks if block.count("vfmadd231ps") >= 40 and "vdivps" not in block]
     assert tiles

@@ -1,5 +1,6 @@
 //===- TileProduct.cpp - A tile of sums in registers ----------------------===//
 
+#include "Cpu/Registers.h"
 #include "Cpu/Tiles.h"
 #include "Loops/Indices.h"
 
@@ -7,7 +8,6 @@
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
-#include "llvm/ADT/StringExtras.h"
 
 using namespace thunderc;
 using namespace thunderc::codegen;
@@ -27,28 +27,9 @@ static Value advance(Builder &b, Value base, mlir::Type element, Value offset) {
   return LLVM::GEPOp::create(b, base.getType(), element, base, offset);
 }
 
-/// An empty instruction across which LLVM moves no load, and before which it
-/// finishes the `operands`.
-static void fence(Builder &b, ValueRange operands,
-                  ArrayRef<std::string> constraints) {
-  LLVM::InlineAsmOp::create(b, mlir::TypeRange(), operands, "",
-                            llvm::join(constraints, ","),
-                            /*has_side_effects=*/true, /*is_align_stack=*/false,
-                            LLVM::TailCallKind::None, nullptr, nullptr);
-}
-
 static Machine machineOf(const CpuKernel &k) {
   return Machine::read(
       k.nest.body->getParentOp()->getParentOfType<mlir::ModuleOp>());
-}
-
-/// Tells LLVM that no vector register survives. It would otherwise keep the
-/// constants of the code after a product in registers, and spill the sums.
-static void freeRegisters(Builder &b) {
-  SmallVector<std::string> clobbers;
-  for (int number = 0; number < 32; ++number)
-    clobbers.push_back("~{xmm" + std::to_string(number) + "}");
-  fence(b, {}, clobbers);
 }
 
 /// The load that has all of a right operand's axes.
@@ -209,15 +190,7 @@ Values Tiles::multiplyTile(const Point &point, const Block &block,
             /*rw=*/0, llvm::to_underlying(ahead.into), /*cache=*/1);
   };
 
-  // Only whole registers of AVX can be named.
-  int64_t bytes = lanes * info(dtype).bytes;
-  bool namesSums =
-      is(dtype, Floats) && bytes >= 32 && bytes == machineOf(k).vectorBytes;
-  auto endTerm = [&](ValueRange sums) {
-    sums = namesSums ? sums : ValueRange();
-    fence(k.b, sums, SmallVector<std::string>(sums.size(), "v"));
-  };
-
+  Machine machine = machineOf(k);
   auto addRun = [&](Point start, const Run &run, ValueRange carried) {
     Values pointers;
     bind(start, inner, run.begin);
@@ -246,7 +219,7 @@ Values Tiles::multiplyTile(const Point &point, const Block &block,
       for (int64_t term = 0; term < terms; term += least) {
         // Loaded early, the next term's operands would push out the sums.
         if (term != 0)
-          endTerm(sums);
+          finishSums(k.b, sums, machine);
         Expr offset = first + term;
         bind(at, inner, run.begin + offset);
         Values rights;
@@ -266,7 +239,7 @@ Values Tiles::multiplyTile(const Point &point, const Block &block,
         for (size_t row = 0; row < rows.size(); ++row) {
           // Nor is there room for all of a tall tile's left elements.
           if (row == 4 && rows.size() > 6)
-            endTerm(sums);
+            finishSums(k.b, sums, machine);
           Value left;
           for (int64_t vector = 0; vector < vectors; ++vector) {
             if (!left || product.isDepthwise())

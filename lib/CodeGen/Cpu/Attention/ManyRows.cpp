@@ -7,6 +7,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "Cpu/Attention/Task.h"
+#include "Cpu/Registers.h"
 #include "Cpu/Shuffles.h"
 
 using namespace thunderc;
@@ -122,14 +123,18 @@ void ManyRows::multiply(const Expr &count, const Expr &terms,
                    t.columns.isConstant();
     int64_t unroll = unrolls ? termsPerRound : 1;
     Expr rounds = t.name(floorDiv(terms, unroll));
+    freeRegisters(t.b);
     Values totals(sources.size() * width / lanes, t.constant(0));
     totals = t.repeat(rounds, totals, [&](const Expr &k, ValueRange in) {
       if (ahead && unroll > 1)
         for (const Expr &i : sources)
           ahead(i, k * unroll);
       Values out = in;
-      for (int64_t term : llvm::seq(unroll))
+      for (int64_t term : llvm::seq(unroll)) {
+        if (term != 0)
+          finishSums(t.b, out, t.machine);
         out = step(k * unroll + term, out);
+      }
       return out;
     });
     totals =
