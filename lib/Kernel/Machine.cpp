@@ -25,7 +25,8 @@ Machine Machine::read(mlir::ModuleOp module) {
   if (auto fields = module->getAttrOfType<mlir::DictionaryAttr>(attributeName))
     forEachField(machine, [&](llvm::StringRef name, auto &field) {
       if (auto value = fields.getAs<mlir::IntegerAttr>(name))
-        field = value.getValue().getLimitedValue(int64_t{1} << 40);
+        field = value.getValue().getLimitedValue(
+            name == "streaming_bytes" ? INT64_MAX : int64_t{1} << 40);
     });
   machine.vectorBytes =
       llvm::bit_floor(std::clamp(machine.vectorBytes, 16U, 64U));

@@ -1,5 +1,6 @@
 """Every schedule, at sizes that bring out its threads, tails, splits and partial results."""
 
+import math
 import os
 import subprocess
 import sys
@@ -167,6 +168,21 @@ def test_uses_its_schedule(library_of, name):
         function, *arguments_of(name), flags=["--emit=kernels", "--cpu", "znver4"]
     ).read_text()
     assert f"schedule<{kind}," in kernels or f"schedule<{kind}>" in kernels
+
+
+@pytest.mark.parametrize(
+    ("function", "values"),
+    [
+        (lambda x: x.cumprod(0), [math.inf] * 8 + [1e-42] * 8),
+        (lambda x: x.cummax(0).values, [-0.0, 0.0, 0.0, -0.0] * 4),
+        (lambda x: torch.ops.aten.upsample_nearest1d(x[None, None], [40], 1e-9), range(10)),
+    ],
+    ids=["cumprod", "cummax", "nearest"],
+)
+def test_extreme_values_have_eagers_bits(library_of, function, values):
+    x = torch.tensor(values, dtype=torch.float32)
+    got = thunderc.load(library_of(function, x))(x)
+    assert torch.equal(got.view(torch.int32), function(x).view(torch.int32))
 
 
 def test_long_sums_keep_their_precision(library_of):

@@ -13,8 +13,8 @@ using namespace thunderc::kernel;
 static constexpr double leastScalarStepCost = 12;
 /// A vector's prefixes take a shuffle and an operation for each doubling.
 static constexpr double prefixCost = 16;
-/// Eight f32 cannot overflow a product in f64.
-static constexpr int64_t prefixLanes = 8;
+/// A product of four f32 neither overflows nor underflows in f64.
+static constexpr int64_t prefixLanes = 8, productLanes = 4;
 
 /// Whether vectors may run along a scan, which combines its terms in another
 /// order. That is harmless where the running value has digits to spare.
@@ -53,7 +53,11 @@ Plan kernel::planOrdered(const Analysis &nest, const Machine &machine) {
   if (AxisSet along = nest.reducedAxes(); along != 0)
     if (axis = listOf(along).front();
         mayReorder(nest, axis) && costAlongScan(nest, axis) < cost)
-      std::tie(plan.axis, plan.lanes) = std::pair(axis, prefixLanes);
+      std::tie(plan.axis, plan.lanes) =
+          std::pair(axis, ReduceOp(nest.reductions.front()).getCombiner() ==
+                                  Combiner::Prod
+                              ? productLanes
+                              : prefixLanes);
   // No hardware prefetcher follows a walk down the columns. Ours gains a fifth.
   if (plan.kind == ScheduleKind::Scan && plan.axis >= 0 &&
       !contains(nest.reducedAxes(), plan.axis) &&

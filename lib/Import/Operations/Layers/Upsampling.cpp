@@ -32,7 +32,10 @@ struct Resize {
   }
   Tensor clamp(const Tensor &index) const {
     // Twice as many of the narrower ones fit in a register.
-    DType narrow = provablyLess(from, 1 << 24) ? DType::I32 : DType::I64;
+    constexpr int64_t most = 1 << 20;
+    bool fits =
+        provablyLess(max(from, to), most) && factor.value_or(1) > 0x1p-8;
+    DType narrow = fits ? DType::I32 : DType::I64;
     return minimum(maximum(index.to(narrow), 0), from - 1);
   }
 };

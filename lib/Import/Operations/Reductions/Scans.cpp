@@ -14,10 +14,13 @@ static Tensor scan(Combiner combiner, const Tensor &x, int64_t dim) {
 /// Of equal extremes, and of NaNs, eager reports the last.
 static Tensors runningExtreme(Combiner combiner, const Tensor &x, int64_t dim) {
   Tensor extreme = scan(combiner, x, dim);
-  return {extreme,
-          scan(Combiner::Max,
-               where((x == extreme) | isnan(x), positions(x.shape(), dim), 0),
-               dim)};
+  Tensor places =
+      scan(Combiner::Max,
+           where((x == extreme) | isnan(x), positions(x.shape(), dim), 0), dim);
+  // Equal floats may be zeros of either sign.
+  if (x.is(Floats) && x.rank() > 0 && x.numel() != 0)
+    extreme = gatherAlong(x, wrapDim(dim, x.rank()), places);
+  return {extreme, places};
 }
 
 /// No one shift keeps every prefix from underflowing, so each round joins the
