@@ -279,3 +279,14 @@ def test_a_crash_loses_only_its_own_input_of_a_batch(with_fault):
         "failed",
     ]
     assert reproducer(result).with_name("input").read_text() == TRACE
+
+
+def test_thunderc_run_reports_what_it_cannot_write():
+    def thunderc_run(*arguments, **options):
+        command = [THUNDERC.with_name("thunderc-run"), "a.so", *arguments]
+        return subprocess.run(command, stderr=subprocess.PIPE, text=True, check=False, **options)
+
+    assert run("a.trace -g -o a.so").returncode == 0
+    with Path("/dev/full").open("w") as full:
+        assert_harmless(thunderc_run(stdout=full), "stdout: No space left")
+    assert_harmless(thunderc_run("--trace", "./a.so"), "would replace the library", 2)

@@ -198,6 +198,9 @@ static void declare(CLI::App &app, Options &options) {
     InputOptions &inputs = options.inputs;
     if (inputs.integers.first > inputs.integers.second)
       throw CLI::ValidationError("--integers", "MIN is greater than MAX");
+    if (std::error_code absent;
+        std::filesystem::equivalent(options.trace, options.library, absent))
+      throw CLI::ValidationError("--trace", "this would replace the library");
     options.profile |= !options.trace.empty();
     inputs.random |=
         app.count("--seed") || app.count("--dim") ||

@@ -5,7 +5,6 @@
 #include "Depfile.h"
 #include "Workers.h"
 
-#include "llvm/ADT/ScopeExit.h"
 #include "llvm/Support/CommandLine.h"
 #include "llvm/Support/Process.h"
 
@@ -74,14 +73,7 @@ static Exit run(const Request &request, Console &console) {
   return Written;
 }
 
-int main(int argc, char **argv) {
-  // A write that fails is an error like any other.
-  std::signal(SIGPIPE, SIG_IGN);
-  std::signal(SIGXFSZ, SIG_IGN);
-  std::ignore = llvm::sys::Process::FixupStandardFileDescriptors();
-  // If stderr is closed, there is nobody to tell.
-  llvm::scope_exit forgetErrors([] { llvm::errs().clear_error(); });
-
+static Exit runCommand(int argc, char **argv) {
   Flags flags;
   Console console(flags);
   try {
@@ -108,4 +100,16 @@ int main(int argc, char **argv) {
     console.report({.message = std::string("internal error: ") + error.what()});
     return InternalError;
   }
+}
+
+int main(int argc, char **argv) {
+  // A write that fails is an error like any other.
+  std::signal(SIGPIPE, SIG_IGN);
+  std::signal(SIGXFSZ, SIG_IGN);
+  std::ignore = llvm::sys::Process::FixupStandardFileDescriptors();
+  Exit status = runCommand(argc, argv);
+  // LLVM's destructors take a millisecond, and abort if stderr is a closed
+  // pipe.
+  fflush(stdout);
+  std::_Exit(status);
 }
