@@ -6,7 +6,7 @@ from results import TITLES, Result
 
 COLUMNS, ROW, MARGIN, HEADER = 3, 14, 12, 58
 # The widths of a column's parts.
-NAME, PLOT, RATIO = 150, 130, 56
+NAME, PLOT, RATIO = 164, 126, 50
 COLUMN = NAME + PLOT + RATIO
 # A longer bar is cut off here, and drawn with a point.
 MOST_SHARE = 1.1

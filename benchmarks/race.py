@@ -46,6 +46,8 @@ PEERS = {
 }
 PYTORCH_PEERS = ["inductor", "aoti"]
 SUITES = {"kernels": KERNELS, "wide": WIDE, "models": MODELS}
+# Eager needs a twentieth of this at most. A contender that needs more is out, so that the race can go on.
+LONGEST_CALL_SECONDS = 6
 
 # PyTorch and its libraries read these as they start.
 AVX2_ENVIRONMENT = {
@@ -93,7 +95,10 @@ def race(suite: str, name: str, gflops: float, options: argparse.Namespace) -> R
     for who, (runner, record) in builds.items():
         try:
             if runner:
+                start = time.perf_counter()
                 verify(runner(), want)
+                if options.rounds and (seconds := time.perf_counter() - start) > LONGEST_CALL_SECONDS:
+                    raise TimeoutError(f"a call takes {seconds:.0f} s")
                 runners[who] = runner
         except Exception as error:
             record["out"] = kept.first_line(error)

@@ -9,6 +9,7 @@ import importlib
 import os
 import pickle
 import re
+import signal
 import subprocess
 from pathlib import Path
 from typing import Any
@@ -121,9 +122,10 @@ IREE_FLAGS = [
     "--iree-llvmcpu-loop-vectorization",
     "--iree-llvmcpu-slp-vectorization",
     "--iree-llvmcpu-use-fast-min-max-ops",
+    "--iree-llvmcpu-max-allowed-number-of-native-vectors=4096",
     f"--iree-llvmcpu-stack-allocation-limit={IREE_STACK_BYTES}",
 ]
-# On some programs its compiler takes many minutes.
+# Of processor time, so that one program cannot hold up the race.
 IREE_COMPILE_SECONDS = 180
 
 
@@ -141,21 +143,42 @@ def iree_config() -> Any:
     )
 
 
+def compile_with_iree(exported: torch.export.ExportedProgram, module: Path) -> None:
+    from iree.compiler.tools.binaries import find_tool
+    from iree.turbine import aot
+
+    source = module.with_suffix(".mlirbc")
+    aot.export(exported).save_mlir(source)
+    command = [
+        "prlimit",
+        f"--cpu={IREE_COMPILE_SECONDS}",
+        find_tool("iree-compile"),
+        *IREE_FLAGS,
+        source,
+        "-o",
+        module,
+    ]
+    if any(arg.dtype == torch.float64 for arg in exported.example_inputs[0]):
+        command.append("--iree-input-demote-f64-to-f32=false")
+    done = subprocess.run(command, capture_output=True, text=True)
+    source.unlink()
+    if done.returncode == -signal.SIGKILL:
+        raise TimeoutError("iree-compile was stopped")
+    if done.returncode:
+        raise RuntimeError(done.stderr)
+
+
 def iree(program: Program, args: Tensors, folder: Path) -> Runner:
     from iree import runtime
 
     module = folder / "model.vmfb"
     if not module.exists():
-        from iree.compiler.tools.binaries import find_tool
-        from iree.turbine import aot
-
-        source = folder / "model.mlirbc"
-        aot.export(portable(program, args)).save_mlir(source)
-        command = [find_tool("iree-compile"), *IREE_FLAGS, source, "-o", module]
-        done = subprocess.run(command, capture_output=True, text=True, timeout=IREE_COMPILE_SECONDS)
-        source.unlink()
-        if done.returncode:
-            raise RuntimeError(done.stderr)
+        exported = portable(program, args)
+        try:
+            compile_with_iree(exported, module)
+        except RuntimeError:
+            # It does best with whole operators, but lacks some.
+            compile_with_iree(exported.run_decompositions(), module)
     config = iree_config()
     main = runtime.load_vm_module(runtime.VmModule.mmap(config.vm_instance, str(module)), config).main
     arrays = [runtime.asdevicearray(config.device, as_array(arg)) for arg in args]

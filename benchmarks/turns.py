@@ -19,6 +19,8 @@ LONG_CALL_SECONDS = 0.1
 SPIN_MILLISECONDS = 20
 # A contender that has had both takes no more turns.
 ENOUGH_TURNS, ENOUGH_SECONDS = 3, 2.0
+# XLA's indices are narrower than PyTorch's, and IREE's bytes have no sign.
+FOREIGN_INTEGERS = [(torch.int32, torch.int64), (torch.int8, torch.uint8)]
 
 
 def keep_freed_memory() -> None:
@@ -41,9 +43,8 @@ def as_tensor(result: Any) -> Tensor:
 def verify(got: Any, want: Any) -> None:
     for leaf, theirs in zip(tree_leaves(got), tree_leaves(want), strict=True):
         ours = as_tensor(leaf)
-        # XLA's indices are narrower than PyTorch's.
-        if ours is not leaf and (ours.dtype, theirs.dtype) == (torch.int32, torch.int64):
-            ours = ours.long()
+        if ours is not leaf and (ours.dtype, theirs.dtype) in FOREIGN_INTEGERS:
+            ours = ours.to(theirs.dtype)
         if (ours.shape, ours.dtype) != (theirs.shape, theirs.dtype):
             raise ValueError(f"gives {ours.dtype}{list(ours.shape)} for {theirs.dtype}{list(theirs.shape)}")
         error = (ours.double() - theirs.double()).norm() / theirs.double().norm()
