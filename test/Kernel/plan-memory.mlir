@@ -48,6 +48,32 @@ module attributes {prims.signature = {arguments = {tuple = []}, results = {tuple
 
 // -----
 
+!small = !kernel.buffer<i64[16384]>
+!large = !kernel.buffer<i64[32768]>
+!i = !prims.tensor<i64[]>
+
+// In a workspace that threads share, the first is in the middle of the third.
+// CHECK: workspace = #prims.exprs<[393216]>
+// CHECK: kernel.alloc at <[65536]>
+// CHECK: kernel.alloc at <[262144]>
+// CHECK: kernel.alloc at <[0]>
+module attributes {prims.signature = {arguments = {tuple = []}, results = {tuple = []}}} {
+  func.func @program(%x: !small) {
+    %a = kernel.alloc : !small
+    %b = kernel.alloc : !small
+    %c = kernel.alloc : !large
+    kernel.argsort %x to %a length <[8]> count <[8]> : !small, !small
+    kernel.argsort %a to %b length <[8]> count <[8]> : !small, !small
+    kernel.nest [32768] {
+      %0 = kernel.load %b[0] : !small -> !i
+      kernel.store %0, %c[i0] : !i, !large
+    }
+    return
+  }
+}
+
+// -----
+
 !b = !kernel.buffer<i64[72057594037927936]>
 
 module attributes {prims.signature = {arguments = {tuple = []}, results = {tuple = []}}} {

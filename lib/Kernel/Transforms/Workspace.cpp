@@ -73,8 +73,13 @@ std::optional<Expr> Workspace::finish() {
       setOffset(buffer, static_cast<int64_t>(number));
   Expr end = placement->bytes;
   for (const Bin &bin : bins.all) {
-    for (AllocOp buffer : bin.buffers)
-      setOffset(buffer, end);
+    // In the middle, so that threads keep their sides of the bin.
+    for (AllocOp buffer : bin.buffers) {
+      Expr margin =
+          wholeLines(bin.bytes) - wholeLines(buffer.getType().getBytes());
+      setOffset(buffer, end + floorDiv(margin, 2 * Machine::cacheLineBytes) *
+                                  Machine::cacheLineBytes);
+    }
     end += wholeLines(bin.bytes);
   }
   // A load outside its buffer reads the first element, even of an empty one.
