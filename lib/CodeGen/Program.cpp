@@ -158,8 +158,16 @@ LogicalResult ProgramEmitter::attend(AttentionOp op) {
 }
 
 LogicalResult ProgramEmitter::emit(mlir::Block &steps) {
+  // Allocating registers takes quadratic time in the calls of one block.
+  constexpr size_t stepsPerBlock = 128;
+  size_t count = 0;
   for (Operation &step : steps) {
     b.setLoc(step.getLoc());
+    if (++count % stepsPerBlock == 0) {
+      mlir::Block *next = newBlock();
+      LLVM::BrOp::create(b, next);
+      b.setInsertionPointToStart(next);
+    }
     if (auto nest = dyn_cast<NestOp>(step); nest && !nest.getScheduleAttr())
       return step.emitError("this kernel has no schedule");
     if (auto alloc = dyn_cast<AllocOp>(step);

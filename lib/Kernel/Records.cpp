@@ -10,6 +10,14 @@ static bool isPlain(StoreOp store) {
          !store.getCombiner();
 }
 
+/// Whether `a == b + distance`. This is asked of each pair of a nest's stores,
+/// so it builds no expression.
+static bool isPast(const Expr &a, const Expr &b, uint64_t distance) {
+  return static_cast<uint64_t>(a.constantTerm()) - b.constantTerm() ==
+             distance &&
+         a.terms() == b.terms();
+}
+
 SmallVector<StoreOp, 4> kernel::recordAt(StoreOp first,
                                          ArrayRef<StoreOp> stores) {
   SmallVector<StoreOp, 4> record{first};
@@ -17,7 +25,7 @@ SmallVector<StoreOp, 4> kernel::recordAt(StoreOp first,
        stores.drop_until([&](StoreOp other) { return other == first; }))
     if (store.getBuffer() == first.getBuffer() && isPlain(first) &&
         isPlain(store) && isShortStride(std::ssize(record) + 1) &&
-        store.getIndex() == first.getIndex() + std::ssize(record))
+        isPast(store.getIndex(), first.getIndex(), record.size()))
       record.push_back(store);
   return record;
 }
@@ -25,8 +33,13 @@ SmallVector<StoreOp, 4> kernel::recordAt(StoreOp first,
 SmallVector<StoreOp, 4>
 kernel::denseRecordOf(const Analysis &nest, const Access &store, int64_t axis) {
   std::optional<int64_t> stride = nest.strideOf(store, axis);
+  if (!stride || *stride < 1 || !isShortStride(*stride))
+    return {};
   for (StoreOp first : nest.stores)
-    if (first.getBuffer() == store.buffer)
+    if (first.getBuffer() == store.buffer &&
+        llvm::any_of(llvm::seq(*stride), [&](int64_t field) {
+          return isPast(store.index(), first.getIndex(), field);
+        }))
       if (auto record = recordAt(first, nest.stores);
           stride == std::ssize(record) &&
           llvm::is_contained(record, static_cast<Operation *>(store.op)))

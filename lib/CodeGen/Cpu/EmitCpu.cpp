@@ -7,8 +7,6 @@
 
 #include "thunderc/CodeGen/Passes.h"
 
-#include "mlir/Dialect/SCF/IR/SCF.h"
-
 using namespace thunderc;
 using namespace thunderc::codegen;
 using namespace thunderc::kernel;
@@ -115,16 +113,22 @@ void CpuProgram::launch(const Compiled &kernel, int64_t) {
     return alone();
   if (kernel.threads == 1)
     return shared();
-  auto choice = mlir::scf::IfOp::create(
-      b,
-      LLVM::ICmpOp::create(b, LLVM::ICmpPredicate::sge,
-                           number(kernel.positions), number(kernel.threads)),
-      /*withElseRegion=*/true);
-  mlir::OpBuilder::InsertionGuard guard(b);
-  b.setInsertionPointToStart(choice.thenBlock());
+  // Not an `scf.if`, whose lowering moves all that follows it in its block.
+  mlir::Region &body = *b.getBlock()->getParent();
+  mlir::Block *many = &body.emplaceBlock(), *few = &body.emplaceBlock(),
+              *after = &body.emplaceBlock();
+  LLVM::CondBrOp::create(b,
+                         LLVM::ICmpOp::create(b, LLVM::ICmpPredicate::sge,
+                                              number(kernel.positions),
+                                              number(kernel.threads)),
+                         many, few);
+  b.setInsertionPointToStart(many);
   shared();
-  b.setInsertionPointToStart(choice.elseBlock());
+  LLVM::BrOp::create(b, after);
+  b.setInsertionPointToStart(few);
   alone();
+  LLVM::BrOp::create(b, after);
+  b.setInsertionPointToStart(after);
 }
 
 void CpuProgram::sort(ArgsortOp op) {
