@@ -62,6 +62,8 @@ CASES = {
     "one_row": (F.linear, [(1, 1300), (333, 1300)]),
     "few_rows": (torch.mm, [(3, 1300), (1300, 333)]),
     "streams": (gated, [(11, 1120), (100, 1120), (100, 1120)]),
+    "streams_gated_row": (gated, [(1, 700), (301, 700), (301, 700)]),
+    "streams_two_rows": (lambda x, w, y: y + F.linear(x, w), [(2, 600), (503, 600), (2, 503)]),
     "streams_row": (F.linear, [(1, 288), (333, 288)], bf16),
     "bands": (lambda x, w: F.linear(x, w).tanh(), [(1999, 40), (1200, 40)]),
     "few_columns": (F.linear, [(333, 130), (3, 130)]),

@@ -3,6 +3,7 @@
 #include "NestBuilder.h"
 #include "Schedules/Contraction.h"
 #include "Transforms/Packing.h"
+#include "Transforms/Streams.h"
 #include "Windows.h"
 
 #include "thunderc/Kernel/Constants.h"
@@ -97,7 +98,7 @@ static bool repaysCopy(const Product &product, Value right,
 
 static void packPanels(NestOp nest, const Machine &machine,
                        const llvm::DenseSet<Value> &constants) {
-  if (fillsConstant(nest, constants))
+  if (fillsConstant(nest, constants) || readInStreams(nest, machine, constants))
     return;
   std::optional<Analysis> analysis(nest);
   std::optional<Tiling> tiling = chooseTiling(*analysis, machine, constants);
