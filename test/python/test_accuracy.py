@@ -105,6 +105,15 @@ def test_powers_and_remainders(library_of, cpu):
         assert_identical(rest, a.double().fmod(b.double()).float())
 
 
+def test_bytes_divide_exactly(library_of):
+    def quotients(x):
+        return [x / divisor for divisor in (255, 127.5, 3, 7, 1e9, 0.3, -255, math.inf)]
+
+    x = torch.arange(256).byte()
+    for ours, eager in zip(thunderc.load(library_of(quotients, x))(x), quotients(x), strict=True):
+        assert torch.equal(ours.view(torch.int32), eager.view(torch.int32))
+
+
 @pytest.mark.parametrize("cpu", CPUS)
 def test_bfloat16_keeps_every_nan(library_of, cpu):
     """Rounding skips its test for NaN where all operands are bfloat16, and must not elsewhere."""

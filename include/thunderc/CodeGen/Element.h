@@ -61,6 +61,10 @@ public:
   virtual Features features() const = 0;
   /// Null if the target has none.
   virtual Shortcuts *shortcuts() { return nullptr; }
+  /// f32 to i32, if one instruction gives the smallest for what does not fit.
+  virtual mlir::Value truncate(mlir::ImplicitLocOpBuilder &, mlir::Value) {
+    return nullptr;
+  }
   /// Applies a function of <math.h> to each lane of f32 or f64 operands. The
   /// name is that of its version for doubles.
   virtual mlir::Value call(mlir::ImplicitLocOpBuilder &builder,
@@ -71,6 +75,8 @@ public:
 struct Hints {
   /// The operand is never above zero.
   bool isNotPositive = false;
+  /// The first operand is a whole number from 0 to 255.
+  bool isByte = false;
   /// The result is only added to 1, so its error need be small only beside 1.
   bool isAddedToOne = false;
   /// A NaN in the result is one that bf16 holds, so rounding cannot lose it.

@@ -130,6 +130,19 @@ MathLibrary::Shortcuts *CpuMath::shortcuts() {
   return machine.vectorBytes == 64 ? &avx512 : nullptr;
 }
 
+/// With AVX-512's masks, the general way is nearly as short.
+Value CpuMath::truncate(ImplicitLocOpBuilder &builder, Value x) {
+  constexpr int64_t lanes = 8;
+  if (machine.vectorBytes != 4 * lanes || !isa<VectorType>(x.getType()))
+    return nullptr;
+  return inRegisters(builder, x, lanes, [&](ValueRange registers) {
+    return LLVM::CallIntrinsicOp::create(
+               builder, VectorType::get(lanes, builder.getI32Type()),
+               builder.getStringAttr("llvm.x86.avx.cvtt.ps2dq.256"), registers)
+        .getResult(0);
+  });
+}
+
 Value CpuMath::call(ImplicitLocOpBuilder &builder, StringRef name,
                     ValueRange operands) {
   Type element = getElementTypeOrSelf(operands.front());

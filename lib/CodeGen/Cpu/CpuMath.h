@@ -19,6 +19,8 @@ public:
 
   Features features() const override;
   Shortcuts *shortcuts() override;
+  mlir::Value truncate(mlir::ImplicitLocOpBuilder &builder,
+                       mlir::Value x) override;
   mlir::Value call(mlir::ImplicitLocOpBuilder &builder, llvm::StringRef name,
                    mlir::ValueRange operands) override;
 

@@ -25,6 +25,9 @@ Lanes truncateToSigned(Lanes x, unsigned bits) {
     return select(abs(x) < std::ldexp(1.0, static_cast<int>(bits) - 1),
                   truncate(bits), uint64_t{1} << (bits - 1));
   };
+  if (bits == 32 && x.width() == 32)
+    if (Value direct = x.library().truncate(x.builder(), x))
+      return x.wrap(direct);
   if (bits < 64 || !lacksWideCast(x))
     return general();
   return unlessAny(abs(x).compare(arith::CmpFPredicate::UGE, 0x1p31),

@@ -33,6 +33,22 @@ Lanes extreme(Lanes a, Lanes b, Lanes (*bound)(Lanes, const Operand &)) {
   return select(isNan(b), b.like(NAN), bound(a, b));
 }
 
+/// Pixels are divided by 255. A reciprocal in two parts takes a third of the
+/// time, and there are few enough bytes to see that it gives the same bits.
+Lanes byteOver(Lanes byte, Lanes divisor) {
+  double number = divisor.asFloatConstant().value_or(0);
+  if (byte.width() != 32 || !byte.library().features().fma ||
+      !(number >= 1 && number < 0x1p32))
+    return byte / divisor;
+  auto high = static_cast<float>(1 / number);
+  auto low = static_cast<float>(1 / number - high);
+  for (int k = 0; k <= UINT8_MAX; ++k)
+    if (auto x = static_cast<float>(k);
+        std::fma(x, high, x * low) != x / static_cast<float>(number))
+      return byte / divisor;
+  return mulAdd(byte, high, byte * low);
+}
+
 /// Whether a function of f32 is best computed in f64.
 bool canWiden(Lanes x) {
   return x.width() == 32 && x.library().features().isCpu;
@@ -138,7 +154,7 @@ Lanes applyInexact(Function function, DType dtype, ArrayRef<Lanes> operands,
   case Function::Mul:
     return a * operands[1];
   case Function::Div:
-    return a / operands[1];
+    return hints.isByte ? byteOver(a, operands[1]) : a / operands[1];
   case Function::Fma:
     return mulAdd(a, operands[1], operands[2]);
   case Function::Fmod:

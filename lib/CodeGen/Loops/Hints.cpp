@@ -59,6 +59,11 @@ static int signOf(Value value, const llvm::DenseMap<Value, int> &signs) {
   }
 }
 
+static bool isByte(Value value) {
+  auto cast = value.getDefiningOp<prims::ConvertOp>();
+  return cast && dtypeOf(cast.getInput()) == DType::U8;
+}
+
 static bool isAddedToOne(Value value) {
   return llvm::all_of(value.getUsers(), [](Operation *user) {
     return user->getNumResults() == 1 &&
@@ -95,6 +100,7 @@ llvm::DenseMap<Operation *, Hints> codegen::findHints(mlir::Block &body) {
     signs[op.getResult(0)] = sign;
     Hints own{.isNotPositive = op.getNumOperands() == 1 &&
                                signs.lookup(op.getOperand(0)) < 0,
+              .isByte = op.getNumOperands() != 0 && isByte(op.getOperand(0)),
               .isAddedToOne = isAddedToOne(op.getResult(0)),
               .hasShortNans = passesNansOn(&op) &&
                               llvm::all_of(op.getOperands(), hasShortNans)};
