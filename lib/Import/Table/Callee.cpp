@@ -247,8 +247,8 @@ std::optional<Object> Callee::tryOnce(const Arguments &given) {
         continue;
       if (!out)
         return run(candidate, *bound, inplace);
-      SmallVector<Object, 4> operands = *bound;
-      return writeOut(*out, single(run(candidate, *bound, inplace)), operands);
+      SmallVector<Object, 4> promoted = *bound;
+      return writeOut(*out, single(run(candidate, promoted, inplace)), *bound);
     }
   return std::nullopt;
 }
