@@ -1,13 +1,13 @@
 //===- Driver.cpp - The pipeline ------------------------------------------===//
 
 #include "thunderc/Driver/Driver.h"
-#include "Diagnostics.h"
-#include "Generate.h"
+#include "DiagnosticHandler.h"
+#include "Generate/Generate.h"
+#include "Generate/Variants.h"
 #include "Header.h"
 #include "Inspect/Inspect.h"
 #include "ReadBack.h"
 #include "Timing.h"
-#include "Variants.h"
 #include "Weights/Bind.h"
 #include "Weights/Prepare.h"
 

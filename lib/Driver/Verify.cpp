@@ -1,6 +1,6 @@
 //===- Verify.cpp - Whether a library was built from a trace --------------===//
 
-#include "Diagnostics.h"
+#include "DiagnosticHandler.h"
 #include "ReadBack.h"
 #include "thunderc/Driver/Driver.h"
 #include "thunderc/Target/RecordSection.h"

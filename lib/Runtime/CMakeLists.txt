@@ -4,7 +4,7 @@
 thunderc_never_sanitize()
 
 function(thunderc_add_runtime name triple is_cuda)
-  file(GLOB sources CONFIGURE_DEPENDS ${ARGN})
+  file(GLOB sources CONFIGURE_DEPENDS *.cpp Basics/*.cpp Threads/*.cpp ${ARGN})
   set(objects thunderc-${name}-objects)
   add_library(${objects} OBJECT ${sources})
   target_compile_definitions(${objects} PRIVATE THUNDERC_CUDA=${is_cuda}
@@ -45,8 +45,8 @@ macro(thunderc_add_stubs triple prefix)
 endmacro()
 
 set(x86 x86_64-pc-linux-gnu)
-thunderc_add_runtime(cpu-runtime ${x86} 0 *.cpp)
-thunderc_add_runtime(cuda-runtime ${x86} 1 *.cpp Cuda/*.cpp)
+thunderc_add_runtime(cpu-runtime ${x86} 0)
+thunderc_add_runtime(cuda-runtime ${x86} 1 Cuda/*.cpp)
 thunderc_add_stubs(${x86} "")
 thunderc_add_stub(${x86} "" libmvec.so.1 ".*")
 
@@ -55,7 +55,7 @@ file(GLOB aarch64_headers CONFIGURE_DEPENDS /usr/aarch64-linux-gnu/include/c++/*
 if(aarch64_headers)
   set(has_aarch64 1)
   file(MAKE_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/aarch64)
-  thunderc_add_runtime(aarch64-runtime aarch64-linux-gnu 0 *.cpp)
+  thunderc_add_runtime(aarch64-runtime aarch64-linux-gnu 0)
   # Otherwise atomics call into libgcc.
   target_compile_options(thunderc-aarch64-runtime-objects PRIVATE -mno-outline-atomics)
   thunderc_add_stubs(aarch64-linux-gnu aarch64/)

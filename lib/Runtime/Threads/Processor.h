@@ -1,8 +1,7 @@
-//===- Processor.h - The instructions that differ between architectures *- C++
-//-*-===//
+//===- Processor.h - What differs between architectures ---------*- C++ -*-===//
 
-#ifndef THUNDERC_RUNTIME_PROCESSOR_H
-#define THUNDERC_RUNTIME_PROCESSOR_H
+#ifndef THUNDERC_RUNTIME_THREADS_PROCESSOR_H
+#define THUNDERC_RUNTIME_THREADS_PROCESSOR_H
 
 #include <cstdint>
 
@@ -34,4 +33,4 @@ inline uint64_t cycles() { return __rdtsc(); }
 
 } // namespace thunderc::runtime::processor
 
-#endif // THUNDERC_RUNTIME_PROCESSOR_H
+#endif // THUNDERC_RUNTIME_THREADS_PROCESSOR_H

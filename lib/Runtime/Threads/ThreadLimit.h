@@ -1,7 +1,7 @@
 //===- ThreadLimit.h - How many threads the system will give ----*- C++ -*-===//
 
-#ifndef THUNDERC_RUNTIME_THREADLIMIT_H
-#define THUNDERC_RUNTIME_THREADLIMIT_H
+#ifndef THUNDERC_RUNTIME_THREADS_THREADLIMIT_H
+#define THUNDERC_RUNTIME_THREADS_THREADLIMIT_H
 
 namespace thunderc::runtime {
 
@@ -13,4 +13,4 @@ int affordableThreads(int wanted);
 
 } // namespace thunderc::runtime
 
-#endif // THUNDERC_RUNTIME_THREADLIMIT_H
+#endif // THUNDERC_RUNTIME_THREADS_THREADLIMIT_H

@@ -1,7 +1,7 @@
 //===- Variants.h - One program for several CPUs ----------------*- C++ -*-===//
 
-#ifndef THUNDERC_DRIVER_VARIANTS_H
-#define THUNDERC_DRIVER_VARIANTS_H
+#ifndef THUNDERC_DRIVER_GENERATE_VARIANTS_H
+#define THUNDERC_DRIVER_GENERATE_VARIANTS_H
 
 #include "mlir/IR/BuiltinOps.h"
 #include "mlir/Pass/PassManager.h"
@@ -25,4 +25,4 @@ void renameKernels(mlir::ModuleOp variant, llvm::StringRef cpu);
 
 } // namespace thunderc
 
-#endif // THUNDERC_DRIVER_VARIANTS_H
+#endif // THUNDERC_DRIVER_GENERATE_VARIANTS_H

@@ -1,6 +1,6 @@
 //===- Partition.cpp - Kernels in modules of their own --------------------===//
 
-#include "Partition.h"
+#include "Generate/Partition.h"
 
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "llvm/ADT/SetVector.h"

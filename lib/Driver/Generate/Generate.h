@@ -1,7 +1,7 @@
 //===- Generate.h - The levels below MLIR -----------------------*- C++ -*-===//
 
-#ifndef THUNDERC_DRIVER_GENERATE_H
-#define THUNDERC_DRIVER_GENERATE_H
+#ifndef THUNDERC_DRIVER_GENERATE_GENERATE_H
+#define THUNDERC_DRIVER_GENERATE_GENERATE_H
 
 #include "thunderc/Driver/Driver.h"
 
@@ -16,4 +16,4 @@ llvm::Error generate(llvm::ArrayRef<mlir::ModuleOp> variants,
 
 } // namespace thunderc
 
-#endif // THUNDERC_DRIVER_GENERATE_H
+#endif // THUNDERC_DRIVER_GENERATE_GENERATE_H

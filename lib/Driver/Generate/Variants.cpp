@@ -1,6 +1,6 @@
 //===- Variants.cpp - One program for several CPUs ------------------------===//
 
-#include "Variants.h"
+#include "Generate/Variants.h"
 
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 

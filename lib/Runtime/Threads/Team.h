@@ -8,8 +8,8 @@
 //
 //===----------------------------------------------------------------------===//
 
-#ifndef THUNDERC_RUNTIME_TEAM_H
-#define THUNDERC_RUNTIME_TEAM_H
+#ifndef THUNDERC_RUNTIME_THREADS_TEAM_H
+#define THUNDERC_RUNTIME_THREADS_TEAM_H
 
 #include <atomic>
 #include <cstddef>
@@ -81,4 +81,4 @@ private:
 
 } // namespace thunderc::runtime
 
-#endif // THUNDERC_RUNTIME_TEAM_H
+#endif // THUNDERC_RUNTIME_THREADS_TEAM_H

@@ -1,7 +1,7 @@
 //===- Jobs.h - Code generation on all cores --------------------*- C++ -*-===//
 
-#ifndef THUNDERC_DRIVER_JOBS_H
-#define THUNDERC_DRIVER_JOBS_H
+#ifndef THUNDERC_DRIVER_GENERATE_JOBS_H
+#define THUNDERC_DRIVER_GENERATE_JOBS_H
 
 #include "thunderc/Target/Cpu.h"
 #include "thunderc/Target/Link.h"
@@ -58,4 +58,4 @@ private:
 
 } // namespace thunderc
 
-#endif // THUNDERC_DRIVER_JOBS_H
+#endif // THUNDERC_DRIVER_GENERATE_JOBS_H

@@ -1,6 +1,6 @@
-//===- Diagnostics.cpp - MLIR's diagnostics as ours -----------------------===//
+//===- DiagnosticHandler.cpp - MLIR's diagnostics as ours -----------------===//
 
-#include "Diagnostics.h"
+#include "DiagnosticHandler.h"
 
 #include "mlir/IR/Location.h"
 

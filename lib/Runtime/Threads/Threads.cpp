@@ -5,7 +5,7 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "Call.h"
+#include "../Call.h"
 #include "Team.h"
 #include "ThreadLimit.h"
 

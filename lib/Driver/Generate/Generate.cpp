@@ -1,9 +1,9 @@
 //===- Generate.cpp - The levels below MLIR -------------------------------===//
 
-#include "Generate.h"
-#include "Jobs.h"
+#include "Generate/Generate.h"
+#include "Generate/Jobs.h"
 #include "Timing.h"
-#include "Variants.h"
+#include "Generate/Variants.h"
 #include "Weights/Prepare.h"
 
 #include "thunderc/CodeGen/Passes.h"

@@ -1,7 +1,7 @@
 //===- Jobs.cpp - Code generation on all cores ----------------------------===//
 
-#include "Jobs.h"
-#include "Partition.h"
+#include "Generate/Jobs.h"
+#include "Generate/Partition.h"
 #include "Timing.h"
 
 #include "thunderc/CodeGen/Passes.h"

@@ -1,7 +1,7 @@
 //===- Partition.h - Kernels in modules of their own ------------*- C++ -*-===//
 
-#ifndef THUNDERC_DRIVER_PARTITION_H
-#define THUNDERC_DRIVER_PARTITION_H
+#ifndef THUNDERC_DRIVER_GENERATE_PARTITION_H
+#define THUNDERC_DRIVER_GENERATE_PARTITION_H
 
 #include "mlir/IR/BuiltinOps.h"
 
@@ -21,4 +21,4 @@ size_t countOps(mlir::Operation *root);
 
 } // namespace thunderc
 
-#endif // THUNDERC_DRIVER_PARTITION_H
+#endif // THUNDERC_DRIVER_GENERATE_PARTITION_H
