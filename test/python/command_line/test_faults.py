@@ -12,9 +12,9 @@ import subprocess
 from pathlib import Path
 
 import pytest
+from conftest import ROOT
 
-HERE = Path(__file__).resolve().parent
-THUNDERC = HERE.parents[1] / "build/bin/thunderc"
+THUNDERC = ROOT / "build/bin/thunderc"
 WEIGHT_BYTES = 1 << 20
 TRACE = f'def f(w: "f32[{WEIGHT_BYTES // 4}]", x: "f32[]"):\n  return (torch.mul(w, x),)\n'
 OUTPUTS = ["a.so", "a.so.weights", "a.h", "a.o", "a.a", "a.d", "a.json", "a.s"]
@@ -53,7 +53,9 @@ def folder(tmp_path, monkeypatch):
 @pytest.fixture(scope="session")
 def with_fault(tmp_path_factory):
     library = tmp_path_factory.mktemp("faults") / "faults.so"
-    subprocess.run(["cc", "-shared", "-fPIC", HERE / "faults.c", "-o", library], check=True)
+    subprocess.run(
+        ["cc", "-shared", "-fPIC", Path(__file__).with_name("faults.c"), "-o", library], check=True
+    )
     return lambda fault: {**os.environ, "LD_PRELOAD": str(library), "FAULT": fault}
 
 

@@ -1,6 +1,5 @@
 """Weights: their values in a library, in a file beside it, and what is refused."""
 
-import json
 import os
 import shutil
 import struct
@@ -11,20 +10,10 @@ import pytest
 import thunderc
 import torch
 from conftest import ROOT
+from model_files import encode, printed
 from torch import nn
 from torch.fx.experimental.proxy_tensor import make_fx
 
-DTYPES = {
-    torch.bool: "BOOL",
-    torch.int8: "I8",
-    torch.int32: "I32",
-    torch.int64: "I64",
-    torch.float16: "F16",
-    torch.bfloat16: "BF16",
-    torch.float32: "F32",
-    torch.float64: "F64",
-    torch.complex64: "C64",
-}
 LINEAR = """
 def computation(w, x, b):
   # w: "cpu f32[3, 4]"
@@ -33,22 +22,6 @@ def computation(w, x, b):
   y = prims.linear(x, w, b)
   return (y,)
 """
-
-
-def encode(tensors, edit=lambda header: None):
-    """A safetensors file. Its header has no padding, so the data is seldom aligned."""
-    header, data = {}, b""
-    for name, tensor in tensors.items():
-        elements = tensor.detach().flatten().clone(memory_format=torch.contiguous_format)
-        start, data = len(data), data + elements.view(torch.uint8).numpy().tobytes()
-        header[name] = dict(dtype=DTYPES[tensor.dtype], shape=tensor.shape, data_offsets=[start, len(data)])
-    edit(header)
-    text = json.dumps(header).encode()
-    return struct.pack("<Q", len(text)) + text + data
-
-
-def printed(graph):
-    return graph.print_readable(print_output=False, include_stride=True, include_device=True)
 
 
 @pytest.fixture(autouse=True)

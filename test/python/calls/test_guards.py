@@ -8,8 +8,8 @@ import pytest
 import thunderc
 import torch
 from conftest import ROOT
+from model_files import encode
 from prologues import functions
-from test_weights import encode
 from torch.testing import assert_close
 
 

@@ -11,11 +11,11 @@ import pprint
 import re
 import subprocess
 import textwrap
-from pathlib import Path
 
 import pytest
+from conftest import ROOT
 
-THUNDERC = Path(__file__).resolve().parents[2] / "build/bin/thunderc"
+THUNDERC = ROOT / "build/bin/thunderc"
 
 # In each, a line whose result is unused writes to an argument, so that losing it would go unnoticed.
 THUNDER = """\

@@ -9,7 +9,7 @@ import thunderc
 import torch
 import torch.nn.functional as F
 from conftest import ROOT
-from test_weights import encode, printed
+from model_files import encode, printed
 from torch.fx.experimental.proxy_tensor import make_fx
 from torch.utils._pytree import tree_leaves
 

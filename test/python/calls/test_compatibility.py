@@ -3,14 +3,13 @@
 import runpy
 import shutil
 import subprocess
-from pathlib import Path
 
 import pytest
 import thunderc
+from conftest import ROOT
 
-HERE = Path(__file__).resolve().parent
-BIN = HERE.parents[1] / "build/bin"
-RELEASES = sorted((HERE / "releases").iterdir())
+BIN = ROOT / "build/bin"
+RELEASES = sorted((ROOT / "test/python/releases").iterdir())
 WITH_WEIGHTS = [release for release in RELEASES if (release / "model.so.weights").exists()]
 
 
@@ -41,7 +40,7 @@ def test_the_c_client(release, library, tmp_path):
 @each(RELEASES)
 def test_the_c_client_builds_with_todays_header(release, tmp_path):
     source = shutil.copy(release / "client.c", tmp_path)
-    include = HERE.parents[1] / "include/thunderc"
+    include = ROOT / "include/thunderc"
     subprocess.run(["cc", "-Werror", "-I", include, source, "-o", tmp_path / "client"], check=True)
     subprocess.run([tmp_path / "client", release / "model.so"], check=True)
 

@@ -1,9 +1,9 @@
 """A seeded draw from PyTorch's OpInfo samples and error inputs, and the table of operations in the docs."""
 
 import subprocess
-from pathlib import Path
 
 import pytest
+from conftest import ROOT
 from opinfo.cases import DTYPES, FORMS, OPERATORS, Case
 from opinfo.comparing import difference
 from opinfo.known import explanation
@@ -38,5 +38,5 @@ def test_the_comparison_notices(spoil, kind):
 
 def test_the_table_of_operations_is_current():
     table = subprocess.check_output([THUNDERC, "--list-operations"], text=True)
-    page = Path(__file__).resolve().parents[2] / "docs/operations.md"
+    page = ROOT / "docs/operations.md"
     assert page.read_text().endswith(table), "end the page with the output of thunderc --list-operations"

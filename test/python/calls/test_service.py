@@ -14,8 +14,8 @@ import numpy as np
 import pytest
 import thunderc
 import torch
+from conftest import ROOT
 
-ROOT = Path(__file__).resolve().parents[2]
 PICK = 'def f(x: "f32[4, 2]", i: "i64[1]"):\n  return (aten.index_select(x, 0, i), aten.t(x))\n'
 
 
