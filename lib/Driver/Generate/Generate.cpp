@@ -2,8 +2,8 @@
 
 #include "Generate/Generate.h"
 #include "Generate/Jobs.h"
-#include "Timing.h"
 #include "Generate/Variants.h"
+#include "Timing.h"
 #include "Weights/Prepare.h"
 
 #include "thunderc/CodeGen/Passes.h"

@@ -83,7 +83,8 @@ static Object elementwisePower(Tensor base, Tensor exponent) {
 
 /// Eager lays out the powers of a number in row-major order.
 static Tensor layOutPower(const Tensor &base, const Object &result) {
-  return base.isNumber() ? contiguousCopy(result.as<Tensor>()) : result.as<Tensor>();
+  return base.isNumber() ? contiguousCopy(result.as<Tensor>())
+                         : result.as<Tensor>();
 }
 
 static Tensor power(Tensor base, Tensor exponent) {
@@ -92,7 +93,8 @@ static Tensor power(Tensor base, Tensor exponent) {
 
 static Tensor floatPower(Tensor base, Tensor exponent) {
   DType dtype = promoteTypes(commonType({base, exponent}), DType::F64);
-  return layOutPower(base, elementwisePower(base.to(dtype), exponent.to(dtype)));
+  return layOutPower(base,
+                     elementwisePower(base.to(dtype), exponent.to(dtype)));
 }
 
 static Object ldexp(Tensor x, Tensor exponent) {

@@ -167,8 +167,8 @@ void addBatchNorms(Table &table) {
                 "bool training, " RATES ")",
                 [](Tensor x, MaybeTensor weight, MaybeTensor bias,
                    bool training, double momentum, double eps) {
-                  return nativeBatchNorm(x, weight, bias, {}, training, momentum,
-                                   eps);
+                  return nativeBatchNorm(x, weight, bias, {}, training,
+                                         momentum, eps);
                 });
 
   // These fix the mode. Some add a workspace for cuDNN, which is empty here.
@@ -177,8 +177,8 @@ void addBatchNorms(Table &table) {
     table.laidOut(schema, [=](Tensor x, MaybeTensor weight, MaybeTensor bias,
                               MaybeTensor mean, MaybeTensor variance,
                               double momentum, double eps) {
-      Tensors results = nativeBatchNorm(x, weight, bias, {mean, variance}, training,
-                                  momentum, eps, inPlace);
+      Tensors results = nativeBatchNorm(x, weight, bias, {mean, variance},
+                                        training, momentum, eps, inPlace);
       if (hasWorkspace)
         results.insert(results.begin() + 3, full({0}, 0, DType::U8));
       return results;

@@ -53,7 +53,9 @@ Tensor floorDivide(Tensor a, Tensor b) {
   return round(quotient);
 }
 
-Tensor floatPower(Tensor a, Tensor b) { return apply(Function::Pow, {a * 1.0, b}); }
+Tensor floatPower(Tensor a, Tensor b) {
+  return apply(Function::Pow, {a * 1.0, b});
+}
 
 /// An int to a negative power is a float. A square stays a size.
 Tensor power(Tensor a, Tensor b) {
@@ -66,7 +68,8 @@ Tensor power(Tensor a, Tensor b) {
                     b);
   else if (Object(b).as<int64_t>() < 0)
     return floatPower(a, b);
-  return b.equals(2) ? arithmetic<Function::Mul>(a, a) : arithmetic<Function::Pow>(a, b);
+  return b.equals(2) ? arithmetic<Function::Mul>(a, a)
+                     : arithmetic<Function::Pow>(a, b);
 }
 
 std::optional<Tensor> foldFloorDivide(int64_t a, int64_t b) {
