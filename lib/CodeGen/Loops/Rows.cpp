@@ -69,8 +69,10 @@ void Rows::save(Value value, const Point &point, Value emitted,
 }
 
 void Rows::prefetch(const Point &point, const Stage &stage) {
-  int64_t rowAxis =
-      together > 1 ? k.schedule.getTileAxis() : k.otherThan(setOf(axes)).back();
+  SmallVector<int64_t> others = k.otherThan(setOf(axes));
+  if (others.empty())
+    return;
+  int64_t rowAxis = together > 1 ? k.schedule.getTileAxis() : others.back();
   // With vectors across the rows, the next rows are a vector further on.
   int64_t step =
       rowAxis == k.schedule.getAxis() ? k.schedule.getLanes() : together;

@@ -342,7 +342,7 @@ private:
   Places places;
   Place *function = nullptr;
   /// Global state, which no argument stands for.
-  Place cacheInfo{.path = "cache_info"};
+  Place &cacheInfo = root("cache_info");
   llvm::StringMap<Place *> byPath;
   llvm::StringMap<Definition> names;
 };

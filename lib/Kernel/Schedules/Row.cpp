@@ -26,7 +26,8 @@ int64_t kernel::axisOfRowTile(const Analysis &nest, const Machine &machine,
       !hasOneReducedSet(nest) || nest.count(others) < leastRowsForTiles ||
       nest.most(row) > mostRegistersInShortRow * machine.vectorBytes / 4)
     return -1;
-  for (int64_t other : llvm::reverse(listOf(others)))
+  SmallVector<int64_t> candidates = listOf(others);
+  for (int64_t other : llvm::reverse(candidates))
     if (nest.extents[other].hint() >= machine.vectorBytes / 4)
       return other;
   return -1;
