@@ -10,3 +10,17 @@ string(JOIN " " CMAKE_CXX_FLAGS_SANITIZE
 macro(thunderc_never_sanitize)
   set(CMAKE_CXX_FLAGS_SANITIZE ${CMAKE_CXX_FLAGS_RELEASE})
 endmacro()
+
+# LLVM's allocator poisons memory in code that is inlined into ours, and its archives do not
+# unpoison it. A failed allocation is a status, which some tests provoke.
+if(CMAKE_BUILD_TYPE STREQUAL Sanitize)
+  file(CONFIGURE OUTPUT SanitizerOptions.c CONTENT [[
+const char *__asan_default_options(void) { return "allow_user_poisoning=0:allocator_may_return_null=1"; }
+const char *__ubsan_default_options(void) { return "print_stacktrace=1"; }
+]])
+  add_library(thunderc-sanitizer-options OBJECT SanitizerOptions.c)
+  set_target_properties(thunderc-sanitizer-options PROPERTIES POSITION_INDEPENDENT_CODE ON)
+  link_libraries($<TARGET_OBJECTS:thunderc-sanitizer-options>)
+  # libgomp leaks 8 bytes if it is unloaded with a library that never started a thread.
+  link_libraries(-l:libgomp.so.1)
+endif()

@@ -18,6 +18,7 @@ if(CUDA_INCLUDE_DIR)
   set_source_files_properties(unit/CudaApi.cpp PROPERTIES COMPILE_OPTIONS -isystem${CUDA_INCLUDE_DIR})
 endif()
 
+add_subdirectory(fuzz)
 add_subdirectory(GuardPages)
 add_subdirectory(StandIn)
 add_dependencies(thunderc-unit stand-in)

@@ -104,7 +104,9 @@ static void guard(decltype(&thunderc_get_library) get) {
 void *findSymbol(void *handle, const char *name) {
   static const auto next = reinterpret_cast<decltype(&findSymbol)>(
       dlvsym(RTLD_NEXT, "dlsym", "GLIBC_2.34"));
-  if (strcmp(name, "thunderc_get_library") == 0)
+  // A sanitizer looks up strcmp itself, with these handles, before that works.
+  if (handle != RTLD_NEXT && handle != RTLD_DEFAULT &&
+      strcmp(name, "thunderc_get_library") == 0)
     if (void *get = next(handle, name))
       guard(reinterpret_cast<decltype(&thunderc_get_library)>(get));
   // What RTLD_NEXT means depends on the return address.

@@ -6,9 +6,11 @@ from pathlib import Path
 
 import pytest
 import thunderc
+from thunderc._compiler import find_compiler
 from torch.fx.experimental.proxy_tensor import make_fx
 
 ROOT = Path(__file__).resolve().parents[2]
+COMPILER = find_compiler()
 # The modules that are about generated code, as opposed to the interfaces around it.
 GUARDED = """
     attention calls_with_aliases control guard_pages layers products random_programs schedules symbolic
@@ -32,7 +34,7 @@ def library_of(tmp_path_factory, pytestconfig):
             graph = make_fx(program, tracing_mode=tracing_mode)(*examples)
             program = graph.print_readable(print_output=False, include_stride=True, include_device=True)
         path = folder / f"{next(numbers)}.so"
-        command = [ROOT / "build/bin/thunderc", "-", "-o", path, *pytestconfig.getoption("flags"), *flags]
+        command = [COMPILER, "-", "-o", path, *pytestconfig.getoption("flags"), *flags]
         subprocess.run(command, input=program, text=True, check=True)
         return path
 

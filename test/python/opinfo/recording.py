@@ -4,14 +4,14 @@ import itertools
 import subprocess
 from contextlib import nullcontext
 from functools import cache
-from pathlib import Path
 
 import torch
+from thunderc._compiler import find_compiler
 from torch.utils._dtype_abbrs import dtype_abbrs
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
-THUNDERC = Path(__file__).resolve().parents[3] / "build/bin/thunderc"
+THUNDERC = find_compiler()
 serial = itertools.count()
 
 

@@ -7,8 +7,9 @@ from pathlib import Path
 
 import thunderc
 import torch
+from thunderc._compiler import find_compiler
 
-COMPILER = Path(thunderc.__file__).parents[2] / "bin" / "thunderc"
+COMPILER = find_compiler()
 
 DTYPE_NAMES = {
     torch.bool: "b8",
