@@ -170,7 +170,10 @@ Tensor toInt(const Tensor &x) {
 Object subscript(const Object &container, const Object &key) {
   if (container.getIf<Tensor>())
     return call("torch.getitem", {container, key});
-  auto items = container.as<SmallVector<Object, 2>>();
+  // Without a copy, since each piece of a split is taken this way.
+  require(container.sequence().has_value(), "expected a list, but got {0}",
+          container.describe());
+  ArrayRef<Object> items = container.sequence().value_or(ArrayRef<Object>());
   auto index = key.as<int64_t>();
   auto length = static_cast<int64_t>(items.size());
   require(index >= -length && index < length,
