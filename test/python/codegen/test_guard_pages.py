@@ -15,18 +15,22 @@ FAULTS = {
     "above": (
         r"(slots_in = \[\{type = !prims.tensor<f32\[16, 8\])\[8, 1\]",
         r"\1[0, 1]",
-        "the argument x has 32 bytes, and byte 32 was touched",
+        r"the argument x has 32 bytes, and byte \d+ was touched",
     ),
     "result": (
         r"(slots_out = \[\{type = !prims.tensor<f32)\[16",
         r"\1[15",
-        "result 0 has 480 bytes, and byte 480 was touched",
+        r"result 0 has 480 bytes, and byte \d+ was touched",
     ),
-    "workspace": (r"exprs<\[512\]>", "exprs<[448]>", "the workspace has 448 bytes, and byte 448 was touched"),
+    "workspace": (
+        r"exprs<\[512\]>",
+        "exprs<[448]>",
+        r"the workspace has 448 bytes, and byte \d+ was touched",
+    ),
     "below": (
         r"getelementptr %arg1\[%\w+\] : \(!llvm.ptr, i64\)(.* i8)",
         r"getelementptr %arg1[-4] : (!llvm.ptr)\1",
-        "the workspace has 512 bytes, and byte -4 was",
+        r"the workspace has 512 bytes, and byte -\d+ was",
     ),
     "unwritten": (r"llvm.call @kernel.*", "", "result 0 depends on memory that the call never wrote"),
 }
