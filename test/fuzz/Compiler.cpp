@@ -80,7 +80,8 @@ bool fuzz::compileTrace(StringRef input) {
   // The input chooses the options, so that it reproduces a finding by itself.
   uint64_t choice = llvm::xxh3_64bits(input);
   const Cpu &cpu = cpuNumbered(choice);
-  Options options{.emit = Level::Loops,
+  Options options{.emit =
+                      (choice >> 32) % 16 == 0 ? Level::Assembly : Level::Loops,
                   .optimize = (choice >> 8) % 8 != 0,
                   .explain = (choice >> 16) % 4 == 0,
                   .profile = (choice >> 24) % 8 == 0};
@@ -88,6 +89,7 @@ bool fuzz::compileTrace(StringRef input) {
   // A trace that is refused stays so under nearly every mutation.
   if (!compileChecked(input, cpu, options, refusal))
     return false;
+  options.emit = Level::Loops;
   options.gpu = {.archs = {80}};
   compileChecked(input, cpuNumbered(0), options, refusal);
   return true;

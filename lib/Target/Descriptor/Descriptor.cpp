@@ -214,8 +214,9 @@ void DescriptorBuilder::describeArgument(thunderc_value &value,
     parameter.slot = tree.slot;
     describeSlot(tree.slot, value, tree.kind, label);
   }
-  for (auto [index, place, item] :
-       enumerate(describeNode(value, tree), tree.items)) {
+  // The parts of a complex number are items of the tree, but have no places.
+  for (auto [index, place] : enumerate(describeNode(value, tree))) {
+    const Tree &item = tree.items[index];
     if (tree.kind == Tree::Kind::Dict)
       describeArgument(place, item,
                        llvm::formatv("{0}['{1}']", path, item.name), "");
