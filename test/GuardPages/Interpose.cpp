@@ -13,6 +13,7 @@
 #include <cstring>
 #include <dlfcn.h>
 #include <ffi.h>
+#include <list>
 #include <mutex>
 #include <set>
 #include <sys/mman.h>
@@ -83,13 +84,14 @@ static Call makeCall(const thunderc_library *original) {
 
 static void guard(decltype(&thunderc_get_library) get) {
   static std::set<Call> ours;
+  static std::list<thunderc_library> originals;
   auto *library = const_cast<thunderc_library *>(get(THUNDERC_ABI_VERSION));
   std::scoped_lock lock(mutex);
   // The stand-in for a GPU checks every access itself.
   if (!library || ours.contains(library->call) ||
       library->signature->device.type != THUNDERC_DEVICE_CPU)
     return;
-  auto *original = new thunderc_library{};
+  thunderc_library *original = &originals.emplace_back();
   memcpy(original, library, std::min(library->size, sizeof(*original)));
   char *field = reinterpret_cast<char *>(&library->call);
   mprotect(field - reinterpret_cast<uintptr_t>(field) % getpagesize(),

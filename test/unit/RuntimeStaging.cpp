@@ -6,6 +6,7 @@
 
 #include <cstdlib>
 #include <doctest/doctest.h>
+#include <malloc.h>
 #include <numeric>
 
 using namespace thunderc;
@@ -190,7 +191,7 @@ static thread_local int allocations = 0;
 extern "C" int posix_memalign(void **memory, size_t alignment,
                               size_t bytes) noexcept {
   ++allocations;
-  *memory = aligned_alloc(alignment, bytes);
+  *memory = memalign(alignment, bytes);
   return *memory ? 0 : ENOMEM;
 }
 

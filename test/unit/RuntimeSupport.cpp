@@ -183,7 +183,8 @@ TEST_CASE("argsort is stable") {
     llvm::sort(expected, [&](int64_t a, int64_t b) {
       return std::pair(keys[length + a], a) < std::pair(keys[length + b], b);
     });
-    CHECK(std::equal(&expected[0], &expected[count], &indices[length]));
+    CHECK(
+        std::equal(expected.data(), expected.data() + count, &indices[length]));
     CHECK((indices[length - 1] == -1 && indices[2 * length] == -1));
   }
 }
