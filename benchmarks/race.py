@@ -20,6 +20,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import contenders
+import held_out
 import kept
 import roofline
 import runtimes
@@ -45,7 +46,13 @@ PEERS = {
     "iree": Peer(runtimes.iree, ["iree-base-compiler", "iree-base-runtime", "iree-turbine"]),
 }
 PYTORCH_PEERS = ["inductor", "aoti"]
-SUITES = {"kernels": KERNELS, "wide": WIDE, "models": MODELS}
+SUITES = {
+    "kernels": KERNELS,
+    "wide": WIDE,
+    "models": MODELS,
+    "held-out-kernels": held_out.KERNELS,
+    "held-out-models": held_out.MODELS,
+}
 # Eager needs a twentieth of this at most. A contender that needs more is out, so that the race can go on.
 LONGEST_CALL_SECONDS = 6
 
