@@ -135,8 +135,9 @@ int64_t kernel::leastWorthThreads(const Analysis &nest,
   double cost = costAlong(nest, machine, axis);
   if (nest.most(all) == nest.count(all))
     return cost >= leastSharedCost;
-  auto least = static_cast<int64_t>(leastSharedCost / cost *
-                                    static_cast<double>(nest.count(all))) +
-               1;
-  return least <= nest.most(all) ? least : 0;
+  // It is infinite for a nest that costs nothing.
+  double enough = leastSharedCost / cost * static_cast<double>(nest.count(all));
+  return enough < static_cast<double>(nest.most(all))
+             ? static_cast<int64_t>(enough) + 1
+             : 0;
 }

@@ -94,6 +94,9 @@ prims::checkedType(mlir::MLIRContext *context, DType dtype,
   double elements = 1, span = 0;
   for (auto [dim, size] : llvm::enumerate(sizes)) {
     auto least = static_cast<double>(std::max<int64_t>(size.range().min, 1));
+    // A symbol may be 0, but the coefficients must not wrap when multiplied.
+    for (const Term &term : size.terms())
+      least = std::max(least, std::abs(static_cast<double>(term.coefficient)));
     elements *= least;
     if (strides)
       span += (least - 1) * static_cast<double>((*strides)[dim].range().min);
