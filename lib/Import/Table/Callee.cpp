@@ -247,7 +247,8 @@ std::optional<Object> Callee::tryOnce(const Arguments &given) {
         continue;
       if (!out)
         return run(candidate, *bound, inplace);
-      SmallVector<Object, 4> promoted = *bound;
+      // `run` promotes its arguments in place.
+      auto promoted = llvm::to_vector(*bound);
       return writeOut(*out, single(run(candidate, promoted, inplace)), *bound);
     }
   return std::nullopt;
