@@ -32,6 +32,9 @@ def elementwise(x):
     return [
         torch.pow(2, x.clamp(0, 9)),
         torch.float_power(2, x),
+        x**2,
+        x.int() ** 0.5,
+        x.float_power(2),
         x.ldexp(other.int()),
         other[0].ldexp(x.clamp(0, 9)),
         (x + 1).mvlgamma(2),

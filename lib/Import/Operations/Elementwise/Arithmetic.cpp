@@ -81,19 +81,25 @@ static Object elementwisePower(Tensor base, Tensor exponent) {
                    });
 }
 
-/// Eager lays out the powers of a number in row-major order.
-static Tensor layOutPower(const Tensor &base, const Object &result) {
-  return base.isNumber() ? contiguousCopy(result.as<Tensor>())
-                         : result.as<Tensor>();
+/// Eager lays out the powers of a number in row-major order. With a number for
+/// the exponent, it is a function of one tensor.
+static Tensor layOutPower(const Tensor &base, const Tensor &exponent,
+                          const Object &result) {
+  auto powers = result.as<Tensor>();
+  if (base.isNumber())
+    return contiguousCopy(powers);
+  return exponent.isNumber()
+             ? elementwiseLayout(powers, base.to(powers.dtype()))
+             : powers;
 }
 
 static Tensor power(Tensor base, Tensor exponent) {
-  return layOutPower(base, elementwisePower(base, exponent));
+  return layOutPower(base, exponent, elementwisePower(base, exponent));
 }
 
 static Tensor floatPower(Tensor base, Tensor exponent) {
   DType dtype = promoteTypes(commonType({base, exponent}), DType::F64);
-  return layOutPower(base,
+  return layOutPower(base, exponent,
                      elementwisePower(base.to(dtype), exponent.to(dtype)));
 }
 
