@@ -55,16 +55,19 @@ def Schedule : AttrDef<Kernel_Dialect, "Schedule"> {
       *panel*, and its `block` counts panels.
     - `depth`: the terms that a contraction's tile sums at a time.
     - `pairs`: a contraction multiplies two bf16 terms in one instruction.
+    - `rows`, `columns`: the tile of a product that a GPU's block computes on
+      tensor cores. Its loads run `stages` - 1 steps ahead of its arithmetic.
   }];
   let parameters = (ins EnumParameter<ScheduleKind>:$kind, Knob<"-1">:$axis,
                         Knob<"1">:$lanes, Knob<"-1">:$tile_axis, Knob<"1">:$tile,
                         Knob<"0">:$block, Knob<"0">:$keep, Knob<"0">:$prefetch,
                         Knob<"0">:$threads, Knob<"1">:$team, Knob<"0">:$peel,
-                        Knob<"1">:$vectors, Knob<"0">:$depth, Knob<"0">:$pairs);
+                        Knob<"1">:$vectors, Knob<"0">:$depth, Knob<"0">:$pairs,
+                        Knob<"0">:$rows, Knob<"0">:$columns, Knob<"0">:$stages);
   let assemblyFormat = [{
     `<` $kind (`,` struct($axis, $lanes, $tile_axis, $tile, $block, $keep,
                           $prefetch, $threads, $team, $peel, $vectors, $depth,
-                          $pairs)^)? `>`
+                          $pairs, $rows, $columns, $stages)^)? `>`
   }];
 }
 

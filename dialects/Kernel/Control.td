@@ -27,6 +27,18 @@ def Kernel_IfOp : Kernel_ControlOp<"if"> {
   }];
 }
 
+def Kernel_LaunchOp : Kernel_ControlOp<"launch"> {
+  let summary = "Nests that a GPU runs as one kernel";
+  let description = [{
+    They do not depend on each other, and each gets a share of the blocks. With a
+    `prologue`, every block first runs all of the first nest. What that writes
+    stays in shared memory, where the others read it.
+  }];
+  let arguments = (ins UnitAttr:$prologue);
+  let regions = (region SizedRegion<1>:$region);
+  let assemblyFormat = "(`prologue` $prologue^)? attr-dict-with-keyword $region";
+}
+
 def Kernel_RepeatOp : Kernel_ControlOp<"repeat", [AttrSizedOperandSegments]> {
   let summary = "Runs its body once, and then until a bool or a count says stop";
   let description = [{

@@ -53,13 +53,14 @@ def Kernel_ReduceOp : Kernel_BodyOp<"reduce"> {
   let summary = "Combines a value over some axes";
   let description = [{
     With a `factor` it sums products, by fused multiply-adds. A `running`
-    reduction is a scan: it has a result at every position of its one axis.
+    reduction is a scan: it has a result at every position of its one axis. With
+    `tf32`, the factors may be cut to ten bits of fraction.
   }];
   let arguments = (ins Combiner:$combiner, Tensor:$value, Optional<Tensor>:$factor,
-                       DenseI64ArrayAttr:$axes, UnitAttr:$running);
+                       DenseI64ArrayAttr:$axes, UnitAttr:$running, UnitAttr:$tf32);
   let results = (outs Tensor:$result);
   let assemblyFormat = [{
     (`running` $running^)? $combiner $value (`*` $factor^)? `over` $axes
-    attr-dict `:` type(operands) `->` type($result)
+    (`tf32` $tf32^)? attr-dict `:` type(operands) `->` type($result)
   }];
 }

@@ -13,8 +13,9 @@ def ScheduleKind : I32EnumAttr<"ScheduleKind", "a shape of loops", [
   I32EnumAttrCase<"Column", 3, "column">,
   I32EnumAttrCase<"RowColumn", 4, "row_column">,
   I32EnumAttrCase<"Contraction", 5, "contraction">,
-  I32EnumAttrCase<"Scan", 6, "scan">,
-  I32EnumAttrCase<"Scatter", 7, "scatter">
+  I32EnumAttrCase<"TensorCore", 6, "tensor_core">,
+  I32EnumAttrCase<"Scan", 7, "scan">,
+  I32EnumAttrCase<"Scatter", 8, "scatter">
 ]> {
   let cppNamespace = "::thunderc::kernel";
   let genSpecializedAttr = 0;

@@ -65,13 +65,15 @@ def Kernel_GemmOp : Kernel_Op<"gemm"> {
   let summary = "result[b][m][n] = the sum over k of lhs[b][m][k] * rhs[b][k][n]";
   let description = [{
     A call to the target's BLAS. The sizes are b, m, n and k. Each place lists
-    a matrix's three strides, then its offset. Operands of 16 bits give f32.
+    a matrix's three strides, then its offset. Operands of 16 bits are summed in
+    f32, and give that or their own dtype. `tf32` is as for `reduce`.
   }];
   let arguments = (ins Buffer:$lhs, Buffer:$rhs, Buffer:$result, Exprs:$sizes,
-                       Exprs:$lhsPlace, Exprs:$rhsPlace, Exprs:$resultPlace);
+                       Exprs:$lhsPlace, Exprs:$rhsPlace, Exprs:$resultPlace,
+                       UnitAttr:$tf32);
   let assemblyFormat = [{
-    $sizes $lhs $lhsPlace `,` $rhs $rhsPlace `to` $result $resultPlace attr-dict
-    `:` type(operands)
+    $sizes $lhs $lhsPlace `,` $rhs $rhsPlace `to` $result $resultPlace
+    (`tf32` $tf32^)? attr-dict `:` type(operands)
   }];
   let hasVerifier = 1;
 }

@@ -14,6 +14,12 @@ def Combiner : I32EnumAttr<"Combiner", "how two values become one", [
   I32EnumAttrCase<"Min", 3, "amin">
 ]>;
 
+// PyTorch has a setting for each, that says whether a GPU may use TF32.
+def DotKind : I32EnumAttr<"DotKind", "the operator that a dot is part of", [
+  I32EnumAttrCase<"Product", 0, "product">,
+  I32EnumAttrCase<"Convolution", 1, "convolution">
+]>;
+
 def ReshapeKind : I32EnumAttr<"ReshapeKind", "whether a reshape copies", [
   // A view if the strides allow one, else a contiguous copy.
   I32EnumAttrCase<"Either", 0, "either">,

@@ -11,13 +11,16 @@ def Prims_ReduceOp : Prims_ValueOp<"reduce", "$combiner $input `over` $dims"> {
   let hasFolder = 1;
 }
 
-def Prims_DotOp : Prims_ValueOp<"dot", "$lhs `,` $rhs `over` $dims"> {
+def Prims_DotOp
+    : Prims_ValueOp<"dot", "$lhs `,` $rhs `over` $dims (`of` $kind^)?"> {
   let summary = "The sum of lhs * rhs, with fused multiply-adds";
   let description = [{
     The operands have one shape. With broadcast operands this is a matrix
-    product, and with a window over one of them, a convolution.
+    product, and with a window over one of them, a convolution. Without a
+    `kind` it is a step of something else, and never has its operands rounded.
   }];
-  let arguments = (ins Tensor:$lhs, Tensor:$rhs, DenseI64ArrayAttr:$dims);
+  let arguments = (ins Tensor:$lhs, Tensor:$rhs, DenseI64ArrayAttr:$dims,
+                       OptionalAttr<DotKind>:$kind);
   let hasFolder = 1;
 }
 

@@ -41,6 +41,8 @@ protected:
     int64_t threads = 0;
     /// A nest's, for a CPU to tell whether this call is worth threads.
     Expr positions = 0;
+    /// The dynamic shared memory of a GPU's block.
+    int64_t sharedBytes = 0;
   };
 
   /// `buffers` become the function's parameters.

@@ -122,6 +122,14 @@ std::string thunderc::targetName(const Cpu &cpu, const Options &options) {
   return options.gpu ? "cuda" : cpu.name();
 }
 
+static Machine machineOf(const GpuOptions &gpu) {
+  return {.isGpu = true,
+          .oldestGpu = *llvm::min_element(gpu.archs),
+          .newestGpu = *llvm::max_element(gpu.archs),
+          .tf32Products = gpu.tf32Products,
+          .tf32Convolutions = gpu.tf32Convolutions};
+}
+
 /// Does what the options ask of the finished kernels, before they become loops.
 static mlir::LogicalResult inspect(ArrayRef<mlir::ModuleOp> variants,
                                    Level level, const llvm::SourceMgr &sources,
@@ -198,7 +206,7 @@ std::optional<Compiled> thunderc::compile(llvm::SourceMgr &sources,
     older.machine().write(variants.back());
   }
   if (level < Level::Kernels && options.emit >= Level::Kernels)
-    (options.gpu ? Machine{.isGpu = true} : cpu.machine()).write(*module);
+    (options.gpu ? machineOf(*options.gpu) : cpu.machine()).write(*module);
   if (cpu.architecture() != Architecture::X86)
     module.get()->setAttr(mlir::LLVM::LLVMDialect::getTargetTripleAttrName(),
                           mlir::StringAttr::get(&context, cpu.triple()));

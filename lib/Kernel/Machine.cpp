@@ -13,6 +13,12 @@ static void forEachField(auto &machine, auto visit) {
   visit("vector_bytes", machine.vectorBytes);
   visit("vector_registers", machine.vectorRegisters);
   visit("gpu", machine.isGpu);
+  if (machine.isGpu) {
+    visit("oldest_gpu", machine.oldestGpu);
+    visit("newest_gpu", machine.newestGpu);
+    visit("tf32_products", machine.tf32Products);
+    visit("tf32_convolutions", machine.tf32Convolutions);
+  }
   visit("fma", machine.hasFma);
   visit("bf16_pairs", machine.hasBf16Pairs);
   visit("l1_bytes", machine.l1Bytes);

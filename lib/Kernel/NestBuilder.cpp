@@ -103,10 +103,10 @@ Value NestBuilder::convert(Value value, DType dtype) {
 }
 
 Value NestBuilder::reduce(Combiner combiner, Value value, Value factor,
-                          AxisSet over, bool running) {
+                          AxisSet over, bool running, bool tf32) {
   if (over != 0)
     return add(ReduceOp::create(b, value.getType(), combiner, value, factor,
-                                listOf(over), running));
+                                listOf(over), running, tf32));
   if (factor)
     value = apply(Function::Mul, {value, factor});
   // A sum starts from +0, which turns a lone -0 into +0.
@@ -127,7 +127,8 @@ void NestBuilder::inlineOp(Operation *op, ArrayRef<Expr> positions,
     return values.map(old.getResult(),
                       reduce(old.getCombiner(), values.lookup(old.getValue()),
                              values.lookupOrNull(Value(old.getFactor())),
-                             moved(old.getAxes()), old.getRunning()));
+                             moved(old.getAxes()), old.getRunning(),
+                             old.getTf32()));
   if (isa<IndexOp, NonNegativeOp>(op))
     if (Expr expr = cast<IndexedOp>(op).getIndex().substituteAxes(positions);
         expr.isConstant())

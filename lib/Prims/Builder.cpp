@@ -179,8 +179,10 @@ Value Builder::reduce(Combiner combiner, Value input, Dims dims) {
   return infer<ReduceOp>(typeOf(input), combiner, input, sorted(dims));
 }
 
-Value Builder::dot(Value lhs, Value rhs, Dims dims) {
-  return infer<DotOp>(typeOf(lhs), lhs, rhs, sorted(dims));
+Value Builder::dot(Value lhs, Value rhs, Dims dims,
+                   std::optional<DotKind> kind) {
+  return infer<DotOp>(typeOf(lhs), lhs, rhs, sorted(dims),
+                      kind ? DotKindAttr::get(getContext(), *kind) : nullptr);
 }
 
 std::pair<Value, Value> Builder::varMean(Value input, Dims dims,

@@ -37,7 +37,7 @@ static constexpr char ptx[] = R"(
 )";
 
 static constexpr char declarations[] = R"(
-declare void @thunderc_rt_cuda_launch(ptr, i32, i64, i32, ptr, i32)
+declare void @thunderc_rt_cuda_launch(ptr, i32, i64, i32, i32, ptr, i32)
 declare void @thunderc_rt_cuda_fetch(ptr, ptr, ptr, i64)
 declare ptr @thunderc_rt_cuda_constant(ptr, i32, ptr, i64)
 @tens = private constant [4 x float] [float 10., float 20., float 30., float 40.]
@@ -49,7 +49,7 @@ define void @launch(ptr %call, i64 %blocks, i32 %n, ptr %to, ptr %a, ptr %b) {
   store ptr %to, ptr %values
   store ptr %a, ptr %second
   store ptr %b, ptr %third
-  call void @thunderc_rt_cuda_launch(ptr %call, i32 0, i64 %blocks, i32 %n, ptr %values, i32 3)
+  call void @thunderc_rt_cuda_launch(ptr %call, i32 0, i64 %blocks, i32 %n, i32 0, ptr %values, i32 3)
   ret void
 }
 )";

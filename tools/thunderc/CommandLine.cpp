@@ -91,8 +91,11 @@ static void declareTarget(CLI::App &app, Flags &flags) {
   app.add_option("--cuda-path", flags.cudaPath,
                  "The CUDA Toolkit, if not in a usual place")
       ->option_text("DIR");
-  app.add_flag("--allow-tf32", flags.allowTf32,
-               "Let cuBLAS round f32 operands to TF32");
+  app.add_flag("--allow-tf32{all}", flags.allowTf32,
+               "Let tensor cores cut f32 factors to TF32; with\n=products or "
+               "=convolutions, only there")
+      ->check(CLI::IsMember({"all", "products", "convolutions"}))
+      ->option_text(" ");
 }
 
 static void declareWeights(CLI::App &app, Flags &flags) {

@@ -30,7 +30,8 @@ struct Flags {
 
   std::string target = "cpu", cpu, triple, cudaPath;
   std::vector<std::string> gpuArchs;
-  bool allowTf32 = false;
+  /// "all", "products", "convolutions" or empty.
+  std::string allowTf32;
 
   std::vector<std::string> weights;
   bool externalWeights = false, repacks = false;

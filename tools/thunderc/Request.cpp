@@ -46,11 +46,16 @@ static ImportOptions::Dimension parseDimension(StringRef text) {
 static std::optional<GpuOptions> chooseGpu(const Flags &flags) {
   if (flags.target != "cuda") {
     forbid(flags.emit == "ptx" || !flags.gpuArchs.empty() ||
-               !flags.cudaPath.empty() || flags.allowTf32,
+               !flags.cudaPath.empty() || !flags.allowTf32.empty(),
            "options for a GPU need --target cuda");
     return std::nullopt;
   }
-  GpuOptions gpu{.toolkitPath = flags.cudaPath, .allowTf32 = flags.allowTf32};
+  auto allowsTf32 = [&](llvm::StringRef where) {
+    return flags.allowTf32 == "all" || flags.allowTf32 == where;
+  };
+  GpuOptions gpu{.toolkitPath = flags.cudaPath,
+                 .tf32Products = allowsTf32("products"),
+                 .tf32Convolutions = allowsTf32("convolutions")};
   for (const std::string &name : flags.gpuArchs)
     if (unsigned arch = require(parseGpuArch(name));
         !llvm::is_contained(gpu.archs, arch))

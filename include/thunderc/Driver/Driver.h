@@ -40,7 +40,7 @@ struct GpuOptions {
   std::vector<unsigned> archs;
   /// Empty for the usual places.
   std::string toolkitPath;
-  bool allowTf32 = false;
+  bool tf32Products = false, tf32Convolutions = false;
 };
 
 struct Options {

@@ -30,6 +30,10 @@ struct Machine {
 
   /// For a GPU, the schedules have figures of their own.
   bool isGpu = false;
+  /// The oldest and the newest that get a cubin, as in 80 for sm_80.
+  unsigned oldestGpu = 80, newestGpu = 90;
+  /// Whether their f32 factors may be cut to TF32.
+  bool tf32Products = false, tf32Convolutions = false;
 
   static constexpr int64_t cacheLineBytes = 64;
   /// What a GPU's thread moves at once, if the address is a multiple of it.

@@ -68,7 +68,8 @@ public:
                 std::optional<Combiner> combiner = {});
 
   Value reduce(Combiner combiner, Value input, Dims dims);
-  Value dot(Value lhs, Value rhs, Dims dims);
+  Value dot(Value lhs, Value rhs, Dims dims,
+            std::optional<DotKind> kind = std::nullopt);
   std::pair<Value, Value> varMean(Value input, Dims dims, double correction);
   Value scan(Combiner combiner, Value input, int64_t dim);
   /// The first `count` positions of the stable order along `dim`, for any

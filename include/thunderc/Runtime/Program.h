@@ -69,7 +69,7 @@ struct DeviceProgram {
   DeviceImage ptx;
   const DeviceKernel *kernels;
   size_t numKernels, numConstants;
-  bool usesBlas, allowTf32;
+  bool usesBlas;
 };
 
 /// One step in computing the sizes of a call. Its value may be used by the

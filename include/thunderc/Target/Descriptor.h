@@ -24,7 +24,7 @@ struct DeviceCode {
   /// The names of the entries, by the index that a launch gives.
   std::vector<std::string> kernels;
   unsigned numConstants = 0;
-  bool usesBlas = false, allowTf32 = false;
+  bool usesBlas = false;
 };
 
 /// Adds the constant that the runtime reads, a runtime::Program, which points

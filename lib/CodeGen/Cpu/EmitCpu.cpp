@@ -19,6 +19,7 @@ static Expr emitLoops(CpuKernel &k) {
   switch (k.schedule.getKind()) {
   case ScheduleKind::Pointwise:
   case ScheduleKind::Scatter:
+  case ScheduleKind::TensorCore: // Only a GPU passes the verifier.
     return emitPointwise(k);
   case ScheduleKind::Transpose:
     return emitTranspose(k);

@@ -23,6 +23,7 @@ static Expr emitLoops(CudaKernel &k) {
   case ScheduleKind::Row:
   case ScheduleKind::Column:
   case ScheduleKind::Contraction:
+  case ScheduleKind::TensorCore:
     return emitRow(k);
   case ScheduleKind::RowColumn:
     return emitRowColumn(k);
@@ -110,8 +111,8 @@ CudaProgram::Compiled CudaProgram::compile(NestOp nest,
 void CudaProgram::launch(const Compiled &kernel, int64_t count) {
   callRuntime("thunderc_rt_cuda_launch", nullptr,
               {call, number(numbers.at(kernel.function), 32),
-               number(kernel.tasks), number(kernel.threads, 32), arguments,
-               number(count, 32)});
+               number(kernel.tasks), number(kernel.threads, 32),
+               number(kernel.sharedBytes, 32), arguments, number(count, 32)});
 }
 
 void CudaProgram::sort(ArgsortOp op) {
@@ -137,7 +138,10 @@ mlir::LogicalResult CudaProgram::multiply(GemmOp op) {
   // In the order of the runtime's numbers for them.
   static constexpr DType dtypes[] = {DType::F32, DType::F64, DType::F16,
                                      DType::BF16};
-  Exprs shape{llvm::find(dtypes, op.getLhs().getType().getDtype()) - dtypes};
+  auto numberOf = [](Value buffer) {
+    return llvm::find(dtypes, bufferType(buffer).getDtype()) - dtypes;
+  };
+  Exprs shape{numberOf(op.getLhs()), numberOf(op.getResult()), op.getTf32()};
   llvm::append_range(shape, op.getSizes());
   Values values{call, arguments};
   for (auto [buffer, place] : llvm::zip_equal(

@@ -45,7 +45,6 @@ static llvm::Error compileDevice(mlir::Operation *source,
       host.getFunction("thunderc_rt_cuda_constant");
   code.numConstants = constant ? constant->getNumUses() : 0;
   code.usesBlas = host.getFunction("thunderc_rt_cuda_gemm") != nullptr;
-  code.allowTf32 = gpu.allowTf32;
   // Nothing that we emit is newer than sm_80, whose PTX serves all later GPUs.
   code.ptxArch = *llvm::min_element(gpu.archs) < 80 ? 75 : 80;
   if (code.kernels.empty())

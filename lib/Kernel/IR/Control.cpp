@@ -17,6 +17,13 @@ static LogicalResult verifyPredicate(Operation *op, Value buffer) {
 
 LogicalResult IfOp::verify() { return verifyPredicate(*this, getPredicate()); }
 
+LogicalResult LaunchOp::verify() {
+  auto steps = getBody()->without_terminator();
+  if (steps.empty() || !llvm::all_of(steps, llvm::IsaPred<NestOp>))
+    return emitOpError("needs nests, and nothing else");
+  return mlir::success();
+}
+
 LogicalResult RepeatOp::verify() {
   if (getCount().value_or(ArrayRef<Expr>()).size() + (getDone() ? 1 : 0) != 1)
     return emitOpError("needs either a bool or one count");

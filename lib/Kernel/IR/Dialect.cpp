@@ -122,5 +122,5 @@ void KernelDialect::initialize() {
 #include "thunderc/Kernel/Ops.cpp.inc"
       >();
   addOperations<AttentionOp, BindOp, WeightOp, PackedOp, WindowOp>();
-  addOperations<EndOp, IfOp, RepeatOp>();
+  addOperations<EndOp, IfOp, LaunchOp, RepeatOp>();
 }

@@ -29,7 +29,8 @@ LogicalResult DataOp::verify() {
 LogicalResult GemmOp::verify() {
   DType dtype = getLhs().getType().getDtype();
   if (!is(dtype, Floats) || getRhs().getType().getDtype() != dtype ||
-      getResult().getType().getDtype() != computeType(dtype) ||
+      !llvm::is_contained({dtype, computeType(dtype)},
+                          getResult().getType().getDtype()) ||
       !llvm::all_equal({size_t{4}, getSizes().size(), getLhsPlace().size(),
                         getRhsPlace().size(), getResultPlace().size()}))
     return emitOpError(
@@ -86,6 +87,7 @@ static bool fits(ScheduleAttr schedule, NestOp nest) {
          within(schedule.getBlock(), kind == ScheduleKind::Transpose && !isGpu,
                 1 << 14) &&
          reduces != nest.getOps<ReduceOp>().empty() &&
+         (isGpu || kind != ScheduleKind::TensorCore) &&
          (kind != ScheduleKind::RowColumn ||
           (nest.getCut() && nest.getCut() != schedule.getAxis()));
 }

@@ -5,6 +5,7 @@
 #include "Lowering/Roots.h"
 
 #include "thunderc/Kernel/Constants.h"
+#include "thunderc/Kernel/Machine.h"
 #include "thunderc/Kernel/Passes.h"
 #include "thunderc/Kernel/Sizes.h"
 #include "thunderc/Prims/Sizes.h"
@@ -122,6 +123,15 @@ Value Lowering::contiguousBuffer(Value tensor) {
   return stored.buffer;
 }
 
+static bool mayUseTf32(Operation *op) {
+  auto dot = dyn_cast<prims::DotOp>(op);
+  if (!dot || !dot.getKind() || dtypeOf(dot) != DType::F32)
+    return false;
+  Machine machine = Machine::read(op->getParentOfType<mlir::ModuleOp>());
+  return dot.getKind() == DotKind::Product ? machine.tf32Products
+                                           : machine.tf32Convolutions;
+}
+
 void Lowering::lowerReduction(Operation *op, Combiner combiner,
                               ArrayRef<int64_t> dims) {
   Value result = op->getResult(0), input = op->getOperand(0);
@@ -143,7 +153,7 @@ void Lowering::lowerReduction(Operation *op, Combiner combiner,
   };
   Value value = operand(0);
   value = nest.reduce(combiner, value, isDot ? operand(1) : nullptr,
-                      domain.axesOf(dims), isScan);
+                      domain.axesOf(dims), isScan, mayUseTf32(op));
   Exprs index = domain.index;
   if (!isScan)
     for (int64_t dim : llvm::reverse(dims))

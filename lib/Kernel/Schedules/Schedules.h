@@ -17,6 +17,7 @@ struct Plan {
   bool peel = false;
   int64_t vectors = 1, depth = 0;
   bool pairs = false;
+  int64_t rows = 0, columns = 0, stages = 0;
   /// Into how many pieces to cut `cutAxis` first, if more than none.
   int64_t cutAxis = -1, pieces = 0;
 };

@@ -130,7 +130,8 @@ static void callBlas(NestOp nest) {
     return *placeOf(nest, matrices[which], groups[which]);
   };
   GemmOp::create(b, nest.getLoc(), matrices[0].buffer, matrices[1].buffer,
-                 result.buffer, sizes, placeAt(0), placeAt(1), placeAt(2));
+                 result.buffer, sizes, placeAt(0), placeAt(1), placeAt(2),
+                 dot.getTf32());
   if (isDirect)
     return nest.erase();
 

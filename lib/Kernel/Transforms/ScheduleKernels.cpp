@@ -79,7 +79,8 @@ static void record(NestOp nest, const Plan &plan) {
   nest.setScheduleAttr(ScheduleAttr::get(
       nest.getContext(), plan.kind, plan.axis, plan.lanes, plan.tileAxis,
       plan.tile, plan.block, plan.keep, plan.prefetch, plan.threads, plan.team,
-      plan.peel, plan.vectors, plan.depth, plan.pairs));
+      plan.peel, plan.vectors, plan.depth, plan.pairs, plan.rows, plan.columns,
+      plan.stages));
 }
 
 namespace {

@@ -24,7 +24,7 @@ static Value multiply(Builder &b, Value a, Value c, bool overRows) {
   if (overRows)
     std::swap(index[rank - 2], index[rank - 1]);
   Value lhs = b.broadcastOver(a, sizes, rank - 1);
-  return b.dot(lhs, b.reindex(c, sizes, index), rank);
+  return b.dot(lhs, b.reindex(c, sizes, index), rank, DotKind::Product);
 }
 
 static Value scoresOf(Builder &b, AttentionOp op, DType wide) {

@@ -176,7 +176,7 @@ void Splitter::rewrite(DotOp op) {
   Complex a = partsOf(op.getLhs());
   Complex b = partsOf(op.getRhs());
   auto dot = [&](Value lhs, Value rhs) {
-    return real(builder.dot(lhs, rhs, op.getDims()));
+    return real(builder.dot(lhs, rhs, op.getDims(), op.getKind()));
   };
   replace(op, Complex{dot(a.re, b.re) - dot(a.im, b.im),
                       dot(a.re, b.im) + dot(a.im, b.re)});

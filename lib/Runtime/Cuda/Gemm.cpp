@@ -16,8 +16,9 @@ struct Strides {
 
 /// c[batch][m][n] is the sum over k of a[batch][m][k] * b[batch][k][n].
 struct Product {
-  /// Of a and b: f32, f64, f16 or bf16. With the last two, c is f32.
-  int64_t dtype;
+  /// Of a and b, and of c: f32, f64, f16 or bf16.
+  int64_t dtype, cDtype;
+  int64_t allowsTf32;
   int64_t batch, m, n, k;
   /// Each matrix has a stride of 1, and c has it along its rows.
   Strides a, b, c;
@@ -52,14 +53,14 @@ extern "C" void thunderc_rt_cuda_gemm(Call *call, const Product *product,
   static constexpr int types[] = {typeF32, typeF64, typeF16, typeBF16};
   static constexpr float floats[] = {1, 0};
   static constexpr double doubles[] = {1, 0};
-  int type = types[product->dtype], cType = typeF32, compute = computeF32;
+  int type = types[product->dtype], cType = types[product->cDtype],
+      compute = computeF32;
   const void *one = &floats[0], *zero = &floats[1];
   if (type == typeF64) {
-    cType = typeF64;
     compute = computeF64;
     one = &doubles[0];
     zero = &doubles[1];
-  } else if (type == typeF32 && program.device->allowTf32) {
+  } else if (type == typeF32 && product->allowsTf32) {
     compute = computeTf32;
   }
 

@@ -97,7 +97,8 @@ void cuda::release(const thunderc_tensor &result) {
 
 extern "C" void thunderc_rt_cuda_launch(Call *call, int32_t kernel,
                                         int64_t blocks, int32_t threads,
-                                        void **values, int32_t count) {
+                                        int32_t sharedBytes, void **values,
+                                        int32_t count) {
   if (call->status || blocks <= 0)
     return;
   const char *name = program.device->kernels[kernel].name;
@@ -112,8 +113,8 @@ extern "C" void thunderc_rt_cuda_launch(Call *call, int32_t kernel,
   for (int32_t index = 0; index < count; ++index)
     parameters[index] = &values[index];
   if (int status = cuLaunchKernel(call->session->gpu.kernel(kernel), blocks, 1,
-                                  1, threads, 1, 1, /*sharedBytes=*/0,
-                                  call->stream(), parameters, nullptr))
+                                  1, threads, 1, 1, sharedBytes, call->stream(),
+                                  parameters, nullptr))
     check(*call, status, Text().append("launch %s", name).get());
 }
 

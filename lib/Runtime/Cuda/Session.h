@@ -63,7 +63,7 @@ void release(const thunderc_tensor &result);
 /// Runs a kernel on a line of blocks. Each of `values` is a parameter itself.
 extern "C" void thunderc_rt_cuda_launch(thunderc::runtime::Call *call,
                                         int32_t kernel, int64_t blocks,
-                                        int32_t threads, void **values,
-                                        int32_t count);
+                                        int32_t threads, int32_t sharedBytes,
+                                        void **values, int32_t count);
 
 #endif // THUNDERC_RUNTIME_CUDA_SESSION_H

@@ -29,8 +29,8 @@ extern "C" void thunderc_rt_cuda_sort(Call *call, int32_t kernel,
                       std::bit_cast<void *>(levels),
                       std::bit_cast<void *>(a),
                       std::bit_cast<void *>(b)};
-    thunderc_rt_cuda_launch(call, which, blocks, 1 << (chunkBits - 1), values,
-                            std::size(values));
+    thunderc_rt_cuda_launch(call, which, blocks, 1 << (chunkBits - 1),
+                            /*sharedBytes=*/0, values, std::size(values));
   };
   launch(kernel, 0, std::min(levels, chunkBits));
   for (int64_t level = chunkBits; level < levels; ++level) {

@@ -303,7 +303,6 @@ void DescriptorBuilder::describeDeviceCode(llvm::Module &module,
   described.numKernels = kernels.size();
   described.numConstants = code.numConstants;
   described.usesBlas = code.usesBlas;
-  described.allowTf32 = code.allowTf32;
 }
 
 static bool hasLoop(const llvm::Function *entry) {

@@ -26,7 +26,8 @@ class Options:
             major, minor = torch.cuda.get_device_capability(device)
             implied = ["--target=cuda", f"--gpu-arch=sm_{major}{minor}"]
             if torch.backends.cuda.matmul.fp32_precision == "tf32":
-                implied.append("--allow-tf32")
+                everywhere = torch.backends.cudnn.conv.fp32_precision == "tf32"  # type: ignore[attr-defined]
+                implied.append("--allow-tf32" if everywhere else "--allow-tf32=products")
         given = {flag.partition("=")[0] for flag in self.flags}
         return [*self.flags, *(flag for flag in implied if flag.partition("=")[0] not in given)]
 

@@ -34,7 +34,8 @@ static Tensor align(const Labeled &x, StringRef order) {
   return builder().reindex(x.tensor, shape, indices);
 }
 
-Tensor contract(const Labeled &a, const Labeled &b, const std::string &result) {
+Tensor contract(const Labeled &a, const Labeled &b, const std::string &result,
+                DotKind kind) {
   requireSameDType(a.tensor, {b.tensor});
   std::string order =
       filter(result + a.labels + b.labels, [](char) { return true; });
@@ -42,7 +43,7 @@ Tensor contract(const Labeled &a, const Labeled &b, const std::string &result) {
   Tensor rhs = align({b.tensor.widen(), b.labels}, order);
   Exprs shape = broadcastShape({lhs, rhs});
   return builder().dot(lhs.expand(shape), rhs.expand(shape),
-                       dimRange(std::ssize(result), std::ssize(order)));
+                       dimRange(std::ssize(result), std::ssize(order)), kind);
 }
 
 /// Labels that are not letters, for `count` dimensions that align at the right.

@@ -15,7 +15,8 @@ struct Labeled {
 
 /// Sums the product over the labels that `result` lacks, as one `dot`. Sizes of
 /// 1 broadcast. The result is widened, so that a bias can join before rounding.
-Tensor contract(const Labeled &a, const Labeled &b, const std::string &result);
+Tensor contract(const Labeled &a, const Labeled &b, const std::string &result,
+                DotKind kind = DotKind::Product);
 
 /// torch.matmul, but widened likewise.
 Tensor wideMatmul(const Tensor &a, const Tensor &b);

@@ -11,6 +11,11 @@
 
 namespace thunderc::importer {
 
+static Tensor convolve(const Labeled &a, const Labeled &b,
+                       const std::string &result) {
+  return contract(a, b, result, DotKind::Convolution);
+}
+
 namespace {
 
 /// Labels: n batch, g group, c channel of the image, d channel of the response.
@@ -35,18 +40,18 @@ public:
 private:
   Tensor response(const Tensor &image, const Tensor &kernel) const {
     return fromChannelsLast(
-        contract(ofImage(image), ofKernel(kernel), "n" + places + "gd"),
+        convolve(ofImage(image), ofKernel(kernel), "n" + places + "gd"),
         responseShape);
   }
   Tensor kernel(const Tensor &image, const Tensor &response) const {
-    return contract(ofResponse(response), ofImage(image), "gdc" + taps)
+    return convolve(ofResponse(response), ofImage(image), "gdc" + taps)
         .reshape(kernelShape);
   }
   Tensor image(const Tensor &response, const Tensor &kernel) const;
   /// The same for any windows, through a buffer of all their elements.
   Tensor foldedImage(const Tensor &response, const Tensor &kernel) const {
     Tensor columns =
-        contract(ofKernel(kernel), ofResponse(response), "ngc" + taps + places);
+        convolve(ofKernel(kernel), ofResponse(response), "ngc" + taps + places);
     for (int64_t dim = -windows.rank(); dim < 0; ++dim)
       columns = columns.transpose(dim, dim - windows.rank());
     return windows.fold(columns, ArrayRef(imageShape).drop_front(2))
@@ -203,7 +208,7 @@ Tensor Convolution::imageInPhases(const Tensor &response, const Tensor &kernel,
   if (llvm::is_contained(sizes, 0))
     return full(shape, 0, filters.dtype());
   Windows plain(windows.rank(), sizes, {1}, padding, dilations);
-  return contract(
+  return convolve(
       {plain.unfold(split(response, 1), counts), "ngd" + places + taps},
       {builder().reindex(filters, filterShape, indices), filterLabels},
       labels + "gc");
