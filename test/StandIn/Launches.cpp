@@ -1,27 +1,57 @@
 //===- Launches.cpp - Entry points for modules and kernels ----------------===//
 
-#include "Driver.h"
+#include "Launches.h"
 
 #include <cstring>
+#include <span>
 
 using namespace standin;
 
-namespace {
-struct Function {
+/// What a block may have without asking through cuFuncSetAttribute.
+static constexpr unsigned defaultSharedBytes = 48 << 10;
+
+struct standin::LoadedFunction {
   const Module &module;
   const Kernel &kernel;
+  uint64_t maxDynamicSharedBytes;
 };
 
+namespace {
 struct LoadedModule {
   ~LoadedModule() {
-    for (Function *function : functions)
-      Handles<Function>::destroy(function);
+    for (auto [kernel, function] : functions)
+      Handles<LoadedFunction>::destroy(function);
   }
 
   Module module;
-  std::vector<Function *> functions;
+  std::map<const Kernel *, LoadedFunction *> functions;
+};
+
+/// CUlaunchAttribute.
+struct LaunchAttribute {
+  enum { ProgrammaticStreamSerialization = 6 };
+
+  int id;
+  alignas(8) int value[16];
+};
+
+/// CUlaunchConfig.
+struct LaunchConfig {
+  Dim3 grid, block;
+  unsigned sharedBytes;
+  void *stream;
+  const LaunchAttribute *attributes;
+  unsigned numAttributes;
 };
 } // namespace
+
+static unsigned maxSharedBytes(unsigned capability) {
+  unsigned kilobytes = capability < 80                        ? 64
+                       : capability == 80 || capability == 87 ? 163
+                       : capability >= 90 && capability < 120 ? 227
+                                                              : 99;
+  return kilobytes << 10;
+}
 
 static void checkSize(const char *what, Dim3 size, Dim3 limits) {
   for (unsigned axis = 0; axis < 3; ++axis)
@@ -43,6 +73,57 @@ static void checkLimits(const Kernel &kernel, Dim3 grid, Dim3 block) {
           " requires");
 }
 
+Work standin::prepareLaunch(LoadedFunction *function, Dim3 grid, Dim3 block,
+                            unsigned sharedBytes, void **values,
+                            bool startsEarly) {
+  auto [module, kernel, maxDynamicSharedBytes] =
+      Handles<LoadedFunction>::get(function);
+  if (module.device != currentContext().device)
+    fault(Status::InvalidHandle, kernel.name, " belongs to another context");
+  checkLimits(kernel, grid, block);
+  if (sharedBytes > maxDynamicSharedBytes)
+    fault(Status::InvalidValue, sharedBytes,
+          " bytes of dynamic shared memory, where ", kernel.name, " allows ",
+          maxDynamicSharedBytes);
+  if (startsEarly && driver().capability < 90)
+    fault(Status::InvalidValue,
+          "programmatic stream serialization needs compute capability 9.0");
+  Launch launch{module,
+                kernel,
+                grid,
+                block,
+                sharedBytes,
+                startsEarly,
+                std::vector<uint8_t>(kernel.bytesOf.at(Space::Parameter)),
+                driver().order,
+                driver().seed++};
+  for (const Variable &variable : kernel.variables)
+    if (variable.space == Space::Parameter)
+      memcpy(&launch.parameters[variable.offset], *values++, variable.size);
+  return [launch, function] {
+    // A graph can outlive the module.
+    Handles<LoadedFunction>::get(function);
+    execute(launch);
+  };
+}
+
+static void launchKernel(const LaunchConfig &config, LoadedFunction *function,
+                         void **values, void **extra) {
+  if (extra)
+    fault(Status::InvalidValue, "the stand-in has no `extra`");
+  bool startsEarly = false;
+  for (const LaunchAttribute &attribute :
+       std::span(config.attributes, config.numAttributes)) {
+    if (attribute.id != LaunchAttribute::ProgrammaticStreamSerialization)
+      fault(Status::InvalidValue, "unknown attribute ", attribute.id);
+    startsEarly = attribute.value[0];
+  }
+  Work work = prepareLaunch(function, config.grid, config.block,
+                            config.sharedBytes, values, startsEarly);
+  ++driver().counters["launches"];
+  streamOf(config.stream).enqueue(std::move(work));
+}
+
 extern "C" {
 
 Status cuModuleLoadData(LoadedModule **handle, const char *image) {
@@ -51,7 +132,9 @@ Status cuModuleLoadData(LoadedModule **handle, const char *image) {
     if (strncmp(image, "\177ELF", 4) == 0)
       refuse(Status::NoBinaryForGpu);
     std::unique_ptr<LoadedModule> loaded(new LoadedModule{{image, device}, {}});
-    if (loaded->module.arch > driver().capability)
+    const Module &module = loaded->module;
+    if (module.isArchSpecific ? module.arch != driver().capability
+                              : module.arch > driver().capability)
       refuse(Status::NoBinaryForGpu);
     ++driver().counters["modules"];
     *handle = Handles<LoadedModule>::add(loaded.release());
@@ -66,47 +149,59 @@ Status cuModuleUnload(LoadedModule *handle) {
   });
 }
 
-Status cuModuleGetFunction(Function **function, LoadedModule *handle,
+Status cuModuleGetFunction(LoadedFunction **function, LoadedModule *handle,
                            const char *name) {
   return enter(__func__, [&] {
     auto &[module, functions] = Handles<LoadedModule>::get(handle);
     auto found = module.kernels.find(name);
     if (found == module.kernels.end())
       fault(Status::NotFound, "no kernel is named ", name);
-    *function = functions.emplace_back(
-        Handles<Function>::add(new Function{module, found->second}));
+    const Kernel &kernel = found->second;
+    LoadedFunction *&loaded = functions[&kernel];
+    if (!loaded)
+      loaded = Handles<LoadedFunction>::add(new LoadedFunction{
+          module, kernel,
+          defaultSharedBytes - kernel.bytesOf.at(Space::Shared)});
+    *function = loaded;
   });
 }
 
-Status cuLaunchKernel(Function *function, unsigned gridX, unsigned gridY,
+Status cuFuncSetAttribute(LoadedFunction *handle, int attribute, int value) {
+  enum { MaxDynamicSharedBytes = 8, PreferredSharedCarveout = 9 };
+  return enter(__func__, [&] {
+    LoadedFunction &function = Handles<LoadedFunction>::get(handle);
+    if (attribute == PreferredSharedCarveout)
+      return;
+    if (attribute != MaxDynamicSharedBytes)
+      fault(Status::InvalidValue, "unknown attribute ", attribute);
+    uint64_t bytes =
+        function.kernel.bytesOf.at(Space::Shared) + unsigned(value);
+    if (unsigned limit = maxSharedBytes(driver().capability); bytes > limit)
+      fault(Status::InvalidValue, bytes, " bytes of shared memory for ",
+            function.kernel.name, ", where the device allows ", limit);
+    function.maxDynamicSharedBytes = value;
+  });
+}
+
+Status cuLaunchKernel(LoadedFunction *function, unsigned gridX, unsigned gridY,
                       unsigned gridZ, unsigned blockX, unsigned blockY,
                       unsigned blockZ, unsigned sharedBytes, void *stream,
                       void **values, void **extra) {
   return enter(__func__, [&] {
-    auto [module, kernel] = Handles<Function>::get(function);
-    if (module.device != currentContext().device)
-      fault(Status::InvalidHandle, kernel.name, " belongs to another context");
-    if (sharedBytes || extra)
-      fault(Status::InvalidValue,
-            "the stand-in has no dynamic shared memory, and no `extra`");
-    Launch launch{module,
-                  kernel,
-                  {gridX, gridY, gridZ},
+    launchKernel({{gridX, gridY, gridZ},
                   {blockX, blockY, blockZ},
-                  std::vector<uint8_t>(kernel.bytesOf.at(Space::Parameter)),
-                  driver().order,
-                  driver().seed++};
-    checkLimits(kernel, launch.grid, launch.block);
-    for (const Variable &variable : kernel.variables)
-      if (variable.space == Space::Parameter)
-        memcpy(&launch.parameters[variable.offset], *values++, variable.size);
-    ++driver().counters["launches"];
-    streamOf(stream).enqueue([launch, function] {
-      // A graph can outlive the module.
-      Handles<Function>::get(function);
-      execute(launch);
-    });
+                  sharedBytes,
+                  stream,
+                  nullptr,
+                  0},
+                 function, values, extra);
   });
+}
+
+Status cuLaunchKernelEx(const LaunchConfig *config, LoadedFunction *function,
+                        void **values, void **extra) {
+  return enter(__func__,
+               [&] { launchKernel(*config, function, values, extra); });
 }
 
 } // extern "C"

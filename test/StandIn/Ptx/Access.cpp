@@ -1,91 +1,11 @@
 //===- Access.cpp - Loads, stores and atomics -----------------------------===//
 
 #include "Half.h"
-#include "Ptx/Statement.h"
+#include "Ptx/Accessor.h"
 
 using namespace standin;
 using Handler = Instruction::Handler;
 using Kind = RaceDetector::Kind;
-
-namespace {
-/// Checks and translates the addresses of one instruction, whose first operand
-/// is the address. Its lanes mostly stay within one region.
-class Accessor {
-public:
-  Accessor(Warp &warp, const Instruction &instruction, Kind kind,
-           unsigned bytes)
-      : warp(warp), instruction(instruction),
-        addresses(warp.registers[instruction.operands[0]]), kind(kind),
-        bytes(bytes) {}
-
-  uint8_t *operator[](unsigned lane) {
-    uint64_t address = addresses[lane] + instruction.immediate;
-    if (!region.contains(address, bytes))
-      findRegion(address);
-    if (address & (bytes - 1))
-      fault(Status::MisalignedAddress, "misaligned: ", +bytes,
-            " bytes at an address that is ", address % bytes,
-            " past a multiple of that");
-    uint8_t *data = region.at(address) + lane * laneStride;
-    if (isShared)
-      warp.block.races.access(kind, warp.firstThread + lane, instruction.line,
-                              data - warp.block.shared.data(), bytes);
-    return data;
-  }
-
-private:
-  void findRegion(uint64_t address);
-  void findVariable(uint64_t address, uint64_t window);
-
-  Warp &warp;
-  const Instruction &instruction;
-  const Lanes &addresses;
-  Kind kind;
-  unsigned bytes;
-  Region region;
-  uint64_t laneStride = 0;
-  bool isShared = false;
-};
-} // namespace
-
-void Accessor::findRegion(uint64_t address) {
-  Space space = instruction.space;
-  if (space == Space::Generic && address / Variable::genericWindow == 1)
-    return findVariable(address, Variable::genericWindow);
-  if (space != Space::Generic && space != Space::Global)
-    return findVariable(address, 0);
-  region = accessAllocation(warp.block.launch.module.device, address, bytes);
-  laneStride = 0;
-  isShared = false;
-}
-
-void Accessor::findVariable(uint64_t address, uint64_t window) {
-  const Launch &launch = warp.block.launch;
-  uint64_t index = ((address - window) >> Variable::slotBits) - 1;
-  if (index >= launch.kernel.variables.size())
-    fault(Status::IllegalAddress,
-          "out of bounds: no variable is near the address");
-  const Variable &variable = launch.kernel.variables[index];
-  // The parameters of functions live in local memory.
-  if (!window && variable.space != instruction.space &&
-      (variable.space != Space::Local || instruction.space != Space::Parameter))
-    fault(Status::IllegalAddress, variable.name, " is in another state space");
-  if (variable.space == Space::Parameter && kind != Kind::Read)
-    fault(Status::IllegalAddress, variable.name, " is read-only");
-
-  isShared = variable.space == Space::Shared;
-  bool isLocal = variable.space == Space::Local;
-  laneStride = isLocal ? warp.local.size() / warpSize : 0;
-  const auto &storage = isShared  ? warp.block.shared
-                        : isLocal ? warp.local
-                                  : launch.parameters;
-  region = {variable.address + window, variable.size,
-            const_cast<uint8_t *>(storage.data()) + variable.offset};
-  if (!region.contains(address, bytes))
-    fault(Status::IllegalAddress, "out of bounds: ", +bytes,
-          " bytes at offset ", static_cast<int64_t>(address - region.base),
-          " of ", variable.name, ", which has ", variable.size);
-}
 
 template <typename T>
 static T read(const uint8_t *data) {
@@ -102,7 +22,7 @@ static void write(uint8_t *data, T value) {
 template <typename T>
 static void load(Warp &warp, const Instruction &instruction) {
   Accessor accessor(warp, instruction, Kind::Read,
-                    sizeof(T) * instruction.vectorLength);
+                    sizeof(T) * instruction.vectorLength, warp.active);
   warp.forEachLane([&](unsigned lane) {
     const uint8_t *data = accessor[lane];
     for (unsigned index = 0; index < instruction.vectorLength; ++index)
@@ -114,7 +34,7 @@ static void load(Warp &warp, const Instruction &instruction) {
 template <typename T>
 static void store(Warp &warp, const Instruction &instruction) {
   Accessor accessor(warp, instruction, Kind::Write,
-                    sizeof(T) * instruction.vectorLength);
+                    sizeof(T) * instruction.vectorLength, warp.active);
   warp.forEachLane([&](unsigned lane) {
     uint8_t *data = accessor[lane];
     for (unsigned index = 0; index < instruction.vectorLength; ++index)
@@ -127,7 +47,7 @@ static void store(Warp &warp, const Instruction &instruction) {
 template <typename T, typename Update>
 static Handler atomic(Update) {
   return [](Warp &warp, const Instruction &instruction) {
-    Accessor accessor(warp, instruction, Kind::Atomic, sizeof(T));
+    Accessor accessor(warp, instruction, Kind::Atomic, sizeof(T), warp.active);
     warp.forEachLane([&](unsigned lane) {
       auto operand = [&](unsigned index) -> uint64_t & {
         return warp.registers[instruction.operands[index]][lane];
@@ -190,10 +110,11 @@ static Handler chooseIntegerAtomic(Statement &s) {
   return nullptr;
 }
 
-static Space takeSpace(Statement &s) {
+Space standin::takeSpace(Statement &s) {
   constexpr Space spaces[] = {Space::Global, Space::Global, Space::Shared,
-                              Space::Local, Space::Parameter};
-  auto index = s.takeOneOf({"global", "const", "shared", "local", "param"});
+                              Space::Shared, Space::Local,  Space::Parameter};
+  auto index = s.takeOneOf(
+      {"global", "const", "shared", "shared::cta", "local", "param"});
   return index ? spaces[*index] : Space::Generic;
 }
 
@@ -201,13 +122,16 @@ static Space takeSpace(Statement &s) {
 static void takeOrdering(Statement &s) {
   while (s.takeOneOf({"weak", "volatile", "relaxed", "acquire", "release",
                       "acq_rel", "sc", "cta", "gpu", "gl", "sys", "nc", "ca",
-                      "cg", "cs"})) {
+                      "cg", "cs", "lu", "cv", "wb", "wt"})) {
   }
+  s.takeOneOf({"L1::no_allocate", "L1::evict_first", "L1::evict_last",
+               "L1::evict_normal", "L1::evict_unchanged"});
+  s.takeOneOf({"L2::64B", "L2::128B", "L2::256B"});
 }
 
-static Instruction &emitAccess(Statement &s, Handler run, Space space,
-                               const Operand &address,
-                               std::vector<Register> values) {
+Instruction &standin::emitAccess(Statement &s, Handler run, Space space,
+                                 const Operand &address,
+                                 std::vector<Register> values) {
   takeOrdering(s);
   values.insert(values.begin(), address.registers[0]);
   Instruction &instruction = s.emit(run, values);
@@ -250,6 +174,25 @@ static void decodeAddressConversion(Statement &s) {
          {s[0], s[1], s.constant(s.take("to") ? -window : window)});
 }
 
+static void decodeFence(Statement &s) {
+  if (!s.take("proxy"))
+    return takeOrdering(s);
+  s.requireTarget(90);
+  if (!s.take("async"))
+    s.unsupported();
+  s.take("shared::cta");
+  s.emit([](Warp &warp, const Instruction &) {
+    warp.block.races.fenceProxy(warp.firstThread);
+  });
+}
+
+/// Any address may be prefetched.
+static void decodePrefetch(Statement &s) {
+  takeSpace(s);
+  if (!s.takeOneOf({"L1", "L2", "L2::evict_last", "L2::evict_normal"}))
+    s.unsupported();
+}
+
 const Decoders &standin::accessDecoders() {
   static const auto &decoders = *new Decoders{{"ld", decodeTransfer<true>},
                                               {"st", decodeTransfer<false>},
@@ -257,6 +200,8 @@ const Decoders &standin::accessDecoders() {
                                               {"red", decodeAtomic<false>},
                                               {"cvta", decodeAddressConversion},
                                               {"membar", takeOrdering},
-                                              {"fence", takeOrdering}};
+                                              {"fence", decodeFence},
+                                              {"prefetch", decodePrefetch},
+                                              {"cp", decodeAsyncCopy}};
   return decoders;
 }

@@ -59,6 +59,10 @@ private:
   Frame *frame = nullptr;
   std::vector<Register> scratchPool;
   std::map<std::string_view, uint64_t> sharedAddresses;
+  /// Where the last shared variable ends within the shared window.
+  uint64_t sharedEnd = 0;
+  /// All unsized shared arrays are one, which follows the other variables.
+  std::optional<Declaration> dynamicShared;
 };
 } // namespace
 
@@ -67,15 +71,22 @@ static constexpr unsigned unplaced = ~0u;
 static constexpr std::string_view endLabel = "end of function";
 
 uint64_t Builder::addVariable(const Declaration &declaration, Space space) {
-  // It is no more aligned than it asks to be.
   constexpr uint64_t slot = uint64_t(1) << Variable::slotBits;
   uint64_t alignment = std::max<uint64_t>(declaration.alignment, 1);
+  auto roundUp = [](uint64_t value, uint64_t unit) {
+    return (value + unit - 1) / unit * unit;
+  };
+  // It is no more aligned than it asks to be.
+  uint64_t place = alignment;
+  if (space == Space::Shared) {
+    place += roundUp(sharedEnd, 2 * alignment);
+    sharedEnd = place + declaration.size;
+  }
   uint64_t address =
-      (kernel.variables.size() + 1) * slot + slot / 4 + alignment;
-  uint64_t &end = kernel.bytesOf[space],
-           offset = (end + alignment - 1) / alignment * alignment;
+      (kernel.variables.size() + 1) * slot + Variable::sharedWindow + place;
+  uint64_t &end = kernel.bytesOf[space], offset = roundUp(end, alignment);
   kernel.variables.push_back({std::string(declaration.name), space, address,
-                              declaration.size, offset});
+                              declaration.size, offset, declaration.isUnsized});
   end = offset + declaration.size;
   return address;
 }
@@ -118,6 +129,11 @@ Symbol Builder::lookUp(std::string_view name) {
   auto found = outline.sharedVariables.find(name);
   if (found == outline.sharedVariables.end())
     fault(Status::InvalidPtx, "unknown name ", name);
+  if (found->second.isUnsized) {
+    if (!dynamicShared || dynamicShared->alignment < found->second.alignment)
+      dynamicShared = found->second;
+    return {DynamicShared};
+  }
   if (!sharedAddresses.contains(name))
     sharedAddresses[name] = addVariable(found->second, Space::Shared);
   return {.address = sharedAddresses[name]};
@@ -192,7 +208,7 @@ void Builder::inlineCall(Statement &statement) {
 }
 
 void Builder::parseStatement() {
-  Statement statement(kernel, scratchPool, cursor.line());
+  Statement statement(module, kernel, scratchPool, cursor.line());
   if (cursor.accept("@")) {
     statement.guardIsNegated = cursor.accept("!");
     statement.guard = parseValue(statement);
@@ -315,6 +331,8 @@ Kernel Builder::build(std::string_view name) {
     if (kernel.bytesOf[space] > limit)
       fault(Status::InvalidPtx, kernel.bytesOf[space], " bytes of ", kind,
             ", where the limit is ", limit);
+  if (dynamicShared)
+    addVariable(*dynamicShared, Space::Shared);
   return std::move(kernel);
 }
 

@@ -47,6 +47,8 @@ static void gather(Warp &warp, const Instruction &instruction) {
   warp.divert(warp.next);
 }
 
+Handler standin::gatherLanes() { return gather; }
+
 static void decodeBarrier(Statement &s) {
   s.take("cta");
   s.take("aligned");
@@ -138,6 +140,12 @@ static void decodeIndexedBranch(Statement &s) {
   s.emit(trap, {});
 }
 
+static void decodeGridDependency(Statement &s) {
+  s.requireTarget(90);
+  if (!s.takeOneOf({"wait", "launch_dependents"}))
+    s.unsupported();
+}
+
 const Decoders &standin::controlDecoders() {
   static const auto &decoders =
       *new Decoders{{"brx", decodeIndexedBranch},
@@ -145,6 +153,7 @@ const Decoders &standin::controlDecoders() {
                     {"trap", [](Statement &s) { s.emit(trap); }},
                     {"bar", decodeBarrier},
                     {"barrier", decodeBarrier},
+                    {"griddepcontrol", decodeGridDependency},
                     {"shfl", decodeShuffle},
                     {"vote", decodeVote}};
   return decoders;

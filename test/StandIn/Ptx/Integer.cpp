@@ -168,6 +168,32 @@ static constexpr auto permute = [](uint64_t low, uint64_t high,
   return result;
 };
 
+/// Bit 4a + 2b + c of the table is the result for the bits a, b and c.
+static constexpr auto lookUpBits = [](auto a, auto b, auto c, auto table) {
+  uint64_t result = 0;
+  for (unsigned row = 0; row < 8; ++row)
+    result |= (row & 4 ? a : ~a) & (row & 2 ? b : ~b) & (row & 1 ? c : ~c) &
+              -(table >> row & 1);
+  return result;
+};
+
+template <typename A, typename B>
+static Handler dotOfBytes() {
+  return uniform<uint32_t, 3>([](auto a, auto b, auto sum) {
+    for (unsigned shift = 0; shift < 32; shift += 8)
+      sum += A(a >> shift) * B(b >> shift);
+    return sum;
+  });
+}
+
+static void decodeDotOfBytes(Statement &s) {
+  const Handler handlers[2][2] = {
+      {dotOfBytes<uint8_t, uint8_t>(), dotOfBytes<uint8_t, int8_t>()},
+      {dotOfBytes<int8_t, uint8_t>(), dotOfBytes<int8_t, int8_t>()}};
+  Type a = s.takeType(), b = s.takeType();
+  s.emit(handlers[a.kind == Type::Signed][b.kind == Type::Signed]);
+}
+
 static void decodeFindBit(Statement &s) {
   Type type = s.takeType();
   Register position = s.compute(
@@ -217,6 +243,8 @@ const Decoders &standin::integerDecoders() {
       {"or", anyWidth<2>(std::bit_or())},
       {"xor", anyWidth<2>(std::bit_xor())},
       {"not", anyWidth<1>(std::bit_not())},
+      {"lop3", anyWidth<4>(lookUpBits)},
+      {"dp4a", decodeDotOfBytes},
       {"shl", anyWidth<2>([](auto a, uint32_t count) {
          return count < 64 ? a << count : 0;
        })},

@@ -7,6 +7,7 @@
 #include <cstdint>
 #include <map>
 #include <string>
+#include <string_view>
 #include <vector>
 
 namespace standin {
@@ -23,6 +24,8 @@ enum FixedRegister : Register {
   Sink,
   Carry,
   LaneId,
+  /// The address of dynamic shared memory.
+  DynamicShared,
   ThreadId,
   BlockSize = ThreadId + 3,
   BlockId = BlockSize + 3,
@@ -55,12 +58,17 @@ struct Variable {
   static constexpr int slotBits = 20;
   /// Added to the address of a variable, this makes it generic.
   static constexpr uint64_t genericWindow = uint64_t(1) << 47;
+  /// A matrix descriptor keeps an address modulo this. Shared variables do not
+  /// overlap even then.
+  static constexpr uint64_t sharedWindow = 1 << 18;
 
   std::string name;
   Space space;
   uint64_t address, size;
   /// Where it is among the bytes of its space.
   uint64_t offset;
+  /// Whether the launch gives its size.
+  bool isDynamic = false;
 };
 
 using Dim3 = std::array<unsigned, 3>;
@@ -75,9 +83,11 @@ struct Kernel {
   std::vector<Instruction> code;
   /// For each label, an index into `code`.
   std::vector<unsigned> labels;
+  /// The operands of instructions that have too many to hold.
+  std::vector<std::vector<Register>> registerLists;
   Register numRegisters = NumFixedRegisters;
   std::map<uint64_t, Register> constants = {{1, Always}};
-  /// The parameters come first.
+  /// The parameters come first, and dynamic shared memory last.
   std::vector<Variable> variables;
   std::map<Space, uint64_t> bytesOf = {
       {Space::Shared, 0}, {Space::Local, 0}, {Space::Parameter, 0}};
@@ -94,9 +104,13 @@ struct Module {
   ~Module();
 
   std::string ptx;
+  /// Those of `ptx`, without their indentation.
+  std::vector<std::string_view> lines;
   int device;
   /// As in 80 for sm_80.
   unsigned arch = 0;
+  /// As for sm_90a, which runs on no later device.
+  bool isArchSpecific = false;
   std::map<std::string, Kernel, std::less<>> kernels;
   /// The addresses of .global and .const variables.
   std::map<std::string, uint64_t, std::less<>> globals;
@@ -106,9 +120,19 @@ struct Module {
 enum class Order { Forward, Backward, Shuffled };
 
 struct Launch {
+  uint64_t sizeOf(const Variable &variable) const {
+    return variable.isDynamic ? dynamicSharedBytes : variable.size;
+  }
+  uint64_t sharedBytes() const {
+    return kernel.bytesOf.at(Space::Shared) + dynamicSharedBytes;
+  }
+
   const Module &module;
   const Kernel &kernel;
   Dim3 grid, block;
+  unsigned dynamicSharedBytes;
+  /// Whether it may start before the kernel ahead of it has ended.
+  bool startsEarly;
   std::vector<uint8_t> parameters;
   Order order;
   unsigned seed;

@@ -80,7 +80,20 @@ static Register roundToIntegral(Statement &s, Type type, Register value) {
   return index ? s.compute(handlers[*index], {value}) : value;
 }
 
+/// Rounds to nearest, with ties away from zero.
+static void convertToTF32(Statement &s) {
+  s.requireTarget(80);
+  if (!s.take("rna") || !s.take("f32"))
+    s.unsupported();
+  s.emit(lanewise<uint32_t>([](uint32_t bits) {
+    return std::isnan(fromBits<float>(bits)) ? 0x7fffe000
+                                             : (bits + 0x1000) & ~0x1fffu;
+  }));
+}
+
 static void decodeConversion(Statement &s) {
+  if (s.take("tf32"))
+    return convertToTF32(s);
   Type to = s.takeType(), from = s.takeType();
   if (!to.isFloat() && !from.isFloat())
     return convertInteger(s, to, from);

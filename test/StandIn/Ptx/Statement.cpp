@@ -31,6 +31,7 @@ void Statement::decode(std::string_view text) {
   auto type = modifiers.empty() ? std::nullopt : Type::parse(modifiers.back());
   for (const Decoders *decoders :
        {&moveDecoders(), &accessDecoders(), &controlDecoders(),
+        &matrixDecoders(),
         type && type->isFloat() ? &floatDecoders() : &integerDecoders()})
     if (auto found = decoders->find(text); found != decoders->end()) {
       found->second(*this);
@@ -63,10 +64,37 @@ Type Statement::takeType() {
   unsupported();
 }
 
+std::string_view Statement::takeNext() {
+  if (modifiers.empty())
+    unsupported();
+  std::string_view modifier = modifiers.front();
+  modifiers.erase(modifiers.begin());
+  return modifier;
+}
+
+void Statement::requireTarget(unsigned arch) const {
+  if (module.arch < arch)
+    fault(Status::InvalidPtx, opcode, " needs .target sm_", arch);
+}
+
 const Operand &Statement::operand(unsigned index) const {
   if (index >= operands.size())
     fault(Status::InvalidPtx, "too few operands for ", opcode);
   return operands[index];
+}
+
+uint64_t Statement::immediate(unsigned index) const {
+  for (auto [value, holder] : kernel.constants)
+    if (holder == (*this)[index])
+      return value;
+  fault(Status::InvalidPtx, "operand ", index + 1, " of ", opcode,
+        " is not a number");
+}
+
+unsigned Statement::listOperands() {
+  for (const Operand &operand : operands)
+    kernel.registerLists.push_back(operand.registers);
+  return kernel.registerLists.size() - operands.size();
 }
 
 Register Statement::constant(uint64_t value) {

@@ -40,8 +40,9 @@ struct Operand {
 
 class Statement {
 public:
-  Statement(Kernel &kernel, std::vector<Register> &scratchPool, unsigned line)
-      : kernel(kernel), line(line), scratchPool(scratchPool) {}
+  Statement(const Module &module, Kernel &kernel,
+            std::vector<Register> &scratchPool, unsigned line)
+      : module(module), kernel(kernel), line(line), scratchPool(scratchPool) {}
 
   /// Emits the statement whose opcode is as in "ld.global.b32".
   void decode(std::string_view opcode);
@@ -52,11 +53,19 @@ public:
   takeOneOf(std::initializer_list<std::string_view> names);
   /// Takes the leftmost type.
   Type takeType();
+  /// Takes the leftmost modifier.
+  std::string_view takeNext();
+  /// Faults if the module's target is older than `arch`.
+  void requireTarget(unsigned arch) const;
 
   const Operand &operand(unsigned index) const;
   Register operator[](unsigned index) const {
     return operand(index).registers[0];
   }
+  /// The value of an operand that has to be a number.
+  uint64_t immediate(unsigned index) const;
+  /// Adds each operand to the kernel's register lists, and returns where.
+  unsigned listOperands();
   Register constant(uint64_t value);
   /// A register that lives to the end of the statement.
   Register scratch();
@@ -71,6 +80,7 @@ public:
 
   [[noreturn]] void unsupported() const;
 
+  const Module &module;
   Kernel &kernel;
   unsigned line;
   Register guard = Always;
@@ -87,8 +97,12 @@ private:
 using Decoders = std::map<std::string_view, std::function<void(Statement &)>>;
 
 /// Those for any type come first; then the last type of a statement chooses.
-const Decoders &accessDecoders(), &controlDecoders(), &moveDecoders();
+const Decoders &accessDecoders(), &controlDecoders(), &matrixDecoders(),
+    &moveDecoders();
 const Decoders &floatDecoders(), &integerDecoders();
+
+/// Decoders with a file to themselves.
+void decodeAsyncCopy(Statement &s), decodeWarpGroupProduct(Statement &s);
 
 template <typename T>
 T fromBits(uint64_t bits) {
@@ -157,7 +171,7 @@ auto withInteger(Type type, Choose choose) {
 
 /// Handlers that several decoders use.
 Instruction::Handler copy(), extractBits(), insertBits(), branch(),
-    exitThread();
+    exitThread(), gatherLanes();
 
 } // namespace standin
 

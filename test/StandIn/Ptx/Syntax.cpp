@@ -2,6 +2,7 @@
 
 #include "Ptx/Syntax.h"
 
+#include <algorithm>
 #include <charconv>
 
 using namespace standin;
@@ -19,8 +20,13 @@ std::vector<Token> standin::tokenize(std::string_view ptx) {
     } else if (isspace(ptx[0])) {
       line += ptx[0] == '\n';
     } else {
-      while (isInWord(ptx[0]) && length < ptx.size() && isInWord(ptx[length]))
-        ++length;
+      while (isInWord(ptx[0]) && length < ptx.size())
+        if (ptx.substr(length).starts_with("::"))
+          length += 2;
+        else if (isInWord(ptx[length]))
+          ++length;
+        else
+          break;
       tokens.push_back({ptx.substr(0, length), line});
     }
   }
@@ -91,8 +97,10 @@ Declaration Cursor::declaration() {
   result.name = next();
   result.size = result.elementBytes;
   result.alignment = std::max(result.alignment, result.elementBytes);
-  for (; accept("["); expect("]"))
-    result.size *= number();
+  for (; accept("["); expect("]")) {
+    result.isUnsized = peek() == "]";
+    result.size *= result.isUnsized ? 0 : number();
+  }
   return result;
 }
 
@@ -151,6 +159,7 @@ static Outline parseOutline(Cursor &cursor, Module &module) {
       std::string_view target = cursor.next();
       std::from_chars(target.begin() + target.find('_') + 1, target.end(),
                       module.arch);
+      module.isArchSpecific = target.ends_with('a');
     } else if (directive == ".global" || directive == ".const") {
       parseGlobal(cursor, module);
     } else if (directive == ".shared") {
@@ -169,6 +178,12 @@ static Outline parseOutline(Cursor &cursor, Module &module) {
 
 Module::Module(std::string text, int device)
     : ptx(std::move(text)), device(device) {
+  for (std::string_view rest = ptx; !rest.empty();) {
+    std::string_view line = rest.substr(0, rest.find('\n'));
+    rest.remove_prefix(std::min(line.size() + 1, rest.size()));
+    lines.push_back(
+        line.substr(std::min(line.find_first_not_of(" \t"), line.size())));
+  }
   std::vector<Token> tokens = tokenize(ptx);
   Cursor cursor(tokens.data());
   std::string kernel;

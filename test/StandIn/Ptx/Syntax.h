@@ -21,6 +21,8 @@ std::vector<Token> tokenize(std::string_view ptx);
 struct Declaration {
   std::string_view name;
   uint64_t elementBytes = 0, size = 0, alignment = 0;
+  /// As in `name[]`.
+  bool isUnsized = false;
 };
 
 class Cursor {

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cfenv>
+#include <fstream>
 #include <numeric>
 #include <random>
 
@@ -45,6 +46,9 @@ Warp::Warp(Block &block) : block(block) {
   local.resize(launch.kernel.bytesOf.at(Space::Local) * warpSize);
   for (auto [value, index] : launch.kernel.constants)
     registers[index].fill(value);
+  for (const Variable &variable : launch.kernel.variables)
+    if (variable.isDynamic)
+      registers[DynamicShared].fill(variable.address);
   std::iota(registers[LaneId].begin(), registers[LaneId].end(), 0);
   for (unsigned axis = 0; axis < 3; ++axis) {
     registers[BlockSize + axis].fill(launch.block[axis]);
@@ -66,6 +70,10 @@ void Warp::start(Dim3 blockId, unsigned first) {
   live = ~Mask(0) >>
          (warpSize - std::min<uint64_t>(warpSize, volume(size) - first));
   resumeAt.fill(0);
+  for (auto &groups : copies)
+    groups.clear();
+  productReads.clear();
+  hasFencedProducts = false;
   std::ranges::fill(local, poison);
 }
 
@@ -148,9 +156,7 @@ namespace {
 class Scheduler {
 public:
   explicit Scheduler(const Launch &launch)
-      : launch(launch),
-        block{
-            launch, {}, RaceDetector(launch.kernel.bytesOf.at(Space::Shared))},
+      : launch(launch), block{launch, {}, RaceDetector(launch.sharedBytes())},
         warpOrder((volume(launch.block) + warpSize - 1) / warpSize),
         random(launch.seed),
         // With no barrier, a warp ends before the next starts.
@@ -179,6 +185,9 @@ private:
 } // namespace
 
 void Scheduler::runGrid() {
+  const char *profilePath = getenv("STANDIN_PROFILE");
+  if (profilePath)
+    block.profile.emplace();
   // Steps of a size that is coprime to the count visit every block.
   uint64_t count = volume(launch.grid), step = 1;
   blockIndex = count - 1;
@@ -194,10 +203,15 @@ void Scheduler::runGrid() {
     blockIndex = (blockIndex + step) % count;
     runBlock();
   }
+  if (profilePath) {
+    std::ofstream file(profilePath, std::ios::app);
+    block.profile->print(file, launch);
+  }
 }
 
 void Scheduler::runBlock() {
-  block.shared.assign(launch.kernel.bytesOf.at(Space::Shared), poison);
+  block.shared.assign(launch.sharedBytes(), poison);
+  block.races.startBlock();
   bool isStart = true;
   do {
     block.races.synchronizeBlock();
@@ -238,16 +252,12 @@ bool Scheduler::passBarrier() {
 
 std::string Scheduler::position() const {
   unsigned line = launch.kernel.code[current->next - 1].line;
-  std::istringstream ptx(launch.module.ptx);
-  std::string text;
-  for (unsigned skipped = 0; skipped < line; ++skipped)
-    std::getline(ptx, text);
   unsigned lane = current->lane == Warp::noLane
                       ? std::countr_zero(current->active)
                       : current->lane;
   return concat("kernel ", launch.kernel.name, ", block ", blockIndex,
                 ", thread ", current->firstThread + lane, ", PTX line ", line,
-                ": ", text.substr(text.find_first_not_of(" \t")));
+                ": ", launch.module.lines[line - 1]);
 }
 
 void standin::execute(const Launch &launch) {

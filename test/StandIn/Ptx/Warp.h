@@ -5,10 +5,13 @@
 
 #include "Error.h"
 #include "Memory.h"
+#include "Ptx/AsyncGroups.h"
 #include "Ptx/Module.h"
+#include "Ptx/Profile.h"
 #include "Ptx/Races.h"
 
 #include <bit>
+#include <optional>
 
 namespace standin {
 
@@ -25,6 +28,7 @@ struct Block {
   const Launch &launch;
   std::vector<uint8_t> shared;
   RaceDetector races;
+  std::optional<Profile> profile = {};
 };
 
 /// Lanes at the same instruction run together. Where they part, those at the
@@ -70,6 +74,10 @@ struct Warp {
   /// Lanes that wait for others of the warp, and those for which each waits.
   Mask gathering = 0;
   std::array<Mask, warpSize> awaited{};
+
+  std::array<AsyncGroups<AsyncCopy>, warpSize> copies;
+  AsyncGroups<AsyncRead> productReads;
+  bool hasFencedProducts = false;
 
   /// The lane to blame for a fault.
   static constexpr unsigned noLane = warpSize;

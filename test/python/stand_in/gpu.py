@@ -3,6 +3,7 @@
 import ctypes
 import multiprocessing
 import os
+import struct
 from concurrent.futures import ProcessPoolExecutor
 from ctypes import byref, c_uint64
 from pathlib import Path
@@ -10,7 +11,6 @@ from pathlib import Path
 import numpy as np
 
 ROOT = Path(__file__).resolve().parents[3]
-HEADER = ".version 7.0\n.target sm_80\n.address_size 64\n"
 
 
 class DriverError(Exception):
@@ -64,18 +64,30 @@ class Gpu:
     def load(self, ptx):
         return self.make("cuModuleLoadData", ptx.encode())
 
-    def launch(self, module, *values, name="planted", grid=(1, 1, 1), threads=64, stream=0):
+    def launch(
+        self, module, *values, name="planted", grid=(1, 1, 1), threads=64, stream=0, shared=0, early=False
+    ):
+        """With `early`, the kernel may start before the one ahead of it has ended."""
         function = self.make("cuModuleGetFunction", module, name.encode())
         pointers = (ctypes.POINTER(c_uint64) * len(values))(*(ctypes.pointer(c_uint64(v)) for v in values))
-        self.cuLaunchKernel(function, *grid, threads, 1, 1, 0, stream, pointers, 0)
+        if not early:
+            return self.cuLaunchKernel(function, *grid, threads, 1, 1, shared, stream, pointers, 0)
+        attribute = ctypes.create_string_buffer(struct.pack("i4xi60x", 6, 1))
+        config = struct.pack("7IPPI", *grid, threads, 1, 1, shared, stream, ctypes.addressof(attribute), 1)
+        self.cuLaunchKernelEx(config, function, pointers, 0)
+
+    def allow_shared(self, module, size, name="planted"):
+        self.cuFuncSetAttribute(self.make("cuModuleGetFunction", module, name.encode()), 8, size)
 
 
-def kernel(body, bounds=""):
+def kernel(body, bounds="", target="sm_80"):
     """Wraps statements, which start on line 5.
 
     They find the thread's index in %t, and its word of the parameter, and of `tile`, at %mine and %slot.
+    `pool` is dynamic shared memory.
     """
-    return HEADER + (
+    return (
+        f".version 8.0\n.target {target}\n.address_size 64\n.extern .shared .align 1024 .b8 pool[];"
         f".entry planted(.param .u64 data) {bounds} {{"
         " .reg .pred %p<4>; .reg .b16 %h<4>; .reg .b32 %t, %r<5>; .reg .b64 %base, %mine, %slot, %d<4>;"
         " .shared .align 16 .b8 tile[256]; .local .align 4 .b8 stack[8];"
