@@ -19,7 +19,7 @@ static constexpr unsigned oldestArch = 75;
 
 llvm::Expected<unsigned> thunderc::parseGpuArch(StringRef name) {
   unsigned arch = 0;
-  StringRef digits = name;
+  StringRef digits = name == "sm_90a" ? name.drop_back() : name;
   if (!digits.consume_front("sm_") || digits.getAsInteger(10, arch) ||
       arch < oldestArch)
     return createStringError("unknown GPU architecture '" + name +
@@ -67,7 +67,8 @@ static std::string contentOf(const std::string &path) {
 }
 
 llvm::Expected<std::vector<std::string>>
-CudaToolkit::assemble(StringRef ptx, llvm::ArrayRef<unsigned> archs) const {
+CudaToolkit::assemble(StringRef ptx, llvm::ArrayRef<unsigned> archs,
+                      bool isSpecific) const {
   llvm::SmallString<128> folder;
   if (std::error_code code = sys::fs::createUniqueDirectory("thunderc", folder))
     return createStringError(code, "cannot make a temporary folder: " +
@@ -90,7 +91,7 @@ CudaToolkit::assemble(StringRef ptx, llvm::ArrayRef<unsigned> archs) const {
     std::string log = fileFor(arch, ".log");
     processes.push_back(sys::ExecuteNoWait(
         ptxas,
-        {ptxas, "-arch=sm_" + std::to_string(arch), source, "-o",
+        {ptxas, "-arch=" + PtxTarget{arch, isSpecific}.name(), source, "-o",
          fileFor(arch, ".cubin")},
         std::nullopt, {StringRef(), StringRef(log), StringRef(log)}));
   }
@@ -99,8 +100,9 @@ CudaToolkit::assemble(StringRef ptx, llvm::ArrayRef<unsigned> archs) const {
   for (auto [arch, process] : llvm::zip_equal(archs, processes)) {
     if (process.Pid == sys::ProcessInfo::InvalidPid ||
         sys::Wait(process, std::nullopt).ReturnCode != 0)
-      failure = ptxas + " failed for sm_" + std::to_string(arch) + ": " +
-                contentOf(fileFor(arch, ".log"));
+      if (std::string log = contentOf(fileFor(arch, ".log"));
+          !StringRef(log).contains("is not defined for option 'gpu-name'"))
+        failure = ptxas + " failed for sm_" + std::to_string(arch) + ": " + log;
     cubins.push_back(contentOf(fileFor(arch, ".cubin")));
   }
   if (!failure.empty())

@@ -4,6 +4,7 @@
 
 #include "thunderc/Target/Gpu.h"
 
+#include "llvm/Analysis/ValueTracking.h"
 #include "llvm/IRReader/IRReader.h"
 #include "llvm/Linker/Linker.h"
 #include "llvm/MC/TargetRegistry.h"
@@ -12,13 +13,18 @@
 #include "llvm/Support/TargetSelect.h"
 #include "llvm/Target/TargetMachine.h"
 
+#include <mutex>
+
 using namespace thunderc;
 
-static std::unique_ptr<llvm::TargetMachine> createTarget(unsigned arch) {
-  LLVMInitializeNVPTXTargetInfo();
-  LLVMInitializeNVPTXTarget();
-  LLVMInitializeNVPTXTargetMC();
-  LLVMInitializeNVPTXAsmPrinter();
+static std::unique_ptr<llvm::TargetMachine> createTarget(PtxTarget ptx) {
+  static std::once_flag once;
+  std::call_once(once, [] {
+    LLVMInitializeNVPTXTargetInfo();
+    LLVMInitializeNVPTXTarget();
+    LLVMInitializeNVPTXTargetMC();
+    LLVMInitializeNVPTXAsmPrinter();
+  });
   llvm::Triple triple("nvptx64-nvidia-cuda");
   std::string error;
   llvm::TargetOptions options;
@@ -26,12 +32,29 @@ static std::unique_ptr<llvm::TargetMachine> createTarget(unsigned arch) {
 
   return std::unique_ptr<llvm::TargetMachine>(
       llvm::TargetRegistry::lookupTarget(triple, error)
-          ->createTargetMachine(triple, "sm_" + std::to_string(arch), "+ptx71",
-                                options, std::nullopt));
+          ->createTargetMachine(triple, ptx.name(),
+                                ptx.arch < 90 ? "+ptx71" : "+ptx80", options,
+                                std::nullopt));
 }
 
-llvm::Error CudaToolkit::optimize(llvm::Module &module, unsigned arch) const {
-  std::unique_ptr<llvm::TargetMachine> target = createTarget(arch);
+/// libdevice asks whether to be precise. nvcc says yes, and LLVM would say no.
+static void askForPrecision(llvm::Module &module) {
+  llvm::Function *reflect = module.getFunction("__nvvm_reflect");
+  if (!reflect)
+    return;
+  for (llvm::User *user : llvm::make_early_inc_range(reflect->users())) {
+    auto *call = llvm::cast<llvm::CallInst>(user);
+    llvm::StringRef question;
+    if (llvm::getConstantStringInfo(call->getArgOperand(0), question) &&
+        question.starts_with("__CUDA_PREC_")) {
+      call->replaceAllUsesWith(llvm::ConstantInt::get(call->getType(), 1));
+      call->eraseFromParent();
+    }
+  }
+}
+
+llvm::Error CudaToolkit::optimize(llvm::Module &module, PtxTarget ptx) const {
+  std::unique_ptr<llvm::TargetMachine> target = createTarget(ptx);
   auto retarget = [&](llvm::Module &code) {
     code.setTargetTriple(target->getTargetTriple());
     code.setDataLayout(target->createDataLayout());
@@ -49,6 +72,7 @@ llvm::Error CudaToolkit::optimize(llvm::Module &module, unsigned arch) const {
                                               llvm::Linker::LinkOnlyNeeded))
       return llvm::createStringError("cannot link " + libdevice + ": " +
                                      diagnostic.getMessage());
+    askForPrecision(module);
   }
   for (llvm::GlobalValue &value : module.global_values()) {
     auto *function = llvm::dyn_cast<llvm::Function>(&value);
@@ -74,7 +98,7 @@ llvm::Error CudaToolkit::optimize(llvm::Module &module, unsigned arch) const {
   return llvm::Error::success();
 }
 
-std::string CudaToolkit::toPtx(llvm::Module &module, unsigned arch) {
-  return emitCode(*createTarget(arch), module,
+std::string CudaToolkit::toPtx(llvm::Module &module, PtxTarget target) {
+  return emitCode(*createTarget(target), module,
                   llvm::CodeGenFileType::AssemblyFile);
 }

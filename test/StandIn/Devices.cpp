@@ -110,6 +110,10 @@ Status cuInit(unsigned flags) {
   });
 }
 
+Status cuDriverGetVersion(int *version) {
+  return enter(__func__, [&] { *version = numberSetting("VERSION", "13000"); });
+}
+
 Status cuGetErrorString(Status status, const char **text) {
   switch (status) {
 #define STATUS(name, value, description)                                       \

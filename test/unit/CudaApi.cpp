@@ -1,5 +1,7 @@
 //===- CudaApi.cpp - The runtime's declarations against NVIDIA's headers --===//
 
+#include "Runtime/Cuda/Structs.h"
+
 #include <doctest/doctest.h>
 
 #if __has_include(<cublas_v2.h>)
@@ -35,9 +37,23 @@ TEST_CASE("the runtime declares the driver and cuBLAS as NVIDIA does") {
   CHECK(SYMBOL_OF(name) == #name suffix);                                      \
   CHECK(passAlike(static_cast<int (*)(__VA_ARGS__)>(nullptr),                  \
                   decltype(&name){}));
+#define RECENT_FUNCTION DRIVER_FUNCTION
 #define BLAS_FUNCTION DRIVER_FUNCTION
 #define CONSTANT(name, value, original) CHECK(original == value);
 #include "Runtime/Cuda/Api.def"
+}
+
+TEST_CASE("the runtime lays out the driver's structs as NVIDIA does") {
+  using namespace thunderc::runtime::cuda;
+#define SAME_PLACE(Ours, field, Theirs, original)                              \
+  CHECK(sizeof(Ours) == sizeof(Theirs));                                       \
+  CHECK(offsetof(Ours, field) == offsetof(Theirs, original))
+  SAME_PLACE(LaunchAttribute, value, CUlaunchAttribute, value);
+  SAME_PLACE(LaunchConfig, block, CUlaunchConfig, blockDimX);
+  SAME_PLACE(LaunchConfig, sharedBytes, CUlaunchConfig, sharedMemBytes);
+  SAME_PLACE(LaunchConfig, stream, CUlaunchConfig, hStream);
+  SAME_PLACE(LaunchConfig, attributes, CUlaunchConfig, attrs);
+  SAME_PLACE(LaunchConfig, numAttributes, CUlaunchConfig, numAttrs);
 }
 #else
 TEST_CASE("the runtime declares the driver and cuBLAS as NVIDIA does" *

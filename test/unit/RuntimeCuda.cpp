@@ -67,7 +67,7 @@ static std::string sum() {
 }
 
 static DeviceCode code() {
-  return {.ptx = ptx, .ptxArch = 80, .kernels = {"add"}, .numConstants = 1};
+  return {.images = {{{ptx}, 80}}, .kernels = {{"add"}}, .numConstants = 1};
 }
 
 static Signature threeRows(int64_t workspaceBytes = 16) {
@@ -217,15 +217,15 @@ GPU_TEST("each GPU gets a constant once, and unloading frees everything") {
   CHECK(Gpu::count("bytes") == bytes);
 }
 
-GPU_TEST("the best cubin is taken, or else the PTX") {
-  // The stand-in is sm_86. It refuses real cubins, but takes PTX for one.
+GPU_TEST("the first image that suits is taken") {
+  // The stand-in is sm_86, and refuses cubins.
   DeviceCode device = code();
-  SUBCASE("of the same major version, and not newer") {
-    device.cubins = {{80, "bad"}, {86, ptx}, {89, "bad"}, {90, "bad"}};
-    device.ptx = "bad";
-  }
-  SUBCASE("none suits") { device.cubins = {{75, "bad"}, {90, "bad"}}; }
-  SUBCASE("the driver refuses it") { device.cubins = {{80, "\177ELF"}}; }
+  device.kernels.insert(device.kernels.begin(), {"add", 1});
+  device.images = {{{"bad", "bad"}, 89},
+                   {{"bad", "bad"}, 75, 79},
+                   {{ptx, "\177ELF"}, 80, 89},
+                   {{ptx, ptx}, 86, 86},
+                   {{"bad", "bad"}, 80}};
   Library library = compile(sum(), threeRows(), device);
   REQUIRE(library.call({a, b}) == THUNDERC_OK);
   CHECK(Gpu::download(library.results[0]) == expected);
@@ -233,7 +233,7 @@ GPU_TEST("the best cubin is taken, or else the PTX") {
 
 GPU_TEST("a GPU may be too old") {
   DeviceCode device = code();
-  device.ptxArch = 90;
+  device.images[0].oldest = 90;
   CHECK(
       compile(sum(), threeRows(), device)
           .failure({a, b}, THUNDERC_UNSUPPORTED_MACHINE) ==

@@ -52,21 +52,28 @@ struct CpuFeature {
   uint32_t savedState;
 };
 
-/// Code for a GPU. `arch` is 80 for sm_80.
+/// All the kernels, as cubins or as PTX.
 struct DeviceImage {
-  const char *data;
-  int32_t arch;
+  /// Each is loaded as a module.
+  const char *const *parts;
+  /// The GPUs that can run it, as in 80 for sm_80.
+  int32_t oldest, newest;
+  /// Whether the kernels that say so do wait, in this image.
+  bool hasWaits;
 };
 
 struct DeviceKernel {
   const char *name;
+  uint32_t part;
+  /// It waits for the kernel before it, and so may start before that ends.
+  bool waits;
 };
 
 /// The part of a program that runs on a GPU.
 struct DeviceProgram {
-  const DeviceImage *cubins;
-  size_t numCubins;
-  DeviceImage ptx;
+  /// The best first.
+  const DeviceImage *images;
+  size_t numImages, numParts;
   const DeviceKernel *kernels;
   size_t numKernels, numConstants;
   bool usesBlas;

@@ -17,12 +17,25 @@ struct SizeTable;
 /// What a CUDA library holds for the GPU. Architectures are numbered as in
 /// `sm_80`.
 struct DeviceCode {
-  std::vector<std::pair<unsigned, std::string>> cubins;
-  /// For GPUs that no cubin suits. Empty if there are no kernels.
-  std::string ptx;
-  unsigned ptxArch = 0;
-  /// The names of the entries, by the index that a launch gives.
-  std::vector<std::string> kernels;
+  /// All the kernels, as cubins or as PTX.
+  struct Image {
+    std::vector<std::string> parts;
+    /// The GPUs that can run it.
+    unsigned oldest = 0, newest = INT32_MAX;
+    /// Whether the kernels that say so do wait, in this image.
+    bool hasWaits = false;
+  };
+  struct Kernel {
+    std::string name;
+    unsigned part = 0;
+    /// It waits for the kernel before it, and so may start before that ends.
+    bool waits = false;
+  };
+
+  /// The best first.
+  std::vector<Image> images;
+  /// By the index that a launch gives.
+  std::vector<Kernel> kernels;
   unsigned numConstants = 0;
   bool usesBlas = false;
 };

@@ -15,8 +15,18 @@ class Module;
 
 namespace thunderc {
 
-/// `sm_80` gives 80.
+/// `sm_80` gives 80, and `sm_90a` 90.
 llvm::Expected<unsigned> parseGpuArch(llvm::StringRef name);
+
+struct PtxTarget {
+  unsigned arch;
+  /// With the instructions that no later GPU has, as in `sm_90a`.
+  bool isSpecific = false;
+
+  std::string name() const {
+    return "sm_" + std::to_string(arch) + (isSpecific ? "a" : "");
+  }
+};
 
 /// The two files of the CUDA Toolkit that compiling needs.
 class CudaToolkit {
@@ -25,11 +35,13 @@ public:
   static llvm::Expected<CudaToolkit> find(llvm::StringRef path);
 
   /// Links what the module needs of libdevice, and optimises it.
-  llvm::Error optimize(llvm::Module &module, unsigned arch) const;
-  static std::string toPtx(llvm::Module &module, unsigned arch);
-  /// A cubin for each architecture, all assembled at once.
+  llvm::Error optimize(llvm::Module &module, PtxTarget target) const;
+  static std::string toPtx(llvm::Module &module, PtxTarget target);
+  /// A cubin for each architecture, all assembled at once. It is empty for one
+  /// that is newer than the toolkit.
   llvm::Expected<std::vector<std::string>>
-  assemble(llvm::StringRef ptx, llvm::ArrayRef<unsigned> archs) const;
+  assemble(llvm::StringRef ptx, llvm::ArrayRef<unsigned> archs,
+           bool isSpecific) const;
 
   std::vector<std::string> files() const { return {ptxas, libdevice}; }
 

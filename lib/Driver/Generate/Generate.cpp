@@ -1,6 +1,7 @@
 //===- Generate.cpp - The levels below MLIR -------------------------------===//
 
 #include "Generate/Generate.h"
+#include "Generate/DeviceCode.h"
 #include "Generate/Jobs.h"
 #include "Generate/Variants.h"
 #include "Timing.h"
@@ -9,7 +10,6 @@
 #include "thunderc/CodeGen/Passes.h"
 #include "thunderc/Prims/Sizes.h"
 #include "thunderc/Target/Descriptor.h"
-#include "thunderc/Target/Gpu.h"
 #include "thunderc/Target/RecordSection.h"
 #include "thunderc/Target/WeightsSection.h"
 
@@ -22,15 +22,11 @@ using namespace thunderc;
 /// Aligning the weights costs the file up to 2 MB.
 static constexpr int64_t leastBytesOnHugePages = 16 << 20;
 
-/// `listing` receives the LLVM IR, if that is where to stop.
+/// `listing` receives the LLVM IR or the PTX, if that is where to stop.
 static llvm::Error compileDevice(mlir::Operation *source,
                                  const llvm::Module &host,
                                  const Options &options, DeviceCode &code,
                                  std::string &listing) {
-  const GpuOptions &gpu = *options.gpu;
-  llvm::Expected<CudaToolkit> toolkit = CudaToolkit::find(gpu.toolkitPath);
-  if (!toolkit)
-    return toolkit.takeError();
   std::unique_ptr<llvm::Module> module =
       source ? mlir::translateModuleToLLVMIR(source, host.getContext(),
                                              deviceModuleName)
@@ -38,32 +34,11 @@ static llvm::Error compileDevice(mlir::Operation *source,
   if (!module)
     return untranslatable();
 
-  for (const llvm::Function &function : *module)
-    if (function.hasKernelCallingConv())
-      code.kernels.push_back(function.getName().str());
   const llvm::Function *constant =
       host.getFunction("thunderc_rt_cuda_constant");
   code.numConstants = constant ? constant->getNumUses() : 0;
   code.usesBlas = host.getFunction("thunderc_rt_cuda_gemm") != nullptr;
-  // Nothing that we emit is newer than sm_80, whose PTX serves all later GPUs.
-  code.ptxArch = *llvm::min_element(gpu.archs) < 80 ? 75 : 80;
-  if (code.kernels.empty())
-    return llvm::Error::success();
-
-  if (llvm::Error error = toolkit->optimize(*module, code.ptxArch))
-    return error;
-  if (options.emit == Level::Llvm)
-    listing = llvm::to_string(*module);
-  code.ptx = CudaToolkit::toPtx(*module, code.ptxArch);
-  if (options.emit != Level::Library)
-    return llvm::Error::success();
-  llvm::Expected<std::vector<std::string>> cubins =
-      toolkit->assemble(code.ptx, gpu.archs);
-  if (!cubins)
-    return cubins.takeError();
-  for (auto [arch, cubin] : llvm::zip_equal(gpu.archs, *cubins))
-    code.cubins.emplace_back(arch, std::move(cubin));
-  return llvm::Error::success();
+  return compileDeviceCode(*module, options, code, listing);
 }
 
 /// Returns a listing, or for a library, its first object. With `weightBytes`,
@@ -89,7 +64,7 @@ compileProgram(mlir::ModuleOp module, const Cpu &cpu, const Options &options,
         }))
       return error;
   if (options.emit == Level::Ptx)
-    return device.ptx;
+    return listing;
 
   optimize(*host, cpu, options.timer);
   if (options.emit == Level::Llvm)

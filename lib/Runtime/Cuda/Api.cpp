@@ -13,6 +13,9 @@ using namespace thunderc::runtime::cuda;
 
 static constexpr thunderc_status unsupported = THUNDERC_UNSUPPORTED_MACHINE;
 
+/// CUDA 12.3, the first whose graphs keep programmatic launches.
+static constexpr int recentVersion = 12030;
+
 static Mutex opening;
 /// The process that has opened the driver, or is doing so.
 static std::atomic<pid_t> owner;
@@ -50,6 +53,13 @@ static thunderc_status startDriver(Call &call) {
   if (missing)
     return call.fail(unsupported, "the NVIDIA driver is too old: it lacks %s",
                      missing);
+
+#define RECENT_FUNCTION(name, suffix, ...)                                     \
+  lookUp(name, library, #name suffix, missing);
+#include "Api.def"
+  int version = 0;
+  isDriverRecent =
+      !missing && cuDriverGetVersion(&version) == 0 && version >= recentVersion;
 
   int count = 0, status = cuInit(0);
   if (status == 0)

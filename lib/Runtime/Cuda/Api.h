@@ -4,6 +4,7 @@
 #define THUNDERC_RUNTIME_CUDA_API_H
 
 #include "../Call.h"
+#include "Structs.h"
 
 #include <pthread.h>
 
@@ -11,8 +12,12 @@ namespace thunderc::runtime::cuda {
 
 #define CONSTANT(name, value, original) constexpr int name = value;
 #define DRIVER_FUNCTION(name, suffix, ...) inline int (*name)(__VA_ARGS__);
+#define RECENT_FUNCTION DRIVER_FUNCTION
 #define BLAS_FUNCTION DRIVER_FUNCTION
 #include "Api.def"
+
+/// Whether an open driver has the recent functions.
+inline bool isDriverRecent;
 
 /// Sets the driver's functions and initialises it, unless that is done.
 thunderc_status openDriver(Call &call);

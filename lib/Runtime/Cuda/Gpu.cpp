@@ -68,10 +68,12 @@ bool Gpu::prepare(Call &call) {
   ContextScope scope(*this);
   if (!scope.check(call))
     return false;
-  if (!kernels && !(kernels = allocateOnHost<void *>(
-                        call, code.numKernels + code.numConstants)))
+  if (!modules && !(modules = allocateOnHost<void *>(
+                        call, code.numParts + code.numConstants)))
     return false;
-  constants = kernels + code.numKernels;
+  constants = modules + code.numParts;
+  if (!kernels && !(kernels = allocateOnHost<Kernel>(call, code.numKernels)))
+    return false;
   if (code.numKernels && !loadKernels(call, device))
     return false;
   if (program.sizes && !nothing &&
@@ -82,16 +84,30 @@ bool Gpu::prepare(Call &call) {
           checkBlas(call, cublasCreate(&blas), "start cuBLAS"));
 }
 
-/// A cubin runs on later minor versions of its architecture. Returns the newest
-/// that `arch` can run, or null.
-static const DeviceImage *findCubin(int arch) {
-  const DeviceImage *best = nullptr;
-  for (const DeviceImage &cubin :
-       std::span(program.device->cubins, program.device->numCubins))
-    if (cubin.arch / 10 == arch / 10 && cubin.arch <= arch &&
-        (!best || best->arch < cubin.arch))
-      best = &cubin;
-  return best;
+int Gpu::load(const DeviceImage &image) {
+  const DeviceProgram &code = *program.device;
+  unload();
+  for (size_t part = 0; part < code.numParts; ++part) {
+    void *loaded = nullptr;
+    if (int status = cuModuleLoadData(&loaded, image.parts[part]))
+      return status;
+    modules[part] = loaded;
+  }
+  for (size_t index = 0; index < code.numKernels; ++index) {
+    const DeviceKernel &kernel = code.kernels[index];
+    kernels[index].startsEarly =
+        kernel.waits && image.hasWaits && isDriverRecent;
+    if (int status = cuModuleGetFunction(&kernels[index].function,
+                                         modules[kernel.part], kernel.name))
+      return status;
+  }
+  return 0;
+}
+
+void Gpu::unload() {
+  for (void *&module : std::span(modules, program.device->numParts))
+    if (module)
+      cuModuleUnload(std::exchange(module, nullptr));
 }
 
 bool Gpu::loadKernels(Call &call, int device) {
@@ -102,33 +118,38 @@ bool Gpu::loadKernels(Call &call, int device) {
       !check(call, cuDeviceGetAttribute(&minor, capabilityMinor, device),
              "identify the GPU"))
     return false;
-  int arch = major * 10 + minor;
-  const DeviceImage *cubin = findCubin(arch);
-  if (!cubin && arch < code.ptx.arch) {
-    call.fail(THUNDERC_UNSUPPORTED_MACHINE,
-              "cuda:%d is too old: it is sm_%d, and this library needs sm_%d "
-              "or newer",
-              ordinal, arch, code.ptx.arch);
-    return false;
+  int arch = major * 10 + minor, oldest = INT32_MAX, status = noBinaryForGpu;
+  for (const DeviceImage &image : std::span(code.images, code.numImages)) {
+    oldest = std::min(oldest, image.oldest);
+    // A driver older than the toolkit may refuse one image, yet take the next.
+    if (image.oldest <= arch && arch <= image.newest &&
+        (status == noBinaryForGpu || status == invalidImage ||
+         status == unsupportedPtx))
+      status = load(image);
   }
+  if (arch >= oldest)
+    return check(call, status, "load the kernels");
+  call.fail(THUNDERC_UNSUPPORTED_MACHINE,
+            "cuda:%d is too old: it is sm_%d, and this library needs sm_%d or "
+            "newer",
+            ordinal, arch, oldest);
+  return false;
+}
 
-  if (!module) {
-    // A driver older than the toolkit may refuse a cubin, yet take the PTX.
-    void *loaded = nullptr;
-    int status =
-        cubin ? cuModuleLoadData(&loaded, cubin->data) : noBinaryForGpu;
-    if (status == noBinaryForGpu || status == invalidImage)
-      status = cuModuleLoadData(&loaded, code.ptx.data);
-    if (!check(call, status, "load the kernels"))
-      return false;
-    module = loaded;
-  }
-  for (size_t index = 0; index < code.numKernels; ++index)
-    if (!check(call,
-               cuModuleGetFunction(&kernels[index], module,
-                                   code.kernels[index].name),
-               "load the kernels"))
-      return false;
+bool Gpu::allowSharedMemory(Call &call, int index, int32_t bytes) {
+  Kernel &kernel = kernels[index];
+  if (bytes <= kernel.sharedBytes)
+    return true;
+  // The default of 48 KB includes the static kind, whose size is unknown here.
+  std::lock_guard lock(mutex);
+  bytes = std::max<int32_t>(bytes, kernel.sharedBytes);
+  if (!check(call, cuFuncSetAttribute(kernel.function, sharedBytesLimit, bytes),
+             Text()
+                 .append("give %s %d bytes of shared memory",
+                         program.device->kernels[index].name, bytes)
+                 .get()))
+    return false;
+  kernel.sharedBytes = bytes;
   return true;
 }
 
@@ -216,7 +237,7 @@ void Gpu::giveBack(Call &call, Scratch::Use use, Block *block) {
 }
 
 void Gpu::close() {
-  if (!kernels)
+  if (!modules)
     return;
 
   ContextScope scope(*this);
@@ -224,8 +245,7 @@ void Gpu::close() {
     return;
   if (blas)
     cublasDestroy(blas);
-  if (module)
-    cuModuleUnload(module);
+  unload();
   for (void *constant : std::span(constants, program.device->numConstants))
     if (constant)
       cuMemFree(constant);
@@ -235,6 +255,7 @@ void Gpu::close() {
     while (list)
       destroy(std::exchange(list, list->next));
   free(kernels);
+  free(static_cast<void *>(modules));
 }
 
 [[gnu::destructor]] static void closeAll() {

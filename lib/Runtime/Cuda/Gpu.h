@@ -18,6 +18,14 @@ struct Block {
   Block *next;
 };
 
+struct Kernel {
+  void *function;
+  /// Whether it may be launched to start before the kernel before it ends.
+  bool startsEarly;
+  /// The dynamic shared memory that the driver has been told to allow it.
+  std::atomic<int32_t> sharedBytes;
+};
+
 class Gpu {
 public:
   /// The GPU that the call's tensors lie on, or else that of the current
@@ -29,7 +37,9 @@ public:
   void close();
 
   /// The rest need `context` to be current.
-  void *kernel(int index) const { return kernels[index]; }
+  const Kernel &kernel(int index) const { return kernels[index]; }
+  /// To be called before a launch with dynamic shared memory.
+  bool allowSharedMemory(Call &call, int index, int32_t bytes);
   /// Returns `kept`, which the first to ask fills. Null on failure.
   void *upload(Call &call, void *&kept, const void *data, size_t bytes);
   void *constant(Call &call, int index, const void *data, size_t bytes) {
@@ -55,13 +65,15 @@ public:
 private:
   bool prepare(Call &call);
   bool loadKernels(Call &call, int device);
+  int load(const DeviceImage &image);
+  void unload();
   void keep(Scratch::Use use, Block *block);
 
   std::atomic<bool> isReady = false;
   /// Guards what is made once, and `idle`.
   Mutex mutex;
-  void *module = nullptr;
-  void **kernels = nullptr, **constants = nullptr;
+  Kernel *kernels = nullptr;
+  void **modules = nullptr, **constants = nullptr;
   Block *idle[Scratch::NumUses] = {};
 };
 

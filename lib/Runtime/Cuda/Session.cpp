@@ -4,6 +4,7 @@
 #include "thunderc/Runtime/Text.h"
 
 #include <cinttypes>
+#include <utility>
 
 using namespace thunderc::runtime;
 using namespace thunderc::runtime::cuda;
@@ -112,9 +113,25 @@ extern "C" void thunderc_rt_cuda_launch(Call *call, int32_t kernel,
   void *parameters[512];
   for (int32_t index = 0; index < count; ++index)
     parameters[index] = &values[index];
-  if (int status = cuLaunchKernel(call->session->gpu.kernel(kernel), blocks, 1,
-                                  1, threads, 1, 1, sharedBytes, call->stream(),
-                                  parameters, nullptr))
+  Session &session = *call->session;
+  if (!session.gpu.allowSharedMemory(*call, kernel, sharedBytes))
+    return;
+  const Kernel &loaded = session.gpu.kernel(kernel);
+  LaunchAttribute early{programmaticLaunch, {1}};
+  LaunchConfig config{{static_cast<unsigned>(blocks), 1, 1},
+                      {static_cast<unsigned>(threads), 1, 1},
+                      static_cast<unsigned>(sharedBytes),
+                      call->stream(),
+                      &early,
+                      1};
+  // The first waits in full, so that all may read the arguments early.
+  bool isEarly = std::exchange(session.hasLaunched, true) && loaded.startsEarly;
+  if (int status =
+          isEarly
+              ? cuLaunchKernelEx(&config, loaded.function, parameters, nullptr)
+              : cuLaunchKernel(loaded.function, blocks, 1, 1, threads, 1, 1,
+                               sharedBytes, call->stream(), parameters,
+                               nullptr))
     check(*call, status, Text().append("launch %s", name).get());
 }
 

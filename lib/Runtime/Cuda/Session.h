@@ -35,6 +35,7 @@ public:
 
   Call &call;
   Gpu &gpu;
+  bool hasLaunched = false;
 
 private:
   struct Loan {

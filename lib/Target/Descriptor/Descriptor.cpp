@@ -278,27 +278,34 @@ void DescriptorBuilder::describeDeviceCode(llvm::Module &module,
   auto &described = image.allocate<runtime::DeviceProgram>(1).front();
   image.point(program.device, &described);
 
-  // Not in the image, where each word costs a constant of its own.
-  auto embed = [&](runtime::DeviceImage &to, unsigned arch, StringRef bytes) {
-    llvm::GlobalVariable *global =
-        llvm::IRBuilder<>(module.getContext())
-            .CreateGlobalString(bytes, "device_code", 0, &module);
-    global->setAlignment(llvm::Align(16));
-    image.bind(&to.data, global);
-    to.arch = static_cast<int32_t>(arch);
-  };
-  embed(described.ptx, code.ptxArch, code.ptx);
-  MutableArrayRef cubins =
-      image.allocate<runtime::DeviceImage>(code.cubins.size());
-  for (auto [to, from] : zip(cubins, code.cubins))
-    embed(to, from.first, from.second);
-  image.point(described.cubins, cubins.data());
-  described.numCubins = cubins.size();
+  MutableArrayRef images =
+      image.allocate<runtime::DeviceImage>(code.images.size());
+  for (auto [to, from] : zip(images, code.images)) {
+    described.numParts = from.parts.size();
+    MutableArrayRef parts = image.allocate<const char *>(from.parts.size());
+    for (auto [part, bytes] : zip(parts, from.parts)) {
+      // Not in the image, where each word costs a constant of its own.
+      llvm::GlobalVariable *global =
+          llvm::IRBuilder<>(module.getContext())
+              .CreateGlobalString(bytes, "device_code", 0, &module);
+      global->setAlignment(llvm::Align(16));
+      image.bind(static_cast<const void *>(&part), global);
+    }
+    image.point(to.parts, parts.data());
+    to.oldest = static_cast<int32_t>(from.oldest);
+    to.newest = static_cast<int32_t>(from.newest);
+    to.hasWaits = from.hasWaits;
+  }
+  image.point(described.images, images.data());
+  described.numImages = images.size();
 
   MutableArrayRef kernels =
       image.allocate<runtime::DeviceKernel>(code.kernels.size());
-  for (auto [kernel, name] : zip(kernels, code.kernels))
-    image.point(kernel.name, image.intern(name));
+  for (auto [to, from] : zip(kernels, code.kernels)) {
+    image.point(to.name, image.intern(from.name));
+    to.part = from.part;
+    to.waits = from.waits;
+  }
   image.point(described.kernels, kernels.data());
   described.numKernels = kernels.size();
   described.numConstants = code.numConstants;
