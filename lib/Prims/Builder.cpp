@@ -196,32 +196,31 @@ Value Builder::scan(Combiner combiner, Value input, int64_t dim) {
   return infer<ScanOp>(typeOf(input), combiner, input, dim);
 }
 
-/// Integers that are ordered as sort orders the input.
+/// Signed integers of the input's width that are ordered as sort orders it.
 static Value sortKeys(Builder &b, Value input) {
-  auto number = [&](int64_t value) {
-    return b.full(sizesOf(input), DType::I64, value);
-  };
-  if (dtypeOf(input) == DType::U64)
-    return b.elementwise(Function::Xor,
-                         {b.convert(input, DType::I64), number(Range::lowest)});
-  if (is(dtypeOf(input), Bits))
-    return b.convert(input, DType::I64);
-  if (is(dtypeOf(input), Complexes))
+  DType dtype = dtypeOf(input);
+  if (is(dtype, Complexes))
     b.refuse("sorting is not supported for complex dtypes");
+  constexpr DType widths[] = {DType::I8, DType::I16, DType::I32, DType::I64};
+  unsigned bits = 8 * info(dtype).bytes;
+  DType keyType = widths[llvm::Log2_32(bits / 8)];
+  auto number = [&](int64_t value) {
+    return b.full(sizesOf(input), keyType, value);
+  };
+  if (dtype == keyType || dtype == DType::Bool)
+    return b.convert(input, keyType);
+  if (is(dtype, Integers))
+    return b.elementwise(Function::Xor, {b.convert(input, keyType),
+                                         number(llvm::minIntN(bits))});
   // A float's bits are a sign and a magnitude.
-  // The fewer of them differ, the faster the sort.
-  bool isWide = dtypeOf(input) == DType::F64;
-  DType bits = isWide ? DType::I64 : DType::I32;
-  Value real = b.convert(input, computeType(dtypeOf(input)));
-  Value magnitude = b.bitcast(b.elementwise(Function::Abs, real), bits);
+  Value last = number(llvm::maxIntN(bits)), whole = b.bitcast(input, keyType);
+  Value magnitude = b.elementwise(Function::And, {whole, last});
   Value key = b.elementwise(
-      Function::Where, {b.elementwise(Function::Signbit, real),
+      Function::Where, {b.elementwise(Function::Lt, {whole, number(0)}),
                         b.elementwise(Function::Neg, magnitude), magnitude});
-  Value last =
-      b.full(sizesOf(input), bits, isWide ? Range::highest : INT32_MAX);
-  key = b.elementwise(Function::Where,
-                      {b.elementwise(Function::Ne, {real, real}), last, key});
-  return b.convert(key, DType::I64);
+  Value real = b.convert(input, computeType(dtype));
+  return b.elementwise(Function::Where,
+                       {b.elementwise(Function::Ne, {real, real}), last, key});
 }
 
 /// Whether a pass over the row for each result is faster than sorting it.
@@ -229,9 +228,8 @@ static bool isWorthSelecting(DType dtype, const Expr &length,
                              const Expr &count) {
   constexpr int64_t mostPasses = 8, mostPassesOverLongRow = 2, shortRow = 1024;
   int64_t passes = count.asConstant().value_or(0);
-  return info(dtype).bytes <= 4 && dtype != DType::U32 &&
-         provablyLessEqual(length, INT32_MAX) && passes > 0 &&
-         provablyLessEqual(count, length) &&
+  return info(dtype).bytes <= 4 && provablyLessEqual(length, INT32_MAX) &&
+         passes > 0 && provablyLessEqual(count, length) &&
          passes <=
              (length.hint() <= shortRow ? mostPasses : mostPassesOverLongRow);
 }
@@ -270,7 +268,7 @@ Value Builder::argsort(Value input, int64_t dim, bool descending,
   if (!llvm::is_contained(swap, dim))
     refuse("the dimension to sort is out of range");
   if (isWorthSelecting(dtypeOf(input), sizesOf(input)[dim], count))
-    return selectFirst(*this, keys, dim, count.hint());
+    return selectFirst(*this, convert(keys, DType::I64), dim, count.hint());
   std::swap(swap[dim], swap.back());
   keys = transpose(keys, swap);
   Exprs sizes(sizesOf(keys));

@@ -13,7 +13,8 @@ static constexpr int64_t heapShare = 32, smallHeap = 8;
 /// Wider digits save passes, once a row repays their counters.
 static constexpr int narrowDigit = 8, wideDigit = 11;
 
-static void sortByCounting(const int64_t *key, int64_t *order, int64_t length) {
+template <typename Key>
+static void sortByCounting(const Key *key, int64_t *order, int64_t length) {
   for (int64_t k = 0; k < length; ++k) {
     int64_t place = 0;
     for (int64_t other = 0; other < length; ++other)
@@ -22,7 +23,8 @@ static void sortByCounting(const int64_t *key, int64_t *order, int64_t length) {
   }
 }
 
-static void selectWithHeap(const int64_t *key, int64_t *order, int64_t length,
+template <typename Key>
+static void selectWithHeap(const Key *key, int64_t *order, int64_t length,
                            int64_t count) {
   // With ties broken by index, any algorithm is stable.
   auto precedes = [key](int64_t a, int64_t b) {
@@ -43,11 +45,12 @@ static void selectWithHeap(const int64_t *key, int64_t *order, int64_t length,
 
 /// A radix sort, of just the bits that differ. The two halves of `order` take
 /// turns to hold 32-bit indices.
-static void sortByDigits(const int64_t *key, int64_t *order, int64_t length) {
+template <typename Key>
+static void sortByDigits(const Key *key, int64_t *order, int64_t length) {
   using Index [[gnu::may_alias]] = uint32_t;
   int64_t least = *key;
   for (int64_t k = 0; k < length; ++k)
-    least = std::min(least, key[k]);
+    least = std::min<int64_t>(least, key[k]);
   auto offset = [=](int64_t k) {
     return static_cast<uint64_t>(key[k]) - least;
   };
@@ -82,12 +85,12 @@ static void sortByDigits(const int64_t *key, int64_t *order, int64_t length) {
 /// For each row of `length` keys from `beginRow` up to `endRow`, finds the
 /// first `count` indices of the stable ascending order. It uses the whole row
 /// of `indices`, and no other memory.
-extern "C" void thunderc_rt_argsort(const int64_t *keys, int64_t *indices,
-                                    int64_t length, int64_t count,
-                                    int64_t beginRow, int64_t endRow) {
+template <typename Key>
+static void argsort(const Key *keys, int64_t *indices, int64_t length,
+                    int64_t count, int64_t beginRow, int64_t endRow) {
   count = std::min(count, length);
   for (int64_t row = beginRow; row < endRow && count > 0; ++row) {
-    const int64_t *key = keys + row * length;
+    const Key *key = keys + row * length;
     int64_t *order = indices + row * length;
     if (length <= mostCounted)
       sortByCounting(key, order, length);
@@ -98,3 +101,15 @@ extern "C" void thunderc_rt_argsort(const int64_t *keys, int64_t *indices,
       sortByDigits(key, order, length);
   }
 }
+
+// An entry for each width of key, so that a library links only those it uses.
+#define ARGSORT(bits)                                                          \
+  extern "C" void thunderc_rt_argsort##bits(                                   \
+      const int##bits##_t *keys, int64_t *indices, int64_t length,             \
+      int64_t count, int64_t beginRow, int64_t endRow) {                       \
+    argsort(keys, indices, length, count, beginRow, endRow);                   \
+  }
+ARGSORT(8)
+ARGSORT(16)
+ARGSORT(32)
+ARGSORT(64)

@@ -280,6 +280,14 @@ func.func @f(%none: !prims.tensor<f32[0]>) {
 
 // -----
 
+func.func @f(%x: !prims.tensor<u8[3]>) {
+  // expected-error @+1 {{the keys must be signed integers}}
+  %0 = prims.argsort %x : !prims.tensor<u8[3]> -> <i64[3]>
+  return
+}
+
+// -----
+
 func.func @f(%i: !prims.tensor<i64[2, 3]>) {
   // expected-error @+1 {{selected index k out of range}}
   %0 = prims.argsort %i : !prims.tensor<i64[2, 3]> -> <i64[2, 4]>

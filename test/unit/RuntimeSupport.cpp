@@ -174,11 +174,12 @@ TEST_CASE("argsort is stable") {
     key = static_cast<int64_t>(random() % 40) - 20;
   for (int64_t count : {1, 3, 50, 200}) {
     std::vector<int64_t> indices(keys.size(), -1), expected(length);
-    transform(llvm::formatv("call void @thunderc_rt_argsort(ptr %s0, ptr %s1, "
-                            "i64 200, i64 {0}, i64 1, i64 2)",
-                            count)
-                  .str(),
-              keys, indices);
+    transform(
+        llvm::formatv("call void @thunderc_rt_argsort64(ptr %s0, ptr %s1, "
+                      "i64 200, i64 {0}, i64 1, i64 2)",
+                      count)
+            .str(),
+        keys, indices);
     std::iota(expected.begin(), expected.end(), 0);
     llvm::sort(expected, [&](int64_t a, int64_t b) {
       return std::pair(keys[length + a], a) < std::pair(keys[length + b], b);

@@ -22,7 +22,7 @@ using namespace thunderc::test;
 static constexpr StringRef prelude = R"(
 declare void @thunderc_rt_parallel(ptr, ptr, ptr, i64)
 declare i32 @thunderc_rt_fail(ptr, i32, ptr, i64)
-declare void @thunderc_rt_argsort(ptr, ptr, i64, i64, i64, i64)
+declare void @thunderc_rt_argsort64(ptr, ptr, i64, i64, i64, i64)
 declare void @thunderc_rt_sync(ptr, i64)
 define internal void @add(ptr %to, ptr %a, ptr %b, i64 %n) {
 entry:

@@ -143,7 +143,8 @@ void CpuProgram::sort(ArgsortOp op) {
   {
     mlir::OpBuilder::InsertionGuard guard(b);
     LLVM::LLVMFuncOp function = kernel.function = define("sort");
-    callRuntime("thunderc_rt_argsort", nullptr,
+    unsigned keyBits = 8 * info(op.getKeys().getType().getDtype()).bytes;
+    callRuntime("thunderc_rt_argsort" + std::to_string(keyBits), nullptr,
                 {argument(function, 0), argument(function, 1), number(length),
                  number(op.getCount().front()), function.getArgument(1),
                  function.getArgument(2)});

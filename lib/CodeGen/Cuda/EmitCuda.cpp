@@ -66,8 +66,7 @@ private:
   /// The runtime knows kernels by their order in the device module.
   llvm::DenseMap<Operation *, int64_t> numbers;
   int64_t constants = 0;
-  /// The number of the first of the two kernels that serve every sort.
-  std::optional<int64_t> sortKernels;
+  std::map<SortKernel, LLVM::LLVMFuncOp> sortKernels;
 };
 } // namespace
 
@@ -116,22 +115,26 @@ void CudaProgram::launch(const Compiled &kernel, int64_t count) {
 }
 
 void CudaProgram::sort(ArgsortOp op) {
-  if (!sortKernels) {
-    sortKernels = numbers.size();
-    SmallVector<mlir::Type> inputs{pointer, pointer};
-    inputs.append(5, b.getI64Type());
-    mlir::OpBuilder::InsertionGuard guard(b);
-    for (auto emit : {emitSortChunks, emitSortPass}) {
-      LLVM::LLVMFuncOp function = defineKernel(device.body(), "sort", inputs);
-      emit(b, device);
-      finish(function, sortThreads);
+  int64_t held = 0;
+  for (const SortKernel &kernel : sortKernelsFor(op)) {
+    LLVM::LLVMFuncOp &function = sortKernels[kernel];
+    if (!function) {
+      mlir::OpBuilder::InsertionGuard guard(b);
+      function = defineKernel(device.body(), kernel.name(), sortParameters(b));
+      emitSortKernel(b, device, kernel);
+      finish(function, gpu_sort::threads);
     }
+    LLVM::StoreOp::create(b, number(numbers.at(function)),
+                          elementOf(arguments, kernel.kind));
+    if (kernel.kind == gpu_sort::Network)
+      held = kernel.held;
   }
+  BufferType keys = op.getKeys().getType();
   callRuntime("thunderc_rt_cuda_sort", nullptr,
-              {call, number(*sortKernels, 32), number(sortChunkBits),
-               addressOf(op.getKeys()), addressOf(op.getOrder()),
-               number(op.getKeys().getType().getLength()),
-               number(op.getLength().front())});
+              {call, arguments, number(held), addressOf(op.getKeys()),
+               number(info(keys.getDtype()).bytes), addressOf(op.getOrder()),
+               number(keys.getLength()), number(op.getLength().front()),
+               number(op.getCount().front())});
 }
 
 mlir::LogicalResult CudaProgram::multiply(GemmOp op) {

@@ -1,8 +1,6 @@
-//===- Sort.h - The kernels of a bitonic network ----------------*- C++ -*-===//
+//===- Sort.h - The kernels of a sort ---------------------------*- C++ -*-===//
 //
-// Rows are padded to 2^levels positions, in thought only. Level k merges runs
-// of 2^k positions, in a pass for each of the bits k down to 0. The runtime's
-// Cuda/Sort.cpp launches the passes.
+// Runtime/GpuSort.h says what each does, and the runtime launches them.
 //
 //===----------------------------------------------------------------------===//
 
@@ -11,18 +9,28 @@
 
 #include "Cuda/Device.h"
 
+#include "thunderc/Runtime/GpuSort.h"
+
 namespace thunderc::codegen {
 
-/// A block has a chunk of 2^11 positions, and a thread for each pair of them.
-constexpr int64_t sortChunkBits = 11, sortThreads = 1 << (sortChunkBits - 1);
+/// All that a kernel's code depends on. Sizes are among its parameters.
+struct SortKernel {
+  gpu_sort::Kernel kind;
+  unsigned keyBits, entryBits;
+  /// The entries that a thread has.
+  int64_t held;
 
-// Each writes the body of a function `(keys, order, rows, length, levels, a,
-// b)`, of two pointers and five i64.
+  StringRef name() const;
+  auto operator<=>(const SortKernel &) const = default;
+};
 
-/// The passes of the levels from a up to b that stay within a chunk.
-void emitSortChunks(Builder &b, Device &device);
-/// The pass of level a for bit b.
-void emitSortPass(Builder &b, Device &device);
+/// Those that some call may launch.
+SmallVector<SortKernel> sortKernelsFor(kernel::ArgsortOp op);
+
+/// The types of the fields of gpu_sort::Step.
+SmallVector<mlir::Type> sortParameters(Builder &b);
+/// Writes the body of a function of those.
+void emitSortKernel(Builder &b, Device &device, const SortKernel &kernel);
 
 } // namespace thunderc::codegen
 

@@ -35,7 +35,7 @@ Value emitConstant(ImplicitLocOpBuilder &builder, Type type, int64_t number) {
   auto integer = dyn_cast<IntegerType>(getElementTypeOrSelf(type));
   if (!integer)
     return emitConstant(builder, type, static_cast<double>(number));
-  APInt bits = APInt(64, number).trunc(integer.getWidth());
+  APInt bits = APInt(64, number).sextOrTrunc(integer.getWidth());
   return splat(builder, type, IntegerAttr::get(integer, bits));
 }
 

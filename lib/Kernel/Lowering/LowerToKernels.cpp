@@ -245,7 +245,8 @@ void Lowering::lowerCat(prims::CatOp op) {
 
 void Lowering::lowerArgsort(prims::ArgsortOp op) {
   Value keys = op.getKeys(), keyBuffer = contiguousBuffer(keys);
-  Storage order = temporary(keys, contiguousStrides(sizesOf(keys)));
+  Storage order{allocate(end, DType::I64, typeOf(keys).getNumElements()),
+                contiguousStrides(sizesOf(keys))};
   mlir::OpBuilder b(end);
   ArgsortOp::create(b, op.getLoc(), keyBuffer, order.buffer,
                     sizesOf(keys).take_back(), sizesOf(op).take_back());

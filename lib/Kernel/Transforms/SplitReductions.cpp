@@ -2,6 +2,7 @@
 
 #include "NestBuilder.h"
 #include "Schedules/Schedules.h"
+#include "Transforms/SortScratch.h"
 
 #include "thunderc/Kernel/Passes.h"
 
@@ -91,6 +92,11 @@ namespace {
 struct SplitReductions : impl::SplitReductionsBase<SplitReductions> {
   void runOnOperation() override {
     Machine machine = Machine::read(getOperation());
+    if (machine.isGpu)
+      getOperation().walk([&](ArgsortOp op) {
+        if (failed(addScratch(op)))
+          signalPassFailure();
+      });
     getOperation().walk([&](NestOp nest) {
       std::optional<Plan> plan =
           llvm::expectedToOptional(choosePlan(Analysis(nest), machine));

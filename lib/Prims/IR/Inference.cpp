@@ -409,13 +409,15 @@ Inferred ScanOp::inferType() {
 
 Inferred ArgsortOp::inferType() {
   Exprs sizes(sizesOf(getKeys()));
-  CHECK(checkDtype("the keys", getKeys(), DType::I64));
+  if (!llvm::is_contained({DType::I8, DType::I16, DType::I32, DType::I64},
+                          dtypeOf(getKeys())))
+    return invalid("the keys must be signed integers");
   if (sizes.empty() || getType().getRank() == 0 ||
       provablyLess(sizes.back(), getType().getSizes().back()))
     return invalid("selected index k out of range for keys of shape {0}",
                    str(sizes));
   sizes.back() = getType().getSizes().back();
-  return typeOf(getKeys()).withSizes(sizes);
+  return typeOf(getKeys()).withSizes(sizes).withDtype(DType::I64);
 }
 
 //===----------------------------------------------------------------------===//
