@@ -119,6 +119,16 @@ def SplitReductions : Pass<"split-reductions", "mlir::ModuleOp"> {
   }];
 }
 
+def DeferChecks : Pass<"defer-checks", "mlir::ModuleOp"> {
+  let summary = "Lets a GPU go on past checks, and report them in one launch";
+  let description = [{
+    It marks checks as `deferred`, and gathers them at the first place where all
+    their operands are ready. None passes a step at which the host reads a value.
+    An assertion that may be about a size is not deferred, since the steps after
+    it rely on it.
+  }];
+}
+
 def ScheduleKernels : Pass<"schedule-kernels", "mlir::ModuleOp"> {
   let summary = "Chooses each nest's schedule, and which stores stream";
 }

@@ -327,6 +327,12 @@ typedef struct thunderc_library {
   /* For making up arguments. `sizes` has a place for each of the signature's,
      with the symbols filled in; this computes the others. */
   thunderc_status (*evaluate)(int64_t *sizes, thunderc_context *context);
+
+  /* A call that is captured in a CUDA graph cannot fail for its data. Once the
+     graph has run, this gives the status and the message of the first check
+     that failed since it was last asked. It waits for nothing, and uses only
+     the message of `context`. NULL in a library for the CPU. */
+  thunderc_status (*take_verdict)(thunderc_context *context);
 } thunderc_library;
 
 /* Pass THUNDERC_ABI_VERSION. Returns NULL if the library does not have it. */

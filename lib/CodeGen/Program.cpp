@@ -132,7 +132,7 @@ void ProgramEmitter::emit(DataOp op) {
       constantData(host, static_cast<int64_t>(values.getRawData().size()));
 }
 
-void ProgramEmitter::emit(CheckOp op) {
+void ProgramEmitter::check(CheckOp op) {
   Value holds = isSet(op.getHolds());
   mlir::Block *fails = newBlock(), *passes = newBlock();
   LLVM::CondBrOp::create(b, holds, passes, fails);
@@ -187,7 +187,8 @@ LogicalResult ProgramEmitter::emit(mlir::Block &steps) {
     if (auto loop = dyn_cast<RepeatOp>(step); loop && failed(emit(loop)))
       return mlir::failure();
     llvm::TypeSwitch<Operation *>(&step)
-        .Case<NestOp, CheckOp, DataOp>([&](auto op) { emit(op); })
+        .Case<NestOp, DataOp>([&](auto op) { emit(op); })
+        .Case([&](CheckOp op) { check(op); })
         .Case([&](ArgsortOp op) { sort(op); })
         .Case([&](BindOp op) { bind(op.getValue(), op.getSymbol().front()); })
         .Case([&](SyncOp op) {

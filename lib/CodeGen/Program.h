@@ -54,6 +54,7 @@ protected:
   virtual void sort(kernel::ArgsortOp op) = 0;
   virtual mlir::LogicalResult multiply(kernel::GemmOp op);
   virtual mlir::LogicalResult attend(kernel::AttentionOp op);
+  virtual void check(kernel::CheckOp op);
   /// Where the host can read a buffer of one element.
   virtual Value readable(Value buffer) { return addressOf(buffer); }
   /// Where kernels can read constant data.
@@ -86,7 +87,6 @@ private:
   mlir::LogicalResult emit(kernel::IfOp op);
   mlir::LogicalResult emit(kernel::RepeatOp op);
   void emit(kernel::NestOp nest);
-  void emit(kernel::CheckOp op);
   void emit(kernel::DataOp op);
   /// Reads a buffer of one bool.
   Value isSet(Value buffer);

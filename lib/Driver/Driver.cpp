@@ -98,6 +98,8 @@ static void addPasses(Pipeline &pipeline, Level level, const Options &options,
     if (optimize)
       last.addPass(kernel::createSwapCarries());
     last.addPass(kernel::createSplitReductions());
+    if (options.gpu)
+      last.addPass(kernel::createDeferChecks());
     last.addPass(kernel::createScheduleKernels());
     last.addPass(kernel::createPlanMemory());
     if (optimize)

@@ -39,7 +39,7 @@ endfunction()
 
 macro(thunderc_add_stubs triple prefix)
   thunderc_add_stub(${triple} "${prefix}" libc.so.6
-    "mem.*|str.*|bcmp|v?snprintf|posix_memalign|free|getpid|syscall|open|read|lseek|close|realpath|mmap|munmap|madvise|__errno_location|dl(open|sym|addr|error)|pthread_(create|join|self|getcpuclockid|mutex_(un)?lock)|__cxa_(atexit|finalize)")
+    "mem.*|str.*|bcmp|v?snprintf|posix_memalign|free|getpid|syscall|open|read|lseek|close|realpath|mmap|munmap|madvise|__errno_location|getenv|dl(open|sym|addr|error|_iterate_phdr)|pthread_(create|join|self|getcpuclockid|mutex_(un)?lock)|__cxa_(atexit|finalize)")
   thunderc_add_stub(${triple} "${prefix}" libm.so.6 ".*")
   thunderc_add_stub(${triple} "${prefix}" libgomp.so.1 "GOMP_parallel_(start|end)|omp_.*[a-z]")
 endmacro()

@@ -91,6 +91,11 @@ public:
   /// Null after a failure.
   void *reserve(size_t block, size_t reservation);
   void notify(const thunderc_kernel_event &event);
+  bool isObserved() const {
+    constexpr size_t end =
+        offsetof(thunderc_context, observer) + sizeof(void *);
+    return context && context->size >= end && context->observe;
+  }
   /// What the caller asked for, or 0.
   int requestedThreads() const { return context ? context->threads : 0; }
   void *stream() const { return context ? context->stream : nullptr; }

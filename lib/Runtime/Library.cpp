@@ -1,6 +1,7 @@
 //===- Library.cpp - The functions that a library offers ------------------===//
 
 #include "Call.h"
+#include "Cuda/Session.h"
 #include "Weights.h"
 
 using namespace thunderc::runtime;
@@ -48,6 +49,7 @@ static constexpr thunderc_library library = {
     .open_weights = openWeights,
     .close_weights = closeWeights,
     .evaluate = evaluate,
+    .take_verdict = isCuda ? cuda::takeVerdict : nullptr,
 };
 
 [[gnu::visibility("default")]] const thunderc_library *

@@ -6,8 +6,7 @@
 using namespace thunderc::runtime;
 
 void Call::notify(const thunderc_kernel_event &event) {
-  constexpr size_t end = offsetof(thunderc_context, observer) + sizeof(void *);
-  if (!context || context->size < end || !context->observe)
+  if (!isObserved())
     return;
   if (isCuda)
     session->wait();

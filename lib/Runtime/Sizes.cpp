@@ -187,6 +187,8 @@ void *Call::reserve(size_t index, size_t reservation) {
   Block &block = blocks[index];
   if (bytes <= block.bytes)
     return block.data;
+  if (isCuda)
+    session->flush();
   // Doubling spares a loop whose sizes grow most of its allocations.
   block.release();
   block.bytes = std::max(bytes, 2 * block.bytes);

@@ -195,6 +195,14 @@ size_t Function::workspaceSizeFor(PyObject *tuple) const {
   return plan(converter, converter.convertItems(tuple, depth)).workspaceSize;
 }
 
+void Function::takeVerdict() const {
+  const thunderc_library &api = library.api();
+  thunderc_context context = makeContext();
+  if (api.size > offsetof(thunderc_library, take_verdict) && api.take_verdict)
+    if (thunderc_status status = api.take_verdict(&context))
+      raise(status, context.message);
+}
+
 /// A call on little data may still take long, so the GIL is
 /// released until one has been seen to be quick, and the next must be like it.
 thunderc_status Function::run(std::span<const thunderc_value> arguments,

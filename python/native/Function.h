@@ -18,6 +18,7 @@ public:
 
   Object call(PyObject *tuple);
   size_t workspaceSizeFor(PyObject *tuple) const;
+  void takeVerdict() const;
   const thunderc_signature &signature() const {
     return *library.api().signature;
   }

@@ -109,6 +109,13 @@ static PyObject *workspaceSizeFor(PyObject *self, PyObject *arguments) {
   });
 }
 
+static PyObject *takeVerdict(PyObject *self, PyObject *) {
+  return guarded([&] {
+    functionOf(self)->takeVerdict();
+    return Object::borrow(Py_None);
+  });
+}
+
 static PyObject *getSymbols(PyObject *self, void *) {
   const thunderc_signature &signature = functionOf(self)->signature();
   return guarded([&] {
@@ -141,6 +148,9 @@ PyMODINIT_FUNC PyInit__native() { // NOLINT(*-reserved-identifier)
       {}};
   static PyMethodDef methods[] = {
       {.ml_name = "bind", .ml_meth = bindTo, .ml_flags = METH_O},
+      {.ml_name = "take_verdict",
+       .ml_meth = takeVerdict,
+       .ml_flags = METH_NOARGS},
       {.ml_name = "workspace_size_for",
        .ml_meth = workspaceSizeFor,
        .ml_flags = METH_VARARGS},

@@ -30,6 +30,9 @@ class Function:
     def workspace_size_for(self, *args: Any) -> int:
         """The same, for a call with these arguments. It checks them as a call would, and runs nothing."""
 
+    def take_verdict(self) -> None:
+        """Raises the first error that replays of captured calls have met. Wait for those replays first."""
+
     @property
     def symbols(self) -> dict[str, tuple[int, int]]:
         """The least and the greatest value of each symbolic size."""

@@ -20,6 +20,7 @@ enum Operation : int { Plain, Transposed };
 struct Handle {
   Context &context;
   void *stream = nullptr;
+  uint64_t workspace = 0;
 };
 
 /// A batch of column-major matrices. The shape is that after the operation.
@@ -164,7 +165,7 @@ static BlasStatus enterBlas(const char *name, const Work &body) {
 
 static void submit(Handle *handle, Product product, const void *alpha,
                    const void *beta) {
-  auto [context, stream] = Handles<Handle>::get(handle);
+  auto [context, stream, workspace] = Handles<Handle>::get(handle);
   if (&context != &currentContext())
     fault(Status::InvalidContext, "the handle belongs to another context");
   product.check();
@@ -173,7 +174,11 @@ static void submit(Handle *handle, Product product, const void *alpha,
   product.alpha = readElement(scalar, alpha, 0);
   product.beta = readElement(scalar, beta, 0);
   ++driver().counters["products"];
-  streamOf(stream).enqueue([product] { product.run(); });
+  streamOf(stream).enqueue([product, workspace] {
+    if (workspace)
+      *access(product.device, workspace, 1) = poison;
+    product.run();
+  });
 }
 
 extern "C" {
@@ -181,20 +186,33 @@ extern "C" {
 BlasStatus cublasCreate_v2(Handle **handle) {
   return enterBlas(__func__, [&] {
     forbidCapture("creating a handle");
+    ++driver().counters["handles"];
     *handle = Handles<Handle>::add(new Handle{currentContext()});
   });
 }
 
 BlasStatus cublasDestroy_v2(Handle *handle) {
   return enterBlas(__func__, [&] {
-    forbidCapture("destroying a handle");
+    forbidCapture("destroying a handle", /*isMerelyUnsafe=*/false);
     Handles<Handle>::destroy(handle);
   });
 }
 
 BlasStatus cublasSetStream_v2(Handle *handle, void *stream) {
-  return enterBlas(__func__,
-                   [&] { Handles<Handle>::get(handle).stream = stream; });
+  return enterBlas(__func__, [&] {
+    Handles<Handle>::get(handle).stream = stream;
+    handle->workspace = 0;
+  });
+}
+
+BlasStatus cublasSetWorkspace_v2(Handle *handle, uint64_t workspace,
+                                 size_t bytes) {
+  return enterBlas(__func__, [&] {
+    if (workspace % 256)
+      fault(Status::InvalidValue, "the workspace is misaligned");
+    access(Handles<Handle>::get(handle).context.device, workspace, bytes);
+    handle->workspace = workspace;
+  });
 }
 
 const char *cublasGetStatusString(BlasStatus status) {

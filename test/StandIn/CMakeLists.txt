@@ -14,3 +14,7 @@ set_target_properties(stand-in-driver PROPERTIES OUTPUT_NAME cuda SOVERSION 1)
 add_library(stand-in SHARED Blas.cpp)
 set_target_properties(stand-in PROPERTIES OUTPUT_NAME cublas SOVERSION 13)
 target_link_libraries(stand-in PRIVATE stand-in-driver)
+# PyTorch may have loaded NVIDIA's under one name. That cannot start, and the other is tried next.
+add_custom_command(TARGET stand-in POST_BUILD
+  COMMAND ${CMAKE_COMMAND} -E create_symlink libcublas.so.13
+          ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/libcublas.so.12)

@@ -8,6 +8,9 @@
 
 using namespace standin;
 
+/// The device's address for each block of mapped host memory. Never destroyed.
+static auto &mapped = *new std::map<void *, uint64_t>;
+
 static uint64_t allocateOnCurrentDevice(size_t bytes) {
   int device = currentContext().device;
   if (!bytes)
@@ -71,6 +74,35 @@ Status cuMemFree_v2(uint64_t address) {
     currentContext().synchronize();
     if (address)
       deallocate(address);
+  });
+}
+
+Status cuMemHostAlloc(void **address, size_t bytes, unsigned flags) {
+  return enter(__func__, [&] {
+    constexpr unsigned deviceMap = 2;
+    if (flags != deviceMap)
+      fault(Status::InvalidValue, "the stand-in has only mapped memory");
+    forbidCapture("allocating");
+    uint64_t onDevice = allocateOnCurrentDevice(bytes);
+    mapped[ *address = findAllocation(onDevice)->data] = onDevice;
+  });
+}
+
+Status cuMemHostGetDevicePointer_v2(uint64_t *onDevice, void *address,
+                                    unsigned flags) {
+  return enter(__func__, [&] {
+    if (!mapped.contains(address))
+      fault(Status::InvalidValue, "not the start of mapped memory");
+    *onDevice = mapped[address];
+  });
+}
+
+Status cuMemFreeHost(void *address) {
+  return enter(__func__, [&] {
+    forbidCapture("freeing");
+    currentContext().synchronize();
+    deallocate(mapped[address]);
+    mapped.erase(address);
   });
 }
 

@@ -194,7 +194,7 @@ Status cuCtxGetDevice(int *device) {
 
 Status cuCtxSynchronize() {
   return enter(__func__, [] {
-    forbidCapture("synchronising");
+    forbidCapture("synchronising", /*isMerelyUnsafe=*/false);
     ++driver().counters["synchronizations"];
     currentContext().synchronize();
   });

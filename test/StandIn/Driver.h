@@ -15,14 +15,28 @@ namespace standin {
 
 using Work = std::function<void()>;
 
-/// What a capture records.
+struct Node {
+  enum class Kind : uint8_t { Other, Kernel, EarlyKernel };
+
+  Work work;
+  /// What it does if it gets a programmatic edge.
+  Work earlyWork;
+  Kind kind = Kind::Other;
+  bool followsLast = true;
+};
+
 struct Graph {
   ~Graph();
 
-  std::vector<Work> work;
+  std::deque<Node> nodes;
   std::vector<uint64_t> allocations;
-  bool isCapturing = true, isInvalid = false;
+  /// What cuStreamGetCaptureInfo points to.
+  Node *last = nullptr;
+  bool isCapturing = false, isRelaxed = false, isInvalid = false,
+       isDestroyed = false;
 };
+
+using GraphHandle = std::shared_ptr<Graph>;
 
 struct Context;
 
@@ -39,7 +53,7 @@ struct Stream : std::enable_shared_from_this<Stream> {
   Stream(Context &context, bool isBlocking)
       : context(context), isBlocking(isBlocking) {}
 
-  void enqueue(Work work);
+  void enqueue(Work work, Node::Kind kind = Node::Kind::Other);
   Mark mark() { return {shared_from_this(), done + pending.size()}; }
   void synchronize();
   bool isCapturing() const { return capture && capture->isCapturing; }
@@ -84,8 +98,9 @@ Driver &driver();
 Context &currentContext();
 /// Faults unless the handle is null, or a stream of the current context.
 Stream &streamOf(void *handle);
-/// Faults during a capture, and spoils it.
-void forbidCapture(const char *action);
+/// Faults during a capture, and spoils it. An action that is merely unsafe is
+/// allowed if the capture or this thread is in relaxed mode.
+void forbidCapture(const char *action, bool isMerelyUnsafe = true);
 
 /// Runs the body of an entry point under the one lock, and reports a fault.
 Status enter(const char *name, const Work &body);

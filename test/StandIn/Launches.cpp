@@ -121,7 +121,9 @@ static void launchKernel(const LaunchConfig &config, LoadedFunction *function,
   Work work = prepareLaunch(function, config.grid, config.block,
                             config.sharedBytes, values, startsEarly);
   ++driver().counters["launches"];
-  streamOf(config.stream).enqueue(std::move(work));
+  streamOf(config.stream)
+      .enqueue(std::move(work),
+               startsEarly ? Node::Kind::EarlyKernel : Node::Kind::Kernel);
 }
 
 extern "C" {

@@ -14,14 +14,10 @@ struct Event {
   /// The capture during which it was last recorded.
   std::shared_ptr<Graph> capture;
 };
-
-using GraphHandle = std::shared_ptr<Graph>;
 } // namespace
 
-Graph::~Graph() {
-  for (uint64_t address : allocations)
-    deallocate(address);
-}
+static constexpr int relaxedMode = 2;
+static thread_local int threadMode;
 
 void Stream::Mark::reach() const {
   while (stream && stream->done < position) {
@@ -38,11 +34,12 @@ void Stream::Mark::reach() const {
   }
 }
 
-void Stream::enqueue(Work work) {
+void Stream::enqueue(Work work, Node::Kind kind) {
   if (isCapturing()) {
     if (capture->isInvalid)
       refuse(Status::CaptureInvalidated);
-    capture->work.push_back(std::move(work));
+    capture->last = &capture->nodes.emplace_back(
+        Node{.work = std::move(work), .kind = kind});
     return;
   }
   Stream *defaultStream = context.streams[0].get();
@@ -68,7 +65,7 @@ static void reportFailure(const Context &context) {
 
 void Stream::synchronize() {
   if (isCapturing())
-    forbidCapture("synchronising");
+    forbidCapture("synchronising", /*isMerelyUnsafe=*/false);
   ++driver().counters["synchronizations"];
   // This brings in what the stream is implicitly ordered after.
   enqueue([] {});
@@ -97,9 +94,11 @@ Stream &standin::streamOf(void *handle) {
   fault(Status::InvalidHandle, "not a stream of the current context");
 }
 
-void standin::forbidCapture(const char *action) {
+void standin::forbidCapture(const char *action, bool isMerelyUnsafe) {
   for (const auto &stream : currentContext().streams)
-    if (stream->isCapturing()) {
+    if (stream->isCapturing() &&
+        !(isMerelyUnsafe &&
+          (threadMode == relaxedMode || stream->capture->isRelaxed))) {
       stream->capture->isInvalid = true;
       fault(Status::CaptureUnsupported, action, " during stream capture");
     }
@@ -145,6 +144,19 @@ Status cuStreamSynchronize(void *stream) {
   return enter(__func__, [&] { streamOf(stream).synchronize(); });
 }
 
+/// Each query lets one more piece of work run.
+Status cuStreamQuery(void *handle) {
+  return enter(__func__, [&] {
+    Stream &stream = streamOf(handle);
+    forbidCapture("querying", /*isMerelyUnsafe=*/!stream.isCapturing());
+    if (!stream.pending.empty())
+      Stream::Mark{stream.shared_from_this(), stream.done + 1}.reach();
+    reportFailure(stream.context);
+    if (!stream.pending.empty())
+      refuse(Status::NotReady);
+  });
+}
+
 Status cuEventCreate(Event **event, unsigned flags) {
   return enter(__func__, [&] {
     *event = Handles<Event>::add(new Event{.context = currentContext()});
@@ -180,7 +192,12 @@ Status cuStreamWaitEvent(void *streamHandle, Event *handle, unsigned flags) {
   });
 }
 
-/// Every mode is treated as the strictest.
+Status cuThreadExchangeStreamCaptureMode(int *mode) {
+  std::swap(*mode, threadMode);
+  return Status::Success;
+}
+
+/// The thread-local mode is treated as the global one.
 Status cuStreamBeginCapture_v2(void *handle, int mode) {
   return enter(__func__, [&] {
     Stream &stream = streamOf(handle);
@@ -188,6 +205,8 @@ Status cuStreamBeginCapture_v2(void *handle, int mode) {
       fault(Status::CaptureUnsupported,
             "capturing the default stream, or one that captures already");
     stream.capture = std::make_shared<Graph>();
+    stream.capture->isCapturing = true;
+    stream.capture->isRelaxed = mode == relaxedMode;
   });
 }
 
@@ -195,6 +214,22 @@ Status cuStreamIsCapturing(void *handle, int *status) {
   return enter(__func__, [&] {
     Stream &stream = streamOf(handle);
     *status = stream.isCapturing() ? 1 + stream.capture->isInvalid : 0;
+  });
+}
+
+Status cuStreamGetCaptureInfo_v3(void *handle, int *status, uint64_t *id,
+                                 GraphHandle **graph, Node ***last,
+                                 const void **edges, size_t *count) {
+  return enter(__func__, [&] {
+    static constexpr uint64_t fullEdge = 0;
+    Stream &stream = streamOf(handle);
+    if (id || graph || !last || !edges || !count || !stream.isCapturing())
+      fault(Status::InvalidValue, "the stand-in gives only the dependencies "
+                                  "of a stream that is capturing");
+    *status = 1 + stream.capture->isInvalid;
+    *last = &stream.capture->last;
+    *edges = &fullEdge;
+    *count = stream.capture->last != nullptr;
   });
 }
 
@@ -210,31 +245,6 @@ Status cuStreamEndCapture(void *handle, GraphHandle **graph) {
       refuse(Status::CaptureInvalidated);
     *graph = Handles<GraphHandle>::add(new GraphHandle(captured));
   });
-}
-
-Status cuGraphInstantiateWithFlags(GraphHandle **executable, GraphHandle *graph,
-                                   uint64_t flags) {
-  return enter(__func__, [&] {
-    *executable = Handles<GraphHandle>::add(
-        new GraphHandle(Handles<GraphHandle>::get(graph)));
-  });
-}
-
-Status cuGraphLaunch(GraphHandle *executable, void *stream) {
-  return enter(__func__, [&] {
-    streamOf(stream).enqueue([graph = Handles<GraphHandle>::get(executable)] {
-      for (const Work &work : graph->work)
-        work();
-    });
-  });
-}
-
-Status cuGraphDestroy(GraphHandle *graph) {
-  return enter(__func__, [&] { Handles<GraphHandle>::destroy(graph); });
-}
-
-Status cuGraphExecDestroy(GraphHandle *executable) {
-  return cuGraphDestroy(executable);
 }
 
 } // extern "C"

@@ -3,6 +3,9 @@
 import contextlib
 import functools
 import itertools
+import os
+import shutil
+import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -11,6 +14,9 @@ import thunderc
 import torch
 from programs import SAMPLES, update
 from torch.utils._pytree import tree_leaves, tree_map_only
+
+# A library that cannot make its graph would otherwise launch its kernels one by one, and say nothing.
+os.environ.setdefault("THUNDERC_CUDA_GRAPHS", "required")
 
 GPU = torch.device("cuda", 0)
 # By the bytes of a real number: relative to the element, and to the tensor's largest.
@@ -105,11 +111,11 @@ def an_index_error_leaves_the_gpu_usable():
 def threads_have_streams_of_their_own():
     def work(name):
         with torch.cuda.stream(torch.cuda.Stream(0)):
-            for _ in range(2):
+            for _ in range(4):
                 matches_eager(name)
 
     with ThreadPoolExecutor(4) as pool:
-        list(pool.map(work, ["columns", "attention"] * 2))
+        list(pool.map(work, ["columns", "attention", "chain", "three_checks"] * 2))
 
 
 def a_graph_replays_with_new_values():
@@ -124,11 +130,104 @@ def a_graph_replays_with_new_values():
         expect_same(results, program(*arguments))
 
 
-def a_check_on_the_host_is_not_captured():
-    compiled, _, arguments = sample("gather")
-    compiled(*arguments)
+def a_captured_check_gives_its_verdict_later():
+    compiled, program, (table, rows) = sample("gather")
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        result = compiled(table, rows)
+    for shift in 1000, 1000, -2000:
+        rows.add_(shift)
+        graph.replay()
+    torch.cuda.synchronize()
+    with raises(thunderc.IndexOutOfRangeError, "index 10"):
+        compiled.take_verdict()
+    expect_same(result, program(table, rows))
+    graph.replay()
+    torch.cuda.synchronize()
+    compiled.take_verdict()
+
+
+def a_loop_is_not_captured():
+    compiled, tokens = load("loops"), torch.randint(50, (3, 10)).to(GPU)
+    compiled(tokens)
     with torch.cuda.graph(torch.cuda.CUDAGraph()), raises(thunderc.DeviceError, "cannot be captured"):
-        compiled(*arguments)
+        compiled(tokens)
+
+
+def the_first_failed_check_is_reported():
+    compiled, program, (x, i, n) = sample("three_checks")
+    for _ in range(3):
+        with raises(thunderc.IndexOutOfRangeError, "index 10"):
+            compiled(x, i + 1000, n * 0)
+        with raises(thunderc.Error, "ivision"):
+            compiled(x, i, n * 0)
+        with raises(thunderc.IndexOutOfRangeError, "index 5"):
+            compiled(x, i * 0 + 5, n * 0 + 1)
+        expect_same(compiled(x, i, n), program(x, i, n))
+
+
+def an_index_error_is_noticed_before_a_loop():
+    with raises(thunderc.IndexOutOfRangeError, "out of"):
+        load("loops")(torch.full((3, 10), 50).to(GPU))
+    matches_eager_at_every_size("loops")
+
+
+def repeated_calls_see_new_addresses_and_values():
+    """With no wait between the calls. Some addresses come back, and some never do."""
+    for name in "chain", "attention", "three_checks":
+        compiled, program, (first, *rest) = sample(name)
+        versions = [first * (k + 1) / 24 for k in range(24)]
+        order = [0, 0, 0, 1, 2, 1, 2, 1, 2, *range(24), 0, 0]
+        # Cloning lets the allocator hand out the same result again.
+        got = [tree_map_only(torch.Tensor, torch.clone, compiled(versions[k], *rest)) for k in order]
+        want = [program(version, *rest) for version in versions]
+        expect_same(got, [want[k] for k in order])
+
+
+def repeated_calls_see_sizes_grow():
+    for name in "weights", "running_sums":
+        inputs = [torch.randint(50, (2, length)) for length in (*range(2, 12), 11, 11, 11, 3)]
+        got = [load(name)(tokens.to(GPU)) for tokens in inputs]
+        want = [models.build(name)(tokens) for tokens in inputs]
+        expect_same(got, tree_map_only(torch.Tensor, lambda tensor: tensor.to(GPU), want))
+
+
+def any_strides_can_be_captured():
+    """That shows that nothing goes through the host."""
+
+    def reverse_layout(x):
+        order = list(reversed(range(x.dim())))
+        return x.permute(order).contiguous().permute(order)
+
+    def spread(x):
+        wide = torch.empty((*x.shape, 3), dtype=x.dtype, device=GPU)
+        return wide[..., 1].copy_(x)
+
+    layouts = [reverse_layout, spread, lambda x: x._neg_view() if x.is_floating_point() else x]
+    cases = [*itertools.product(["halves", "integers", "transposed_product", "many_axes"], layouts)]
+    cases += [("complex", layout) for layout in (spread, torch.conj, lambda z: z.conj()._neg_view())]
+    for name, layout in cases:
+        compiled, program, arguments = sample(name)
+        arguments = [layout(argument) for argument in arguments]
+        graph = torch.cuda.CUDAGraph()
+        with torch.cuda.graph(graph):
+            results = compiled(*arguments)
+        graph.replay()
+        expect_same(results, program(*arguments))
+
+
+def loading_and_unloading_spoil_no_capture():
+    compiled, program, arguments = sample("linear")
+    compiled(*arguments)
+    with tempfile.TemporaryDirectory() as folder:
+        other = thunderc.load(shutil.copy(path_of("linear"), folder))
+        other(*arguments)
+        graph = torch.cuda.CUDAGraph()
+        with torch.cuda.graph(graph):
+            result = compiled(*arguments)
+            del other
+    graph.replay()
+    expect_same(result, program(*arguments))
 
 
 def tensors_choose_the_gpu():
@@ -147,7 +246,14 @@ def all_checks():
         an_index_error_leaves_the_gpu_usable,
         threads_have_streams_of_their_own,
         a_graph_replays_with_new_values,
-        a_check_on_the_host_is_not_captured,
+        a_captured_check_gives_its_verdict_later,
+        a_loop_is_not_captured,
+        the_first_failed_check_is_reported,
+        an_index_error_is_noticed_before_a_loop,
+        repeated_calls_see_new_addresses_and_values,
+        repeated_calls_see_sizes_grow,
+        any_strides_can_be_captured,
+        loading_and_unloading_spoil_no_capture,
         *([tensors_choose_the_gpu] if torch.cuda.device_count() > 1 else []),
     ]
     samples = {name: functools.partial(matches_eager, name) for name in SAMPLES}

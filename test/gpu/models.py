@@ -16,6 +16,17 @@ class Block(nn.Module):
         return y, y.mean(1), tokens.cumsum(1), tokens.sort(dim=1, stable=True)[1]
 
 
+class RunningSums(nn.Module):
+    """Several kernels, and no cuBLAS."""
+
+    def __init__(self):
+        super().__init__()
+        self.embedding = nn.Embedding(50, 24)
+
+    def forward(self, tokens):
+        return self.embedding(tokens).cumsum(1).softmax(2).cumsum(1).sum(0)
+
+
 def cond(holds, then, otherwise, operands):
     if torch.compiler.is_exporting():
         return torch.cond(holds, then, otherwise, operands)
@@ -48,6 +59,7 @@ class Recurrence(nn.Module):
 MODELS = {
     "weights": (Block, []),
     "external_weights": (Block, ["--external-weights"]),
+    "running_sums": (RunningSums, []),
     "loops": (Recurrence, []),
 }
 SIZES = [(3, 10), (2, 133), (35, 2), (1, 1)]

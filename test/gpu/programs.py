@@ -39,6 +39,18 @@ def rounded_and_bounded(bits):
     return [y.nan_to_num(7.0, torch.inf, -torch.inf).view(torch.int32) for y in results]
 
 
+def chain(x):
+    """Each step needs all of the one before, so there are many launches."""
+    for _ in range(3):
+        x = x.cumsum(0).softmax(1)
+    return x
+
+
+def three_checks(x, i, n):
+    rows = x[i].cumsum(0)
+    return rows[:, i // n]
+
+
 def edge_cases():
     numbers = [1 + 2**-8, 1 + 3 * 2**-8, -0.0, 1e-40, 3.4e38, -torch.inf, torch.nan, -3.0]
     return (torch.tensor(numbers).repeat(3).view(6, 4).view(torch.int32),)
@@ -78,6 +90,9 @@ SAMPLES = {
     "pad_and_cat": (lambda x: torch.cat((F.pad(x, (1, 2)), x.flip(0)), 1), lambda: (randn(33, 50),)),
     "gather": (lambda table, rows: table[rows], lambda: (randn(50, 36), randint(50, (7, 9)))),
     "scatter": (counts, lambda: (randint(17, (20_000,)),)),
+    "chain": (chain, lambda: (randn(9, 40),)),
+    "three_checks": (three_checks, lambda: (randn(9, 5), randint(5, (7,)), randint(1, 3, (7,)))),
+    "many_axes": (torch.logical_not, lambda: (randint(2, (2, 3, 2, 2, 3, 2, 2, 3)).bool(),)),
     "update": (update, lambda: (randn(4, 6), randn(4, 6))),
     "linear": (F.linear, lambda: (randn(45, 130), randn(70, 130), randn(70))),
     "transposed_product": (

@@ -54,6 +54,11 @@ TEST_CASE("the runtime lays out the driver's structs as NVIDIA does") {
   SAME_PLACE(LaunchConfig, stream, CUlaunchConfig, hStream);
   SAME_PLACE(LaunchConfig, attributes, CUlaunchConfig, attrs);
   SAME_PLACE(LaunchConfig, numAttributes, CUlaunchConfig, numAttrs);
+  SAME_PLACE(KernelNode, grid, CUDA_KERNEL_NODE_PARAMS, gridDimX);
+  SAME_PLACE(KernelNode, sharedBytes, CUDA_KERNEL_NODE_PARAMS, sharedMemBytes);
+  SAME_PLACE(KernelNode, parameters, CUDA_KERNEL_NODE_PARAMS, kernelParams);
+  SAME_PLACE(GraphEdge, fromPort, CUgraphEdgeData, from_port);
+  SAME_PLACE(GraphEdge, type, CUgraphEdgeData, type);
 }
 #else
 TEST_CASE("the runtime declares the driver and cuBLAS as NVIDIA does" *

@@ -38,7 +38,7 @@ static constexpr char ptx[] = R"(
 
 static constexpr char declarations[] = R"(
 declare void @thunderc_rt_cuda_launch(ptr, i32, i64, i32, i32, ptr, i32)
-declare void @thunderc_rt_cuda_fetch(ptr, ptr, ptr, i64)
+declare i32 @thunderc_rt_cuda_fetch(ptr, ptr, ptr, i64)
 declare ptr @thunderc_rt_cuda_constant(ptr, i32, ptr, i64)
 @tens = private constant [4 x float] [float 10., float 20., float 30., float 40.]
 @reason = private constant [13 x i8] c"the check {}\00"
@@ -177,6 +177,119 @@ GPU_TEST("a graph has a workspace of its own") {
   Gpu::call("cuGraphDestroy", graph);
 }
 
+/// c = 4a + b, in enough launches for a graph.
+static std::string longSum() {
+  return sum() + add("workspace", "s2", "s0") + add("s2", "workspace", "s0");
+}
+
+namespace {
+/// How many launches, graphs, updates of nodes and replays there have been.
+struct Counts : std::array<int64_t, 4> {
+  static Counts now() {
+    return {Gpu::count("launches"), Gpu::count("graphs"), Gpu::count("updates"),
+            Gpu::count("replays")};
+  }
+  std::vector<int64_t> since() const {
+    std::vector<int64_t> differences;
+    for (auto [after, before] : llvm::zip_equal(now(), *this))
+      differences.push_back(after - before);
+    return differences;
+  }
+};
+using Costs = std::vector<int64_t>;
+} // namespace
+
+GPU_TEST("a repeated call is replayed") {
+  Library library = compile(longSum());
+  for (const Costs &costs : {Costs{4, 0, 0, 0}, {0, 1, 0, 1}, {0, 0, 0, 1}}) {
+    Counts counts = Counts::now();
+    REQUIRE(library.call({a, b}) == THUNDERC_OK);
+    CHECK(counts.since() == costs);
+    CHECK(Gpu::download(library.results[0]) == Row{9, 14, 19, 24});
+  }
+}
+
+GPU_TEST("new addresses update only their nodes") {
+  Library library = compile(longSum());
+  for (int round = 0; round < 2; ++round)
+    REQUIRE(library.call({a, a}) == THUNDERC_OK);
+  Counts counts = Counts::now();
+  // Each is updated while the one before has yet to run.
+  std::vector<thunderc_value> terms, sums;
+  for (float k = 0; k < 40; ++k) {
+    terms.push_back(gpu.upload({k, k, k, k}));
+    sums.push_back(gpu.upload({}));
+  }
+  for (auto [term, sum] : llvm::zip_equal(terms, sums)) {
+    thunderc_value arguments[] = {a, term};
+    REQUIRE(library.api->call(arguments, 2, &sum, 1, nullptr) == THUNDERC_OK);
+  }
+  CHECK(counts.since() == Costs{0, 0, 160, 40});
+  for (auto [k, sum] : llvm::enumerate(sums))
+    CHECK(Gpu::download(sum)[1] == 8 + k);
+  counts = Counts::now();
+  thunderc_value arguments[] = {a, b};
+  REQUIRE(library.api->call(arguments, 2, &sums.back(), 1, nullptr) == 0);
+  CHECK(counts.since() == Costs{0, 0, 1, 1});
+}
+
+GPU_TEST("addresses that take turns get a graph each") {
+  Library library = compile(longSum());
+  thunderc_value c = gpu.upload({0, 0, 0, 0});
+  auto cycle = [&] {
+    for (auto [term, first] : {std::pair{a, 5}, {b, 9}, {c, 4}}) {
+      REQUIRE(library.call({a, term}) == THUNDERC_OK);
+      CHECK(Gpu::download(library.results[0])[0] == first);
+    }
+  };
+  cycle();
+  cycle();
+  Counts counts = Counts::now();
+  cycle();
+  CHECK(counts.since() == Costs{0, 0, 0, 3});
+}
+
+GPU_TEST("a short, captured or observed call is not replayed") {
+  Library brief = compile(), lengthy = compile(longSum());
+  void *stream = lengthy.context.stream = Gpu::createStream(), *graph = nullptr;
+  Counts counts = Counts::now();
+  Gpu::call("cuStreamBeginCapture_v2", stream, 0);
+  for (int round = 0; round < 3; ++round)
+    CHECK(lengthy.call({a, b}) == THUNDERC_OK);
+  Gpu::call("cuStreamEndCapture", stream, &graph);
+  Gpu::call("cuGraphDestroy", graph);
+  lengthy.context.observe = [](void *, const thunderc_kernel_event *) {};
+  for (int round = 0; round < 3; ++round) {
+    CHECK(brief.call({a, b}) == THUNDERC_OK);
+    CHECK(lengthy.call({a, b}) == THUNDERC_OK);
+  }
+  CHECK(counts.since() == Costs{30, 0, 0, 0});
+}
+
+GPU_TEST("loading, releasing and unloading spoil no capture") {
+  void *stream = Gpu::createStream(), *graph = nullptr;
+  Gpu::call("cuStreamBeginCapture_v2", stream, 0);
+  {
+    Library library = compile();
+    CHECK(library.call({a, b}) == THUNDERC_OK);
+    library.api->release(library.results.data(), 1);
+  }
+  Gpu::call("cuStreamEndCapture", stream, &graph);
+  Gpu::call("cuGraphDestroy", graph);
+}
+
+GPU_TEST("other strides and signs cost no wait") {
+  Library library = compile();
+  const int64_t backwards = -1;
+  a.as.tensor.strides = &backwards;
+  a.as.tensor.byte_offset = 12;
+  b.flags |= THUNDERC_NEGATED;
+  int64_t waits = Gpu::count("synchronizations");
+  REQUIRE(library.call({a, b}) == THUNDERC_OK);
+  CHECK(Gpu::count("synchronizations") == waits);
+  CHECK(Gpu::download(library.results[0]) == Row{3, 0, -3, -6});
+}
+
 GPU_TEST("numbers go in without a wait, and come out") {
   Signature signature = flatSignature({{}, {}, {}}, 2);
   for (Tree &tree : signature.arguments.items)
@@ -268,6 +381,9 @@ GPU_TEST("a workspace has to be aligned, and on the GPU") {
 
 GPU_TEST("running out of device memory frees the results") {
   Library library = compile(sum(), threeRows(1 << 21));
+  // This loads what the library keeps.
+  thunderc_value arguments[] = {a, b}, planned = {};
+  library.api->plan(arguments, 2, &planned, 1, nullptr, nullptr);
   int64_t bytes = Gpu::count("bytes");
   CHECK(library.failure({a, b}, THUNDERC_OUT_OF_MEMORY) ==
         "cannot allocate 2097152 bytes on cuda:0: out of memory");
@@ -286,10 +402,10 @@ GPU_TEST("after a failure nothing runs, and its message stays") {
   CHECK(Gpu::count("launches") == launches);
 }
 
-GPU_TEST("a check reads the device, and so cannot be captured") {
+GPU_TEST("a call that reads the device cannot be captured") {
   Library library = compile(sum() + R"(
     %host = alloca float
-    call void @thunderc_rt_cuda_fetch(ptr %call, ptr %host, ptr %s2, i64 4)
+    call i32 @thunderc_rt_cuda_fetch(ptr %call, ptr %host, ptr %s2, i64 4)
     %real = load float, ptr %host
     %value = fptosi float %real to i64
     %status = call i32 @thunderc_rt_fail(ptr %call, i32 0, ptr @reason, i64 %value)

@@ -62,6 +62,9 @@ struct DeviceImage {
   bool hasWaits;
 };
 
+/// Each has 8 bytes, and a launch takes 4 KB.
+constexpr size_t mostKernelParameters = 512;
+
 struct DeviceKernel {
   const char *name;
   uint32_t part;

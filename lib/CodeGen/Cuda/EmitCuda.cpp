@@ -1,5 +1,6 @@
 //===- EmitCuda.cpp - Kernels as device code that the host launches -------===//
 
+#include "Cuda/Checks.h"
 #include "Cuda/CudaKernel.h"
 #include "Cuda/Sort.h"
 #include "Program.h"
@@ -58,6 +59,8 @@ private:
   }
   void sort(ArgsortOp op) override;
   mlir::LogicalResult multiply(GemmOp op) override;
+  void check(CheckOp op) override;
+  void report(ArrayRef<CheckOp> checks);
   Value readable(Value buffer) override;
   Value constantData(Value host, int64_t bytes) override;
 
@@ -66,6 +69,8 @@ private:
   /// The runtime knows kernels by their order in the device module.
   llvm::DenseMap<Operation *, int64_t> numbers;
   int64_t constants = 0;
+  /// The kernel that reports so many checks.
+  llvm::DenseMap<size_t, LLVM::LLVMFuncOp> verdicts;
   std::map<SortKernel, LLVM::LLVMFuncOp> sortKernels;
 };
 } // namespace
@@ -163,15 +168,61 @@ mlir::LogicalResult CudaProgram::multiply(GemmOp op) {
   return mlir::success();
 }
 
+void CudaProgram::check(CheckOp op) {
+  if (!asDeferredCheck(op))
+    return ProgramEmitter::check(op);
+  SmallVector<CheckOp> checks = checksEndingAt(op);
+  for (size_t first = 0; first < checks.size(); first += mostChecksPerLaunch)
+    report(ArrayRef(checks).drop_front(first).take_front(mostChecksPerLaunch));
+}
+
+void CudaProgram::report(ArrayRef<CheckOp> checks) {
+  LLVM::LLVMFuncOp &kernel = verdicts[checks.size()];
+  Value values;
+  {
+    mlir::OpBuilder::InsertionGuard guard(b);
+    b.setInsertionPointAfterValue(arguments);
+    values = LLVM::AllocaOp::create(b, pointer, pointer,
+                                    number(2 + 3 * std::ssize(checks)));
+    if (!kernel) {
+      kernel = emitVerdict(b, device, checks.size());
+      finish(kernel, /*threads=*/1);
+    }
+  }
+  int64_t count = 2;
+  for (CheckOp op : checks) {
+    std::string text =
+        static_cast<char>(op.getKind()) + op.getMessage().str() + '\0';
+    Value message = global(LLVM::LLVMArrayType::get(b.getI8Type(), text.size()),
+                           b.getStringAttr(text));
+    for (Value value :
+         {addressOf(op.getHolds()), addressOf(op.getFigure()), message})
+      LLVM::StoreOp::create(b, value, elementOf(values, count++));
+  }
+  callRuntime(
+      "thunderc_rt_cuda_check", nullptr,
+      {call, number(numbers.at(kernel), 32), values, number(count, 32)});
+}
+
 Value CudaProgram::readable(Value buffer) {
   if (auto packed = buffer.getDefiningOp<PackedOp>())
     return LLVM::GEPOp::create(
         b, pointer, b.getI8Type(),
         callRuntime("thunderc_rt_host_weights", pointer, call),
         number(static_cast<int64_t>(packed.getOffset())));
-  callRuntime("thunderc_rt_cuda_fetch", nullptr,
-              {call, arguments, addressOf(buffer),
-               number(info(bufferType(buffer).getDtype()).bytes)});
+  Value status =
+      callRuntime("thunderc_rt_cuda_fetch", b.getI32Type(),
+                  {call, arguments, addressOf(buffer),
+                   number(info(bufferType(buffer).getDtype()).bytes)});
+  mlir::Region &region = *b.getBlock()->getParent();
+  mlir::Block *fails = &region.emplaceBlock(), *passes = &region.emplaceBlock();
+  LLVM::CondBrOp::create(
+      b,
+      LLVM::ICmpOp::create(b, LLVM::ICmpPredicate::ne, status, number(0, 32)),
+      fails, passes);
+  b.setInsertionPointToStart(fails);
+  LLVM::ReturnOp::create(b, status);
+  b.setInsertionPointToStart(passes);
   return arguments;
 }
 

@@ -1,10 +1,9 @@
-//===- Api.cpp - The driver and cuBLAS, opened at run time ----------------===//
+//===- Api.cpp - The driver, opened at run time ---------------------------===//
 
 #include "Api.h"
 
 #include <atomic>
 #include <cxxabi.h>
-#include <dlfcn.h>
 #include <mutex>
 #include <unistd.h>
 
@@ -21,18 +20,8 @@ static Mutex opening;
 static std::atomic<pid_t> owner;
 /// Set last, when the driver is ready.
 static std::atomic<int> numGpus;
-static const char *(*cublasGetStatusString)(int status);
 
 static bool isExiting;
-
-/// Notes `name` in `missing` if `library` lacks it.
-template <typename Function>
-static void lookUp(Function *&function, void *library, const char *name,
-                   const char *&missing) {
-  function = reinterpret_cast<Function *>(dlsym(library, name));
-  if (!function)
-    missing = name;
-}
 
 static const char *explain(int status) {
   const char *text = nullptr;
@@ -103,53 +92,10 @@ bool cuda::leaveDriver() {
 
 int cuda::countGpus() { return numGpus; }
 
-/// Prefers one that is loaded already, such as PyTorch's.
-static void *findBlas() {
-  static constexpr const char *names[] = {"libcublas.so.13", "libcublas.so.12",
-                                          "/usr/local/cuda/lib64/libcublas.so"};
-  for (int mode : {RTLD_LAZY | RTLD_NOLOAD, RTLD_LAZY})
-    for (const char *name : names)
-      if (void *library = dlopen(name, mode))
-        return library;
-  return nullptr;
-}
-
-thunderc_status cuda::openBlas(Call &call) {
-  static bool isOpen;
-  std::lock_guard lock(opening);
-  if (isOpen)
-    return THUNDERC_OK;
-  void *library = findBlas();
-  if (!library)
-    return call.fail(unsupported,
-                     "this library needs cuBLAS, but libcublas.so.13 and "
-                     "libcublas.so.12 are not on the library path");
-  const char *missing = nullptr;
-#define BLAS_FUNCTION(name, suffix, ...)                                       \
-  lookUp(name, library, #name suffix, missing);
-#include "Api.def"
-  lookUp(cublasGetStatusString, library, "cublasGetStatusString", missing);
-  if (missing)
-    return call.fail(unsupported, "cuBLAS is too old: it lacks %s", missing);
-  isOpen = true;
-  return THUNDERC_OK;
-}
-
-static void report(Call &call, bool isMemory, const char *action,
-                   const char *reason) {
-  call.fail(isMemory ? THUNDERC_OUT_OF_MEMORY : THUNDERC_DEVICE_ERROR,
-            "cannot %s: %s", action, reason);
-}
-
 bool cuda::check(Call &call, int status, const char *action) {
   if (status != 0)
-    report(call, status == outOfMemory, action, explain(status));
-  return status == 0;
-}
-
-bool cuda::checkBlas(Call &call, int status, const char *action) {
-  if (status != 0)
-    report(call, status == blasOutOfMemory, action,
-           cublasGetStatusString(status));
+    call.fail(status == outOfMemory ? THUNDERC_OUT_OF_MEMORY
+                                    : THUNDERC_DEVICE_ERROR,
+              "cannot %s: %s", action, explain(status));
   return status == 0;
 }

@@ -1,7 +1,7 @@
 //===- Copies.cpp - Moving tensors to, from and within a GPU --------------===//
 //
-// The driver copies runs of bytes. Whatever else is to be done to a tensor on
-// the device is done to a copy on the host.
+// The driver copies runs of bytes, and a kernel rearranges within the device.
+// Between the device and the host, tensors are rearranged on the host.
 //
 //===----------------------------------------------------------------------===//
 
@@ -83,10 +83,10 @@ void Session::upload(char *to, const char *from, size_t bytes) {
     for (size_t done = 0; done < bytes && !call.status; done += sizeof(*words))
       check(call,
             cuMemsetD32Async(to + done, words[done / sizeof(*words)], 1,
-                             call.stream()),
+                             stream()),
             action);
   } else if (mayWait() &&
-             check(call, cuMemcpyHtoDAsync(to, from, bytes, call.stream()),
+             check(call, cuMemcpyHtoDAsync(to, from, bytes, stream()),
                    action)) {
     check(call, cuStreamSynchronize(call.stream()), action);
   }
@@ -94,9 +94,12 @@ void Session::upload(char *to, const char *from, size_t bytes) {
 
 void Session::download(void *to, const void *from, size_t bytes) {
   constexpr const char *action = "copy from the GPU";
-  if (mayWait() &&
-      check(call, cuMemcpyDtoHAsync(to, from, bytes, call.stream()), action))
-    check(call, cuStreamSynchronize(call.stream()), action);
+  if (!mayWait() ||
+      !check(call, cuMemcpyDtoHAsync(to, from, bytes, stream()), action))
+    return;
+  // Even if a launch has just failed: the copy must not outlive the call.
+  if (check(call, cuStreamSynchronize(call.stream()), action))
+    settleVerdict();
 }
 
 void Session::copyElements(const thunderc_tensor &to,
@@ -113,10 +116,12 @@ void Session::copyElements(const thunderc_tensor &to,
     else
       check(call,
             cuMemcpyDtoDAsync(target.data(), source.data(), source.size(),
-                              call.stream()),
+                              stream()),
             "copy within the GPU");
     return;
   }
+  if (isOnGpu(to) && isOnGpu(from))
+    return rearrange(to, from);
   Mirror source(*this, from), target(*this, to, /*read=*/!fillsGaps);
   if (call.status)
     return;
@@ -127,12 +132,4 @@ void Session::copyElements(const thunderc_tensor &to,
 bool Session::haveSameBits(const thunderc_tensor &a, const thunderc_tensor &b) {
   Mirror first(*this, a), second(*this, b);
   return !call.status && runtime::haveSameBits(first.tensor, second.tensor);
-}
-
-void Session::flipSigns(const thunderc_tensor &tensor, uint32_t flags) {
-  Mirror mirror(*this, tensor);
-  if (call.status)
-    return;
-  runtime::flipSigns(mirror.tensor, flags);
-  mirror.writeBack();
 }

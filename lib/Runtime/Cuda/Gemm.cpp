@@ -24,6 +24,14 @@ struct Product {
   Strides a, b, c;
 };
 
+/// The parameters of a product's command.
+struct Job {
+  Product product;
+  const void *a, *b;
+  void *c, *workspace;
+  size_t workspaceBytes;
+};
+
 /// How cuBLAS, whose matrices are column-major, sees a matrix's transpose.
 struct Operand {
   Operand(Strides strides, int64_t columns) {
@@ -50,6 +58,18 @@ extern "C" void thunderc_rt_cuda_gemm(Call *call, const Product *product,
         "a size or a stride of a matrix is past cuBLAS's limit of 2^31 - 1");
     return;
   }
+  Job job{.product = *product, .a = a, .b = b, .c = c};
+  if (const Block *block = call->session->blasWorkspace()) {
+    job.workspace = block->data;
+    job.workspaceBytes = block->capacity;
+  }
+  call->session->record({.count = sizeof(job) / sizeof(uint64_t)}, &job);
+}
+
+int cuda::multiply(Gpu &gpu, void *stream, const uint64_t *values) {
+  Job job;
+  memcpy(&job, values, sizeof(job));
+  const Product *product = &job.product;
   static constexpr int types[] = {typeF32, typeF64, typeF16, typeBF16};
   static constexpr float floats[] = {1, 0};
   static constexpr double doubles[] = {1, 0};
@@ -71,18 +91,23 @@ extern "C" void thunderc_rt_cuda_gemm(Call *call, const Product *product,
   Operand left(product->b, n), right(product->a, k);
   int cLeading = std::max(static_cast<int>(product->c.row), n);
 
-  Gpu &gpu = call->session->gpu;
-  std::lock_guard lock(gpu.blasMutex);
-  int status = cublasSetStream(gpu.blas, call->stream());
-  if (status == 0 && batch == 1)
-    status = cublasGemmEx(gpu.blas, left.operation, right.operation, n, m, k,
-                          one, b, type, left.leading, a, type, right.leading,
-                          zero, c, cType, cLeading, compute, defaultAlgorithm);
-  else if (status == 0)
-    status = cublasGemmStridedBatchedEx(
-        gpu.blas, left.operation, right.operation, n, m, k, one, b, type,
-        left.leading, product->b.batch, a, type, right.leading,
-        product->a.batch, zero, c, cType, cLeading, product->c.batch, batch,
-        compute, defaultAlgorithm);
-  checkBlas(*call, status, "multiply matrices");
+  Blas &blas = *gpu.blas;
+  std::lock_guard lock(blas.mutex);
+  // Setting the stream forgets the workspace.
+  int status = blas.cublasSetStream(blas.handle, stream);
+  if (status == 0 && job.workspace)
+    status =
+        blas.cublasSetWorkspace(blas.handle, job.workspace, job.workspaceBytes);
+  if (status != 0)
+    return status;
+  if (batch == 1)
+    return blas.cublasGemmEx(blas.handle, left.operation, right.operation, n, m,
+                             k, one, job.b, type, left.leading, job.a, type,
+                             right.leading, zero, job.c, cType, cLeading,
+                             compute, defaultAlgorithm);
+  return blas.cublasGemmStridedBatchedEx(
+      blas.handle, left.operation, right.operation, n, m, k, one, job.b, type,
+      left.leading, product->b.batch, job.a, type, right.leading,
+      product->a.batch, zero, job.c, cType, cLeading, product->c.batch, batch,
+      compute, defaultAlgorithm);
 }

@@ -15,16 +15,6 @@ static constinit Gpu gpus[mostGpus];
 
 static int countUsableGpus() { return std::min(countGpus(), mostGpus); }
 
-/// Zeroed. Null on failure.
-template <typename T>
-static T *allocateOnHost(Call &call, size_t count) {
-  size_t bytes = count * sizeof(T);
-  if (void *memory = allocate(bytes))
-    return static_cast<T *>(memset(memory, 0, bytes));
-  call.fail(THUNDERC_OUT_OF_MEMORY, "out of memory");
-  return nullptr;
-}
-
 static int currentOrdinal() {
   int current = 0, device = 0;
   if (cuCtxGetDevice(&current) == 0)
@@ -58,9 +48,16 @@ Gpu *Gpu::open(Call &call) {
 /// Keeps each step that succeeds, so that a later call can go on from there.
 bool Gpu::prepare(Call &call) {
   const DeviceProgram &code = *program.device;
-  int device = 0;
-  if (!check(call, cuDeviceGet(&device, ordinal), "find the GPU"))
+  constexpr const char *action = "identify the GPU";
+  int device = 0, major = 0, minor = 0;
+  if (!check(call, cuDeviceGet(&device, ordinal), action) ||
+      !check(call, cuDeviceGetAttribute(&major, capabilityMajor, device),
+             action) ||
+      !check(call, cuDeviceGetAttribute(&minor, capabilityMinor, device),
+             action))
     return false;
+  arch = major * 10 + minor;
+  graphs.configure();
   // It is never released: results and captured graphs may outlive the library.
   if (!context && !check(call, cuDevicePrimaryCtxRetain(&context, device),
                          "open the GPU's context"))
@@ -74,14 +71,11 @@ bool Gpu::prepare(Call &call) {
   constants = modules + code.numParts;
   if (!kernels && !(kernels = allocateOnHost<Kernel>(call, code.numKernels)))
     return false;
-  if (code.numKernels && !loadKernels(call, device))
+  if (code.numKernels && !loadKernels(call))
     return false;
-  if (program.sizes && !nothing &&
-      !(nothing = allocate(call, THUNDERC_ALIGNMENT)))
+  if (!nothing && !(nothing = allocate(call, THUNDERC_ALIGNMENT)))
     return false;
-  return !code.usesBlas ||
-         (openBlas(call) == THUNDERC_OK &&
-          checkBlas(call, cublasCreate(&blas), "start cuBLAS"));
+  return !code.usesBlas || (blas = Blas::open(call, ordinal));
 }
 
 int Gpu::load(const DeviceImage &image) {
@@ -95,6 +89,7 @@ int Gpu::load(const DeviceImage &image) {
   }
   for (size_t index = 0; index < code.numKernels; ++index) {
     const DeviceKernel &kernel = code.kernels[index];
+    kernels[index].name = kernel.name;
     kernels[index].startsEarly =
         kernel.waits && image.hasWaits && isDriverRecent;
     if (int status = cuModuleGetFunction(&kernels[index].function,
@@ -110,15 +105,9 @@ void Gpu::unload() {
       cuModuleUnload(std::exchange(module, nullptr));
 }
 
-bool Gpu::loadKernels(Call &call, int device) {
+bool Gpu::loadKernels(Call &call) {
   const DeviceProgram &code = *program.device;
-  int major = 0, minor = 0;
-  if (!check(call, cuDeviceGetAttribute(&major, capabilityMajor, device),
-             "identify the GPU") ||
-      !check(call, cuDeviceGetAttribute(&minor, capabilityMinor, device),
-             "identify the GPU"))
-    return false;
-  int arch = major * 10 + minor, oldest = INT32_MAX, status = noBinaryForGpu;
+  int oldest = INT32_MAX, status = noBinaryForGpu;
   for (const DeviceImage &image : std::span(code.images, code.numImages)) {
     oldest = std::min(oldest, image.oldest);
     // A driver older than the toolkit may refuse one image, yet take the next.
@@ -136,18 +125,30 @@ bool Gpu::loadKernels(Call &call, int device) {
   return false;
 }
 
-bool Gpu::allowSharedMemory(Call &call, int index, int32_t bytes) {
-  Kernel &kernel = kernels[index];
-  if (bytes <= kernel.sharedBytes)
+bool Gpu::loadCopier(Call &call, const char *ptx, const char *name) {
+  constexpr const char *action = "load the kernel that rearranges tensors";
+  std::lock_guard lock(mutex);
+  if (copier.name)
     return true;
+  void *loaded = copierModule;
+  if ((!loaded && !check(call, cuModuleLoadData(&loaded, ptx), action)) ||
+      !check(call,
+             cuModuleGetFunction(&copier.function, copierModule = loaded, name),
+             action))
+    return false;
+  copier.name = name;
+  return true;
+}
+
+bool Gpu::allowSharedMemory(Call &call, Kernel &kernel, int32_t bytes) {
   // The default of 48 KB includes the static kind, whose size is unknown here.
   std::lock_guard lock(mutex);
   bytes = std::max<int32_t>(bytes, kernel.sharedBytes);
-  if (!check(call, cuFuncSetAttribute(kernel.function, sharedBytesLimit, bytes),
-             Text()
-                 .append("give %s %d bytes of shared memory",
-                         program.device->kernels[index].name, bytes)
-                 .get()))
+  if (!check(
+          call, cuFuncSetAttribute(kernel.function, sharedBytesLimit, bytes),
+          Text()
+              .append("give %s %d bytes of shared memory", kernel.name, bytes)
+              .get()))
     return false;
   kernel.sharedBytes = bytes;
   return true;
@@ -171,95 +172,48 @@ void *Gpu::upload(Call &call, void *&kept, const void *data, size_t bytes) {
   void *copy = allocate(call, bytes);
   if (!copy)
     return nullptr;
-  // Other streams may read it as soon as the lock is free.
+  // Other streams may read it as soon as the lock is free. The call's own may
+  // be capturing, or busy.
   constexpr const char *action = "copy a constant to the GPU";
-  if (check(call, cuMemcpyHtoDAsync(copy, data, bytes, call.stream()),
-            action) &&
-      check(call, cuStreamSynchronize(call.stream()), action))
-    return kept = copy;
-  cuMemFree(copy);
-  return nullptr;
-}
-
-static void destroy(Block *block) {
-  if (block->data)
-    cuMemFree(block->data);
-  if (block->lastUse)
-    cuEventDestroy(block->lastUse);
-  free(block);
-}
-
-Block *Gpu::borrow(Call &call, Scratch::Use use, size_t bytes) {
-  constexpr const char *action = "wait for scratch memory";
-  mutex.lock();
-  Block *block = idle[use];
-  if (block)
-    idle[use] = block->next;
-  mutex.unlock();
-
-  if (block) {
-    bool fits = block->capacity >= bytes;
-    if (!check(call, cuStreamWaitEvent(call.stream(), block->lastUse, 0),
-               action) ||
-        (!fits && !check(call, cuStreamSynchronize(call.stream()), action))) {
-      keep(use, block);
-      return nullptr;
-    }
-    if (fits)
-      return block;
-    destroy(block);
+  void *stream = nullptr;
+  if (check(call, cuStreamCreate(&stream, nonBlockingStream), action)) {
+    if (check(call, cuMemcpyHtoDAsync(copy, data, bytes, stream), action) &&
+        check(call, cuStreamSynchronize(stream), action))
+      kept = copy;
+    cuStreamDestroy(stream);
   }
-
-  block = allocateOnHost<Block>(call, 1);
-  if (!block)
-    return nullptr;
-  block->capacity = bytes;
-  block->data = allocate(call, bytes);
-  if (block->data && check(call, cuEventCreate(&block->lastUse, untimedEvent),
-                           "create an event"))
-    return block;
-  destroy(block);
-  return nullptr;
-}
-
-void Gpu::keep(Scratch::Use use, Block *block) {
-  std::lock_guard lock(mutex);
-  block->next = idle[use];
-  idle[use] = block;
-}
-
-void Gpu::giveBack(Call &call, Scratch::Use use, Block *block) {
-  if (check(call, cuEventRecord(block->lastUse, call.stream()),
-            "record an event"))
-    keep(use, block);
-  else
-    destroy(block);
+  if (!kept)
+    cuMemFree(copy);
+  return kept;
 }
 
 void Gpu::close() {
   if (!modules)
     return;
-
   ContextScope scope(*this);
-  if (scope.status != 0 || cuCtxSynchronize() != 0)
+  // Freeing waits for the GPU, and unlike synchronising spoils no capture.
+  if (scope.status != 0 || (nothing && cuMemFree(nothing) != 0))
     return;
+  graphs.clear();
+  verdicts.clear();
+  for (Pool &pool : pools)
+    pool.clear();
   if (blas)
-    cublasDestroy(blas);
+    blas->close();
   unload();
+  if (copierModule)
+    cuModuleUnload(copierModule);
   for (void *constant : std::span(constants, program.device->numConstants))
     if (constant)
       cuMemFree(constant);
-  if (nothing)
-    cuMemFree(nothing);
-  for (Block *&list : idle)
-    while (list)
-      destroy(std::exchange(list, list->next));
   free(kernels);
   free(static_cast<void *>(modules));
 }
 
 [[gnu::destructor]] static void closeAll() {
-  if (leaveDriver())
-    for (Gpu &gpu : gpus)
-      gpu.close();
+  if (!leaveDriver())
+    return;
+  for (Gpu &gpu : gpus)
+    gpu.close();
+  leaveBlas();
 }

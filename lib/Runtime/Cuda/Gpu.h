@@ -3,28 +3,11 @@
 #ifndef THUNDERC_RUNTIME_CUDA_GPU_H
 #define THUNDERC_RUNTIME_CUDA_GPU_H
 
-#include "Api.h"
-
-#include <atomic>
+#include "Blas.h"
+#include "Graphs.h"
+#include "Verdict.h"
 
 namespace thunderc::runtime::cuda {
-
-/// Device memory that calls take turns to use.
-struct Block {
-  void *data;
-  size_t capacity;
-  /// Follows the work of the last call that used it, on that call's stream.
-  void *lastUse;
-  Block *next;
-};
-
-struct Kernel {
-  void *function;
-  /// Whether it may be launched to start before the kernel before it ends.
-  bool startsEarly;
-  /// The dynamic shared memory that the driver has been told to allow it.
-  std::atomic<int32_t> sharedBytes;
-};
 
 class Gpu {
 public:
@@ -37,9 +20,11 @@ public:
   void close();
 
   /// The rest need `context` to be current.
-  const Kernel &kernel(int index) const { return kernels[index]; }
-  /// To be called before a launch with dynamic shared memory.
-  bool allowSharedMemory(Call &call, int index, int32_t bytes);
+  Kernel &kernel(int index) { return kernels[index]; }
+  /// Raises the dynamic shared memory that a launch may ask for.
+  bool allowSharedMemory(Call &call, Kernel &kernel, int32_t bytes);
+  /// Sets `copier`, unless that is done.
+  bool loadCopier(Call &call, const char *ptx, const char *name);
   /// Returns `kept`, which the first to ask fills. Null on failure.
   void *upload(Call &call, void *&kept, const void *data, size_t bytes);
   void *constant(Call &call, int index, const void *data, size_t bytes) {
@@ -47,47 +32,53 @@ public:
   }
   /// Null on failure.
   void *allocate(Call &call, size_t bytes) const;
-  /// Memory that the work which follows on the call's stream has to itself.
-  /// Null on failure.
-  Block *borrow(Call &call, Scratch::Use use, size_t bytes);
-  void giveBack(Call &call, Scratch::Use use, Block *block);
 
   int ordinal = 0;
+  /// As in 80 for sm_80.
+  int arch = 0;
   /// The primary context, which PyTorch and the CUDA runtime use too.
   void *context = nullptr;
   /// Stands for an empty buffer, of which a kernel with symbolic sizes may load
   /// and discard the first element.
   void *nothing = nullptr;
-  /// A cuBLAS handle holds a stream, so it serves one call at a time.
-  void *blas = nullptr;
-  Mutex blasMutex;
+  Kernel copier = {};
+  Blas *blas = nullptr;
+  Pool pools[Scratch::NumUses];
+  Graphs graphs;
+  Verdicts verdicts;
 
 private:
   bool prepare(Call &call);
-  bool loadKernels(Call &call, int device);
+  bool loadKernels(Call &call);
   int load(const DeviceImage &image);
   void unload();
-  void keep(Scratch::Use use, Block *block);
 
   std::atomic<bool> isReady = false;
-  /// Guards what is made once, and `idle`.
+  /// Guards what is made once.
   Mutex mutex;
   Kernel *kernels = nullptr;
   void **modules = nullptr, **constants = nullptr;
-  Block *idle[Scratch::NumUses] = {};
+  void *copierModule = nullptr;
 };
 
 /// Makes a GPU's context current for a while, and then restores the caller's.
+/// Meanwhile this thread may allocate and free, which would otherwise spoil any
+/// capture in the process.
 class ContextScope {
 public:
   explicit ContextScope(const Gpu &gpu)
-      : status(cuCtxPushCurrent(gpu.context)) {}
+      : status(cuCtxPushCurrent(gpu.context)) {
+    if (status == 0)
+      cuThreadExchangeStreamCaptureMode(&mode);
+  }
   ContextScope(const ContextScope &) = delete;
   ContextScope &operator=(const ContextScope &) = delete;
   ~ContextScope() {
     void *popped = nullptr;
-    if (status == 0)
-      cuCtxPopCurrent(&popped);
+    if (status != 0)
+      return;
+    cuThreadExchangeStreamCaptureMode(&mode);
+    cuCtxPopCurrent(&popped);
   }
 
   bool check(Call &call) const {
@@ -95,6 +86,9 @@ public:
   }
 
   const int status;
+
+private:
+  int mode = relaxedCapture;
 };
 
 } // namespace thunderc::runtime::cuda

@@ -5,6 +5,8 @@
 
 #include "Gpu.h"
 
+#include <optional>
+
 namespace thunderc::runtime::cuda {
 
 /// Lives while the GPU's context is current. All work goes to the call's
@@ -17,25 +19,41 @@ public:
   Session &operator=(const Session &) = delete;
 
   thunderc_status execute();
-  /// Until all work so far is done.
+  /// Until all work so far is done. A check that has failed then fails the
+  /// call.
   void wait();
+  bool isCapturing();
 
   /// Device memory until the call ends, or null. Once for each use.
   char *borrow(Scratch::Use use, size_t bytes);
+  /// The same for cuBLAS. Null also where that is to find its own.
+  const Block *blasWorkspace();
   /// Device memory for a result, or null.
   void *allocate(size_t bytes) { return gpu.allocate(call, bytes); }
+
+  // Commands.cpp
+  /// Each of `values` is a parameter itself, of 8 bytes.
+  void record(Command command, const void *values);
+  void launch(const Kernel &kernel, int64_t blocks, int32_t threads,
+              int32_t sharedBytes, const void *values, int32_t count);
+  /// Puts the recorded commands on the stream.
+  void flush();
+
+  // Verdict.cpp
+  void launchCheck(const Kernel &kernel, uint64_t *values, int32_t count);
 
   // Copies.cpp. As in Strided.h, for tensors on the device or the host.
   void copyElements(const thunderc_tensor &to, const thunderc_tensor &from);
   bool haveSameBits(const thunderc_tensor &a, const thunderc_tensor &b);
-  void flipSigns(const thunderc_tensor &tensor, uint32_t flags);
   /// After either, the host's memory is the caller's again.
   void upload(char *to, const char *from, size_t bytes);
   void download(void *to, const void *from, size_t bytes);
 
+  // Rearrange.cpp. The same, for tensors on the device.
+  void flipSigns(const thunderc_tensor &tensor, uint32_t flags);
+
   Call &call;
   Gpu &gpu;
-  bool hasLaunched = false;
 
 private:
   struct Loan {
@@ -45,19 +63,44 @@ private:
     Block *block;
   };
 
-  bool isCapturing();
+  /// The stream, for work that is to follow all that was recorded.
+  void *stream() {
+    flush();
+    return call.stream();
+  }
   bool mayWait();
   void checkWorkspace();
   bool isStaging(const char *address) const;
   bool mayFillGaps(const thunderc_tensor &tensor) const;
+  void rearrange(const thunderc_tensor &to, const thunderc_tensor &from);
+  /// Fails the call if a check has failed by now.
+  void readVerdict();
+  /// The same, when the stream is idle.
+  void settleVerdict();
+  /// The same, once all checks have been made.
+  void awaitVerdict();
 
+  std::optional<bool> captures;
   Loan loans[Scratch::NumUses] = {};
+  Block *blasBlock = nullptr;
+
+  /// The workspace itself is on the GPU, which leaves its pool to this.
+  Scratch listMemory{Scratch::Workspace};
+  Commands pending = {};
+  /// Whether `pending` ends with a step of the program's.
+  bool isInProgram = false;
+
+  /// Null until there is a check to wait for.
+  Verdict *verdict = nullptr;
+  int64_t tickets = 0;
 };
 
 /// Finds the call's GPU, and unless it has no data, executes it in a session.
 thunderc_status execute(Call &call);
 /// Frees what Session::allocate returned.
 void release(const thunderc_tensor &result);
+/// thunderc_library::take_verdict
+thunderc_status takeVerdict(thunderc_context *context);
 
 } // namespace thunderc::runtime::cuda
 

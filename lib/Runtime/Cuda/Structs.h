@@ -23,6 +23,19 @@ struct LaunchConfig {
   unsigned numAttributes;
 };
 
+/// CUDA_KERNEL_NODE_PARAMS
+struct KernelNode {
+  void *function;
+  unsigned grid[3], block[3], sharedBytes;
+  const void **parameters;
+  void *unused[3];
+};
+
+/// CUgraphEdgeData
+struct GraphEdge {
+  unsigned char fromPort, toPort, type, unused[5];
+};
+
 } // namespace thunderc::runtime::cuda
 
 #endif // THUNDERC_RUNTIME_CUDA_STRUCTS_H

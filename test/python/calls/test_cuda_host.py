@@ -12,6 +12,7 @@ from conftest import ROOT
 
 RUN = ROOT / "build/bin/thunderc-run"
 STAND_IN = ROOT / "build/stand-in"
+NVIDIAS_CUBLAS = "/usr/local/cuda/lib64/libcublas.so"
 
 
 @pytest.fixture(scope="module")
@@ -66,8 +67,44 @@ def test_a_cublas_that_lacks_a_function(product, tmp_path):
     assert "cuBLAS is too old: it lacks cublas" in failure(RUN, product, "--random", libraries=tmp_path)
 
 
+def test_the_next_cublas_is_tried(product, tmp_path):
+    for name in "libcuda.so.1", "libcublas.so.12":
+        shutil.copy(STAND_IN / name, tmp_path)
+    shutil.copy(product, tmp_path / "libcublas.so.13")
+    run(RUN, product, "--random", libraries=tmp_path).check_returncode()
+
+
+@pytest.mark.skipif(not is_installed(NVIDIAS_CUBLAS), reason="needs NVIDIA's cuBLAS")
+def test_a_loaded_cublas_that_cannot_start_is_passed_over(product):
+    script = f"""
+import ctypes, numpy, thunderc
+ctypes.CDLL('{NVIDIAS_CUBLAS}')
+x = numpy.ones((64, 64), 'float32')
+assert (thunderc.load('{product}')(x, x) == 64).all()"""
+    run(sys.executable, "-c", script).check_returncode()
+
+
+def test_libraries_share_one_cublas_handle(product, tmp_path):
+    copies = [str(shutil.copy(product, tmp_path / f"{k}.so")) for k in range(3)]
+    script = f"""
+import ctypes, numpy, thunderc
+count = ctypes.CDLL('libcuda.so.1').standInCount
+x = numpy.ones((64, 64), 'float32')
+library = None
+for path in {copies}:
+    library, older = thunderc.load(path), library
+    library(x, x)
+    del older
+    assert (library(x, x) == 64).all()
+assert count(b'handles') == 1
+del library
+assert count(b'bytes') == 0"""
+    done = run(sys.executable, "-c", script)
+    assert (done.returncode, done.stderr) == (0, "")
+
+
 @pytest.mark.skipif(
-    is_installed("libcublas.so.13", "libcublas.so.12", "/usr/local/cuda/lib64/libcublas.so"),
+    is_installed("libcublas.so.13", "libcublas.so.12", NVIDIAS_CUBLAS),
     reason="this machine has cuBLAS",
 )
 def test_no_cublas(product, tmp_path):

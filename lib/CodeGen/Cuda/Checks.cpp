@@ -1,0 +1,84 @@
+//===- Checks.cpp - The kernel that reports deferred checks ---------------===//
+
+#include "Cuda/Checks.h"
+
+#include "mlir/Dialect/SCF/IR/SCF.h"
+
+using namespace thunderc;
+using namespace thunderc::codegen;
+using kernel::CheckOp;
+namespace LLVM = mlir::LLVM;
+
+SmallVector<CheckOp> codegen::checksEndingAt(CheckOp last) {
+  SmallVector<CheckOp> checks;
+  if (!kernel::asDeferredCheck(last->getNextNode()))
+    for (CheckOp op = last; op; op = kernel::asDeferredCheck(op->getPrevNode()))
+      checks.push_back(op);
+  std::ranges::reverse(checks);
+  return checks;
+}
+
+LLVM::LLVMFuncOp codegen::emitVerdict(Builder &b, Device &device,
+                                      size_t checks) {
+  enum Field : int32_t { Message, Figure, Ticket };
+  mlir::Type i64 = b.getI64Type();
+  SmallVector<mlir::Type> inputs(2 + 3 * checks,
+                                 b.getType<LLVM::LLVMPointerType>());
+  inputs[1] = i64;
+  b.setInsertionPointToEnd(&device.body());
+  auto kernel = LLVM::LLVMFuncOp::create(
+      b, "kernel_verdict_" + std::to_string(checks),
+      LLVM::LLVMFunctionType::get(b.getType<LLVM::LLVMVoidType>(), inputs));
+  b.setInsertionPointToStart(kernel.addEntryBlock(b));
+
+  ValueRange parameters = kernel.getArguments();
+  Value verdict = parameters[0], ticket = parameters[1];
+  auto field = [&](Field index) -> Value {
+    return LLVM::GEPOp::create(b, verdict.getType(), i64, verdict,
+                               ArrayRef<LLVM::GEPArg>{index});
+  };
+  auto store = [&](Value value, Field index) {
+    LLVM::StoreOp::create(b, value, field(index), /*alignment=*/8,
+                          /*isVolatile=*/true);
+  };
+  auto fence = [&] {
+    LLVM::CallIntrinsicOp::create(b, b.getStringAttr("llvm.nvvm.membar.sys"),
+                                  ValueRange());
+  };
+  auto isZero = [&](Value value) -> Value {
+    return LLVM::ICmpOp::create(
+        b, LLVM::ICmpPredicate::eq, value,
+        LLVM::ConstantOp::create(b, value.getType(), 0));
+  };
+  auto unless = [&](Value condition, function_ref<void()> body) {
+    auto branch =
+        mlir::scf::IfOp::create(b, condition, /*withElseRegion=*/true);
+    mlir::OpBuilder::InsertionGuard guard(b);
+    b.setInsertionPointToStart(branch.elseBlock());
+    body();
+  };
+
+  // From the last to the first, and with no branch between the loads.
+  Value message = LLVM::ConstantOp::create(b, i64, 0), figure = verdict;
+  for (ValueRange rest = parameters.drop_front(2); !rest.empty();
+       rest = rest.drop_back(3)) {
+    ValueRange check = rest.take_back(3);
+    Value fails = isZero(LLVM::LoadOp::create(b, b.getI8Type(), check[0]));
+    figure = LLVM::SelectOp::create(b, fails, check[1], figure);
+    message = LLVM::SelectOp::create(
+        b, fails, LLVM::PtrToIntOp::create(b, i64, check[2]), message);
+  }
+  // The host's memory is far away, so only a failure reads it.
+  unless(isZero(message), [&] {
+    Value earlier = LLVM::LoadOp::create(b, i64, field(Message),
+                                         /*alignment=*/8, /*isVolatile=*/true);
+    auto branch = mlir::scf::IfOp::create(b, isZero(earlier));
+    b.setInsertionPointToStart(branch.thenBlock());
+    store(LLVM::LoadOp::create(b, i64, figure), Figure);
+    fence();
+    store(message, Message);
+    fence();
+  });
+  store(ticket, Ticket);
+  return kernel;
+}
