@@ -17,7 +17,19 @@
 
 using namespace thunderc;
 
-static std::unique_ptr<llvm::TargetMachine> createTarget(PtxTarget ptx) {
+/// The oldest that will do, so that older drivers can compile it.
+static llvm::StringRef isaVersion(const llvm::Module &module, PtxTarget ptx) {
+  // Until 8.1, the parameters had to fit in 4 KB.
+  constexpr size_t mostShortParameters = 512;
+  if (llvm::any_of(module, [](const llvm::Function &function) {
+        return function.arg_size() > mostShortParameters;
+      }))
+    return "+ptx81";
+  return ptx.arch < 90 ? "+ptx71" : "+ptx80";
+}
+
+static std::unique_ptr<llvm::TargetMachine>
+createTarget(const llvm::Module &module, PtxTarget ptx) {
   static std::once_flag once;
   std::call_once(once, [] {
     LLVMInitializeNVPTXTargetInfo();
@@ -32,9 +44,8 @@ static std::unique_ptr<llvm::TargetMachine> createTarget(PtxTarget ptx) {
 
   return std::unique_ptr<llvm::TargetMachine>(
       llvm::TargetRegistry::lookupTarget(triple, error)
-          ->createTargetMachine(triple, ptx.name(),
-                                ptx.arch < 90 ? "+ptx71" : "+ptx80", options,
-                                std::nullopt));
+          ->createTargetMachine(triple, ptx.name(), isaVersion(module, ptx),
+                                options, std::nullopt));
 }
 
 /// libdevice asks whether to be precise. nvcc says yes, and LLVM would say no.
@@ -54,7 +65,7 @@ static void askForPrecision(llvm::Module &module) {
 }
 
 llvm::Error CudaToolkit::optimize(llvm::Module &module, PtxTarget ptx) const {
-  std::unique_ptr<llvm::TargetMachine> target = createTarget(ptx);
+  std::unique_ptr<llvm::TargetMachine> target = createTarget(module, ptx);
   auto retarget = [&](llvm::Module &code) {
     code.setTargetTriple(target->getTargetTriple());
     code.setDataLayout(target->createDataLayout());
@@ -99,6 +110,6 @@ llvm::Error CudaToolkit::optimize(llvm::Module &module, PtxTarget ptx) const {
 }
 
 std::string CudaToolkit::toPtx(llvm::Module &module, PtxTarget target) {
-  return emitCode(*createTarget(target), module,
+  return emitCode(*createTarget(module, target), module,
                   llvm::CodeGenFileType::AssemblyFile);
 }

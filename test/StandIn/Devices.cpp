@@ -210,6 +210,10 @@ int64_t standInCount(const char *name) {
     if (name == std::string_view("bytes"))
       for (const Context &context : theDriver->contexts)
         count += bytesInUse(context.device);
+    if (name == std::string_view("pending"))
+      for (const Context &context : theDriver->contexts)
+        for (const auto &stream : context.streams)
+          count += stream->pending.size();
   });
   return count;
 }

@@ -62,8 +62,8 @@ struct DeviceImage {
   bool hasWaits;
 };
 
-/// Each has 8 bytes, and a launch takes 4 KB.
-constexpr size_t mostKernelParameters = 512;
+/// Each has 8 bytes, and a launch takes 32,764.
+constexpr size_t mostKernelParameters = 4095;
 
 struct DeviceKernel {
   const char *name;

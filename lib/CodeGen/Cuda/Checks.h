@@ -13,7 +13,7 @@ namespace thunderc::codegen {
 /// the next op is one too, or else all those that lead up to it.
 SmallVector<kernel::CheckOp> checksEndingAt(kernel::CheckOp last);
 
-/// A launch has room for three parameters for each of so many.
+/// Three parameters for each of so many fit in the 4 KB that any driver takes.
 constexpr size_t mostChecksPerLaunch = 128;
 
 /// Writes a kernel for one thread, up to its return. Its parameters are the

@@ -2,6 +2,7 @@
 
 import re
 import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -87,3 +88,28 @@ def test_libdevice_takes_precise_square_roots(tmp_path):
     (tmp_path / "a.trace").write_text('def f(x: "f32[1]"):\n  return torch.hypot(x, x)\n')
     ptx = compile_to(tmp_path / "a.ptx", tmp_path / "a.trace", "--emit=ptx").read_text()
     assert "sqrt.rn.f32" in ptx and not re.search(r"\bsqrt\.approx", ptx)
+
+
+def sum_of_sizes(folder, count):
+    """A program with one kernel, which has a parameter for each size and one for its result."""
+    names = [f"s{k}" for k in range(count)]
+    parameters = ", ".join(f'{name}: "Sym({name})"' for name in names)
+    sums = "".join(f"  total = total + {name}\n" for name in names)
+    (folder / "a.trace").write_text(
+        f"def f({parameters}):\n  total = 0\n{sums}  return torch.full([1], total)\n"
+    )
+    return folder / "a.trace"
+
+
+def test_a_kernel_may_have_more_than_4_kb_of_parameters(tmp_path):
+    library = compile_to(tmp_path / "a.so", sum_of_sizes(tmp_path, 520))
+    script = f"import thunderc; assert thunderc.load('{library}')(*range(2, 522)) == sum(range(2, 522))"
+    run(sys.executable, "-c", script).check_returncode()
+
+
+def test_too_many_parameters_are_refused(tmp_path):
+    source = asking(tmp_path, comparison("eq", 90))
+    more = "".join(f", %more{k}: i64" for k in range(4094))
+    source.write_text(re.sub(r"(llvm.func @kernel\w+\([^)]*)", rf"\1{more}", source.read_text()))
+    done = run(COMPILER, source, "--target", "cuda", "-o", tmp_path / "a.so")
+    assert "needs 4096 tensors and sizes, but a GPU's kernel takes at most 4095" in done.stderr
