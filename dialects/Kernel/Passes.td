@@ -111,11 +111,29 @@ def SwapCarries : Pass<"swap-carries", "mlir::ModuleOp"> {
   }];
 }
 
+def CoarsenWindows : Pass<"coarsen-windows", "mlir::ModuleOp"> {
+  let summary = "Gives each thread of a GPU several windows that overlap";
+  let description = [{
+    A thread with one window of a depthwise convolution or a pooling spends its
+    time on loads and their addresses. This copies the body for some rows of
+    windows, one below another, which then share most of their loads.
+  }];
+}
+
+def AddVersions : Pass<"add-versions", "mlir::ModuleOp"> {
+  let summary = "Copies a GPU's nests for short and for long symbolic rows";
+  let description = [{
+    Each copy says in which calls it runs, and which length its schedule is for.
+    `Version.h` has the attributes.
+  }];
+}
+
 def SplitReductions : Pass<"split-reductions", "mlir::ModuleOp"> {
   let summary = "Cuts reductions that would leave threads idle into pieces";
   let description = [{
     A small second nest combines the pieces. Their number follows from the sizes
-    alone, so results do not depend on the number of threads.
+    alone, so results do not depend on the number of threads. On a GPU, dependent
+    reductions first get a nest each, and a sort gets its scratch memory.
   }];
 }
 

@@ -8,6 +8,7 @@
 #include "thunderc/Kernel/Sizes.h"
 #include "thunderc/Kernel/Structure.h"
 #include "thunderc/Kernel/Summary.h"
+#include "thunderc/Kernel/Version.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Math/IR/Math.h"
@@ -117,8 +118,10 @@ void ProgramEmitter::emit(NestOp nest) {
     for (const Expr &extent : nest.getExtents())
       kernel.tasks *= min(max(extent + 1, 0), 1);
   }
-  start(kernel, llvm::map_to_vector(
-                    buffers, [&](Value buffer) { return addressOf(buffer); }));
+  Compiled version = kernel;
+  version.tasks *= Version::of(nest).runs;
+  start(version, llvm::map_to_vector(
+                     buffers, [&](Value buffer) { return addressOf(buffer); }));
 }
 
 void ProgramEmitter::emit(DataOp op) {

@@ -97,6 +97,10 @@ static void addPasses(Pipeline &pipeline, Level level, const Options &options,
     pipeline.folding.addPass(createSetAside(prepare));
     if (optimize)
       last.addPass(kernel::createSwapCarries());
+    if (optimize && options.gpu)
+      last.addPass(kernel::createCoarsenWindows());
+    if (options.gpu)
+      last.addPass(kernel::createAddVersions());
     last.addPass(kernel::createSplitReductions());
     if (options.gpu)
       last.addPass(kernel::createDeferChecks());

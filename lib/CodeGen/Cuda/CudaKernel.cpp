@@ -167,13 +167,14 @@ Values CudaKernel::takeTurns(const Point &point, const Share &share,
 Values CudaKernel::walkShare(const Point &point, const Share &share,
                              int64_t turns, Bind bind, ValueRange carried,
                              Loops::Carry visit) {
-  int64_t size = share.stride * turns, most = share.steps.range().max;
+  Expr size = share.stride * turns;
+  int64_t most = share.steps.range().max;
   Expr groups = floorDiv(share.steps, size), rest = mod(share.steps, size);
   auto from = [&](const Expr &group) {
     return Share{share.first + group * size, share.stride, share.steps};
   };
   Values values = carried;
-  if (most >= size)
+  if (most >= size.range().min)
     values =
         loops.count(emitCount(b, point, 0), emitCount(b, point, groups), 1,
                     values, [&](Value counter, ValueRange before) {
@@ -185,8 +186,10 @@ Values CudaKernel::walkShare(const Point &point, const Share &share,
                     });
   if (rest == 0)
     return values;
-  int64_t left =
-      llvm::divideCeilSigned(std::min(rest.range().max, most), share.stride);
+  int64_t left = std::min(
+      turns,
+      llvm::divideCeilSigned(std::min(rest.range().max, most),
+                             std::max<int64_t>(share.stride.range().min, 1)));
   return loops.ifLess(point, 0, rest, values, [&] {
     return takeTurns(point, from(groups), left, /*isInside=*/false, bind,
                      values, visit);
@@ -242,7 +245,7 @@ Values CudaKernel::walk(const Point &point, Axes row, ValueRange carried,
   // The pieces of a cut reduction take turns, as if they were one large team.
   if (nest.isCut && schedule.getKind() != ScheduleKind::RowColumn) {
     share.first += point.axes[0].start * share.stride;
-    share.stride *= nest.extents[0].hint();
+    share.stride *= nest.extents[0];
   }
   auto bind = [&](const Point &at, const Expr &step) {
     return atStep(at, step, order);

@@ -63,7 +63,7 @@ private:
   /// Which of a row's steps this thread takes.
   struct Share {
     Expr first;
-    int64_t stride;
+    Expr stride;
     Expr steps;
   };
 

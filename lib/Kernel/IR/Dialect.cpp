@@ -78,7 +78,8 @@ ParseResult NestOp::parse(OpAsmParser &parser, mlir::OperationState &state) {
       parser.parseCustomAttributeWithFallback(properties.schedule))
     return mlir::failure();
   mlir::Region &region = *state.addRegion();
-  if (parser.parseRegion(region))
+  if (parser.parseOptionalAttrDictWithKeyword(state.attributes) ||
+      parser.parseRegion(region))
     return mlir::failure();
   if (region.empty())
     region.emplaceBlock();
@@ -101,6 +102,9 @@ void NestOp::print(OpAsmPrinter &printer) {
     printer.printStrippedAttrOrType(getScheduleAttr());
     printer << ' ';
   }
+  if (mlir::DictionaryAttr others = (*this)->getDiscardableAttrDictionary();
+      !others.empty())
+    printer << "attributes " << others << ' ';
   printer.printRegion(getRegion());
 }
 

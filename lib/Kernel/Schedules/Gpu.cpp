@@ -5,7 +5,9 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "Schedules/Schedules.h"
+#include "Schedules/Gpu.h"
+
+#include "thunderc/Kernel/Version.h"
 
 using namespace thunderc;
 using namespace thunderc::kernel;
@@ -21,6 +23,33 @@ static constexpr int64_t mostKept = 32;
 static constexpr int64_t mostTerms = 1024;
 /// Bounds the code for the steps that go together, in `Analysis::cost`.
 static constexpr int64_t mostUnrolledCost = 1500;
+/// A window of up to 7 by 7 is straight code, so its thread's loads are shared.
+static constexpr int64_t mostWindowSteps = 49;
+/// Dependent reductions run apart if their rows could use this many blocks.
+static constexpr int64_t leastPiecesOfStages = 4;
+
+Expr kernel::sizeOf(const Analysis &nest, AxisSet axes) {
+  Expr size = 1;
+  for (int64_t axis : listOf(axes))
+    size *= nest.extents[axis];
+  return size;
+}
+
+bool kernel::rewritesItsInput(NestOp nest) {
+  Effects effects(nest);
+  return llvm::any_of(effects.writes, [&](Value buffer) {
+    return effects.reads.contains(buffer);
+  });
+}
+
+static NestOp opOf(const Analysis &nest) {
+  return cast<NestOp>(nest.body->getParentOp());
+}
+
+/// How many positions of the reduced or ordered axes to plan for.
+static int64_t typicalLength(const Analysis &nest, AxisSet axes) {
+  return Version::of(opOf(nest)).typical.value_or(nest.count(axes));
+}
 
 static int64_t powerOfTwoAbove(int64_t value) {
   return static_cast<int64_t>(
@@ -105,7 +134,7 @@ static Plan planElements(const Analysis &nest, int64_t axis) {
       plan.lanes = std::min<int64_t>(plan.lanes, Machine::gpuVectorBytes /
                                                      access.elementBytes());
   // Steps go together only as straight code, in which a `cat` reads all sides.
-  if (nest.count(nest.allAxes()) / plan.lanes >= 2 * wantedThreads &&
+  if (nest.most(nest.allAxes()) / plan.lanes >= 2 * wantedThreads &&
       nest.accesses.size() <= 6 &&
       provablyDivides(plan.lanes, nest.extents[axis]))
     if (int64_t steps =
@@ -150,7 +179,8 @@ static Plan planScan(const Analysis &nest) {
   } else {
     plan.tile = std::min(powerOfTwoAbove(lines), warpSize);
   }
-  int64_t steps = std::max<int64_t>(nest.extents[along].hint() / plan.lanes, 1);
+  int64_t steps =
+      std::max<int64_t>(typicalLength(nest, only(along)) / plan.lanes, 1);
   plan.team = std::min(
       {plan.team, powerOfTwoAbove(steps), largestTeam / 2 / plan.tile});
   plan.block = std::min(plan.block, divideCeilSigned(steps, plan.team));
@@ -166,7 +196,7 @@ static Plan planScatter(const Analysis &nest) {
                  (store.getCombiner() == Combiner::Sum &&
                   info(prims::dtypeOf(store.getValue())).bytes >= 4);
   AxisSet ordered = nest.orderedAxes(), free = nest.allAxes() & ~ordered;
-  if (canRace && nest.count(ordered) > mostTerms &&
+  if (canRace && typicalLength(nest, ordered) > mostTerms &&
       nest.count(free) < wantedThreads)
     return {.kind = ScheduleKind::Pointwise,
             .axis = coalescedAxis(nest, nest.allAxes()),
@@ -174,6 +204,30 @@ static Plan planScatter(const Analysis &nest) {
   return {.kind = ScheduleKind::Scatter,
           .axis = coalescedAxis(nest, free),
           .threads = blockThreads};
+}
+
+static Expr piecesOfRows(const Expr &rows, int64_t team) {
+  return max(max(min(floorDiv(rows, 4), wantedThreads / team),
+                 floorDiv(rows, mostTerms)),
+             2);
+}
+
+/// Enough to fill the GPU with threads that have 8 terms each, and to keep
+/// their sums short.
+static Expr piecesOfTerms(const Expr &terms, const Expr &threads) {
+  return max(min(floorDiv(wantedThreads, threads), floorDiv(terms, 8)),
+             max(ceilDiv(terms, mostTerms), 1));
+}
+
+Expr kernel::countPiecesForGpu(const Analysis &nest, const Plan &plan) {
+  if (plan.kind == ScheduleKind::RowColumn)
+    return piecesOfRows(nest.extents[plan.cutAxis], plan.team);
+  AxisSet reduced = nest.reducedAxes();
+  bool isRow = plan.kind == ScheduleKind::Row;
+  Expr steps = floorDiv(sizeOf(nest, reduced), isRow ? plan.lanes : 1);
+  Expr teams =
+      floorDiv(sizeOf(nest, nest.allAxes() & ~reduced), isRow ? 1 : plan.lanes);
+  return piecesOfTerms(ceilDiv(steps, plan.team), max(teams, 1) * plan.team);
 }
 
 /// A block takes some rows in turn, and each thread keeps its columns' sums.
@@ -187,7 +241,7 @@ static llvm::Expected<Plan> planRowsAndColumns(const Analysis &nest,
             .axis = axis,
             .lanes = dividingLanes(nest, axis),
             .keep = true};
-  int64_t steps = nest.count(*row) / plan.lanes, rows = nest.count(column);
+  int64_t steps = nest.count(*row) / plan.lanes;
   plan.threads = plan.team =
       std::clamp(powerOfTwoAbove(steps / 2), warpSize, blockThreads);
   if (nest.most(*row) * static_cast<int64_t>(nest.reductions.size()) >
@@ -196,8 +250,7 @@ static llvm::Expected<Plan> planRowsAndColumns(const Analysis &nest,
         "the columns' accumulators would not stay in registers");
   plan.cutAxis = listOf(column).front();
   if (!nest.isCut)
-    plan.pieces = std::max({std::min(rows / 4, wantedThreads / plan.team),
-                            rows / mostTerms, int64_t{2}});
+    plan.pieces = piecesOfRows(nest.count(column), plan.team).hint();
   return plan;
 }
 
@@ -223,8 +276,13 @@ static llvm::Expected<Plan> planReduction(const Analysis &nest, int64_t axis) {
   Plan plan{.kind = isRow ? ScheduleKind::Row : ScheduleKind::Column,
             .axis = axis,
             .lanes = dividingLanes(nest, axis)};
+  int64_t length = typicalLength(nest, reduced);
+  bool isSymbolic = !sizeOf(nest, reduced).isConstant();
+  bool isLongVersion =
+      isSymbolic && Version::of(opOf(nest)).typical > 2 * largestTeam;
   if (isRow && reduced == only(axis) &&
-      provablyLess((hasStages ? 8 : 2) * largestTeam, nest.extents[axis])) {
+      (isLongVersion ||
+       provablyLess((hasStages ? 8 : 2) * largestTeam, nest.extents[axis]))) {
     int64_t lanes =
         std::min<int64_t>(alignedLanes(nest, axis, /*peel=*/true), 8);
     plan.peel = lanes > plan.lanes;
@@ -235,14 +293,17 @@ static llvm::Expected<Plan> planReduction(const Analysis &nest, int64_t axis) {
     while (nest.count(reduced) * plan.lanes > mostKept)
       plan.lanes /= 2;
   int64_t pieces = nest.isCut ? nest.extents[0].hint() : 1;
-  int64_t steps = std::max<int64_t>(
-      nest.count(reduced) / (isRow ? plan.lanes : 1) / pieces, 1);
+  int64_t steps =
+      std::max<int64_t>(length / (isRow ? plan.lanes : 1) / pieces, 1);
   int64_t teams = std::max<int64_t>(
       nest.count(nest.allAxes() & ~reduced) / (isRow ? 1 : plan.lanes), 1);
   int64_t toFill = powerOfTwoAbove(wantedThreads / teams);
 
   if (isRow) {
-    plan.team = rowTeam(nest, plan, steps, toFill);
+    // A short row of unknown length gets a small team, as there may be many.
+    bool mayBeMany = isSymbolic && !isLongVersion &&
+                     nest.most(nest.allAxes() & ~reduced) >= wantedThreads;
+    plan.team = rowTeam(nest, plan, steps, mayBeMany ? 1 : toFill);
   } else {
     // Stages cannot be cut, so few columns need narrow, tall blocks.
     bool isTall = hasStages && toFill > blockThreads / warpSize;
@@ -254,7 +315,8 @@ static llvm::Expected<Plan> planReduction(const Analysis &nest, int64_t axis) {
       plan.team = std::min(plan.team, toFill);
   }
   int64_t terms = divideCeilSigned(steps, plan.team);
-  plan.keep = hasStages && !plan.peel && terms * plan.lanes <= mostKept &&
+  plan.keep = hasStages && !plan.peel && !nest.isCut &&
+              terms * plan.lanes <= mostKept &&
               nest.most(reduced) == nest.count(reduced);
   // Kept rows take many registers, which small blocks share out better.
   plan.threads = std::max(plan.team * plan.tile,
@@ -264,14 +326,25 @@ static llvm::Expected<Plan> planReduction(const Analysis &nest, int64_t axis) {
     plan.block =
         std::min(terms, stepsInFlight(nest, plan.lanes,
                                       plan.team == largestTeam ? 128 : 64));
+  if (plan.team == 1 && !hasStages && nest.reductions.size() > 1 &&
+      nest.most(reduced) <= mostWindowSteps)
+    plan.block = terms;
+  if (nest.isCut)
+    return plan;
 
-  int64_t wanted =
-      std::max(std::min(wantedThreads / (teams * plan.team), terms / 8),
-               divideCeilSigned(terms, mostTerms));
-  if (hasStages && (terms > mostTerms || wanted > 8))
-    return createStringError(
-        "dependent reductions over so few rows would leave threads idle");
-  if (!hasStages && !nest.isCut && wanted > 1)
+  int64_t wanted = piecesOfTerms(terms, teams * plan.team).hint();
+  if (hasStages) {
+    bool isTooLong = terms > mostTerms;
+    if (!rewritesItsInput(opOf(nest)))
+      wanted = isTooLong || wanted >= leastPiecesOfStages ? wanted : 1;
+    else if (isTooLong || wanted > 2 * leastPiecesOfStages)
+      return createStringError(
+          "dependent reductions over so few rows would leave threads idle");
+    else
+      wanted = 1;
+  }
+  if (wanted > 1 || (isLongVersion && !hasStages &&
+                     countPiecesForGpu(nest, plan).range().max > 1))
     std::tie(plan.cutAxis, plan.pieces) =
         std::pair(listOf(reduced).front(), wanted);
   return plan;

@@ -1,10 +1,12 @@
 //===- SplitReductions.cpp - Partial results, then their combination ------===//
 
 #include "NestBuilder.h"
-#include "Schedules/Schedules.h"
+#include "Schedules/Gpu.h"
+#include "Transforms/SeparateStages.h"
 #include "Transforms/SortScratch.h"
 
 #include "thunderc/Kernel/Passes.h"
+#include "thunderc/Kernel/Version.h"
 
 namespace thunderc::kernel {
 #define GEN_PASS_DEF_SPLITREDUCTIONS
@@ -15,7 +17,12 @@ using namespace thunderc;
 using namespace thunderc::kernel;
 using mlir::IRMapping;
 
-static void split(NestOp nest, int64_t cutAxis, const Expr &pieces) {
+/// What a GPU plans for in combining a symbolic number of pieces.
+static constexpr int64_t typicalPieces = 256;
+
+static void split(NestOp nest, int64_t cutAxis, const Expr &pieces,
+                  const Machine &machine) {
+  Version version = Version::of(nest);
   Analysis analysis(nest);
   // The reductions over the axis, all that waits for them, and the stores that
   // every piece would repeat.
@@ -69,7 +76,7 @@ static void split(NestOp nest, int64_t cutAxis, const Expr &pieces) {
         }
         return Value();
       });
-  first.finish();
+  version.attachTo(first.finish());
 
   NestBuilder second(nest, nest.getLoc(), secondExtents);
   second.inlineBody(
@@ -84,8 +91,35 @@ static void split(NestOp nest, int64_t cutAxis, const Expr &pieces) {
           return Value();
         return std::nullopt;
       });
-  collapseAxes(second.finish());
+  version.typical.reset();
+  if (machine.isGpu && !pieces.isConstant())
+    version.typical = std::min(typicalPieces, pieces.range().max);
+  version.attachTo(collapseAxes(second.finish()));
   nest.erase();
+}
+
+static void splitIfPlanned(NestOp nest, const Machine &machine) {
+  Analysis analysis(nest);
+  std::optional<Plan> plan =
+      llvm::expectedToOptional(choosePlan(analysis, machine));
+  if (!plan || plan->pieces == 0)
+    return;
+  bool hasColumns = plan->kind == ScheduleKind::RowColumn;
+  if (machine.isGpu && !hasColumns &&
+      analysis.revisits(analysis.reducedAxes())) {
+    for (NestOp stage : separateStages(nest, plan->kind == ScheduleKind::Row))
+      splitIfPlanned(stage, machine);
+    return;
+  }
+  // With symbolic sizes, the plan is only for typical ones.
+  Expr pieces = plan->pieces;
+  if (machine.isGpu)
+    pieces = countPiecesForGpu(analysis, *plan);
+  else if (hasColumns)
+    pieces = max(pieces,
+                 ceilDiv(nest.getExtents()[plan->cutAxis], mostRowsPerPiece));
+  if (pieces != 1)
+    split(nest, plan->cutAxis, pieces, machine);
 }
 
 namespace {
@@ -97,18 +131,7 @@ struct SplitReductions : impl::SplitReductionsBase<SplitReductions> {
         if (failed(addScratch(op)))
           signalPassFailure();
       });
-    getOperation().walk([&](NestOp nest) {
-      std::optional<Plan> plan =
-          llvm::expectedToOptional(choosePlan(Analysis(nest), machine));
-      if (!plan || plan->pieces == 0)
-        return;
-      // With a symbolic number of rows, the plan is only for a typical one.
-      Expr pieces = plan->pieces;
-      if (plan->kind == ScheduleKind::RowColumn && !machine.isGpu)
-        pieces = max(pieces, ceilDiv(nest.getExtents()[plan->cutAxis],
-                                     mostRowsPerPiece));
-      split(nest, plan->cutAxis, pieces);
-    });
+    getOperation().walk([&](NestOp nest) { splitIfPlanned(nest, machine); });
   }
 };
 } // namespace
