@@ -20,6 +20,10 @@ using namespace thunderc::kernel;
 /// A kernel cannot read past a window's end, which may cost it some masks. A
 /// few copies of it are the smaller price.
 static constexpr size_t leastVariants = 4;
+/// A kernel takes each symbol that it names as a parameter. Past this many
+/// terms in a window's start, as in a `cat` of symbolic lengths, the caller
+/// adds them.
+static constexpr size_t mostTermsOfStart = 4;
 
 namespace {
 /// Of elements, both included.
@@ -79,7 +83,11 @@ static std::optional<Span> windowOf(const Analysis &nest, Value buffer,
   }
   BufferType type = bufferType(buffer);
   // A GPU's vectors rely on the start being aligned.
-  if (machine.isGpu)
+  ScheduleAttr schedule =
+      cast<NestOp>(nest.body->getParentOp()).getScheduleAttr();
+  bool hasNoVectors = schedule && schedule.getLanes() == 1 &&
+                      schedule.getKind() == ScheduleKind::Pointwise;
+  if (machine.isGpu && !hasNoVectors)
     window->first += -mod(window->first, Machine::gpuVectorBytes /
                                              info(type.getDtype()).bytes);
   if (window->first == 0 && window->last == type.getLength() - 1)
@@ -112,6 +120,14 @@ static NestOp copyWithWindows(NestOp nest, const Machine &machine) {
   return copy;
 }
 
+static bool hasLongStart(NestOp nest) {
+  return llvm::any_of(buffersOf(nest), [](Value buffer) {
+    auto window = buffer.getDefiningOp<WindowOp>();
+    return window &&
+           window.getStart().front().terms().size() > mostTermsOfStart;
+  });
+}
+
 namespace {
 struct ShareKernels : impl::ShareKernelsBase<ShareKernels> {
   void runOnOperation() override {
@@ -127,7 +143,9 @@ struct ShareKernels : impl::ShareKernelsBase<ShareKernels> {
     });
     for (Family &family : llvm::make_second_range(families))
       for (auto [nest, copy] : family.nests)
-        (family.variants.size() < leastVariants ? copy : nest).erase();
+        (family.variants.size() < leastVariants && !hasLongStart(copy) ? copy
+                                                                       : nest)
+            .erase();
     getOperation().walk([](WindowOp window) {
       if (window->use_empty())
         window.erase();

@@ -115,3 +115,11 @@ def test_many_windows(library_of, function, sizes):
     torch.manual_seed(0)
     arguments = torch.randn(sizes), torch.randn(32, 1, 7, 7)
     check(thunderc.load(library_of(function, *arguments)), function, *arguments)
+
+
+def test_cat_of_more_lengths_than_a_kernel_has_parameters(library_of):
+    names = [f"x{k}" for k in range(530)]
+    parameters = ", ".join(f'{name}: "f32[s{k}]"' for k, name in enumerate(names))
+    cat = thunderc.load(library_of(f"def f({parameters}):\n  return torch.cat([{', '.join(names)}], 0)"))
+    pieces = torch.arange(530 * 3.0).split([1, 5] * 265)
+    assert torch.equal(cat(*pieces), torch.cat(pieces))
