@@ -2,6 +2,8 @@
 
 include "Kernel/Base.td"
 
+class Count<string default> : DefaultValuedAttr<I64Attr, default>;
+
 def Kernel_AttentionOp
     : Op<Kernel_Dialect, "attention", [AttrSizedOperandSegments]> {
   let summary = "`prims.attention`, with no score in memory but a block's";
@@ -21,15 +23,23 @@ def Kernel_AttentionOp
       much `work` on there is.
 
     `scratch` serves for what is too large for the stack.
+
+    A GPU has `tiles` in place of those, and needs rows that are aligned to 16
+    bytes. With few tasks, each splits its keys into `pieces` for as many blocks.
+    Those leave their sums in `scratch` and count themselves in `arrivals`, which
+    starts as zeros. The last one combines the sums.
   }];
   let arguments = (ins Buffer:$queries, Buffer:$keys, Buffer:$values,
       Buffer:$result, Optional<Buffer>:$mask, Optional<Buffer>:$scratch,
+      Optional<Buffer>:$arrivals,
       IndexMap:$map, OptionalAttr<F64Attr>:$scale, OptionalAttr<F64Attr>:$fill,
-      UnitAttr:$causal, UnitAttr:$safe, I64Attr:$few, I64Attr:$group,
-      I64Attr:$lanes, I64Attr:$tile, I64Attr:$block, I64Attr:$threads);
+      UnitAttr:$causal, UnitAttr:$safe, Count<"0">:$few, Count<"1">:$group,
+      Count<"1">:$lanes, Count<"1">:$tile, Count<"16">:$block, Count<"0">:$threads,
+      OptionalAttr<AttentionTiles>:$tiles, OptionalAttr<Exprs>:$pieces);
   let assemblyFormat = [{
     $map $queries `,` $keys `,` $values `to` $result
     (`mask` $mask^ `:` type($mask))? (`scratch` $scratch^ `:` type($scratch))?
+    (`arrivals` $arrivals^ `:` type($arrivals))?
     attr-dict `:` type($queries) `,` type($keys) `,` type($values) `,`
     type($result)
   }];
@@ -47,6 +57,16 @@ def Kernel_AttentionOp
     Expr paddedSizeOf(Axis axis);
     /// The elements of scratch memory that grow with those two, for a task.
     Expr scratchPerTask(bool hasFew);
+
+    /// On a GPU, the bytes between rows in shared memory. An odd number of
+    /// chunks keeps eight rows on different banks.
+    int64_t sharedPitch();
+    /// The queries, and two tiles each of keys and of values.
+    int64_t sharedBytes(int64_t rows, int64_t keys);
+    /// A piece has a row of `scratch` for each of its rows: the sums of values,
+    /// then the largest score and the sum of weights, in a chunk of their own.
+    Expr piecePitch() { return sizeOf(Column) + 4; }
+    Expr rowsPerPiece();
   }];
   let hasVerifier = 1;
 }

@@ -71,4 +71,14 @@ def Schedule : AttrDef<Kernel_Dialect, "Schedule"> {
   }];
 }
 
+def AttentionTiles : AttrDef<Kernel_Dialect, "AttentionTiles"> {
+  let mnemonic = "attention_tiles";
+  let summary = "How a GPU runs attention";
+  let description = [{
+    A block of `warps` has `rows` of the queries, and takes `keys` at a time.
+  }];
+  let parameters = (ins "int64_t":$rows, "int64_t":$keys, "int64_t":$warps);
+  let assemblyFormat = "`<` struct(params) `>`";
+}
+
 #endif // THUNDERC_KERNEL_BASE_TD

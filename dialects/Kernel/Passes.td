@@ -36,12 +36,25 @@ def PackOperands : Pass<"pack-operands", "mlir::ModuleOp"> {
   }];
 }
 
+def PackFactors : Pass<"pack-factors", "mlir::ModuleOp"> {
+  let summary = "Lays out the factors of products for a GPU's tensor cores";
+  let description = [{
+    They are read in aligned chunks of 16 bytes along the innermost term. One that
+    does not lie so is copied first: for a convolution, that is the padded image
+    with its channels last. Matrices that cuBLAS would take as they are stay.
+  }];
+}
+
 def CallBlas : Pass<"call-blas", "mlir::ModuleOp"> {
   let summary = "Turns contractions of floats into `gemm`; on a GPU, for pack-operands";
   let description = [{
     Operands that are not plain matrices are computed first. Products with a
-    vector, and depthwise convolutions, stay reductions.
+    few vectors, those that are ready for tensor cores, and depthwise convolutions
+    stay nests. After fusion it takes the large ones from the tensor cores too,
+    unless their epilogue is worth more.
   }];
+  let options = [Option<"afterFusion", "after-fusion", "bool", "false",
+                        "Choose between cuBLAS and our own tiles">];
 }
 
 def HoistInvariants : Pass<"hoist-invariants", "mlir::ModuleOp"> {
@@ -61,6 +74,14 @@ def FuseKernels : Pass<"fuse-kernels", "mlir::ModuleOp"> {
   }];
   let options = [Option<"explain", "explain", "bool", "false",
                         "Remark on why neighbours were not merged">];
+}
+
+def UnrollRows : Pass<"unroll-rows", "mlir::ModuleOp"> {
+  let summary = "Gives each of a product's few rows a sum of its own, on a GPU";
+  let description = [{
+    `y[m, n] = sum(x[m, k] * w[n, k])` over `[2, N, K]` becomes two sums over
+    `[N, K]`, which share their load of `w`.
+  }];
 }
 
 def Winograd : Pass<"winograd", "mlir::ModuleOp"> {
@@ -149,6 +170,16 @@ def DeferChecks : Pass<"defer-checks", "mlir::ModuleOp"> {
 
 def ScheduleKernels : Pass<"schedule-kernels", "mlir::ModuleOp"> {
   let summary = "Chooses each nest's schedule, and which stores stream";
+}
+
+def GroupLaunches : Pass<"group-launches", "mlir::ModuleOp"> {
+  let summary = "Puts scheduled nests that a GPU can run at once into one `launch`";
+  let description = [{
+    A nest moves up to the earliest launch that it does not depend on and that
+    suits it, as the products for queries, keys and values do. A small nest whose
+    results only a launch of matrix-vector products reads, such as a norm, becomes
+    its prologue. It runs before plan-memory, since it changes lifetimes.
+  }];
 }
 
 def PlanMemory : Pass<"plan-memory", "mlir::ModuleOp"> {

@@ -68,4 +68,6 @@ def ExpandAttention : Pass<"expand-attention", "mlir::ModuleOp"> {
   let summary = "Turns `attention` into a product, a softmax and a product";
   let description =
       "It takes the place of fuse-attention on a GPU, and at -O0.";
+  let options = [Option<"keepsHalves", "keep-halves", "bool", "false",
+                        "Leave what a GPU's fused kernel takes">];
 }

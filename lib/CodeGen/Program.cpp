@@ -107,19 +107,18 @@ Value ProgramEmitter::global(Type type, mlir::Attribute value) {
                                 "data" + std::to_string(symbols++), value));
 }
 
-void ProgramEmitter::emit(NestOp nest) {
-  SmallVector<Value> buffers = buffersOf(nest);
-  Compiled &kernel = compiled[structureOf(nest, buffers)];
+void ProgramEmitter::startKernel(Operation *step) {
+  SmallVector<Value> buffers = buffersOf(step);
+  Compiled &kernel = compiled[structureOf(step, buffers)];
   if (!kernel.function) {
     mlir::OpBuilder::InsertionGuard guard(b);
-    kernel = compile(nest, buffers);
-    kernel.positions = product(nest.getExtents());
-    // A size that is negative is an error, but its check may come later.
-    for (const Expr &extent : nest.getExtents())
-      kernel.tasks *= min(max(extent + 1, 0), 1);
+    kernel = compile(step, buffers);
+    kernel.positions = product(sizesOfWork(step));
+    if (!isa<LaunchOp>(step))
+      kernel.tasks *= hasSizes(step);
   }
   Compiled version = kernel;
-  version.tasks *= Version::of(nest).runs;
+  version.tasks *= Version::of(step).runs;
   start(version, llvm::map_to_vector(
                      buffers, [&](Value buffer) { return addressOf(buffer); }));
 }
@@ -156,8 +155,12 @@ LogicalResult ProgramEmitter::multiply(GemmOp op) {
   return op.emitError("this target has no library for matrix products");
 }
 
-LogicalResult ProgramEmitter::attend(AttentionOp op) {
-  return op.emitError("this target has no kernel for attention");
+LogicalResult ProgramEmitter::emit(LaunchOp op) {
+  // An observer times each nest by itself.
+  if (op.getBody()->front().hasAttr(profileAttribute))
+    return emit(*op.getBody());
+  startKernel(op);
+  return mlir::success();
 }
 
 LogicalResult ProgramEmitter::emit(mlir::Block &steps) {
@@ -189,8 +192,11 @@ LogicalResult ProgramEmitter::emit(mlir::Block &steps) {
       return mlir::failure();
     if (auto loop = dyn_cast<RepeatOp>(step); loop && failed(emit(loop)))
       return mlir::failure();
+    if (auto group = dyn_cast<LaunchOp>(step); group && failed(emit(group)))
+      return mlir::failure();
     llvm::TypeSwitch<Operation *>(&step)
-        .Case<NestOp, DataOp>([&](auto op) { emit(op); })
+        .Case([&](NestOp nest) { startKernel(nest); })
+        .Case([&](DataOp op) { emit(op); })
         .Case([&](CheckOp op) { check(op); })
         .Case([&](ArgsortOp op) { sort(op); })
         .Case([&](BindOp op) { bind(op.getValue(), op.getSymbol().front()); })
@@ -214,8 +220,9 @@ LogicalResult ProgramEmitter::emit(mlir::func::FuncOp source) {
   call = function.getArgument(2);
   // A step that is not a nest passes at most this many values.
   int64_t most = 16;
-  source.walk([&](NestOp nest) {
-    most = std::max(most, static_cast<int64_t>(buffersOf(nest).size()));
+  source.walk([&](Operation *step) {
+    if (isa<NestOp, LaunchOp>(step))
+      most = std::max(most, static_cast<int64_t>(buffersOf(step).size()));
   });
   arguments = LLVM::AllocaOp::create(b, pointer, pointer,
                                      number(most + std::ssize(sizes.symbols)));

@@ -15,6 +15,7 @@
 
 namespace thunderc::kernel {
 class IfOp;
+class LaunchOp;
 class RepeatOp;
 } // namespace thunderc::kernel
 
@@ -45,15 +46,16 @@ protected:
     int64_t sharedBytes = 0;
   };
 
+  /// The step is a nest, or what else the target hands to `startKernel`.
   /// `buffers` become the function's parameters.
-  virtual Compiled compile(kernel::NestOp nest, ArrayRef<Value> buffers) = 0;
+  virtual Compiled compile(Operation *step, ArrayRef<Value> buffers) = 0;
   /// Starts a kernel on the first `count` of `arguments`.
   virtual void launch(const Compiled &kernel, int64_t count) = 0;
   /// The i64 that a kernel gets after its first `count` values.
   virtual Value addParameter(mlir::LLVM::LLVMFuncOp kernel, int64_t count) = 0;
   virtual void sort(kernel::ArgsortOp op) = 0;
   virtual mlir::LogicalResult multiply(kernel::GemmOp op);
-  virtual mlir::LogicalResult attend(kernel::AttentionOp op);
+  virtual mlir::LogicalResult attend(kernel::AttentionOp op) = 0;
   virtual void check(kernel::CheckOp op);
   /// Where the host can read a buffer of one element.
   virtual Value readable(Value buffer) { return addressOf(buffer); }
@@ -65,6 +67,8 @@ protected:
   /// bytes in every format.
   mlir::LLVM::LLVMFuncOp defineKernel(mlir::Block &parent, StringRef kind,
                                       ArrayRef<mlir::Type> inputs);
+  /// Compiles a step unless an equal one has been, and launches it.
+  void startKernel(Operation *step);
   /// Passes 8-byte values to a kernel, and launches it.
   void start(const Compiled &kernel, ValueRange values);
   Value callRuntime(StringRef name, mlir::Type result, ValueRange values);
@@ -86,7 +90,7 @@ private:
   mlir::LogicalResult emit(mlir::Block &steps);
   mlir::LogicalResult emit(kernel::IfOp op);
   mlir::LogicalResult emit(kernel::RepeatOp op);
-  void emit(kernel::NestOp nest);
+  mlir::LogicalResult emit(kernel::LaunchOp op);
   void emit(kernel::DataOp op);
   /// Reads a buffer of one bool.
   Value isSet(Value buffer);

@@ -14,6 +14,7 @@
 #include "thunderc/CodeGen/Passes.h"
 #include "thunderc/Kernel/Ops.h"
 #include "thunderc/Kernel/Passes.h"
+#include "thunderc/Kernel/TensorProduct.h"
 #include "thunderc/Prims/Passes.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -71,19 +72,32 @@ static void addPasses(Pipeline &pipeline, Level level, const Options &options,
       passes.addPass(prims::createSimplify());
     break;
   case Level::Kernels:
-    passes.addPass(optimize && !options.gpu ? prims::createFuseAttention()
-                                            : prims::createExpandAttention());
+    if (optimize && !options.gpu)
+      passes.addPass(prims::createFuseAttention());
+    else
+      passes.addPass(prims::createExpandAttention(
+          {.keepsHalves = optimize && *llvm::min_element(options.gpu->archs) >=
+                                          kernel::firstTensorCoreGpu}));
     if (optimize)
       passes.addPass(prims::createReduceRowsFirst());
     passes.addPass(kernel::createLowerToKernels({.eager = !optimize}));
     passes.addPass(kernel::createCollapseAxes());
-    if (options.gpu)
+    if (options.gpu) {
+      passes.addPass(kernel::createPackFactors());
       passes.addPass(kernel::createCallBlas());
-    else if (optimize)
+    } else if (optimize) {
       passes.addPass(kernel::createPackOperands());
+    }
     if (optimize) {
       passes.addPass(kernel::createHoistInvariants());
       passes.addPass(kernel::createFuseKernels());
+    }
+    if (options.gpu) {
+      // The epilogues that this leaves can join their users.
+      passes.addPass(kernel::createCallBlas({.afterFusion = true}));
+      if (optimize)
+        passes.addPass(kernel::createFuseKernels());
+      passes.addPass(kernel::createUnrollRows());
     }
     if (optimize && !options.gpu) {
       if (options.winograd)
@@ -105,6 +119,8 @@ static void addPasses(Pipeline &pipeline, Level level, const Options &options,
     if (options.gpu)
       last.addPass(kernel::createDeferChecks());
     last.addPass(kernel::createScheduleKernels());
+    if (optimize && options.gpu)
+      last.addPass(kernel::createGroupLaunches());
     last.addPass(kernel::createPlanMemory());
     if (optimize)
       last.addPass(kernel::createShareKernels());

@@ -14,13 +14,17 @@ static bool isZero(Value value) {
                   matchPattern(full.getValue(), mlir::m_Zero()));
 }
 
+bool kernel::isPadding(Operation *op) {
+  auto where = dyn_cast<prims::ElementwiseOp>(op);
+  return where && where.getFunction() == Function::Where &&
+         isZero(where->getOperand(2));
+}
+
 std::optional<GuardedLoad> GuardedLoad::of(Value value) {
   GuardedLoad guarded;
-  while (auto where = value.getDefiningOp<prims::ElementwiseOp>()) {
-    if (where.getFunction() != Function::Where || !isZero(where->getOperand(2)))
-      return std::nullopt;
-    guarded.conditions.push_back(where->getOperand(0));
-    value = where->getOperand(1);
+  for (Operation *op; isPadding(op = value.getDefiningOp());) {
+    guarded.conditions.push_back(op->getOperand(0));
+    value = op->getOperand(1);
   }
   guarded.load = value.getDefiningOp<LoadOp>();
   if (!guarded.load || !guarded.load.getPositions().empty())

@@ -3,6 +3,7 @@
 #include "thunderc/Kernel/Summary.h"
 #include "thunderc/Kernel/Analysis.h"
 #include "thunderc/Kernel/Attention.h"
+#include "thunderc/Kernel/Control.h"
 #include "thunderc/Prims/Ops.h"
 
 #include "llvm/ADT/MapVector.h"
@@ -55,7 +56,18 @@ static SmallVector<StringRef> mainOperations(NestOp nest) {
   return llvm::to_vector(llvm::make_first_range(weights));
 }
 
-static Exprs sizesOfWork(Operation *kernel) {
+/// A launch goes by its nest of the most positions.
+static Operation *representative(Operation *kernel) {
+  auto launch = dyn_cast<LaunchOp>(kernel);
+  if (!launch)
+    return kernel;
+  return *llvm::max_element(launch.getOps<NestOp>(), [](NestOp a, NestOp b) {
+    return product(a.getExtents()).hint() < product(b.getExtents()).hint();
+  });
+}
+
+Exprs kernel::sizesOfWork(Operation *kernel) {
+  kernel = representative(kernel);
   if (auto nest = dyn_cast<NestOp>(kernel))
     return Exprs(nest.getExtents());
   if (auto attention = dyn_cast<AttentionOp>(kernel))
@@ -65,7 +77,15 @@ static Exprs sizesOfWork(Operation *kernel) {
   return Exprs(cast<ArgsortOp>(kernel).getLength());
 }
 
+Expr kernel::hasSizes(Operation *kernel) {
+  Expr has = 1;
+  for (const Expr &size : sizesOfWork(kernel))
+    has *= min(max(size + 1, 0), 1);
+  return has;
+}
+
 std::string kernel::describeWork(Operation *kernel) {
+  kernel = representative(kernel);
   SmallVector<StringRef> words;
   if (auto nest = dyn_cast<NestOp>(kernel))
     words = mainOperations(nest);

@@ -11,6 +11,7 @@ import shlex
 import shutil
 import subprocess
 import sys
+import tarfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -49,12 +50,22 @@ def sources(folder, scale, wide):
         yield name, [path, "--weights", weights, *flags]
 
 
+def pack_compiler(folder):
+    """Whole models are too large to travel, so they are made and compiled beside the GPU."""
+    stripped = folder / "thunderc.stripped"
+    subprocess.run(["strip", ROOT / "build/bin/thunderc", "-o", stripped], check=True)
+    with tarfile.open(folder / "compiler.tar.xz", "w:xz", preset=1) as archive:
+        archive.add(stripped, "bin/thunderc")
+    stripped.unlink()
+
+
 def main():
     parser = argparse.ArgumentParser(
         "gpu-bundle", None, __doc__, formatter_class=argparse.RawTextHelpFormatter
     )
     parser.add_argument("folder", type=Path, help="a new one, or an earlier bundle to replace")
     parser.add_argument("--scale", type=int, default=1024, help="of the race's sizes; 1 suits the stand-in")
+    parser.add_argument("--no-compiler", action="store_true", help="only what run.py needs")
     parser.add_argument("--wide", action="store_true", help="race many more shapes too")
     parser.add_argument(
         "--flags", type=shlex.split, default=[], help="for thunderc: --flags='--gpu-arch sm_89'"
@@ -71,6 +82,8 @@ def main():
         ROOT / "build/python/thunderc", folder / "thunderc", ignore=shutil.ignore_patterns("__pycache__")
     )
     shutil.copy(ROOT / "benchmarks/workloads.py", folder)
+    if not options.no_compiler:
+        pack_compiler(folder)
     (folder / "scale.txt").write_text(f"{options.scale}\n")
     (folder / "libraries").mkdir()
 

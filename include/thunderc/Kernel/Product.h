@@ -12,6 +12,9 @@ namespace thunderc::kernel {
 /// GB/s through one stream each, 55 through two, and 75 through four or eight.
 constexpr int64_t dealtStreams = 4;
 
+/// Whether it is `where(condition, value, 0)`.
+bool isPadding(Operation *op);
+
 /// A load, or zero where one of some conditions fails: a padded image.
 struct GuardedLoad {
   static std::optional<GuardedLoad> of(Value value);

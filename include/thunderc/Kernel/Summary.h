@@ -18,6 +18,11 @@ StringRef kindOf(Operation *kernel);
 /// `amax_exp_sum_div_f32_8x128`. Nothing in it comes from the trace's names or
 /// lines.
 std::string describeWork(Operation *kernel);
+/// The extents of its loops.
+Exprs sizesOfWork(Operation *kernel);
+/// 0 if one of those is negative, and else 1. That is an error, but its check
+/// may come later.
+Expr hasSizes(Operation *kernel);
 /// The name of an op in a nest's body, or nothing if it computes no element.
 StringRef operationName(Operation *op);
 

@@ -50,7 +50,7 @@ private:
     return LLVM::LoadOp::create(b, pointer,
                                 elementOf(function.getArgument(0), k));
   }
-  Compiled compile(NestOp nest, ArrayRef<Value> buffers) override;
+  Compiled compile(Operation *step, ArrayRef<Value> buffers) override;
   void launch(const Compiled &kernel, int64_t count) override;
   Value addParameter(LLVM::LLVMFuncOp kernel, int64_t count) override {
     return LLVM::LoadOp::create(b, b.getI64Type(),
@@ -74,7 +74,9 @@ LLVM::LLVMFuncOp CpuProgram::define(StringRef kind) {
   return function;
 }
 
-CpuProgram::Compiled CpuProgram::compile(NestOp nest, ArrayRef<Value> buffers) {
+CpuProgram::Compiled CpuProgram::compile(Operation *step,
+                                         ArrayRef<Value> buffers) {
+  auto nest = cast<NestOp>(step);
   ScheduleAttr schedule = nest.getScheduleAttr();
   LLVM::LLVMFuncOp function = define(stringifyScheduleKind(schedule.getKind()));
   llvm::DenseMap<Value, Value> pointers;
@@ -154,6 +156,8 @@ void CpuProgram::sort(ArgsortOp op) {
 }
 
 mlir::LogicalResult CpuProgram::attend(AttentionOp op) {
+  if (op.getTiles())
+    return op.emitError("this attention has tiles for a GPU");
   // Constant offsets go into the addresses, so that the layers of one cache
   // share a kernel.
   Values buffers = llvm::map_to_vector(

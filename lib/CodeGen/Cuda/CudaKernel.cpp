@@ -14,9 +14,9 @@ namespace LLVM = mlir::LLVM;
 
 CudaKernel::CudaKernel(Builder &b, ElementEmitter &elements,
                        const Analysis &nest, ScheduleAttr schedule, Body body,
-                       Loops loops, Device &device)
+                       Loops loops, Device &device, Value block)
     : Kernel(b, elements, nest, schedule, std::move(body), std::move(loops)),
-      device(device) {
+      device(device), blockIndex(block) {
   // Counters run somewhat past the positions, by idle threads and last steps.
   Expr positions =
       product(nest.isCut ? nest.extents.drop_front() : nest.extents);
@@ -35,7 +35,7 @@ Expr CudaKernel::begin(Point &point, const Expr &blocks) {
   };
   thread =
       point.addCounter(widen(Device::threadIndex(b)), schedule.getThreads());
-  return point.addCounter(widen(Device::blockIndex(b)), blocks);
+  return point.addCounter(widen(blockIndex), blocks);
 }
 
 void CudaKernel::ifLess(const Point &point, const Expr &a, const Expr &limit,

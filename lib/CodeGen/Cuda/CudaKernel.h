@@ -17,9 +17,10 @@ namespace thunderc::codegen {
 /// the end repeat the last one, unless its stores must not be repeated.
 class CudaKernel final : public Kernel {
 public:
+  /// `block` is an i32: this block's number among those of the nest.
   CudaKernel(Builder &b, ElementEmitter &elements, const kernel::Analysis &nest,
              kernel::ScheduleAttr schedule, Body body, Loops loops,
-             Device &device);
+             Device &device, Value block);
 
   Expr parallel(Axes axes, Axes inner, Loops::Visit visit) override;
   Values walk(const Point &point, Axes row, ValueRange carried,
@@ -28,6 +29,9 @@ public:
   int64_t countSlots(Axes row) const override;
   Stages::Keeping keeping(Axes row) const override;
   void storeOnce(ArrayRef<kernel::StoreOp> stores, const Point &point) override;
+  /// The launch does that, for all of the block.
+  void prefetch(const Point &, int64_t, int64_t,
+                function_ref<bool(const kernel::Access &)>) override {}
 
   /// The point at which nothing is bound, with the thread's number in its
   /// block as `thread`. Returns the block's number, which is below `blocks`.
@@ -57,6 +61,8 @@ public:
   Expr member;
   /// Positive in a team that is past the end.
   Expr idle;
+  /// Whether storing the same step twice does no harm.
+  bool mayRepeat;
 
 private:
   using Bind = function_ref<Point(const Point &, const Expr &step)>;
@@ -79,13 +85,13 @@ private:
   Values walkPeeled(const Point &point, int64_t axis, Share share,
                     ValueRange carried, Loops::Carry visit);
 
-  /// Whether storing the same step twice does no harm.
-  bool mayRepeat;
+  Value blockIndex;
   bool walksBackwards = false;
 };
 
 Expr emitPointwise(CudaKernel &k);
 Expr emitTranspose(CudaKernel &k);
+Expr emitTensorCores(CudaKernel &k);
 Expr emitTeamScan(CudaKernel &k);
 
 } // namespace thunderc::codegen

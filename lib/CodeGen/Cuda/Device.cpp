@@ -19,8 +19,6 @@ namespace arith = mlir::arith;
 namespace LLVM = mlir::LLVM;
 namespace NVVM = mlir::NVVM;
 
-static constexpr unsigned sharedAddressSpace = 3;
-
 void thunderc::registerCudaDialects(mlir::DialectRegistry &registry) {
   Device::addDialects(registry);
   mlir::registerGPUDialectTranslation(registry);
@@ -42,6 +40,17 @@ void Device::markKernel(LLVM::LLVMFuncOp function, int64_t threads) {
                     b.getUnitAttr());
   function->setAttr(NVVM::NVVMDialect::getMaxntidAttrName(),
                     b.getDenseI32ArrayAttr(static_cast<int32_t>(threads)));
+}
+
+void Device::markResident(LLVM::LLVMFuncOp function, int64_t blocks) {
+  function->setAttr(
+      NVVM::NVVMDialect::getMinctasmAttrName(),
+      mlir::Builder(function).getI32IntegerAttr(static_cast<int32_t>(blocks)));
+}
+
+void Device::markWaiting(LLVM::LLVMFuncOp function) {
+  function.setPassthroughAttr(
+      mlir::Builder(function).getStrArrayAttr({"thunderc-waits"}));
 }
 
 Value Device::threadIndex(Builder &b) {
@@ -105,18 +114,41 @@ Value Device::shared(Builder &b, int64_t bytes) {
   return LLVM::AddressOfOp::create(b, memory);
 }
 
+Value Device::dynamicShared(Builder &b, int64_t bytes) {
+  if (!dynamicMemory) {
+    auto top = Builder::atBlockBegin(b.getLoc(), block);
+    dynamicMemory = LLVM::GlobalOp::create(
+        top, LLVM::LLVMArrayType::get(b.getI8Type(), 0), /*isConstant=*/false,
+        LLVM::Linkage::External, "dynamic_shared", nullptr,
+        /*alignment=*/1024, sharedAddressSpace);
+  }
+  int64_t &most = dynamicBytes
+      [b.getBlock()->getParent()->getParentOfType<LLVM::LLVMFuncOp>()];
+  most = std::max(most, bytes);
+  return LLVM::AddressOfOp::create(b, dynamicMemory);
+}
+
+LLVM::LLVMFuncOp Device::declare(StringRef name, Type result,
+                                 ArrayRef<Type> inputs) {
+  Operation *module = block->getParentOp();
+  if (Operation *known = mlir::SymbolTable::lookupSymbolIn(module, name))
+    return cast<LLVM::LLVMFuncOp>(known);
+  auto top = Builder::atBlockBegin(module->getLoc(), block);
+  return LLVM::LLVMFuncOp::create(top, name,
+                                  LLVM::LLVMFunctionType::get(result, inputs));
+}
+
+Value Device::arch(Builder &b) {
+  return LLVM::CallOp::create(
+             b, declare("thunderc_gpu_arch", b.getI32Type(), {}), ValueRange())
+      .getResult();
+}
+
 Value Device::call(Builder &b, StringRef name, ValueRange operands) {
   Type element = getElementTypeOrSelf(operands.front());
-  std::string symbol = ("__nv_" + name + (element.isF32() ? "f" : "")).str();
-  auto function = dyn_cast_if_present<LLVM::LLVMFuncOp>(
-      mlir::SymbolTable::lookupSymbolIn(block->getParentOp(), symbol));
-  if (!function) {
-    auto top = Builder::atBlockBegin(b.getLoc(), block);
-    function = LLVM::LLVMFuncOp::create(
-        top, symbol,
-        LLVM::LLVMFunctionType::get(
-            element, SmallVector<Type>(operands.size(), element)));
-  }
+  LLVM::LLVMFuncOp function =
+      declare(("__nv_" + name + (element.isF32() ? "f" : "")).str(), element,
+              SmallVector<Type>(operands.size(), element));
   return forEachLane(b, operands, [&](ValueRange scalars) {
     return LLVM::CallOp::create(b, function, scalars).getResult();
   });

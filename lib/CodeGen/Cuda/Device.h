@@ -16,6 +16,9 @@
 namespace thunderc::codegen {
 
 constexpr int64_t warpSize = 32;
+constexpr unsigned sharedAddressSpace = 3;
+/// Its number as an architecture.
+constexpr int64_t hopper = 90;
 
 /// The module of device code. It supplies libdevice's functions too.
 class Device final : public MathLibrary {
@@ -26,6 +29,10 @@ public:
   mlir::Block &body() const { return *block; }
   /// Makes a function an entry point for blocks of `threads` threads.
   static void markKernel(mlir::LLVM::LLVMFuncOp function, int64_t threads);
+  /// Leaves a multiprocessor registers for so many of its blocks.
+  static void markResident(mlir::LLVM::LLVMFuncOp function, int64_t blocks);
+  /// Tells the runtime that it waits for the kernel before it by itself.
+  static void markWaiting(mlir::LLVM::LLVMFuncOp function);
 
   /// Both are i32.
   static Value threadIndex(Builder &b);
@@ -36,6 +43,13 @@ public:
   /// At least `bytes` of the block's shared memory, the same for every call in
   /// one function.
   Value shared(Builder &b, int64_t bytes);
+  /// The same for the part that a launch asks for, which may be larger.
+  Value dynamicShared(Builder &b, int64_t bytes);
+  int64_t dynamicBytesOf(Operation *function) const {
+    return dynamicBytes.lookup(function);
+  }
+  /// An i32, as in 90 for sm_90. It becomes a constant in each module.
+  Value arch(Builder &b);
 
   Features features() const override {
     return {.fma = true,
@@ -47,8 +61,13 @@ public:
   Value call(Builder &b, StringRef name, ValueRange operands) override;
 
 private:
+  mlir::LLVM::LLVMFuncOp declare(StringRef name, mlir::Type result,
+                                 ArrayRef<mlir::Type> inputs);
+
   mlir::Block *block;
   llvm::DenseMap<Operation *, mlir::LLVM::GlobalOp> sharedMemory;
+  mlir::LLVM::GlobalOp dynamicMemory;
+  llvm::DenseMap<Operation *, int64_t> dynamicBytes;
 };
 
 } // namespace thunderc::codegen

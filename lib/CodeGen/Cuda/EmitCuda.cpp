@@ -1,38 +1,18 @@
 //===- EmitCuda.cpp - Kernels as device code that the host launches -------===//
 
 #include "Cuda/Checks.h"
-#include "Cuda/CudaKernel.h"
+#include "Cuda/Launch.h"
 #include "Cuda/Sort.h"
 #include "Program.h"
 
 #include "thunderc/CodeGen/Passes.h"
 #include "thunderc/Kernel/Constants.h"
-#include "thunderc/Kernel/Machine.h"
+#include "thunderc/Kernel/Summary.h"
 
 using namespace thunderc;
 using namespace thunderc::codegen;
 using namespace thunderc::kernel;
 namespace LLVM = mlir::LLVM;
-
-static Expr emitLoops(CudaKernel &k) {
-  switch (k.schedule.getKind()) {
-  case ScheduleKind::Pointwise:
-  case ScheduleKind::Scatter:
-    return emitPointwise(k);
-  case ScheduleKind::Transpose:
-    return emitTranspose(k);
-  case ScheduleKind::Row:
-  case ScheduleKind::Column:
-  case ScheduleKind::Contraction:
-  case ScheduleKind::TensorCore:
-    return emitRow(k);
-  case ScheduleKind::RowColumn:
-    return emitRowColumn(k);
-  case ScheduleKind::Scan:
-    return emitTeamScan(k);
-  }
-  llvm_unreachable("covered switch");
-}
 
 namespace {
 class CudaProgram final : public ProgramEmitter {
@@ -42,7 +22,8 @@ public:
 
 private:
   void finish(LLVM::LLVMFuncOp function, int64_t threads);
-  Compiled compile(NestOp nest, ArrayRef<Value> buffers) override;
+  Compiled compile(Operation *step, ArrayRef<Value> buffers) override;
+  mlir::LogicalResult attend(AttentionOp op) override;
   void launch(const Compiled &kernel, int64_t count) override;
   Value addParameter(LLVM::LLVMFuncOp kernel, int64_t count) override {
     // insertArgument fails on a function that returns nothing.
@@ -81,35 +62,24 @@ void CudaProgram::finish(LLVM::LLVMFuncOp function, int64_t threads) {
   numbers.try_emplace(function, numbers.size());
 }
 
-CudaProgram::Compiled CudaProgram::compile(NestOp nest,
+CudaProgram::Compiled CudaProgram::compile(Operation *step,
                                            ArrayRef<Value> buffers) {
-  ScheduleAttr schedule = nest.getScheduleAttr();
   LLVM::LLVMFuncOp function =
-      defineKernel(device.body(), stringifyScheduleKind(schedule.getKind()),
+      defineKernel(device.body(), kindOf(step),
                    SmallVector<mlir::Type>(buffers.size(), pointer));
-  Effects effects(nest);
-  llvm::DenseMap<Value, Value> pointers;
-  for (auto [k, buffer] : llvm::enumerate(buffers)) {
-    pointers[buffer] = function.getArgument(k);
-    // Such loads go through the read-only cache.
-    if (!effects.writes.contains(buffer))
-      for (StringRef name : {LLVM::LLVMDialect::getNoAliasAttrName(),
-                             LLVM::LLVMDialect::getReadonlyAttrName()})
-        function.setArgAttr(k, name, b.getUnitAttr());
-  }
+  Grid grid = emitLaunch(b, device, elements, step, function, buffers);
+  finish(function, grid.threads);
+  return {.function = function,
+          .tasks = grid.blocks,
+          .threads = grid.threads,
+          .sharedBytes = device.dynamicBytesOf(function)};
+}
 
-  // Threads that share a barrier must share a copy of the code, and steps that
-  // go together must not be in branches.
-  Analysis analysis(nest);
-  bool maySplit =
-      schedule.getKind() == ScheduleKind::Pointwise && schedule.getBlock() <= 1;
-  CudaKernel kernel(
-      b, elements, analysis, schedule,
-      Body(b, elements, analysis, std::move(pointers), Machine::gpuVectorBytes),
-      Loops(b, analysis, schedule, /*tileRows=*/1, maySplit), device);
-  Expr blocks = emitLoops(kernel);
-  finish(function, schedule.getThreads());
-  return {function, blocks, schedule.getThreads()};
+mlir::LogicalResult CudaProgram::attend(AttentionOp op) {
+  if (!op.getTiles())
+    return op.emitError("this attention has no tiles for a GPU");
+  startKernel(op);
+  return mlir::success();
 }
 
 void CudaProgram::launch(const Compiled &kernel, int64_t count) {
@@ -127,6 +97,7 @@ void CudaProgram::sort(ArgsortOp op) {
       mlir::OpBuilder::InsertionGuard guard(b);
       function = defineKernel(device.body(), kernel.name(), sortParameters(b));
       emitSortKernel(b, device, kernel);
+      emitWait(b, device, function);
       finish(function, gpu_sort::threads);
     }
     LLVM::StoreOp::create(b, number(numbers.at(function)),
@@ -186,6 +157,7 @@ void CudaProgram::report(ArrayRef<CheckOp> checks) {
                                     number(2 + 3 * std::ssize(checks)));
     if (!kernel) {
       kernel = emitVerdict(b, device, checks.size());
+      emitWait(b, device, kernel);
       finish(kernel, /*threads=*/1);
     }
   }

@@ -50,8 +50,8 @@ public:
 
   /// If the schedule prefetches, starts to fetch what the chosen accesses touch
   /// `distance` positions further along an axis.
-  void prefetch(const Point &point, int64_t axis, int64_t distance,
-                function_ref<bool(const kernel::Access &)> chosen);
+  virtual void prefetch(const Point &point, int64_t axis, int64_t distance,
+                        function_ref<bool(const kernel::Access &)> chosen);
   /// The same for the loads that never repeat, further along the vectors.
   void prefetchAhead(const Point &point);
   /// The axes that are not in `axes`.

@@ -5,8 +5,6 @@
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 
-#include "mlir/Dialect/SCF/IR/SCF.h"
-
 #include <set>
 
 using namespace thunderc;
@@ -129,32 +127,12 @@ Expr Loops::slotOf(const Point &point, ArrayRef<int64_t> axes) const {
 
 Values Loops::count(Value begin, Value end, int64_t step, ValueRange carried,
                     function_ref<Values(Value, ValueRange)> body) {
-  auto op =
-      mlir::scf::ForOp::create(b, begin, end, integer(b, step, begin.getType()),
-                               carried, [](auto &&...) {});
-  mlir::OpBuilder::InsertionGuard guard(b);
-  b.setInsertionPointToStart(op.getBody());
-  mlir::scf::YieldOp::create(
-      b, body(op.getInductionVar(), op.getRegionIterArgs()));
-  return op.getResults();
+  return forRange(b, begin, end, step, carried, body);
 }
 
 Values Loops::ifLess(const Point &point, const Expr &a, const Expr &limit,
                      ValueRange carried, function_ref<Values()> body) {
-  if (provablyLess(a, limit))
-    return body();
-  Value left = emitCount(b, point, a);
-  Value holds = arith::CmpIOp::create(b, arith::CmpIPredicate::slt, left,
-                                      emitCount(b, point, limit));
-  auto op = mlir::scf::IfOp::create(b, carried.getTypes(), holds,
-                                    /*addThenBlock=*/true,
-                                    /*addElseBlock=*/true);
-  mlir::OpBuilder::InsertionGuard guard(b);
-  b.setInsertionPointToStart(op.thenBlock());
-  mlir::scf::YieldOp::create(b, body());
-  b.setInsertionPointToStart(op.elseBlock());
-  mlir::scf::YieldOp::create(b, carried);
-  return op.getResults();
+  return ifThen(b, isLess(b, point, a, limit), carried, body);
 }
 
 void Loops::limitToPiece(Point &point) {

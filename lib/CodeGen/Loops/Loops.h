@@ -3,11 +3,9 @@
 #ifndef THUNDERC_CODEGEN_LOOPS_LOOPS_H
 #define THUNDERC_CODEGEN_LOOPS_LOOPS_H
 
-#include "Loops/Memory.h"
+#include "Loops/Control.h"
 
 namespace thunderc::codegen {
-
-using Values = SmallVector<Value>;
 
 /// An axis is walked in *steps*: one position, a vector, or a tile's rows. The
 /// steps come in runs, each with its own copy of the loop body: a run ends

@@ -104,6 +104,10 @@ static Value isInBuffer(Builder &b, const Address &at, Value offset,
   return arith::CmpIOp::create(b, arith::CmpIPredicate::ult, offset, length);
 }
 
+Value Address::contains(Builder &b, const Expr &index) const {
+  return isInBuffer(b, *this, emit(b, index));
+}
+
 /// The lanes that may touch memory, or null for all.
 static Value maskOf(Builder &b, const Address &at) {
   Value mask = laneMask(b, at.vector.count, at.vector.lanes);

@@ -22,6 +22,8 @@ struct Address {
   /// The same, in 32 bits also if it is a vector.
   Value emitNarrow(Builder &b, const Expr &expr) const;
   bool variesAlongLanes() const;
+  /// An i1: whether the buffer has an element at `index`.
+  Value contains(Builder &b, const Expr &index) const;
 
   /// A scalar, if the address does not vary.
   Value load(Builder &b) const;

@@ -4,6 +4,7 @@
 #include "Inspect/Overview.h"
 
 #include "thunderc/Kernel/Attention.h"
+#include "thunderc/Kernel/Control.h"
 #include "thunderc/Kernel/Structure.h"
 #include "thunderc/Loader/Printable.h"
 #include "thunderc/Prims/Signature.h"
@@ -47,7 +48,15 @@ private:
 };
 } // namespace
 
+static std::string fieldsOf(mlir::Attribute schedule) {
+  std::string printed = llvm::to_string(schedule);
+  return StringRef(printed).split('<').second.rtrim('>').str();
+}
+
 std::string Explainer::scheduleOf(Operation *kernel) const {
+  if (auto op = dyn_cast<AttentionOp>(kernel); op && op.getTiles())
+    return formatv("attention, {0}, over {1}", fieldsOf(op.getTilesAttr()),
+                   overview.spell(op.getMap().getSizes()));
   if (auto op = dyn_cast<AttentionOp>(kernel))
     return formatv("attention, lanes = {0}, tile = {1}, block = {2}, threads = "
                    "{3}, over {4}",
@@ -58,10 +67,7 @@ std::string Explainer::scheduleOf(Operation *kernel) const {
   if (auto sort = dyn_cast<ArgsortOp>(kernel))
     return "sort, of rows of " + amount(sort.getLength().front());
   auto nest = cast<NestOp>(kernel);
-  std::string printed =
-      llvm::to_string(mlir::Attribute(nest.getScheduleAttr()));
-  return formatv("{0}, over {1}",
-                 StringRef(printed).split('<').second.rtrim('>'),
+  return formatv("{0}, over {1}", fieldsOf(nest.getScheduleAttr()),
                  overview.spell(nest.getExtents()));
 }
 
@@ -98,7 +104,9 @@ void Explainer::describe(size_t number) {
   for (Operation *outer = kernel->getParentOp();
        isa<KernelDialect>(outer->getDialect()); outer = outer->getParentOp())
     field("inside", formatv("the {0} at line {1}",
-                            outer->getNumRegions() == 1 ? "loop" : "branch",
+                            isa<LaunchOp>(outer)   ? "launch"
+                            : isa<RepeatOp>(outer) ? "loop"
+                                                   : "branch",
                             Overview::lineOf(outer)));
   field("schedule", scheduleOf(kernel));
 

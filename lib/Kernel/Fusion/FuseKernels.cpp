@@ -1,6 +1,7 @@
 //===- FuseKernels.cpp - Which nests to merge -----------------------------===//
 
 #include "Fusion/Merge.h"
+#include "Fusion/Step.h"
 
 #include "thunderc/Kernel/Analysis.h"
 #include "thunderc/Kernel/Constants.h"
@@ -32,14 +33,6 @@ public:
   void append(Operation *op);
 
 private:
-  struct Step {
-    explicit Step(Operation *op);
-    bool mustFollow(const Step &earlier) const;
-
-    Operation *op;
-    Effects effects;
-  };
-
   SmallVector<size_t> candidates() const;
   bool tryMerge(size_t partner);
 
@@ -48,27 +41,6 @@ private:
   std::vector<Step> steps;
 };
 } // namespace
-
-Fuser::Step::Step(Operation *op) : op(op), effects(op) {
-  // Checks keep their order, and no argument is written before an earlier check
-  // has passed. A null buffer stands for "has not failed".
-  if (op->walk([](CheckOp) {
-          return mlir::WalkResult::interrupt();
-        }).wasInterrupted())
-    effects.writes.insert(Value());
-  else if (llvm::any_of(effects.writes, llvm::IsaPred<mlir::BlockArgument>))
-    effects.reads.insert(Value());
-}
-
-bool Fuser::Step::mustFollow(const Step &earlier) const {
-  auto overwrites = [](const Effects &a, const Effects &b) {
-    return llvm::any_of(a.writes, [&](Value buffer) {
-      return b.reads.contains(buffer) || b.writes.contains(buffer);
-    });
-  };
-  return overwrites(effects, earlier.effects) ||
-         overwrites(earlier.effects, effects);
-}
 
 /// The earlier nests that share memory with the last, most bytes saved first.
 SmallVector<size_t> Fuser::candidates() const {

@@ -79,12 +79,24 @@ static llvm::Error checkWorth(const Analysis &merged, const Analysis &first,
   if (!plan)
     return plan.takeError();
 
+  if (machine.isGpu && !merged.reductions.empty() &&
+      llvm::any_of(merged.stores, [&](StoreOp store) {
+        return !store.getPositions().empty() &&
+               (merged.axesOf(store) & merged.reducedAxes()) != 0;
+      }))
+    return createStringError("scans and scatters run on their own");
+  // Apart, they share a launch and each has a whole tile.
+  if (plan->kind == ScheduleKind::TensorCore && merged.reductions.size() > 1 &&
+      merged.stores.size() == first.stores.size() + second.stores.size())
+    return createStringError("neither product needs the other's result");
+
   double apart = 0;
   for (const Analysis *part : {&first, &second}) {
     llvm::Expected<Plan> own = choosePlan(*part, machine);
     if (!own)
       return own.takeError();
     bool isTiled = own->kind == ScheduleKind::Contraction ||
+                   own->kind == ScheduleKind::TensorCore ||
                    own->kind == ScheduleKind::Transpose;
     if (isTiled && plan->kind != own->kind)
       return createStringError("the " + stringifyScheduleKind(own->kind) +

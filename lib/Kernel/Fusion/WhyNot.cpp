@@ -7,6 +7,7 @@
 
 #include "Fusion/Merge.h"
 
+#include "thunderc/Kernel/Control.h"
 #include "thunderc/Kernel/Sizes.h"
 #include "thunderc/Kernel/Summary.h"
 
@@ -40,6 +41,11 @@ static bool isBlocked(Operation *first, Operation *second) {
 }
 
 std::string kernel::whyNotFused(Operation *first, Operation *second) {
+  if (isa<LaunchOp>(first->getParentOp()) ||
+      isa<LaunchOp>(second->getParentOp()))
+    return first->getBlock() == second->getBlock()
+               ? "they share a launch instead"
+               : "one shares a launch with other kernels";
   if (first->getBlock() != second->getBlock())
     return "a loop or a branch holds only one of them";
   for (Operation *kernel : {first, second})

@@ -1,6 +1,7 @@
 //===- Attention.cpp - The attention step ---------------------------------===//
 
 #include "thunderc/Kernel/Attention.h"
+#include "thunderc/Kernel/TensorProduct.h"
 
 using namespace thunderc;
 using namespace thunderc::kernel;
@@ -33,6 +34,43 @@ Expr AttentionOp::scratchPerTask(bool hasFew) {
          static_cast<int64_t>(rows);
 }
 
+int64_t AttentionOp::sharedPitch() {
+  return max(paddedSizeOf(Depth), paddedSizeOf(Column)).hint() * 2 + chunkBytes;
+}
+
+int64_t AttentionOp::sharedBytes(int64_t rows, int64_t keys) {
+  return (rows + 4 * keys) * sharedPitch();
+}
+
+Expr AttentionOp::rowsPerPiece() {
+  return std::min(sizeOf(Row).range().max, getTilesAttr().getRows());
+}
+
+static mlir::LogicalResult verifyTiles(AttentionOp op) {
+  AttentionTilesAttr tiles = op.getTilesAttr();
+  auto isWhole = [&](AttentionOp::Axis axis) {
+    return op.sizeOf(axis).isConstant() && provablyDivides(8, op.sizeOf(axis));
+  };
+  if (!isHalf(op.getResult().getType().getDtype()) || !op.getSafe() ||
+      op.getFill() || !isWhole(AttentionOp::Depth) ||
+      !isWhole(AttentionOp::Column))
+    return op.emitOpError("is no attention that tensor cores take");
+  auto isMultiple = [](int64_t value, int64_t unit, int64_t most) {
+    return value >= unit && value <= most && value % unit == 0;
+  };
+  if (!isMultiple(tiles.getWarps(), 1, 32) ||
+      !isMultiple(tiles.getRows(), 16 * tiles.getWarps(), 512) ||
+      !isMultiple(tiles.getKeys(), 16, 256) ||
+      op.sharedBytes(tiles.getRows(), tiles.getKeys()) > mostSharedBytes)
+    return op.emitOpError("needs keys, and rows for each warp, by sixteens, "
+                          "within ")
+           << mostSharedBytes << " bytes of shared memory";
+  if (op.getPieces() &&
+      (op.getPieces()->size() != 1 || !op.getScratch() || !op.getArrivals()))
+    return op.emitOpError("needs scratch and arrivals for its pieces");
+  return mlir::success();
+}
+
 mlir::LogicalResult AttentionOp::verify() {
   DType dtype = getResult().getType().getDtype();
   if (getMap().getSizes().size() < FirstBatch ||
@@ -43,6 +81,8 @@ mlir::LogicalResult AttentionOp::verify() {
         return bufferType(buffer).getDtype() != dtype;
       }))
     return emitOpError("needs floats of one dtype");
+  if (getTiles())
+    return verifyTiles(*this);
   auto within = [](uint64_t value, uint64_t most) {
     return value >= 1 && value <= most;
   };

@@ -1,6 +1,9 @@
 //===- Control.cpp - Loops and branches of the kernel dialect -------------===//
 
 #include "thunderc/Kernel/Control.h"
+#include "thunderc/Kernel/Machine.h"
+
+#include "mlir/IR/BuiltinOps.h"
 
 using namespace thunderc;
 using namespace thunderc::kernel;
@@ -19,8 +22,15 @@ LogicalResult IfOp::verify() { return verifyPredicate(*this, getPredicate()); }
 
 LogicalResult LaunchOp::verify() {
   auto steps = getBody()->without_terminator();
-  if (steps.empty() || !llvm::all_of(steps, llvm::IsaPred<NestOp>))
-    return emitOpError("needs nests, and nothing else");
+  if (!Machine::read((*this)->getParentOfType<mlir::ModuleOp>()).isGpu)
+    return emitOpError("needs a GPU");
+  auto threadsOf = [](Operation &step) {
+    auto nest = dyn_cast<NestOp>(step);
+    return nest && nest.getSchedule() ? nest.getSchedule()->getThreads() : 0;
+  };
+  if (steps.empty() || threadsOf(*steps.begin()) == 0 ||
+      !llvm::all_equal(llvm::map_range(steps, threadsOf)))
+    return emitOpError("needs nests whose blocks have the same threads");
   return mlir::success();
 }
 

@@ -120,7 +120,7 @@ void NestOp::print(OpAsmPrinter &printer) {
 
 void KernelDialect::initialize() {
   addTypes<BufferType>();
-  addAttributes<ScheduleAttr>();
+  addAttributes<AttentionTilesAttr, ScheduleAttr>();
   addOperations<
 #define GET_OP_LIST
 #include "thunderc/Kernel/Ops.cpp.inc"

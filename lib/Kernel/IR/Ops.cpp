@@ -4,6 +4,7 @@
 #include "thunderc/Kernel/Attention.h"
 #include "thunderc/Kernel/Machine.h"
 #include "thunderc/Kernel/Product.h"
+#include "thunderc/Kernel/TensorProduct.h"
 #include "thunderc/Prims/Ops.h"
 
 using namespace thunderc;
@@ -112,6 +113,39 @@ static bool fitsProduct(ScheduleAttr schedule, NestOp nest) {
            product->findLeftRuns(/*narrow=*/true)));
 }
 
+static bool isTileSide(int64_t size) {
+  return size >= 16 && size <= 256 && llvm::isPowerOf2_64(size);
+}
+
+static LogicalResult verifyTensorCores(ScheduleAttr schedule, NestOp nest) {
+  Analysis analysis(nest);
+  std::optional<TensorProduct> product = TensorProduct::readyOf(
+      analysis, Machine::read(nest->getParentOfType<mlir::ModuleOp>()));
+  if (!product)
+    return nest.emitOpError("is no product that tensor cores can read");
+  int64_t width = schedule.getColumns() * std::ssize(product->rights());
+  if (!isTileSide(schedule.getRows()) || !isTileSide(schedule.getColumns()) ||
+      !isTileSide(width))
+    return nest.emitOpError(
+        "needs a tile whose sides are powers of 2 from 16 to 256");
+  WarpGrid grid(schedule.getRows(), width);
+  if (schedule.getThreads() != grid.threads() ||
+      schedule.getColumns() * stepBytes < grid.threads() * chunkBytes)
+    return nest.emitOpError("has a tile for ")
+           << grid.threads()
+           << " threads, with a chunk of each factor for each";
+  if (schedule.getStages() < 2 || schedule.getStages() > 16 ||
+      grid.sharedBytes(schedule.getStages()) > mostSharedBytes)
+    return nest.emitOpError("needs two stages or more, within ")
+           << mostSharedBytes << " bytes of shared memory";
+  if (schedule.getAxis() != product->columns.back() ||
+      schedule.getLanes() > 8 || schedule.getBlock() < 1 ||
+      !provablyDivides(schedule.getLanes(),
+                       analysis.extents[schedule.getAxis()]))
+    return nest.emitOpError("needs whole vectors along its innermost columns");
+  return mlir::success();
+}
+
 LogicalResult NestOp::verifyRegions() {
   size_t rank = getExtents().size();
   auto isAxis = [&](int64_t axis) { return static_cast<size_t>(axis) < rank; };
@@ -148,6 +182,9 @@ LogicalResult NestOp::verifyRegions() {
       schedule && schedule.getKind() == ScheduleKind::Contraction &&
       !fitsProduct(schedule, *this))
     return emitOpError("has a schedule that does not fit it");
+  if (ScheduleAttr schedule = getScheduleAttr();
+      schedule && schedule.getKind() == ScheduleKind::TensorCore)
+    return verifyTensorCores(schedule, *this);
   return mlir::success();
 }
 
@@ -165,7 +202,8 @@ static void addEffects(Operation *step, Effects &effects) {
     writes.insert(gemm.getResult());
   } else if (auto attention = dyn_cast<AttentionOp>(step)) {
     for (Value buffer : step->getOperands())
-      (buffer == attention.getResult() || buffer == attention.getScratch()
+      (buffer == attention.getResult() || buffer == attention.getScratch() ||
+               buffer == attention.getArrivals()
            ? writes
            : reads)
           .insert(buffer);

@@ -117,6 +117,14 @@ static bool isScattered(const Place &place, Step::Axis column, const Axes &a) {
          !(stride && provablyLessEqual(*stride, a.sizes[column] * 2));
 }
 
+/// A GPU moves rows 16 bytes at a time.
+static bool hasAlignedRows(const Expr &index, Step::Axis column,
+                           const Axes &a) {
+  Exprs start = a.axes;
+  start[column] = 0;
+  return provablyDivides(8, index.substituteAxes(start));
+}
+
 /// The heads usually go back inside the positions, for the next product.
 static Exprs stridesForUsers(prims::AttentionOp op) {
   ArrayRef<Expr> sizes = sizesOf(op);
@@ -133,6 +141,7 @@ Storage kernel::lowerAttention(prims::AttentionOp op, Operation *end,
   if (!wanted.buffer || wanted.strides.back() != 1)
     wanted = {allocate(end, prims::dtypeOf(op), op.getType().getNumElements()),
               stridesForUsers(op)};
+  Machine machine = Machine::read(end->getParentOfType<mlir::ModuleOp>());
   int64_t sharing = countSharing(op, storages);
   Axes a(op, sharing);
   auto read = [&](Value tensor, const Expr &row, Step::Axis column) {
@@ -140,7 +149,9 @@ Storage kernel::lowerAttention(prims::AttentionOp op, Operation *end,
     std::optional<Expr> stride = place.index.strideOf(column);
     bool suits = a.sizes[column] == 1 || stride == Expr(1) ||
                  (column == Step::Key && stride == Expr(0));
-    if (row == a.axes[Step::Key] && isScattered(place, column, a))
+    if (machine.isGpu)
+      suits &= column == Step::Key || hasAlignedRows(place.index, column, a);
+    else if (row == a.axes[Step::Key] && isScattered(place, column, a))
       suits = false;
     return suits ? place : repack(place, column, a, end, op.getLoc());
   };
@@ -156,12 +167,16 @@ Storage kernel::lowerAttention(prims::AttentionOp op, Operation *end,
   auto map = prims::IndexMapAttr::get(
       b.getContext(), a.sizes,
       Exprs{q.index, k.index, v.index, result, mask.index, a.position});
-  auto step = Step::create(b, op.getLoc(), q.buffer, k.buffer, v.buffer,
-                           wanted.buffer, mask.buffer, /*scratch=*/nullptr, map,
-                           op.getScaleAttr(), op.getFillAttr(), op.getCausal(),
-                           op.getSafe(), /*few=*/0, /*group=*/1, /*lanes=*/1,
-                           /*tile=*/1, /*block=*/1, /*threads=*/0);
-  scheduleAttention(step, sharing,
-                    Machine::read(end->getParentOfType<mlir::ModuleOp>()));
+  auto step =
+      Step::create(b, op.getLoc(), q.buffer, k.buffer, v.buffer, wanted.buffer,
+                   mask.buffer, /*scratch=*/nullptr,
+                   /*arrivals=*/nullptr, map, op.getScaleAttr(),
+                   op.getFillAttr(), op.getCausal(), op.getSafe(), /*few=*/0,
+                   /*group=*/1, /*lanes=*/1, /*tile=*/1, /*block=*/16,
+                   /*threads=*/0, /*tiles=*/nullptr, /*pieces=*/nullptr);
+  if (machine.isGpu)
+    scheduleGpuAttention(step);
+  else
+    scheduleAttention(step, sharing, machine);
   return wanted;
 }

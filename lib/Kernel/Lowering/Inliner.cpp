@@ -25,7 +25,10 @@ Expr Inliner::positionAt(Value tensor, ArrayRef<Expr> index,
   Element element = elementAt(tensor, index);
   if (const auto *expr = std::get_if<Expr>(&element))
     return max(min(*expr, extent - 1), 0);
-  Value value = std::get<Value>(element);
+  return positionOf(std::get<Value>(element), extent);
+}
+
+Expr Inliner::positionOf(Value value, const Expr &extent) {
   // Variables with different extents must not share a number.
   positions.push_back(value);
   return Expr::dynamic(positions.size() - 1, extent);

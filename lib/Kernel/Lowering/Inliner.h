@@ -27,6 +27,7 @@ public:
   Value valueAt(Value tensor, ArrayRef<Expr> index);
   /// An element of an i64 tensor, as a position below `extent`.
   Expr positionAt(Value tensor, ArrayRef<Expr> index, const Expr &extent);
+  Expr positionOf(Value value, const Expr &extent);
   Index bind(const Expr &expr) const { return {expr, positions}; }
 
 private:

@@ -210,13 +210,18 @@ void Lowering::lowerScatter(prims::ScatterOp op) {
   Expr offset = Layout{sizesOf(op), to.strides}.offsetOf(target);
   AxisSet serial = (only(domain.extents.size()) - 1) &
                    ~distinctAxes(target, offset, domain.extents);
-  StoreOp store = nest.store(nest.valueAt(updates, domain.index), to.buffer,
-                             nest.bind(offset));
-  if (serial != 0 || op.getCombiner()) {
+  Exprs source = domain.index;
+  Value last = findWinners(op, domain, serial);
+  for (auto [position, size] : llvm::zip_equal(source, sizesOf(updates)))
+    if (last && position.axes() == serial)
+      position = nest.positionOf(nest.load(last, {position}), size);
+  StoreOp store =
+      nest.store(nest.valueAt(updates, source), to.buffer, nest.bind(offset));
+  if ((serial != 0 && !last) || op.getCombiner()) {
     store.setSerial(listOf(serial));
     store.setCombinerAttr(op.getCombinerAttr());
   }
-  if (store.getSerial() ||
+  if (store.getSerial() || last ||
       typeOf(updates).getNumElements() != op.getType().getNumElements())
     copy(base, to);
   nest.finish()->moveBefore(end);

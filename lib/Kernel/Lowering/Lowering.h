@@ -46,6 +46,12 @@ private:
   void lowerArgsort(prims::ArgsortOp op);
   void lowerCommits(ArrayRef<prims::CommitOp> commits);
 
+  // In Winners.cpp.
+  /// For each update along the `serial` axis, the last one that has the same
+  /// target. If all write that one's value, their order does not matter. Null
+  /// where taking them in order is as good.
+  Value findWinners(prims::ScatterOp op, const Domain &domain, AxisSet serial);
+
   // In LowerControl.cpp.
   void lowerWhile(prims::WhileOp op);
   void lowerIf(prims::IfOp op);
@@ -64,6 +70,8 @@ private:
   /// goes.
   Operation *end = nullptr;
   Storages storages, reserved;
+  /// By their indices, which the layers of a cache share.
+  llvm::DenseMap<std::pair<Value, mlir::Block *>, Value> winners;
 };
 
 } // namespace thunderc::kernel

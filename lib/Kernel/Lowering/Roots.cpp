@@ -7,8 +7,10 @@
 //===----------------------------------------------------------------------===//
 
 #include "Lowering/Roots.h"
+#include "Schedules/MatrixVector.h"
 
 #include "thunderc/Kernel/Analysis.h"
+#include "thunderc/Kernel/Machine.h"
 #include "thunderc/Prims/Attention.h"
 #include "thunderc/Prims/Control.h"
 #include "thunderc/Prims/Ops.h"
@@ -65,6 +67,8 @@ struct Demand {
   bool atRunTime = false;
   /// Whether it is needed in each iteration of a loop that does not change it.
   bool isInvariant = false;
+  /// Whether it is only ever a factor of products.
+  bool isFactor = true;
 };
 
 /// The ops of a function in the order of its text, regions included.
@@ -188,6 +192,34 @@ static bool isWorthStoring(Value value, const Demand &demand) {
                                           : roundTripCost + loadCost);
 }
 
+/// A GPU is short of bandwidth, and its tensor cores take narrow factors. So it
+/// stores no widened value, and no matrix that unroll-rows will compute once
+/// for all of a few rows, as one from quantised weights.
+static bool isBetterInlined(Operation *op, const Demand &demand) {
+  Value value = op->getResult(0);
+  if (demand.isFactor && demand.copies == 1 &&
+      demand.elements <= kernel::mostFewRows * elementsOf(value))
+    return true;
+  return isa<ConvertOp>(op) &&
+         info(dtypeOf(op->getOperand(0))).bytes < info(dtypeOf(value)).bytes;
+}
+
+/// Whether it rounds a product's sums, with at most a bias or a scale between.
+static bool roundsProduct(Operation *op) {
+  auto isSum = [](auto &self, Value value, int steps) -> bool {
+    Operation *source = value.getDefiningOp();
+    if (!source || isa<DotOp>(source))
+      return source != nullptr;
+    return steps > 0 && isa<ElementwiseOp, ReshapeOp, TransposeOp>(source) &&
+           llvm::any_of(source->getOperands(), [&](Value operand) {
+             return self(self, operand, steps - 1);
+           });
+  };
+  constexpr int mostSteps = 8;
+  return isa<ConvertOp>(op) && isHalf(dtypeOf(op->getResult(0))) &&
+         isSum(isSum, op->getOperand(0), mostSteps);
+}
+
 static double bytesOf(Value tensor) {
   return elementsOf(tensor) * info(dtypeOf(tensor)).bytes;
 }
@@ -280,6 +312,9 @@ kernel::findRoots(mlir::Block &body, llvm::DenseSet<Value> wanted, bool eager) {
       sourceBytesOfConstants(body.getParentOp());
   Operation *nextCommit = nullptr;
   Listing listing(body);
+  bool isGpu =
+      Machine::read(body.getParentOp()->getParentOfType<mlir::ModuleOp>())
+          .isGpu;
   for (Operation &op : llvm::make_pointee_range(llvm::reverse(listing.ops))) {
     auto isInvariant = [&](Value operand) {
       return listing.paceOf(operand) < listing.facts.at(&op).pace;
@@ -291,6 +326,7 @@ kernel::findRoots(mlir::Block &body, llvm::DenseSet<Value> wanted, bool eager) {
         isControl(&op))
       for (Value operand : op.getOperands()) {
         demands[operand].add({&op, elementsOf(operand), 1});
+        demands[operand].isFactor = false;
         demands[operand].isInvariant |= isInvariant(operand);
       }
     if (op.getNumResults() == 0 || isControl(&op))
@@ -306,12 +342,13 @@ kernel::findRoots(mlir::Block &body, llvm::DenseSet<Value> wanted, bool eager) {
                      (regroups(&op) && demand.reshapes >= maxReshapes);
     // What is wanted lies in the caller's memory.
     bool isConstant = constants.contains(value) && !roots.contains(value);
-    if (needsBuffer(&op) || isTooDeep ||
+    if (needsBuffer(&op) || isTooDeep || (isGpu && roundsProduct(&op)) ||
         (!isConstant && !isa<FullOp, IotaOp>(op) &&
          outlivesCommit(value, nextCommit, listing)) ||
-        (!isFree(&op) && (eager || isWorthStoring(value, demand) ||
-                          (isConstant && demand.atRunTime &&
-                           isWorthFolding(value, constants.at(value))))))
+        (!isFree(&op) && !(isGpu && isBetterInlined(&op, demand)) &&
+         (eager || isWorthStoring(value, demand) ||
+          (isConstant && demand.atRunTime &&
+           isWorthFolding(value, constants.at(value))))))
       roots.insert(value);
     if (roots.contains(value)) {
       demand = {};
@@ -325,6 +362,8 @@ kernel::findRoots(mlir::Block &body, llvm::DenseSet<Value> wanted, bool eager) {
       Demand &passed = demands[operand];
       passed.atRunTime |= demand.atRunTime || !isConstant;
       passed.isInvariant |= demand.isInvariant || isInvariant(operand);
+      passed.isFactor &=
+          isa<DotOp>(op) || (demand.isFactor && !roots.contains(value));
       passed.depth = std::max(passed.depth, demand.depth + 1);
       passed.reshapes =
           std::max(passed.reshapes, demand.reshapes + regroups(&op));

@@ -12,6 +12,9 @@ namespace thunderc::kernel {
 /// `sharing` heads have their rows interleaved.
 void scheduleAttention(AttentionOp op, int64_t sharing, const Machine &machine);
 
+/// The same for a GPU. It may add a nest before the step.
+void scheduleGpuAttention(AttentionOp op);
+
 } // namespace thunderc::kernel
 
 #endif // THUNDERC_KERNEL_SCHEDULES_ATTENTION_H

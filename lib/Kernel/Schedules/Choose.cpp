@@ -1,6 +1,8 @@
 //===- Choose.cpp - Which schedule a nest has the shape for ---------------===//
 
+#include "Schedules/MatrixVector.h"
 #include "Schedules/Schedules.h"
+#include "Schedules/TensorCores.h"
 
 using namespace thunderc;
 using namespace thunderc::kernel;
@@ -78,8 +80,15 @@ llvm::Expected<Plan> kernel::choosePlan(const Analysis &nest,
       llvm::any_of(nest.stores, isPartial))
     return createStringError(
         "a store covers neither the reduction's operand nor its result");
-  if (machine.isGpu)
-    return planForGpu(nest, machine);
+  if (machine.isGpu) {
+    if (auto product = TensorProduct::readyOf(nest, machine);
+        product && findFewRows(nest, machine) == 0)
+      return planTensorCores(*product);
+    llvm::Expected<Plan> plan = planForGpu(nest, machine);
+    if (plan && isMatrixVector(nest, *plan))
+      planMatrixVector(nest, *plan);
+    return plan;
+  }
   llvm::Expected<Plan> plan = planForCpu(nest, machine);
   if (plan)
     plan->threads = leastWorthThreads(nest, machine);

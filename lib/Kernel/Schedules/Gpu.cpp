@@ -220,6 +220,8 @@ static Expr piecesOfTerms(const Expr &terms, const Expr &threads) {
 }
 
 Expr kernel::countPiecesForGpu(const Analysis &nest, const Plan &plan) {
+  if (plan.kind == ScheduleKind::TensorCore)
+    return plan.pieces;
   if (plan.kind == ScheduleKind::RowColumn)
     return piecesOfRows(nest.extents[plan.cutAxis], plan.team);
   AxisSet reduced = nest.reducedAxes();

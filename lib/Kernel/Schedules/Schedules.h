@@ -22,6 +22,9 @@ struct Plan {
   int64_t cutAxis = -1, pieces = 0;
 };
 
+void setSchedule(NestOp nest, const Plan &plan);
+Plan planOf(ScheduleAttr schedule);
+
 /// The best plan, or why no schedule accepts the nest. Every nest that
 /// lower-to-kernels makes has one.
 llvm::Expected<Plan> choosePlan(const Analysis &nest, const Machine &machine);

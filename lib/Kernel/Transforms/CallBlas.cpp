@@ -1,11 +1,12 @@
 //===- CallBlas.cpp - Contractions as calls of a matrix product -----------===//
 
 #include "NestBuilder.h"
-#include "Schedules/Schedules.h"
+#include "Schedules/MatrixVector.h"
 #include "Transforms/Packing.h"
 
 #include "thunderc/Kernel/Constants.h"
 #include "thunderc/Kernel/Passes.h"
+#include "thunderc/Kernel/TensorProduct.h"
 #include "thunderc/Prims/Ops.h"
 
 namespace thunderc::kernel {
@@ -21,6 +22,11 @@ using Groups = std::array<SmallVector<int64_t>, 3>;
 
 static constexpr int64_t largestFigure = std::numeric_limits<int32_t>::max();
 
+/// From so many multiplications on, cuBLAS is faster than our own tiles. With
+/// so many terms, that makes up for a kernel of its own for the epilogue.
+static constexpr int64_t leastBlasProducts = int64_t{1} << 32,
+                         leastTermsForEpilogue = 4096;
+
 static Expr sizeOf(NestOp nest, ArrayRef<int64_t> group) {
   Expr size = 1;
   for (int64_t axis : group)
@@ -28,9 +34,9 @@ static Expr sizeOf(NestOp nest, ArrayRef<int64_t> group) {
   return size;
 }
 
-/// The three strides and the offset, if BLAS can address the elements so.
-static std::optional<Exprs> placeOf(NestOp nest, const Placed &matrix,
-                                    const Groups &groups) {
+/// The three strides, and what is left of the index.
+static Exprs stridesOf(NestOp nest, const Placed &matrix,
+                       const Groups &groups) {
   Exprs place;
   Expr rest = matrix.index;
   for (ArrayRef<int64_t> group : groups) {
@@ -43,13 +49,20 @@ static std::optional<Exprs> placeOf(NestOp nest, const Placed &matrix,
     }
   }
   place.push_back(rest);
+  return place;
+}
+
+/// The same, if BLAS can address the elements so.
+static std::optional<Exprs> placeOf(NestOp nest, const Placed &matrix,
+                                    const Groups &groups) {
+  Exprs place = stridesOf(nest, matrix, groups);
   auto isPlain = [&](int unit, int leading) {
     return place[unit] == 1 &&
            provablyLessEqual(sizeOf(nest, groups[unit]), place[leading]) &&
            !provablyLess(largestFigure, place[leading]);
   };
   bool isFixed = true;
-  rest.walk([&](const Atom &atom) {
+  place.back().walk([&](const Atom &atom) {
     isFixed &= !atom.isVariable() || atom.kind == AtomKind::Symbol;
   });
   if (isFixed && provablyLessEqual(0, place[0]) &&
@@ -75,9 +88,34 @@ static std::array<Value, 2> narrowOperands(ReduceOp dot) {
   return {dot.getValue(), dot.getFactor()};
 }
 
+/// BLAS rounds its sums to the operands' dtype too, if nothing needs them wide.
+static Value roundedIfOnlySo(ReduceOp dot, DType dtype) {
+  Operation *user = dot->hasOneUse() ? *dot->user_begin() : nullptr;
+  auto rounding = dyn_cast_if_present<prims::ConvertOp>(user);
+  return rounding && prims::dtypeOf(rounding) == dtype ? rounding.getResult()
+                                                       : dot.getResult();
+}
+
+/// Whether BLAS would be faster than our own tiles, with the copies and the
+/// epilogue that it needs beside it.
+static bool isBetterInBlas(const TensorProduct &product) {
+  const Analysis &nest = *product.nest;
+  if (!is(product.kind->factor, Floats) || product.terms.size() != 1 ||
+      nest.reductions.size() != 1 ||
+      llvm::any_of(product.factors,
+                   [](auto &factor) { return !factor.conditions.empty(); }))
+    return false;
+  StoreOp store = nest.stores.front();
+  bool isPlain = nest.stores.size() == 1 &&
+                 store.getValue() == roundedIfOnlySo(nest.reductions.front(),
+                                                     product.kind->factor);
+  return nest.count(nest.allAxes()) >= leastBlasProducts &&
+         (isPlain || nest.count(nest.reducedAxes()) >= leastTermsForEpilogue);
+}
+
 static void callBlas(NestOp nest) {
   Analysis analysis(nest);
-  if (analysis.reductions.size() != 1 || analysis.stores.size() != 1)
+  if (analysis.reductions.size() != 1)
     return;
   ReduceOp dot = analysis.reductions.front();
   auto [rows, columns] = freeAxes(analysis, dot);
@@ -120,14 +158,15 @@ static void callBlas(NestOp nest) {
   StoreOp store = analysis.stores.front();
   Placed &result = matrices[2] = {store.getBuffer(), store.getIndex()};
   std::optional<Exprs> place = placeOf(nest, result, groups[2]);
-  bool isDirect =
-      store.getValue() == dot.getResult() && place && (*place)[2] == 1;
+  Value sums = roundedIfOnlySo(dot, prims::dtypeOf(operands[0]));
+  bool isDirect = analysis.stores.size() == 1 && store.getValue() == sums &&
+                  place && (*place)[2] == 1;
   if (!isDirect)
-    result = allocateOver(nest, prims::dtypeOf(dot), flatten(groups[2]));
+    result = allocateOver(nest, prims::dtypeOf(sums), flatten(groups[2]));
 
   mlir::OpBuilder b(nest);
   auto placeAt = [&](int which) {
-    return *placeOf(nest, matrices[which], groups[which]);
+    return stridesOf(nest, matrices[which], groups[which]);
   };
   GemmOp::create(b, nest.getLoc(), matrices[0].buffer, matrices[1].buffer,
                  result.buffer, sizes, placeAt(0), placeAt(1), placeAt(2),
@@ -137,9 +176,9 @@ static void callBlas(NestOp nest) {
 
   // What is left rounds or rearranges the result, and fuses with its users.
   b.setInsertionPoint(dot);
-  dot.replaceAllUsesWith(LoadOp::create(b, dot.getLoc(), dot.getType(),
-                                        result.buffer, result.index, {})
-                             .getResult());
+  sums.replaceAllUsesWith(LoadOp::create(b, dot.getLoc(), sums.getType(),
+                                         result.buffer, result.index, {}));
+  eraseDeadOps(*nest.getBody());
   Exprs extents(analysis.extents);
   for (int64_t axis : k)
     extents[axis] = 1;
@@ -148,11 +187,18 @@ static void callBlas(NestOp nest) {
 
 namespace {
 struct CallBlas : impl::CallBlasBase<CallBlas> {
+  using Base::Base;
+
   void runOnOperation() override {
     // What is constant is computed at compile time, on the CPU.
     llvm::DenseSet<Value> constants = findConstantBuffers(getOperation());
+    Machine machine = Machine::read(getOperation());
     getOperation().walk([&](NestOp nest) {
-      if (!fillsConstant(nest, constants))
+      Analysis analysis(nest);
+      if (fillsConstant(nest, constants) || findFewRows(analysis, machine) != 0)
+        return;
+      auto product = TensorProduct::readyOf(analysis, machine);
+      if (afterFusion ? product && isBetterInBlas(*product) : !product)
         callBlas(nest);
     });
   }

@@ -60,18 +60,28 @@ Placed kernel::pack(NestOp nest, Value value, ArrayRef<int64_t> order) {
   return packed;
 }
 
-void kernel::replaceByCopy(NestOp nest, Value value, ArrayRef<Expr> extents,
-                           ArrayRef<Expr> positions, ArrayRef<Expr> place,
-                           int64_t slack) {
-  Exprs strides = contiguousStrides(extents);
+static Value copyOf(NestOp nest, Value value, ArrayRef<Expr> extents,
+                    ArrayRef<Expr> positions, ArrayRef<Expr> place, Gaps gaps) {
+  Exprs strides(extents.size());
+  Expr length = 1;
+  for (size_t dim = extents.size(); dim-- > 0;) {
+    strides[dim] = length;
+    length *= extents[dim];
+    if (dim + gaps.run == extents.size())
+      length = ceilDiv(length, gaps.multiple) * gaps.multiple;
+  }
   Layout layout{extents, strides};
-  Value buffer =
-      allocate(nest, prims::dtypeOf(value), product(extents) + slack);
+  Value buffer = allocate(nest, prims::dtypeOf(value), length + gaps.slack);
   computeInto(nest, value, extents, positions,
               {buffer, layout.offsetOf(axesOf(extents))});
   mlir::OpBuilder b(value.getDefiningOp());
-  value.replaceAllUsesWith(LoadOp::create(b, value.getLoc(), value.getType(),
-                                          buffer, layout.offsetOf(place), {}));
+  return LoadOp::create(b, value.getLoc(), value.getType(), buffer,
+                        layout.offsetOf(place), {});
+}
+
+void kernel::replaceByCopy(NestOp nest, Value value, ArrayRef<Expr> extents,
+                           ArrayRef<Expr> positions, ArrayRef<Expr> place) {
+  value.replaceAllUsesWith(copyOf(nest, value, extents, positions, place, {}));
 }
 
 /// Whether an image lies along this window, and has too few channels to be
@@ -85,8 +95,8 @@ static bool staysInnermost(const Product &product, Value image,
          nest.count(axes & nest.reducedAxes()) < leastTurnedChannels;
 }
 
-void kernel::packImage(NestOp nest, Value value, ArrayRef<Window> windows,
-                       ArrayRef<int64_t> order, int64_t slack) {
+Value kernel::copyImage(NestOp nest, Value value, ArrayRef<Window> windows,
+                        ArrayRef<int64_t> order, Gaps gaps) {
   ArrayRef<Expr> sizes = nest.getExtents();
   Exprs extents, place, positions(sizes.size());
   for (int64_t axis : order) {
@@ -103,7 +113,13 @@ void kernel::packImage(NestOp nest, Value value, ArrayRef<Window> windows,
     if (slides)
       window->moveTo(Expr(positions[axis]), positions);
   }
-  replaceByCopy(nest, value, extents, positions, place, slack);
+  return copyOf(nest, value, extents, positions, place, gaps);
+}
+
+void kernel::packImage(NestOp nest, Value value, ArrayRef<Window> windows,
+                       ArrayRef<int64_t> order, int64_t slack) {
+  value.replaceAllUsesWith(
+      copyImage(nest, value, windows, order, {.slack = slack}));
   eraseDeadOps(*nest.getBody());
 }
 

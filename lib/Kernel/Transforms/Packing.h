@@ -30,18 +30,28 @@ Placed allocateOver(NestOp nest, DType dtype, ArrayRef<int64_t> order);
 Placed pack(NestOp nest, Value value, ArrayRef<int64_t> order);
 
 /// Computes a value into a new contiguous buffer of `extents`, with the nest's
-/// axes at `positions` of those, and has the nest load it from `place`. The
-/// buffer has `slack` more elements at its end. Leaves dead ops in the nest.
+/// axes at `positions` of those, and has the nest load it from `place`.
+/// Leaves dead ops in the nest.
 void replaceByCopy(NestOp nest, Value value, ArrayRef<Expr> extents,
-                   ArrayRef<Expr> positions, ArrayRef<Expr> place,
-                   int64_t slack = 0);
+                   ArrayRef<Expr> positions, ArrayRef<Expr> place);
 
 /// The same for a value whose axes are in `order`, but for the taps of its
 /// `windows`: it copies the padded image.
 void packImage(NestOp nest, Value value, ArrayRef<Window> windows,
                ArrayRef<int64_t> order, int64_t slack = 0);
 
-/// The same for an operand of a product, as [outer, rows, terms, columns].
+/// A copy's last `run` dimensions take a multiple of so many elements, and
+/// `slack` more follow the whole.
+struct Gaps {
+  size_t run = 1;
+  int64_t multiple = 1, slack = 0;
+};
+
+/// Makes that copy, and returns a load of it that nothing uses yet.
+Value copyImage(NestOp nest, Value value, ArrayRef<Window> windows,
+                ArrayRef<int64_t> order, Gaps gaps);
+
+/// `packImage` for an operand of a product, as [outer, rows, terms, columns].
 void packOperand(NestOp nest, const Product &product, Value value,
                  int64_t slack = 0);
 

@@ -2,6 +2,7 @@
 
 #include "Schedules/Schedules.h"
 
+#include "thunderc/Kernel/Attention.h"
 #include "thunderc/Kernel/Passes.h"
 #include "thunderc/Kernel/Records.h"
 #include "thunderc/Prims/Signature.h"
@@ -50,13 +51,18 @@ static void chooseStreaming(const Analysis &nest, const Plan &plan,
 }
 
 /// A GPU faults on a vector that is not aligned.
+static void requireAlignment(Value buffer, Signature &signature) {
+  if (auto slot = dyn_cast<mlir::BlockArgument>(buffer);
+      slot && slot.getArgNumber() < signature.slots.size())
+    signature.slots[slot.getArgNumber()].alignment = Machine::gpuVectorBytes;
+}
+
 static void requireAlignment(const Analysis &nest, const Plan &plan,
                              Signature &signature) {
   for (const Access &access : nest.accesses)
-    if (auto slot = dyn_cast<mlir::BlockArgument>(access.buffer);
-        slot && slot.getArgNumber() < signature.slots.size() &&
-        plan.lanes > 1 && contains(nest.axesOf(access.op), plan.axis))
-      signature.slots[slot.getArgNumber()].alignment = Machine::gpuVectorBytes;
+    if (plan.kind == ScheduleKind::TensorCore ||
+        (plan.lanes > 1 && contains(nest.axesOf(access.op), plan.axis)))
+      requireAlignment(access.buffer, signature);
 }
 
 static double costOfShared(NestOp nest, const Analysis &analysis,
@@ -73,14 +79,6 @@ static double costOfShared(NestOp nest, const Analysis &analysis,
          static_cast<double>(analysis.count(all) *
                              std::ssize(analysis.reductions)) /
          static_cast<double>(plan.lanes);
-}
-
-static void record(NestOp nest, const Plan &plan) {
-  nest.setScheduleAttr(ScheduleAttr::get(
-      nest.getContext(), plan.kind, plan.axis, plan.lanes, plan.tileAxis,
-      plan.tile, plan.block, plan.keep, plan.prefetch, plan.threads, plan.team,
-      plan.peel, plan.vectors, plan.depth, plan.pairs, plan.rows, plan.columns,
-      plan.stages));
 }
 
 namespace {
@@ -100,7 +98,7 @@ struct ScheduleKernels : impl::ScheduleKernelsBase<ScheduleKernels> {
             << toString(plan.takeError());
         return signalPassFailure();
       }
-      record(nest, *plan);
+      setSchedule(nest, *plan);
       if (!machine.isGpu && plan->threads != 0) {
         shared.emplace_back(nest, *plan);
         sharedCost += costOfShared(nest, analysis, *plan, machine);
@@ -110,10 +108,15 @@ struct ScheduleKernels : impl::ScheduleKernelsBase<ScheduleKernels> {
       else
         chooseStreaming(analysis, *plan, machine, *signature);
     });
+    getOperation().walk([&](AttentionOp op) {
+      if (machine.isGpu)
+        for (Value buffer : op->getOperands())
+          requireAlignment(buffer, *signature);
+    });
     if (sharedCost < leastCostForTeam)
       for (auto &[nest, plan] : shared) {
         plan.threads = 0;
-        record(nest, plan);
+        setSchedule(nest, plan);
       }
     signature->write(getOperation());
   }

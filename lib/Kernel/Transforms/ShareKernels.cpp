@@ -1,6 +1,7 @@
 //===- ShareKernels.cpp - One kernel for all slices -----------------------===//
 
 #include "thunderc/Kernel/Analysis.h"
+#include "thunderc/Kernel/Control.h"
 #include "thunderc/Kernel/Machine.h"
 #include "thunderc/Kernel/Passes.h"
 #include "thunderc/Kernel/Structure.h"
@@ -101,7 +102,11 @@ static NestOp copyWithWindows(NestOp nest, const Machine &machine) {
   if (llvm::any_of(analysis.stores,
                    [](StoreOp op) { return op.getStreaming(); }))
     return nullptr;
-  mlir::OpBuilder b(nest);
+  auto launch = dyn_cast<LaunchOp>(nest->getParentOp());
+  // A prologue's buffers are not where their windows would point.
+  if (launch && launch.getPrologue())
+    return nullptr;
+  mlir::OpBuilder b(launch ? launch.getOperation() : nest.getOperation());
   mlir::IRMapping windows;
   for (Value buffer : buffersOf(nest))
     if (std::optional<Span> span = windowOf(analysis, buffer, machine)) {
@@ -112,6 +117,7 @@ static NestOp copyWithWindows(NestOp nest, const Machine &machine) {
     }
   if (windows.getValueMap().empty())
     return nullptr;
+  b.setInsertionPoint(nest);
   auto copy = cast<NestOp>(b.clone(*nest, windows));
   Analysis shifted(copy);
   for (Access &access : shifted.accesses)

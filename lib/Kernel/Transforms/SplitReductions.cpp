@@ -20,8 +20,9 @@ using mlir::IRMapping;
 /// What a GPU plans for in combining a symbolic number of pieces.
 static constexpr int64_t typicalPieces = 256;
 
-static void split(NestOp nest, int64_t cutAxis, const Expr &pieces,
+static void split(NestOp nest, const Plan &plan, const Expr &pieces,
                   const Machine &machine) {
+  int64_t cutAxis = plan.cutAxis;
   Version version = Version::of(nest);
   Analysis analysis(nest);
   // The reductions over the axis, all that waits for them, and the stores that
@@ -53,7 +54,15 @@ static void split(NestOp nest, int64_t cutAxis, const Expr &pieces,
       firstIndex.push_back(firstPositions.back());
     }
   }
-  Exprs strides = contiguousStrides(secondExtents);
+  auto order = llvm::to_vector(
+      llvm::reverse(llvm::seq<int64_t>(std::ssize(secondExtents))));
+  // A tile's columns stay innermost.
+  if (plan.kind == ScheduleKind::TensorCore) {
+    int64_t *columns =
+        llvm::find(order, secondPositions[plan.axis].asAtom()->id);
+    std::rotate(order.begin(), columns, columns + 1);
+  }
+  Exprs strides = packedStrides(secondExtents, order);
   Layout partials{secondExtents, strides};
 
   llvm::DenseMap<Operation *, Value> buffers;
@@ -69,7 +78,8 @@ static void split(NestOp nest, int64_t cutAxis, const Expr &pieces,
           Value partial = first.reduce(
               reduce.getCombiner(), values.lookup(reduce.getValue()),
               values.lookupOrNull(Value(reduce.getFactor())),
-              setOf(reduce.getAxes()) << 1);
+              setOf(reduce.getAxes()) << 1, /*running=*/false,
+              reduce.getTf32());
           buffers[op] =
               allocate(nest, prims::dtypeOf(partial), partials.span());
           first.store(partial, buffers[op], {partials.offsetOf(firstIndex)});
@@ -119,7 +129,7 @@ static void splitIfPlanned(NestOp nest, const Machine &machine) {
     pieces = max(pieces,
                  ceilDiv(nest.getExtents()[plan->cutAxis], mostRowsPerPiece));
   if (pieces != 1)
-    split(nest, plan->cutAxis, pieces, machine);
+    split(nest, *plan, pieces, machine);
 }
 
 namespace {

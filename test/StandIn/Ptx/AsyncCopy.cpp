@@ -40,6 +40,18 @@ static void readSource(Warp &warp, const Instruction &instruction) {
   });
 }
 
+/// Unlike the plain instruction, this one needs a range that is there.
+static void prefetch(Warp &warp, const Instruction &instruction) {
+  warp.forEachLane([&](unsigned lane) {
+    uint64_t address =
+        warp.registers[instruction.operands[0]][lane] + instruction.immediate;
+    uint32_t bytes = warp.registers[instruction.operands[1]][lane];
+    if ((address | bytes) % 16 != 0)
+      fault(Status::MisalignedAddress, "misaligned: a bulk prefetch");
+    accessAllocation(warp.block.launch.module.device, address, bytes);
+  });
+}
+
 static void commit(Warp &warp, const Instruction &) {
   warp.forEachLane([&](unsigned lane) { warp.copies[lane].commit(); });
 }
@@ -60,7 +72,12 @@ void standin::decodeAsyncCopy(Statement &s) {
   s.requireTarget(80);
   if (!s.take("async"))
     s.unsupported();
-  if (s.take("commit_group")) {
+  if (s.take("bulk")) {
+    s.requireTarget(90);
+    if (!s.take("prefetch") || !s.take("L2") || !s.take("global"))
+      s.unsupported();
+    emitAccess(s, prefetch, Space::Global, s.operand(0), {s[1]});
+  } else if (s.take("commit_group")) {
     s.emit(commit, {});
   } else if (s.take("wait_group")) {
     s.emit(wait, {s.constant(s.immediate(0))});

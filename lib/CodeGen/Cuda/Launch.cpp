@@ -1,0 +1,214 @@
+//===- Launch.cpp - The body of one kernel function -----------------------===//
+
+#include "Cuda/Launch.h"
+#include "Cuda/CudaKernel.h"
+#include "Cuda/TensorCores/AttentionBlock.h"
+#include "Loops/Indices.h"
+
+#include "thunderc/Kernel/Control.h"
+#include "thunderc/Kernel/Summary.h"
+
+#include "mlir/Dialect/SCF/IR/SCF.h"
+
+using namespace thunderc;
+using namespace thunderc::codegen;
+using namespace thunderc::kernel;
+namespace LLVM = mlir::LLVM;
+
+/// A smaller matrix is not worth fetching ahead. A block fetches its share in
+/// pieces, and no more than L2 has room for if every block does.
+static constexpr int64_t leastPrefetchedBytes = 64 << 10,
+                         prefetchedAtOnce = 16 << 10,
+                         mostPrefetchedByBlock = 256 << 10;
+
+namespace {
+class LaunchEmitter {
+public:
+  LaunchEmitter(Builder &b, Device &device, ElementEmitter &elements)
+      : b(b), ptx(b, device), elements(elements) {}
+
+  Grid emit(Operation *step);
+  /// For the nests that `emit` has written.
+  void prefetch() {
+    for (Share &share : shares)
+      if (share.nest.getScheduleAttr().getPrefetch() != 0)
+        prefetch(share);
+  }
+
+  llvm::DenseMap<Value, Value> pointers;
+
+private:
+  /// A nest, and the blocks that it has.
+  struct Share {
+    NestOp nest;
+    Expr first, count;
+  };
+
+  Lanes number(const Expr &expr) {
+    return ptx.wrap(emitIndex(b, expr, b.getI64Type(), nullptr));
+  }
+  Lanes blockIndex() {
+    return ptx.wrap(Device::blockIndex(b)).resize(64, /*isSigned=*/false);
+  }
+  Expr emitNest(NestOp nest, Value block);
+  void emitPrologue(NestOp nest);
+  void prefetch(const Share &share);
+
+  Builder &b;
+  Ptx ptx;
+  ElementEmitter &elements;
+  SmallVector<Share, 1> shares;
+};
+} // namespace
+
+static Expr emitLoops(CudaKernel &k) {
+  switch (k.schedule.getKind()) {
+  case ScheduleKind::Pointwise:
+  case ScheduleKind::Scatter:
+    return emitPointwise(k);
+  case ScheduleKind::Transpose:
+    return emitTranspose(k);
+  case ScheduleKind::Row:
+  case ScheduleKind::Column:
+  case ScheduleKind::Contraction:
+    return emitRow(k);
+  case ScheduleKind::RowColumn:
+    return emitRowColumn(k);
+  case ScheduleKind::TensorCore:
+    return emitTensorCores(k);
+  case ScheduleKind::Scan:
+    return emitTeamScan(k);
+  }
+  llvm_unreachable("covered switch");
+}
+
+Expr LaunchEmitter::emitNest(NestOp nest, Value block) {
+  ScheduleAttr schedule = nest.getScheduleAttr();
+  Analysis analysis(nest);
+  // Threads that share a barrier must share a copy of the code, and steps that
+  // go together must not be in branches.
+  bool maySplit =
+      schedule.getKind() == ScheduleKind::Pointwise && schedule.getBlock() <= 1;
+  CudaKernel kernel(
+      b, elements, analysis, schedule,
+      Body(b, elements, analysis, pointers, Machine::gpuVectorBytes),
+      Loops(b, analysis, schedule, /*tileRows=*/1, maySplit), ptx.device,
+      block);
+  // A repeated store to shared memory is a race, if a harmless one.
+  auto launch = dyn_cast<LaunchOp>(nest->getParentOp());
+  if (launch && launch.getPrologue() && !nest->getPrevNode())
+    kernel.mayRepeat = false;
+  return emitLoops(kernel);
+}
+
+/// One block does the work of all the nest's blocks in turn.
+void LaunchEmitter::emitPrologue(NestOp nest) {
+  int64_t bytes = 0;
+  for (Value buffer : Effects(nest).writes) {
+    int64_t start = bytes;
+    bytes += llvm::alignTo(bufferType(buffer).getBytes().hint(), chunkBytes);
+    Value memory = ptx.device.dynamicShared(b, bytes);
+    pointers[buffer] = LLVM::GEPOp::create(b, memory.getType(), b.getI8Type(),
+                                           memory, Value(ptx.i32(start)));
+  }
+  Value zero = ptx.i32(0);
+  auto loop = mlir::scf::ForOp::create(b, zero, zero, ptx.i32(1));
+  b.setInsertionPointToStart(loop.getBody());
+  Expr blocks = emitNest(nest, loop.getInductionVar());
+  b.setInsertionPoint(loop);
+  loop.setUpperBound(ptx.i32(blocks.hint()));
+  b.setInsertionPointAfter(loop);
+  Device::barrier(b);
+}
+
+Grid LaunchEmitter::emit(Operation *step) {
+  if (auto op = dyn_cast<AttentionOp>(step))
+    return {AttentionBlock(ptx, elements, op, pointers).emit(),
+            op.getTilesAttr().getWarps() * warpSize};
+  if (auto nest = dyn_cast<NestOp>(step)) {
+    shares.push_back({nest, 0, emitNest(nest, Device::blockIndex(b))});
+    return {shares.back().count, nest.getScheduleAttr().getThreads()};
+  }
+
+  auto launch = cast<LaunchOp>(step);
+  auto nests = llvm::to_vector(launch.getOps<NestOp>());
+  if (launch.getPrologue())
+    emitPrologue(nests.front());
+  mlir::OpBuilder::InsertionGuard guard(b);
+  Grid grid{0, nests.front().getScheduleAttr().getThreads()};
+  for (NestOp nest : llvm::drop_begin(nests, launch.getPrologue() ? 1 : 0)) {
+    // How many blocks a nest has shows only once it is written.
+    Lanes own = blockIndex() - number(grid.blocks);
+    auto branch = mlir::scf::IfOp::create(b, isEqual(own, 0),
+                                          /*withElseRegion=*/true);
+    b.setInsertionPointToStart(branch.thenBlock());
+    Expr count =
+        emitNest(nest, own.resize(32, /*isSigned=*/false)) * hasSizes(nest);
+    b.setInsertionPoint(branch);
+    branch.getConditionMutable().assign(own < number(count));
+    b.setInsertionPointToStart(branch.elseBlock());
+    shares.push_back({nest, grid.blocks, count});
+    grid.blocks += count;
+  }
+  return grid;
+}
+
+/// Each block fetches an equal part of the nest's weights into L2.
+void LaunchEmitter::prefetch(const Share &share) {
+  Analysis nest(share.nest);
+  llvm::SmallSetVector<Value, 4> weights;
+  for (const Access &access : nest.accesses) {
+    Expr bytes = bufferType(access.buffer).getBytes();
+    if (!access.isStore && !access.buffer.getDefiningOp<AllocOp>() &&
+        IndexedOp(access.op).getPositions().empty() &&
+        bytes == nest.footprint(access) && bytes.hint() >= leastPrefetchedBytes)
+      weights.insert(access.buffer);
+  }
+  Lanes own = blockIndex() - number(share.first);
+  Lanes isFirst = isEqual(ptx.thread(), 0) & (own > -1);
+  for (Value buffer : weights) {
+    int64_t bytes =
+        llvm::alignDown(bufferType(buffer).getBytes().hint(), chunkBytes);
+    Expr each = ceilDiv(bytes / chunkBytes, max(share.count, 1)) * chunkBytes;
+    Lanes begin = own * number(each);
+    Lanes end = atMost(begin + number(min(each, mostPrefetchedByBlock)), bytes);
+    ifThen(b, isFirst, [&] {
+      forRange(b, begin, end, prefetchedAtOnce, [&](Value offset) {
+        Value base = pointers.at(buffer);
+        ptx.prefetch(
+            LLVM::GEPOp::create(b, base.getType(), b.getI8Type(), base, offset),
+            atMost(end - ptx.wrap(offset), prefetchedAtOnce).resize(32, false));
+      });
+    });
+  }
+}
+
+static void atStartFromHopperOn(const Ptx &ptx, LLVM::LLVMFuncOp function,
+                                function_ref<void()> body) {
+  mlir::OpBuilder::InsertionGuard guard(ptx.b);
+  ptx.b.setInsertionPointToStart(&function.front());
+  ifThen(ptx.b, ptx.arch() > hopper - 1, body);
+}
+
+void codegen::emitWait(Builder &b, Device &device, LLVM::LLVMFuncOp function) {
+  Ptx ptx(b, device);
+  atStartFromHopperOn(ptx, function, [&] {
+    ptx.awaitLastKernel();
+    ptx.letNextKernelStart();
+  });
+  Device::markWaiting(function);
+}
+
+Grid codegen::emitLaunch(Builder &b, Device &device, ElementEmitter &elements,
+                         Operation *step, LLVM::LLVMFuncOp function,
+                         ArrayRef<Value> buffers) {
+  LaunchEmitter emitter(b, device, elements);
+  for (auto [buffer, parameter] :
+       llvm::zip_equal(buffers, function.getArguments()))
+    emitter.pointers[buffer] = parameter;
+  Grid grid = emitter.emit(step);
+  emitWait(b, device, function);
+  // This need not wait, since L2 always has the newest values.
+  atStartFromHopperOn({b, device}, function, [&] { emitter.prefetch(); });
+  return grid;
+}

@@ -1,0 +1,216 @@
+//===- AttentionBlock.cpp - Attention's way in and out of memory ----------===//
+
+#include "Cuda/TensorCores/AttentionBlock.h"
+#include "Loops/Indices.h"
+
+using namespace thunderc;
+using namespace thunderc::codegen;
+using namespace thunderc::kernel;
+namespace LLVM = mlir::LLVM;
+
+static constexpr int64_t chunkElements = chunkBytes / 2;
+/// Queries that take more are loaded again in each step.
+static constexpr int64_t mostQueryRegisters = 32;
+
+AttentionBlock::AttentionBlock(const Ptx &ptx, ElementEmitter &elements, Op op,
+                               const llvm::DenseMap<Value, Value> &pointers)
+    : ptx(ptx), b(ptx.b), elements(elements), op(op), pointers(pointers),
+      tiles(op.getTilesAttr()), dtype(op.getResult().getType().getDtype()),
+      threads(tiles.getWarps() * warpSize), pitch(op.sharedPitch()),
+      rowsPerWarp(tiles.getRows() / tiles.getWarps()), ownRows(rowsPerWarp / 8),
+      columnTiles(op.paddedSizeOf(Op::Column).hint() / 8),
+      scale(op.getScale() ? op.getScale()->convertToDouble()
+                          : 1 / std::sqrt(op.sizeOf(Op::Depth).hint())),
+      shared(
+          ptx.sharedMemory(op.sharedBytes(tiles.getRows(), tiles.getKeys()))),
+      origin(0, b.getIntegerType(
+                    fitsIn32Bits(op.countTasks(1) + op.sizeOf(Op::Row)) &&
+                            fitsIn32Bits(op.sizeOf(Op::Key))
+                        ? 32
+                        : 64)),
+      pieces(op.getPieces() ? op.getPieces()->front() : 1) {
+  scalesFirst = op.getMask() || !(scale > 0 && scale <= 1);
+}
+
+Expr AttentionBlock::indexAt(Op::Index which, const Expr &row, const Expr &key,
+                             const Expr &column) {
+  Exprs positions{row, key, column, column};
+  positions.append(batch);
+  return op.getMap().getIndices()[which].substituteAxes(positions);
+}
+
+Value AttentionBlock::pointerTo(Value buffer, const Point &at,
+                                const Expr &index) {
+  Address address{.prefers32Bits = at.indexType.isInteger(32),
+                  .counters = at.counters};
+  Value base = pointers.at(buffer);
+  return LLVM::GEPOp::create(
+      b, base.getType(), elements.storageType(bufferType(buffer).getDtype()),
+      base, address.emit(b, index));
+}
+
+Lanes AttentionBlock::inShared(const Point &at, const Expr &offset) {
+  return ptx.wrap(emitCount(b, at, offset)).resize(32, /*isSigned=*/false);
+}
+
+void AttentionBlock::forEachChunk(
+    const Point &at, int64_t rows, const Expr &width,
+    function_ref<void(const Expr &, const Expr &)> visit) {
+  int64_t perRow = width.hint() / chunkElements;
+  for (int64_t first = 0; first < rows * perRow; first += threads) {
+    Expr chunk = thread + first;
+    ifThen(b, isLess(b, at, chunk, rows * perRow), [&] {
+      visit(floorDiv(chunk, perRow), mod(chunk, perRow) * chunkElements);
+    });
+  }
+}
+
+/// What lies past the last row or column becomes zeros.
+void AttentionBlock::copyTile(const Point &at, Op::Index which,
+                              const Expr &first, int64_t rows, Lanes to) {
+  Op::Axis down = which == Op::Queries ? Op::Row : Op::Key;
+  Op::Axis across = which == Op::Values ? Op::Column : Op::Depth;
+  forEachChunk(
+      at, rows, op.paddedSizeOf(across),
+      [&](const Expr &row, const Expr &column) {
+        Value exists = both(b, isLess(b, at, first + row, op.sizeOf(down)),
+                            isLess(b, at, column, op.sizeOf(across)));
+        Lanes bytes = ptx.i32(chunkBytes);
+        ptx.copyAsync(
+            to + inShared(at, row * pitch + column * 2),
+            pointerTo(op->getOperand(which), at,
+                      indexAt(which, first + row, first + row, column)),
+            exists ? select(ptx.wrap(exists), bytes, 0) : bytes,
+            /*isReused=*/false);
+      });
+}
+
+Lanes AttentionBlock::keysOf(Value step) {
+  Lanes slot = ptx.wrap(step).resize(32, /*isSigned=*/false) & 1;
+  return shared + (slot * (2 * tiles.getKeys()) + tiles.getRows()) * pitch;
+}
+
+AttentionBlock::Softmax AttentionBlock::walkKeys(const Expr &firstStep,
+                                                 const Expr &endStep) {
+  int64_t keys = tiles.getKeys();
+  Expr steps = ceilDiv(op.sizeOf(Op::Key), keys);
+  Lanes begin = ptx.wrap(emitCount(b, origin, firstStep));
+  Lanes end = ptx.wrap(emitCount(b, origin, endStep));
+  auto copyKeys = [&](Lanes step) {
+    ifThen(b, step < end, [&] {
+      Point at = origin;
+      Expr first = at.addCounter(step, steps) * keys;
+      copyTile(at, Op::Keys, first, keys, keysOf(step));
+      copyTile(at, Op::Values, first, keys, keysOf(step) + keys * pitch);
+    });
+    ptx.commitCopies();
+  };
+  copyTile(origin, Op::Queries, firstRow, tiles.getRows(), shared);
+  copyKeys(begin);
+  int64_t depth = op.paddedSizeOf(Op::Depth).hint();
+  ptx.awaitCopies(0);
+  Device::barrier(b);
+  if (rowsPerWarp * depth / (2 * warpSize) <= mostQueryRegisters)
+    for (int64_t term = 0; term < depth; term += 16)
+      queries.push_back(loadQueries(term));
+
+  Values start(ownRows, ptx.f32(-INFINITY));
+  start.append(ownRows + ownRows * columnTiles * 2, ptx.f32(0));
+  Expr warpRow = firstRow + floorDiv(thread, warpSize) * rowsPerWarp;
+  Values last =
+      forRange(b, begin, end, 1, start, [&](Value step, ValueRange before) {
+        copyKeys(ptx.wrap(step) + 1);
+        Point at = origin;
+        Expr firstKey = at.addCounter(step, steps) * keys;
+        Value isNeeded = isLess(b, at, warpRow, op.sizeOf(Op::Row));
+        if (op.getCausal())
+          isNeeded =
+              both(b, isNeeded,
+                   isLess(b, at, firstKey - 1,
+                          indexAt(Op::Position, warpRow + rowsPerWarp - 1)));
+        Values after = ifThen(b, isNeeded, before, [&] {
+          Softmax softmax(before, ownRows);
+          takeStep(at, firstKey, keysOf(step), softmax);
+          return softmax.all();
+        });
+        // The next keys are there, and these are done with.
+        ptx.awaitCopies(0);
+        Device::barrier(b);
+        return after;
+      });
+  Softmax softmax(last, ownRows);
+  for (Value &total : softmax.totals)
+    total = acrossRow(ptx.wrap(total), [](Lanes a, Lanes c) { return a + c; });
+  return softmax;
+}
+
+/// By way of shared memory, to store whole chunks.
+void AttentionBlock::storeResult(const Softmax &softmax) {
+  // With no keys, no barrier has followed the loads of the queries.
+  if (!provablyLess(0, op.sizeOf(Op::Key)))
+    Device::barrier(b);
+  for (int64_t own = 0; own < ownRows; ++own) {
+    Lanes factor = inverse(ptx.wrap(softmax.totals[own]));
+    Lanes to =
+        shared + inShared(origin, rowOf(own) * pitch + mod(thread, 4) * 4);
+    for (int64_t tile = 0; tile < columnTiles; ++tile) {
+      const Value *pair = &softmax.sums[placeOf(own, tile, columnTiles)];
+      ptx.storeShared(ptx.pack(factor * ptx.wrap(pair[0]),
+                               factor * ptx.wrap(pair[1]), dtype),
+                      to + tile * chunkBytes);
+    }
+  }
+  Device::barrier(b);
+  forEachChunk(
+      origin, tiles.getRows(), op.sizeOf(Op::Column),
+      [&](const Expr &row, const Expr &column) {
+        ifThen(b, isLess(b, origin, firstRow + row, op.sizeOf(Op::Row)), [&] {
+          Value chunk = ptx.loadShared(
+              withLanes(b.getI32Type(), 4),
+              shared + inShared(origin, row * pitch + column * 2));
+          LLVM::StoreOp::create(
+              b, chunk,
+              pointerTo(op.getResult(), origin,
+                        indexAt(Op::Result, firstRow + row, 0, column)),
+              chunkBytes);
+        });
+      });
+}
+
+Expr AttentionBlock::emit() {
+  auto counter = [&](Value value, const Expr &extent) {
+    return origin.addCounter(
+        ptx.wrap(value).resize(origin.indexType.getIntOrFloatBitWidth(), false),
+        extent);
+  };
+  Expr tasks = op.countTasks(tiles.getRows()), blocks = tasks * pieces;
+  thread = counter(Device::threadIndex(b), threads);
+  Expr rest = counter(Device::blockIndex(b), blocks);
+  auto takeDigit = [&](const Expr &extent) {
+    Expr digit = counter(emitCount(b, origin, mod(rest, extent)), extent);
+    rest = floorDiv(rest, extent);
+    return digit;
+  };
+  Expr piece = takeDigit(pieces);
+  task = rest;
+  // Under a diagonal, the last rows have most to do, so they start first.
+  Expr rowTiles = ceilDiv(op.sizeOf(Op::Row), tiles.getRows());
+  firstRow = (rowTiles - 1 - takeDigit(rowTiles)) * tiles.getRows();
+  batch.assign(op.getMap().getSizes().begin() + Op::FirstBatch,
+               op.getMap().getSizes().end());
+  for (Expr &position : llvm::reverse(batch))
+    position = takeDigit(Expr(position));
+
+  Expr keys = op.sizeOf(Op::Key);
+  if (op.getCausal())
+    keys = min(keys, indexAt(Op::Position, firstRow + tiles.getRows() - 1) + 1);
+  Expr steps = ceilDiv(keys, tiles.getKeys()), each = ceilDiv(steps, pieces);
+  Softmax softmax = walkKeys(piece * each, min(piece * each + each, steps));
+  if (provablyLess(1, pieces))
+    finishPiece(softmax, piece);
+  else
+    ifThenElse(
+        b, isLess(b, origin, pieces, 2), [&] { storeResult(softmax); },
+        [&] { finishPiece(softmax, piece); });
+  return blocks;
+}

@@ -1,0 +1,205 @@
+//===- AttentionStep.cpp - One tile of keys, in a warp's registers --------===//
+
+#include "Cuda/TensorCores/AttentionBlock.h"
+#include "Loops/Indices.h"
+
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+
+#include <numbers>
+
+using namespace thunderc;
+using namespace thunderc::codegen;
+using namespace thunderc::kernel;
+namespace arith = mlir::arith;
+namespace LLVM = mlir::LLVM;
+
+/// bf16 has f32's range, so its weights are halved until their sum cannot take
+/// the values' past it. f32's denormals have this many bits more than bf16's.
+static constexpr int64_t mostHalvings = 16;
+
+Lanes codegen::larger(Lanes a, Lanes b) { return a.emit<arith::MaxNumFOp>(b); }
+
+Lanes codegen::orZero(Lanes largest) {
+  return select(isEqual(largest, -INFINITY), 0.0, largest);
+}
+
+Lanes codegen::inverse(Lanes total) {
+  return select(isEqual(total, 0), 0.0, total.like(1) / total);
+}
+
+Expr AttentionBlock::rowOf(int64_t own) const {
+  return floorDiv(thread, warpSize) * rowsPerWarp +
+         floorDiv(mod(thread, warpSize), 4) + own * 8;
+}
+
+Values AttentionBlock::loadQueries(int64_t depth) {
+  Lanes lane = ptx.lane();
+  Lanes from = shared + (ptx.warp() * rowsPerWarp + (lane & 15)) * pitch +
+               (lane >> 4) * chunkBytes + depth * 2;
+  Values loaded;
+  for (int64_t row = 0; row < rowsPerWarp; row += 16)
+    loaded.append(ptx.loadMatrices(from + row * pitch));
+  return loaded;
+}
+
+/// What to add to each score. Past the end, it repeats the last row and keys.
+Values AttentionBlock::loadMask(const Point &at, const Expr &firstKey) {
+  DType stored = op.getMask().getType().getDtype();
+  const Expr &index = op.getMap().getIndices()[Op::Mask];
+  const Expr &keys = op.sizeOf(Op::Key);
+  bool hasPairs =
+      index.strideOf(Op::Key) == Expr(1) && provablyDivides(2, keys) &&
+      provablyDivides(2, indexAt(Op::Mask, Expr::axis(at.counters.size(),
+                                                      op.sizeOf(Op::Row))));
+  int64_t lanes = hasPairs ? 2 : 1, keyTiles = tiles.getKeys() / 8;
+  Values addends(ownRows * keyTiles * 2);
+  for (int64_t own = 0; own < ownRows; ++own) {
+    Expr row = min(firstRow + rowOf(own), op.sizeOf(Op::Row) - 1);
+    for (int64_t place = 0; place < 2 * keyTiles; place += lanes) {
+      Expr key = firstKey + place / 2 * 8 + mod(thread, 4) * 2 + place % 2;
+      Value loaded = LLVM::LoadOp::create(
+          b, withLanes(elements.storageType(stored), lanes),
+          pointerTo(op.getMask(), at,
+                    indexAt(Op::Mask, row, min(key, keys - lanes))),
+          lanes * info(stored).bytes);
+      Lanes addend = ptx.wrap(elements.fromStorage(loaded, stored));
+      if (stored == DType::Bool)
+        addend = select(addend, ptx.wrap(broadcast(b, ptx.f32(0), lanes)),
+                        -INFINITY);
+      for (int64_t k = 0; k < lanes; ++k)
+        addends[placeOf(own, place / 2, keyTiles) + place % 2 + k] =
+            hasPairs ? mlir::vector::ExtractOp::create(b, addend, k)
+                     : Value(addend);
+    }
+  }
+  return addends;
+}
+
+Values AttentionBlock::multiplyKeys(Lanes keys) {
+  int64_t keyTiles = tiles.getKeys() / 8;
+  Values scores(ownRows * keyTiles * 2, ptx.f32(0));
+  Lanes lane = ptx.lane();
+  Lanes from = keys + ((lane & 7) + (lane >> 4) * 8) * pitch +
+               ((lane >> 3) & 1) * chunkBytes;
+  for (int64_t depth = 0; depth < op.paddedSizeOf(Op::Depth).hint();
+       depth += 16) {
+    Values left = queries.empty() ? loadQueries(depth) : queries[depth / 16];
+    for (int64_t pair = 0; pair < keyTiles; pair += 2) {
+      Values right = ptx.loadMatrices(from + (pair * 8 * pitch + depth * 2));
+      for (int64_t own = 0; own < ownRows; own += 2)
+        for (int64_t k : {0, 1})
+          ptx.multiply(*MmaKind::of(dtype), ArrayRef(left).slice(own * 2, 4),
+                       ArrayRef(right).slice(2 * k, 2),
+                       llvm::MutableArrayRef(scores).slice(
+                           placeOf(own, pair + k, keyTiles), 4));
+    }
+  }
+  return scores;
+}
+
+/// Gives -inf to the keys past the end or the diagonal. Few steps have any.
+void AttentionBlock::hideKeys(const Point &at, const Expr &firstKey,
+                              Values &scores) {
+  auto countVisible = [&](const Expr &row) {
+    const Expr &keys = op.sizeOf(Op::Key);
+    return op.getCausal() ? min(keys, indexAt(Op::Position, firstRow + row) + 1)
+                          : keys;
+  };
+  Expr fewest = countVisible(floorDiv(thread, warpSize) * rowsPerWarp);
+  if (provablyLessEqual(firstKey + tiles.getKeys(), fewest))
+    return;
+  int64_t keyTiles = tiles.getKeys() / 8;
+  Value hidesSome = isLess(b, at, fewest, firstKey + tiles.getKeys());
+  scores = ifThen(b, hidesSome, scores, [&] {
+    Values hidden = scores;
+    for (int64_t own = 0; own < ownRows; ++own) {
+      Lanes visible = ptx.wrap(emitCount(
+          b, at, countVisible(rowOf(own)) - firstKey - mod(thread, 4) * 2));
+      for (int64_t place = 0; place < 2 * keyTiles; ++place) {
+        Value &score = hidden[placeOf(own, place / 2, keyTiles) + place % 2];
+        score = select(visible > place / 2 * 8 + place % 2, ptx.wrap(score),
+                       -INFINITY);
+      }
+    }
+    return hidden;
+  });
+}
+
+Lanes AttentionBlock::weigh(Lanes score, Lanes largest, int64_t halvings) {
+  // The difference comes first: a mask's lowest float would overflow.
+  double factor = std::numbers::log2e * (scalesFirst ? 1 : scale);
+  return ptx.exp2(mulAdd(score - largest, factor, -halvings));
+}
+
+/// Four neighbouring lanes share a row.
+Lanes AttentionBlock::acrossRow(Lanes value,
+                                function_ref<Lanes(Lanes, Lanes)> combine) {
+  for (int distance : {1, 2})
+    value = combine(value,
+                    ptx.wrap(Device::shuffle(b, value, ptx.lane() ^ distance)));
+  return value;
+}
+
+void AttentionBlock::takeStep(const Point &at, const Expr &firstKey, Lanes keys,
+                              Softmax &softmax) {
+  int64_t keyTiles = tiles.getKeys() / 8;
+  Values addends = op.getMask() ? loadMask(at, firstKey) : Values();
+  Values scores = multiplyKeys(keys);
+  if (scalesFirst)
+    for (auto [k, score] : llvm::enumerate(scores))
+      score = addends.empty()
+                  ? ptx.wrap(score) * scale
+                  : mulAdd(ptx.wrap(score), scale, ptx.wrap(addends[k]));
+  hideKeys(at, firstKey, scores);
+
+  int64_t halvings =
+      dtype == DType::BF16
+          ? std::min<int64_t>(
+                llvm::Log2_64_Ceil(op.sizeOf(Op::Key).range().max) + 1,
+                mostHalvings)
+          : 0;
+  for (int64_t own = 0; own < ownRows; ++own) {
+    auto inRow = [&](Values &all, int64_t count) {
+      return llvm::map_to_vector(llvm::seq(2 * count), [&](int64_t place) {
+        return &all[placeOf(own, place / 2, count) + place % 2];
+      });
+    };
+    Lanes before = ptx.wrap(softmax.largest[own]), largest = before;
+    for (Value *score : inRow(scores, keyTiles))
+      largest = larger(largest, ptx.wrap(*score));
+    softmax.largest[own] = largest = acrossRow(largest, larger);
+    largest = orZero(largest);
+
+    Lanes fading = weigh(before, largest);
+    Lanes total = fading * ptx.wrap(softmax.totals[own]);
+    for (Value *score : inRow(scores, keyTiles)) {
+      *score = weigh(ptx.wrap(*score), largest, halvings);
+      total = total + ptx.wrap(*score);
+    }
+    softmax.totals[own] = total;
+    for (Value *sum : inRow(softmax.sums, columnTiles))
+      *sum = fading * ptx.wrap(*sum);
+  }
+
+  Lanes lane = ptx.lane();
+  Lanes from =
+      keys + ((lane & 15) + tiles.getKeys()) * pitch + (lane >> 4) * chunkBytes;
+  for (int64_t pair = 0; pair < keyTiles; pair += 2) {
+    Values weights;
+    for (int64_t own = 0; own < ownRows; own += 2)
+      for (int64_t k = 0; k < 8; k += 2) {
+        const Value *two = &scores[placeOf(own, pair, keyTiles) + k];
+        weights.push_back(ptx.pack(two[0], two[1], dtype));
+      }
+    for (int64_t tile = 0; tile < columnTiles; tile += 2) {
+      Values values = ptx.loadMatrices(
+          from + (pair * 8 * pitch + tile * chunkBytes), /*transposed=*/true);
+      for (int64_t own = 0; own < ownRows; own += 2)
+        for (int64_t k : {0, 1})
+          ptx.multiply(*MmaKind::of(dtype), ArrayRef(weights).slice(own * 2, 4),
+                       ArrayRef(values).slice(2 * k, 2),
+                       llvm::MutableArrayRef(softmax.sums)
+                           .slice(placeOf(own, tile + k, columnTiles), 4));
+    }
+  }
+}

@@ -1,0 +1,45 @@
+//===- MatrixVector.cpp - GPU products that wait for their matrix ---------===//
+
+#include "Schedules/MatrixVector.h"
+
+#include "thunderc/Kernel/TensorProduct.h"
+
+using namespace thunderc;
+using namespace thunderc::kernel;
+
+/// In place of `mostFewRows`, where tensor cores could take the matrix as it
+/// is.
+static constexpr int64_t mostRowsBesideTensorCores = 2;
+
+AxisSet kernel::findFewRows(const Analysis &nest, const Machine &machine) {
+  if (nest.reductions.empty() || nest.isOrdered() || !hasOneReducedSet(nest))
+    return 0;
+  auto [rows, columns] = freeAxes(nest, nest.reductions.front());
+  if (nest.most(rows) > nest.most(columns))
+    std::swap(rows, columns);
+  int64_t most = TensorProduct::readyOf(nest, machine)
+                     ? mostRowsBesideTensorCores
+                     : mostFewRows;
+  bool isConstant = llvm::all_of(listOf(rows), [&](int64_t axis) {
+    return nest.extents[axis].isConstant();
+  });
+  // Each store has to be one row's own.
+  bool areApart = llvm::all_of(nest.stores, [&](StoreOp store) {
+    return (nest.axesOf(store) & rows) == rows;
+  });
+  return isConstant && areApart && nest.count(rows) <= most ? rows : 0;
+}
+
+bool kernel::isMatrixVector(const Analysis &nest, const Plan &plan) {
+  return plan.kind == ScheduleKind::Row && plan.pieces == 0 && !nest.isCut &&
+         !nest.revisits(nest.reducedAxes()) &&
+         llvm::all_of(nest.reductions, [&](ReduceOp dot) {
+           auto [rows, columns] = freeAxes(nest, dot);
+           return (rows == 0) != (columns == 0) &&
+                  (rows | columns) == nest.axesOf(dot.getResult());
+         });
+}
+
+void kernel::planMatrixVector(const Analysis &nest, Plan &plan) {
+  plan.prefetch = 2;
+}

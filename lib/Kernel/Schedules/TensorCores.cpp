@@ -1,0 +1,130 @@
+//===- TensorCores.cpp - The tile of a product on a GPU -------------------===//
+
+#include "Schedules/TensorCores.h"
+
+using namespace thunderc;
+using namespace thunderc::kernel;
+using llvm::divideCeilSigned;
+
+/// Rows, and the columns of all right factors together.
+static constexpr std::pair<int64_t, int64_t> tiles[] = {
+    {128, 128}, {128, 64}, {64, 128}, {64, 64}, {128, 32},
+    {64, 32},   {32, 32},  {16, 32},  {16, 16}};
+
+/// What a multiprocessor gets through in a cycle, for a step's terms.
+static constexpr double sumsPerCycle = 32, bytesPerCycle = 48;
+/// A step's wait and barrier, and a block's start and epilogue.
+static constexpr double cyclesPerStep = 60, cyclesPerBlock = 400;
+/// A small kernel, from the end of the one before it.
+static constexpr double cyclesPerKernel = 5000;
+/// Past this many, the first step's copies only start later.
+static constexpr int64_t mostStages = 8;
+/// Up to this, in `Analysis::cost`, the epilogue's steps go together.
+static constexpr int64_t mostUnrolledCost = 1200;
+
+static int64_t countBlocks(const TensorProduct &product, const WarpGrid &tile) {
+  auto count = [&](ArrayRef<int64_t> axes, int64_t each) {
+    return divideCeilSigned(product.nest->count(setOf(axes)), each);
+  };
+  return count(product.batch, 1) * count(product.rows, tile.rows) *
+         count(product.columns, tile.width / std::ssize(product.rights()));
+}
+
+static double cyclesOf(ArrayRef<TensorProduct> products, const WarpGrid &tile,
+                       int64_t pieces) {
+  int64_t blocks = 0, steps = 0;
+  for (const TensorProduct &product : products) {
+    // Each thread copies a chunk of each factor.
+    if (tile.width / std::ssize(product.rights()) * stepBytes <
+        tile.threads() * chunkBytes)
+      return INFINITY;
+    blocks += countBlocks(product, tile) * pieces;
+    steps = std::max(steps, product.stepsPerPiece().hint());
+  }
+  double step =
+      std::max(static_cast<double>(tile.rows * tile.width) / sumsPerCycle,
+               static_cast<double>(tile.stageBytes()) / bytesPerCycle);
+  double cycles = static_cast<double>(divideCeilSigned(steps, pieces)) *
+                      (step + cyclesPerStep) +
+                  cyclesPerBlock;
+  // The pieces' sums are stored, and then loaded by another kernel.
+  if (pieces > 1)
+    cycles +=
+        2 * static_cast<double>(tile.rows * tile.sumsPitch()) / bytesPerCycle;
+  return static_cast<double>(divideCeilSigned(blocks, multiprocessors)) *
+             cycles +
+         (pieces > 1 ? cyclesPerKernel : 0);
+}
+
+/// Of the epilogue: 16 bytes of the first store, if it has them side by side.
+static int64_t chooseLanes(const TensorProduct &product) {
+  const Analysis &nest = *product.nest;
+  int64_t axis = product.columns.back();
+  StoreOp store = nest.stores.front();
+  if (store.getIndex().strideOf(axis) != Expr(1))
+    return 1;
+  Exprs start = axesOf(nest.extents);
+  start[axis] = 0;
+  int64_t lanes = std::min<int64_t>(
+      chunkBytes / info(prims::dtypeOf(store.getValue())).bytes, 8);
+  while (!provablyDivides(lanes, nest.extents[axis]) ||
+         !provablyDivides(lanes, store.getIndex().substituteAxes(start)))
+    lanes /= 2;
+  return lanes;
+}
+
+static Plan planTile(const TensorProduct &product, const WarpGrid &tile) {
+  Plan plan{.kind = ScheduleKind::TensorCore,
+            .axis = product.columns.back(),
+            .lanes = chooseLanes(product),
+            .threads = tile.threads(),
+            .rows = tile.rows,
+            .columns = tile.width / std::ssize(product.rights())};
+  // With blocks to spare, a multiprocessor hides latency by holding several.
+  bool isCrowded = countBlocks(product, tile) > 2 * multiprocessors;
+  plan.prefetch = isCrowded ? 0 : 2;
+  plan.stages = std::min({product.stepsPerPiece().hint() + 1,
+                          mostSharedBytes / tile.stageBytes(),
+                          isCrowded ? 4 : mostStages});
+  plan.stages = std::max<int64_t>(plan.stages, 2);
+
+  const Analysis &nest = *product.nest;
+  int64_t cost = nest.cost(setOf(product.columns)) * plan.lanes;
+  plan.block = std::clamp<int64_t>(
+      plan.rows * plan.columns / plan.lanes / plan.threads, 1, 8);
+  while (plan.block > 1 && plan.block * cost > mostUnrolledCost)
+    plan.block /= 2;
+  return plan;
+}
+
+static std::pair<WarpGrid, double> bestTile(ArrayRef<TensorProduct> products,
+                                            int64_t pieces) {
+  auto cycles = [&](std::pair<int64_t, int64_t> tile) {
+    return cyclesOf(products, {tile.first, tile.second}, pieces);
+  };
+  auto best = *std::ranges::min_element(tiles, {}, cycles);
+  return {{best.first, best.second}, cycles(best)};
+}
+
+Plan kernel::planTensorCores(const TensorProduct &product) {
+  auto [tile, least] = bestTile(product, 1);
+  Plan plan = planTile(product, tile);
+  const Analysis &nest = *product.nest;
+  AxisSet kept = nest.allAxes() & ~nest.reducedAxes();
+  if (nest.isCut || product.rights().size() > 1 ||
+      nest.most(kept) != nest.count(kept))
+    return plan;
+  // Long terms for few results are split among the blocks.
+  for (int64_t pieces = 2; pieces <= multiprocessors; pieces *= 2)
+    if (double cycles = bestTile(product, pieces).second; cycles < least)
+      std::tie(plan.cutAxis, plan.pieces, least) =
+          std::tuple(product.terms.front(), pieces, cycles);
+  return plan;
+}
+
+SmallVector<Plan, 1> kernel::planTogether(ArrayRef<TensorProduct> products) {
+  WarpGrid tile = bestTile(products, 1).first;
+  return llvm::map_to_vector<1>(products, [&](const TensorProduct &product) {
+    return planTile(product, tile);
+  });
+}

@@ -1,0 +1,19 @@
+//===- TensorCores.h - The tile of a product on a GPU -----------*- C++ -*-===//
+
+#ifndef THUNDERC_KERNEL_SCHEDULES_TENSORCORES_H
+#define THUNDERC_KERNEL_SCHEDULES_TENSORCORES_H
+
+#include "Schedules/Schedules.h"
+
+#include "thunderc/Kernel/TensorProduct.h"
+
+namespace thunderc::kernel {
+
+/// Its factors are ready.
+Plan planTensorCores(const TensorProduct &product);
+/// For products that share a launch, and so a tile.
+SmallVector<Plan, 1> planTogether(ArrayRef<TensorProduct> products);
+
+} // namespace thunderc::kernel
+
+#endif // THUNDERC_KERNEL_SCHEDULES_TENSORCORES_H
