@@ -50,7 +50,8 @@ static Shared *findIn(const dl_phdr_info &object) {
     auto *notes = reinterpret_cast<char *>(object.dlpi_addr + segment.p_vaddr);
     for (size_t at = 0; at + sizeof(Note) <= segment.p_memsz;
          at += alignof(Note)) {
-      if (memcmp(notes + at, &thunderc_rt_blas_note, offsetof(Note, offset)))
+      if (memcmp(notes + at, &thunderc_rt_blas_note, offsetof(Note, offset)) !=
+          0)
         continue;
       int32_t &offset = reinterpret_cast<Note *>(notes + at)->offset;
       if (Shared *found = *reinterpret_cast<Shared **>(
