@@ -216,7 +216,8 @@ GPU_TEST("new addresses update only their nodes") {
   Counts counts = Counts::now();
   // Each is updated while the one before has yet to run.
   std::vector<thunderc_value> terms, sums;
-  for (float k = 0; k < 40; ++k) {
+  for (int round = 0; round < 40; ++round) {
+    auto k = static_cast<float>(round);
     terms.push_back(gpu.upload({k, k, k, k}));
     sums.push_back(gpu.upload({}));
   }
