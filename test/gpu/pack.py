@@ -28,10 +28,12 @@ ROOT = HERE.parents[1]
 MOST_BYTES = 40_000_000
 
 
-def trace(program, make):
+def trace(program, make, symbolic=False):
     with FakeTensorMode():
         arguments = make()
-    graph = make_fx(lambda *args: program(*args), tracing_mode="fake")(*arguments)
+    if symbolic:
+        arguments = [torch.empty_strided(x.shape, x.stride(), dtype=x.dtype) for x in arguments]
+    graph = make_fx(lambda *args: program(*args), tracing_mode="symbolic" if symbolic else "fake")(*arguments)
     return graph.print_readable(print_output=False, include_stride=True, include_device=True)
 
 
@@ -41,7 +43,7 @@ def sources(folder, scale, wide):
         programs.SAMPLES | programs.kernels(scale) | (shapes.SHAPES if wide else {})
     ).items():
         path = folder / f"{name}.trace"
-        path.write_text(trace(*program))
+        path.write_text(trace(*program, symbolic=name in shapes.SYMBOLIC))
         yield name, [path]
     for name, (_, flags) in models.MODELS.items():
         example, sizes = torch.randint(50, models.SIZES[0]), [torch.export.Dim.DYNAMIC] * 2

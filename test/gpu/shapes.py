@@ -115,6 +115,7 @@ COLUMNS = {
     "max_pool": on(lambda x: F.max_pool2d(x, 3, 2, 1), (64, 64, 112, 112)),
     "average_pool": on(lambda x: F.avg_pool2d(x, 2), (64, 64, 112, 112)),
     "depthwise_3x3": on(lambda x, w: F.conv2d(x, w, None, 1, 1, 1, 192), (64, 192, 56, 56), (192, 1, 3, 3)),
+    "depthwise_7x7": on(lambda x, w: F.conv2d(x, w, None, 1, 3, 1, 96), (64, 96, 56, 56), (96, 1, 7, 7)),
 }
 ORDERED = {
     "scan_rows": on(lambda x: x.cumsum(1), (8192, 4096)),
@@ -124,9 +125,20 @@ ORDERED = {
     "sort_rows": on(lambda x: x.sort(dim=1, stable=True), (4096, 1000)),
     "sort_all": on(lambda x: x.sort(dim=0, stable=True), (1 << 22,)),
     "top_50": on(lambda x: x.topk(50)[0], (64, 50_257)),
+    "top_50_of_one_row": on(lambda x: x.topk(50)[0], (1, 128_256)),
     "embedding": on(F.embedding, indices(32_768, 32_768), (32_768, 1024)),
     "gather_columns": on(lambda x, i: x.gather(1, i), (8192, 2048), indices(2048, 8192, 2048)),
     "add_rows": on(lambda t, i, x: t.index_add(0, i, x), (8192, 1024), indices(8192, 32_768), (32_768, 1024)),
+}
+# These are compiled with symbolic sizes.
+SYMBOLIC = {
+    "any_total": on(torch.sum, (1 << 26,)),
+    "any_sum_of_200": on(row_sums, (1 << 18, 200)),
+    "any_columns": on(column_sums, (1 << 20, 64)),
+    "any_softmax_197": on(softmax, (1 << 17, 197)),
+    "any_softmax_8192": on(softmax, (4096, 8192)),
+    "any_softmax_few_rows": on(softmax, (8, 1 << 22)),
+    "any_bias": on(torch.add, (8192, 4096), (4096,)),
 }
 SMALL = {
     "small_softmax": on(softmax, (1, 32_000)),
@@ -137,4 +149,4 @@ SMALL = {
     "small_mlp": on(mlp, (16, 768), (3072, 768), (768, 3072)),
 }
 
-SHAPES = POINTWISE | TRANSPOSES | ROWS | COLUMNS | ORDERED | SMALL
+SHAPES = POINTWISE | TRANSPOSES | ROWS | COLUMNS | ORDERED | SYMBOLIC | SMALL

@@ -40,6 +40,7 @@ static constexpr char declarations[] = R"(
 declare void @thunderc_rt_cuda_launch(ptr, i32, i64, i32, i32, ptr, i32)
 declare i32 @thunderc_rt_cuda_fetch(ptr, ptr, ptr, i64)
 declare ptr @thunderc_rt_cuda_constant(ptr, i32, ptr, i64)
+declare void @thunderc_rt_cuda_sort(ptr, ptr, i64, ptr, i64, ptr, i64, i64, i64)
 @tens = private constant [4 x float] [float 10., float 20., float 30., float 40.]
 @reason = private constant [13 x i8] c"the check {}\00"
 define void @launch(ptr %call, i64 %blocks, i32 %n, ptr %to, ptr %a, ptr %b) {
@@ -401,6 +402,15 @@ GPU_TEST("after a failure nothing runs, and its message stays") {
   CHECK(library.failure({a, b}, THUNDERC_DEVICE_ERROR) ==
         "cannot launch add: 2147483648 blocks are too many for a grid");
   CHECK(Gpu::count("launches") == launches);
+}
+
+GPU_TEST("a sort refuses a row whose positions need over 31 bits") {
+  Library library = compile(R"(
+    call void @thunderc_rt_cuda_sort(ptr %call, ptr null, i64 1, ptr %s0, i64 4,
+      ptr %s2, i64 2147483648, i64 2147483648, i64 1)
+  )");
+  CHECK(library.failure({a, b}, THUNDERC_DEVICE_ERROR) ==
+        "a GPU sorts rows of up to 2147483647 elements, not 2147483648");
 }
 
 GPU_TEST("a call that reads the device cannot be captured") {

@@ -28,27 +28,27 @@ void Accessor::addToProfile(Mask lanes) const {
   Profile::Addresses all;
   for (unsigned lane = 0; lane < warpSize; ++lane)
     all[lane] = addressOf(lane);
-  Space space = instruction.space;
+  Space touched = instruction.space;
   if (uint64_t address = all[std::countr_zero(lanes)];
-      space == Space::Generic) {
+      touched == Space::Generic) {
     const Variable *variable = variableNear(warp.block.launch.kernel,
                                             address - Variable::genericWindow);
-    space = variable ? variable->space : Space::Global;
+    touched = variable ? variable->space : Space::Global;
   }
-  if (space == Space::Shared || space == Space::Global)
-    warp.block.profile->add(instruction, space, kind == Kind::Read, all, lanes,
-                            bytes);
+  if (touched == Space::Shared || touched == Space::Global)
+    warp.block.profile->add(instruction, touched, kind == Kind::Read, all,
+                            lanes, bytes);
 }
 
 void Accessor::findRegion(uint64_t address, unsigned count) {
-  Space space = instruction.space;
+  space = instruction.space;
   if (space == Space::Generic && isVariableWindow(address))
     return findVariable(address, count, Variable::genericWindow);
   if (space != Space::Generic && space != Space::Global)
     return findVariable(address, count, 0);
   region = accessAllocation(warp.block.launch.module.device, address, count);
   laneStride = 0;
-  isShared = false;
+  space = Space::Global;
 }
 
 void Accessor::findVariable(uint64_t address, unsigned count, uint64_t window) {
@@ -57,7 +57,7 @@ void Accessor::findVariable(uint64_t address, unsigned count, uint64_t window) {
   if (!variable)
     fault(Status::IllegalAddress,
           "out of bounds: no variable is near the address");
-  Space space = variable->space;
+  space = variable->space;
   // The parameters of functions live in local memory.
   if (!window && space != instruction.space &&
       (space != Space::Local || instruction.space != Space::Parameter))
@@ -65,7 +65,7 @@ void Accessor::findVariable(uint64_t address, unsigned count, uint64_t window) {
   if (space == Space::Parameter && kind != Kind::Read)
     fault(Status::IllegalAddress, variable->name, " is read-only");
 
-  isShared = space == Space::Shared;
+  bool isShared = space == Space::Shared;
   bool isLocal = space == Space::Local;
   laneStride = isLocal ? warp.local.size() / warpSize : 0;
   const auto &storage = isShared  ? warp.block.shared

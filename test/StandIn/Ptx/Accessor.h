@@ -27,9 +27,11 @@ public:
             " bytes at an address that is ", address % bytes,
             " past a multiple of that");
     uint8_t *data = region.at(address) + lane * laneStride;
-    if (isShared)
+    if (space == Space::Shared)
       warp.block.races.access(kind, warp.firstThread + lane, instruction.line,
                               data - warp.block.shared.data(), count);
+    else if (space == Space::Global && warp.block.earlyStart)
+      warp.block.earlyStart->access(kind != RaceDetector::Read, address, count);
     return data;
   }
 
@@ -49,8 +51,9 @@ private:
   RaceDetector::Kind kind;
   unsigned bytes;
   Region region;
+  /// That of the region.
+  Space space = Space::Generic;
   uint64_t laneStride = 0;
-  bool isShared = false;
 };
 
 /// Takes the state space, if the statement has one.

@@ -142,7 +142,14 @@ static void decodeIndexedBranch(Statement &s) {
 
 static void decodeGridDependency(Statement &s) {
   s.requireTarget(90);
-  if (!s.takeOneOf({"wait", "launch_dependents"}))
+  if (s.take("wait"))
+    s.emit(
+        [](Warp &warp, const Instruction &) { warp.block.earlyStart->wait(); });
+  else if (s.take("launch_dependents"))
+    s.emit([](Warp &warp, const Instruction &) {
+      warp.block.earlyStart->launchDependents();
+    });
+  else
     s.unsupported();
 }
 

@@ -188,6 +188,8 @@ void Scheduler::runGrid() {
   const char *profilePath = getenv("STANDIN_PROFILE");
   if (profilePath)
     block.profile.emplace();
+  if (launch.module.arch >= 90 || launch.startsEarly)
+    block.earlyStart.emplace(launch);
   // Steps of a size that is coprime to the count visit every block.
   uint64_t count = volume(launch.grid), step = 1;
   blockIndex = count - 1;
@@ -203,6 +205,8 @@ void Scheduler::runGrid() {
     blockIndex = (blockIndex + step) % count;
     runBlock();
   }
+  if (block.earlyStart)
+    block.earlyStart->finish();
   if (profilePath) {
     std::ofstream file(profilePath, std::ios::app);
     block.profile->print(file, launch);
@@ -212,6 +216,8 @@ void Scheduler::runGrid() {
 void Scheduler::runBlock() {
   block.shared.assign(launch.sharedBytes(), poison);
   block.races.startBlock();
+  if (block.earlyStart)
+    block.earlyStart->startBlock();
   bool isStart = true;
   do {
     block.races.synchronizeBlock();

@@ -6,6 +6,7 @@
 #include "Error.h"
 #include "Memory.h"
 #include "Ptx/AsyncGroups.h"
+#include "Ptx/EarlyStart.h"
 #include "Ptx/Module.h"
 #include "Ptx/Profile.h"
 #include "Ptx/Races.h"
@@ -29,6 +30,8 @@ struct Block {
   std::vector<uint8_t> shared;
   RaceDetector races;
   std::optional<Profile> profile = {};
+  /// Only for the targets that can start early.
+  std::optional<EarlyStartDetector> earlyStart = {};
 };
 
 /// Lanes at the same instruction run together. Where they part, those at the

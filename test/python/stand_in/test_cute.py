@@ -1,6 +1,6 @@
 """Proves the stand-in's tensor-core layouts on kernels that nvcc makes from NVIDIA's CuTe.
 
-The headers come from `pip install --no-deps nvidia-cutlass`, and take nvcc about a minute.
+docs/cuda-testing.md says how to get the headers.
 """
 
 import importlib.util

@@ -1,5 +1,7 @@
 """Plants faults in dynamic shared memory, asynchronous copies and products, and in early starts."""
 
+from contextlib import nullcontext
+
 import numpy as np
 import pytest
 
@@ -27,7 +29,10 @@ PRODUCT = (
     " wgmma.mma_async.sync.aligned.m64n8k32.s32.s8.s8 {%r1, s0, s1, s2}, %d2, %d2, p; }"
 )
 MULTIPLY = DESCRIBE + FENCE + PRODUCT
-MMA = "mma.sync.aligned.m16n8k{}.row.col.s32.s8.s8.s32 {{%r1, %r2, %r3, %r4}}, {{0, 0, 0, 0}}, {{0, 0}}, {{0, 0, 0, 0}};"
+MMA = (
+    "mma.sync.aligned.m16n8k{}.row.col.s32.s8.s8.s32"
+    " {{%r1, %r2, %r3, %r4}}, {{0, 0, 0, 0}}, {{0, 0}}, {{0, 0, 0, 0}};"
+)
 
 
 def wait(pending):
@@ -167,3 +172,30 @@ def test_most_shared_memory(capability, kilobytes, capfd):
 
     emulate(scenario, capability=capability)
     assert f"where the device allows {kilobytes << 10}" in capfd.readouterr().err
+
+
+WAIT, GO = "griddepcontrol.wait;", "griddepcontrol.launch_dependents;"
+PRODUCE, CONSUME = "st.global.b32 [%mine], 1;", "ld.global.b32 %r1, [%mine];"
+EARLY_STARTS = {
+    "wait first": ([PRODUCE, WAIT + CONSUME + PRODUCE], None),
+    "other data first": ([PRODUCE, "ld.global.b32 %r1, [%mine+256];" + WAIT], None),
+    "shielded by a wait": ([PRODUCE, WAIT + GO, CONSUME + WAIT], None),
+    "read first": ([PRODUCE, CONSUME + WAIT], "its result is read before griddepcontrol.wait"),
+    "write first": ([CONSUME, PRODUCE + WAIT], "a write before griddepcontrol.wait"),
+    "two ahead": ([PRODUCE, GO + WAIT, CONSUME + WAIT], "its result is read before"),
+}
+
+
+@pytest.mark.parametrize("name", EARLY_STARTS)
+def test_early_start(name, capfd):
+    bodies, message = EARLY_STARTS[name]
+
+    def scenario(gpu):
+        data = gpu.allocate(512)
+        for index, body in enumerate(bodies):
+            gpu.launch(gpu.load(kernel(body, target="sm_90")), data, early=index > 0)
+        gpu.cuCtxSynchronize()
+
+    with pytest.raises(DriverError) if message else nullcontext():
+        emulate(scenario, capability=90)
+    assert (message or "") in capfd.readouterr().err
