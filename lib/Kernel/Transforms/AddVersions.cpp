@@ -55,7 +55,8 @@ static void addVersions(NestOp nest, const Machine &machine) {
   Analysis analysis(nest);
   AxisSet serial =
       analysis.isOrdered() ? analysis.orderedAxes() : analysis.reducedAxes();
-  if (analysis.isCut || product(analysis.extents).isConstant() ||
+  if (analysis.isCut || Version::of(nest).runs != 1 ||
+      product(analysis.extents).isConstant() ||
       analysis.most(serial) <= longestShort)
     return;
   std::optional<Plan> hinted =

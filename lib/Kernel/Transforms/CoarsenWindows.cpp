@@ -4,6 +4,7 @@
 #include "Schedules/Gpu.h"
 
 #include "thunderc/Kernel/Passes.h"
+#include "thunderc/Kernel/Version.h"
 
 namespace thunderc::kernel {
 #define GEN_PASS_DEF_COARSENWINDOWS
@@ -39,7 +40,7 @@ static bool windowsOverlap(const Analysis &nest, int64_t axis) {
 /// The count up to `most` that computes the fewest windows twice, and then the
 /// largest such. It is at least half of `most`.
 static int64_t chooseCount(const Expr &extent, int64_t most) {
-  most = std::min(most, extent.range().min);
+  most = std::min(most, extent.hint());
   auto repeated = [&](int64_t count) { return mod(-extent, count).hint(); };
   int64_t best = most;
   for (int64_t count = most; 2 * count >= most && count > 1; --count)
@@ -85,8 +86,13 @@ static void coarsen(NestOp nest, const Machine &machine) {
   positions[*axis] = min(positions[*axis] * count, extent - count);
   for (int64_t copy = 0; copy < count; ++copy, positions[*axis] += 1)
     builder.inlineBody(nest, positions);
-  builder.finish();
-  nest.erase();
+  // A symbolic axis may be shorter than one group.
+  Expr fits = min(max(extent - count + 1, 0), 1);
+  Version{.runs = fits}.attachTo(builder.finish());
+  if (fits == 1)
+    nest.erase();
+  else
+    Version{.runs = 1 - fits}.attachTo(nest);
 }
 
 namespace {

@@ -117,6 +117,16 @@ def test_many_windows(library_of, function, sizes):
     check(thunderc.load(library_of(function, *arguments)), function, *arguments)
 
 
+def test_windows_of_any_image(library_of):
+    program = 'def f(x: "f32[2, 16, s0, s1]", w: "f32[16, 1, 3, 3]"):\n'
+    program += "  return torch.ops.aten.convolution(x, w, None, [1, 1], [1, 1], [1, 1], False, [0, 0], 16)"
+    compiled = thunderc.load(library_of(program))
+    torch.manual_seed(0)
+    for height in [1, 7, 8, 9, 16, 21]:
+        arguments = torch.randn(2, 16, height, 5), torch.randn(16, 1, 3, 3)
+        check(compiled, lambda x, w: F.conv2d(x, w, None, 1, 1, 1, 16), *arguments)
+
+
 def test_cat_of_more_lengths_than_a_kernel_has_parameters(library_of):
     names = [f"x{k}" for k in range(530)]
     parameters = ", ".join(f'{name}: "f32[s{k}]"' for k, name in enumerate(names))
