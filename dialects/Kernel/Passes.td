@@ -182,6 +182,14 @@ def GroupLaunches : Pass<"group-launches", "mlir::ModuleOp"> {
   }];
 }
 
+def VersionTiles : Pass<"version-tiles", "mlir::ModuleOp"> {
+  let summary = "Copies a product on tensor cores for few, some and many symbolic rows";
+  let description = [{
+    Each copy has the tile for its range, and runs only in those calls. A launch is
+    copied as a whole.
+  }];
+}
+
 def PlanMemory : Pass<"plan-memory", "mlir::ModuleOp"> {
   let summary = "Places buffers in one workspace, sharing by lifetime";
 }

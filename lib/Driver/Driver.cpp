@@ -119,8 +119,10 @@ static void addPasses(Pipeline &pipeline, Level level, const Options &options,
     if (options.gpu)
       last.addPass(kernel::createDeferChecks());
     last.addPass(kernel::createScheduleKernels());
-    if (optimize && options.gpu)
+    if (optimize && options.gpu) {
       last.addPass(kernel::createGroupLaunches());
+      last.addPass(kernel::createVersionTiles());
+    }
     last.addPass(kernel::createPlanMemory());
     if (optimize)
       last.addPass(kernel::createShareKernels());

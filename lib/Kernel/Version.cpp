@@ -1,6 +1,7 @@
 //===- Version.cpp - One of several nests for the same work ---------------===//
 
 #include "thunderc/Kernel/Version.h"
+#include "thunderc/Kernel/Control.h"
 
 using namespace thunderc;
 using namespace thunderc::kernel;
@@ -9,6 +10,8 @@ static constexpr llvm::StringLiteral runsName = "kernel.runs";
 static constexpr llvm::StringLiteral typicalName = "kernel.typical";
 
 Version Version::of(Operation *step) {
+  if (auto launch = dyn_cast<LaunchOp>(step))
+    step = &launch.getBody()->front();
   Version version;
   if (auto runs = step->getAttrOfType<prims::ExprsAttr>(runsName))
     version.runs = product(runs.getValue());

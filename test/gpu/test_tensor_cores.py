@@ -150,11 +150,15 @@ def test_padding_and_overhangs_spread_no_nan(build):
 
 
 def test_products_of_any_size(build):
-    model = Program(lambda x, w: F.linear(x, w) + 1, (whole(40, 24),))
-    library, ir = build(model, (whole(3, 9, 24),), sizes=(({0: Dim.DYNAMIC, 1: Dim.DYNAMIC},),))
-    assert "tensor_core" in ir
-    for x in whole(2, 2, 24), whole(5, 67, 24), whole(1, 1, 24), whole(0, 4, 24):
-        expect_equal(library(x), model(x))
+    def two(x, y, w):
+        return y.add_(F.linear(x, w)) * 2, F.linear(x, w[:17]) + 1
+
+    model, sizes = Program(two, (whole(136, 24),)), {0: Dim("batch"), 1: Dim("length")}
+    library, ir = build(model, (whole(3, 9, 24), whole(3, 9, 136)), sizes=((sizes, sizes),))
+    assert len(set(re.findall(r"rows = \d+, columns = \d+", ir))) > 1
+    for shape in (2, 2), (6, 8), (7, 7), (5, 67), (32, 32), (25, 41), (1, 1), (0, 4):
+        x, y = whole(*shape, 24), whole(*shape, 136)
+        expect_equal(library(x, y.clone()), model(x, y))
 
 
 @pytest.mark.parametrize(

@@ -14,6 +14,7 @@ namespace thunderc::kernel {
 
 struct Version {
   /// From the attributes `kernel.runs` and `kernel.typical`, if it has them.
+  /// The nests of a launch all run in the same calls.
   static Version of(Operation *step);
   void attachTo(NestOp nest) const;
 

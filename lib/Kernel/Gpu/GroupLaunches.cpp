@@ -6,8 +6,8 @@
 //===----------------------------------------------------------------------===//
 
 #include "Fusion/Step.h"
+#include "Gpu/Launches.h"
 #include "Schedules/MatrixVector.h"
-#include "Schedules/TensorCores.h"
 
 #include "thunderc/Kernel/Checks.h"
 #include "thunderc/Kernel/Control.h"
@@ -17,8 +17,6 @@
 #include "thunderc/Prims/Signature.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
-
-#include <deque>
 
 namespace thunderc::kernel {
 #define GEN_PASS_DEF_GROUPLAUNCHES
@@ -41,8 +39,6 @@ static constexpr int64_t mostTinyPositions = 32 << 10;
 static constexpr int64_t mostProloguePositions = 8 << 10,
                          mostPrologueBytes = 32 << 10,
                          mostRowsAfterPrologue = 32 << 10;
-/// Any nest that shares a launch can take this many.
-static constexpr int64_t usualThreads = 256;
 
 namespace {
 enum class Role : uint8_t {
@@ -190,26 +186,6 @@ static Operation *takePrologue(llvm::MutableArrayRef<Group> groups,
   return nullptr;
 }
 
-/// Gives the nests one size of block, and the products one tile.
-static void reschedule(LaunchOp launch, const Machine &machine) {
-  std::deque<Analysis> analyses;
-  SmallVector<TensorProduct, 0> products;
-  for (NestOp nest : launch.getOps<NestOp>())
-    if (roleOf(nest) == Role::TensorCore)
-      products.push_back(
-          *TensorProduct::of(analyses.emplace_back(nest), machine));
-  int64_t threads = usualThreads;
-  for (auto [analysis, plan] : llvm::zip(analyses, planTogether(products))) {
-    setSchedule(cast<NestOp>(analysis.body->getParentOp()), plan);
-    threads = plan.threads;
-  }
-  for (NestOp nest : launch.getOps<NestOp>()) {
-    Plan plan = planOf(nest.getScheduleAttr());
-    plan.threads = threads;
-    setSchedule(nest, plan);
-  }
-}
-
 static void group(mlir::Block &block, const Machine &machine) {
   std::vector<Group> groups;
   for (Operation &op : block.without_terminator()) {
@@ -237,7 +213,7 @@ static void group(mlir::Block &block, const Machine &machine) {
       prologue->moveBefore(launch.getBody()->getTerminator());
     for (Operation *member : group.members)
       member->moveBefore(launch.getBody()->getTerminator());
-    reschedule(launch, machine);
+    scheduleTogether(launch, machine);
   }
 }
 

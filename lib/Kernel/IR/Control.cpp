@@ -2,6 +2,7 @@
 
 #include "thunderc/Kernel/Control.h"
 #include "thunderc/Kernel/Machine.h"
+#include "thunderc/Kernel/Version.h"
 
 #include "mlir/IR/BuiltinOps.h"
 
@@ -31,6 +32,9 @@ LogicalResult LaunchOp::verify() {
   if (steps.empty() || threadsOf(*steps.begin()) == 0 ||
       !llvm::all_equal(llvm::map_range(steps, threadsOf)))
     return emitOpError("needs nests whose blocks have the same threads");
+  if (!llvm::all_equal(llvm::map_range(
+          steps, [](Operation &step) { return Version::of(&step).runs; })))
+    return emitOpError("needs nests that run in the same calls");
   return mlir::success();
 }
 

@@ -22,16 +22,32 @@ static constexpr int64_t mostStages = 8;
 /// Up to this, in `Analysis::cost`, the epilogue's steps go together.
 static constexpr int64_t mostUnrolledCost = 1200;
 
-static int64_t countBlocks(const TensorProduct &product, const WarpGrid &tile) {
+namespace {
+/// Plans for a symbolic number of rows or columns to be `typical`, if given.
+struct Planner {
+  int64_t countBlocks(const TensorProduct &product, const WarpGrid &tile) const;
+  double cyclesOf(const WarpGrid &tile, int64_t pieces) const;
+  std::pair<WarpGrid, double> bestTile(int64_t pieces) const;
+  Plan planTile(const TensorProduct &product, const WarpGrid &tile) const;
+
+  ArrayRef<TensorProduct> products;
+  std::optional<int64_t> typical;
+};
+} // namespace
+
+int64_t Planner::countBlocks(const TensorProduct &product,
+                             const WarpGrid &tile) const {
   auto count = [&](ArrayRef<int64_t> axes, int64_t each) {
-    return divideCeilSigned(product.nest->count(setOf(axes)), each);
+    bool isFree = typical && !product.sizeOf(axes).isConstant();
+    return divideCeilSigned(
+        isFree ? *typical : product.nest->count(setOf(axes)), each);
   };
-  return count(product.batch, 1) * count(product.rows, tile.rows) *
+  return product.nest->count(setOf(product.batch)) *
+         count(product.rows, tile.rows) *
          count(product.columns, tile.width / std::ssize(product.rights()));
 }
 
-static double cyclesOf(ArrayRef<TensorProduct> products, const WarpGrid &tile,
-                       int64_t pieces) {
+double Planner::cyclesOf(const WarpGrid &tile, int64_t pieces) const {
   int64_t blocks = 0, steps = 0;
   for (const TensorProduct &product : products) {
     // Each thread copies a chunk of each factor.
@@ -73,7 +89,8 @@ static int64_t chooseLanes(const TensorProduct &product) {
   return lanes;
 }
 
-static Plan planTile(const TensorProduct &product, const WarpGrid &tile) {
+Plan Planner::planTile(const TensorProduct &product,
+                       const WarpGrid &tile) const {
   Plan plan{.kind = ScheduleKind::TensorCore,
             .axis = product.columns.back(),
             .lanes = chooseLanes(product),
@@ -97,18 +114,18 @@ static Plan planTile(const TensorProduct &product, const WarpGrid &tile) {
   return plan;
 }
 
-static std::pair<WarpGrid, double> bestTile(ArrayRef<TensorProduct> products,
-                                            int64_t pieces) {
+std::pair<WarpGrid, double> Planner::bestTile(int64_t pieces) const {
   auto cycles = [&](std::pair<int64_t, int64_t> tile) {
-    return cyclesOf(products, {tile.first, tile.second}, pieces);
+    return cyclesOf({tile.first, tile.second}, pieces);
   };
   auto best = *std::ranges::min_element(tiles, {}, cycles);
   return {{best.first, best.second}, cycles(best)};
 }
 
 Plan kernel::planTensorCores(const TensorProduct &product) {
-  auto [tile, least] = bestTile(product, 1);
-  Plan plan = planTile(product, tile);
+  Planner planner{product, std::nullopt};
+  auto [tile, least] = planner.bestTile(1);
+  Plan plan = planner.planTile(product, tile);
   const Analysis &nest = *product.nest;
   AxisSet kept = nest.allAxes() & ~nest.reducedAxes();
   if (nest.isCut || product.rights().size() > 1 ||
@@ -116,15 +133,17 @@ Plan kernel::planTensorCores(const TensorProduct &product) {
     return plan;
   // Long terms for few results are split among the blocks.
   for (int64_t pieces = 2; pieces <= multiprocessors; pieces *= 2)
-    if (double cycles = bestTile(product, pieces).second; cycles < least)
+    if (double cycles = planner.bestTile(pieces).second; cycles < least)
       std::tie(plan.cutAxis, plan.pieces, least) =
           std::tuple(product.terms.front(), pieces, cycles);
   return plan;
 }
 
-SmallVector<Plan, 1> kernel::planTogether(ArrayRef<TensorProduct> products) {
-  WarpGrid tile = bestTile(products, 1).first;
+SmallVector<Plan, 1> kernel::planTogether(ArrayRef<TensorProduct> products,
+                                          std::optional<int64_t> typical) {
+  Planner planner{products, typical};
+  WarpGrid tile = planner.bestTile(1).first;
   return llvm::map_to_vector<1>(products, [&](const TensorProduct &product) {
-    return planTile(product, tile);
+    return planner.planTile(product, tile);
   });
 }

@@ -11,8 +11,10 @@ namespace thunderc::kernel {
 
 /// Its factors are ready.
 Plan planTensorCores(const TensorProduct &product);
-/// For products that share a launch, and so a tile.
-SmallVector<Plan, 1> planTogether(ArrayRef<TensorProduct> products);
+/// For products that share a launch, and so a tile. A symbolic number of rows
+/// or columns is taken to be `typical`, if that is given.
+SmallVector<Plan, 1> planTogether(ArrayRef<TensorProduct> products,
+                                  std::optional<int64_t> typical);
 
 } // namespace thunderc::kernel
 
