@@ -168,8 +168,8 @@ def on_tokens(model, batch, length):
     return model, (tokens,)
 
 
-def on_images(model, batch, side):
-    images = torch.randn(batch, 3, side, side).contiguous(memory_format=torch.channels_last)
+def on_images(model, batch, side, channels=3):
+    images = torch.randn(batch, channels, side, side).contiguous(memory_format=torch.channels_last)
     return model.to(memory_format=torch.channels_last), (images,)
 
 

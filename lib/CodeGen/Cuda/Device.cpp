@@ -34,6 +34,10 @@ Device::Device(mlir::ModuleOp host) {
   block = mlir::gpu::GPUModuleOp::create(b, deviceModuleName).getBody();
 }
 
+static LLVM::LLVMFuncOp functionAt(Builder &b) {
+  return b.getBlock()->getParent()->getParentOfType<LLVM::LLVMFuncOp>();
+}
+
 void Device::markKernel(LLVM::LLVMFuncOp function, int64_t threads) {
   mlir::Builder b(function);
   function->setAttr(NVVM::NVVMDialect::getKernelFuncAttrName(),
@@ -42,10 +46,9 @@ void Device::markKernel(LLVM::LLVMFuncOp function, int64_t threads) {
                     b.getDenseI32ArrayAttr(static_cast<int32_t>(threads)));
 }
 
-void Device::markResident(LLVM::LLVMFuncOp function, int64_t blocks) {
-  function->setAttr(
-      NVVM::NVVMDialect::getMinctasmAttrName(),
-      mlir::Builder(function).getI32IntegerAttr(static_cast<int32_t>(blocks)));
+void Device::markResident(Builder &b, int64_t blocks) {
+  functionAt(b)->setAttr(NVVM::NVVMDialect::getMinctasmAttrName(),
+                         b.getI32IntegerAttr(static_cast<int32_t>(blocks)));
 }
 
 void Device::markWaiting(LLVM::LLVMFuncOp function) {
@@ -97,8 +100,7 @@ Value Device::shuffle(Builder &b, Value value, Value lane) {
 }
 
 Value Device::shared(Builder &b, int64_t bytes) {
-  auto function =
-      b.getBlock()->getParent()->getParentOfType<LLVM::LLVMFuncOp>();
+  auto function = functionAt(b);
   auto type = LLVM::LLVMArrayType::get(b.getI8Type(), bytes);
   LLVM::GlobalOp &memory = sharedMemory[function];
   if (!memory) {
@@ -122,8 +124,7 @@ Value Device::dynamicShared(Builder &b, int64_t bytes) {
         LLVM::Linkage::External, "dynamic_shared", nullptr,
         /*alignment=*/1024, sharedAddressSpace);
   }
-  int64_t &most = dynamicBytes
-      [b.getBlock()->getParent()->getParentOfType<LLVM::LLVMFuncOp>()];
+  int64_t &most = dynamicBytes[functionAt(b)];
   most = std::max(most, bytes);
   return LLVM::AddressOfOp::create(b, dynamicMemory);
 }

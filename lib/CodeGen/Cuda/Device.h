@@ -30,7 +30,7 @@ public:
   /// Makes a function an entry point for blocks of `threads` threads.
   static void markKernel(mlir::LLVM::LLVMFuncOp function, int64_t threads);
   /// Leaves a multiprocessor registers for so many of its blocks.
-  static void markResident(mlir::LLVM::LLVMFuncOp function, int64_t blocks);
+  static void markResident(Builder &b, int64_t blocks);
   /// Tells the runtime that it waits for the kernel before it by itself.
   static void markWaiting(mlir::LLVM::LLVMFuncOp function);
 

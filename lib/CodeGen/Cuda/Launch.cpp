@@ -132,6 +132,11 @@ Grid LaunchEmitter::emit(Operation *step) {
 
   auto launch = cast<LaunchOp>(step);
   auto nests = llvm::to_vector(launch.getOps<NestOp>());
+  // Left to itself, `ptxas` spills to fit more blocks than small nests have.
+  if (llvm::none_of(nests, [](NestOp nest) {
+        return nest.getScheduleAttr().getPrefetch() != 0;
+      }))
+    Device::markResident(b, 2);
   if (launch.getPrologue())
     emitPrologue(nests.front());
   mlir::OpBuilder::InsertionGuard guard(b);

@@ -128,14 +128,15 @@ void Ptx::multiply(const MmaKind &kind, ValueRange left, ValueRange right,
 }
 
 void Ptx::multiplyAsync(const MmaKind &kind, Lanes left, Lanes right,
-                        llvm::MutableArrayRef<Value> sums) const {
+                        Lanes offset, llvm::MutableArrayRef<Value> sums) const {
   // An address in sixteenths, groups of 8 rows that are 1,024 bytes apart, and
   // the chunks of a row swizzled by its number.
-  constexpr uint64_t layout = 1 << 16 | uint64_t{64} << 32 | uint64_t{1} << 62;
-  auto describe = [&](Lanes tile) {
-    return ((tile & 0x3ffff) >> 4).resize(64, /*isSigned=*/false) | layout;
+  auto describe = [&](Lanes tile, int64_t bytes) {
+    Lanes start =
+        (((tile & 0x3ffff) >> 4) + ((1 << 16) + bytes / 16)) + (offset >> 4);
+    return start.resize(64, /*isSigned=*/false) |
+           (uint64_t{64} << 32 | uint64_t{1} << 62);
   };
-  Lanes first = describe(left), second = describe(right);
   // Floats take two signs, and those of 16 bits two flags for transposing.
   StringRef options = isHalf(kind.factor)         ? ", 1, 1, 0, 0"
                       : kind.factor == DType::F32 ? ", 1, 1"
@@ -150,9 +151,9 @@ void Ptx::multiplyAsync(const MmaKind &kind, Lanes left, Lanes right,
           .str() +
       " }";
   emit("wgmma.fence.sync.aligned;");
-  for (int64_t offset = 0; offset < kernel::stepBytes; offset += mmaBytes) {
+  for (int64_t bytes = 0; bytes < kernel::stepBytes; bytes += mmaBytes) {
     Values operands(sums);
-    operands.append({first + offset / 16, second + offset / 16});
+    operands.append({describe(left, bytes), describe(right, bytes)});
     llvm::copy(emit(text, operands, ValueRange(sums).getTypes(), count),
                sums.begin());
   }

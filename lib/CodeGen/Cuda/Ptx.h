@@ -45,10 +45,11 @@ public:
   /// l/4 and l/4 + 8, in two columns from 2 * (l%4).
   void multiply(const kernel::MmaKind &kind, ValueRange left, ValueRange right,
                 llvm::MutableArrayRef<Value> sums) const;
-  /// On Hopper, four warps start to add a whole step of 64 rows, from tiles in
-  /// shared memory. Each warp has 16 rows of the sums, laid out as above.
+  /// On Hopper, four warps start to add a whole step of 64 rows, from tiles at
+  /// an offset from these in shared memory. Each warp has 16 rows of the sums,
+  /// laid out as above.
   void multiplyAsync(const kernel::MmaKind &kind, Lanes left, Lanes right,
-                     llvm::MutableArrayRef<Value> sums) const;
+                     Lanes offset, llvm::MutableArrayRef<Value> sums) const;
   void awaitProducts(int64_t pending) const;
   /// Lets those products see what this thread has copied.
   void showCopiesToProducts() const;

@@ -123,6 +123,11 @@ partition(const llvm::Module &module,
 }
 
 static void specialize(llvm::Module &module, unsigned answer) {
+  // Before Hopper, a multiprocessor has shared memory for only one large tile,
+  // so there is no use in saving registers for a second.
+  for (llvm::Function &function : module)
+    if (answer < hopper && function.hasFnAttribute("nvvm.minctasm"))
+      function.addFnAttr("nvvm.minctasm", "1");
   llvm::Function *query = module.getFunction(archFunction);
   if (!query)
     return;

@@ -214,7 +214,8 @@ void Lowering::lowerScatter(prims::ScatterOp op) {
   Value last = findWinners(op, domain, serial);
   for (auto [position, size] : llvm::zip_equal(source, sizesOf(updates)))
     if (last && position.axes() == serial)
-      position = nest.positionOf(nest.load(last, {position}), size);
+      position = nest.positionOf(
+          nest.convert(nest.load(last, {position}), DType::I64), size);
   StoreOp store =
       nest.store(nest.valueAt(updates, source), to.buffer, nest.bind(offset));
   if ((serial != 0 && !last) || op.getCombiner()) {

@@ -43,7 +43,7 @@ Value Lowering::findWinners(prims::ScatterOp op, const Domain &domain,
   Value &buffer = winners[{indices, end->getBlock()}];
   if (buffer)
     return buffer;
-  buffer = allocate(end, DType::I64, count);
+  buffer = allocate(end, DType::I32, count);
   Inliner pairs(end, op.getLoc(), {count, count}, storages);
   auto targetOf = [&](const Expr &update) {
     Exprs positions(domain.extents.size());
@@ -55,8 +55,11 @@ Value Lowering::findWinners(prims::ScatterOp op, const Domain &domain,
   };
   Value meets = pairs.apply(Function::Eq,
                             {targetOf(pairs.axes[0]), targetOf(pairs.axes[1])});
-  Value rival = pairs.apply(
-      Function::Where, {meets, pairs.index({pairs.axes[1]}), pairs.index({0})});
+  auto number = [&](const Expr &update) {
+    return pairs.convert(pairs.index({update}), DType::I32);
+  };
+  Value rival =
+      pairs.apply(Function::Where, {meets, number(pairs.axes[1]), number(0)});
   pairs.store(pairs.reduce(Combiner::Max, rival, nullptr, only(1)), buffer,
               {pairs.axes[0]});
   pairs.finish();

@@ -131,7 +131,8 @@ Plan kernel::planTensorCores(const TensorProduct &product) {
   if (nest.isCut || product.rights().size() > 1 ||
       nest.most(kept) != nest.count(kept))
     return plan;
-  // Long terms for few results are split among the blocks.
+  // Long terms for few results are split among the blocks, for a clear gain.
+  least *= 0.75;
   for (int64_t pieces = 2; pieces <= multiprocessors; pieces *= 2)
     if (double cycles = planner.bestTile(pieces).second; cycles < least)
       std::tie(plan.cutAxis, plan.pieces, least) =

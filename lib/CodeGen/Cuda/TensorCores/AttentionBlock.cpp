@@ -183,6 +183,8 @@ Expr AttentionBlock::emit() {
         ptx.wrap(value).resize(origin.indexType.getIntOrFloatBitWidth(), false),
         extent);
   };
+  // Left to itself, `ptxas` would spill to make room for one more.
+  Device::markResident(b, 1);
   Expr tasks = op.countTasks(tiles.getRows()), blocks = tasks * pieces;
   thread = counter(Device::threadIndex(b), threads);
   Expr rest = counter(Device::blockIndex(b), blocks);

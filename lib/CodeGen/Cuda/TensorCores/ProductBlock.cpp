@@ -103,7 +103,7 @@ void ProductBlock::copyChunk(const Line &line, const Point &at, Value exists,
                 exists ? select(ptx.wrap(exists), bytes, 0) : bytes, isReused);
 }
 
-void ProductBlock::copyStep(Value step) {
+void ProductBlock::copyStep(Value step, Lanes stage) {
   Point point = origin;
   Expr chunk = (firstStep + point.addCounter(step, product.stepsPerPiece())) *
                    chunksPerStep +
@@ -113,7 +113,7 @@ void ProductBlock::copyStep(Value step) {
   Value exists = isLess(b, point, chunk, product.countChunks());
   Lanes thread = ptx.thread(), row = thread >> 3;
   Lanes to =
-      stageOf(step) + row * stepBytes + ((thread ^ row) & 7) * chunkBytes;
+      shared + row * stepBytes + ((thread ^ row) & 7) * chunkBytes + stage;
   for (const Line &line : lines)
     copyChunk(line, bind(line.point, product.terms, terms, unit), exists,
               to + line.rowInStage * stepBytes);
@@ -193,9 +193,11 @@ Expr ProductBlock::emit() {
   if (k.nest.isCut)
     firstStep = origin.axes[0].start * product.stepsPerPiece();
   // One block's epilogue then overlaps another's loop.
-  if (grid.sharedBytes(k.schedule.getStages()) <= mostSharedBytes)
-    Device::markResident(
-        b.getBlock()->getParent()->getParentOfType<LLVM::LLVMFuncOp>(), 2);
+  Device::markResident(b, grid.threads() <= 256 &&
+                                  grid.sharedBytes(k.schedule.getStages()) <=
+                                      mostSharedBytes
+                              ? 2
+                              : 1);
   findLines();
   if (grid.alongTerms > 1)
     multiplyByWarps();

@@ -47,11 +47,11 @@ private:
   Point bind(Point point, Axes axes, ValueRange positions, int64_t unit = 1);
   void findLines();
   void copyChunk(const Line &line, const Point &at, Value exists, Lanes to);
-  void copyStep(Value step);
+  /// A stage goes by its offset in bytes.
+  void copyStep(Value step, Lanes stage);
   void finish();
 
   // ProductLoop.cpp
-  Lanes stageOf(Value step);
   /// `multiply` gets a stage whose copies are done. It calls its last argument
   /// to start those of the step that is so far `ahead`.
   Values

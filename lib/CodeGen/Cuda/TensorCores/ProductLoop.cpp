@@ -10,9 +10,16 @@ using namespace thunderc::codegen;
 using namespace thunderc::kernel;
 namespace arith = mlir::arith;
 
-Lanes ProductBlock::stageOf(Value step) {
-  Lanes slot = ptx.wrap(step).emit<arith::RemUIOp>(k.schedule.getStages());
-  return shared + slot.resize(32, /*isSigned=*/false) * grid.stageBytes();
+/// For the loop that has just been written. Unrolled, it would have registers
+/// for the addresses of all its steps.
+static void keepRolled(Builder &b) {
+  namespace LLVM = mlir::LLVM;
+  auto never = LLVM::LoopUnrollAttr::get(b.getContext(), b.getBoolAttr(true),
+                                         {}, {}, {}, {}, {}, {});
+  std::prev(b.getInsertionPoint())
+      ->setAttr("loop_annotation", LLVM::LoopAnnotationAttr::get(
+                                       b.getContext(), {}, {}, {}, never, {},
+                                       {}, {}, {}, {}, {}, {}, {}, {}, {}, {}));
 }
 
 Values ProductBlock::walkSteps(
@@ -22,27 +29,41 @@ Values ProductBlock::walkSteps(
       b, origin,
       min(product.stepsPerPiece(), product.countSteps() - firstStep)));
   // A step past the end makes an empty group, so that the waits count right.
-  auto copy = [&](Value step) {
-    ifThen(b, ptx.wrap(step) < steps, [&] { copyStep(step); });
+  auto copy = [&](Lanes step, Lanes stage) {
+    ifThen(b, step < steps, [&] { copyStep(step, stage); });
     ptx.commitCopies();
   };
-  forRange(b, steps.like(0), steps.like(ahead), 1, copy);
+  forRange(b, steps.like(0), steps.like(ahead), 1, [&](Value counter) {
+    Lanes step = ptx.wrap(counter);
+    copy(step, step.resize(32, /*isSigned=*/false) * grid.stageBytes());
+  });
+  keepRolled(b);
 
-  Value zero =
-      emitConstant(b, k.elements.registerType(product.kind->sum), int64_t{0});
-  Values totals = forRange(b, steps.like(0), steps, 1, Values(sums, zero),
-                           [&](Value step, ValueRange before) {
-                             ptx.awaitCopies(ahead - 1);
-                             if (isAsync)
-                               ptx.showCopiesToProducts();
-                             // Now all of this stage is there, and the oldest
-                             // is done with.
-                             Device::barrier(b);
-                             Values after = before;
-                             multiply(stageOf(step), after,
-                                      [&] { copy(ptx.wrap(step) + ahead); });
-                             return after;
-                           });
+  // The two stages are carried along. Dividing the step would hold up the first
+  // multiplication after each barrier.
+  auto next = [&](Lanes stage) {
+    Lanes after = stage + grid.stageBytes();
+    return select(after < k.schedule.getStages() * grid.stageBytes(), after, 0);
+  };
+  auto takeStep = [&](Value step, ValueRange before) {
+    Lanes full = ptx.wrap(before[sums]), empty = ptx.wrap(before[sums + 1]);
+    ptx.awaitCopies(ahead - 1);
+    if (isAsync)
+      ptx.showCopiesToProducts();
+    // Now all of this stage is there, and the oldest is done with.
+    Device::barrier(b);
+    Values after = before.take_front(sums);
+    multiply(full, after, [&] { copy(ptx.wrap(step) + ahead, empty); });
+    after.append({next(full), next(empty)});
+    return after;
+  };
+  Values totals(
+      sums,
+      emitConstant(b, k.elements.registerType(product.kind->sum), int64_t{0}));
+  totals.append({ptx.i32(0), ptx.i32(ahead * grid.stageBytes())});
+  totals = forRange(b, steps.like(0), steps, 1, totals, takeStep);
+  keepRolled(b);
+  totals.truncate(sums);
   if (isAsync)
     ptx.awaitProducts(0);
   Device::barrier(b);
@@ -81,7 +102,7 @@ void ProductBlock::multiplyByWarps() {
     for (int64_t pair = 0; pair < 4; pair += grid.alongTerms) {
       auto load = [&](Lanes line, Lanes half) {
         Lanes chunk = ((part + pair) * 2 + half) ^ (lane & 7);
-        return stage + line * stepBytes + chunk * chunkBytes;
+        return shared + line * stepBytes + chunk * chunkBytes + stage;
       };
       Lanes left = load(row + (lane & 15), lane >> 4);
       Lanes right = load(column + (lane & 7) + (lane >> 4) * 8 + grid.rows,
@@ -107,9 +128,12 @@ void ProductBlock::multiplyByWarpGroups() {
   // With a stage to spare, one step's products run on during the next barrier.
   int64_t stages = k.schedule.getStages(), running = stages >= 4 ? 1 : 0;
   Lanes row = ptx.warp() * 16;
+  // After a shuffle, `ptxas` knows that it is the same in all lanes.
+  Lanes first = ptx.wrap(Device::shuffle(b, row & -64, ptx.i32(0)));
+  Lanes left = shared + first * stepBytes,
+        right = shared + grid.rows * stepBytes;
   auto multiply = [&](Lanes stage, Values &sums, function_ref<void()> copy) {
-    ptx.multiplyAsync(*product.kind, stage + (row & -64) * stepBytes,
-                      stage + grid.rows * stepBytes, sums);
+    ptx.multiplyAsync(*product.kind, left, right, stage, sums);
     copy();
     ptx.awaitProducts(running);
   };
