@@ -103,6 +103,7 @@ Work standin::prepareLaunch(LoadedFunction *function, Dim3 grid, Dim3 block,
   return [launch, function] {
     // A graph can outlive the module.
     Handles<LoadedFunction>::get(function);
+    driver().counters["early"] += launch.startsEarly;
     execute(launch);
   };
 }

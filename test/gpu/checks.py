@@ -71,7 +71,8 @@ def matches_eager_at_every_size(name):
 
 
 def host_tensors_give_host_results():
-    for name in "update", "linear", "empty":
+    # The library's own memory stays where it is, so a repeated call is a graph with cuBLAS in it.
+    for name in "update", "linear", "empty", *["attention"] * 3:
         matches_eager(name, "cpu")
 
 

@@ -1,8 +1,8 @@
 //===- Checks.cpp - The kernel that reports deferred checks ---------------===//
 
 #include "Cuda/Checks.h"
-
-#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "Cuda/Ptx.h"
+#include "Loops/Control.h"
 
 using namespace thunderc;
 using namespace thunderc::codegen;
@@ -45,18 +45,19 @@ LLVM::LLVMFuncOp codegen::emitVerdict(Builder &b, Device &device,
     LLVM::CallIntrinsicOp::create(b, b.getStringAttr("llvm.nvvm.membar.sys"),
                                   ValueRange());
   };
-  auto isZero = [&](Value value) -> Value {
+  auto compare = [&](LLVM::ICmpPredicate predicate, Value value) -> Value {
     return LLVM::ICmpOp::create(
-        b, LLVM::ICmpPredicate::eq, value,
-        LLVM::ConstantOp::create(b, value.getType(), 0));
+        b, predicate, value, LLVM::ConstantOp::create(b, value.getType(), 0));
   };
-  auto unless = [&](Value condition, function_ref<void()> body) {
-    auto branch =
-        mlir::scf::IfOp::create(b, condition, /*withElseRegion=*/true);
-    mlir::OpBuilder::InsertionGuard guard(b);
-    b.setInsertionPointToStart(branch.elseBlock());
-    body();
-  };
+  auto isZero = std::bind_front(compare, LLVM::ICmpPredicate::eq);
+
+  // The next kernel gets ready as if this one were not there.
+  Ptx ptx(b, device);
+  ifThen(b, ptx.arch() > hopper - 1, [&] {
+    ptx.letNextKernelStart();
+    ptx.awaitLastKernel();
+  });
+  Device::markWaiting(kernel);
 
   // From the last to the first, and with no branch between the loads.
   Value message = LLVM::ConstantOp::create(b, i64, 0), figure = verdict;
@@ -69,15 +70,15 @@ LLVM::LLVMFuncOp codegen::emitVerdict(Builder &b, Device &device,
         b, fails, LLVM::PtrToIntOp::create(b, i64, check[2]), message);
   }
   // The host's memory is far away, so only a failure reads it.
-  unless(isZero(message), [&] {
+  ifThen(b, compare(LLVM::ICmpPredicate::ne, message), [&] {
     Value earlier = LLVM::LoadOp::create(b, i64, field(Message),
                                          /*alignment=*/8, /*isVolatile=*/true);
-    auto branch = mlir::scf::IfOp::create(b, isZero(earlier));
-    b.setInsertionPointToStart(branch.thenBlock());
-    store(LLVM::LoadOp::create(b, i64, figure), Figure);
-    fence();
-    store(message, Message);
-    fence();
+    ifThen(b, isZero(earlier), [&] {
+      store(LLVM::LoadOp::create(b, i64, figure), Figure);
+      fence();
+      store(message, Message);
+      fence();
+    });
   });
   store(ticket, Ticket);
   return kernel;

@@ -86,3 +86,29 @@ def test_checks_and_loops(tmp_path):
     (tmp_path / "calls.py").write_text(PRELUDE + loads + SCRIPT)
     done = run(sys.executable, ROOT / "test/python/stand_in/torch_cuda.py", tmp_path / "calls.py")
     assert done.returncode == 0 and not done.stderr, done.stderr
+
+
+@pytest.mark.parametrize("last", ["torch.cumsum(x, 1)", "torch.mm(x, torch.t(x))"])
+def test_all_kernels_but_the_first_start_early(last, tmp_path):
+    """In single launches, in a new graph, and in one that was updated. With cuBLAS, the graph is captured."""
+    (tmp_path / "a.trace").write_text(f"""def f(x: "f64[64, 64]", i: "i64[64]", y: "f64[s0]"):
+  x = torch.softmax(torch.cumsum(torch.index_select(x, 0, i), 0), 1)
+  return torch.cumsum({last}, 0), y * 2
+""")
+    library = compile_to(tmp_path / "a.so", tmp_path / "a.trace")
+    script = f"""
+import ctypes, thunderc, torch
+count = ctypes.CDLL('libcuda.so.1').standInCount
+f = thunderc.load('{library}')
+for k, length in enumerate([900, 900, 900, 500, 7]):
+    x, y = torch.randn(64, 64, dtype=torch.float64), torch.randn(length, dtype=torch.float64)
+    before = count(b'early')
+    got = f(x, torch.arange(64), y)
+    x = x.cumsum(0).softmax(1)
+    torch.testing.assert_close(got, ({last}.cumsum(0), y * 2))
+    kernels = count(b'launches') if k == 0 else kernels
+    print(kernels - (count(b'early') - before), count(b'replays'), count(b'updates') > 0, count(b'products'))
+"""
+    done = run(sys.executable, "-c", script, capability=90)
+    expected = [f"1 {k} {k > 2} {min(k + 1, 2) if 'mm' in last else 0}" for k in range(5)]
+    assert done.stdout.splitlines() == expected, done.stderr
