@@ -22,7 +22,8 @@ def asking(folder, use):
     """A program whose result is `%answer`, which `use` computes from `%arch`."""
     (folder / "add.trace").write_text('def f(x: "i32[1]"):\n  return x + 12345\n')
     text = compile_to(folder / "add.mlir", folder / "add.trace", "--emit=loops").read_text()
-    text = text.replace("gpu.module @device {", "gpu.module @device { llvm.func @thunderc_gpu_arch() -> i32")
+    # The kernel's own questions are taken out.
+    text = text.replace("llvm.call @thunderc_gpu_arch() : () -> i32", "arith.constant 80 : i32")
     text = text.replace(
         "%c12345_i32 = arith.constant 12345 : i32",
         f"%arch = llvm.call @thunderc_gpu_arch() : () -> i32\n{use}",
@@ -74,7 +75,10 @@ def test_many_kernels_are_compiled_in_parts(tmp_path):
     sums = ", ".join(f"torch.sum(torch.narrow(x, 0, 0, {size}) + 1)" for size in sizes)
     (tmp_path / "sums.trace").write_text(f'def f(x: "f32[200]"):\n  return {sums}\n')
     assert (
-        compile_to(tmp_path / "a.ptx", tmp_path / "sums.trace", "--emit=ptx").read_text().count(".target") > 1
+        compile_to(tmp_path / "a.ptx", tmp_path / "sums.trace", "--emit=ptx")
+        .read_text()
+        .count(".target sm_80")
+        > 1
     )
     first, second = (compile_to(tmp_path / name, tmp_path / "sums.trace") for name in ("a.so", "b.so"))
     assert first.read_bytes() == second.read_bytes()
