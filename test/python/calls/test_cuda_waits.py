@@ -112,3 +112,22 @@ for k, length in enumerate([900, 900, 900, 500, 7]):
     done = run(sys.executable, "-c", script, capability=90)
     expected = [f"1 {k} {k > 2} {min(k + 1, 2) if 'mm' in last else 0}" for k in range(5)]
     assert done.stdout.splitlines() == expected, done.stderr
+
+
+@pytest.mark.parametrize(
+    ("setting", "version", "counts"),
+    [("", 12030, "True True"), ("off", 12030, "False True"), ("", 12020, "False False")],
+)
+def test_graphs_need_a_recent_driver_and_can_be_turned_off(setting, version, counts, tmp_path, monkeypatch):
+    (tmp_path / "a.trace").write_text(PROGRAMS["lookup"])
+    script = f"""
+import ctypes, numpy, thunderc
+count = ctypes.CDLL('libcuda.so.1').standInCount
+lookup = thunderc.load('{compile_to(tmp_path / "a.so", tmp_path / "a.trace")}')
+for _ in range(3):
+    assert numpy.allclose(lookup(numpy.ones((9, 40), 'float32'), numpy.array([1, 8])), 1 / 40)
+print(count(b'replays') > 0, count(b'early') > 0)
+"""
+    monkeypatch.setenv("THUNDERC_CUDA_GRAPHS", setting)
+    done = run(sys.executable, "-c", script, capability=90, version=version)
+    assert done.stdout.strip() == counts, done.stderr
