@@ -63,7 +63,7 @@ def Kernel_AttentionOp
     int64_t sharedPitch();
     /// The queries, and two tiles each of keys and of values.
     int64_t sharedBytes(int64_t rows, int64_t keys);
-    /// A piece has a row of `scratch` for each of its rows: the sums of values,
+    /// A piece has a row of `scratch` for each of its rows: the mean of its values,
     /// then the largest score and the sum of weights, in a chunk of their own.
     Expr piecePitch() { return sizeOf(Column) + 4; }
     Expr rowsPerPiece();

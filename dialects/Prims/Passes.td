@@ -67,7 +67,7 @@ def FuseAttention : Pass<"fuse-attention", "mlir::ModuleOp"> {
 def ExpandAttention : Pass<"expand-attention", "mlir::ModuleOp"> {
   let summary = "Turns `attention` into a product, a softmax and a product";
   let description =
-      "It takes the place of fuse-attention on a GPU, and at -O0.";
-  let options = [Option<"keepsHalves", "keep-halves", "bool", "false",
+      "It takes the place of fuse-attention at -O0, and follows it on a GPU.";
+  let options = [Option<"forGpu", "for-gpu", "bool", "false",
                         "Leave what a GPU's fused kernel takes">];
 }

@@ -59,6 +59,9 @@ void thunderc::registerDialects(mlir::DialectRegistry &registry) {
 static void addPasses(Pipeline &pipeline, Level level, const Options &options,
                       Prepare &prepare) {
   bool optimize = options.optimize;
+  bool fusesAttention =
+      optimize && (!options.gpu || *llvm::min_element(options.gpu->archs) >=
+                                       kernel::firstTensorCoreGpu);
   mlir::PassManager &passes = pipeline.shaping, &last = pipeline.scheduling;
   switch (level) {
   case Level::Strides:
@@ -72,12 +75,10 @@ static void addPasses(Pipeline &pipeline, Level level, const Options &options,
       passes.addPass(prims::createSimplify());
     break;
   case Level::Kernels:
-    if (optimize && !options.gpu)
+    if (fusesAttention)
       passes.addPass(prims::createFuseAttention());
-    else
-      passes.addPass(prims::createExpandAttention(
-          {.keepsHalves = optimize && *llvm::min_element(options.gpu->archs) >=
-                                          kernel::firstTensorCoreGpu}));
+    if (!fusesAttention || options.gpu)
+      passes.addPass(prims::createExpandAttention({.forGpu = fusesAttention}));
     if (optimize)
       passes.addPass(prims::createReduceRowsFirst());
     passes.addPass(kernel::createLowerToKernels({.eager = !optimize}));

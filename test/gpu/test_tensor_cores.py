@@ -230,15 +230,19 @@ def attend(**settings):
 
 
 def expect_attention(got, model, arguments):
-    """The weights and the result are each rounded once."""
+    """In 16 bits the weights and the result are each rounded once. In f32, the sums' errors show."""
     wide = [x.double() if x.is_floating_point() else x for x in arguments]
     want, bound = model(*wide), model(*wide[:2], wide[2].abs(), *wide[3:])
     assert torch.equal(got.isnan(), want.isnan())
-    assert not ((got - want).abs() > torch.finfo(got.dtype).eps * bound).any()
+    assert not ((got - want).abs() > max(torch.finfo(got.dtype).eps, 2e-6) * bound).any()
 
 
 def lowest_where(hidden):
     return torch.zeros(hidden.shape, dtype=bf16).masked_fill(hidden, torch.finfo(bf16).min)
+
+
+def spelled_out(fill):
+    return Program(lambda q, k, v, mask: (q @ k.mT * 0.3).masked_fill(~mask, fill).softmax(-1) @ v)
 
 
 ATTENTION = {
@@ -254,6 +258,21 @@ ATTENTION = {
     "empty_rows": lambda: (attend(), (*heads(1, 2, 2, 40, 33, 16), torch.rand(40, 33) < 0.05)),
     "bias": lambda: (attend(), (*heads(1, 2, 2, 40, 66, 16), torch.randn(1, 2, 40, 66).to(bf16))),
     "lowest": lambda: (attend(), (*heads(1, 2, 2, 40, 20, 16), lowest_where(torch.rand(40, 20) < 0.9))),
+    "f32": lambda: (attend(is_causal=True), heads(1, 4, 2, 45, 70, 20, 36, dtype=f32)),
+    "f32_long_heads": lambda: (attend(), heads(1, 1, 1, 17, 40, 128, dtype=f32)),
+    "f32_decoding": lambda: (attend(), (*heads(1, 4, 2, 1, 330, 12, dtype=f32), torch.rand(1, 330) < 0.1)),
+    "spelled_out": lambda: (
+        spelled_out(-torch.inf),
+        (*heads(1, 2, 2, 40, 33, 8, dtype=f32), torch.rand(40, 33) < 0.05),
+    ),
+    "filled_decoding": lambda: (
+        spelled_out(-1e4),
+        (*heads(1, 2, 2, 9, 200, 8, dtype=f32), torch.rand(9, 200) < 0.005),
+    ),
+    "spelled_out_decoding": lambda: (
+        spelled_out(-torch.inf),
+        (*heads(1, 1, 1, 9, 200, 8, dtype=f32), torch.rand(9, 200) < 0.005),
+    ),
     "unaligned": lambda: (
         Program(lambda *operands: F.scaled_dot_product_attention(*(x[..., 1:17] for x in operands))),
         heads(1, 2, 2, 9, 11, 19),
@@ -265,7 +284,7 @@ ATTENTION = {
 def test_attention(build, name):
     model, arguments = ATTENTION[name]()
     library, ir = build(model, arguments)
-    assert "kernel.attention" in ir and ("pieces" in ir) == (name in ("decoding", "padding"))
+    assert "kernel.attention" in ir and ("pieces" in ir) == name.endswith(("decoding", "padding"))
     expect_attention(*library(*arguments), model, arguments)
 
 
@@ -277,9 +296,10 @@ def test_every_tile_of_attention(build, tile):
     expect_attention(*library(*arguments), model, arguments)
 
 
+@pytest.mark.parametrize("dtype", [bf16, f32])
 @pytest.mark.parametrize("keys", [40, 400])
-def test_special_values_in_attention(build, keys):
-    q, k, v = arguments = heads(1, 4, 4, 3, keys, 16)
+def test_special_values_in_attention(build, keys, dtype):
+    q, k, v = arguments = heads(1, 4, 4, 3, keys, 16, dtype=dtype)
     q[0, 0, 1, 2], k[0, 1, 7, 0], v[0, 2, 9, 5] = torch.nan, torch.inf, torch.nan
     q[0, 3], v[0, 3] = 0, 3e38
     expect_attention(*build(attend(), arguments)[0](*arguments), attend(), arguments)

@@ -21,6 +21,14 @@ struct Source {
   Exprs index;
 };
 
+/// Whether a GPU's fused kernel takes heads of this size. It copies them 16
+/// bytes at a time, and keeps a row's sums in four threads' registers.
+inline bool fitsGpuKernel(DType dtype, const Expr &head) {
+  Expr bytes = head * info(dtype).bytes;
+  return computeType(dtype) == DType::F32 && bytes.isConstant() &&
+         provablyDivides(16, bytes) && provablyLessEqual(bytes, 512);
+}
+
 } // namespace thunderc::prims
 
 #endif // THUNDERC_PRIMS_ATTENTION_H

@@ -168,10 +168,10 @@ void Ptx::showCopiesToProducts() const {
   emit("fence.proxy.async.shared::cta;");
 }
 
-Lanes Ptx::exp2(Value x) const {
-  return wrap(
-      emit("ex2.approx.ftz.f32 $0, $1;", x, x.getType(), 0, /*isPure=*/true)
-          .front());
+Lanes Ptx::exp2(Value x, bool flushes) const {
+  return wrap(emit(formatv("ex2.approx{0}.f32 $0, $1;", flushes ? ".ftz" : ""),
+                   x, x.getType(), 0, /*isPure=*/true)
+                  .front());
 }
 
 Value Ptx::pack(Value low, Value high, DType dtype) const {

@@ -54,8 +54,8 @@ public:
   /// Lets those products see what this thread has copied.
   void showCopiesToProducts() const;
 
-  /// Within 2 ULP, and 0 in place of denormals.
-  Lanes exp2(Value x) const;
+  /// Within 2 ULP. It is shorter if it gives 0 in place of denormals.
+  Lanes exp2(Value x, bool flushes) const;
   /// Rounds two f32 to 16 bits each.
   Value pack(Value low, Value high, DType dtype) const;
   /// Adds one to an i32, and gives what it was. Whoever arrives later sees what

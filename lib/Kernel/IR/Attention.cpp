@@ -2,6 +2,7 @@
 
 #include "thunderc/Kernel/Attention.h"
 #include "thunderc/Kernel/TensorProduct.h"
+#include "thunderc/Prims/Attention.h"
 
 using namespace thunderc;
 using namespace thunderc::kernel;
@@ -35,7 +36,9 @@ Expr AttentionOp::scratchPerTask(bool hasFew) {
 }
 
 int64_t AttentionOp::sharedPitch() {
-  return max(paddedSizeOf(Depth), paddedSizeOf(Column)).hint() * 2 + chunkBytes;
+  return max(paddedSizeOf(Depth), paddedSizeOf(Column)).hint() *
+             info(getResult().getType().getDtype()).bytes +
+         chunkBytes;
 }
 
 int64_t AttentionOp::sharedBytes(int64_t rows, int64_t keys) {
@@ -48,13 +51,12 @@ Expr AttentionOp::rowsPerPiece() {
 
 static mlir::LogicalResult verifyTiles(AttentionOp op) {
   AttentionTilesAttr tiles = op.getTilesAttr();
-  auto isWhole = [&](AttentionOp::Axis axis) {
-    return op.sizeOf(axis).isConstant() && provablyDivides(8, op.sizeOf(axis));
+  auto fits = [&](AttentionOp::Axis axis) {
+    return prims::fitsGpuKernel(op.getResult().getType().getDtype(),
+                                op.sizeOf(axis));
   };
-  if (!isHalf(op.getResult().getType().getDtype()) || !op.getSafe() ||
-      op.getFill() || !isWhole(AttentionOp::Depth) ||
-      !isWhole(AttentionOp::Column))
-    return op.emitOpError("is no attention that tensor cores take");
+  if (!fits(AttentionOp::Depth) || !fits(AttentionOp::Column))
+    return op.emitOpError("has heads that a GPU's kernel does not take");
   auto isMultiple = [](int64_t value, int64_t unit, int64_t most) {
     return value >= unit && value <= most && value % unit == 0;
   };

@@ -118,11 +118,13 @@ static bool isScattered(const Place &place, Step::Axis column, const Axes &a) {
 }
 
 /// A GPU moves rows 16 bytes at a time.
-static bool hasAlignedRows(const Expr &index, Step::Axis column,
+static bool hasAlignedRows(const Place &place, Step::Axis column,
                            const Axes &a) {
   Exprs start = a.axes;
   start[column] = 0;
-  return provablyDivides(8, index.substituteAxes(start));
+  return provablyDivides(Machine::gpuVectorBytes,
+                         place.index.substituteAxes(start) *
+                             info(bufferType(place.buffer).getDtype()).bytes);
 }
 
 /// The heads usually go back inside the positions, for the next product.
@@ -150,7 +152,7 @@ Storage kernel::lowerAttention(prims::AttentionOp op, Operation *end,
     bool suits = a.sizes[column] == 1 || stride == Expr(1) ||
                  (column == Step::Key && stride == Expr(0));
     if (machine.isGpu)
-      suits &= column == Step::Key || hasAlignedRows(place.index, column, a);
+      suits &= column == Step::Key || hasAlignedRows(place, column, a);
     else if (row == a.axes[Step::Key] && isScattered(place, column, a))
       suits = false;
     return suits ? place : repack(place, column, a, end, op.getLoc());

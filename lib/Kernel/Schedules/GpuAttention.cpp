@@ -14,6 +14,10 @@ static constexpr int64_t wantedBlocks = 2 * multiprocessors;
 /// Combining the pieces takes about as long as two steps do.
 static constexpr int64_t leastStepsToSplit = 4, mostPieces = 32;
 
+static bool isOnTensorCores(AttentionOp op) {
+  return isHalf(op.getResult().getType().getDtype());
+}
+
 /// A warp with 32 rows loads each key half as often. That takes more registers
 /// than long heads, or a mask for each row, leave.
 static int64_t chooseRows(AttentionOp op) {
@@ -23,14 +27,15 @@ static int64_t chooseRows(AttentionOp op) {
   bool fills =
       op.countTasks(many).hint() >= wantedBlocks &&
       llvm::alignTo(rows, many) * 8 <= llvm::alignTo(rows, many / 2) * 9;
-  return fills && !mask.usesAxis(AttentionOp::Row) &&
+  return fills && isOnTensorCores(op) && !mask.usesAxis(AttentionOp::Row) &&
                  op.sizeOf(AttentionOp::Column).hint() <= longestHead
              ? many
              : many / 2;
 }
 
 static int64_t chooseKeys(AttentionOp op, int64_t rows) {
-  int64_t keys = 64;
+  // Otherwise each key is some code of its own.
+  int64_t keys = isOnTensorCores(op) ? 64 : 32;
   while (
       op.sharedBytes(rows, keys) > mostSharedBytes ||
       (keys > 16 && provablyLessEqual(op.sizeOf(AttentionOp::Key), keys / 2)))

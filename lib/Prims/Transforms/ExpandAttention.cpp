@@ -89,23 +89,16 @@ static void expand(AttentionOp op) {
   op.erase();
 }
 
-/// The kernel copies rows 16 bytes at a time, and keeps its sums in registers.
-static bool suitsTensorCores(AttentionOp op) {
-  auto fits = [](Value heads) {
-    std::optional<int64_t> size = sizesOf(heads).back().asConstant();
-    return size && *size % 8 == 0 && *size <= 256;
-  };
-  return isHalf(dtypeOf(op)) && fits(op.getKeys()) && fits(op.getValues()) &&
-         op.getSafe() && !op.getFill();
-}
-
 namespace {
 struct ExpandAttention : impl::ExpandAttentionBase<ExpandAttention> {
   using Base::Base;
 
   void runOnOperation() override {
     getOperation().walk([&](AttentionOp op) {
-      if (!keepsHalves || !suitsTensorCores(op))
+      auto fits = [&](Value heads) {
+        return fitsGpuKernel(dtypeOf(op), sizesOf(heads).back());
+      };
+      if (!forGpu || !fits(op.getKeys()) || !fits(op.getValues()))
         expand(op);
     });
     getOperation().walk(updateType);

@@ -3,12 +3,13 @@
 #include "Cuda/TensorCores/AttentionBlock.h"
 #include "Loops/Indices.h"
 
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+
 using namespace thunderc;
 using namespace thunderc::codegen;
 using namespace thunderc::kernel;
 namespace LLVM = mlir::LLVM;
 
-static constexpr int64_t chunkElements = chunkBytes / 2;
 /// Queries that take more are loaded again in each step.
 static constexpr int64_t mostQueryRegisters = 32;
 
@@ -16,8 +17,9 @@ AttentionBlock::AttentionBlock(const Ptx &ptx, ElementEmitter &elements, Op op,
                                const llvm::DenseMap<Value, Value> &pointers)
     : ptx(ptx), b(ptx.b), elements(elements), op(op), pointers(pointers),
       tiles(op.getTilesAttr()), dtype(op.getResult().getType().getDtype()),
-      threads(tiles.getWarps() * warpSize), pitch(op.sharedPitch()),
-      rowsPerWarp(tiles.getRows() / tiles.getWarps()), ownRows(rowsPerWarp / 8),
+      bytes(info(dtype).bytes), threads(tiles.getWarps() * warpSize),
+      pitch(op.sharedPitch()), rowsPerWarp(tiles.getRows() / tiles.getWarps()),
+      ownRows(rowsPerWarp / 8),
       columnTiles(op.paddedSizeOf(Op::Column).hint() / 8),
       scale(op.getScale() ? op.getScale()->convertToDouble()
                           : 1 / std::sqrt(op.sizeOf(Op::Depth).hint())),
@@ -56,7 +58,8 @@ Lanes AttentionBlock::inShared(const Point &at, const Expr &offset) {
 void AttentionBlock::forEachChunk(
     const Point &at, int64_t rows, const Expr &width,
     function_ref<void(const Expr &, const Expr &)> visit) {
-  int64_t perRow = width.hint() / chunkElements;
+  int64_t chunkElements = chunkBytes / bytes,
+          perRow = width.hint() / chunkElements;
   for (int64_t first = 0; first < rows * perRow; first += threads) {
     Expr chunk = thread + first;
     ifThen(b, isLess(b, at, chunk, rows * perRow), [&] {
@@ -75,12 +78,12 @@ void AttentionBlock::copyTile(const Point &at, Op::Index which,
       [&](const Expr &row, const Expr &column) {
         Value exists = both(b, isLess(b, at, first + row, op.sizeOf(down)),
                             isLess(b, at, column, op.sizeOf(across)));
-        Lanes bytes = ptx.i32(chunkBytes);
+        Lanes whole = ptx.i32(chunkBytes);
         ptx.copyAsync(
-            to + inShared(at, row * pitch + column * 2),
+            to + inShared(at, row * pitch + column * bytes),
             pointerTo(op->getOperand(which), at,
                       indexAt(which, first + row, first + row, column)),
-            exists ? select(ptx.wrap(exists), bytes, 0) : bytes,
+            exists ? select(ptx.wrap(exists), whole, 0) : whole,
             /*isReused=*/false);
       });
 }
@@ -110,7 +113,8 @@ AttentionBlock::Softmax AttentionBlock::walkKeys(const Expr &firstStep,
   int64_t depth = op.paddedSizeOf(Op::Depth).hint();
   ptx.awaitCopies(0);
   Device::barrier(b);
-  if (rowsPerWarp * depth / (2 * warpSize) <= mostQueryRegisters)
+  if (isHalf(dtype) &&
+      rowsPerWarp * depth / (2 * warpSize) <= mostQueryRegisters)
     for (int64_t term = 0; term < depth; term += 16)
       queries.push_back(loadQueries(term));
 
@@ -139,9 +143,33 @@ AttentionBlock::Softmax AttentionBlock::walkKeys(const Expr &firstStep,
         return after;
       });
   Softmax softmax(last, ownRows);
-  for (Value &total : softmax.totals)
-    total = acrossRow(ptx.wrap(total), [](Lanes a, Lanes c) { return a + c; });
+  for (int64_t own = 0; isHalf(dtype) && own < ownRows; ++own) {
+    Lanes total = sumAcrossRow(ptx.wrap(softmax.totals[own]));
+    softmax.totals[own] = total;
+    Lanes share = inverse(total);
+    for (int64_t place = 0; place < 2 * columnTiles; ++place) {
+      Value &sum =
+          softmax.sums[placeOf(own, place / 2, columnTiles) + place % 2];
+      sum = share * ptx.wrap(sum);
+    }
+  }
   return softmax;
+}
+
+Value AttentionBlock::resultOf(ArrayRef<Value> means, Lanes total) {
+  Values words(means);
+  if (!op.getSafe())
+    for (Value &mean : words)
+      mean = select(isEqual(total, 0), NAN, ptx.wrap(mean));
+  if (isHalf(dtype)) {
+    for (size_t k = 0; k < means.size() / 2; ++k)
+      words[k] = ptx.pack(words[2 * k], words[2 * k + 1], dtype);
+    words.truncate(means.size() / 2);
+  }
+  if (words.size() == 1)
+    return words.front();
+  return mlir::vector::FromElementsOp::create(
+      b, withLanes(words.front().getType(), std::ssize(words)), words);
 }
 
 /// By way of shared memory, to store whole chunks.
@@ -149,17 +177,14 @@ void AttentionBlock::storeResult(const Softmax &softmax) {
   // With no keys, no barrier has followed the loads of the queries.
   if (!provablyLess(0, op.sizeOf(Op::Key)))
     Device::barrier(b);
-  for (int64_t own = 0; own < ownRows; ++own) {
-    Lanes factor = inverse(ptx.wrap(softmax.totals[own]));
-    Lanes to =
-        shared + inShared(origin, rowOf(own) * pitch + mod(thread, 4) * 4);
-    for (int64_t tile = 0; tile < columnTiles; ++tile) {
-      const Value *pair = &softmax.sums[placeOf(own, tile, columnTiles)];
-      ptx.storeShared(ptx.pack(factor * ptx.wrap(pair[0]),
-                               factor * ptx.wrap(pair[1]), dtype),
-                      to + tile * chunkBytes);
-    }
-  }
+  for (int64_t own = 0; own < ownRows; ++own)
+    for (int64_t tile = 0; tile < columnTiles; ++tile)
+      ptx.storeShared(
+          resultOf(
+              ArrayRef(softmax.sums).slice(placeOf(own, tile, columnTiles), 2),
+              ptx.wrap(softmax.totals[own])),
+          shared +
+              inShared(origin, rowOf(own) * pitch + columnOf(tile) * bytes));
   Device::barrier(b);
   forEachChunk(
       origin, tiles.getRows(), op.sizeOf(Op::Column),
@@ -167,7 +192,7 @@ void AttentionBlock::storeResult(const Softmax &softmax) {
         ifThen(b, isLess(b, origin, firstRow + row, op.sizeOf(Op::Row)), [&] {
           Value chunk = ptx.loadShared(
               withLanes(b.getI32Type(), 4),
-              shared + inShared(origin, row * pitch + column * 2));
+              shared + inShared(origin, row * pitch + column * bytes));
           LLVM::StoreOp::create(
               b, chunk,
               pointerTo(op.getResult(), origin,

@@ -31,7 +31,8 @@ private:
   using Op = kernel::AttentionOp;
   /// For each of a thread's rows: the largest score so far, and relative to it
   /// the sum of this thread's weights. `sums` has the weighted values, by tiles
-  /// of 16 x 8.
+  /// of 16 x 8. In f32 those are kept as a mean, which cannot overflow, and
+  /// `totals` are of the whole row. After the last step that holds for all.
   struct Softmax {
     Softmax(ValueRange all, size_t rows)
         : largest(all.take_front(rows)), totals(all.slice(rows, rows)),
@@ -56,6 +57,8 @@ private:
   /// Where a step's keys are. Its values follow them.
   Lanes keysOf(Value step);
   Softmax walkKeys(const Expr &firstStep, const Expr &endStep);
+  /// Neighbours in a row whose weights come to `total`, as they are stored.
+  Value resultOf(ArrayRef<Value> means, Lanes total);
   void storeResult(const Softmax &softmax);
 
   // AttentionStep.cpp
@@ -65,15 +68,23 @@ private:
   static int64_t placeOf(int64_t own, int64_t tile, int64_t tiles) {
     return (own / 2 * tiles + tile) * 4 + own % 2 * 2;
   }
-  Values loadQueries(int64_t depth);
+  /// The first of their columns.
+  Expr columnOf(int64_t tile) const;
   Values loadMask(const Point &at, const Expr &firstKey);
-  Values multiplyKeys(Lanes keys);
   void hideKeys(const Point &at, const Expr &firstKey, Values &scores);
   /// The power that scores so far below the largest get.
   Lanes weigh(Lanes score, Lanes largest, int64_t halvings = 0);
   Lanes acrossRow(Lanes value, function_ref<Lanes(Lanes, Lanes)> combine);
+  Lanes sumAcrossRow(Lanes value);
   void takeStep(const Point &at, const Expr &firstKey, Lanes keys,
                 Softmax &softmax);
+
+  // AttentionProducts.cpp
+  Values loadQueries(int64_t depth);
+  Values multiplyKeys(Lanes keys);
+  void addValues(Lanes tile, const Values &scores, Values &sums);
+  Values multiplyWideKeys(Lanes keys);
+  void addWideValues(Lanes tile, const Values &scores, Values &sums);
 
   // AttentionPieces.cpp
   Value pieceRow(const Point &at, const Expr &piece, const Expr &row,
@@ -89,7 +100,7 @@ private:
   const llvm::DenseMap<Value, Value> &pointers;
   kernel::AttentionTilesAttr tiles;
   DType dtype;
-  int64_t threads, pitch, rowsPerWarp, ownRows, columnTiles;
+  int64_t bytes, threads, pitch, rowsPerWarp, ownRows, columnTiles;
   /// Whether scores are scaled before the softmax, or only within it.
   bool scalesFirst;
   double scale;

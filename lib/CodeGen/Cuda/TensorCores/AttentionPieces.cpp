@@ -38,11 +38,12 @@ void AttentionBlock::storePiece(const Softmax &softmax, const Expr &piece) {
   for (int64_t own = 0; own < ownRows; ++own) {
     Expr row = rowOf(own), inRow = mod(thread, 4);
     ifThen(b, isLess(b, origin, firstRow + row, op.sizeOf(Op::Row)), [&] {
-      for (int64_t tile = 0; tile < columns.hint() / 8; ++tile) {
-        const Value *pair = &softmax.sums[placeOf(own, tile, columnTiles)];
-        storePair(b, pair[0], pair[1],
-                  pieceRow(origin, piece, row, inRow * 2 + tile * 8));
-      }
+      for (int64_t tile = 0; tile < columnTiles; ++tile)
+        ifThen(b, isLess(b, origin, columnOf(tile), columns), [&] {
+          const Value *pair = &softmax.sums[placeOf(own, tile, columnTiles)];
+          storePair(b, pair[0], pair[1],
+                    pieceRow(origin, piece, row, columnOf(tile)));
+        });
       ifThen(b, isLess(b, origin, inRow, 1), [&] {
         storePair(b, softmax.largest[own], softmax.totals[own],
                   pieceRow(origin, piece, row, columns));
@@ -62,7 +63,10 @@ void AttentionBlock::combinePieces(const Point &at, const Expr &row,
   auto addGroup = [&](Value counter, ValueRange before) -> Values {
     Point group = at;
     Expr first = group.addCounter(counter, groups) * piecesAtOnce;
-    SmallVector<std::array<Lanes, 3>> parts;
+    struct Part {
+      Lanes largest, total, means;
+    };
+    SmallVector<Part, piecesAtOnce> parts;
     Lanes largest = ptx.wrap(before[0]);
     for (int64_t k = 0; k < piecesAtOnce; ++k) {
       auto load = [&](int64_t lanes, const Expr &place) {
@@ -74,29 +78,38 @@ void AttentionBlock::combinePieces(const Point &at, const Expr &row,
       Lanes pair = load(2, op.sizeOf(Op::Column));
       parts.push_back(
           {element(pair, 0), element(pair, 1), load(columnsAtOnce, column)});
-      largest = larger(largest, parts.back()[0]);
+      largest = larger(largest, parts.back().largest);
     }
-    Lanes base = orZero(largest), fading = weigh(ptx.wrap(before[0]), base);
-    Lanes total = fading * ptx.wrap(before[1]);
-    Lanes sums = wide(fading) * ptx.wrap(before[2]);
-    for (auto [k, part] : llvm::enumerate(parts)) {
-      Lanes weight = weigh(part[0], base);
-      Lanes newTotal = mulAdd(weight, part[1], total);
-      Lanes newSums = mulAdd(wide(weight), part[2], sums);
+    Lanes base = orZero(largest);
+    Lanes earlier = weigh(ptx.wrap(before[0]), base) * ptx.wrap(before[1]);
+    auto ifExists = [&](size_t k, Lanes value, Lanes otherwise) {
       Value exists = isLess(b, group, first + static_cast<int64_t>(k), pieces);
-      total = exists ? select(ptx.wrap(exists), newTotal, total) : newTotal;
-      sums = exists ? select(ptx.wrap(exists), newSums, sums) : newSums;
+      return exists ? select(ptx.wrap(exists), value, otherwise) : value;
+    };
+    Lanes total = earlier;
+    for (auto [k, part] : llvm::enumerate(parts)) {
+      part.total = weigh(part.largest, base) * part.total;
+      total = ifExists(k, total + part.total, total);
     }
-    return {largest, total, sums};
+    Lanes share = inverse(total);
+    Lanes means = wide(earlier * share) * ptx.wrap(before[2]);
+    for (auto [k, part] : llvm::enumerate(parts))
+      means = ifExists(k, mulAdd(wide(part.total * share), part.means, means),
+                       means);
+    return {largest, total, means};
   };
   Values all = forRange(
       b, emitCount(b, at, 0), emitCount(b, at, groups), 1,
       Values{ptx.f32(-INFINITY), ptx.f32(0), wide(ptx.f32(0))}, addGroup);
-  Lanes result = wide(inverse(ptx.wrap(all[1]))) * ptx.wrap(all[2]);
-  storePair(b, ptx.pack(element(result, 0), element(result, 1), dtype),
-            ptx.pack(element(result, 2), element(result, 3), dtype),
-            pointerTo(op.getResult(), at,
-                      indexAt(Op::Result, firstRow + row, 0, column)));
+  Values means =
+      llvm::map_to_vector(llvm::seq(columnsAtOnce), [&](int64_t k) -> Value {
+        return element(all[2], k);
+      });
+  LLVM::StoreOp::create(
+      b, resultOf(means, ptx.wrap(all[1])),
+      pointerTo(op.getResult(), at,
+                indexAt(Op::Result, firstRow + row, 0, column)),
+      columnsAtOnce * bytes);
 }
 
 void AttentionBlock::finishPiece(const Softmax &softmax, const Expr &piece) {

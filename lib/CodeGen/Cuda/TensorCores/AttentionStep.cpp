@@ -32,14 +32,10 @@ Expr AttentionBlock::rowOf(int64_t own) const {
          floorDiv(mod(thread, warpSize), 4) + own * 8;
 }
 
-Values AttentionBlock::loadQueries(int64_t depth) {
-  Lanes lane = ptx.lane();
-  Lanes from = shared + (ptx.warp() * rowsPerWarp + (lane & 15)) * pitch +
-               (lane >> 4) * chunkBytes + depth * 2;
-  Values loaded;
-  for (int64_t row = 0; row < rowsPerWarp; row += 16)
-    loaded.append(ptx.loadMatrices(from + row * pitch));
-  return loaded;
+Expr AttentionBlock::columnOf(int64_t tile) const {
+  // Without tensor cores, a thread has four neighbours, which are one load.
+  return isHalf(dtype) ? mod(thread, 4) * 2 + tile * 8
+                       : mod(thread, 4) * 4 + (tile / 2 * 16 + tile % 2 * 2);
 }
 
 /// What to add to each score. Past the end, it repeats the last row and keys.
@@ -75,28 +71,6 @@ Values AttentionBlock::loadMask(const Point &at, const Expr &firstKey) {
   return addends;
 }
 
-Values AttentionBlock::multiplyKeys(Lanes keys) {
-  int64_t keyTiles = tiles.getKeys() / 8;
-  Values scores(ownRows * keyTiles * 2, ptx.f32(0));
-  Lanes lane = ptx.lane();
-  Lanes from = keys + ((lane & 7) + (lane >> 4) * 8) * pitch +
-               ((lane >> 3) & 1) * chunkBytes;
-  for (int64_t depth = 0; depth < op.paddedSizeOf(Op::Depth).hint();
-       depth += 16) {
-    Values left = queries.empty() ? loadQueries(depth) : queries[depth / 16];
-    for (int64_t pair = 0; pair < keyTiles; pair += 2) {
-      Values right = ptx.loadMatrices(from + (pair * 8 * pitch + depth * 2));
-      for (int64_t own = 0; own < ownRows; own += 2)
-        for (int64_t k : {0, 1})
-          ptx.multiply(*MmaKind::of(dtype), ArrayRef(left).slice(own * 2, 4),
-                       ArrayRef(right).slice(2 * k, 2),
-                       llvm::MutableArrayRef(scores).slice(
-                           placeOf(own, pair + k, keyTiles), 4));
-    }
-  }
-  return scores;
-}
-
 /// Gives -inf to the keys past the end or the diagonal. Few steps have any.
 void AttentionBlock::hideKeys(const Point &at, const Expr &firstKey,
                               Values &scores) {
@@ -128,7 +102,8 @@ void AttentionBlock::hideKeys(const Point &at, const Expr &firstKey,
 Lanes AttentionBlock::weigh(Lanes score, Lanes largest, int64_t halvings) {
   // The difference comes first: a mask's lowest float would overflow.
   double factor = std::numbers::log2e * (scalesFirst ? 1 : scale);
-  return ptx.exp2(mulAdd(score - largest, factor, -halvings));
+  return ptx.exp2(mulAdd(score - largest, factor, -halvings),
+                  /*flushes=*/isHalf(dtype));
 }
 
 /// Four neighbouring lanes share a row.
@@ -140,16 +115,25 @@ Lanes AttentionBlock::acrossRow(Lanes value,
   return value;
 }
 
+Lanes AttentionBlock::sumAcrossRow(Lanes value) {
+  return acrossRow(value, [](Lanes x, Lanes y) { return x + y; });
+}
+
 void AttentionBlock::takeStep(const Point &at, const Expr &firstKey, Lanes keys,
                               Softmax &softmax) {
   int64_t keyTiles = tiles.getKeys() / 8;
   Values addends = op.getMask() ? loadMask(at, firstKey) : Values();
-  Values scores = multiplyKeys(keys);
-  if (scalesFirst)
-    for (auto [k, score] : llvm::enumerate(scores))
-      score = addends.empty()
-                  ? ptx.wrap(score) * scale
-                  : mulAdd(ptx.wrap(score), scale, ptx.wrap(addends[k]));
+  Values scores = isHalf(dtype) ? multiplyKeys(keys) : multiplyWideKeys(keys);
+  for (auto [k, score] : llvm::enumerate(scores)) {
+    Lanes raw = ptx.wrap(score);
+    if (op.getFill())
+      score = select(isEqual(ptx.wrap(addends[k]), 0), raw * scale,
+                     op.getFill()->convertToDouble());
+    else if (op.getMask())
+      score = mulAdd(raw, scale, ptx.wrap(addends[k]));
+    else if (scalesFirst)
+      score = raw * scale;
+  }
   hideKeys(at, firstKey, scores);
 
   int64_t halvings =
@@ -171,35 +155,27 @@ void AttentionBlock::takeStep(const Point &at, const Expr &firstKey, Lanes keys,
     largest = orZero(largest);
 
     Lanes fading = weigh(before, largest);
-    Lanes total = fading * ptx.wrap(softmax.totals[own]);
+    Lanes earlier = fading * ptx.wrap(softmax.totals[own]);
+    Lanes total = isHalf(dtype) ? earlier : ptx.f32(0);
     for (Value *score : inRow(scores, keyTiles)) {
       *score = weigh(ptx.wrap(*score), largest, halvings);
       total = total + ptx.wrap(*score);
+    }
+    if (!isHalf(dtype)) {
+      total = earlier + sumAcrossRow(total);
+      Lanes share = inverse(total);
+      fading = earlier * share;
+      for (Value *score : inRow(scores, keyTiles))
+        *score = share * ptx.wrap(*score);
     }
     softmax.totals[own] = total;
     for (Value *sum : inRow(softmax.sums, columnTiles))
       *sum = fading * ptx.wrap(*sum);
   }
 
-  Lanes lane = ptx.lane();
-  Lanes from =
-      keys + ((lane & 15) + tiles.getKeys()) * pitch + (lane >> 4) * chunkBytes;
-  for (int64_t pair = 0; pair < keyTiles; pair += 2) {
-    Values weights;
-    for (int64_t own = 0; own < ownRows; own += 2)
-      for (int64_t k = 0; k < 8; k += 2) {
-        const Value *two = &scores[placeOf(own, pair, keyTiles) + k];
-        weights.push_back(ptx.pack(two[0], two[1], dtype));
-      }
-    for (int64_t tile = 0; tile < columnTiles; tile += 2) {
-      Values values = ptx.loadMatrices(
-          from + (pair * 8 * pitch + tile * chunkBytes), /*transposed=*/true);
-      for (int64_t own = 0; own < ownRows; own += 2)
-        for (int64_t k : {0, 1})
-          ptx.multiply(*MmaKind::of(dtype), ArrayRef(weights).slice(own * 2, 4),
-                       ArrayRef(values).slice(2 * k, 2),
-                       llvm::MutableArrayRef(softmax.sums)
-                           .slice(placeOf(own, tile + k, columnTiles), 4));
-    }
-  }
+  Lanes values = keys + tiles.getKeys() * pitch;
+  if (isHalf(dtype))
+    addValues(values, scores, softmax.sums);
+  else
+    addWideValues(values, scores, softmax.sums);
 }
