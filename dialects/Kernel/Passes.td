@@ -80,7 +80,8 @@ def UnrollRows : Pass<"unroll-rows", "mlir::ModuleOp"> {
   let summary = "Gives each of a product's few rows a sum of its own, on a GPU";
   let description = [{
     `y[m, n] = sum(x[m, k] * w[n, k])` over `[2, N, K]` becomes two sums over
-    `[N, K]`, which share their load of `w`.
+    `[N, K]`, which share their load of `w`. So do the terms that one byte of `w`
+    holds.
   }];
 }
 

@@ -209,6 +209,18 @@ def test_a_few_rows_read_narrow_weights(build, rows):
     expect_equal(library(*arguments), dequantized(*arguments))
 
 
+@pytest.mark.parametrize("rows", [1, 3])
+def test_a_few_rows_read_packed_weights_by_vectors(build, rows):
+    def unpacked(x, pairs, scales):
+        groups = torch.stack((pairs & 15, pairs >> 4), -1).view(len(pairs), -1, 32)
+        return F.linear(x, ((groups.to(x.dtype) - 8) * scales).flatten(1))
+
+    arguments = whole(rows, 224), torch.randint(256, (50, 112), dtype=torch.uint8), whole(50, 7, 1)
+    library, ir = build(Program(unpacked), arguments)
+    assert count_launches(ir) == 1 and "lanes = 8" in ir
+    expect_equal(library(*arguments), unpacked(*arguments))
+
+
 def test_the_last_of_equal_indices_wins(build):
     arguments = whole(3, 50, 16), torch.randint(50, (70,)), whole(3, 70, 16)
     model = Program(lambda x, places, y: x.index_copy(1, places, y))

@@ -202,7 +202,7 @@ static Value loadAround(Builder &b, const Address &at, const Stretch &stretch,
   Type type = mlir::VectorType::get(size, at.element);
   Value loaded = LLVM::LoadOp::create(
       b, type, advance(b, at.base, at.element, at.emit(b, start)),
-      bytesOf(at.element));
+      Stretch{1, size, start}.alignment(bytesOf(at.element), at.alignment));
   SmallVector<int64_t> sources(stretch.lanes, size);
   for (int64_t lane : llvm::seq(at.vector.count.hint()))
     sources[lane] = place + lane * stretch.stride;
@@ -213,9 +213,7 @@ static Value loadAround(Builder &b, const Address &at, const Stretch &stretch,
 static Value loadUnmasked(Builder &b, const Address &at,
                           const Stretch &stretch) {
   int64_t stride = stretch.stride, count = at.vector.count.hint();
-  // A GPU needs to know the alignment, which this does not tell.
-  if (stride > 1 && at.isInside && at.vector.count == stretch.lanes &&
-      at.alignment == 1)
+  if (stride > 1 && at.isInside && at.vector.count == stretch.lanes)
     // The fields of a record start where it does, and so share one load.
     for (int64_t place : {mod(stretch.start.constantTerm(), stride).hint(),
                           int64_t{0}, stride - 1})

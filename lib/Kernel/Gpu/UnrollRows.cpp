@@ -2,6 +2,7 @@
 
 #include "NestBuilder.h"
 #include "Schedules/MatrixVector.h"
+#include "Transforms/UnrollAxes.h"
 
 #include "thunderc/Kernel/Constants.h"
 #include "thunderc/Kernel/Passes.h"
@@ -15,7 +16,7 @@ using namespace thunderc;
 using namespace thunderc::kernel;
 
 /// The rows' equal loads of the matrix become one.
-static void unroll(NestOp nest, AxisSet rows) {
+static NestOp unroll(NestOp nest, AxisSet rows) {
   Exprs extents(nest.getExtents()), sizes(extents.size(), 1);
   for (int64_t axis : listOf(rows))
     std::swap(extents[axis], sizes[axis]);
@@ -29,7 +30,23 @@ static void unroll(NestOp nest, AxisSet rows) {
     builder.inlineBody(nest, positions);
   }
   nest.erase();
-  collapseAxes(builder.finish());
+  return collapseAxes(builder.finish());
+}
+
+/// Where a byte of the matrix holds several terms, as with 4-bit weights, each
+/// gets a sum of its own. Vectors can then run along the bytes.
+static void unrollFields(NestOp nest, const Machine &machine) {
+  Analysis analysis(nest);
+  std::optional<Plan> plan =
+      llvm::expectedToOptional(choosePlan(analysis, machine));
+  if (!plan || !isMatrixVector(analysis, *plan))
+    return;
+  for (int64_t axis :
+       listOf(analysis.reducedAxes() & ~analysis.axesOf(matrixOf(analysis).op)))
+    if (isShortStride(analysis.extents[axis].asConstant().value_or(0))) {
+      unrolled(analysis, axis, /*reducesEach=*/true);
+      return nest.erase();
+    }
 }
 
 namespace {
@@ -38,9 +55,10 @@ struct UnrollRows : impl::UnrollRowsBase<UnrollRows> {
     Machine machine = Machine::read(getOperation());
     llvm::DenseSet<Value> constants = findConstantBuffers(getOperation());
     getOperation().walk([&](NestOp nest) {
-      if (AxisSet rows = findFewRows(Analysis(nest), machine);
-          rows != 0 && !fillsConstant(nest, constants))
-        unroll(nest, rows);
+      if (fillsConstant(nest, constants))
+        return;
+      AxisSet rows = findFewRows(Analysis(nest), machine);
+      unrollFields(rows == 0 ? nest : unroll(nest, rows), machine);
     });
   }
 };

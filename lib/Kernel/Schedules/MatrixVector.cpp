@@ -40,6 +40,25 @@ bool kernel::isMatrixVector(const Analysis &nest, const Plan &plan) {
          });
 }
 
+const Access &kernel::matrixOf(const Analysis &nest) {
+  return *std::ranges::max_element(
+      nest.accesses, {},
+      [&](const Access &access) { return nest.footprint(access); });
+}
+
 void kernel::planMatrixVector(const Analysis &nest, Plan &plan) {
   plan.prefetch = 2;
+  // Beside packed weights, the vector's loads have a short stride. That is no
+  // reason to read the matrix a byte at a time.
+  constexpr int64_t lanes = 8, stepsAtOnce = 4;
+  if (plan.lanes > 1 || nest.strideOf(matrixOf(nest), plan.axis) != 1 ||
+      !provablyDivides(lanes, nest.extents[plan.axis]))
+    return;
+  int64_t steps = nest.count(nest.reducedAxes()) / lanes;
+  plan.lanes = lanes;
+  plan.peel = false;
+  plan.team = std::min<int64_t>(
+      plan.team,
+      llvm::bit_ceil<uint64_t>(llvm::divideCeil(steps, stepsAtOnce)));
+  plan.block = std::min(stepsAtOnce, llvm::divideCeilSigned(steps, plan.team));
 }

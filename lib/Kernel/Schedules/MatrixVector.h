@@ -16,6 +16,8 @@ AxisSet findFewRows(const Analysis &nest, const Machine &machine);
 
 /// Whether the plan is for rows that are all multiplied by the same vectors.
 bool isMatrixVector(const Analysis &nest, const Plan &plan);
+/// The largest access of such a nest.
+const Access &matrixOf(const Analysis &nest);
 /// Suits such a plan to streaming the matrix.
 void planMatrixVector(const Analysis &nest, Plan &plan);
 

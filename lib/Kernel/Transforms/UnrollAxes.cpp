@@ -1,5 +1,6 @@
 //===- UnrollAxes.cpp - Short inner axes, field by field ------------------===//
 
+#include "Transforms/UnrollAxes.h"
 #include "NestBuilder.h"
 #include "Schedules/Schedules.h"
 
@@ -31,8 +32,7 @@ static bool isShortAndInner(const Analysis &nest, int64_t axis) {
           }));
 }
 
-/// A copy of the nest without the axis.
-static NestOp unrolled(const Analysis &nest, int64_t axis) {
+NestOp kernel::unrolled(const Analysis &nest, int64_t axis, bool reducesEach) {
   Operation *source = nest.body->getParentOp();
   Exprs extents(nest.extents);
   extents[axis] = 1;
@@ -40,9 +40,14 @@ static NestOp unrolled(const Analysis &nest, int64_t axis) {
   std::vector<mlir::IRMapping> fields(nest.extents[axis].hint());
   auto across = [&](ReduceOp reduce) {
     Value total;
+    AxisSet rest = setOf(reduce.getAxes()) & ~only(axis);
     for (const mlir::IRMapping &values : fields) {
       Value term = values.lookup(reduce.getValue());
-      if (Value factor = values.lookupOrNull(Value(reduce.getFactor())))
+      Value factor = values.lookupOrNull(Value(reduce.getFactor()));
+      if (reducesEach)
+        term = builder.reduce(reduce.getCombiner(), term,
+                              std::exchange(factor, nullptr), rest);
+      if (factor)
         total = total ? builder.apply(Function::Fma, {term, factor, total})
                       : builder.apply(Function::Mul, {term, factor});
       else
@@ -50,8 +55,9 @@ static NestOp unrolled(const Analysis &nest, int64_t axis) {
                                       {total, term})
                       : term;
     }
-    return builder.reduce(reduce.getCombiner(), total, nullptr,
-                          setOf(reduce.getAxes()) & ~only(axis));
+    return reducesEach
+               ? total
+               : builder.reduce(reduce.getCombiner(), total, nullptr, rest);
   };
   for (Operation &op : *nest.body) {
     builder.b.setLoc(op.getLoc());
