@@ -33,7 +33,8 @@ static void selectWithHeap(const Key *key, int64_t *order, int64_t length,
   int64_t *end = order + count;
   std::iota(order, end, 0);
   std::make_heap(order, end, precedes);
-  for (int64_t k = count, worst = key[*order]; k < length; ++k)
+  Key worst = key[*order];
+  for (int64_t k = count; k < length; ++k)
     if (key[k] < worst) [[unlikely]] {
       std::pop_heap(order, end, precedes);
       end[-1] = k;
@@ -48,9 +49,9 @@ static void selectWithHeap(const Key *key, int64_t *order, int64_t length,
 template <typename Key>
 static void sortByDigits(const Key *key, int64_t *order, int64_t length) {
   using Index [[gnu::may_alias]] = uint32_t;
-  int64_t least = *key;
+  Key least = *key;
   for (int64_t k = 0; k < length; ++k)
-    least = std::min<int64_t>(least, key[k]);
+    least = std::min(least, key[k]);
   auto offset = [=](int64_t k) {
     return static_cast<uint64_t>(key[k]) - least;
   };
