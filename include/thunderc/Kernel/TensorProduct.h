@@ -26,7 +26,7 @@ constexpr int64_t chunkBytes = 16, stepBytes = 128;
 /// What a block may have on every GPU from sm_80 on.
 constexpr int64_t mostSharedBytes = 99 << 10;
 
-/// Of an H100, for which the schedules were tuned.
+/// Of an H100, for which the schedules are planned.
 constexpr int64_t multiprocessors = 132;
 
 /// A value of the kind's dtype, or zero where one of some conditions fails.

@@ -11,7 +11,8 @@ static constexpr std::pair<int64_t, int64_t> tiles[] = {
     {128, 128}, {128, 64}, {64, 128}, {64, 64}, {128, 32},
     {64, 32},   {32, 32},  {16, 32},  {16, 16}};
 
-/// What a multiprocessor gets through in a cycle, for a step's terms.
+/// These are estimates, which test/gpu/sweep.py can put to the test. First,
+/// what a multiprocessor gets through in a cycle, for a step's terms.
 static constexpr double sumsPerCycle = 32, bytesPerCycle = 48;
 /// A step's wait and barrier, and a block's start and epilogue.
 static constexpr double cyclesPerStep = 60, cyclesPerBlock = 400;

@@ -22,9 +22,9 @@ using Groups = std::array<SmallVector<int64_t>, 3>;
 
 static constexpr int64_t largestFigure = std::numeric_limits<int32_t>::max();
 
-/// From so many multiplications on, cuBLAS is faster than our own tiles. With
-/// so many terms, that makes up for a kernel of its own for the epilogue.
-static constexpr int64_t leastBlasProducts = int64_t{1} << 32,
+/// From so many multiplications on, cuBLAS is taken to be faster than our own
+/// tiles, and with so many terms to make up for the epilogue's own kernel.
+static constexpr int64_t leastBlasProducts = int64_t{1} << 30,
                          leastTermsForEpilogue = 4096;
 
 static Expr sizeOf(NestOp nest, ArrayRef<int64_t> group) {
