@@ -140,8 +140,9 @@ def race(names, contenders, patience, shows_kernels):
             if measured := answer(pipe, 60):
                 call, kernels = measured
                 times[name, contender] = call, sum(time for _, time in kernels)
+                device = times[name, contender][1]
                 print(
-                    f"{name:13}{contender:13} call {call:6,.0f} us  device {times[name, contender][1]:6,.0f} us"
+                    f"{name:13}{contender:13} call {call:6,.0f} us  device {device:6,.0f} us"
                     f"  {len(kernels):4} kernels  {remark}",
                     flush=True,
                 )
