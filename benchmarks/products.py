@@ -169,7 +169,6 @@ def main() -> int:
             row = "  ".join(f"{who} {seconds * 1e6:,.1f}" for who, seconds in times.items())
             ours = times.pop("thunderc")
             ratios.append(min(times.values()) / ours)
-            # As if every convolution were direct, so Winograd's can pass 100%.
             share = 2e-9 * want.numel() * shape.k / ours / peak
             print(f"{name:20} {ratios[-1]:5.2f}x {share:5.0%} of peak  {row}", flush=True)
     geomean = statistics.geometric_mean(ratios)

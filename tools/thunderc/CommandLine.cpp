@@ -61,8 +61,8 @@ static void declareProgram(CLI::App &app, Flags &flags) {
                  "Which program to compile, if the file has several")
       ->check(CLI::PositiveNumber)
       ->option_text("N");
-  app.add_flag("--no-winograd", flags.noWinograd,
-               "Compute every convolution directly");
+  app.add_flag("--winograd,!--no-winograd", flags.winograd,
+               "Allow Winograd's convolutions: faster, but not exact");
   app.add_option("-O", flags.optimization,
                  "-O0 neither fuses nor simplifies: the reference\nfor a "
                  "result in doubt")
@@ -164,14 +164,17 @@ static void declareBuilds(CLI::App &app, Flags &flags) {
 }
 
 static void listSignificant(const CLI::App &app, Flags &flags) {
-  for (const CLI::Option *option : app.get_options())
-    if (option->nonpositional() && option->get_group() != buildsGroup &&
-        option->get_name() != "--output")
+  for (const CLI::Option *option : app.get_options()) {
+    if (!option->nonpositional() || option->get_group() == buildsGroup ||
+        option->get_name() == "--output" || option->empty())
+      continue;
+    if (option->get_expected_max() != 0)
       for (const std::string &value : option->results())
-        flags.significant.emplace_back(option->get_name(),
-                                       option->get_expected_max() == 0
-                                           ? std::nullopt
-                                           : std::optional(value));
+        flags.significant.emplace_back(option->get_name(), value);
+    // A flag's negation has the same name.
+    else if (option->results().back() != "false")
+      flags.significant.emplace_back(option->get_name(), std::nullopt);
+  }
 }
 
 std::optional<Exit>

@@ -26,7 +26,7 @@ struct Flags {
   std::vector<std::string> layouts, dimensions;
   unsigned program = 0;
   int optimization = 1;
-  bool noWinograd = false;
+  bool winograd = false;
 
   std::string target = "cpu", cpu, triple, cudaPath;
   std::vector<std::string> gpuArchs;

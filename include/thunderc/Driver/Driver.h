@@ -48,7 +48,7 @@ struct Options {
   Level emit = Level::Library;
   /// Without it, each operation is a kernel of its own.
   bool optimize = true;
-  bool winograd = true;
+  bool winograd = false;
   /// Set for the CUDA target.
   std::optional<GpuOptions> gpu;
   /// The library also gets code for these, from the best to the oldest.

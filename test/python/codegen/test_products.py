@@ -3,6 +3,7 @@
 import os
 import re
 import subprocess
+from functools import partial
 
 import pytest
 import thunderc
@@ -170,8 +171,9 @@ def test_matches_eager(library_of, tmp_path, name, bound):
         arguments, flags = arguments[:1], ["--weights", tmp_path / "w.safetensors"]
     # Half of the cases take this CPU's schedules with weights, and half with arguments.
     is_native = bound == list(CASES).index(name) % 2
-    library = library_of(text, flags=flags) if is_native else rescheduled(library_of, text, flags)
-    check(thunderc.load(library)(*arguments), name)
+    for allowed in [[], ["--winograd"]] if bound and "convolution" in text else [[]]:
+        build = library_of if is_native else partial(rescheduled, library_of)
+        check(thunderc.load(build(text, flags=[*flags, *allowed]))(*arguments), name)
 
 
 # A call of aten, the parameters' sizes, and values for the symbols. The weight is bound if it has none.
@@ -201,7 +203,7 @@ def test_symbolic_sizes(library_of, tmp_path, name):
     if "s" not in w_sizes:
         weights, flags = [torch.randn(eval(w_sizes))], ["--weights", tmp_path / "w.safetensors"]
         flags[1].write_bytes(encode({"w": weights[0]}))
-    function = thunderc.load(library_of(text, flags=flags))
+    function = thunderc.load(library_of(text, flags=[*flags, "--winograd"]))
     for sizes in values:
         symbols = {f"s{k}": size for k, size in enumerate(sizes)}
         given = [torch.randn(eval(each, symbols)) for each in (x_sizes, w_sizes)[: 2 - len(weights)]]
@@ -246,8 +248,10 @@ def test_an_infinity_spreads_only_with_winograd(library_of, tmp_path):
     text, names = trace_of(conv(padding=1), [x, w])
     (tmp_path / "w.safetensors").write_bytes(encode({names[1]: w}))
     flags, finite = ["--weights", tmp_path / "w.safetensors"], F.conv2d(x, w, padding=1).isfinite()
-    assert thunderc.load(library_of(text, flags=[*flags, "--no-winograd"]))(x).isfinite().equal(finite)
-    spread = thunderc.load(library_of(text, flags=flags))(x).isfinite()
+    for direct in [], ["--winograd", "--no-winograd"]:
+        assert thunderc.load(library_of(text, flags=[*flags, *direct]))(x).isfinite().equal(finite)
+    spread = thunderc.load(library_of(text, flags=[*flags, "--winograd"]))(x).isfinite()
+    assert not spread.equal(finite)
     assert not (spread & ~finite).any() and spread[..., :8, :].all() and spread[..., 12:, :].all()
 
 

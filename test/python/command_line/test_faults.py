@@ -234,7 +234,7 @@ def reproducer(result):
     ],
 )
 def test_a_crash_writes_a_reproducer(with_fault, fault, message):
-    flags = f"{WEIGHTS} --external-weights --header out/a.h -O0 --no-winograd --layout w=1"
+    flags = f"{WEIGHTS} --external-weights --header out/a.h -O0 --winograd --layout w=1"
     result = run(f"- -o out/a.so {flags}", input=TRACE, env=with_fault(fault))
     assert_harmless(result, f"error: internal error: the compiler ended with {message}", 3)
     script = reproducer(result)
