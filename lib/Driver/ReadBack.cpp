@@ -51,7 +51,8 @@ static bool belongsTo(Level level, Operation *op) {
   if (level == Level::Simplified)
     return isa<prims::PrimsDialect>(op->getDialect()) &&
            !isa<prims::CopyOp, prims::LayoutOp, prims::EmptyStridedOp,
-                prims::VarMeanOp>(op);
+                prims::VarMeanOp, prims::ReadStridesOp, prims::StorageOffsetOp>(
+               op);
   return isa<prims::PrimsDialect>(op->getDialect()) &&
          !isa<prims::CommitOp>(op);
 }
@@ -105,11 +106,46 @@ static LogicalResult checkProgram(ModuleOp module, Level level) {
   return mlir::success();
 }
 
+/// MLIR's parser recurses at each bracket, with no limit of its own.
+static LogicalResult checkNesting(const llvm::SourceMgr &sources,
+                                  mlir::MLIRContext &context) {
+  constexpr size_t deepest = 1000;
+  const llvm::MemoryBuffer &file =
+      *sources.getMemoryBuffer(sources.getMainFileID());
+  std::string closers;
+  for (StringRef rest = file.getBuffer(); !rest.empty();
+       rest = rest.substr(1)) {
+    if (rest.starts_with("//")) {
+      rest = rest.substr(rest.find('\n'));
+    } else if (rest.consume_front("\"")) {
+      while (!rest.empty() && rest.front() != '"')
+        rest = rest.substr(rest.front() == '\\' ? 2 : 1);
+    } else if (rest.starts_with("->")) {
+      rest = rest.drop_front();
+    } else if (size_t kind = StringRef("([{<").find(rest.front());
+               kind != StringRef::npos) {
+      closers += ")]}>"[kind];
+    } else if (closers.ends_with(rest.front())) {
+      closers.pop_back();
+    }
+    if (closers.size() > deepest) {
+      auto [line, column] =
+          sources.getLineAndColumn(llvm::SMLoc::getFromPointer(rest.data()));
+      return mlir::emitError(mlir::FileLineColLoc::get(
+                 &context, file.getBufferIdentifier(), line, column))
+             << "this IR is nested more than " << deepest << " deep";
+    }
+  }
+  return mlir::success();
+}
+
 mlir::OwningOpRef<ModuleOp> thunderc::readBack(llvm::SourceMgr &sources,
                                                mlir::MLIRContext &context,
                                                llvm::StringRef target,
                                                Level wanted, Level &level,
                                                Prepare &prepare) {
+  if (failed(checkNesting(sources, context)))
+    return nullptr;
   auto module = mlir::parseSourceFile<ModuleOp>(sources, &context);
   if (!module)
     return nullptr;

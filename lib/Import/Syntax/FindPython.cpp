@@ -2,10 +2,10 @@
 
 #include "Syntax/Advice.h"
 #include "Syntax/Find.h"
+#include "Syntax/Lexer.h"
 #include "Syntax/Python.h"
 
 #include "llvm/ADT/StringExtras.h"
-#include "llvm/Support/Regex.h"
 
 namespace thunderc::importer::syntax {
 
@@ -42,14 +42,46 @@ static std::optional<Line> takeOwner(ArrayRef<StringRef> &lines,
   return line && !line->text.empty() ? line : std::nullopt;
 }
 
-/// Whether it has a type as Thunder or FX prints one.
-static bool hasType(StringRef text) {
-  static const llvm::Regex type(
-      ": *\\\\?[\"']?([a-z]+(:[0-9]+)? )?"
-      "(bool|(b|i|u|ui|f|bf|c|u?int|b?float|complex)(8|16|32|64|128)"
-      "(_?e[0-9a-z_]*)?)\\[|: \"?Sym\\(|# [a-zA-Z0-9_]+: "
-      "\"(int|float|bool|Any|Coll)");
-  return type.match(text);
+/// Whether it starts as `f32[`, `bool[` or `float8_e4m3fn[` does.
+static bool startsTensorType(StringRef text) {
+  StringRef kind = text.take_while(llvm::isLower);
+  text = text.drop_front(kind.size());
+  if (kind == "bool")
+    return text.starts_with("[");
+  StringRef bits = text.take_while(llvm::isDigit);
+  text = text.drop_front(bits.size());
+  if (text.starts_with("e") || text.starts_with("_e"))
+    text = text.drop_while([](char c) { return llvm::isAlnum(c) || c == '_'; });
+  return text.starts_with("[") &&
+         llvm::is_contained({"8", "16", "32", "64", "128"}, bits) &&
+         llvm::is_contained({"b", "i", "u", "ui", "f", "bf", "c", "int", "uint",
+                             "float", "bfloat", "complex"},
+                            kind);
+}
+
+/// Whether it has a type as Thunder or FX prints one. LLVM's regular
+/// expressions would take seconds for a line of megabytes.
+static bool hasType(StringRef line) {
+  for (size_t colon = 0; (colon = line.find(':', colon)) != line.npos;) {
+    StringRef text = line.substr(++colon).ltrim(' ');
+    text.consume_front("\\");
+    bool isQuoted = text.consume_front("\"") || text.consume_front("'");
+    if (text.starts_with("Sym(") || startsTensorType(text))
+      return true;
+    // Thunder has the device first, and also annotates what is no tensor.
+    StringRef rest = text.drop_while(llvm::isLower);
+    if (rest.consume_front(":"))
+      rest = rest.drop_while(llvm::isDigit);
+    if (rest.consume_front(" ") && startsTensorType(rest))
+      return true;
+    StringRef before = line.take_front(colon - 1);
+    while (!before.empty() && isNameCharacter(before.back()))
+      before = before.drop_back();
+    for (StringRef other : {"int", "float", "bool", "Any", "Coll"})
+      if (isQuoted && before.ends_with("# ") && text.starts_with(other))
+        return true;
+  }
+  return false;
 }
 
 namespace {

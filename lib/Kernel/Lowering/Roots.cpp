@@ -32,6 +32,9 @@ static constexpr size_t maxInlined = 256;
 /// Each reshape can double the length of an index.
 static constexpr unsigned maxReshapes = 4;
 static constexpr size_t maxInlinedPieces = 8;
+/// A cat reads each piece at another index, so a cat of cats multiplies their
+/// code.
+static constexpr unsigned maxCopiesOfCat = 16;
 /// A table up to this size stays in cache.
 static constexpr double mostTableBytes = 1 << 20;
 /// Past this, loading a value in each iteration may cost more than computing
@@ -339,7 +342,8 @@ kernel::findRoots(mlir::Block &body, llvm::DenseSet<Value> wanted, bool eager) {
       continue;
     // A view may be far larger than its operand, so it is the last resort.
     bool isTooDeep = demand.depth > (isFree(&op) ? 2 : 1) * maxDepth ||
-                     (regroups(&op) && demand.reshapes >= maxReshapes);
+                     (regroups(&op) && demand.reshapes >= maxReshapes) ||
+                     (isa<CatOp>(op) && demand.copies > maxCopiesOfCat);
     // What is wanted lies in the caller's memory.
     bool isConstant = constants.contains(value) && !roots.contains(value);
     if (needsBuffer(&op) || isTooDeep || (isGpu && roundsProduct(&op)) ||
@@ -372,9 +376,10 @@ kernel::findRoots(mlir::Block &body, llvm::DenseSet<Value> wanted, bool eager) {
       else if (needsBuffer(&op))
         passed.add({&op, elementsOf(operand), 1});
       else if (isa<CatOp, PadOp>(op))
-        passed.add({&op,
-                    demand.elements * elementsOf(operand) / elementsOf(value),
-                    demand.copies});
+        passed.add(
+            {&op, demand.elements * elementsOf(operand) / elementsOf(value),
+             demand.copies * static_cast<unsigned>(
+                                 llvm::count(op.getOperands(), operand))});
       else
         passed.add({&op, demand.elements, demand.copies});
     }
