@@ -25,8 +25,9 @@ private:
   void start();
   void multiplyKeys(const Expr &start, const Expr &count);
   void score(const Expr &start, const Expr &count);
-  void exponentiate(const Expr &count);
+  void exponentiate(const Expr &count, Lanes factor);
   void addValues(const Expr &start, const Expr &count);
+  Lanes probeSums();
   void finish();
 
   AttentionTask &t;
@@ -100,7 +101,7 @@ void FewRows::score(const Expr &start, const Expr &count) {
 }
 
 /// Turns the scores into weights, and brings the state up to date.
-void FewRows::exponentiate(const Expr &count) {
+void FewRows::exponentiate(const Expr &count, Lanes factor) {
   t.repeat(height, [&](const Expr &i) {
     auto sweep = [&](Lanes start, auto step) {
       return t.wrap(t.repeat(ceilDiv(count, lanes), Value(start),
@@ -114,7 +115,7 @@ void FewRows::exponentiate(const Expr &count) {
     });
     largest = t.across(largest, [](Lanes x, Lanes y) { return atLeast(x, y); });
     Lanes total = sweep(t.constant(0), [&](const Expr &key, Lanes sum) {
-      Lanes weight = t.weigh(t.load(scores, i, key), largest);
+      Lanes weight = t.weigh(t.load(scores, i, key), largest) * factor;
       t.store(scores, i, key, weight);
       return sum + weight;
     });
@@ -168,6 +169,17 @@ void FewRows::addValues(const Expr &start, const Expr &count) {
   });
 }
 
+/// Zeros, or NaN for a sum that is not finite.
+Lanes FewRows::probeSums() {
+  return t.wrap(t.vectors(t.columns, Value(t.constant(0)), /*unrolled=*/false,
+                          [&](const Expr &j, const Expr &, ValueRange in) {
+                            Lanes probe = t.wrap(in[0]);
+                            for (int64_t i : llvm::seq(height))
+                              probe = mulAdd(t.load(sums, i, j), 0, probe);
+                            return Values{probe};
+                          })[0]);
+}
+
 void FewRows::finish() {
   t.repeat(t.pieceOf(t.rows, first, height), [&](const Expr &i) {
     Lanes factor =
@@ -181,12 +193,15 @@ void FewRows::finish() {
 Expr FewRows::emit() {
   return t.tasks(height, [&](const Expr &, const Expr &firstRow) {
     first = firstRow;
-    start();
-    t.repeat(ceilDiv(t.keys, t.block), [&](const Expr &step) {
-      Expr start = step * t.block, count = t.pieceOf(t.keys, start, t.block);
-      score(start, count);
-      exponentiate(count);
-      addValues(start, count);
+    t.withoutOverflow([&](Lanes factor) {
+      start();
+      t.repeat(ceilDiv(t.keys, t.block), [&](const Expr &step) {
+        Expr start = step * t.block, count = t.pieceOf(t.keys, start, t.block);
+        score(start, count);
+        exponentiate(count, factor);
+        addValues(start, count);
+      });
+      return probeSums();
     });
     finish();
   });

@@ -53,8 +53,10 @@ private:
                  const Expr &count, const Expr &length);
   void addMask(const Expr &start, const Span &span);
   void cutDiagonal(const Expr &start, const Expr &count);
-  void exponentiate(const Expr &start, const Expr &count);
-  void attend(const Expr &start, const Span &span);
+  void exponentiate(const Expr &start, const Expr &count, Lanes factor);
+  void attend(const Expr &start, const Span &span, Lanes factor);
+  void attendAll(const Expr &batch, Lanes factor);
+  Lanes probeSums();
   void finish();
 
   AttentionTask &t;
@@ -329,7 +331,8 @@ void ManyRows::cutDiagonal(const Expr &start, const Expr &count) {
 }
 
 /// Turns the scores into weights, and brings the state up to date.
-void ManyRows::exponentiate(const Expr &start, const Expr &count) {
+void ManyRows::exponentiate(const Expr &start, const Expr &count,
+                            Lanes factor) {
   // Runs a step for each key and register, with a value carried for each.
   auto sweep = [&](ValueRange initial, auto step) {
     return t.repeat(count, initial, [&](const Expr &key, ValueRange in) {
@@ -347,8 +350,10 @@ void ManyRows::exponentiate(const Expr &start, const Expr &count) {
   });
   Values totals = sweep(Values(before.size(), t.constant(0)),
                         [&](const Expr &key, int64_t lane, Lanes total) {
-                          Lanes weight = t.weigh(t.load(scores, key, lane),
-                                                 t.wrap(largest[lane / lanes]));
+                          Lanes weight =
+                              t.weigh(t.load(scores, key, lane),
+                                      t.wrap(largest[lane / lanes])) *
+                              factor;
                           t.store(scores, key, lane, weight);
                           // The next block of a bias, in more streams than the
                           // hardware follows.
@@ -366,7 +371,7 @@ void ManyRows::exponentiate(const Expr &start, const Expr &count) {
   }
 }
 
-void ManyRows::attend(const Expr &start, const Span &span) {
+void ManyRows::attend(const Expr &start, const Span &span, Lanes factor) {
   Matrix keys = blockOf(t.k, wideKeys, start, span.end, t.depth);
   Lanes scale = t.scale();
   multiply(
@@ -385,7 +390,7 @@ void ManyRows::attend(const Expr &start, const Span &span) {
     addMask(start, span);
   if (t.op.getCausal())
     cutDiagonal(start, span.end);
-  exponentiate(start, span.end);
+  exponentiate(start, span.end, factor);
   Matrix values = blockOf(t.v, wideValues, start, span.end, t.columns);
   multiply(
       t.columns, span.end, scores,
@@ -395,6 +400,47 @@ void ManyRows::attend(const Expr &start, const Span &span) {
         t.store(sums, j, lane,
                 mulAdd(before, t.load(state, Shrink, lane), sum));
       });
+}
+
+void ManyRows::attendAll(const Expr &batch, Lanes factor) {
+  // With fewer keys than that, there is less to skip than to measure.
+  bool skips = (t.op.getMask() || t.op.getCausal()) &&
+               !provablyLessEqual(t.keys, std::max<int64_t>(width, 32));
+  start();
+  std::optional<Lanes> margin;
+  Expr end = t.keys;
+  if (skips)
+    margin = findMargin(batch);
+  if (skips && t.op.getCausal()) {
+    Lanes seen = t.wrap(t.emit(min(t.positionOf(first + width - 1) + 1, end)));
+    Lanes isFinite = t.wrap((*margin < AttentionTask::infinity).any());
+    end = t.name(select(isFinite, seen, t.wrap(t.emit(end))), end.range().max);
+  }
+  t.repeat(ceilDiv(end, t.block), [&](const Expr &step) {
+    Expr start = step * t.block, count = t.pieceOf(end, start, t.block);
+    if (!t.op.getMask())
+      return attend(start, {count, count}, factor);
+    Span span = classify(start, count, margin);
+    if (!margin)
+      return attend(start, {span.biased, count}, factor);
+    t.when(t.isLess(0, span.end), [&] { attend(start, span, factor); });
+  });
+}
+
+/// Zeros, or NaN for a sum that is not finite.
+Lanes ManyRows::probeSums() {
+  Values probes = t.repeat(
+      t.columns, Values(width / lanes, t.constant(0)),
+      [&](const Expr &column, ValueRange in) {
+        Values out;
+        for (auto [lane, probe] : llvm::zip_equal(registers(), in))
+          out.push_back(mulAdd(t.load(sums, column, lane), 0, t.wrap(probe)));
+        return out;
+      });
+  Lanes total = t.constant(0);
+  for (Value probe : probes)
+    total = total + t.wrap(probe);
+  return total;
 }
 
 void ManyRows::finish() {
@@ -417,33 +463,13 @@ void ManyRows::finish() {
 }
 
 Expr ManyRows::emit() {
-  // With fewer keys than that, there is less to skip than to measure.
-  bool skips = (t.op.getMask() || t.op.getCausal()) &&
-               !provablyLessEqual(t.keys, std::max<int64_t>(width, 32));
   Value slot = t.emit(0);
   measured.store(t.b, slot, t.emit(-1));
   return t.tasks(width, [&](const Expr &batch, const Expr &firstRow) {
     first = firstRow;
-    start();
-    std::optional<Lanes> margin;
-    Expr end = t.keys;
-    if (skips)
-      margin = findMargin(batch);
-    if (skips && t.op.getCausal()) {
-      Lanes seen =
-          t.wrap(t.emit(min(t.positionOf(first + width - 1) + 1, end)));
-      Lanes isFinite = t.wrap((*margin < AttentionTask::infinity).any());
-      end =
-          t.name(select(isFinite, seen, t.wrap(t.emit(end))), end.range().max);
-    }
-    t.repeat(ceilDiv(end, t.block), [&](const Expr &step) {
-      Expr start = step * t.block, count = t.pieceOf(end, start, t.block);
-      if (!t.op.getMask())
-        return attend(start, {count, count});
-      Span span = classify(start, count, margin);
-      if (!margin)
-        return attend(start, {span.biased, count});
-      t.when(t.isLess(0, span.end), [&] { attend(start, span); });
+    t.withoutOverflow([&](Lanes factor) {
+      attendAll(batch, factor);
+      return probeSums();
     });
     finish();
   });

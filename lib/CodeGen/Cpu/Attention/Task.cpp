@@ -186,6 +186,25 @@ Expr AttentionTask::tasks(int64_t size,
   return total;
 }
 
+void AttentionTask::withoutOverflow(function_ref<Lanes(Lanes)> body) {
+  // No more than one over the keys, and a power of 2, which changes no digit.
+  Lanes bits = (constant(1) / splat(toFloat(max(keys, 1) * 2))).bits();
+  Lanes small = (bits & constant(infinity).bits()).asFloats();
+  Value one = constant(1);
+  scf::WhileOp::create(
+      b, mlir::TypeRange(), one,
+      [&](mlir::OpBuilder &inner, mlir::Location, ValueRange factor) {
+        mlir::OpBuilder::InsertionGuard guard(b);
+        b.setInsertionPointToEnd(inner.getBlock());
+        Lanes overflows = isNan(body(wrap(factor[0])));
+        scf::ConditionOp::create(
+            b, (overflows & isEqual(wrap(factor[0]), 1)).any(), ValueRange());
+      },
+      [&](mlir::OpBuilder &inner, mlir::Location loc, ValueRange) {
+        scf::YieldOp::create(inner, loc, Value(small));
+      });
+}
+
 Expr AttentionTask::rowAt(const Expr &first, const Expr &row) {
   return provablyDivides(rowsPerTask, rows) ? first + row
                                             : name(min(first + row, rows - 1));

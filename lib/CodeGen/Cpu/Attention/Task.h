@@ -7,6 +7,9 @@
 // The largest starts as the lowest finite number, so that a row of -inf needs
 // no care until the end: its sum is 0. A NaN or +inf makes the sum NaN.
 //
+// The sums are divided only at the end, so those of large values can overflow
+// where their mean does not. Such a task runs again with smaller weights.
+//
 //===----------------------------------------------------------------------===//
 
 #ifndef THUNDERC_CODEGEN_CPU_ATTENTION_TASK_H
@@ -67,6 +70,10 @@ public:
   /// operands at their batch. The body gets its number, and the first row.
   /// Returns how many there are.
   Expr tasks(int64_t rows, function_ref<void(const Expr &, const Expr &)> body);
+  /// Runs `body` with a factor of 1 for its weights. It returns a vector that
+  /// is NaN if any sum is not finite, and then runs again with a smaller
+  /// factor.
+  void withoutOverflow(function_ref<Lanes(Lanes factor)> body);
   /// A row of the task, or the last one that there is.
   Expr rowAt(const Expr &first, const Expr &k);
   Expr positionOf(const Expr &row) const;
