@@ -19,8 +19,9 @@ def Functionalize : Pass<"functionalize", "mlir::ModuleOp"> {
   let description = [{
     Needs strides. A write through a view becomes a `scatter` into its base, and
     views are taken again from the new value. Written arguments get a `commit`.
-    The signature receives the layout of every argument and result, and `layout`,
-    `empty_strided` and `copy_` are gone. The remaining strides are only hints.
+    The signature receives the layout of every argument and result, and what the
+    program needs of it. `layout`, `empty_strided` and `copy_` are gone. The
+    remaining strides are only hints.
   }];
 }
 
@@ -36,7 +37,8 @@ def ExpandMoments : Pass<"expand-moments", "mlir::ModuleOp"> {
   let summary = "Turns `var_mean` into sums that are safe from cancellation";
   let description = [{
     Data that can be read twice from cache is centred on its mean. Other data is
-    centred on its first element and summed in f64, in one pass.
+    centred on its first element and summed in f64, in one pass. Either way,
+    equal elements have themselves as their mean, and a variance of 0.
   }];
 }
 

@@ -54,3 +54,16 @@ def Prims_AsStridedOp : Prims_ValueOp<"as_strided",
   }];
   let arguments = (ins Tensor:$input, Exprs:$strides, OptionalAttr<Exprs>:$offset);
 }
+
+def Prims_ReadStridesOp : Prims_Op<"read_strides"> {
+  let summary = "Says that the program's numbers depend on a tensor's strides";
+  let description = "functionalize removes it, and has calls keep to the strides.";
+  let arguments = (ins Tensor:$input);
+  let assemblyFormat = "$input attr-dict `:` type($input)";
+}
+
+def Prims_StorageOffsetOp : Prims_ValueOp<"storage_offset", "$input"> {
+  let summary = "How many elements into its storage a tensor starts, as a 0-d i64";
+  let description = "functionalize turns it into an `iota`.";
+  let arguments = (ins Tensor:$input);
+}

@@ -163,7 +163,10 @@ enum {
   THUNDERC_OWNS_SHAPE = 1 << 14,
   /* In a signature: the size of this result depends on data, so `plan` cannot
      give it. */
-  THUNDERC_SIZED_BY_DATA = 1 << 15
+  THUNDERC_SIZED_BY_DATA = 1 << 15,
+  /* In a signature: the program counts from the start of this argument's
+     storage, so `byte_offset` must be 0. */
+  THUNDERC_STARTS_STORAGE = 1 << 16
 };
 
 /* An argument or a result. All zeros is None. */

@@ -20,6 +20,9 @@ static constexpr llvm::StringLiteral kindNames[] = {
 static constexpr llvm::StringLiteral traitNames[] = {
     "guarded",          "open",     "requires_grad",
     "requires_no_grad", "keywords", "captured"};
+/// In the order of LayoutNeed::Strides.
+static constexpr llvm::StringLiteral stridesNames[] = {
+    "any", "reshaped", "copied", "same", "identical"};
 
 static Attribute toAttr(mlir::Builder &b, const Tree::Constant &constant) {
   if (const auto *flag = std::get_if<bool>(&constant))
@@ -64,6 +67,13 @@ static Attribute toAttr(mlir::Builder &b, const Slot &slot) {
   }
   if (slot.alignment != 0)
     fields.set("alignment", b.getI64IntegerAttr(slot.alignment));
+  if (slot.need.strides != runtime::LayoutNeed::Any)
+    fields.set("strides", b.getStringAttr(stridesNames[slot.need.strides]));
+  if (slot.need.joined != 0)
+    fields.set("joined",
+               b.getI64IntegerAttr(static_cast<int64_t>(slot.need.joined)));
+  if (slot.need.startsStorage)
+    fields.set("starts_storage", b.getUnitAttr());
   return fields.getDictionary(b.getContext());
 }
 
@@ -136,6 +146,17 @@ static Expr readExpr(DictionaryAttr fields, StringRef name) {
   return attr && attr.getValue().size() == 1 ? attr.getValue().front() : 0;
 }
 
+static runtime::LayoutNeed readNeed(DictionaryAttr fields) {
+  runtime::LayoutNeed need{.startsStorage = fields.contains("starts_storage")};
+  auto strides = fields.getAs<mlir::StringAttr>("strides");
+  for (auto [index, name] : llvm::enumerate(stridesNames))
+    if (strides && strides == name)
+      need.strides = static_cast<runtime::LayoutNeed::Strides>(index);
+  if (auto joined = fields.getAs<IntegerAttr>("joined"))
+    need.joined = joined.getValue().getLimitedValue();
+  return need;
+}
+
 static bool readSlots(ArrayAttr list, std::vector<Slot> &slots) {
   for (Attribute attr : list ? list.getValue() : ArrayRef<Attribute>()) {
     auto fields = dyn_cast<DictionaryAttr>(attr);
@@ -154,6 +175,7 @@ static bool readSlots(ArrayAttr list, std::vector<Slot> &slots) {
       slot.viewOf = readUnsigned(base);
     if (auto alignment = fields.getAs<IntegerAttr>("alignment"))
       slot.alignment = readUnsigned(alignment);
+    slot.need = readNeed(fields);
     if (slot.viewOf && *slot.viewOf >= slots.size())
       return false;
     slots.push_back(std::move(slot));

@@ -143,6 +143,49 @@ thunderc_status Call::locate(const thunderc_tensor &tensor, const char *label) {
   return THUNDERC_OK;
 }
 
+/// Whether the dimensions that `joined` names can be viewed as one.
+static bool canJoin(const thunderc_tensor &tensor, uint64_t joined) {
+  for (int dim = 0, outer = -1; dim < tensor.ndim; ++dim) {
+    if (tensor.shape[dim] != 1) {
+      if (outer >= 0 &&
+          strideOf(tensor, outer) != tensor.shape[dim] * strideOf(tensor, dim))
+        return false;
+      outer = dim;
+    }
+    if (!(joined >> dim & 1))
+      outer = -1;
+  }
+  return true;
+}
+
+thunderc_status Call::meetLayoutNeed(size_t slot) {
+  const Slot &expected = slots[slot];
+  const thunderc_tensor &tensor = outer(slot);
+  Binding &binding = bindings[slot];
+  auto [strides, startsStorage, joined] = expected.need;
+  if (startsStorage && tensor.byte_offset != 0)
+    return fail(THUNDERC_INVALID_ARGUMENT,
+                "%s: it starts %" PRIu64 " bytes into its storage, but the "
+                "program counts from the storage's start; pass a clone",
+                expected.label, tensor.byte_offset);
+  bool differs = binding.hasOtherStrides;
+  for (int dim = 0; strides == LayoutNeed::Identical && dim < tensor.ndim;
+       ++dim)
+    differs |= strideOf(tensor, dim) != expected.layout.strides[dim];
+  if (differs && strides >= LayoutNeed::Same)
+    return fail(THUNDERC_INVALID_ARGUMENT,
+                "%s: strides are %s, expected %s, on which the program's "
+                "results depend",
+                expected.label, describeStrides(tensor).get(),
+                describeStrides(expected.layout).get());
+  binding.isDetached =
+      differs && (strides == LayoutNeed::Copied || !canJoin(tensor, joined));
+  // Nothing that shares its memory sees a write.
+  if (binding.isDetached)
+    binding.begin = binding.end = 0;
+  return THUNDERC_OK;
+}
+
 /// Serves the caller's results too.
 thunderc_status Call::bindTensor(const thunderc_value &given, size_t slot) {
   constexpr thunderc_status invalid = THUNDERC_INVALID_ARGUMENT;
@@ -195,12 +238,14 @@ thunderc_status Call::bindTensor(const thunderc_value &given, size_t slot) {
   binding.isStaged = binding.hasOtherStrides || given.flags & signFlags ||
                      (isCuda && !runtime::isOnGpu(tensor)) ||
                      (binding.begin & (expected.alignment - 1)) != 0;
-  if (!binding.hasOtherStrides)
-    return THUNDERC_OK;
-  if (!findExtent(tensor, binding.begin, binding.end))
+  if (binding.hasOtherStrides &&
+      !findExtent(tensor, binding.begin, binding.end))
     return fail(invalid, "%s: strides %s leave the address space", label,
                 describeStrides(tensor).get());
-  if (isWritten && isBroadcast(tensor, layout))
+  if (slot < program.numArgumentSlots && meetLayoutNeed(slot))
+    return status;
+  if (binding.hasOtherStrides && isWritten && !binding.isDetached &&
+      isBroadcast(tensor, layout))
     return fail(invalid,
                 "%s: the program writes to it, but with strides %s more than "
                 "one element refers to a single memory location",

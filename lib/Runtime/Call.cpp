@@ -285,7 +285,8 @@ thunderc_status Call::execute() {
     return status;
 
   for (size_t slot = 0; slot < program.numArgumentSlots; ++slot)
-    if (bindings[slot].isStaged && slots[slot].written)
+    if (bindings[slot].isStaged && slots[slot].written &&
+        !bindings[slot].isDetached)
       copyOut(slot);
   // Results that are copied from an argument must see every write.
   if (anyShared)

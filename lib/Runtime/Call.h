@@ -48,6 +48,8 @@ struct Binding {
   /// The addresses that its elements lie between.
   uintptr_t begin, end;
   bool hasOtherStrides;
+  /// Whether the program's writes go to a copy, as they would in eager.
+  bool isDetached;
   /// Whether a write to some argument could change this argument.
   bool isShared;
   bool isStaged;
@@ -134,6 +136,7 @@ private:
   thunderc_status bindItems(const thunderc_value &given,
                             const thunderc_value &expected);
   thunderc_status locate(const thunderc_tensor &tensor, const char *label);
+  thunderc_status meetLayoutNeed(size_t slot);
   thunderc_status bindTensor(const thunderc_value &given, size_t slot);
 
   // Sizes.cpp

@@ -43,7 +43,8 @@ void runtime::release(thunderc_value &result) {
 /// Makes `result` a true alias of `base`, if some strides can do that.
 static bool makeView(thunderc_value &result, const Slot &slot,
                      const Binding &base, const Slot *slots) {
-  if (!base.value || base.value->flags & signFlags)
+  if (!base.value || base.value->flags & signFlags || base.isDetached ||
+      (base.hasOtherStrides && slot.need.strides == LayoutNeed::Copied))
     return false;
   const thunderc_tensor &actual = base.value->as.tensor;
   thunderc_tensor view = slot.layout;

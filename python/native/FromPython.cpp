@@ -90,6 +90,13 @@ void Converter::convertInt(thunderc_value &value, PyObject *object) {
 void Converter::convertTorch(thunderc_value &value, PyObject *object) {
   if (Object capsule = torch->describe(object, value.as.tensor))
     keep(std::move(capsule));
+  if (thunderc_tensor &tensor = value.as.tensor; keepsOffsets && tensor.data) {
+    int64_t bytes = PyLong_AsLongLong(
+                        Object::borrow(object).attribute("storage_offset")()) *
+                    thunderc::runtime::elementBytes(tensor.dtype);
+    tensor.data = thunderc::runtime::firstElement(tensor) - bytes;
+    tensor.byte_offset = bytes;
+  }
   value.kind = THUNDERC_TENSOR;
   value.user = object;
 }

@@ -46,6 +46,9 @@ public:
   /// The ordinal of the first GPU that a torch tensor was on, or `host`.
   int gpu = host;
   bool sawOtherGpuTensor = false;
+  /// Has a torch tensor's `byte_offset` count from the start of its storage,
+  /// which takes a call of Python's.
+  bool keepsOffsets = false;
 
 private:
   void convert(thunderc_value &value, PyObject *object, int depth);

@@ -48,6 +48,7 @@ Function::Function(const std::string &path, int threads,
 
 void Function::survey(const thunderc_value &value, int level) {
   writesArguments |= (value.flags & THUNDERC_WRITTEN) != 0;
+  readsOffsets |= (value.flags & THUNDERC_STARTS_STORAGE) != 0;
   if (value.kind == THUNDERC_TENSOR && !isSymbolic)
     bytes += runtime::spanBytes(value.as.tensor);
   if (runtime::isCollection(value))
@@ -230,6 +231,7 @@ thunderc_status Function::run(std::span<const thunderc_value> arguments,
 
 Object Function::call(PyObject *tuple) {
   Converter converter(isGuarded());
+  converter.keepsOffsets = readsOffsets;
   std::span arguments = converter.convertItems(tuple, depth);
   int gpu = chooseGpu(converter);
   std::span expected(signature().results, signature().num_results);

@@ -74,7 +74,7 @@ private:
   int threads;
   /// How deeply the arguments are nested.
   int depth = 0;
-  bool writesArguments = false;
+  bool writesArguments = false, readsOffsets = false;
   /// Of all tensors, and the workspace.
   size_t bytes = 0;
   bool isQuick = false;

@@ -10,6 +10,7 @@
 #define THUNDERC_PRIMS_SIGNATURE_H
 
 #include "thunderc/Prims/DType.h"
+#include "thunderc/Runtime/LayoutNeed.h"
 #include "thunderc/Symbolic/Expr.h"
 
 #include "mlir/IR/BuiltinOps.h"
@@ -77,6 +78,7 @@ struct Slot {
   Expr viewOffset;
   /// The alignment in bytes that kernels rely on, if more than the dtype's.
   unsigned alignment = 0;
+  runtime::LayoutNeed need;
 };
 
 struct Signature {

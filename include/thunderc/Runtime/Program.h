@@ -8,6 +8,7 @@
 #ifndef THUNDERC_RUNTIME_PROGRAM_H
 #define THUNDERC_RUNTIME_PROGRAM_H
 
+#include "thunderc/Runtime/LayoutNeed.h"
 #include "thunderc/thunderc.h"
 
 namespace thunderc::runtime {
@@ -28,6 +29,7 @@ struct Slot {
   /// Whether the layout has entries that stand for sizes, as in the signature,
   /// and whether some of those are known only after the program has run.
   bool isSymbolic, isLate;
+  LayoutNeed need;
 
   bool isView() const { return viewOf >= 0; }
 };

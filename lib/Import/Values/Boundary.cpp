@@ -17,6 +17,7 @@ prims::Builder &builder() {
 }
 
 llvm::DenseSet<mlir::Value> &frozenTensors() { return current->frozen; }
+llvm::DenseSet<mlir::Value> &imitatedTensors() { return current->imitated; }
 
 void Boundary::RefusingBuilder::refuse(const std::string &message) {
   importer::refuse("{0}", message);

@@ -51,14 +51,19 @@ private:
   RefusingBuilder ownBuilder;
   Signature signature;
   SmallVector<mlir::Value> results;
-  llvm::DenseSet<mlir::Value> frozen;
+  llvm::DenseSet<mlir::Value> frozen, imitated;
 
   friend prims::Builder &builder();
   friend llvm::DenseSet<mlir::Value> &frozenTensors();
+  friend llvm::DenseSet<mlir::Value> &imitatedTensors();
 };
 
 /// Those of the current Boundary's tensors that may not be written.
 llvm::DenseSet<mlir::Value> &frozenTensors();
+/// Those among them that are copies here, and views in eager.
+llvm::DenseSet<mlir::Value> &imitatedTensors();
+/// Refuses a tensor that is not where eager has it in memory.
+void requireEagersLayout(const Tensor &x);
 /// The tensor whose memory this one may be a view of.
 mlir::Value ownerOf(mlir::Value tensor);
 

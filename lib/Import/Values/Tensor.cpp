@@ -2,6 +2,8 @@
 
 #include "Values/Tensor.h"
 #include "Values/Sizes/Sizes.h"
+#include "thunderc/Prims/KnownStrides.h"
+#include "thunderc/Prims/Ops.h"
 
 #include "llvm/ADT/Sequence.h"
 
@@ -247,6 +249,14 @@ Tensor layoutLike(const Tensor &x, const Tensor &model, MemoryFormat format,
 
 Tensor suggestedLayout(const Tensor &x, ArrayRef<Tensor> models) {
   return builder().layout(x, LayoutRule::AnySuggests, valuesOf(models));
+}
+
+Exprs readStrides(const Tensor &x) {
+  std::optional<Exprs> strides = prims::knownStrides(x);
+  if (!strides)
+    refuse("strides that depend on a loop or a branch cannot be read");
+  prims::ReadStridesOp::create(builder(), x.value());
+  return *strides;
 }
 
 } // namespace thunderc::importer

@@ -243,6 +243,8 @@ Tensor layoutLike(const Tensor &x, const Tensor &model,
                   bool orSame = false);
 /// Channels-last if any of the models suggests it, else contiguous.
 Tensor suggestedLayout(const Tensor &x, ArrayRef<Tensor> models);
+/// For an operation whose values depend on them. Calls are held to them.
+Exprs readStrides(const Tensor &x);
 
 } // namespace thunderc::importer
 

@@ -24,7 +24,21 @@ mlir::Value ownerOf(mlir::Value tensor) {
 
 Tensor imitatedView(const Tensor &copy, const Tensor &base) {
   frozenTensors().insert_range(std::array{ownerOf(copy), ownerOf(base)});
+  imitatedTensors().insert(ownerOf(copy));
   return copy;
+}
+
+/// What eager makes a view, and imitatedView does not.
+static constexpr char imitations[] =
+    "viewed as conjugated, negated, with another size of element, or from a "
+    "start that is a tensor";
+
+void requireEagersLayout(const Tensor &x) {
+  if (!imitatedTensors().contains(ownerOf(x)))
+    return;
+  SizeScope::current().makeWindowsViews();
+  refuse("using the layout of memory that is {0}, is not supported",
+         imitations);
 }
 
 void requireWritable(const Tensor &target) {
@@ -32,9 +46,7 @@ void requireWritable(const Tensor &target) {
   if (frozenTensors().empty() || !frozenTensors().contains(ownerOf(target)))
     return;
   SizeScope::current().makeWindowsViews();
-  refuse("writing to memory that is also viewed as conjugated, negated, with "
-         "another size of element, or from a start that is a tensor, is not "
-         "supported");
+  refuse("writing to memory that is also {0}, is not supported", imitations);
 }
 
 Tensor write(const Tensor &target, const Tensor &source,

@@ -284,6 +284,10 @@ Inferred AsStridedOp::inferType() {
   return checked(typeOf(getInput()), getType().getSizes(), Exprs(getStrides()));
 }
 
+Inferred StorageOffsetOp::inferType() {
+  return TensorType::get(getContext(), DType::I64, {});
+}
+
 //===----------------------------------------------------------------------===//
 // Movement
 //===----------------------------------------------------------------------===//

@@ -1,5 +1,7 @@
 //===- Functionalize.cpp - From writes to values --------------------------===//
 
+#include "Transforms/LayoutNeeds.h"
+#include "Transforms/Sharing.h"
 #include "Transforms/StrideRules.h"
 
 #include "thunderc/Prims/Builder.h"
@@ -48,6 +50,8 @@ private:
     Expr offset;
     /// Whether a view on the way changes the dtype, or reaches into gaps.
     bool isOpaque = false;
+    /// Whether a `contiguous` on the way would copy a base with other strides.
+    bool needsOwnStrides = false;
     unsigned viewsFromBase = 0;
   };
   /// What a tensor holds after the write numbered `time`.
@@ -78,6 +82,7 @@ private:
   void noteSharing(WhileOp loop, ArrayRef<Value> initBases, unsigned start);
   LogicalResult checkSharing() const;
   LogicalResult visitAsStrided(AsStridedOp op);
+  LogicalResult visitOffset(StorageOffsetOp op);
   bool takeFromBase(Operation *view, const Place &place);
   LogicalResult checkOverlap(CopyOp op) const;
   LogicalResult write(CopyOp op);
@@ -151,7 +156,8 @@ bool Rewriter::takeFromBase(Operation *view, const Place &place) {
   value.setType(old.getType());
   old.replaceAllUsesWith(value);
   view->erase();
-  views[value] = {place.base, place.base, place.offset};
+  views[value] = {place.base, place.base, place.offset, /*isOpaque=*/false,
+                  place.needsOwnStrides};
   contents.insert(value, {value, now});
   return true;
 }
@@ -197,8 +203,22 @@ LogicalResult Rewriter::visitAsStrided(AsStridedOp op) {
   value.setType(op.getType());
   op.replaceAllUsesWith(value);
   op.erase();
-  views[value] = {input.base, input.base, offset, seesGaps || !missesGaps};
+  views[value] = {input.base, input.base, offset, seesGaps || !missesGaps,
+                  input.needsOwnStrides};
   contents.insert(value, {value, now});
+  return mlir::success();
+}
+
+LogicalResult Rewriter::visitOffset(StorageOffsetOp op) {
+  Place place = placeOf(op.getInput());
+  if (dtypeOf(op.getInput()) != dtypeOf(place.base))
+    return mlir::emitError(
+        op.getLoc(),
+        "storage_offset of a view with another dtype is not supported");
+  Value offset = Builder(op).iota({}, place.offset);
+  offset.setType(op.getType());
+  op.replaceAllUsesWith(offset);
+  op.erase();
   return mlir::success();
 }
 
@@ -291,6 +311,8 @@ LogicalResult Rewriter::write(CopyOp op) {
 LogicalResult Rewriter::visit(Operation *op) {
   if (auto asStrided = dyn_cast<AsStridedOp>(op))
     return visitAsStrided(asStrided);
+  if (auto offset = dyn_cast<StorageOffsetOp>(op))
+    return visitOffset(offset);
 
   bool isView = stridesAsView(op).has_value();
   if (auto layout = dyn_cast<LayoutOp>(op))
@@ -309,6 +331,7 @@ LogicalResult Rewriter::visit(Operation *op) {
     Place place = placeOf(parent);
     place.parent = parent;
     place.isOpaque |= dtypeOf(view) != dtypeOf(parent);
+    place.needsOwnStrides |= isa<LayoutOp>(op);
     if (auto indexing = dyn_cast<IndexingOp>(op))
       place.offset += layoutOf(parent).offsetOf(
           indexing.getSourceIndex(Exprs(sizesOf(view).size())));
@@ -462,6 +485,8 @@ void Rewriter::describeSlots(Operation *terminator) {
       if (!typeOf(result).isEmpty() && slot.dtype == dtypeOf(place.base)) {
         slot.viewOf = owner->second;
         slot.viewOffset = place.offset;
+        if (place.needsOwnStrides && isArgument(place.base))
+          slot.need.strides = runtime::LayoutNeed::Copied;
       }
     } else if (!place.isOpaque && place.offset == 0 &&
                layoutOf(result).isDense() &&
@@ -521,14 +546,18 @@ struct Functionalize : impl::FunctionalizeBase<Functionalize> {
     if (failed(signature))
       return mlir::failure();
     auto function = module.lookupSymbol<FuncOp>(mainFunctionName);
+    auto needs = secureLayouts(function);
+    if (failed(needs))
+      return mlir::failure();
     mlir::OwningOpRef<FuncOp> original;
-    if (function.walk([](CopyOp) { return mlir::WalkResult::interrupt(); })
-            .wasInterrupted())
+    if (hasWrites(function))
       original = function.clone();
 
     Rewriter rewriter(function, /*commitAtOnce=*/false);
     if (failed(rewriter.run()))
       return mlir::failure();
+    for (auto [slot, need] : llvm::zip(rewriter.slots, *needs))
+      slot.need = need;
     signature->slots = std::move(rewriter.slots);
     signature->numArgumentSlots = function.getNumArguments();
     signature->write(module);

@@ -168,11 +168,11 @@ static mlir::LogicalResult checkStorageViews(mlir::func::FuncOp function) {
   for (size_t next = 0; next < unsettled.size();)
     for (mlir::OpOperand &use : unsettled[next++].getUses()) {
       Operation *user = use.getOwner();
-      if (isa<AsStridedOp>(user))
-        return mlir::emitError(
-            user->getLoc(),
-            "as_strided of a tensor whose layout depends on a branch, or on "
-            "the iteration of a loop, is not supported");
+      if (isa<AsStridedOp, StorageOffsetOp>(user))
+        return mlir::emitError(user->getLoc())
+               << user->getName().stripDialect()
+               << " of a tensor whose layout depends on a branch, or on the "
+                  "iteration of a loop, is not supported";
       auto layout = dyn_cast<LayoutOp>(user);
       Operation *owner = isa<YieldOp>(user) ? user->getParentOp() : user;
       if (!isControl(owner) && (!layout || layout.getOrSame() ||

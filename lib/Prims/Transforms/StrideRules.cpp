@@ -122,6 +122,15 @@ static Exprs apply(LayoutRule rule, ArrayRef<Expr> sizes, ValueRange models,
   llvm_unreachable("covered switch");
 }
 
+static LayoutRule ruleOf(Operation *op) {
+  return isa<ElementwiseOp>(op) ? LayoutRule::Elementwise
+         : isa<CatOp>(op)       ? LayoutRule::AllSuggest
+         : isa<PadOp>(op)       ? LayoutRule::AnySuggests
+         : isa<CloneOp, ConvertOp, FlipOp, ScatterOp>(op)
+             ? LayoutRule::Preserve
+             : LayoutRule::Contiguous;
+}
+
 Exprs prims::stridesByRule(Operation *op) {
   ArrayRef<Expr> sizes = sizesOf(op->getResult(0));
   if (auto layout = dyn_cast<LayoutOp>(op))
@@ -131,11 +140,16 @@ Exprs prims::stridesByRule(Operation *op) {
     return Exprs(empty.getStrides());
   if (auto weight = dyn_cast<WeightOp>(op))
     return Exprs(cast<TensorType>(weight.getDeclared()).getStrides());
-  LayoutRule rule = isa<ElementwiseOp>(op) ? LayoutRule::Elementwise
-                    : isa<CatOp>(op)       ? LayoutRule::AllSuggest
-                    : isa<PadOp>(op)       ? LayoutRule::AnySuggests
-                    : isa<CloneOp, ConvertOp, FlipOp, ScatterOp>(op)
-                        ? LayoutRule::Preserve
-                        : LayoutRule::Contiguous;
-  return apply(rule, sizes, op->getOperands());
+  return apply(ruleOf(op), sizes, op->getOperands());
+}
+
+ValueRange prims::strideSources(Operation *op) {
+  if (auto layout = dyn_cast<LayoutOp>(op))
+    return layout.getModels();
+  if (isa<AsStridedOp>(op))
+    return {};
+  LayoutRule rule = ruleOf(op);
+  if (isa<IndexingOp, BitcastOp>(op) || rule == LayoutRule::Preserve)
+    return op->getOperands().take_front();
+  return rule == LayoutRule::Contiguous ? ValueRange() : op->getOperands();
 }

@@ -19,6 +19,9 @@ std::optional<Exprs> stridesAsView(Operation *op);
 /// The strides that the op's rule gives a copy.
 Exprs stridesByRule(Operation *op);
 
+/// The operands whose strides have a say in those of the result.
+ValueRange strideSources(Operation *op);
+
 } // namespace thunderc::prims
 
 #endif // THUNDERC_PRIMS_TRANSFORMS_STRIDERULES_H

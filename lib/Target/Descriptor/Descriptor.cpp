@@ -105,6 +105,10 @@ void DescriptorBuilder::describeSlot(unsigned index, thunderc_value &value,
       std::max(slot.alignment, info(realType(slot.dtype)).bytes);
   described.viewOf = slot.viewOf ? static_cast<int32_t>(*slot.viewOf) : -1;
   described.written = slot.written;
+  // Field by field, so that no padding reaches the library.
+  described.need.strides = slot.need.strides;
+  described.need.startsStorage = slot.need.startsStorage;
+  described.need.joined = slot.need.joined;
 
   valueOfSlot[index] = &value;
   if (kind == Tree::Kind::Number) {
@@ -120,6 +124,8 @@ void DescriptorBuilder::describeSlot(unsigned index, thunderc_value &value,
     value.flags |= THUNDERC_SIZED_BY_DATA;
   if (slot.written)
     value.flags |= THUNDERC_WRITTEN;
+  if (slot.need.startsStorage)
+    value.flags |= THUNDERC_STARTS_STORAGE;
   if (slot.viewOf && valueOfSlot[*slot.viewOf]->kind == THUNDERC_TENSOR) {
     value.flags |= THUNDERC_VIEW;
     image.point(value.base, valueOfSlot[*slot.viewOf]);

@@ -21,6 +21,7 @@ from .._errors import ArgumentError, CompileError, GuardError
 from .._native import Function
 from .._saving import write_safetensors
 from .graphs import print_program
+from .layouts import recorded_layouts
 from .nodes import CPU, source_of, tensors_of, why_no_device, why_unprintable
 from .options import Options
 from .size_guards import SizeGuards
@@ -153,7 +154,9 @@ def export_and_load(
         folder.mkdir(parents=True, exist_ok=True)
     args, kwargs = _kept_apart((tuple(examples[0]), dict(examples[1])))
     with torch.no_grad():
-        program = torch.export.export(_as_module(model), args, kwargs, dynamic_shapes=dynamic_shapes)
+        module = _as_module(model)
+        with recorded_layouts(module):
+            program = torch.export.export(module, args, kwargs, dynamic_shapes=dynamic_shapes)
         # Only decomposing spells out the casts of autocast, or a composite operation that the compiler lacks.
         if not any(map(torch.is_autocast_enabled, ("cpu", "cuda"))):
             with contextlib.suppress(Refusal):

@@ -1,6 +1,7 @@
 //===- Views.cpp - Views with other sizes or another order ----------------===//
 
 #include "Operations/Along.h"
+#include "Values/Boundary.h"
 
 namespace thunderc::importer {
 
@@ -177,6 +178,7 @@ static Tensor unfold(Tensor x, int64_t dim, Expr size, Expr step) {
 
 static Tensor asStrided(Tensor x, Exprs sizes, Exprs strides,
                         std::optional<Expr> offset) {
+  requireEagersLayout(x);
   return builder().asStrided(x, sizes, strides, offset);
 }
 

@@ -13,11 +13,17 @@ static void assertTrue(const Tensor &condition, StringRef message) {
   builder().check(condition, FailureKind::Assertion, message);
 }
 
-static void assertMetadata(Tensor x, std::optional<Exprs> shape, Object,
+static void assertMetadata(Tensor x, std::optional<Exprs> shape,
+                           std::optional<Exprs> strides,
                            std::optional<DType> dtype) {
   require(!shape || demandEqual(*shape, x.shape()),
           "expected shape {0}, but got {1}", shape.value_or(Exprs()),
           x.shape());
+  if (strides) {
+    auto own = call("aten.sym_stride", {x}).as<Exprs>();
+    require(demandEqual(*strides, own), "expected strides {0}, but got {1}",
+            *strides, own);
+  }
   require(!dtype || dtype == x.dtype(), "expected dtype {0}, but got {1}",
           dtype.value_or(x.dtype()), x.dtype());
 }

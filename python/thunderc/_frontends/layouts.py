@@ -1,0 +1,39 @@
+"""Keeping in an exported graph what a model asks of its tensors' layouts.
+
+Python answers `x.stride()`, and `x.contiguous()` of a contiguous tensor, without calling an operator. The graph
+would then hold for the example's layout alone, and not say so.
+"""
+
+import contextlib
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import torch
+from torch.overrides import TorchFunctionMode
+
+aten = torch.ops.aten
+
+
+class _Recorder(TorchFunctionMode):
+    def __torch_function__(
+        self, func: Callable[..., Any], types: Any, args: tuple[Any, ...] = (), kwargs: Any = None
+    ) -> Any:
+        kwargs = kwargs or {}
+        if func is torch.Tensor.contiguous:
+            return aten.contiguous.default(*args, **kwargs)
+        if func in (torch.Tensor.stride, torch.Tensor.is_contiguous):
+            aten._assert_tensor_metadata.default(args[0], None, args[0].stride())
+        return func(*args, **kwargs)
+
+
+@contextlib.contextmanager
+def recorded_layouts(module: torch.nn.Module) -> Iterator[None]:
+    """For the time of an export. Only the module's own calls are seen, and not the tracer's."""
+    with contextlib.ExitStack() as hooks, contextlib.ExitStack() as running:
+
+        def enter(*_: Any) -> None:
+            running.enter_context(_Recorder())
+
+        hooks.enter_context(module.register_forward_pre_hook(enter))
+        hooks.enter_context(module.register_forward_hook(lambda *_: running.close(), always_call=True))
+        yield
