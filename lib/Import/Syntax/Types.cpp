@@ -78,15 +78,30 @@ static Type tensorType(StringRef text, SMLoc loc) {
   return type;
 }
 
+/// Leaves out what is between the brackets of the calls that `hides` picks.
+static std::string withoutOperands(StringRef text,
+                                   function_ref<bool(StringRef before)> hides) {
+  std::string rest;
+  int open = 0;
+  for (char c : text)
+    if (open > 0 || (c == '(' && hides(rest)))
+      open += (c == '(') - (c == ')');
+    else
+      rest += c;
+  return rest;
+}
+
 /// FX does not say what kind of number `Sym(...)` is, but SymPy's text does.
 static Type symbolicType(StringRef text, SMLoc loc) {
-  auto has = [&](ArrayRef<StringRef> words) {
-    return llvm::any_of(words,
-                        [&](StringRef word) { return text.contains(word); });
-  };
-  if (has({"<", ">", "Eq(", "Ne(", "&", "|", "~", "True", "False"}))
+  std::string outer = withoutOperands(text, [](StringRef) { return true; });
+  if (StringRef(outer).find_first_of("<>&|~") != StringRef::npos ||
+      llvm::is_contained({"Eq", "Ne", "True", "False"}, outer))
     return {.kind = Type::Kind::Number, .loc = loc, .dtype = DType::Bool};
-  if (!has({"ToInt"}) && has({"Float", "TrueDiv", "zf", "zuf", "."}))
+  std::string unrounded = withoutOperands(
+      text, [](StringRef before) { return before.ends_with("ToInt"); });
+  if (llvm::any_of(
+          ArrayRef<StringRef>{"Float", "TrueDiv", "zf", "zuf", "."},
+          [&](StringRef word) { return StringRef(unrounded).contains(word); }))
     return {.kind = Type::Kind::Number, .loc = loc, .dtype = DType::F64};
   return {.kind = Type::Kind::SymbolicInt,
           .loc = loc,

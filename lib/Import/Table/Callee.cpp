@@ -28,6 +28,32 @@ constexpr std::pair<llvm::StringLiteral, unsigned> inplaceFlags[] = {
     {"celu", 2},    {"leaky_relu", 2}, {"hardtanh", 3},    {"threshold", 3},
     {"dropout", 3}, {"dropout1d", 3},  {"dropout2d", 3},   {"dropout3d", 3}};
 
+/// Where Python's functions have further parameters before or among ATen's: the
+/// names of all after the first `shared`. Only None is taken for those.
+constexpr struct {
+  llvm::StringLiteral function;
+  unsigned shared;
+  llvm::StringLiteral others;
+} pythonParameters[] = {
+#define REDUCTION "size_average reduce reduction "
+    {"binary_cross_entropy", 3, REDUCTION},
+    {"binary_cross_entropy_with_logits", 3, REDUCTION "pos_weight"},
+    {"cosine_embedding_loss", 4, REDUCTION},
+    {"hinge_embedding_loss", 3, REDUCTION},
+    {"kl_div", 2, REDUCTION "log_target"},
+    {"l1_loss", 2, REDUCTION "weight"},
+    {"margin_ranking_loss", 4, REDUCTION},
+    {"mse_loss", 2, REDUCTION "weight"},
+    {"nll_loss", 3, "size_average ignore_index reduce reduction"},
+    {"poisson_nll_loss", 4, "size_average eps reduce reduction"},
+    {"smooth_l1_loss", 2, REDUCTION "beta"},
+    {"soft_margin_loss", 2, REDUCTION},
+    {"triplet_margin_loss", 7, REDUCTION},
+#undef REDUCTION
+};
+
+constexpr llvm::StringLiteral functionalModule = "torch.nn.functional.";
+
 /// Gives "add" for `ltorch.add`, and "special_ndtr" for `torch.special.ndtr`.
 static std::string pythonFunction(StringRef name) {
   for (StringRef module :
@@ -44,6 +70,12 @@ Callee::Callee(StringRef spelling) : name(spelling) {
                     name.consume_front("torch.torch.ops.");
   auto [operation, overload] = splitOverload(name);
   if (!isOperator && !(function = pythonFunction(name)).empty()) {
+    if (name.starts_with(functionalModule))
+      collect("functional." + function, "");
+    else if (name.contains("Tensor."))
+      collect("method." + function, "");
+    if (exists() || !exclusion.empty())
+      return;
     if (name.starts_with("ltorch."))
       collect(name.str(), "");
     collect("torch." + function, "");
@@ -53,7 +85,10 @@ Callee::Callee(StringRef spelling) : name(spelling) {
       if (!exists() && name.starts_with("ltorch."))
         collect(module + function, "");
   } else if (!name.contains('.')) {
-    collect("python." + name.str(), "");
+    // FX imports `math.ceil` as `math_ceil`.
+    collect(name.starts_with("math_") ? "math." + name.drop_front(5).str()
+                                      : "python." + name.str(),
+            "");
   } else {
     if (!isOperator && overload.empty() && name.starts_with("prims."))
       collect("thunder." + name.split('.').second.str(), "");
@@ -109,6 +144,25 @@ bool Callee::isPointwise() const {
   return llvm::any_of(candidates, [](Candidate each) {
     return each.row->kind == Row::Kind::Pointwise;
   });
+}
+
+/// Turns the arguments whose positions are not ATen's into keywords.
+void Callee::nameArguments(Arguments &arguments) const {
+  const auto *row = llvm::find_if(pythonParameters, [&](const auto &entry) {
+    return entry.function == function;
+  });
+  if (row == std::end(pythonParameters) ||
+      !name.starts_with(functionalModule) ||
+      arguments.positional.size() <= row->shared)
+    return;
+  StringRef names = row->others;
+  for (const Object &value :
+       llvm::drop_begin(arguments.positional, row->shared)) {
+    auto [keyword, rest] = names.split(' ');
+    arguments.keywords.emplace_back(keyword, value);
+    names = rest;
+  }
+  arguments.positional.truncate(row->shared);
 }
 
 /// Removes the argument `inplace`, and gives its value.
@@ -236,6 +290,7 @@ std::optional<Object> Callee::tryForEach(const Arguments &arguments) {
 
 std::optional<Object> Callee::tryOnce(const Arguments &given) {
   Arguments arguments = given;
+  nameArguments(arguments);
   bool inplace = takeInplaceFlag(arguments);
   std::optional<Tensor> out = takeOut(arguments);
   for (bool numbers : {false, true})

@@ -5,10 +5,12 @@
 // run:
 //
 //   prims.f                       thunder.f, then prims.f
-//   torch.f, Tensor.f             torch.f, then aten.f
+//   torch.f                       torch.f, then aten.f
+//   Tensor.f                      method.f alone, or else as for torch.f
 //   ltorch.f                      ltorch.f, then as for torch.f,
 //                                 torch.special.f, torch.linalg.f or
 //                                 torch.fft.f
+//   torch.nn.functional.f         functional.f alone, or else as for torch.f
 //   torch.special.f               torch.special_f, then aten.special_f
 //   f                             python.f
 //
@@ -48,6 +50,7 @@ private:
   };
 
   void collect(const std::string &operation, StringRef overload);
+  void nameArguments(Arguments &arguments) const;
   bool takeInplaceFlag(Arguments &arguments) const;
   std::optional<Tensor> takeOut(Arguments &arguments) const;
   Object run(Candidate candidate, llvm::MutableArrayRef<Object> bound,

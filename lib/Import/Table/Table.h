@@ -21,8 +21,9 @@
 // Operations/Families.def.
 //
 // Namespaces: `aten` and `prims` are PyTorch's. `thunder` is for Thunder's
-// prims where they differ from primTorch's, `torch` for Python's functions
-// where they differ from ATen's, and `python` for bare names. See Callee.h.
+// prims where they differ from primTorch's; `torch`, `functional` and `method`
+// for Python's functions where they differ from ATen's; and `python` for bare
+// names. See Callee.h.
 //
 //===----------------------------------------------------------------------===//
 

@@ -150,7 +150,9 @@ std::optional<Object> builtinConstant(StringRef name) {
     return Symbol{name.str()};
 
   auto [scope, field] = name.rsplit('.');
-  if (!llvm::is_contained({"torch", "dtypes", "thunder.dtypes"}, scope) ||
+  if (!llvm::is_contained(
+          {"torch", "dtypes", "thunder.dtypes", "dtypes.thunder.dtypes"},
+          scope) ||
       field.empty())
     return std::nullopt;
   if (std::optional<DType> dtype = dtypeNamed(field))

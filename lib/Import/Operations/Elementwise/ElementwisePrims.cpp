@@ -67,6 +67,8 @@ void addElementwisePrims(Table &table) {
 #include "thunderc/Prims/Functions.def"
 
   table.laidOut("prims.where(Tensor pred, Tensor a, Tensor b)", wherePrim);
+  table.pointwise("prims.fma(Tensor a, Tensor b, Tensor c)", Reals,
+                  [](Tensor a, Tensor b, Tensor c) { return a * b + c; });
   table.alias("prims.shift_right_arithmetic", "prims.shift_right");
   table.alias("thunder.bitwise_left_shift", "prims.shift_left");
   table.alias("thunder.bitwise_right_shift", "prims.shift_right");

@@ -36,7 +36,7 @@ static Tensor geluBackward(Tensor grad, Tensor x, StringRef approximate) {
   return grad * (0.5 * (1 + gate) + x * 0.5 * density);
 }
 
-static Tensor elu(Tensor x, double alpha, double scale, double inputScale) {
+static Tensor elu(Tensor x, Tensor alpha, Tensor scale, Tensor inputScale) {
   return where(x > 0, x * scale, expm1(x * inputScale) * (alpha * scale));
 }
 
@@ -109,7 +109,7 @@ static void addRectifiers(Table &table) {
       hardtanh);
   table.pointwise("aten.hardtanh_backward(Tensor grad_output, Tensor self, "
                   "Scalar min_val, Scalar max_val)",
-                  Floats, [](Tensor grad, Tensor x, double low, double high) {
+                  Floats, [](Tensor grad, Tensor x, Tensor low, Tensor high) {
                     return where((x <= low) | (x >= high), 0, grad);
                   });
   table.pointwise("aten.threshold(Tensor self, Scalar threshold, Scalar value)",
@@ -133,7 +133,7 @@ static void addRectifiers(Table &table) {
                   Floats, leaky);
   table.laidOut("aten.leaky_relu_backward(Tensor grad_output, Tensor self, "
                 "Scalar negative_slope, bool self_is_result)",
-                [](Tensor grad, Tensor x, double slope) {
+                [](Tensor grad, Tensor x, Tensor slope) {
                   return pointwise(
                       {x, grad}, Floats, Widen, [&](ArrayRef<Tensor> in) {
                         return where(in[0] > 0, in[1], in[1] * slope);
@@ -178,7 +178,7 @@ static void addPiecewise(Table &table) {
                   });
   table.pointwise(
       "aten.hardshrink(Tensor self, Scalar lambd=0.5)", Floats,
-      [](Tensor x, double lambda) { return where(abs(x) <= lambda, 0, x); },
+      [](Tensor x, Tensor lambda) { return where(abs(x) <= lambda, 0, x); },
       Promotion::Exact);
   table.pointwise("aten.softshrink(Tensor self, Scalar lambd=0.5)", Floats,
                   softshrink);
@@ -186,7 +186,7 @@ static void addPiecewise(Table &table) {
       "aten.hardshrink_backward|aten.softshrink_backward(Tensor grad_output, "
       "Tensor self, Scalar lambd)",
       Floats,
-      [](Tensor grad, Tensor x, double lambda) {
+      [](Tensor grad, Tensor x, Tensor lambda) {
         return where(abs(x) <= lambda, 0, grad);
       },
       Promotion::Exact);
@@ -210,13 +210,13 @@ static void addExponentials(Table &table) {
   });
   table.pointwise(
       "aten.softplus(Tensor self, Scalar beta=1, Scalar threshold=20)", Floats,
-      [](Tensor x, double beta, double threshold) {
+      [](Tensor x, Tensor beta, Tensor threshold) {
         return where(x * beta > threshold, x, log1p(exp(x * beta)) / beta);
       });
   table.pointwise(
       "aten.softplus_backward(Tensor grad_output, Tensor self, "
       "Scalar beta, Scalar threshold)",
-      Floats, [](Tensor grad, Tensor x, double beta, double threshold) {
+      Floats, [](Tensor grad, Tensor x, Tensor beta, Tensor threshold) {
         return where(x * beta > threshold, grad, grad * sigmoid(x * beta));
       });
   table.add("aten.log_sigmoid|torch.logsigmoid(Tensor self)",

@@ -138,7 +138,7 @@ static Tensor shuffleChannels(Tensor x, int64_t groups) {
 
 static void addDiagonals(Table &table) {
   auto triangle = [&](StringRef schema, Function keeps) {
-    table.add(schema, [=](Tensor x, int64_t diagonal) {
+    table.add(schema, [=](Tensor x, Tensor diagonal) {
       requireRank(x, 2);
       return where(apply(keeps, {diagonalNumbers(x.shape()), diagonal}), x,
                    full({}, 0, x.dtype()));

@@ -167,6 +167,21 @@ Tensor toInt(const Tensor &x) {
   return x.is(Integers) ? x.item() : x.item().to(DType::I64).item();
 }
 
+/// Takes a list, or its items.
+Object total(SmallVector<Object, 4> terms) {
+  Object sum = 0;
+  for (const Object &term : terms)
+    for (const Object &item : term.sequence().value_or(term))
+      sum = call("operator.add", {sum, item});
+  return sum;
+}
+
+/// Those that PyTorch traces on symbolic floats.
+constexpr Function mathFunctions[] = {
+    Function::Sqrt, Function::Log2, Function::Sin,  Function::Cos,
+    Function::Tan,  Function::Asin, Function::Acos, Function::Atan,
+    Function::Sinh, Function::Cosh, Function::Tanh};
+
 Object subscript(const Object &container, const Object &key) {
   if (container.getIf<Tensor>())
     return call("torch.getitem", {container, key});
@@ -204,8 +219,17 @@ void addPython(Table &table) {
   table.laidOut("math.ceil(Scalar x)", [](Tensor x) { return toInt(ceil(x)); });
   table.laidOut("python.round(Scalar x)",
                 [](Tensor x) { return toInt(round(x)); });
-  table.laidOut("math.sqrt|torch._sym_sqrt|torch.sym_sqrt(Scalar x)",
-                [](Tensor x) { return sqrt(x); });
+  table.laidOut("operator.abs|python.abs(Tensor x)", [](Tensor x) -> Object {
+    if (!x.isNumber())
+      return call("aten.abs", {x});
+    return x.is(Bits) ? call("python.max", {x, negate(x)}) : abs(x);
+  });
+  table.laidOut("torch.sym_sum(*Any terms)", total);
+  for (Function function : mathFunctions)
+    table.laidOut(table.keep(llvm::formatv(
+                      "math.{0}|torch._sym_{0}|torch.sym_{0}(Scalar x)",
+                      info(function).name)),
+                  [=](Tensor x) { return apply(function, x); });
   table.laidOut("torch.sym_ite(Scalar condition, Scalar a, Scalar b)", where);
   table.laidOut(
       "python.complex(float real, float imag=0)",

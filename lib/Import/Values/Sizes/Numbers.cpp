@@ -80,6 +80,14 @@ MaybeRatio Reader::readElementwise(prims::ElementwiseOp op) {
   if (function == Function::Floor || function == Function::Ceil)
     return Ratio{
         (function == Function::Floor ? floorDiv : ceilDiv)(a->top, a->bottom)};
+  if (function == Function::Round) {
+    // The second term stays behind at the ties above an even number.
+    Expr raised = 2 * a->top + a->bottom;
+    return Ratio{a->bottom == 1
+                     ? a->top
+                     : floorDiv(raised, 4 * a->bottom) +
+                           floorDiv(raised + 2 * a->bottom - 1, 4 * a->bottom)};
+  }
   int64_t both = a->bottom * b->bottom;
   if (!a->isExact() || !b->isExact() || both > largestBottom ||
       a->top.terms().size() * b->top.terms().size() > 64)

@@ -4,13 +4,30 @@
 
 #include "thunderc/Prims/Strides.h"
 
+#include "llvm/ADT/StringExtras.h"
 #include "llvm/ADT/StringSwitch.h"
 #include "llvm/Support/SaveAndRestore.h"
+#include "llvm/Support/ScopedPrinter.h"
 
 #include <numeric>
 
 namespace thunderc::importer {
 using syntax::Node;
+
+static std::string spell(const Node &node) {
+  if (node.kind == Node::Kind::Literal)
+    return std::visit(
+        llvm::makeVisitor(
+            [](std::monostate) { return std::string(); },
+            [](const auto &value) { return llvm::to_string(value); }),
+        node.literal);
+  if (node.kind == Node::Kind::Name)
+    return node.name;
+  StringRef name = node.name;
+  name.consume_front("operator.");
+  return name.str() + "(" +
+         llvm::join(llvm::map_range(node.items, spell), ", ") + ")";
+}
 
 /// SymPy prints these both as operators and by its own names.
 Expr SizeScope::evaluate(const Node &node, Range range) {
@@ -18,6 +35,11 @@ Expr SizeScope::evaluate(const Node &node, Range range) {
     return *number;
   if (node.kind == Node::Kind::Name)
     return symbol(node.name, range);
+  // What was rounded from a float is a size of its own. The program demands
+  // whatever relation it needs.
+  if (StringRef(node.name).ends_with("ToInt") ||
+      llvm::is_contained({"floor", "ceiling", "Abs"}, node.name))
+    return symbol(spell(node), range);
   auto items = llvm::map_to_vector(
       node.items, [&](const Node &item) { return evaluate(item, range); });
   if (node.name == "operator.neg" && items.size() == 1)
