@@ -1,15 +1,21 @@
 """Compares a compiled program with eager, and shrinks one that differs."""
 
 import contextlib
+import re
+import tempfile
 from dataclasses import replace
+from pathlib import Path
 
 import thunderc
 import torch
 
+from . import routes
 from .control import Control
 from .program import Program, annotation, memory_of
-from .reference import Reference, Unreliable, is_inexact, require
-from .sizes import EXTENTS
+from .reference import Reference, Unreliable, is_inexact
+from .sizes import EXTENTS, SymbolicProgram
+
+LAYOUT_ERROR = "on which the program's results depend|bytes into its storage"
 
 
 def difference(got, expected, error, has_strides=True):
@@ -52,12 +58,6 @@ def is_degenerate(reference, typical):
     )
 
 
-def sharing(reference):
-    """For each tensor, the first that has its memory."""
-    owners = {}
-    return [owners.setdefault(memory_of(tensor), name) for name, tensor in reference.values.items()]
-
-
 def check(program, flags=()):
     """What is wrong, with its kind before a colon; None if nothing is."""
     try:
@@ -72,26 +72,50 @@ def check(program, flags=()):
         with contextlib.suppress(Unreliable):
             reference = Reference(other)
             degenerate = is_degenerate(reference, typical)
-            # At size 1 eager's reshape may be a view where the library's is a copy, which a write shows.
-            writes = any(statement.writes for statement in program.statements)
-            require(not (degenerate and writes) or sharing(reference) == sharing(typical))
-            if problem := check_call(function, other, reference, degenerate):
+            if problem := check_call(function, other, reference, not degenerate, "" if degenerate else None):
                 return f"{problem}, at the sizes {list(other.arguments[EXTENTS].shape)}"
-    return None
+    with contextlib.suppress(Unreliable):
+        other = routes.laid_out_anew(first)
+        if problem := check_call(function, other, Reference(other), False, LAYOUT_ERROR):
+            return f"{problem}, for the layouts {[annotation(x) for x in other.arguments.values()]}"
+    return None if isinstance(program, SymbolicProgram) else check_route(program, typical, flags)
 
 
-def check_call(function, program, reference, degenerate=False):
+def check_route(program, reference, flags):
+    """Compiles it again: with weights, or else from a saved export."""
+    weights = routes.constants(program, reference)
+    exported = None
+    if not weights or len(program.arguments) % 2:
+        # Export's own limits are not what is tested.
+        with contextlib.suppress(Exception):
+            exported = routes.export(program) if routes.can_be_exported(program) else None
+    if not exported and not weights:
+        return None
+    route = "from a saved export" if exported else f"with the weights {weights}"
+    with tempfile.TemporaryDirectory() as folder:
+        try:
+            if exported:
+                function = routes.saved(program, exported, Path(folder), flags)
+            else:
+                function = routes.with_weights(program, weights, Path(folder), flags)
+        except Exception as error:
+            return f"raised {error}, {route}"
+    problem = check_call(function, program, reference)
+    return problem and f"{problem}, {route}"
+
+
+def check_call(function, program, reference, has_strides=True, excuse=None):
+    """The library may raise an error of its own whose message `excuse` finds."""
     arguments = program.copy_arguments()
     try:
         results = run(function, arguments.values())
     except Exception as error:
-        # A library may turn such sizes away.
-        if degenerate and isinstance(error, thunderc.Error):
+        if excuse is not None and isinstance(error, thunderc.Error) and re.search(excuse, str(error)):
             return None
         return f"raised {error}"
 
     for name, result in zip(program.results, results, strict=True):
-        if problem := difference(result, reference.values[name], reference.error(name), not degenerate):
+        if problem := difference(result, reference.values[name], reference.error(name), has_strides):
             return f"{problem}, in the result {name}"
     for name, argument in arguments.items():
         expected = whole_storage(reference.values[name])

@@ -116,11 +116,12 @@ class Program:
         """The programs of constant sizes that one library has to stand for. The first is typical."""
         return [self]
 
-    def compile(self, flags=()):
+    def compile(self, flags=(), text=None):
         with tempfile.TemporaryDirectory() as folder:
             library = Path(folder) / "program.so"
             command = [COMPILER, "-", "-o", library, *flags]
-            outcome = subprocess.run(command, input=self.text(), capture_output=True, text=True, check=False)
+            text = text or self.text()
+            outcome = subprocess.run(command, input=text, capture_output=True, text=True, check=False)
             if outcome.returncode != 0:
                 raise RuntimeError(f"exit {outcome.returncode}: {outcome.stderr[:600]}")
             return thunderc.load(str(library))

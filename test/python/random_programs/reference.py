@@ -119,6 +119,13 @@ def error_of(statement, inputs, errors, result):
         inherited *= count
         rounds |= is_half or scale * count > 2**15 or not all(map(is_dyadic, inputs))
         scale *= max(count, 1) ** 0.5
+    if family == "var_mean":
+        # Eager updates a running mean, and its errors add up.
+        scale *= max(inputs[0].numel() / max(result.numel(), 1) / 1000, 1) ** 0.5
+    if result.is_complex() and family in APPROXIMATE:
+        # The slope grows with the result: tanh has poles, and sin and cos grow as exp does.
+        require(inherited == 0)
+        scale *= scale
     if any(tensor.is_complex() for tensor in (*inputs, result)):
         # Eager spreads NaN from one part to the other even when it adds.
         require(all(tensor.isfinite().all() for tensor in inputs))
