@@ -96,8 +96,16 @@ Lanes shift(Function function, Lanes a, Lanes count, bool isSigned) {
   unsigned largest = a.width() - 1;
   if (function == Function::ShiftRight && isSigned)
     return a.emit<arith::ShRSIOp>(count.emit<arith::MinUIOp>(largest));
-  return select(count.compare(CmpIPredicate::ule, largest),
-                function == Function::ShiftLeft ? a << count : a >> count, 0);
+  auto shifted = [&](Lanes x, Lanes by) {
+    return function == Function::ShiftLeft ? x << by : x >> by;
+  };
+  if (a.width() < 64 || a.library().features().isCpu)
+    return select(count.compare(CmpIPredicate::ule, largest), shifted(a, count),
+                  0);
+  // LLVM's NVPTX back end drops that test, and then cuts the count to 32 bits.
+  // Two shifts of up to 32 need none.
+  count = count.emit<arith::MinUIOp>(64);
+  return shifted(shifted(a, count >> 1), count - (count >> 1));
 }
 
 } // namespace

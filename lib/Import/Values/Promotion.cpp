@@ -1,5 +1,6 @@
 //===- Promotion.cpp - PyTorch's type promotion ---------------------------===//
 
+#include "Values/Sizes/Sizes.h"
 #include "Values/Tensor.h"
 
 #include <cmath>
@@ -69,6 +70,20 @@ void requireKind(DType dtype, DTypeKinds kinds) {
   require(is(dtype, kinds), "not implemented for dtype {0}", dtype);
 }
 
+static constexpr char overflows[] =
+    "the value cannot be converted to type {0} without overflow";
+
+/// The finite numbers that eager converts to the dtype.
+static std::pair<double, double> boundsOf(DType dtype, bool isInteger) {
+  if (is(dtype, Inexact))
+    return {-largestFloat(dtype), largestFloat(dtype)};
+  // Eager lets a negative int wrap into an unsigned dtype.
+  bool isSigned = info(dtype).isSigned;
+  double limit =
+      std::ldexp(1.0, 8 * static_cast<int>(info(dtype).bytes) - isSigned);
+  return {isSigned ? -limit : isInteger ? 1 - limit : 0, limit - 1};
+}
+
 static bool fits(const Number &number, DType dtype) {
   std::complex<double> value = toComplex(number);
   if (is(dtype, Bools))
@@ -79,21 +94,38 @@ static bool fits(const Number &number, DType dtype) {
   if (is(dtype, Inexact))
     return !std::isfinite(real) || std::abs(real) <= largestFloat(dtype);
   bool isInteger = std::holds_alternative<int64_t>(number);
-  if (isInteger && info(dtype).bytes == 8)
-    return true;
-  // Eager lets a negative int wrap into an unsigned dtype.
-  bool isSigned = info(dtype).isSigned;
-  double limit =
-      std::ldexp(1.0, 8 * static_cast<int>(info(dtype).bytes) - isSigned);
-  return real <= limit - 1 && real >= (isSigned    ? -limit
-                                       : isInteger ? 1 - limit
-                                                   : 0);
+  auto [least, most] = boundsOf(dtype, isInteger);
+  return (isInteger && info(dtype).bytes == 8) ||
+         (real >= least && real <= most);
+}
+
+/// The same test, of a real number that is known only in the call.
+static void checkThatItFits(const Tensor &number, DType dtype) {
+  bool isInteger = number.is(Integers);
+  if (number.is(Bools) || number.is(Complexes) || is(dtype, Bools) ||
+      realType(dtype) == DType::F64 ||
+      (isInteger &&
+       (is(dtype, Inexact) ? dtype != DType::F16 : info(dtype).bytes == 8)))
+    return;
+  auto [least, most] = boundsOf(dtype, isInteger);
+  if (isOfSizes(number)) {
+    Expr size = sizeOf(number);
+    require(demandAtMost(static_cast<int64_t>(least), size) &&
+                demandAtMost(size, static_cast<int64_t>(most)),
+            overflows, dtype);
+    return;
+  }
+  Tensor holds = (number >= least) & (number <= most);
+  builder().check(is(dtype, Inexact) ? holds | ~isfinite(number) : holds,
+                  FailureKind::Assertion,
+                  llvm::formatv(overflows, dtype).str());
 }
 
 Tensor checkedCast(const Tensor &number, DType dtype) {
   std::optional<Number> constant = number.constant();
-  require(!constant || fits(*constant, dtype),
-          "the value cannot be converted to type {0} without overflow", dtype);
+  require(!constant || fits(*constant, dtype), overflows, dtype);
+  if (!constant && number.isNumber())
+    checkThatItFits(number, dtype);
   return number.to(dtype);
 }
 

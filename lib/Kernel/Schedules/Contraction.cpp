@@ -61,8 +61,11 @@ bool kernel::isConstant(const Product &product, Value value,
 }
 
 bool kernel::takesPairs(const Product &product, const Machine &machine) {
+  // The instruction takes denormals as 0. Eager uses it too, above this size.
+  constexpr int64_t mostExactTerms = 16 * 16 * 16;
   // The right operand has to be interleaved first, which few rows do not repay.
   return machine.hasBf16Pairs && product.hasPairs() &&
+         thunderc::product(product.nest->extents).hint() > mostExactTerms &&
          product.sizeOf(product.rows).hint() >= 2 * mostRows &&
          product.nest->extents[product.axis].hint() >= 16;
 }

@@ -2,13 +2,15 @@
 //
 // For any centre c and d = x - c, the squared deviations from the mean add up
 // to sum(d*d) - sum(d)^2 / n. The subtraction is harmless if c is near the
-// mean, or if the sums have digits to spare.
+// mean, or if the sums have digits to spare. The mean is c + sum(d) / n.
 //
 //===----------------------------------------------------------------------===//
 
 #include "thunderc/Prims/Builder.h"
 #include "thunderc/Prims/Ops.h"
 #include "thunderc/Prims/Passes.h"
+
+#include <cfloat>
 
 namespace thunderc::prims {
 #define GEN_PASS_DEF_EXPANDMOMENTS
@@ -32,13 +34,32 @@ static bool staysInCache(VarMeanOp op) {
          cachedElements;
 }
 
+/// A sum of equal elements rounds, or overflows. Near their mean, the largest
+/// is a better centre: it is exact, so that no difference is left to square.
+static Value centreOf(Builder &b, Value x, ArrayRef<int64_t> dims, Value mean) {
+  auto apply = [&](Function function, auto... operands) {
+    return b.elementwise(function, {operands...});
+  };
+  // Some hundred units in the last place, whose squares are exact too.
+  double near = dtypeOf(x) == DType::F64 ? 0x1p-45 : 0x1p-16;
+  Value largest = b.reduce(Combiner::Max, x, dims);
+  Value isApart = apply(
+      Function::Gt, apply(Function::Abs, apply(Function::Sub, largest, mean)),
+      apply(Function::Mul, apply(Function::Abs, mean), b.fullLike(mean, near)));
+  return apply(Function::Where, isApart, mean, largest);
+}
+
 static void expand(VarMeanOp op) {
   Builder b(op);
   ArrayRef<int64_t> dims = op.getDims();
   ArrayRef<Expr> sizes = sizesOf(op.getInput());
   ArrayRef<Expr> resultSizes = sizesOf(op.getMean());
   DType dtype = dtypeOf(op.getInput());
-  bool twoPasses = dtype == DType::F64 || staysInCache(op);
+  // Widened floats have the digits to spare that f64 itself lacks.
+  auto widened = op.getInput().getDefiningOp<ConvertOp>();
+  bool isFull = dtype == DType::F64 &&
+                !(widened && is(dtypeOf(widened.getInput()), Floats));
+  bool twoPasses = isFull || staysInCache(op);
   DType wide = twoPasses ? computeType(dtype) : DType::F64;
 
   auto apply = [&](Function function, auto... operands) {
@@ -51,9 +72,10 @@ static void expand(VarMeanOp op) {
   Value count = b.convert(b.iota(resultSizes, elements), wide);
   Value x = b.convert(op.getInput(), wide);
 
-  Value centre;
+  Value centre, rough;
   if (twoPasses) {
-    centre = apply(Function::Div, b.reduce(Combiner::Sum, x, dims), count);
+    rough = apply(Function::Div, b.reduce(Combiner::Sum, x, dims), count);
+    centre = typeOf(x).isEmpty() ? rough : centreOf(b, x, dims, rough);
   } else {
     Exprs first = axesOf(resultSizes);
     for (int64_t dim : dims)
@@ -65,14 +87,23 @@ static void expand(VarMeanOp op) {
   Value d = apply(Function::Sub, x, b.broadcastOver(centre, sizes, dims));
   Value sum = b.reduce(Combiner::Sum, d, dims);
   Value shift = apply(Function::Div, sum, count);
+  // Where the squares overflow, the correction must not make that a NaN.
+  Value correction = apply(Function::Mul, sum, shift);
   Value squares =
-      apply(Function::Sub, b.dot(d, d, dims), apply(Function::Mul, sum, shift));
+      apply(Function::Sub, b.dot(d, d, dims),
+            apply(Function::Where, apply(Function::IsFinite, sum),
+                  apply(Function::Minimum, correction,
+                        number(wide == DType::F64 ? DBL_MAX : FLT_MAX)),
+                  correction));
   Value freedom =
       apply(Function::Sub, count, number(op.getCorrection().convertToDouble()));
   Value variance =
       apply(Function::Div, apply(Function::Maximum, squares, number(0)),
             apply(Function::Maximum, freedom, number(0)));
-  Value mean = twoPasses ? centre : apply(Function::Add, centre, shift);
+  Value mean = apply(Function::Add, centre, shift);
+  // An infinite element leaves no finite differences.
+  if (twoPasses)
+    mean = apply(Function::Where, apply(Function::IsFinite, mean), mean, rough);
   op->replaceAllUsesWith(
       ValueRange{b.convert(variance, dtype), b.convert(mean, dtype)});
   op.erase();

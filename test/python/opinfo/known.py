@@ -10,17 +10,14 @@ KNOWN = [
     ("narrow", "wrong (aliasing|strides)", "a start that is a tensor gives a copy"),
     (LAYOUTS_ONLY, "wrong strides", "a permuted operand gives another layout"),
     ("special.bessel_j[01]", "wrong values", "eager's float64 version is the less accurate"),
-    ("as_strided.partial_views", "wrong|rejected", "a trace has no storage offsets"),
+    ("as_strided.partial_views", "rejected", "an argument has to start its storage"),
     (".*(chalf|complex)|polar", "rejected .*(complex32|float16)", "complex32 is not supported"),
     ("logaddexp", "rejected .*complex", "only for floats"),
     ("native_dropout_backward", "rejected .*torch.u?int", "only for floats"),
     ("addbmm", "rejected .*output's shape", "eager resizes the target"),
-    ("view_as_complex", "accepted .*stride", "the copy needs no particular strides"),
     ("nn.functional.max_pool3d", "accepted .*memory format", "only eager needs a particular layout"),
     ("take_along_dim", "accepted .*view size", "only eager needs to flatten by a view"),
     ("as_strided_scatter", "accepted .*INTERNAL ASSERT", "only eager's autograd fails"),
-    ("masked_fill", "accepted .*overflow", "a value that is a tensor is cast unchecked"),
-    ("float_power", "accepted .*requires dtype", "the result is narrowed to the target's dtype"),
 ]
 
 

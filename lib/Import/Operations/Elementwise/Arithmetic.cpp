@@ -13,6 +13,9 @@ static Tensor scaled(const Tensor &x, const Tensor &factor) {
   require(info(factor.dtype()).kind <= std::max(info(x.dtype()).kind, Integers),
           "the factor must not be {0} if the operands have dtype {1}",
           factor.describe(), x.dtype());
+  // An optimiser's step size is not worth a check, which a GPU would wait for.
+  if (!factor.constant() && x.is(Inexact))
+    return x * factor.to(x.dtype());
   return factor.equals(1) ? x : x * checkedCast(factor, x.dtype());
 }
 
@@ -218,7 +221,10 @@ static void addFourOperations(Table &table) {
   table.pointwise("aten.addcmul(Tensor self, Tensor tensor1, Tensor tensor2, "
                   "Scalar value=1)",
                   Numbers, [](Tensor x, Tensor a, Tensor b, Tensor value) {
-                    return x + scaled(a, checkedCast(value, a.dtype())) * b;
+                    return x + scaled(a, a.is(Bits)
+                                             ? checkedCast(value, a.dtype())
+                                             : value) *
+                                   b;
                   });
   table.laidOut("aten.addcdiv(Tensor self, Tensor tensor1, Tensor tensor2, "
                 "Scalar value=1)",
@@ -259,6 +265,14 @@ void addArithmetic(Table &table) {
   table.laidOut("aten.float_power.{Tensor_Tensor,Tensor_Scalar,Scalar}(Tensor "
                 "self, Tensor exponent)",
                 floatPower);
+  table.view("aten.float_power_.{Tensor,Scalar}(Tensor self, Tensor exponent)",
+             [](Tensor x, Tensor exponent) {
+               Tensor result = floatPower(x, exponent);
+               require(result.dtype() == x.dtype(),
+                       "the base has dtype {0}, but the result requires {1}",
+                       x.dtype(), result.dtype());
+               return write(x, result, exponent);
+             });
   table.laidOut("aten.ldexp.Tensor" OPERANDS, ldexp);
   table.pointwise("aten.gcd|prims.gcd" OPERANDS, Integers, gcd);
   table.pointwise("aten.lcm" OPERANDS, Integers, lcm);

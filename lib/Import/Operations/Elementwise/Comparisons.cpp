@@ -22,6 +22,9 @@ static Tensor maskedFill(Tensor x, Tensor mask, Tensor value) {
           mask.dtype());
   require(value.rank() == 0,
           "the value must be a 0-d tensor, but has shape {0}", value.shape());
+  // Eager takes its number, which has to fit.
+  if (promoteTypes(value.dtype(), x.dtype()) != x.dtype())
+    value = value.item();
   return where(mask, checkedCast(value, x.dtype()), x);
 }
 

@@ -30,12 +30,19 @@ static Moments trackedMoments(const Tensor &x, ArrayRef<int64_t> dims,
           "running_mean and running_var must both be None, or neither");
   auto [variance, mean] = varMean(widenFloats(x), dims, 0, /*keepdim=*/true);
   auto blend = [&](MaybeTensor &old, const Tensor &current) {
-    if (MaybeTensor past = channelwise(old, x); past && old && x.numel() != 0)
-      old = (meanOver(current, 0, true) * momentum + *past * (1 - momentum))
-                .reshape(old->shape())
-                .to(old->dtype());
+    MaybeTensor past = channelwise(old, x);
+    if (!past || !old || x.numel() == 0)
+      return;
+    Tensor next =
+        meanOver(current, 0, true) * momentum + *past * (1 - momentum);
+    if (!provablyLess(0, x.numel()))
+      next = where(Tensor(x.numel()) == 0, *past, next);
+    old = next.reshape(old->shape()).to(old->dtype());
   };
-  Expr count = floorDiv(x.numel(), mean.numel());
+  Expr count = 1;
+  for (int64_t dim : dims)
+    count *= x.size(dim);
+  demandSeveral(count);
   blend(running.mean, mean);
   blend(running.variance, variance * count / (count - 1));
   return {mean, rsqrt(variance + eps)};

@@ -122,7 +122,7 @@ Convolution::Convolution(const Tensor &x, const Tensor &weight,
   requireRank("the input", x, weight.rank(), weight.rank());
   requireSameDType(x, {weight});
   require(groups > 0 && provablyDivides(groups, weight.size(0)) &&
-              weight.size(0) != 0,
+              demandElements(weight.size(0)),
           "given groups={0}, expected the first size of the weight to be a "
           "positive multiple of it, but got shape {1}",
           groups, weight.shape());
@@ -131,7 +131,10 @@ Convolution::Convolution(const Tensor &x, const Tensor &weight,
           "given groups={0} and a weight of shape {1}, expected the input {2} "
           "to have {3} channels, but got {4} channels instead",
           groups, weight.shape(), x.shape(), channels, x.size(1));
-  require(x.numel() != 0 || x.size(0) * x.size(1) == 0,
+  // With no channels, the result has none either.
+  if (!channels.isConstant())
+    demandElements(channels);
+  require(x.size(0) * x.size(1) == 0 || demandElements(x.shape().drop_front(2)),
           "only the batch or the channels may be empty, but got shape {0}",
           x.shape());
   if (!transposed) {

@@ -45,7 +45,7 @@ inline Exprs withLast(ArrayRef<Expr> shape, ArrayRef<Expr> last) {
 /// Only the batch may be empty.
 inline void requireImages(const Tensor &x, int64_t rank) {
   requireRank("the input", x, rank + 1, rank + 2);
-  require(product(x.shape().take_back(rank + 1)) != 0,
+  require(demandElements(x.shape().take_back(rank + 1)),
           "only the batch dimension may have size 0, but got shape {0}",
           x.shape());
 }

@@ -81,6 +81,7 @@ static Tensors groupNorm(const Tensor &x, int64_t groups,
                          const MaybeTensor &weight, const MaybeTensor &bias,
                          double eps) {
   Tensor grouped = splitGroups(x, groups);
+  demandSeveral(x.size(0) * product(grouped.shape().drop_front(2)));
   DType dtype = parameterType(x, {weight, bias});
   Moments moments = Moments::of(grouped, dimRange(2, grouped.rank()), eps);
   auto split = [&](const MaybeTensor &parameter) {

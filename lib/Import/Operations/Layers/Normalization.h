@@ -61,6 +61,13 @@ inline void requireChannels(const Tensor &x) {
           x.shape());
 }
 
+/// Python's norms raise for a single value, before they call ATen's. A trace of
+/// symbolic sizes is past that check, and does not say so.
+inline void demandSeveral(const Expr &values) {
+  if (!values.isConstant())
+    demandDifferent(values, 1);
+}
+
 /// Checks that an optional parameter has a value for each channel of x.
 inline MaybeTensor channelwise(const MaybeTensor &parameter, const Tensor &x) {
   if (!parameter)

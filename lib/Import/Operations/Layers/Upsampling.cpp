@@ -2,6 +2,8 @@
 
 #include "Operations/Layers/Resampling.h"
 
+#include "thunderc/Prims/KnownStrides.h"
+
 #include <cmath>
 
 namespace thunderc::importer {
@@ -16,6 +18,9 @@ struct Resize {
   bool alignCorners;
   /// The precision of eager's coordinates, which decides what is nearest.
   DType dtype;
+  /// For nearest neighbours: whether eager takes the kernel that works in f32
+  /// and ignores the factor where a size is kept or doubled. It is a bool.
+  Tensor isPlain;
 
   /// The step in the input for one step in the result.
   Tensor step() const {
@@ -46,13 +51,28 @@ using Method = Taps (*)(const Resize &);
 
 template <bool exact>
 static Taps nearest(const Resize &resize) {
+  bool mayBePlain = !resize.isPlain.equals(0);
+  bool ignoresFactor = !exact && resize.isPlain.equals(1);
   // For a power of two, the rounded coordinates are exact.
   int64_t ratio = floorDiv(resize.to, resize.from).hint();
   if (resize.to == resize.from * ratio && llvm::isPowerOf2_64(ratio) &&
-      resize.factor.value_or(ratio) == static_cast<double>(ratio))
+      (resize.factor.value_or(ratio) == static_cast<double>(ratio) ||
+       (ignoresFactor && ratio <= 2)))
     return Taps::moving(resize.to, floorDiv(Expr::axis(0, resize.to), ratio));
-  Tensor source = (resize.results() + (exact ? 0.5 : 0)) * resize.step();
-  return {resize.clamp(source.to(DType::F32))};
+  auto sources = [](const Resize &by) {
+    return ((by.results() + (exact ? 0.5 : 0)) * by.step()).to(DType::F32);
+  };
+  Resize narrow = resize;
+  narrow.dtype = DType::F32;
+  Tensor source = sources(resize);
+  if (mayBePlain && resize.dtype != narrow.dtype)
+    source = where(resize.isPlain, sources(narrow), source);
+  for (int64_t times : {1, 2})
+    if (Expr excess = resize.to - resize.from * times;
+        !exact && mayBePlain && resize.factor && !excess.isConstant())
+      source = where(resize.isPlain & (Tensor(excess) == 0),
+                     narrow.results() / times, source);
+  return {resize.clamp(source)};
 }
 
 static Taps linear(const Resize &resize) {
@@ -99,13 +119,52 @@ static Taps antialiased(const Resize &resize) {
 
 using Factors = SmallVector<std::optional<double>, 3>;
 
+/// Whether eager's two kernels for nearest neighbours could take other steps.
+static bool isAmbiguous(const Expr &from, const Expr &to,
+                        std::optional<double> factor) {
+  return factor && llvm::any_of(Ints{1, 2}, [&](int64_t times) {
+           Expr excess = to - from * times;
+           double spare = *factor - static_cast<double>(times);
+           return excess.isConstant() ? excess == 0 && spare != 0
+                                      : spare > 0 && spare < 0.5;
+         });
+}
+
+/// Eager takes its plain kernel for small images, and for channels-last ones.
+static Tensor takesPlainKernel(const Tensor &x, ArrayRef<Expr> sizes,
+                               const Factors &factors) {
+  constexpr int64_t smallImage = 128, fewChannels = 3;
+  if (x.rank() == 3)
+    return false;
+  // It is plain if this is not negative.
+  Expr margin = x.rank() == 4 ? smallImage - sizes[0] - sizes[1] : -1;
+  if (!provablyLessEqual(0, margin) &&
+      !provablyLessEqual(x.size(1), fewChannels)) {
+    bool shows = false;
+    for (auto [from, to, factor] :
+         llvm::zip_equal(x.shape().drop_front(2), sizes, factors))
+      shows |= isAmbiguous(from, to, factor);
+    std::optional<Exprs> strides =
+        shows ? readStrides(x) : prims::knownStrides(x);
+    if (strides && Layout{x.shape(), *strides}.isChannelsLast())
+      margin = max(margin, x.size(1) - fewChannels - 1);
+  }
+  if (provablyLessEqual(0, margin) || provablyLess(margin, 0))
+    return provablyLessEqual(0, margin);
+  return Tensor(margin) >= 0;
+}
+
+/// `x` is the input, and absent for a gradient, which is always plain.
 static SmallVector<Taps, 3> tapsFor(Method method, ArrayRef<Expr> shape,
                                     DType dtype, ArrayRef<Expr> sizes,
-                                    const Factors &factors, bool alignCorners) {
+                                    const Factors &factors, bool alignCorners,
+                                    const MaybeTensor &x = {}) {
   require(shape.size() == factors.size() + 2 && sizes.size() == factors.size(),
           "expected a {0}-d input and an output_size of {1}, but got shape {2} "
           "and {3}",
           factors.size() + 2, factors.size(), shape, sizes);
+  bool isNearest = method == nearest<false> || method == nearest<true>;
+  Tensor isPlain = isNearest && x ? takesPlainKernel(*x, sizes, factors) : true;
   SmallVector<Taps, 3> taps;
   for (auto [from, to, factor] :
        llvm::zip_equal(shape.drop_front(2), sizes, factors)) {
@@ -114,7 +173,7 @@ static SmallVector<Taps, 3> tapsFor(Method method, ArrayRef<Expr> shape,
             "{0} and output_size {1}",
             shape, sizes);
     taps.push_back(method({from, to, factor, alignCorners,
-                           dtype == DType::F64 ? dtype : DType::F32}));
+                           dtype == DType::F64 ? dtype : DType::F32, isPlain}));
   }
   return taps;
 }
@@ -123,7 +182,7 @@ static Tensor upsample(Method method, const Tensor &x, ArrayRef<Expr> sizes,
                        const Factors &factors, bool alignCorners) {
   requireKind(x.dtype(), x.dtype() == DType::U8 ? Reals : Floats);
   auto taps =
-      tapsFor(method, x.shape(), x.dtype(), sizes, factors, alignCorners);
+      tapsFor(method, x.shape(), x.dtype(), sizes, factors, alignCorners, x);
   // Eager's fixed-point results depend on the CPU.
   require(x.is(Floats) || !taps.front().weights,
           "interpolating torch.uint8 is not supported");

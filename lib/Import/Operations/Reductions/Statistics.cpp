@@ -44,8 +44,11 @@ struct Spread {
   Object operator()(const Tensor &x, const Dims &dims, double correction,
                     bool keepdim) const {
     requireInexact(x.dtype());
+    // As in eager: the squares of f32 and bf16 would overflow or vanish in f32.
+    DType wide = x.dtype() == DType::F16 ? DType::F32
+                                         : promoteTypes(x.dtype(), DType::F64);
     auto [variance, mean] =
-        varMean(x.widen(), reducedDims(x, dims), correction, keepdim);
+        varMean(x.to(wide), reducedDims(x, dims), correction, keepdim);
     Tensor spread =
         (takesRoot ? sqrt(variance) : variance).to(realType(x.dtype()));
     return withMean ? Object(Tensors{spread, mean.to(x.dtype())}) : spread;
@@ -55,7 +58,8 @@ struct Spread {
 
 static Tensor powerNorm(const Tensor &x, double order, ArrayRef<int64_t> dims,
                         bool keepdim) {
-  require((order >= 0 && std::isfinite(order)) || countOver(x, dims) != 0,
+  require((order >= 0 && std::isfinite(order)) ||
+              demandElements(sizesAlong(x, dims)),
           "cannot compute the {0} norm over an empty dimension of shape {1}, "
           "because the operation has no identity",
           shortly(order), x.shape());
@@ -107,6 +111,8 @@ static Tensor matrixNorm(Tensor x, Object order, Ints dims, bool keepdim,
   Combiner combiner = p < 0                        ? Combiner::Min
                       : x.size(dims[!ofRows]) == 0 ? Combiner::Sum
                                                    : Combiner::Max;
+  if (combiner != Combiner::Sum)
+    demandElements(x.size(dims[!ofRows]));
   return reduce(combiner, sums, dims, keepdim);
 }
 

@@ -56,12 +56,18 @@ static Tensor fillDiagonal(Tensor x, Tensor value, bool wrap) {
 
 static Expr rangeLength(const Tensor &start, const Tensor &end,
                         const Tensor &step, bool isExact) {
-  if (!start.constant() || !end.constant()) {
-    // Only whole numbers make a size.
-    require(start.is(Bits) && end.is(Bits),
-            "the ends of a range that is known only at run time must be ints");
+  bool isKnown = start.constant() && end.constant();
+  bool isWhole = start.is(Bits) && end.is(Bits) && step.constant() &&
+                 std::fmod(Object(step).as<double>(), 1) == 0;
+  if (!step.constant() || (!isKnown && !isWhole)) {
+    Object steps = call("operator.truediv", {end - start, step});
+    builder().check(steps.as<Tensor>() >= 0, FailureKind::Assertion,
+                    "the bounds are inconsistent with the sign of the step");
+    return max(call("math.ceil", steps).as<Expr>(), 0);
+  }
+  if (!isKnown) {
     double by = Object(step).as<double>();
-    require(by != 0 && by == std::trunc(by) && std::abs(by) < 0x1p53,
+    require(by != 0 && std::abs(by) < 0x1p53,
             "step must be a nonzero whole number");
     Expr distance =
         (Object(end).as<Expr>() - Object(start).as<Expr>()) * (by > 0 ? 1 : -1);
@@ -105,7 +111,8 @@ static Tensor arange(Tensor start, Tensor end, Tensor step, MaybeDType given) {
 }
 
 /// Each half is counted from its own end, so that both ends are exact.
-static Tensor evenSteps(Tensor start, Tensor end, Expr count, DType dtype) {
+static Tensor evenSteps(Tensor start, Tensor end, Expr count, DType dtype,
+                        DType working) {
   require(demandAtMost(0, count),
           "number of steps must be non-negative, but got {0}", count);
   require(start.rank() == 0 && end.rank() == 0,
@@ -113,14 +120,14 @@ static Tensor evenSteps(Tensor start, Tensor end, Expr count, DType dtype) {
           start.shape(), end.shape());
   require(is(dtype, Complexes) || !is(commonType({start, end}), Complexes),
           "complex ends cannot be cast to dtype {0}", dtype);
-  DType working = promoteTypes(dtype, DType::F64);
   start = start.to(working);
   end = end.to(working);
   if (provablyLessEqual(count, 1))
     return start.expand(count);
-  Tensor step = (end - start) / max(count - 1, 1), k = positions(count, 0);
-  return where(k < max(floorDiv(count, 2), 1), start + step * k,
-               end - step * (Tensor(count - 1) - k));
+  Tensor step = (end - start) / Tensor(max(count - 1, 1)).to(working);
+  Tensor k = positions(count, 0);
+  return where(k < max(floorDiv(count, 2), 1), start + step * k.to(working),
+               end - step * (Tensor(count - 1) - k).to(working));
 }
 
 static DType spacedType(const Tensor &start, const Tensor &end,
@@ -133,8 +140,10 @@ static Tensor linspace(Tensor start, Tensor end, Expr count, MaybeDType given) {
   DType dtype = spacedType(start, end, given);
   if (!provablyLessEqual(count, 1))
     requireKind(dtype, Numbers);
+  // Eager rounds each step to a 16-bit float, which shows.
   return evenSteps(checkedCast(start, dtype), checkedCast(end, dtype), count,
-                   dtype)
+                   dtype,
+                   isHalf(dtype) ? dtype : promoteTypes(dtype, DType::F64))
       .to(dtype);
 }
 
@@ -145,7 +154,9 @@ static Tensor logspace(Tensor start, Tensor end, int64_t count, double base,
     start = start.to(dtype);
     end = end.to(dtype);
   }
-  return pow(base, evenSteps(start, end, count, dtype)).to(dtype);
+  return pow(base, evenSteps(start, end, count, dtype,
+                             promoteTypes(dtype, DType::F64)))
+      .to(dtype);
 }
 
 static Tensor eye(Expr rows, Expr columns, MaybeDType dtype) {

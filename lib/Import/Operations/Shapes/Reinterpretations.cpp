@@ -2,6 +2,8 @@
 
 #include "Table/Table.h"
 
+#include "thunderc/Prims/KnownStrides.h"
+
 namespace thunderc::importer {
 
 static Tensor viewAsReal(Tensor x) {
@@ -16,6 +18,19 @@ static Tensor viewAsComplex(Tensor x) {
           "expected a last dimension of size 2, but got shape {0}", x.shape());
   requireKind(x.dtype(), Floats);
   return imitatedView(makeComplex(x.select(-1, 0), x.select(-1, 1)), x);
+}
+
+/// Eager's view needs each pair side by side, at an even place.
+static void requirePairs(const Tensor &x) {
+  std::optional<Exprs> strides = prims::knownStrides(x);
+  if (!strides || x.numel() == 0)
+    return;
+  bool arePairs = strides->back() == 1;
+  for (auto [size, stride] : llvm::zip(x.shape().drop_back(), *strides))
+    arePairs &= size == 1 || mod(stride, 2) != 1;
+  require(arePairs,
+          "the last stride must be 1 and the others even, but they are {0}",
+          *strides);
 }
 
 static DType integerOfSize(unsigned bytes) {
@@ -72,7 +87,11 @@ void addReinterpretations(Table &table) {
       "aten.view.dtype|prims.view_of_dtype(Tensor self, ScalarType dtype)",
       viewAsDType);
   table.view("aten.view_as_real(Tensor self)", viewAsReal);
-  table.view("aten.view_as_complex(Tensor self)", viewAsComplex);
+  table.view("aten.view_as_complex(Tensor self)", [](Tensor x) {
+    Tensor result = viewAsComplex(x);
+    requirePairs(x);
+    return result;
+  });
   table.view("aten.real(Tensor self)",
              [](Tensor x) { return x.is(Complexes) ? real(x) : x; });
   table.view("aten.imag(Tensor self)", [](Tensor x) { return imag(x); });

@@ -165,20 +165,19 @@ static void addThunderReductions(Table &table) {
   add("thunder.prod(Tensor a, int[] dims)", Combiner::Prod);
   add("thunder.amax(Tensor a, int[] dims)", Combiner::Max);
   add("thunder.amin(Tensor a, int[] dims)", Combiner::Min);
-  table.add("thunder.var(Tensor a, int[] dims, *, float correction)",
-            [](Tensor x, Ints dims, double correction) {
-              return varMean(x, dims, correction).first;
-            });
-  table.add("thunder.std(Tensor a, int[] dims, *, float correction)",
-            [](Tensor x, Ints dims, double correction) {
-              return sqrt(varMean(x.widen(), dims, correction).first)
-                  .to(realType(x.dtype()));
-            });
-  table.add("thunder.var_mean(Tensor a, int[] dims, *, float correction)",
-            [](Tensor x, Ints dims, double correction) {
-              auto [variance, mean] = varMean(x, dims, correction);
-              return Tensors{variance, mean};
-            });
+  auto spread = [&](StringRef schema, const char *aten) {
+    table.laidOut(schema, [=](Tensor x, Ints dims, double correction) {
+      // To Thunder no dimensions are none, and to ATen all.
+      bool isEach = dims.empty();
+      return call(aten, {isEach ? x.unsqueeze(0) : x, isEach ? Ints{0} : dims},
+                  {{"correction", correction}});
+    });
+  };
+#define OPERANDS "(Tensor a, int[] dims, *, float correction)"
+  spread("thunder.var" OPERANDS, "aten.var.correction");
+  spread("thunder.std" OPERANDS, "aten.std.correction");
+  spread("thunder.var_mean" OPERANDS, "aten.var_mean.correction");
+#undef OPERANDS
 }
 
 /// These are ATen's operators, though some order their parameters differently.

@@ -19,21 +19,6 @@ static Object nllLossBackward(Tensor grad, Tensor input, Tensor target,
                total.value_or(0).to(input.dtype())});
 }
 
-/// As precise as eager's. Like Thunder's own, it does not shift by an infinite
-/// maximum, so that the rest of such a row is -inf and not NaN.
-static Tensor thunderLogSoftmax(Tensor input, int64_t dim,
-                                std::optional<DType> dtype) {
-  input = input.to(dtype.value_or(input.dtype()));
-  requireKind(input.dtype(), Floats);
-  dim = wrapDim(dim, input.rank());
-  if (input.numel() == 0)
-    return input;
-  Tensor x = input.widen(), largest = amax(x, dim, /*keepdim=*/true);
-  Tensor shifted = x - where(isfinite(largest), largest, 0);
-  return (shifted - log(sum(exp(shifted), dim, /*keepdim=*/true)))
-      .to(input.dtype());
-}
-
 /// That a comparison comes out as it did when the trace was made.
 static void tracedBranch(StringRef relation, Tensor a, Tensor b, bool holds) {
   // Each relation's opposite is as far from the end.
@@ -62,8 +47,6 @@ void addThunderExecutor(Table &table) {
   table.laidOut(
       "thunderc.traced_branch(str relation, Scalar a, Scalar b, bool holds)",
       tracedBranch);
-  table.add("ltorch.log_softmax(Tensor a, int dim, ScalarType? dtype=None)",
-            thunderLogSoftmax);
   constexpr std::pair<llvm::StringLiteral, llvm::StringLiteral> aliases[] = {
       {"python.torch_div_prim_impl", "prims.div"},
       {"python.torch_pad_prim_impl", "thunder.pad"},

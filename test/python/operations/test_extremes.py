@@ -1,0 +1,141 @@
+"""Values at the ends of a dtype's range, constant rows, and eager's choices between kernels."""
+
+import itertools
+
+import pytest
+import thunderc
+import torch
+import torch.nn.functional as F
+from torch.testing import assert_close
+
+aten = torch.ops.aten
+
+
+@pytest.fixture(autouse=True)
+def _seeded():
+    torch.manual_seed(0)
+
+
+@pytest.fixture
+def compiled(library_of):
+    return lambda function, *examples: thunderc.load(library_of(function, *examples))
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16, torch.float64])
+@pytest.mark.parametrize("length", [3, 777, 70_001])
+def test_a_constant_row_has_no_deviation(compiled, dtype, length):
+    def moments(x):
+        return F.layer_norm(x, [length], eps=1e-12), *torch.var_mean(x, 1)
+
+    largest = torch.finfo(dtype).max
+    values = torch.tensor([0, 0.1, -77.7, 1e10 / 3, 1e30, largest / 3, -largest], dtype=dtype)
+    x = values[:, None].repeat(1, length)
+    normal, variance, mean = compiled(moments, x)(x)
+    assert not normal.any() and not variance.any() and mean.equal(values)
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16, torch.complex64])
+@pytest.mark.parametrize("length", [100, 70_001])
+def test_the_deviation_of_very_large_and_very_small_values(compiled, dtype, length):
+    def spread(x):
+        return x.std(1), x.var(1), *torch.std_mean(x + x[:, :1], 1)
+
+    x = torch.randn(6, length, dtype=dtype) * torch.tensor([1e-30, 1e-20, 1, 1e18, 1e20, 1e37])[:, None]
+    x = x.to(dtype)
+    assert_close(
+        compiled(spread, x)(x), spread(x), rtol=2e-2 if dtype == torch.bfloat16 else 1e-4, atol=1e-42
+    )
+
+
+def test_moments_keep_infinities(compiled):
+    x = torch.tensor([[1, torch.inf, 2], [-torch.inf, 1, 2], [torch.nan, 1, 2], [torch.inf] * 3])
+    variance, mean = compiled(lambda x: torch.var_mean(x, 1), x)(x)
+    assert variance.isnan().all()
+    assert_close(mean, x.mean(1), equal_nan=True)
+
+
+@pytest.mark.parametrize("queries", [1, 70])
+@pytest.mark.parametrize(("dtype", "scale"), [(torch.float32, 3e38), (torch.float64, 1e308)])
+def test_attention_over_values_whose_sum_overflows(compiled, queries, dtype, scale):
+    def attend(q, k, v):
+        return (q @ k.mT / 4).softmax(-1) @ v
+
+    q, k = torch.randn(1, 2, queries, 16, dtype=dtype) / 100, torch.randn(1, 2, 150, 16, dtype=dtype)
+    v = torch.rand(1, 2, 150, 16, dtype=dtype)
+    v[..., :3] *= scale
+    v[0, 0, 7, 5] = torch.inf
+    assert_close(compiled(attend, q, k, v)(q, k, v), attend(q, k, v))
+
+
+@pytest.mark.parametrize("mode", ["nearest", "nearest-exact"])
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64])
+@pytest.mark.parametrize(
+    "shape", [(1, 2, 20), (1, 2, 20, 9), (1, 2, 20, 130), (1, 4, 20, 130), (1, 4, 9, 20, 3)]
+)
+def test_nearest_neighbours_where_a_size_is_kept_or_doubled(compiled, mode, dtype, shape):
+    def resize(x, weights):
+        last = x.movedim(1, -1).contiguous().movedim(-1, 1)
+        results = []
+        for image, factor in itertools.product([x, last], [1.04, 2.04, 2.3, 0.7]):
+            image = image.detach().requires_grad_()
+            y = F.interpolate(image, scale_factor=factor, mode=mode)
+            results += [y.detach(), *torch.autograd.grad(y, image, weights.expand(y.shape))]
+        return results
+
+    x, weights = torch.randn(shape, dtype=dtype), torch.ones((), dtype=dtype)
+    assert_close(list(compiled(resize, x, weights)(x, weights)), resize(x, weights), rtol=0, atol=0)
+
+
+def test_nearest_neighbours_of_symbolic_sizes(library_of):
+    text = 'def f(x: "f32[1, 2, s0, s1]"):\n  return aten.upsample_nearest2d.vec(x, None, [1.04, 2.04])'
+    function = thunderc.load(library_of(text))
+    for sizes in (20, 20), (30, 9), (20, 60), (1, 1), (90, 24):
+        x = torch.randn(1, 2, *sizes)
+        assert function(x).equal(F.interpolate(x, scale_factor=(1.04, 2.04)))
+
+
+def test_thunders_log_softmax_of_an_infinity(library_of):
+    x = torch.tensor([[1, torch.inf], [-torch.inf, 2], [-torch.inf, -torch.inf]])
+    function = thunderc.load(library_of('def f(x: "f32[3, 2]"):\n  return ltorch.log_softmax(x, 1)'))
+    assert_close(function(x), x.log_softmax(1), equal_nan=True)
+
+
+def test_shift_counts_beyond_32_bits(compiled):
+    def shifts(x, counts):
+        return x << counts, x >> counts
+
+    counts = torch.tensor([0, 1, 33, 63, 64, 2**32, 2**32 + 1, -(2**32) + 2, -1])
+    x = torch.full_like(counts, -(2**62) + 5)
+    assert_close(compiled(shifts, x, counts)(x, counts), shifts(x, counts))
+
+
+def test_a_small_bf16_product_keeps_denormals(compiled):
+    a, b = (torch.full((16, 16), value, dtype=torch.bfloat16) for value in (1e-39, 1e30))
+    assert compiled(lambda a, b: a @ b, a, b)(a, b).equal((a.float() @ b.float()).bfloat16())
+
+
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16])
+def test_linspace_rounds_each_step(compiled, dtype):
+    def ramps():
+        return [torch.linspace(*ends, dtype=dtype) for ends in [(-2, 3, 50), (0.1, 700, 3001), (1, 0, 2)]]
+
+    assert_close(list(compiled(ramps)()), ramps(), rtol=0, atol=0)
+
+
+@pytest.mark.parametrize(
+    ("dtype", "fitting", "others"),
+    [("u8", [0, 255], [256, -1, torch.nan]), ("f16", [65504, -torch.inf], [1e5, -1e38])],
+)
+def test_a_value_from_a_tensor_has_to_fit(library_of, dtype, fitting, others):
+    text = f'def f(x: "{dtype}[2]", v: "f32[]"):\n  return aten.masked_fill(x, aten.eq(x, 0), v)'
+    function, x = (
+        thunderc.load(library_of(text)),
+        torch.arange(2).to(torch.uint8 if dtype == "u8" else torch.half),
+    )
+    for value in torch.tensor(fitting, dtype=torch.float32):
+        assert function(x, value).equal(x.masked_fill(x == 0, value))
+    for value in torch.tensor(others):
+        with pytest.raises(RuntimeError, match="without overflow"):
+            x.masked_fill(x == 0, value)
+        with pytest.raises(thunderc.Error, match="without overflow"):
+            function(x, value)
