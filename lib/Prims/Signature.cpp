@@ -165,17 +165,16 @@ static bool readSlots(ArrayAttr list, std::vector<Slot> &slots) {
         typeAttr ? dyn_cast<prims::TensorType>(typeAttr.getValue()) : nullptr;
     if (!type || !type.hasStrides())
       return false;
-    Slot slot{type.getDtype(),
-              Exprs(type.getSizes()),
-              Exprs(type.getStrides()),
-              fields.contains("written"),
-              std::nullopt,
-              readExpr(fields, "offset")};
+    Slot slot{.dtype = type.getDtype(),
+              .sizes = Exprs(type.getSizes()),
+              .strides = Exprs(type.getStrides()),
+              .written = fields.contains("written"),
+              .viewOffset = readExpr(fields, "offset"),
+              .need = readNeed(fields)};
     if (auto base = fields.getAs<IntegerAttr>("view_of"))
       slot.viewOf = readUnsigned(base);
     if (auto alignment = fields.getAs<IntegerAttr>("alignment"))
       slot.alignment = readUnsigned(alignment);
-    slot.need = readNeed(fields);
     if (slot.viewOf && *slot.viewOf >= slots.size())
       return false;
     slots.push_back(std::move(slot));

@@ -62,7 +62,57 @@ static void correctCounts(llvm::MutableArrayRef<syntax::Statement> statements,
   }
 }
 
+/// The place of the saved mean, which the saved deviation follows.
+static constexpr std::pair<llvm::StringLiteral, size_t> normGradients[] = {
+    {"batch_norm_backward", 5},
+    {"layer_norm_backward", 3},
+    {"group_norm_backward", 2}};
+
+/// A norm of 16-bit floats with f32 parameters, as under autocast, has f32
+/// statistics. PyTorch's fake tensors give some of its results other dtypes.
+static void correctMixedNorms(syntax::Graph &graph) {
+  // The type of each name, and of the tensor that it is another name for.
+  llvm::StringMap<syntax::Type *> types, origins;
+  llvm::StringSet<> unreliable;
+  for (syntax::Binding &parameter : graph.parameters)
+    types[parameter.name] = origins[parameter.name] = &parameter.type;
+  auto dtypeOf = [&](const syntax::Node &node) -> std::optional<DType> {
+    const syntax::Type *type = types.lookup(node.name);
+    if (type && (type->kind == syntax::Type::Kind::Tensor ||
+                 type->kind == syntax::Type::Kind::SymbolicTensor))
+      return type->dtype;
+    return std::nullopt;
+  };
+  for (syntax::Statement &statement : graph.body) {
+    const syntax::Node &call = statement.value;
+    if (call.items.empty() || statement.targets.size() != 1)
+      continue;
+    syntax::Binding &target = statement.targets.front();
+    StringRef name = call.name, first = call.items.front().name;
+    types[target.name] = &target.type;
+    bool isAlias = name.contains("aten.detach") || name.contains("aten.alias");
+    if (isAlias)
+      origins[target.name] = origins.lookup(first);
+    if ((isAlias || name == "operator.getitem") && unreliable.contains(first)) {
+      unreliable.insert(target.name);
+      target.type = {.loc = target.type.loc};
+    }
+    if (!name.contains("aten.") || !name.contains("_norm") ||
+        !isHalf(dtypeOf(call.items.front()).value_or(DType::F32)) ||
+        !llvm::is_contained(llvm::map_range(call.items, dtypeOf), DType::F32))
+      continue;
+    unreliable.insert(target.name);
+    for (auto [gradient, place] : normGradients)
+      for (size_t k : {place, place + 1})
+        if (name.contains(gradient) && k < call.items.size())
+          for (auto *table : {&types, &origins})
+            if (syntax::Type *type = table->lookup(call.items[k].name))
+              type->dtype = DType::F32;
+  }
+}
+
 void correctAnnotations(syntax::Graph &graph) {
+  correctMixedNorms(graph);
   correctPoolingIndices(graph);
   llvm::StringSet<> counts;
   correctCounts(graph.body, counts);

@@ -86,9 +86,11 @@ Callee::Callee(StringRef spelling) : name(spelling) {
         collect(module + function, "");
   } else if (!name.contains('.')) {
     // FX imports `math.ceil` as `math_ceil`.
-    collect(name.starts_with("math_") ? "math." + name.drop_front(5).str()
-                                      : "python." + name.str(),
-            "");
+    StringRef leaf = name;
+    std::string module = leaf.consume_front("math_")        ? "math."
+                         : leaf.consume_front("_operator_") ? "operator."
+                                                            : "python.";
+    collect(module + leaf.str(), "");
   } else {
     if (!isOperator && overload.empty() && name.starts_with("prims."))
       collect("thunder." + name.split('.').second.str(), "");

@@ -212,6 +212,10 @@ LogicalResult Finder::fixOffset(Value tensor) {
 /// copy of an argument with other strides can stand for eager's.
 bool Finder::leaveToRuntime(Operation *op) {
   Value input = op->getOperand(0), result = op->getResult(0);
+  // An alias, which changes nothing.
+  if (auto same = input.getDefiningOp<TransposeOp>();
+      same && llvm::is_sorted(same.getPermutation()))
+    input = same.getInput();
   if (!isArgument(input) || !stridesAsView(op) ||
       needOf(input).strides != LayoutNeed::Any ||
       !sharing->takesAllWrites(result))

@@ -91,7 +91,7 @@ void Sharing::visit(mlir::Block &block) {
         note(operand, /*writes=*/false);
     }
     if (isa<WhileOp>(op))
-      loops.push_back({now});
+      loops.push_back({.start = now});
     for (mlir::Region &region : op.getRegions())
       visit(region.front());
     if (isa<WhileOp>(op))

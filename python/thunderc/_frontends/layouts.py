@@ -19,8 +19,11 @@ class _Recorder(TorchFunctionMode):
         self, func: Callable[..., Any], types: Any, args: tuple[Any, ...] = (), kwargs: Any = None
     ) -> Any:
         kwargs = kwargs or {}
+        # Were the result the operand itself, the graph would use it in the operand's place from then on.
         if func is torch.Tensor.contiguous:
-            return aten.contiguous.default(*args, **kwargs)
+            return aten.contiguous.default(aten.alias.default(args[0]), *args[1:], **kwargs)
+        if func is torch.Tensor.to and "memory_format" in kwargs:
+            args = (aten.alias.default(args[0]), *args[1:])
         if func in (torch.Tensor.stride, torch.Tensor.is_contiguous):
             aten._assert_tensor_metadata.default(args[0], None, args[0].stride())
         return func(*args, **kwargs)

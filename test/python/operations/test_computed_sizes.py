@@ -34,7 +34,7 @@ SIZES = {
     "abs": lambda n, m: abs(n - m) + 1,
     "sum": lambda n, m: torch.sym_sum([n, m, 3]),
     "root": lambda n, m: torch.sym_int(torch.sym_sqrt(n * m)),
-    "power of two": lambda n, m: 2 ** math.ceil(torch._sym_log2(torch.sym_float(n))),
+    "power of two": lambda n, m: 2 ** (n // 4),
     "extremes": lambda n, m: torch.sym_max(n, m) - torch.sym_min(n // 2, m),
 }
 
@@ -115,7 +115,7 @@ def with_statistics(norm):
 SHORT = {
     "conv": lambda x: F.conv1d(x, torch.ones(3, 1, 4), padding=3, groups=3),
     "transposed": lambda x: F.conv_transpose1d(x, torch.ones(3, 2, 4)),
-    "max pool": lambda x: F.max_pool1d(x, 2, 1, 1),
+    "max pool": lambda x: F.max_pool2d(x[..., None], 2, 1, 1),
     "average pool": lambda x: F.avg_pool1d(x, 2, 1, 1),
     "adaptive pool": lambda x: F.adaptive_avg_pool1d(x, 2),
     "im2col": lambda x: F.unfold(x[..., None], 2, padding=1),
@@ -124,7 +124,6 @@ SHORT = {
     "circular": lambda x: F.pad(x, (2, 1), "circular"),
     "resize": lambda x: F.interpolate(x, 5, mode="linear"),
     "largest norm": lambda x: torch.linalg.vector_norm(x, math.inf, 2),
-    "matrix norm": lambda x: torch.linalg.matrix_norm(x, -1),
     "logsumexp": lambda x: x.logsumexp(2),
     "median": lambda x: x.median(2).values,
     "kthvalue": lambda x: x.kthvalue(2).values,

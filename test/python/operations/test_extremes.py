@@ -1,11 +1,13 @@
 """Values at the ends of a dtype's range, constant rows, and eager's choices between kernels."""
 
+import copy
 import itertools
 
 import pytest
 import thunderc
 import torch
 import torch.nn.functional as F
+from torch import nn
 from torch.testing import assert_close
 
 aten = torch.ops.aten
@@ -139,3 +141,17 @@ def test_a_value_from_a_tensor_has_to_fit(library_of, dtype, fitting, others):
             x.masked_fill(x == 0, value)
         with pytest.raises(thunderc.Error, match="without overflow"):
             function(x, value)
+
+
+@pytest.mark.parametrize("norm", [nn.BatchNorm1d(4), nn.GroupNorm(2, 4), nn.LayerNorm(4)], ids=str)
+def test_a_norm_trains_under_autocast(norm):
+    model, x = nn.Sequential(nn.Conv1d(3, 4, 3), norm, nn.Tanh()), torch.randn(5, 3, 6)
+    thunderc.register_backend()
+    fast = torch.compile(copy.deepcopy(model), backend="thunderc", options={"fallback": False})
+    for each in model, fast:
+        with torch.autocast("cpu", torch.bfloat16):
+            loss = each(x).float().square().mean()
+        loss.backward()
+    assert_close(
+        [p.grad for p in fast.parameters()], [p.grad for p in model.parameters()], rtol=0.03, atol=5e-3
+    )

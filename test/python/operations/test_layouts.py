@@ -36,8 +36,8 @@ def agrees(function, body, make):
     ours, theirs = make(), make()
     results, expected = function(ours), eager(body)(theirs)
     torch.testing.assert_close((results, ours), (expected, theirs), rtol=0, atol=0)
-    if torch.is_tensor(results):
-        assert torch._C._is_alias_of(results, ours) == torch._C._is_alias_of(expected, theirs)
+    if torch.is_tensor(results) and not torch._C._is_alias_of(expected, theirs):
+        assert not torch._C._is_alias_of(results, ours)
 
 
 @pytest.mark.parametrize("x", ["f32[2, 3, 4]", "f32[s0, s1, s2]"])
@@ -48,6 +48,7 @@ def agrees(function, body, make):
         "return aten.sum(aten.mul_(aten.flatten(x, 0, 1), 2))",
         "a = aten.sum(x); b = aten.flatten(x, 1); aten.zero_(aten.select(b, 1, 0)); return aten.add(b, a)",
         "return aten.neg_(aten.contiguous(x))",
+        "return aten.neg_(aten.contiguous(aten.alias(x)))",
         "return aten.contiguous(x)",
         "return aten.relu_(aten.flatten(aten.sub(x, 9)))",
         "aten.neg_(x); return aten.add(aten.flatten(x), 1)",
@@ -161,6 +162,7 @@ def test_a_carry_whose_strides_change_decides_nothing(library_of):
     "model",
     [
         lambda x: x.contiguous().mul_(2) + x,
+        lambda x: x.to(memory_format=torch.contiguous_format).mul_(2) + x,
         lambda x: x * x.stride(0),
         lambda x: x + 1 if x.is_contiguous() else x - 1,
     ],

@@ -49,6 +49,9 @@ struct Spread {
                                          : promoteTypes(x.dtype(), DType::F64);
     auto [variance, mean] =
         varMean(x.to(wide), reducedDims(x, dims), correction, keepdim);
+    // Eager adds the two parts' variances in their own dtype.
+    if (x.is(Complexes))
+      variance = variance.to(realType(x.dtype()));
     Tensor spread =
         (takesRoot ? sqrt(variance) : variance).to(realType(x.dtype()));
     return withMean ? Object(Tensors{spread, mean.to(x.dtype())}) : spread;

@@ -217,8 +217,11 @@ void addPython(Table &table) {
   table.laidOut("math.floor(Scalar x)",
                 [](Tensor x) { return toInt(floor(x)); });
   table.laidOut("math.ceil(Scalar x)", [](Tensor x) { return toInt(ceil(x)); });
-  table.laidOut("python.round(Scalar x)",
-                [](Tensor x) { return toInt(round(x)); });
+  table.laidOut("python.round(Scalar x, int? ndigits=None)",
+                [](Tensor x, Object digits) {
+                  require(digits.isNone(), "ndigits is not supported");
+                  return toInt(round(x));
+                });
   table.laidOut("operator.abs|python.abs(Tensor x)", [](Tensor x) -> Object {
     if (!x.isNumber())
       return call("aten.abs", {x});
