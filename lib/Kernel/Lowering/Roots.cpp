@@ -181,8 +181,10 @@ static bool followsProduct(Value value) {
 
 static bool isWorthStoring(Value value, const Demand &demand) {
   double repeats = demand.elements / elementsOf(value);
-  // Its operand is the one to store: that can fuse with what makes it.
-  if (value.getDefiningOp<PadOp>())
+  // Its operand is the one to store: that can fuse with what makes it, or is
+  // narrower.
+  if (value.getDefiningOp<PadOp>() ||
+      (value.getDefiningOp<ConvertOp>() && dtypeOf(value) == DType::F64))
     return false;
   if (repeats >= 1.5 && followsProduct(value))
     return true;
