@@ -1,7 +1,7 @@
 """Keeping in an exported graph what a model asks of its tensors' layouts.
 
-Python answers `x.stride()`, and `x.contiguous()` of a contiguous tensor, without calling an operator. The graph
-would then hold for the example's layout alone, and not say so.
+Python answers `x.stride()`, and `x.contiguous()` of a contiguous tensor, without calling an operator.
+The graph would then hold for the example's layout alone, and not say so.
 """
 
 import contextlib

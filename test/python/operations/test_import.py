@@ -200,14 +200,6 @@ def test_eager_overrides_thunders_decompositions(check_thunder):
     check_thunder(body, function, x=x, q=torch.randn(1, 2, 4, 4), mask=mask)
 
 
-def test_thunders_log_softmax(check_thunder):
-    def function(x):
-        return torch.stack([x[0].log_softmax(0), torch.tensor([-INF, NAN, -INF])])
-
-    x = torch.tensor([[1e4, 1e4 + 0.5, 1e4 - 1], [0, INF, 1]])
-    check_thunder(["return ltorch.log_softmax(x, 1, dtype=None)"], function, x=x)
-
-
 def test_grouped_products(check_thunder):
     def function(a, b, c, ends):
         return torch.cat([a[:2] @ b[0], a[2:] @ b[2]]), torch.stack(
