@@ -6,7 +6,6 @@
 using namespace thunderc;
 using namespace thunderc::codegen;
 using namespace thunderc::kernel;
-namespace arith = mlir::arith;
 namespace LLVM = mlir::LLVM;
 
 static constexpr int64_t chunksPerStep = stepBytes / chunkBytes;

@@ -8,7 +8,6 @@
 using namespace thunderc;
 using namespace thunderc::codegen;
 using namespace thunderc::kernel;
-namespace arith = mlir::arith;
 
 /// For the loop that has just been written. Unrolled, it would have registers
 /// for the addresses of all its steps.
