@@ -189,14 +189,16 @@ Expr Expr::substitute(
       return max(a, b);
     }
   };
-  Expr result = offset;
+  // One sort of all terms, since adding them one by one takes quadratic time.
+  std::vector<Term> replaced;
   for (const Term &term : terms()) {
     Expr value = term.coefficient;
     for (const Atom &atom : term.factors)
       value *= replace(atom);
-    result += value;
+    llvm::append_range(replaced, value.terms());
+    replaced.push_back({{}, value.offset});
   }
-  return result;
+  return fromTerms(std::move(replaced), offset);
 }
 
 Expr Expr::substituteAxes(ArrayRef<Expr> positions) const {

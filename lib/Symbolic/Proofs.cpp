@@ -28,7 +28,7 @@ static Expr lastOf(const Atom &variable) {
 /// A lower bound, with each position at the end of its range that makes its
 /// term smallest.
 static Expr atWorstPositions(const Expr &expr) {
-  Expr bound = expr.constantTerm();
+  std::vector<Term> bound;
   for (const Term &term : expr.terms()) {
     bool nonNegative = llvm::all_of(term.factors, [](const Atom &atom) {
       return Expr::fromAtom(atom).range().min >= 0;
@@ -43,9 +43,10 @@ static Expr atWorstPositions(const Expr &expr) {
       else
         value *= isRemainder ? atom.rhs - 1 : atom.rhs;
     }
-    bound += value;
+    llvm::append_range(bound, value.terms());
+    bound.push_back({{}, value.constantTerm()});
   }
-  return bound;
+  return Expr::fromTerms(std::move(bound), expr.constantTerm());
 }
 
 static bool mentions(const Expr &expr,
