@@ -99,8 +99,13 @@ static bool fits(const Number &number, DType dtype) {
          (real >= least && real <= most);
 }
 
-/// The same test, of a real number that is known only in the call.
+/// The same test, of a number that is known only in the call.
 static void checkThatItFits(const Tensor &number, DType dtype) {
+  std::string message = llvm::formatv(overflows, dtype);
+  if (number.is(Complexes) && is(dtype, Reals)) {
+    builder().check(imag(number) == 0, FailureKind::Assertion, message);
+    return checkThatItFits(real(number), dtype);
+  }
   bool isInteger = number.is(Integers);
   if (number.is(Bools) || number.is(Complexes) || is(dtype, Bools) ||
       realType(dtype) == DType::F64 ||
@@ -117,8 +122,7 @@ static void checkThatItFits(const Tensor &number, DType dtype) {
   }
   Tensor holds = (number >= least) & (number <= most);
   builder().check(is(dtype, Inexact) ? holds | ~isfinite(number) : holds,
-                  FailureKind::Assertion,
-                  llvm::formatv(overflows, dtype).str());
+                  FailureKind::Assertion, message);
 }
 
 Tensor checkedCast(const Tensor &number, DType dtype) {

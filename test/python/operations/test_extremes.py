@@ -155,3 +155,11 @@ def test_a_norm_trains_under_autocast(norm):
     assert_close(
         [p.grad for p in fast.parameters()], [p.grad for p in model.parameters()], rtol=0.03, atol=5e-3
     )
+
+
+def test_a_complex_value_fits_only_if_it_is_real(library_of):
+    text = 'def f(x: "i64[2]", v: "c64[]"):\n  return aten.masked_fill(x, aten.eq(x, 0), v)'
+    function = thunderc.load(library_of(text))
+    assert function(torch.arange(2), torch.tensor(3 + 0j)).tolist() == [3, 1]
+    with pytest.raises(thunderc.Error, match="without overflow"):
+        function(torch.arange(2), torch.tensor(1j))
