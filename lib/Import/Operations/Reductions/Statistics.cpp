@@ -48,7 +48,7 @@ struct Spread {
     DType wide = x.dtype() == DType::F16 ? DType::F32
                                          : promoteTypes(x.dtype(), DType::F64);
     auto [variance, mean] =
-        varMean(x.to(wide), reducedDims(x, dims), correction, keepdim);
+        varMean(x.widen().to(wide), reducedDims(x, dims), correction, keepdim);
     // Eager adds the two parts' variances in their own dtype.
     if (x.is(Complexes))
       variance = variance.to(realType(x.dtype()));
