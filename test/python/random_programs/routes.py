@@ -42,6 +42,9 @@ def laid_out_anew(program):
 
 def constants(program, reference):
     """Every other argument that could be a weight: it is never written, and has no gaps."""
+    # The reference does not see the writes of a branch that it does not take.
+    if any(each.writes and not isinstance(each, Statement) for each in program.statements):
+        return []
     fresh = program.copy_arguments()
     names = [
         name
