@@ -40,7 +40,10 @@ def Kernel_NestOp : Kernel_Op<"nest", [SingleBlock, NoTerminator, NoRegionArgume
 
 def Kernel_ArgsortOp : Kernel_Op<"argsort"> {
   let summary = "Writes the first `count` of each row's stable order";
-  let description = "Both buffers have contiguous rows of `length` i64.";
+  let description = [{
+    Both buffers have contiguous rows of `length`: signed keys of any width, and
+    i64. On a GPU, scratch memory may follow the order in its buffer.
+  }];
   let arguments = (ins Buffer:$keys, Buffer:$order, Exprs:$length, Exprs:$count);
   let assemblyFormat = [{
     $keys `to` $order `length` $length `count` $count attr-dict `:` type(operands)

@@ -41,7 +41,7 @@ def Prims_ScanOp : Prims_ValueOp<"scan", "$combiner $input `along` $dim"> {
 }
 
 def Prims_ArgsortOp : Prims_ValueOp<"argsort", "$keys"> {
-  let summary = "The stable ascending order of i64 keys along the last dimension";
+  let summary = "The stable ascending order of signed keys along the last dimension";
   let description = "A result that is shorter there holds the first positions.";
   let arguments = (ins Tensor:$keys);
 }
