@@ -5,6 +5,8 @@
 #include "thunderc/Target/Gpu.h"
 
 #include "llvm/Analysis/ValueTracking.h"
+#include "llvm/IR/InlineAsm.h"
+#include "llvm/IR/InstIterator.h"
 #include "llvm/IRReader/IRReader.h"
 #include "llvm/Linker/Linker.h"
 #include "llvm/MC/TargetRegistry.h"
@@ -91,6 +93,15 @@ llvm::Error CudaToolkit::optimize(llvm::Module &module, PtxTarget ptx) const {
         (!function || !function->hasKernelCallingConv()))
       value.setLinkage(llvm::GlobalValue::InternalLinkage);
   }
+  // A warp has to run a matrix instruction together. MLIR cannot say so.
+  for (llvm::Function &function : module)
+    for (llvm::Instruction &instruction : llvm::instructions(function))
+      if (auto *call = llvm::dyn_cast<llvm::CallInst>(&instruction);
+          call && call->isInlineAsm() &&
+          llvm::cast<llvm::InlineAsm>(call->getCalledOperand())
+              ->getAsmString()
+              .contains(".aligned"))
+        call->setConvergent();
 
   llvm::LoopAnalysisManager loops;
   llvm::FunctionAnalysisManager functions;

@@ -44,7 +44,8 @@ def test_nothing_spills(make, tmp_path):
         command = [PTXAS, "-v", f"-arch={target}", tmp_path / "module.ptx", "-o", os.devnull]
         report = subprocess.run(command, capture_output=True, text=True, check=True).stderr
         assert set(re.findall(r"(\d+) bytes (?:spill|stack frame)", report)) == {"0"}, report
-        assert "Performance Loss" not in report
+        # These say that it had to repair or serialise a wgmma.
+        assert "(C75" not in report, report
         targets.add(target)
     assert targets == {"sm_80", "sm_90a"}
 

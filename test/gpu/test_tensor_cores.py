@@ -162,7 +162,7 @@ def test_products_of_any_size(build):
 
 
 @pytest.mark.parametrize(
-    ("flags", "is_cut"),
+    ("flags", "is_rounded"),
     [
         ([], [False, False]),
         (["--allow-tf32"], [True, True]),
@@ -170,7 +170,7 @@ def test_products_of_any_size(build):
         (["--allow-tf32=convolutions"], [False, True]),
     ],
 )
-def test_tf32_goes_only_where_it_is_allowed(build, flags, is_cut):
+def test_tf32_goes_only_where_it_is_allowed(build, flags, is_rounded):
     def three(x, w):
         image = x.t()[None, :, None]
         return (
@@ -179,10 +179,10 @@ def test_tf32_goes_only_where_it_is_allowed(build, flags, is_cut):
             torch.fft.rfft(x).real,
         )
 
-    x, model = torch.full((48, 32), 1 + 2**-12), Program(three, (torch.ones(32, 32),))
+    x, model = torch.full((80, 32), 1 - 2**-13), Program(three, (torch.ones(32, 32),))
     product, convolution, transform = build(model, (x,), flags)[0](x)
     means = [product[0, 0] / 32, convolution[0, 0, 0, 0] / 64, transform[0, 0] / 32]
-    assert means == [1 if cut else 1 + 2**-12 for cut in [*is_cut, False]]
+    assert means == [1 if rounded else 1 - 2**-13 for rounded in [*is_rounded, False]]
 
 
 def dequantized(x, weight, scales):
@@ -315,6 +315,12 @@ def test_special_values_in_attention(build, keys, dtype):
     q[0, 0, 1, 2], k[0, 1, 7, 0], v[0, 2, 9, 5] = torch.nan, torch.inf, torch.nan
     q[0, 3], v[0, 3] = 0, 3e38
     expect_attention(*build(attend(), arguments)[0](*arguments), attend(), arguments)
+
+
+def test_the_smallest_weights_still_spread_an_infinity(build):
+    q, k, v = arguments = tuple(torch.zeros(1, 1, length, 16, dtype=bf16) for length in (1, 64, 64))
+    q[..., 0], k[0, 0, 1, 0], v[0, 0, 1, 0] = 4, -85, torch.inf
+    assert build(attend(), arguments)[0](*arguments)[0][0, 0, 0, 0] == torch.inf
 
 
 def test_attention_of_any_length_takes_linear_memory(build):

@@ -157,7 +157,6 @@ void CudaProgram::report(ArrayRef<CheckOp> checks) {
                                     number(2 + 3 * std::ssize(checks)));
     if (!kernel) {
       kernel = emitVerdict(b, device, checks.size());
-      emitWait(b, device, kernel);
       finish(kernel, /*threads=*/1);
     }
   }

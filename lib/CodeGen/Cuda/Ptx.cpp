@@ -56,6 +56,12 @@ Values Ptx::emit(const llvm::Twine &text, ValueRange operands,
       });
 }
 
+void Ptx::emitBetween(const llvm::Twine &text,
+                      llvm::MutableArrayRef<Value> values) const {
+  llvm::copy(emit(text, values, ValueRange(values).getTypes(), values.size()),
+             values.begin());
+}
+
 Lanes Ptx::i32(int64_t value) const {
   return wrap(integer(b, value, b.getI32Type()));
 }
@@ -118,6 +124,12 @@ void Ptx::multiply(const MmaKind &kind, ValueRange left, ValueRange right,
   Values operands(sums);
   llvm::append_range(operands, left);
   llvm::append_range(operands, right);
+  // Tensor cores would cut off the last bits, which shrinks every sum.
+  if (kind.factor == DType::F32)
+    for (Value &factor : llvm::drop_begin(operands, sums.size()))
+      factor = emit("cvt.rna.tf32.f32 $0, $1;", factor, b.getI32Type(), 0,
+                    /*isPure=*/true)
+                   .front();
   llvm::copy(emit(formatv("mma.sync.aligned.m16n8k{0}.row.col.{1}.{2}.{2}.{1} "
                           "{3}, {4}, {5}, {6};",
                           termsOf(kind), kind.sumName, kind.factorName,
@@ -137,10 +149,8 @@ void Ptx::multiplyAsync(const MmaKind &kind, Lanes left, Lanes right,
     return start.resize(64, /*isSigned=*/false) |
            (uint64_t{64} << 32 | uint64_t{1} << 62);
   };
-  // Floats take two signs, and those of 16 bits two flags for transposing.
-  StringRef options = isHalf(kind.factor)         ? ", 1, 1, 0, 0"
-                      : kind.factor == DType::F32 ? ", 1, 1"
-                                                  : "";
+  // Floats take two signs, and two flags for transposing.
+  StringRef options = isHalf(kind.factor) ? ", 1, 1, 0, 0" : "";
   size_t count = sums.size();
   std::string text =
       "{ .reg .pred adds; setp.eq.b32 adds, 0, 0; " +
@@ -150,7 +160,7 @@ void Ptx::multiplyAsync(const MmaKind &kind, Lanes left, Lanes right,
               registers(0, count), 2 * count, 2 * count + 1, options)
           .str() +
       " }";
-  emit("wgmma.fence.sync.aligned;");
+  emitBetween("wgmma.fence.sync.aligned;", sums);
   for (int64_t bytes = 0; bytes < kernel::stepBytes; bytes += mmaBytes) {
     Values operands(sums);
     operands.append({describe(left, bytes), describe(right, bytes)});
@@ -160,8 +170,9 @@ void Ptx::multiplyAsync(const MmaKind &kind, Lanes left, Lanes right,
   emit("wgmma.commit_group.sync.aligned;");
 }
 
-void Ptx::awaitProducts(int64_t pending) const {
-  emit(formatv("wgmma.wait_group.sync.aligned {0};", pending));
+void Ptx::awaitProducts(int64_t pending,
+                        llvm::MutableArrayRef<Value> sums) const {
+  emitBetween(formatv("wgmma.wait_group.sync.aligned {0};", pending), sums);
 }
 
 void Ptx::showCopiesToProducts() const {

@@ -47,10 +47,12 @@ public:
                 llvm::MutableArrayRef<Value> sums) const;
   /// On Hopper, four warps start to add a whole step of 64 rows, from tiles at
   /// an offset from these in shared memory. Each warp has 16 rows of the sums,
-  /// laid out as above.
+  /// laid out as above. It cannot round factors to TF32.
   void multiplyAsync(const kernel::MmaKind &kind, Lanes left, Lanes right,
                      Lanes offset, llvm::MutableArrayRef<Value> sums) const;
-  void awaitProducts(int64_t pending) const;
+  /// Any `sums` may be used afterwards.
+  void awaitProducts(int64_t pending,
+                     llvm::MutableArrayRef<Value> sums = {}) const;
   /// Lets those products see what this thread has copied.
   void showCopiesToProducts() const;
 
@@ -77,6 +79,9 @@ private:
   Values emit(const llvm::Twine &text, ValueRange operands = {},
               mlir::TypeRange results = {}, size_t tied = 0,
               bool isPure = false) const;
+  /// Keeps it after the writes to some registers, and before their reads.
+  void emitBetween(const llvm::Twine &text,
+                   llvm::MutableArrayRef<Value> values) const;
 };
 
 } // namespace thunderc::codegen

@@ -39,6 +39,18 @@ static auto typed(Lambda lambda) {
   return [=](Statement &s) { s.emit(forType<Arity>(s.takeType(), lambda)); };
 }
 
+template <typename Lambda>
+static auto extreme(Lambda pick) {
+  return [=](Statement &s) {
+    if (!s.take("relu"))
+      return typed<2>(pick)(s);
+    s.requireTarget(90);
+    return typed<2>([](auto a, auto b) {
+      return std::max<decltype(a)>(Lambda()(a, b), 0);
+    })(s);
+  };
+}
+
 /// Emits a + b or a - b, with the carry coming in or going out if asked for.
 static void emitSum(Statement &s, Type type, Register a, Register b,
                     bool subtracts, bool usesCarry) {
@@ -234,8 +246,8 @@ const Decoders &standin::integerDecoders() {
       {"rem", typed<2>(divide<true>)},
       {"neg", anyWidth<1>(std::negate())},
       {"abs", typed<1>([](auto a) { return a < 0 ? -uint64_t(a) : a; })},
-      {"min", typed<2>([](auto a, auto b) { return std::min(a, b); })},
-      {"max", typed<2>([](auto a, auto b) { return std::max(a, b); })},
+      {"min", extreme([](auto a, auto b) { return std::min(a, b); })},
+      {"max", extreme([](auto a, auto b) { return std::max(a, b); })},
       {"sad", typed<3>([](auto a, auto b, auto c) {
          return uint64_t(std::max(a, b)) - std::min(a, b) + c;
        })},

@@ -102,8 +102,9 @@ void AttentionBlock::hideKeys(const Point &at, const Expr &firstKey,
 Lanes AttentionBlock::weigh(Lanes score, Lanes largest, int64_t halvings) {
   // The difference comes first: a mask's lowest float would overflow.
   double factor = std::numbers::log2e * (scalesFirst ? 1 : scale);
-  return ptx.exp2(mulAdd(score - largest, factor, -halvings),
-                  /*flushes=*/isHalf(dtype));
+  Lanes power = ptx.exp2((score - largest) * factor, /*flushes=*/isHalf(dtype));
+  // Halved in the exponent, more weights would be flushed than in eager.
+  return halvings ? power * std::exp2(-halvings) : power;
 }
 
 /// Four neighbouring lanes share a row.

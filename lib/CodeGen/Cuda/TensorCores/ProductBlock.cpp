@@ -198,7 +198,7 @@ Expr ProductBlock::emit() {
                               ? 2
                               : 1);
   findLines();
-  if (grid.alongTerms > 1)
+  if (grid.alongTerms > 1 || product.kind->factor == DType::F32)
     multiplyByWarps();
   else
     ifThenElse(

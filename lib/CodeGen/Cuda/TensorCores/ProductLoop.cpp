@@ -64,7 +64,7 @@ Values ProductBlock::walkSteps(
   keepRolled(b);
   totals.truncate(sums);
   if (isAsync)
-    ptx.awaitProducts(0);
+    ptx.awaitProducts(0, totals);
   Device::barrier(b);
   return totals;
 }
