@@ -44,14 +44,19 @@ enum {
   THUNDERC_INDEX_OUT_OF_RANGE = 4,
   THUNDERC_DIVISION_BY_ZERO = 5,
   THUNDERC_ASSERTION_FAILED = 6,
+  /* No argument was written. */
   THUNDERC_OUT_OF_MEMORY = 7,
   /* This machine cannot run the code that the library was compiled to. */
   THUNDERC_UNSUPPORTED_MACHINE = 8,
   /* The GPU's driver or cuBLAS refused some work. Results and written arguments
      are left with unspecified elements. */
   THUNDERC_DEVICE_ERROR = 9,
-  /* The file of external weights cannot be read, or is not this library's. */
-  THUNDERC_INVALID_WEIGHTS = 10
+  /* The weights cannot be read, are damaged, or are not this library's. */
+  THUNDERC_INVALID_WEIGHTS = 10,
+  /* A fault that showed only once the program had started, such as a result of
+     the caller's that does not have the size which came from data. Results and
+     written arguments are left with unspecified elements. */
+  THUNDERC_INCOMPLETE = 11
 };
 
 /*--- Tensors ----------------------------------------------------------------*/
@@ -217,6 +222,12 @@ typedef struct thunderc_kernel_event {
   int64_t bytes, flops;
 } thunderc_kernel_event;
 
+/* The flags of a context. */
+enum {
+  /* Take the weights on trust, so that opening them does not read them. */
+  THUNDERC_SKIP_CHECKSUM = 1 << 0
+};
+
 /* Whatever a call needs besides values. Start from all zeros, set `size`, and
    use one context for one call at a time. */
 typedef struct thunderc_context {
@@ -232,7 +243,7 @@ typedef struct thunderc_context {
   size_t workspace_size;
   /* How many threads to use; 0 leaves that to OpenMP's setting. */
   int32_t threads;
-  /* Must be 0. */
+  /* Any of the flags above. */
   uint32_t flags;
   /* Why the last call that failed did so. Always terminated. */
   char message[512];
@@ -284,6 +295,8 @@ typedef struct thunderc_signature {
   /* The first `num_symbols` are the symbols that the arguments give. */
   const thunderc_size *sizes;
   size_t num_sizes, num_symbols;
+  /* What the trace calls each symbol: `s77`, where its text is a Dim's name. */
+  const char *const *printed_symbols;
 } thunderc_signature;
 
 typedef struct thunderc_library {
@@ -320,8 +333,9 @@ typedef struct thunderc_library {
 
   /* Maps a file of external weights, for any number of calls at once. With a
      NULL `path` that is the file beside the library, as it is now; if the
-     library needs none, `*weights` becomes NULL. Only the message of `context`
-     is used. */
+     library needs none, `*weights` becomes NULL. It verifies their checksum, or
+     that of the weights which the library holds. Only the flags and the message
+     of `context` are used. */
   thunderc_status (*open_weights)(const char *path, thunderc_weights **weights,
                                   thunderc_context *context);
   /* No call may be using them. Does nothing for NULL. */

@@ -32,6 +32,12 @@ static Diagnostic convert(const SourceMgr &sources,
   diagnostic.column = place ? std::max(place.getColumn(), 1U) : 1;
   diagnostic.source = sourceLine(sources, diagnostic.line)
                           .take_front(diagnostic.column + longestLine);
+  // The bytes of a file that is no text would tell nobody anything.
+  if (sources.getMemoryBuffer(sources.getMainFileID())
+          ->getBuffer()
+          .take_front(longestLine)
+          .contains('\0'))
+    diagnostic.source.clear();
   for (const mlir::Diagnostic &note : original.getNotes())
     diagnostic.notes.push_back(convert(sources, note));
   return diagnostic;

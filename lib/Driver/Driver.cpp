@@ -9,6 +9,7 @@
 #include "ReadBack.h"
 #include "Timing.h"
 #include "Weights/Bind.h"
+#include "Weights/Checksums.h"
 #include "Weights/Prepare.h"
 
 #include "thunderc/CodeGen/Passes.h"
@@ -205,9 +206,10 @@ std::optional<Compiled> thunderc::compile(llvm::SourceMgr &sources,
   }
   if (!module)
     return std::nullopt;
+  Signature unbound = record.empty() ? Signature() : *Signature::read(*module);
   if (level == Level::Prims && !options.weights.empty() &&
       !hasWeights(*module) && failed(timed(options.timer, "bind weights", [&] {
-        return bindWeights(*module, options.weights);
+        return bindWeights(*module, options.weights, options.diagnose);
       })))
     return std::nullopt;
   if (!options.weights.empty() && level != Level::Prims && !prepare &&
@@ -252,6 +254,8 @@ std::optional<Compiled> thunderc::compile(llvm::SourceMgr &sources,
       failed(advance(options.emit)))
     return std::nullopt;
 
+  if (prepare && !record.empty())
+    record += recordSources(unbound, *Signature::read(*prepare));
   if (options.emit >= Level::Llvm) {
     if (llvm::Error error =
             generate(variants, *prepare, cpu, options, record, compiled)) {

@@ -20,13 +20,23 @@ static StringRef bytesOf(const WeightsHeader &header) {
   return {reinterpret_cast<const char *>(&header), sizeof(header)};
 }
 
+/// Packs the weights behind `head`, which ends with the page of their header.
+static Error packBehind(std::string &head, OutputFile &file,
+                        WeightsHeader header, const Packer &packer) {
+  if (Error error = packer.pack(file, head.size(), header))
+    return error;
+  llvm::copy(bytesOf(header), head.end() - WeightsHeader::payloadOffset);
+  return Error::success();
+}
+
 static Error fillWeightsFile(OutputFile &file, const WeightsHeader &header,
                              const Packer &packer) {
   if (Error error = file.create(WeightsHeader::payloadOffset + header.bytes))
     return error;
-  if (Error error = file.write(0, bytesOf(header)))
+  std::string head(WeightsHeader::payloadOffset, '\0');
+  if (Error error = packBehind(head, file, header, packer))
     return error;
-  return packer.pack(file, WeightsHeader::payloadOffset);
+  return file.write(0, head);
 }
 
 static Error fillWithWeights(OutputFile &library, OutputFile &weights,
@@ -51,8 +61,9 @@ static Error fillWithWeights(OutputFile &library, OutputFile &weights,
   if (Error error = library.create(parts->tailOffset + parts->tail.size()))
     return error;
   // Packing comes first: it brings the file into memory in huge pages.
-  if (Error error = isExternal ? fillWeightsFile(weights, header, *packer)
-                               : packer->pack(library, parts->head.size()))
+  if (Error error = isExternal
+                        ? fillWeightsFile(weights, header, *packer)
+                        : packBehind(parts->head, library, header, *packer))
     return error;
   if (isExternal)
     parts->head += compiled.prepare;
@@ -92,10 +103,12 @@ static Error fillRelocatable(OutputFile &file, const Compiled &compiled,
 
   if (Error error = file.create(head.size() + objectBytes))
     return error;
+  head += object;
   if (packer)
-    if (Error error = packer->pack(file, head.size() + object.size()))
+    if (Error error =
+            packBehind(head, file, {.bytes = packer->packedBytes()}, *packer))
       return error;
-  return file.write(0, head + object);
+  return file.write(0, head);
 }
 
 Error thunderc::writeOutput(StringRef path, const Compiled &compiled,

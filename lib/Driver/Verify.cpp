@@ -2,6 +2,7 @@
 
 #include "DiagnosticHandler.h"
 #include "ReadBack.h"
+#include "Weights/Checksums.h"
 #include "thunderc/Driver/Driver.h"
 #include "thunderc/Target/RecordSection.h"
 
@@ -15,11 +16,24 @@ bool thunderc::verify(llvm::SourceMgr &sources, llvm::StringRef library,
                                  "': " + toString(record.takeError())});
     return false;
   }
-  if (!options.weights.empty())
-    options.diagnose({Diagnostic::Warning,
-                      "--verify compares programs, not the values of weights"});
+  StringRef program = *record, weights = takeSources(program);
   mlir::MLIRContext context(mlir::MLIRContext::Threading::DISABLED);
   DiagnosticHandler diagnostics(sources, context, options.diagnose);
-  return succeeded(
-      verifyTrace(sources, context, options.import, *record, library));
+  mlir::OwningOpRef<mlir::ModuleOp> module =
+      verifyTrace(sources, context, options.import, program, library);
+  if (!module)
+    return false;
+  if (weights.empty() != options.weights.empty())
+    options.diagnose(
+        {Diagnostic::Warning,
+         "the values of weights and constants were not compared: " +
+             (weights.empty() ? library.str() + " has no record of any"
+                              : "that takes --weights")});
+  else if (!weights.empty())
+    if (llvm::Error error = compareSources(weights, *Signature::read(*module),
+                                           options.weights, library)) {
+      options.diagnose({.message = toString(std::move(error))});
+      return false;
+    }
+  return true;
 }

@@ -65,7 +65,7 @@ private:
 void Imported::build(const ImportOptions &options) {
   while (!module)
     try {
-      module = SizeScope::run(options, program.computation.loc, [&] {
+      module = SizeScope::run(options, program.computation, [&] {
         journal = Journal();
         return buildModule(program, *locate, journal);
       });
@@ -110,13 +110,13 @@ mlir::OwningOpRef<mlir::ModuleOp> importTrace(llvm::SourceMgr &sources,
   return std::move(imported.module);
 }
 
-mlir::LogicalResult verifyTrace(llvm::SourceMgr &sources,
-                                mlir::MLIRContext &context,
-                                const ImportOptions &options, StringRef record,
-                                StringRef library) {
+mlir::OwningOpRef<mlir::ModuleOp>
+verifyTrace(llvm::SourceMgr &sources, mlir::MLIRContext &context,
+            const ImportOptions &options, StringRef record, StringRef library) {
   Imported imported(sources, context, options);
-  return imported.module ? imported.record().compare(record, library)
-                         : mlir::failure();
+  if (!imported.module || failed(imported.record().compare(record, library)))
+    return nullptr;
+  return std::move(imported.module);
 }
 
 /// Replaces calls by their decompositions wherever those are what is run.

@@ -97,7 +97,7 @@ const thunderc_library *LoadedLibrary::api(uint32_t version) const {
   return get ? get(version) : nullptr;
 }
 
-void LoadedLibrary::openWeights(const std::string &path) {
+void LoadedLibrary::openWeights(const std::string &path, bool verifies) {
   if (library->size <= offsetof(thunderc_library, close_weights)) {
     if (path.empty())
       return;
@@ -105,7 +105,8 @@ void LoadedLibrary::openWeights(const std::string &path) {
                              ": this library is older than external weights");
   }
   thunderc_weights *weights = nullptr;
-  thunderc_context context = {.size = sizeof(context)};
+  thunderc_context context = {.size = sizeof(context),
+                              .flags = verifies ? 0U : THUNDERC_SKIP_CHECKSUM};
   if (library->open_weights(path.empty() ? nullptr : path.c_str(), &weights,
                             &context) != THUNDERC_OK)
     throw std::runtime_error(context.message);

@@ -18,8 +18,8 @@ static constexpr llvm::StringLiteral kindNames[] = {
     "list",   "dict",   "slice",    "complex"};
 /// In the order of the bits of Tree::Trait.
 static constexpr llvm::StringLiteral traitNames[] = {
-    "guarded",          "open",     "requires_grad",
-    "requires_no_grad", "keywords", "captured"};
+    "guarded",  "open",     "requires_grad", "requires_no_grad",
+    "keywords", "captured", "unaliased"};
 /// In the order of LayoutNeed::Strides.
 static constexpr llvm::StringLiteral stridesNames[] = {
     "any", "reshaped", "copied", "same", "identical"};
@@ -47,6 +47,8 @@ static Attribute toAttr(mlir::Builder &b, const Tree &tree) {
   fields.set(kindNames[llvm::to_underlying(tree.kind)], content);
   if (!tree.name.empty())
     fields.set("name", b.getStringAttr(tree.name));
+  if (!tree.stateKey.empty())
+    fields.set("key", b.getStringAttr(tree.stateKey));
   for (auto [bit, name] : llvm::enumerate(traitNames))
     if (tree.traits >> bit & 1)
       fields.set(name, b.getUnitAttr());
@@ -60,6 +62,8 @@ static Attribute toAttr(mlir::Builder &b, const Slot &slot) {
                  b.getContext(), slot.dtype, slot.sizes, slot.strides)));
   if (slot.written)
     fields.set("written", b.getUnitAttr());
+  if (slot.isUnused)
+    fields.set("unused", b.getUnitAttr());
   if (slot.viewOf) {
     fields.set("view_of", b.getI64IntegerAttr(*slot.viewOf));
     fields.set("offset",
@@ -118,6 +122,8 @@ static bool readTree(Attribute attr, Tree &tree) {
     return false;
   if (auto name = fields.getAs<mlir::StringAttr>("name"))
     tree.name = name.str();
+  if (auto key = fields.getAs<mlir::StringAttr>("key"))
+    tree.stateKey = key.str();
   for (auto [bit, name] : llvm::enumerate(traitNames))
     tree.traits |= fields.contains(name) << bit;
   const auto *key = llvm::find_if(
@@ -175,6 +181,7 @@ static bool readSlots(ArrayAttr list, std::vector<Slot> &slots) {
       slot.viewOf = readUnsigned(base);
     if (auto alignment = fields.getAs<IntegerAttr>("alignment"))
       slot.alignment = readUnsigned(alignment);
+    slot.isUnused = fields.contains("unused");
     if (slot.viewOf && *slot.viewOf >= slots.size())
       return false;
     slots.push_back(std::move(slot));

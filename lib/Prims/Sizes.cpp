@@ -69,11 +69,12 @@ void SizeTable::write(mlir::ModuleOp module) const {
   };
   list("symbols", symbols, [&](const Symbol &symbol) {
     return row(Expr::fromAtom(symbol.atom), b.getStringAttr(symbol.name),
-               b.getStringAttr(symbol.reason));
+               b.getStringAttr(symbol.reason),
+               b.getStringAttr(symbol.printedName));
   });
   list("requirements", requirements, [&](const Requirement &need) {
     return row(need.margin, b.getStringAttr(need.message),
-               b.getBoolAttr(need.isAssertion));
+               b.getI64IntegerAttr(need.kind));
   });
   list("numbers", numbers, [&](const auto &number) {
     return row(number.second, b.getI64IntegerAttr(number.first));
@@ -105,15 +106,19 @@ mlir::FailureOr<SizeTable> SizeTable::read(mlir::ModuleOp module) {
   auto fields = module->getAttrOfType<mlir::DictionaryAttr>(attributeName);
   if (!fields)
     return table;
-  auto addSymbol = [&](const Expr &expr, StringAttr name, StringAttr reason) {
+  auto addSymbol = [&](const Expr &expr, StringAttr name, StringAttr reason,
+                       StringAttr printed) {
     if (asSymbol(expr))
-      table.symbols.push_back({*expr.asAtom(), name.str(), reason.str()});
+      table.symbols.push_back(
+          {*expr.asAtom(), name.str(), reason.str(), printed.str()});
     return asSymbol(expr) != nullptr;
   };
   auto addRequirement = [&](const Expr &margin, StringAttr message,
-                            mlir::BoolAttr isAssertion) {
+                            mlir::IntegerAttr kind) {
     table.requirements.push_back(
-        {margin, message.str(), isAssertion.getValue()});
+        {margin, message.str(),
+         Requirement::Kind(
+             kind.getValue().getLimitedValue(Requirement::Guard))});
     return true;
   };
   auto addNumber = [&](const Expr &size, mlir::IntegerAttr place) {
@@ -124,9 +129,10 @@ mlir::FailureOr<SizeTable> SizeTable::read(mlir::ModuleOp module) {
     table.reservations.push_back(bytes);
     return true;
   };
-  if (readRows<StringAttr, StringAttr>(fields, "symbols", addSymbol) &&
-      readRows<StringAttr, mlir::BoolAttr>(fields, "requirements",
-                                           addRequirement) &&
+  if (readRows<StringAttr, StringAttr, StringAttr>(fields, "symbols",
+                                                   addSymbol) &&
+      readRows<StringAttr, mlir::IntegerAttr>(fields, "requirements",
+                                              addRequirement) &&
       readRows<mlir::IntegerAttr>(fields, "numbers", addNumber) &&
       readRows<>(fields, "reservations", addReservation))
     return table;

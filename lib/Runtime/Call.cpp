@@ -6,6 +6,7 @@
 #include "thunderc/Runtime/Strided.h"
 #include "thunderc/Runtime/Text.h"
 
+#include <algorithm>
 #include <cinttypes>
 #include <cstdarg>
 
@@ -18,10 +19,21 @@ static constexpr size_t firstContextSize =
 /// What generated code gets for a tensor or workspace of no bytes.
 alignas(THUNDERC_ALIGNMENT) static char nothing[THUNDERC_ALIGNMENT];
 
+/// Whether the status says that nothing was written, which a program that has
+/// started cannot promise. One that is being captured has run nothing.
+static bool promisesNoWrites(thunderc_status status) {
+  if (status == THUNDERC_OUT_OF_MEMORY ||
+      status == THUNDERC_UNSUPPORTED_MACHINE)
+    return std::ranges::any_of(std::span(program.slots, program.numSlots),
+                               &Slot::written);
+  return status == THUNDERC_INVALID_ARGUMENT;
+}
+
 thunderc_status Call::fail(thunderc_status failure, const char *format, ...) {
   if (status)
     return status;
-  status = failure;
+  status =
+      hasStarted && promisesNoWrites(failure) ? THUNDERC_INCOMPLETE : failure;
   if (!context)
     return status;
   va_list arguments;
@@ -48,8 +60,9 @@ thunderc_status Call::checkContext() {
     return status;
   if (context->threads < 0)
     return fail(invalid, "context: threads is %d", context->threads);
-  if (context->flags)
-    return fail(invalid, "context: flags is %#x, expected 0", context->flags);
+  if (context->flags & ~THUNDERC_SKIP_CHECKSUM)
+    return fail(invalid, "context: flags is %#x, which has unknown bits",
+                context->flags);
   return checkWorkspace();
 }
 
@@ -164,20 +177,6 @@ void Call::copyOut(size_t slot) {
   flipSigns(slot);
 }
 
-/// Stages the arguments that a write could change behind the code's back, and
-/// returns whether there are any.
-bool Call::markSharedArguments() {
-  bool any = false;
-  for (size_t target = 0; target < program.numArgumentSlots; ++target) {
-    if (!slots[target].written)
-      continue;
-    for (size_t other = 0; other < program.numArgumentSlots; ++other)
-      if (other != target && bindings[other].overlaps(bindings[target]))
-        any = bindings[other].isShared = bindings[other].isStaged = true;
-  }
-  return any;
-}
-
 bool Call::needsStagingMemory(size_t slot) const {
   // A GPU cannot reach a number in its binding.
   return bindings[slot].isStaged ||
@@ -254,8 +253,11 @@ void Call::refreshSharedArguments() {
 void Call::sync(size_t slot) {
   if (bindings[slot].isStaged)
     copyOut(slot);
+  if (!bindings[slot].hasAliases)
+    return;
   for (size_t other = 0; other < program.numArgumentSlots; ++other)
-    if (other != slot && bindings[other].overlaps(bindings[slot]))
+    if (other != slot && bindings[other].isShared &&
+        bindings[other].overlaps(bindings[slot]))
       copyIn(other);
 }
 
@@ -263,8 +265,9 @@ thunderc_status Call::execute() {
   for (size_t slot = program.numArgumentSlots; slot < program.numSlots; ++slot)
     if (!slots[slot].isLate && bindResult(slot))
       return status;
+  stageOverlappingResults();
   bool anyShared = markSharedArguments();
-  if (placeSlots())
+  if (status || placeSlots())
     return status;
 
   size_t bytes = workspaceBytes;
@@ -277,6 +280,7 @@ thunderc_status Call::execute() {
 
   Entry entry =
       anyShared && program.aliasedEntry ? program.aliasedEntry : program.entry;
+  hasStarted = true;
   if (thunderc_status returned = entry(pointers, memory, this))
     status = returned;
   if (team)

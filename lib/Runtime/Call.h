@@ -52,6 +52,8 @@ struct Binding {
   bool isDetached;
   /// Whether a write to some argument could change this argument.
   bool isShared;
+  /// Whether its memory overlaps another argument's.
+  bool hasAliases;
   bool isStaged;
   /// Whether this call allocated the result.
   bool isNew;
@@ -100,6 +102,7 @@ public:
   }
   /// What the caller asked for, or 0.
   int requestedThreads() const { return context ? context->threads : 0; }
+  bool hasFlag(uint32_t flag) const { return context && context->flags & flag; }
   void *stream() const { return context ? context->stream : nullptr; }
   void *givenWorkspace() const {
     return context ? context->workspace : nullptr;
@@ -156,8 +159,12 @@ private:
   void deliverResults();
   void discardResults();
 
-  // Call.cpp
+  // Overlaps.cpp
   bool markSharedArguments();
+  void stageOverlappingResults();
+  std::span<Binding *> sortByAddress(size_t numSlots);
+
+  // Call.cpp
   bool needsStagingMemory(size_t slot) const;
   thunderc_status stageArgument(size_t slot);
   thunderc_status placeSlots();
@@ -183,6 +190,7 @@ private:
   thunderc_context *context;
   /// The status for a value that is well formed, but not what was expected.
   thunderc_status mismatch = THUNDERC_INVALID_ARGUMENT;
+  bool hasStarted = false;
   std::span<thunderc_value> results;
   char *stagingMemory = nullptr;
   /// The program's, or with symbolic sizes a copy with this call's layouts.

@@ -171,11 +171,7 @@ thunderc_status Call::bindResult(size_t slot) {
     return fail(THUNDERC_INVALID_ARGUMENT,
                 "%s: value is %s, expected a tensor or None", expected.label,
                 describeKind(result).get());
-  if (bindTensor(result, slot))
-    return status;
-  for (const Binding &other : std::span(bindings, slot))
-    binding.isStaged |= binding.overlaps(other);
-  return THUNDERC_OK;
+  return bindTensor(result, slot);
 }
 
 void Call::deliverResults() {

@@ -12,6 +12,7 @@
 #include <fcntl.h>
 #include <sys/mman.h>
 #include <unistd.h>
+#include <utility>
 
 using namespace thunderc::runtime;
 
@@ -27,6 +28,8 @@ static constexpr thunderc_status invalid = THUNDERC_INVALID_WEIGHTS;
 static char ownPath[PATH_MAX + sizeof(weightsSuffix)];
 /// For calls that name no weights.
 static std::atomic<thunderc_weights *> ownWeights;
+/// Whether those have been found intact.
+static std::atomic<bool> areOwnVerified;
 static bool isExiting;
 
 static size_t imageBytes() { return header->payloadOffset + header->bytes; }
@@ -43,7 +46,7 @@ static thunderc_status checkFile(Call &call, const char *path, int file) {
   if (found.version != header->version)
     return call.fail(invalid, "%s: the format's version is %u, expected %u",
                      path, found.version, header->version);
-  if (memcmp(&found, header, sizeof(found)) != 0)
+  if (memcmp(&found, header, offsetof(WeightsHeader, checksum)) != 0)
     return call.fail(invalid,
                      "%s: these weights do not belong to this library; "
                      "thunderc --repack makes some that do",
@@ -54,6 +57,17 @@ static thunderc_status checkFile(Call &call, const char *path, int file) {
         invalid, "%s: the file is %s: it has %zu bytes, expected %zu", path,
         size < imageBytes() ? "cut short" : "too long", size, imageBytes());
   return THUNDERC_OK;
+}
+
+/// `path` is that of external weights.
+static thunderc_status verify(Call &call, const char *image, const char *path) {
+  if (call.hasFlag(THUNDERC_SKIP_CHECKSUM) ||
+      extendChecksum(0, image + header->payloadOffset, header->bytes) ==
+          reinterpret_cast<const WeightsHeader *>(image)->checksum)
+    return THUNDERC_OK;
+  return call.fail(invalid,
+                   "%s: the weights are damaged: their checksum differs",
+                   header->isExternal ? path : "the library");
 }
 
 /// Null on failure.
@@ -103,11 +117,17 @@ thunderc_status thunderc::runtime::openWeights(const char *path,
   if (!weights)
     return call.fail(THUNDERC_INVALID_ARGUMENT, "weights is null");
   *weights = nullptr;
-  if (header && header->isExternal)
-    *weights = open(call, path ? path : ownPath);
-  else if (path)
+  if (header && header->isExternal) {
+    path = path ? path : ownPath;
+    *weights = open(call, path);
+    if (*weights && verify(call, (*weights)->image, path))
+      closeWeights(std::exchange(*weights, nullptr));
+  } else if (path) {
     call.fail(invalid, "%s: this library was compiled without external weights",
               path);
+  } else if (header) {
+    verify(call, reinterpret_cast<const char *>(header), "");
+  }
   return call.status;
 }
 
@@ -140,14 +160,18 @@ thunderc_status thunderc::runtime::findWeights(Call &call,
       !isWatching && !isWatching.exchange(true))
     __cxxabiv1::__cxa_atexit([](void *) { isExiting = true; }, nullptr,
                              &isExiting);
-  if (call.weights)
-    return THUNDERC_OK;
-  // They were not to be had at load. This says why, or finds them now.
-  thunderc_weights *opened = open(call, ownPath);
-  if (opened && !ownWeights.compare_exchange_strong(call.weights, opened))
-    closeWeights(opened);
-  else
-    call.weights = opened;
+  if (!call.weights) {
+    // They were not to be had at load. This says why, or finds them now.
+    thunderc_weights *opened = open(call, ownPath);
+    if (opened && !ownWeights.compare_exchange_strong(call.weights, opened))
+      closeWeights(opened);
+    else
+      call.weights = opened;
+  }
+  // Not at load, since most callers then open them themselves.
+  if (call.weights && header->isExternal && !areOwnVerified &&
+      !call.hasFlag(THUNDERC_SKIP_CHECKSUM))
+    areOwnVerified = !verify(call, call.weights->image, ownPath);
   return call.status;
 }
 

@@ -198,7 +198,7 @@ TEST_CASE("a wrong context is refused") {
   context = {.size = sizeof(context), .threads = -1};
   CHECK(failure() == "context: threads is -1");
   context = {.size = sizeof(context), .flags = 2};
-  CHECK(failure() == "context: flags is 0x2, expected 0");
+  CHECK(failure() == "context: flags is 0x2, which has unknown bits");
   context = {
       .size = sizeof(context), .workspace = workspace, .workspace_size = 99};
   CHECK(failure() == "context: the workspace has 99 bytes, expected 100");

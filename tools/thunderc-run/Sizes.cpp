@@ -14,18 +14,21 @@ static constexpr int64_t defaultSize = 8;
 Sizes::Sizes(const thunderc_library &library,
              const std::vector<std::string> &stated)
     : library(library) {
-  std::span sizes = sizesOf(*library.signature);
+  const thunderc_signature &signature = *library.signature;
+  std::span sizes = sizesOf(signature);
   for (const thunderc_size &size : sizes)
     values.push_back(std::clamp(defaultSize, size.min, size.max));
-  std::span symbols =
-      sizes.first(sizes.empty() ? 0 : library.signature->num_symbols);
+  std::span symbols = sizes.first(sizes.empty() ? 0 : signature.num_symbols);
   for (const std::string &text : stated) {
+    std::string name = text.substr(0, text.find('='));
     auto symbol = std::ranges::find_if(symbols, [&](const thunderc_size &size) {
-      return text.starts_with(size.text + std::string("="));
+      return name == size.text ||
+             (signature.size > offsetof(thunderc_signature, printed_symbols) &&
+              name == signature.printed_symbols[&size - symbols.data()]);
     });
     const char *end = text.data() + text.size();
-    if (symbol == symbols.end() || text.back() == '=' ||
-        std::from_chars(text.data() + strlen(symbol->text) + 1, end,
+    if (symbol == symbols.end() || name.size() + 1 >= text.size() ||
+        std::from_chars(text.data() + name.size() + 1, end,
                         values[symbol - symbols.begin()])
                 .ptr != end)
       throw std::runtime_error(

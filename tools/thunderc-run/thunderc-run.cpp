@@ -22,7 +22,7 @@ struct Options {
   std::string library, output, weights, trace;
   InputOptions inputs;
   int threads = 0;
-  bool time = false, profile = false, quiet = false;
+  bool time = false, profile = false, quiet = false, trustsWeights = false;
   double seconds = 1;
 };
 
@@ -134,7 +134,7 @@ static void execute(const Options &options) {
     std::cout << describeLibrary(library.api());
     return;
   }
-  library.openWeights(options.weights);
+  library.openWeights(options.weights, !options.trustsWeights);
   Run run(library.api(), library.weights(), options);
   double first = run.call(1);
   report(run, options);
@@ -158,6 +158,8 @@ static void declare(CLI::App &app, Options &options) {
   app.add_option("--weights", options.weights,
                  "External weights, if not those beside the library")
       ->type_name("FILE");
+  app.add_flag("--no-verify", options.trustsWeights,
+               "Do not check the weights against their checksum");
   app.add_flag("--random", options.inputs.random,
                "Draw the arguments that have no file");
   app.add_option("--seed", options.inputs.seed,

@@ -157,6 +157,7 @@ static void declareBuilds(CLI::App &app, Flags &flags) {
   app.add_option("--diagnostics", flags.diagnostics,
                  "text (the default), or json for an object a line")
       ->check(CLI::IsMember({"text", "json"}))
+      ->take_last()
       ->option_text("FORMAT");
   app.add_option("--color", flags.color, "auto (the default), always or never")
       ->check(CLI::IsMember({"auto", "always", "never"}))

@@ -43,11 +43,27 @@ struct WeightMatch {
                     llvm::ArrayRef<int64_t> shape) const;
 };
 
+/// What a parameter may be called in a file.
+struct WeightName {
+  /// Reads what `label` gives.
+  static WeightName parse(llvm::StringRef label);
+  /// `p_fc_weight (fc.weight)`: how IR, messages and `prepare` name it.
+  std::string label() const;
+
+  llvm::StringRef parameter;
+  /// In `state_dict`, if the trace says.
+  llvm::StringRef key;
+};
+
+/// The key in `state_dict` that the parameter's name suggests, with underscores
+/// for dots, or nothing.
+std::string guessKey(llvm::StringRef parameter);
+
 /// The tensor for each of the parameters that has one. A file names its tensors
 /// either as the trace does or as `state_dict` does. A choice is an error.
 llvm::Expected<llvm::StringMap<WeightMatch>>
 matchWeights(llvm::ArrayRef<WeightFile> files,
-             llvm::ArrayRef<llvm::StringRef> parameters);
+             llvm::ArrayRef<WeightName> parameters);
 
 } // namespace thunderc
 

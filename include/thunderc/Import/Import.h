@@ -35,13 +35,13 @@ mlir::OwningOpRef<mlir::ModuleOp> importTrace(llvm::SourceMgr &sources,
                                               const ImportOptions &options = {},
                                               std::string *record = nullptr);
 
-/// Succeeds if the trace has this record, which is that of `library`. If not,
+/// Imports the trace if it has this record, which is that of `library`. If not,
 /// it reports the first difference.
-mlir::LogicalResult verifyTrace(llvm::SourceMgr &sources,
-                                mlir::MLIRContext &context,
-                                const ImportOptions &options,
-                                llvm::StringRef record,
-                                llvm::StringRef library);
+mlir::OwningOpRef<mlir::ModuleOp> verifyTrace(llvm::SourceMgr &sources,
+                                              mlir::MLIRContext &context,
+                                              const ImportOptions &options,
+                                              llvm::StringRef record,
+                                              llvm::StringRef library);
 
 /// Prints a JSON trace that imports to the same program, if the trace imports.
 mlir::LogicalResult printJsonTrace(llvm::SourceMgr &sources,

@@ -20,7 +20,8 @@ public:
 
   /// Opens the external weights at `path`, or if that is empty, any that the
   /// library has beside it. Throws std::runtime_error if they will not do.
-  void openWeights(const std::string &path);
+  /// With `verifies`, that includes their checksum, or that of embedded ones.
+  void openWeights(const std::string &path, bool verifies = true);
   /// For a call's context.
   thunderc_weights *weights() const { return opened.get(); }
 

@@ -39,7 +39,7 @@ struct Tree {
     /// A constant, whose two parts are its items.
     Complex,
   };
-  /// What a prologue adds to an argument.
+  /// What a prologue or an export's contract adds to an argument.
   enum Trait : uint8_t {
     /// On the tuple of all arguments: any mismatch is a failed guard.
     Guarded = 1 << 0,
@@ -51,6 +51,8 @@ struct Tree {
     Keywords = 1 << 4,
     /// A further argument, whose name is the path that leads to it.
     Captured = 1 << 5,
+    /// A tensor that may share no memory with another argument.
+    Unaliased = 1 << 6,
   };
   /// std::monostate is None.
   using Constant =
@@ -64,6 +66,8 @@ struct Tree {
   Constant constant;
   std::vector<Tree> items;
   uint8_t traits = 0;
+  /// For a model's parameter, buffer or constant: its key in `state_dict`.
+  std::string stateKey = {};
 };
 
 /// A tensor that crosses the library's boundary.
@@ -79,6 +83,8 @@ struct Slot {
   /// The alignment in bytes that kernels rely on, if more than the dtype's.
   unsigned alignment = 0;
   runtime::LayoutNeed need;
+  /// An argument that no kernel touches, and that no result is a view of.
+  bool isUnused = false;
 };
 
 struct Signature {

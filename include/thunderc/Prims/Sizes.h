@@ -24,12 +24,17 @@ struct SizeTable {
     std::string name;
     /// Why its range is narrower than any size's, for messages.
     std::string reason;
+    /// What the trace calls it, if `name` is that of its Dim.
+    std::string printedName = {};
   };
   /// A call fails with the message unless the margin is at least 0.
   struct Requirement {
+    /// Whose it is: an operation's, the program's own, or its tracer's.
+    enum Kind : uint8_t { Demand, Assertion, Guard };
+
     Expr margin;
     std::string message;
-    bool isAssertion = false;
+    Kind kind = Demand;
   };
 
   /// Those that come from the arguments, then those that come from data.

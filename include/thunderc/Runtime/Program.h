@@ -26,6 +26,10 @@ struct Slot {
   /// An earlier slot that is not a view itself, or -1.
   int32_t viewOf;
   bool written;
+  /// An argument whose elements the program never touches.
+  bool isUnused;
+  /// An argument that may share no memory with another.
+  bool isUnaliased;
   /// Whether the layout has entries that stand for sizes, as in the signature,
   /// and whether some of those are known only after the program has run.
   bool isSymbolic, isLate;

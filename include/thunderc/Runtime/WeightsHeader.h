@@ -26,7 +26,17 @@ struct WeightsHeader {
   uint64_t bytes = 0;
   /// A hash of the library, less the weights' values.
   uint8_t identity[32] = {};
+  /// 0 from a compiler that left the next two out.
+  uint64_t hasChecksums = 1;
+  /// Of the packed weights, and of the tensors that they were made from. A
+  /// library with external weights has zeros here.
+  uint64_t checksum = 0, sourceChecksum = 0;
 };
+
+/// Checksums go through memory in pieces of this size.
+constexpr size_t checksumPieceBytes = 4 << 20;
+/// The checksum of what `sum` is that of, followed by these bytes.
+uint64_t extendChecksum(uint64_t sum, const char *data, size_t bytes);
 
 /// From the library's path to that of its weights file.
 constexpr char weightsSuffix[] = ".weights";

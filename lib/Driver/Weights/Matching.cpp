@@ -3,6 +3,7 @@
 #include "thunderc/Driver/WeightFiles.h"
 
 #include "llvm/ADT/StringExtras.h"
+#include "llvm/ADT/StringSet.h"
 #include "llvm/Support/FormatVariadic.h"
 
 using namespace thunderc;
@@ -15,7 +16,12 @@ static std::string describe(StringRef dtype, ArrayRef<int64_t> shape) {
 
 llvm::Error WeightMatch::check(StringRef parameter, DType dtype,
                                ArrayRef<int64_t> shape) const {
-  if (tensor->dtype == dtype && ArrayRef(tensor->shape) == shape)
+  ArrayRef found(tensor->shape);
+  // The format has no complex128, so that is stored as pairs.
+  bool isPairs = dtype == DType::C128 && tensor->dtype == DType::F64 &&
+                 !found.empty() && found.back() == 2;
+  if (isPairs ? found.drop_back() == shape
+              : tensor->dtype == dtype && found == shape)
     return llvm::Error::success();
   StringRef stored =
       tensor->dtype ? StringRef(info(*tensor->dtype).name) : tensor->dtypeName;
@@ -32,9 +38,7 @@ static std::string identifier(StringRef key) {
   return name;
 }
 
-/// The identifier of the key in `state_dict` that a parameter is named after,
-/// or nothing.
-static std::string keyOf(StringRef parameter) {
+std::string thunderc::guessKey(StringRef parameter) {
   std::string lower = identifier(parameter);
   StringRef name = lower;
   // A prologue's path from its module.
@@ -54,32 +58,105 @@ static std::string keyOf(StringRef parameter) {
   return llvm::join(words, "_");
 }
 
-using Pairs = std::vector<std::pair<StringRef, const StoredTensor *>>;
+WeightName WeightName::parse(StringRef label) {
+  if (!label.consume_back(")"))
+    return {label, ""};
+  auto [parameter, key] = label.split(" (");
+  return {parameter, key};
+}
 
-static Pairs pairUp(const WeightFile &file, ArrayRef<StringRef> parameters,
-                    llvm::function_ref<std::string(StringRef)> ofParameter,
-                    llvm::function_ref<std::string(StringRef)> ofTensor) {
-  llvm::StringMap<llvm::SmallVector<const StoredTensor *, 1>> byKey;
-  for (const StoredTensor &tensor : file.tensors)
-    byKey[ofTensor(tensor.name)].push_back(&tensor);
-  byKey.erase("");
-  Pairs pairs;
-  for (StringRef parameter : parameters)
-    for (const StoredTensor *tensor : byKey.lookup(ofParameter(parameter)))
+std::string WeightName::label() const {
+  return key.empty() ? parameter.str() : (parameter + " (" + key + ")").str();
+}
+
+using Pairs = std::vector<std::pair<StringRef, const StoredTensor *>>;
+using Index = llvm::StringMap<llvm::SmallVector<const StoredTensor *, 1>>;
+
+static void add(Pairs &pairs, StringRef parameter, const Index &index,
+                StringRef name) {
+  if (!name.empty())
+    for (const StoredTensor *tensor : index.lookup(name))
       pairs.emplace_back(parameter, tensor);
+}
+
+static Pairs pairByName(const WeightFile &file, ArrayRef<WeightName> names) {
+  Index index;
+  for (const StoredTensor &tensor : file.tensors)
+    index[tensor.name].push_back(&tensor);
+  Pairs pairs;
+  for (const WeightName &name : names)
+    add(pairs, name.parameter, index, name.parameter);
   return pairs;
+}
+
+/// A tensor that has none of the keys may have one with other punctuation.
+static Pairs pairByKey(const WeightFile &file, ArrayRef<WeightName> names) {
+  llvm::StringSet<> keys;
+  for (const WeightName &name : names)
+    keys.insert(name.key);
+  Index exact, loose;
+  for (const StoredTensor &tensor : file.tensors)
+    (keys.contains(tensor.name) ? exact[tensor.name]
+                                : loose[identifier(tensor.name)])
+        .push_back(&tensor);
+  Pairs pairs;
+  for (auto [parameter, key] : names)
+    if (exact.contains(key))
+      add(pairs, parameter, exact, key);
+    else
+      add(pairs, parameter, loose, identifier(key));
+  return pairs;
+}
+
+static Pairs pairByGuess(const WeightFile &file, ArrayRef<WeightName> names) {
+  // torch.export names `self_attn.weight` as it does `attn.weight`.
+  Index whole, shortened;
+  for (const StoredTensor &tensor : file.tensors) {
+    whole[identifier(tensor.name)].push_back(&tensor);
+    if (StringRef key = tensor.name; key.consume_front("self_"))
+      shortened[identifier(key)].push_back(&tensor);
+  }
+  Pairs pairs;
+  for (auto [parameter, key] : names) {
+    add(pairs, parameter, whole, guessKey(parameter));
+    if (llvm::is_contained({"p_", "b_", "c_"}, parameter.take_front(2)))
+      add(pairs, parameter, shortened, guessKey(parameter));
+  }
+  return pairs;
+}
+
+constexpr llvm::StringLiteral advice =
+    "; write the trace with thunderc.save, or name the tensors as it does";
+
+/// Export adds a number to the second of two equal names. So a guess for `b_x`
+/// may be meant for a `b_x_1` that has nothing else.
+static llvm::Error checkGuesses(const llvm::StringMap<WeightMatch> &matches,
+                                ArrayRef<WeightName> names) {
+  for (auto [parameter, key] : names) {
+    auto [stem, number] = parameter.rsplit('_');
+    auto match = matches.find(stem);
+    if (!matches.contains(parameter) && match != matches.end() &&
+        match->second.tensor->name != stem && !number.empty() &&
+        llvm::all_of(number, llvm::isDigit))
+      return llvm::createStringError(
+          "'" + match->second.tensor->name + "' in " +
+          match->second.file->path + " may be meant for the parameter '" +
+          stem + "' or '" + parameter + "'" + advice);
+  }
+  return llvm::Error::success();
 }
 
 llvm::Expected<llvm::StringMap<WeightMatch>>
 thunderc::matchWeights(ArrayRef<WeightFile> files,
-                       ArrayRef<StringRef> parameters) {
+                       ArrayRef<WeightName> parameters) {
+  bool hasKeys = llvm::any_of(
+      parameters, [](const WeightName &name) { return !name.key.empty(); });
   llvm::StringMap<WeightMatch> matches;
   llvm::DenseMap<const StoredTensor *, StringRef> takers;
   for (const WeightFile &file : files) {
-    auto same = [](StringRef name) { return name.str(); };
     // A key of `state_dict` may happen to be the name of an input.
-    Pairs byKey = pairUp(file, parameters, keyOf, identifier);
-    Pairs byName = pairUp(file, parameters, same, same);
+    Pairs byKey = (hasKeys ? pairByKey : pairByGuess)(file, parameters);
+    Pairs byName = pairByName(file, parameters);
     const Pairs &pairs = byName.size() > byKey.size() ? byName : byKey;
     for (auto [parameter, tensor] : pairs) {
       const WeightMatch &first =
@@ -95,8 +172,11 @@ thunderc::matchWeights(ArrayRef<WeightFile> files,
         return llvm::createStringError(
             "'" + tensor->name + "' in " + file.path +
             " matches both the parameters '" + taker + "' and '" + parameter +
-            "'; name the tensors as the trace does");
+            "'" + advice);
     }
   }
+  if (!hasKeys)
+    if (llvm::Error error = checkGuesses(matches, parameters))
+      return error;
   return matches;
 }

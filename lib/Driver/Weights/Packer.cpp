@@ -1,6 +1,7 @@
 //===- Packer.cpp - Running `prepare` -------------------------------------===//
 
 #include "Weights/Packer.h"
+#include "Weights/Checksums.h"
 
 #include "thunderc/Runtime/Values.h"
 #include "thunderc/Runtime/WeightsHeader.h"
@@ -29,21 +30,22 @@ Error Packer::bind(ArrayRef<WeightFile> files) {
   const thunderc_signature &signature = *library->api().signature;
   ArrayRef parameters(signature.arguments, signature.num_arguments);
   auto names = llvm::map_to_vector(parameters, [](const thunderc_value &value) {
-    return StringRef(value.name);
+    return WeightName::parse(value.name);
   });
   llvm::StringMap<WeightMatch> matches;
   if (Error error = matchWeights(files, names).moveInto(matches))
     return error;
   for (auto [name, parameter] : llvm::zip_equal(names, parameters)) {
-    auto match = matches.find(name);
+    auto match = matches.find(name.parameter);
     if (match == matches.end())
       return llvm::createStringError("no weights file has a tensor for '" +
-                                     name + "'");
+                                     name.label() + "'");
     thunderc_tensor tensor = parameter.as.tensor;
-    if (Error error = match->second.check(name, dtypeOf(tensor),
+    if (Error error = match->second.check(name.parameter, dtypeOf(tensor),
                                           ArrayRef(tensor.shape, tensor.ndim)))
       return error;
     tensor.data = const_cast<char *>(match->second.tensor->bytes.data());
+    sources.push_back(match->second.tensor->bytes);
     arguments.push_back({.kind = THUNDERC_TENSOR,
                          .flags = THUNDERC_READ_ONLY,
                          .as = {.tensor = tensor}});
@@ -133,6 +135,14 @@ Error Packer::pack(char *packed) const {
                                  context.message);
 }
 
-Error Packer::pack(OutputFile &output, uint64_t offset) const {
-  return output.edit([&](char *contents) { return pack(contents + offset); });
+Error Packer::pack(OutputFile &output, uint64_t offset,
+                   runtime::WeightsHeader &header) const {
+  return output.edit([&](char *contents) {
+    Error error = pack(contents + offset);
+    if (!error && header.hasChecksums) {
+      header.checksum = checksumOfMapping({contents + offset, packedBytes()});
+      header.sourceChecksum = checksumOfSources(sources);
+    }
+    return error;
+  });
 }

@@ -7,6 +7,7 @@
 
 #include "thunderc/Driver/WeightFiles.h"
 #include "thunderc/Loader/Loader.h"
+#include "thunderc/Runtime/WeightsHeader.h"
 
 namespace thunderc {
 
@@ -19,7 +20,9 @@ public:
                                        llvm::ArrayRef<WeightFile> files);
 
   uint64_t packedBytes() const { return end; }
-  llvm::Error pack(OutputFile &output, uint64_t offset) const;
+  /// Also fills in the header's checksums.
+  llvm::Error pack(OutputFile &output, uint64_t offset,
+                   runtime::WeightsHeader &header) const;
 
 private:
   llvm::Error bind(llvm::ArrayRef<WeightFile> files);
@@ -27,6 +30,7 @@ private:
 
   std::unique_ptr<LoadedLibrary> library;
   std::vector<thunderc_value> arguments;
+  std::vector<llvm::StringRef> sources;
   std::vector<int64_t> offsets;
   int64_t end = 0;
 };

@@ -116,12 +116,18 @@ void checkAnnotation(const syntax::Binding &binding, const Object &value) {
   if (!tensor || tensor->dtype() != type.dtype ||
       (isSymbolic ? tensor->shape().size() != type.sizeTexts.size()
                   : !llvm::all_of_zip(tensor->shape(), type.sizes, mayEqual)))
-    refuseAt(type.loc,
-             "'{0}' is annotated with dtype {1} and shape {2}, but it is {3}",
-             binding.name, type.dtype,
-             isSymbolic ? "[" + llvm::join(type.sizeTexts, ", ") + "]"
-                        : str(type.sizes),
-             value.describe());
+    refuseAt(
+        type.loc,
+        "'{0}' is annotated with dtype {1} and shape {2}, but it is {3}{4}",
+        binding.name, type.dtype,
+        isSymbolic ? "[" + llvm::join(type.sizeTexts, ", ") + "]"
+                   : str(type.sizes),
+        value.describe(),
+        tensor && tensor->is(Floats) && is(type.dtype, Floats) &&
+                isHalf(tensor->dtype()) != isHalf(type.dtype)
+            ? "; if it was exported under autocast, call run_decompositions() "
+              "there, or use thunderc.save"
+            : "");
 }
 
 /// The names of one graph.

@@ -334,13 +334,14 @@ private:
       if (name.count('.') > 3)
         name.consume_front("torch.ops.");
       draft.add(Token::Operation, name, node.loc);
+      draft.isLive |= name == "torch.set_default_dtype";
       draft.isLive |= !effects.empty() && effects.contains(locate(node.loc));
       keepLists = name.contains("getitem") || name.contains("setitem");
       llvm::sort(items, [](const Node *a, const Node *b) {
         return std::tie(a->key, a) < std::tie(b->key, b);
       });
       // Its message is made of names.
-      if (name.contains("_assert_scalar"))
+      if (name.contains("_assert_scalar") || name == "thunderc.guard")
         items.resize(std::min<size_t>(items.size(), 1));
     }
     draft.add(Token::Punctuation, brackets.take_front(), node.loc);

@@ -1,6 +1,7 @@
 //===- FindPython.cpp - The printed traces in a file ----------------------===//
 
 #include "Syntax/Advice.h"
+#include "Syntax/Contract.h"
 #include "Syntax/Find.h"
 #include "Syntax/Lexer.h"
 #include "Syntax/Python.h"
@@ -119,6 +120,8 @@ private:
     Lines rest(below, margin);
     try {
       graph = isFx ? parseFx(owner, header, rest) : parseThunder(header, rest);
+      if (isFx)
+        readContract(graph, rest);
       if (std::optional<Line> last =
               owner ? takeLast(above, margin) : std::nullopt;
           last && last->text.starts_with("return ") &&

@@ -60,6 +60,12 @@ private:
     lines("[]", program.parameters,
           [&](const Binding &item) { binding(item); });
     os << ",";
+    if (!program.dimensions.empty()) {
+      newLine() << "\"dimensions\": ";
+      lines("[]", program.dimensions,
+            [&](const Dimension &item) { dimension(item); });
+      os << ",";
+    }
     newLine() << "\"calls\": ";
     statements(program.body);
     os << ",";
@@ -75,6 +81,17 @@ private:
     }
     --depth;
     newLine() << "}";
+  }
+
+  void dimension(const Dimension &item) {
+    os << "{\"size\": " << quoted(item.size);
+    if (!item.name.empty())
+      os << ", \"name\": " << quoted(item.name);
+    if (item.range.min != Range::lowest)
+      os << ", \"min\": ", integer(item.range.min);
+    if (item.range.max != Range::highest)
+      os << ", \"max\": ", integer(item.range.max);
+    os << "}";
   }
 
   void statements(const std::vector<Statement> &body) {
@@ -120,6 +137,13 @@ private:
       return;
     }
     os << "{\"name\": " << quoted(item.name) << ", ";
+    if (type.kind == Type::Kind::Tensor ||
+        type.kind == Type::Kind::SymbolicTensor) {
+      if (!item.stateKey.empty())
+        os << "\"key\": " << quoted(item.stateKey) << ", ";
+      if (item.isUnaliased)
+        os << "\"unaliased\": true, ";
+    }
     if (type.kind == Type::Kind::Tensor) {
       os << "\"dtype\": " << quoted(info(type.dtype).torchName)
          << ", \"shape\": " << str(type.sizes);

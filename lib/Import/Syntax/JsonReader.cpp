@@ -137,7 +137,7 @@ static std::vector<std::string> readSizes(const Node &json) {
 }
 
 static Type readTensorType(const Node &json) {
-  allowKeys(json, {"name", "dtype", "shape", "strides"});
+  allowKeys(json, {"name", "dtype", "shape", "strides", "key", "unaliased"});
   const Node &dtype = get(json, "dtype");
   StringRef name = literal<std::string>(dtype, "a dtype");
   name.consume_front("torch.");
@@ -190,7 +190,23 @@ static Binding readBinding(const Node &json) {
   if (const auto *name = literalIf<std::string>(json))
     return {*name, json.loc};
   const Node &name = get(json, "name");
-  return {literal<std::string>(name, "a name"), name.loc, readType(json)};
+  const Node *key = find(json, "key"), *unaliased = find(json, "unaliased");
+  return {literal<std::string>(name, "a name"), name.loc, readType(json),
+          key ? literal<std::string>(*key, "a key in quotes") : "",
+          unaliased && literal<bool>(*unaliased, "true or false")};
+}
+
+static Dimension readDimension(const Node &json) {
+  allowKeys(json, {"size", "name", "min", "max"});
+  Dimension dimension{
+      literal<std::string>(get(json, "size"), "an expression in quotes")};
+  if (const Node *name = find(json, "name"))
+    dimension.name = literal<std::string>(*name, "a name");
+  for (auto [key, end] : {std::pair("min", &dimension.range.min),
+                          std::pair("max", &dimension.range.max)})
+    if (const Node *value = find(json, key))
+      *end = literal<int64_t>(readValue(*value), "an integer");
+  return dimension;
 }
 
 static Statement readStatement(const Node &json) {
@@ -237,7 +253,11 @@ Program parseJson(StringRef text) {
              "this trace has version {0}, but only {1} is known{2}", number,
              jsonVersion,
              number > jsonVersion ? "; it needs a newer thunderc" : "");
-  Program program{.computation = readGraph(json, {"prologue", "epilogue"})};
+  Program program{.computation =
+                      readGraph(json, {"prologue", "epilogue", "dimensions"})};
+  if (const Node *dimensions = find(json, "dimensions"))
+    for (const Node &dimension : array(*dimensions))
+      program.computation.dimensions.push_back(readDimension(dimension));
   if (const Node *prologue = find(json, "prologue"))
     program.prologue = readGraph(*prologue);
   if (const Node *epilogue = find(json, "epilogue")) {

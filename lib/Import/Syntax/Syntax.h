@@ -71,6 +71,20 @@ struct Binding {
   std::string name;
   SMLoc loc;
   Type type = {};
+  /// For a model's parameter, buffer or constant: its key in `state_dict`.
+  std::string stateKey = {};
+  /// A tensor whose writes were traced on the premise that no other argument
+  /// sees them.
+  bool isUnaliased = false;
+};
+
+/// What an export says of one of its parameters' symbolic sizes.
+struct Dimension {
+  /// As the parameter's type spells it: `s0`, or `2*s0`.
+  std::string size;
+  /// That of its Dim, if it is one symbol and that is known.
+  std::string name = {};
+  Range range = {};
 };
 
 struct Statement {
@@ -90,6 +104,7 @@ struct Graph {
   Node result;
   /// The graphs that `self.NAME` refers to.
   std::vector<Graph> nested;
+  std::vector<Dimension> dimensions = {};
 };
 
 // Each of these throws a Refusal. Locations point into `text`.

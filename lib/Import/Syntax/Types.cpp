@@ -1,7 +1,7 @@
 //===- Types.cpp - Parsing annotations ------------------------------------===//
 //
 // Thunder prints `cpu f32[3, 4]`, `int 3` and `float ?`; FX prints
-// `f32[3, 4][4, 1]cpu` and `Sym(u0)`.
+// `f32[3, 4][4, 1]cpu` and `Sym(u0)`; thunderc.save adds `Const('mean')`.
 //
 //===----------------------------------------------------------------------===//
 
@@ -124,6 +124,23 @@ static Type numberType(DType dtype, StringRef value, SMLoc loc) {
   return type;
 }
 
+static Type constantType(StringRef text, SMLoc loc) {
+  Type type = numberType(DType::F64, text, loc);
+  // Only `inf` and `nan` are floats but no literals.
+  if (text.ends_with("inf") || text == "nan")
+    if (type.kind == Type::Kind::Constant)
+      return type;
+  try {
+    Node value = parseExpression(text);
+    require(value.kind == Node::Kind::Literal, "");
+    return {
+        .kind = Type::Kind::Constant, .loc = loc, .constant = value.literal};
+  } catch (const Refusal &) {
+    refuseAt(loc, "expected None, a bool, a string or a number of 64 bits in "
+                  "'Const(...)'");
+  }
+}
+
 Type parseType(StringRef text, SMLoc loc) {
   text = text.trim();
   auto [first, rest] = text.split(' ');
@@ -138,6 +155,9 @@ Type parseType(StringRef text, SMLoc loc) {
   if (StringRef inner = text;
       inner.consume_front("Sym(") && inner.consume_back(")"))
     return symbolicType(inner, loc);
+  if (StringRef inner = text;
+      inner.consume_front("Const(") && inner.consume_back(")"))
+    return constantType(inner, loc);
   if (text.contains('[') && !text.starts_with("Sym"))
     return tensorType(text, loc);
   return {.loc = loc};

@@ -131,6 +131,11 @@ void Callee::collect(const std::string &operation, StringRef overload) {
 }
 
 std::string Callee::whyUnsupported() const {
+  if (name.contains("_functorch."))
+    return ("unsupported operation '" + name +
+            "'; call run_decompositions() on the exported program to spell "
+            "out vmap and its like")
+        .str();
   return ("unsupported operation '" + name + (exclusion.empty() ? "'" : "': ") +
           exclusion)
       .str();

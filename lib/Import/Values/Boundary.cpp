@@ -32,6 +32,7 @@ Boundary::Boundary(mlir::Location loc)
   ownBuilder.setInsertionPointToEnd(function.addEntryBlock());
   ownBuilder.setListener(&counter);
   current = this;
+  defaultDType() = DType::F32;
 }
 
 Boundary::~Boundary() { current = nullptr; }
@@ -40,6 +41,8 @@ Object Boundary::argument(const syntax::Binding &binding, Tree &tree) {
   using Kind = syntax::Type::Kind;
   syntax::Type type = SizeScope::current().resolve(binding);
   tree.name = binding.name;
+  tree.stateKey = binding.stateKey;
+  tree.traits |= binding.isUnaliased ? Tree::Unaliased : 0;
   if (type.kind == Kind::Constant) {
     tree.constant = type.constant;
     return fromLiteral(type.constant);

@@ -7,6 +7,15 @@
 
 namespace thunderc::importer {
 
+DType &defaultDType() {
+  static thread_local DType dtype = DType::F32;
+  return dtype;
+}
+
+DType defaultComplexDType() {
+  return defaultDType() == DType::F64 ? DType::C128 : DType::C64;
+}
+
 static bool isWideUnsigned(DType dtype) {
   return dtype == DType::U16 || dtype == DType::U32 || dtype == DType::U64;
 }
@@ -45,7 +54,7 @@ DType commonType(ArrayRef<Tensor> operands) {
   for (const Tensor &operand : operands) {
     DType dtype = operand.dtype();
     if (operand.isNumber() && operand.is(Inexact))
-      dtype = operand.is(Floats) ? DType::F32 : DType::C64;
+      dtype = operand.is(Floats) ? defaultDType() : defaultComplexDType();
     std::optional<DType> &group = operand.isNumber()    ? numbers
                                   : operand.rank() == 0 ? zeroDimensional
                                                         : dimensioned;
@@ -57,7 +66,9 @@ DType commonType(ArrayRef<Tensor> operands) {
   return result.value_or(DType::F32);
 }
 
-DType floatType(DType dtype) { return is(dtype, Inexact) ? dtype : DType::F32; }
+DType floatType(DType dtype) {
+  return is(dtype, Inexact) ? dtype : defaultDType();
+}
 
 double largestFloat(DType dtype) {
   if (isHalf(dtype))

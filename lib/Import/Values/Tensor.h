@@ -121,7 +121,11 @@ SmallVector<mlir::Value> valuesOf(ArrayRef<Tensor> tensors);
 DType promoteTypes(DType a, DType b);
 /// torch.result_type.
 DType commonType(ArrayRef<Tensor> operands);
-/// f32 for bools and integers.
+/// What `torch.get_default_dtype()` is at this point of the trace.
+DType &defaultDType();
+/// The complex dtype that goes with that.
+DType defaultComplexDType();
+/// The default dtype for bools and integers.
 DType floatType(DType dtype);
 double largestFloat(DType dtype);
 void requireKind(DType dtype, DTypeKinds kinds);

@@ -51,6 +51,19 @@ static void plan(mlir::Block &block, Workspace &workspace) {
   }
 }
 
+/// A call can ignore what these overlap.
+static void markUnused(Signature &signature, mlir::ModuleOp module) {
+  for (unsigned slot = 0; slot < signature.numArgumentSlots; ++slot)
+    signature.slots[slot].isUnused =
+        !signature.slots[slot].written &&
+        llvm::all_of(module.getOps<mlir::func::FuncOp>(), [&](auto function) {
+          return function.getArgument(slot).use_empty();
+        });
+  for (const Slot &slot : signature.slots)
+    if (slot.viewOf)
+      signature.slots[*slot.viewOf].isUnused = false;
+}
+
 namespace {
 struct PlanMemory : impl::PlanMemoryBase<PlanMemory> {
   void runOnOperation() override {
@@ -70,6 +83,7 @@ struct PlanMemory : impl::PlanMemoryBase<PlanMemory> {
       }
       signature->workspaceBytes = max(signature->workspaceBytes, *bytes);
     }
+    markUnused(*signature, getOperation());
     signature->write(getOperation());
   }
 };

@@ -6,6 +6,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "../Call.h"
+#include "Quota.h"
 #include "Team.h"
 #include "ThreadLimit.h"
 
@@ -67,11 +68,20 @@ static bool canUseThreads() {
   return verdict == Yes;
 }
 
+/// OpenMP counts the host's cores. More threads than a container's quota would
+/// spend it on spinning, and then all be stopped.
+static int defaultThreads() {
+  static std::atomic<int> quota;
+  if (quota == 0)
+    quota = getenv("OMP_NUM_THREADS") ? mostThreads : readCpuQuota("");
+  return std::min<int>(omp_get_max_threads(), quota);
+}
+
 static int chooseThreads(const Call &call) {
   int wanted = call.requestedThreads();
   if (wanted == 1 || omp_in_parallel() || !canUseThreads())
     return 1;
-  wanted = std::min(wanted ? wanted : omp_get_max_threads(), mostThreads);
+  wanted = std::min(wanted ? wanted : defaultThreads(), mostThreads);
   return wanted == 1 ? 1 : affordableThreads(wanted);
 }
 

@@ -109,6 +109,7 @@ void DescriptorBuilder::describeSlot(unsigned index, thunderc_value &value,
   described.need.strides = slot.need.strides;
   described.need.startsStorage = slot.need.startsStorage;
   described.need.joined = slot.need.joined;
+  described.isUnused = slot.isUnused;
 
   valueOfSlot[index] = &value;
   if (kind == Tree::Kind::Number) {
@@ -219,6 +220,7 @@ void DescriptorBuilder::describeArgument(thunderc_value &value,
   if (tree.kind == Tree::Kind::Tensor || tree.kind == Tree::Kind::Number) {
     parameter.slot = tree.slot;
     describeSlot(tree.slot, value, tree.kind, label);
+    slots[tree.slot].isUnaliased = tree.traits & Tree::Unaliased;
   }
   // The parts of a complex number are items of the tree, but have no places.
   for (auto [index, place] : enumerate(describeNode(value, tree))) {

@@ -156,10 +156,13 @@ void DescriptorSizes::addRelations(const runtime::Program &program,
                          program.slots[place.slot].label, table.spell(size)),
            maskOf(size)});
     }
+  // In the order of SizeTable::Requirement::Kind.
+  static constexpr thunderc_status statuses[] = {THUNDERC_INVALID_ARGUMENT,
+                                                 THUNDERC_ASSERTION_FAILED,
+                                                 THUNDERC_GUARD_FAILED};
   for (const SizeTable::Requirement &need : table.requirements)
     needs.push_back({stepOf(need.margin), need.message, maskOf(need.margin),
-                     need.isAssertion ? THUNDERC_ASSERTION_FAILED
-                                      : THUNDERC_INVALID_ARGUMENT});
+                     statuses[need.kind]});
 }
 
 void DescriptorSizes::describe(DescriptorImage &image,
@@ -208,4 +211,9 @@ void DescriptorSizes::describe(DescriptorImage &image,
   image.point(program.signature.sizes, texts.data());
   program.signature.num_sizes = texts.size();
   program.signature.num_symbols = numSymbols;
+  auto printed = image.allocate<const char *>(numSymbols);
+  for (auto [to, from] : llvm::zip(printed, table.symbols))
+    image.point(to, image.intern(from.printedName.empty() ? from.name
+                                                          : from.printedName));
+  image.point(program.signature.printed_symbols, printed.data());
 }

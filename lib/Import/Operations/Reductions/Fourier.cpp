@@ -167,7 +167,7 @@ void addFrequencies(Table &table) {
       Tensor k = positions(half ? halfSpectrum(n) : n, 0);
       k = half ? k : where(k < floorDiv(n + 1, 2), k, k - n);
       return (k.to(DType::F64) / (Tensor(n) * spacing))
-          .to(dtype.value_or(DType::F32));
+          .to(dtype.value_or(defaultDType()));
     });
   };
 #define OPERANDS                                                               \

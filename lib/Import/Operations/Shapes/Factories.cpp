@@ -99,7 +99,7 @@ static Tensor sequence(Expr length, Expr start, Expr step, DType dtype) {
 
 static Tensor arange(Tensor start, Tensor end, Tensor step, MaybeDType given) {
   bool isExact = start.is(Bits) && end.is(Bits) && step.is(Bits);
-  DType dtype = given.value_or(isExact ? DType::I64 : DType::F32);
+  DType dtype = given.value_or(isExact ? DType::I64 : defaultDType());
   requireKind(dtype, Reals);
   Expr length = rangeLength(start, end, step, isExact);
   if (isExact)
@@ -132,8 +132,9 @@ static Tensor evenSteps(Tensor start, Tensor end, Expr count, DType dtype,
 
 static DType spacedType(const Tensor &start, const Tensor &end,
                         MaybeDType given) {
-  return given.value_or(start.is(Complexes) || end.is(Complexes) ? DType::C64
-                                                                 : DType::F32);
+  return given.value_or(start.is(Complexes) || end.is(Complexes)
+                            ? defaultComplexDType()
+                            : defaultDType());
 }
 
 static Tensor linspace(Tensor start, Tensor end, Expr count, MaybeDType given) {
@@ -161,7 +162,7 @@ static Tensor logspace(Tensor start, Tensor end, int64_t count, double base,
 
 static Tensor eye(Expr rows, Expr columns, MaybeDType dtype) {
   return (positions({rows, columns}, 0) == positions({rows, columns}, 1))
-      .to(dtype.value_or(DType::F32));
+      .to(dtype.value_or(defaultDType()));
 }
 
 /// The positions, in row-major order, of the elements that tril or triu keeps.
@@ -191,7 +192,7 @@ static Tensor triangleIndices(bool lower, Expr rows, Expr columns,
 /// A window whose `shape` is a function of the fraction of its length.
 static Tensor window(int64_t length, bool periodic, MaybeDType given,
                      function_ref<Tensor(Tensor)> shape) {
-  DType dtype = given.value_or(DType::F32);
+  DType dtype = given.value_or(defaultDType());
   requireKind(dtype, Floats);
   Tensor k = positions(Expr(length), 0).to(DType::F64);
   return (length == 1 ? fullLike(k, 1) : shape(k / (length - !periodic)))
@@ -272,7 +273,7 @@ static void addUniform(Table &table) {
       });
   table.laidOut("aten.scalar_tensor|prims.scalar_tensor(Scalar s, " OPTIONS,
                 [](Tensor value, MaybeDType dtype) {
-                  return filled({}, value, dtype.value_or(DType::F32));
+                  return filled({}, value, dtype.value_or(defaultDType()));
                 });
 }
 
@@ -281,7 +282,7 @@ static void addStrided(Table &table) {
                 "SymInt[] stride, " OPTIONS,
                 [](Exprs sizes, Exprs strides, MaybeDType dtype) {
                   return builder().emptyStrided(
-                      sizes, dtype.value_or(DType::F32), strides);
+                      sizes, dtype.value_or(defaultDType()), strides);
                 });
   table.laidOut("aten.new_empty_strided(Tensor self, SymInt[] size, SymInt[] "
                 "stride, " OPTIONS,
@@ -293,7 +294,7 @@ static void addStrided(Table &table) {
                 "physical_layout, " OPTIONS,
                 [](Exprs sizes, Exprs order, MaybeDType dtype) {
                   return builder().layout(
-                      full(sizes, 0, dtype.value_or(DType::F32)),
+                      full(sizes, 0, dtype.value_or(defaultDType())),
                       LayoutRule::Order, {}, order);
                 });
 }

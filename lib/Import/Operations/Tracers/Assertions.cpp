@@ -13,6 +13,12 @@ static void assertTrue(const Tensor &condition, StringRef message) {
   builder().check(condition, FailureKind::Assertion, message);
 }
 
+static void guard(const Tensor &condition, StringRef message) {
+  require(!condition.equals(0), "{0}, which no call can have", message);
+  if (!guardSizes(condition, message))
+    assertTrue(condition, message);
+}
+
 static void assertMetadata(Tensor x, std::optional<Exprs> shape,
                            std::optional<Exprs> strides,
                            std::optional<DType> dtype) {
@@ -45,6 +51,7 @@ void addAssertions(Table &table) {
                 "SymInt[]? stride=None, ScalarType? dtype=None, *, Device? "
                 "device=None, Layout? layout=None)",
                 assertMetadata);
+  table.laidOut("thunderc.guard(Scalar condition, str message)", guard);
   auto constrain = [&](StringRef schema, int64_t lowest) {
     table.laidOut(schema, [=](Tensor number, std::optional<int64_t> low,
                               std::optional<int64_t> high) {

@@ -241,6 +241,10 @@ void addPython(Table &table) {
       "python.slice(SymInt? start, SymInt? stop, SymInt? step=None)",
       [](std::optional<Expr> start, std::optional<Expr> stop,
          std::optional<Expr> step) { return Slice{start, stop, step}; });
+  table.laidOut("torch.set_default_dtype(ScalarType d)", [](DType dtype) {
+    requireKind(dtype, Floats);
+    defaultDType() = dtype;
+  });
   // The target is chosen when compiling, whatever device the trace names.
   table.laidOut("python.device|torch.device|devices.Device(str type, int? "
                 "index=None)",

@@ -61,7 +61,7 @@ static Tensor fromSequence(const Object &data, std::optional<DType> given) {
   Tensors flat;
   flatten(data, shape, flat);
   if (flat.empty())
-    return full(shape, 0, given.value_or(DType::F32));
+    return full(shape, 0, given.value_or(defaultDType()));
   DType natural = commonType(flat), dtype = given.value_or(natural);
   if (!is(natural, Complexes) && llvm::all_of(flat, [](const Tensor &x) {
         return x.constant().has_value();

@@ -215,7 +215,7 @@ bool assertOnSizes(const Tensor &condition, StringRef message) {
     auto add = [&](const Expr &margin) {
       if (!provablyLessEqual(0, margin))
         scope.attempt.table.requirements.push_back(
-            {margin, message.str(), /*isAssertion=*/true});
+            {margin, message.str(), SizeTable::Requirement::Assertion});
     };
     if (allowed.min != Range::lowest)
       add(difference - allowed.min);
@@ -234,6 +234,59 @@ bool assertOnSizes(const Tensor &condition, StringRef message) {
     range = both.min <= both.max ? both : range;
   }
   return false;
+}
+
+/// An expression that is at least 0 just where the bool is true.
+static std::optional<Expr> marginOf(mlir::Value condition, Reader &reader) {
+  auto op = condition.getDefiningOp<prims::ElementwiseOp>();
+  if (!op || op.getInputs().size() != 2)
+    return std::nullopt;
+  Function function = op.getFunction();
+  if (function == Function::And || function == Function::Or) {
+    std::optional<Expr> a = marginOf(op.getInputs()[0], reader),
+                        b = a ? marginOf(op.getInputs()[1], reader) : a;
+    if (!b)
+      return std::nullopt;
+    return function == Function::And ? min(*a, *b) : max(*a, *b);
+  }
+  MaybeRatio a = reader.read(op.getInputs()[0]),
+             b = reader.read(op.getInputs()[1]);
+  auto isPlain = [](const MaybeRatio &ratio) {
+    return ratio && ratio->isExact() &&
+           llvm::isInt<40>(ratio->top.constantTerm());
+  };
+  if (!isPlain(a) || !isPlain(b))
+    return std::nullopt;
+  Expr excess = a->top * b->bottom - b->top * a->bottom;
+  switch (function) {
+  case Function::Ge:
+    return excess;
+  case Function::Gt:
+    return excess - 1;
+  case Function::Le:
+    return -excess;
+  case Function::Lt:
+    return -excess - 1;
+  case Function::Eq:
+    return min(excess, -excess);
+  case Function::Ne:
+    return max(excess, -excess) - 1;
+  default:
+    return std::nullopt;
+  }
+}
+
+bool guardSizes(const Tensor &condition, StringRef message) {
+  SizeScope &scope = SizeScope::current();
+  Reader reader(Reader::Sizes);
+  std::optional<Expr> margin = marginOf(condition, reader);
+  if (!margin || !scope.isOfEveryCall(*margin))
+    return false;
+  require(!provablyLess(*margin, 0), "{0}, which no call can have", message);
+  if (!provablyLessEqual(0, *margin))
+    scope.attempt.table.requirements.push_back(
+        {*margin, message.str(), SizeTable::Requirement::Guard});
+  return true;
 }
 
 } // namespace thunderc::importer

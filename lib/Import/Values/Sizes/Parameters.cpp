@@ -106,6 +106,18 @@ static Expr ifNotEmpty(const Expr &stride, ArrayRef<Expr> sizes) {
   return result;
 }
 
+void SizeScope::obeyRange(StringRef text, const Expr &size, llvm::SMLoc loc) {
+  llvm::SaveAndRestore enter(operation, StringRef("the export"));
+  for (const syntax::Dimension &dimension : dimensions)
+    if (auto [least, most] = dimension.range;
+        dimension.size == text &&
+        !((least == Range::lowest || demandAtMost(least, size)) &&
+          (most == Range::highest || demandAtMost(size, most))))
+      refuseAt(loc,
+               "the size {0} cannot be in the range that the export states",
+               text);
+}
+
 syntax::Type SizeScope::resolve(const syntax::Binding &parameter) {
   using Kind = syntax::Type::Kind;
   syntax::Type type = parameter.type;
@@ -118,6 +130,7 @@ syntax::Type SizeScope::resolve(const syntax::Binding &parameter) {
         parse(text, type.loc, {isTensor ? 0 : Range::lowest, Range::highest}));
     attempt.given.push_back(type.sizes.back());
     attempt.places.push_back(type.loc);
+    obeyRange(text, type.sizes.back(), type.loc);
     llvm::SaveAndRestore enter(operation, StringRef(parameter.name));
     if (isTensor && !demandAtMost(0, type.sizes.back()))
       refuseAt(type.loc, "{0}: the size '{1}' is negative", parameter.name,

@@ -29,7 +29,8 @@ unsigned SizeScope::idOf(StringRef name) {
   if (!name.starts_with("s") || name.drop_front().getAsInteger(10, id) ||
       id >= firstNamedSymbol || name != "s" + std::to_string(id))
     id = ids.try_emplace(name, firstNamedSymbol + ids.size()).first->second;
-  known[id].name = name;
+  if (known[id].name.empty())
+    known[id].name = name;
   return id;
 }
 
@@ -44,7 +45,7 @@ Expr SizeScope::valueOf(unsigned id) {
   Expr variable = Expr::symbol(id, symbol.range);
   if (!attempt.table.find(id))
     attempt.table.symbols.push_back(
-        {*variable.asAtom(), symbol.name, symbol.reason});
+        {*variable.asAtom(), symbol.name, symbol.reason, symbol.printedName});
   return variable;
 }
 
@@ -217,12 +218,27 @@ void SizeScope::finish(mlir::ModuleOp module) {
   table.write(module);
 }
 
-SizeScope::Module SizeScope::run(const ImportOptions &options, llvm::SMLoc loc,
+SizeScope::Module SizeScope::run(const ImportOptions &options,
+                                 const syntax::Graph &graph,
                                  function_ref<Module()> build) {
   SizeScope self;
   llvm::SaveAndRestore enter(scope, &self);
+  llvm::SMLoc loc = graph.loc;
+  self.dimensions = graph.dimensions;
+  llvm::StringMap<StringRef> printedNames;
+  for (const syntax::Dimension &dimension : graph.dimensions)
+    if (!dimension.name.empty()) {
+      Known &symbol = self.known[self.idOf(dimension.size)];
+      symbol.name = dimension.name;
+      printedNames[dimension.name] = symbol.printedName = dimension.size;
+    }
+  auto symbolOf = [&](const ImportOptions::Dimension &stated) -> Known & {
+    auto found = printedNames.find(stated.name);
+    return self.known[self.idOf(
+        found == printedNames.end() ? StringRef(stated.name) : found->second)];
+  };
   for (const ImportOptions::Dimension &stated : options.dimensions) {
-    Known &symbol = self.known[self.idOf(stated.name)];
+    Known &symbol = symbolOf(stated);
     symbol.range = {stated.least, stated.most};
     symbol.reason = "as --dim states";
   }
@@ -234,14 +250,10 @@ SizeScope::Module SizeScope::run(const ImportOptions &options, llvm::SMLoc loc,
       Module module = build();
       if (self.attempt.isStale)
         continue;
-      for (auto &[id, symbol] : self.known)
-        if (!symbol.isUsed &&
-            llvm::is_contained(
-                llvm::map_range(options.dimensions,
-                                std::mem_fn(&ImportOptions::Dimension::name)),
-                symbol.name))
+      for (const ImportOptions::Dimension &stated : options.dimensions)
+        if (!symbolOf(stated).isUsed)
           refuseAt(loc, "--dim {0}: no parameter has a size of that name",
-                   symbol.name);
+                   stated.name);
       self.finish(*module);
       return module;
     } catch (const Restart &) {

@@ -21,7 +21,7 @@ public:
   using Module = mlir::OwningOpRef<mlir::ModuleOp>;
 
   /// Calls `build` until it has learnt all, and adds the table to its module.
-  static Module run(const ImportOptions &options, llvm::SMLoc loc,
+  static Module run(const ImportOptions &options, const syntax::Graph &graph,
                     function_ref<Module()> build);
   static SizeScope &current();
 
@@ -81,6 +81,7 @@ private:
     std::string reason;
     std::optional<Expr> replacement;
     bool isUsed = false;
+    std::string printedName;
   };
   struct Restart {};
   struct Retry {
@@ -91,9 +92,11 @@ private:
   Expr valueOf(unsigned id);
   Expr evaluate(const syntax::Node &node, Range range);
   Expr parse(const std::string &text, llvm::SMLoc loc, Range range);
+  void obeyRange(StringRef text, const Expr &size, llvm::SMLoc loc);
   void finish(mlir::ModuleOp module);
   std::string withNames(std::string message) const;
 
+  ArrayRef<syntax::Dimension> dimensions;
   std::map<unsigned, Known> known;
   llvm::StringMap<unsigned> ids;
   unsigned restarts = 0;

@@ -51,6 +51,8 @@ Expr sizeOf(const Tensor &number);
 /// Makes an assertion about sizes a check of the arguments, if it can be one.
 /// Otherwise it only learns from it, and returns false.
 bool assertOnSizes(const Tensor &condition, StringRef message);
+/// Makes a condition on sizes a guard of the call, if it is one of integers.
+bool guardSizes(const Tensor &condition, StringRef message);
 /// Says that a value is a Python number, which nothing can write to.
 void noteNumber(mlir::Value number);
 
