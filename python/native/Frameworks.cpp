@@ -15,7 +15,33 @@ struct ExchangeApi {
   void *managedTensorFunctions[3];
   int (*tensorFromObject)(void *object, thunderc_tensor *tensor);
 };
+
+/// DLPack's DLManagedTensorVersioned.
+struct VersionedTensor {
+  static constexpr uint64_t readOnly = 1 << 0, isCopy = 1 << 1;
+
+  uint32_t major, minor;
+  void *context, *deleter;
+  uint64_t flags;
+  thunderc_tensor tensor;
+};
 } // namespace
+
+/// The tensor in an unversioned capsule, valid while that is.
+static const thunderc_tensor &tensorInCapsule(PyObject *capsule) {
+  // A DLManagedTensor starts with its DLTensor.
+  void *tensor = PyCapsule_GetPointer(capsule, "dltensor");
+  if (!tensor)
+    throw PythonError();
+  return *static_cast<thunderc_tensor *>(tensor);
+}
+
+/// The C function behind a method with no arguments, or null.
+static PyCFunction nativeOf(const Object &bound) {
+  return PyCFunction_Check(bound) && PyCFunction_GetFlags(bound) == METH_NOARGS
+             ? PyCFunction_GetFunction(bound)
+             : nullptr;
+}
 
 Framework::Framework(const char *className)
     : helper(import("thunderc._frameworks").attribute(className)()),
@@ -25,10 +51,13 @@ Torch::Torch()
     : Framework("Torch"), isNeg(helper.attribute("is_neg")),
       isConj(helper.attribute("is_conj")),
       toDlpack(helper.attribute("to_dlpack")),
-      streamOf(helper.attribute("stream_of")) {
-  Object bound = helper.attribute("bound_is_neg");
-  if (PyCFunction_Check(bound) && PyCFunction_GetFlags(bound) == METH_NOARGS)
-    nativeIsNeg = PyCFunction_GetFunction(bound);
+      streamOf(helper.attribute("stream_of")),
+      parameterType(helper.attribute("parameter_type")),
+      forwardAd(helper.attribute("forward_ad")),
+      storageOffset(tensorType.attribute("storage_offset")) {
+  Object example = helper.attribute("example");
+  nativeIsNeg = nativeOf(example.attribute("is_neg"));
+  nativeStorageOffset = nativeOf(example.attribute("storage_offset"));
 
   constexpr const char *name = "dlpack_exchange_api";
   Object capsule = helper.attribute("exchange_api");
@@ -66,6 +95,27 @@ Object Torch::describe(PyObject *object, thunderc_tensor &tensor) const {
   Object capsule = toDlpack(object);
   tensor = tensorInCapsule(capsule);
   return capsule;
+}
+
+void Torch::checkPlain(PyObject *object, const thunderc_tensor &tensor) const {
+  static PyObject *const level = PyUnicode_InternFromString("_current_level");
+  auto *type = reinterpret_cast<PyObject *>(Py_TYPE(object));
+  // These are quick to rule out, and the helper is not.
+  if ((type != tensorType && type != parameterType) ||
+      PyLong_AsLong(Object(PyObject_GetAttr(forwardAd, level))) >= 0 ||
+      reinterpret_cast<intptr_t>(tensor.data) +
+              static_cast<intptr_t>(tensor.byte_offset) ==
+          PyLong_AsLongLong(nativeStorageOffset
+                                ? Object(nativeStorageOffset(object, nullptr))
+                                : storageOffset(object)) *
+              (tensor.dtype.bits / 8))
+    helper.attribute("check_plain")(object);
+}
+
+void Torch::applyThreadCount() const {
+  static thread_local bool isApplied = false;
+  if (!std::exchange(isApplied, true))
+    helper.attribute("torch").attribute("get_num_threads")();
 }
 
 uint32_t Torch::signFlags(PyObject *object, thunderc_dtype dtype) const {
@@ -108,12 +158,26 @@ const Framework &python::defaultFramework() {
   return numpy();
 }
 
-const thunderc_tensor &python::tensorInCapsule(PyObject *capsule) {
-  // A DLManagedTensor starts with its DLTensor.
-  void *tensor = PyCapsule_GetPointer(capsule, "dltensor");
-  if (!tensor)
-    throw PythonError();
-  return *static_cast<thunderc_tensor *>(tensor);
+Object python::importDlpack(PyObject *object, thunderc_value &value) {
+  constexpr const char *name = "dltensor_versioned";
+  Object capsule =
+      import("thunderc._frameworks").attribute("capsule_of")(object);
+  value = {.kind = THUNDERC_TENSOR, .user = object};
+  if (!PyCapsule_IsValid(capsule, name)) {
+    value.as.tensor = tensorInCapsule(capsule);
+    return capsule;
+  }
+  const auto *managed =
+      static_cast<const VersionedTensor *>(PyCapsule_GetPointer(capsule, name));
+  if (managed->major != 1)
+    return Object(PyErr_Format(
+        import("thunderc._errors").attribute("ArgumentError"),
+        "an array has version %u of DLPack, expected 1", managed->major));
+  value.as.tensor = managed->tensor;
+  // A write to a copy would be lost.
+  if (managed->flags & (VersionedTensor::readOnly | VersionedTensor::isCopy))
+    value.flags = THUNDERC_READ_ONLY;
+  return capsule;
 }
 
 Object python::capsuleOfBytes(const thunderc_tensor &tensor) {

@@ -35,6 +35,10 @@ public:
 
   /// Fills in `tensor`. Returns what has to be kept alive for it, if anything.
   Object describe(PyObject *object, thunderc_tensor &tensor) const;
+  /// Raises unless `tensor`, which describes it, has all that the object holds.
+  void checkPlain(PyObject *object, const thunderc_tensor &tensor) const;
+  /// PyTorch tells OpenMP its number of threads when a thread first needs it.
+  void applyThreadCount() const;
   /// THUNDERC_NEGATED and THUNDERC_CONJUGATED
   uint32_t signFlags(PyObject *object, thunderc_dtype dtype) const;
   bool requiresGrad(PyObject *object) const;
@@ -47,9 +51,10 @@ private:
   Torch();
 
   static inline const Torch *instance = nullptr;
-  Object isNeg, isConj, toDlpack, streamOf;
-  /// The C function behind `isNeg`, which is asked of every argument.
-  PyCFunction nativeIsNeg = nullptr;
+  Object isNeg, isConj, toDlpack, streamOf, parameterType, forwardAd,
+      storageOffset;
+  /// The C functions behind two that are asked of every argument.
+  PyCFunction nativeIsNeg = nullptr, nativeStorageOffset = nullptr;
   /// From DLPack's C exchange table. PyTorch 2.9 has none.
   int (*exchangeTensor)(void *object, thunderc_tensor *tensor) = nullptr;
 };
@@ -60,8 +65,9 @@ const Framework &numpy();
 /// What results are made with when no argument says.
 const Framework &defaultFramework();
 
-/// The tensor in a capsule that `__dlpack__` returned, valid while that is.
-const thunderc_tensor &tensorInCapsule(PyObject *capsule);
+/// Asks another package's array for its memory, and gives the capsule that
+/// keeps `value` valid.
+Object importDlpack(PyObject *object, thunderc_value &value);
 
 /// A DLPack capsule that borrows a tensor's memory, as a row of bytes.
 Object capsuleOfBytes(const thunderc_tensor &tensor);

@@ -102,7 +102,6 @@ void Converter::convertTorch(thunderc_value &value, PyObject *object) {
 }
 
 void Converter::convertArray(thunderc_value &value, PyObject *object) {
-
   const auto *array = static_cast<const ArrayInterface *>(PyCapsule_GetPointer(
       keep(Object(PyObject_GetAttr(object, arrayStructName()))), nullptr));
   if (!array)
@@ -140,14 +139,14 @@ void Converter::convertArray(thunderc_value &value, PyObject *object) {
 
 /// Takes what is neither one of Python's own types nor a torch tensor.
 void Converter::convertOther(thunderc_value &value, PyObject *object) {
-
   auto *type = reinterpret_cast<PyObject *>(Py_TYPE(object));
+  static PyObject *const mask = PyUnicode_InternFromString("mask");
   if (PyObject_HasAttr(type, arrayStructName())) {
+    if (type != numpy().tensorType && PyObject_HasAttr(type, mask))
+      return describe(value, Object(PyUnicode_FromString("a masked array")));
     convertArray(value, object);
   } else if (PyObject_HasAttrString(type, "__dlpack__")) {
-    value = {.kind = THUNDERC_TENSOR, .user = object};
-    value.as.tensor =
-        tensorInCapsule(keep(Object::borrow(object).attribute("__dlpack__")()));
+    keep(importDlpack(object, value));
     sawOtherGpuTensor |= thunderc::runtime::isOnGpu(value.as.tensor);
   } else if (const Torch *imported = Torch::ifImported();
              forGuards && imported && imported->isKnownByName(object)) {
@@ -181,6 +180,7 @@ void Converter::convert(thunderc_value &value, PyObject *object, int depth) {
     torch = imported;
     try {
       convertTorch(value, object);
+      torch->checkPlain(object, value.as.tensor);
       value.flags = torch->signFlags(object, value.as.tensor.dtype);
       if (forGuards && torch->requiresGrad(object))
         value.flags |= THUNDERC_REQUIRES_GRAD;

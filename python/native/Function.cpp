@@ -26,10 +26,10 @@ static constexpr size_t quickCallBytes = 32 << 10;
 }
 
 Function::Function(const std::string &path, int threads,
-                   const std::string &weights)
+                   const std::string &weights, bool verifies)
     : library(path), threads(threads), bytes(signature().workspace_size),
       isSymbolic(!runtime::sizesOf(signature()).empty()) {
-  library.openWeights(weights);
+  library.openWeights(weights, verifies);
   for (const thunderc_value &argument :
        std::span(signature().arguments, signature().num_arguments))
     survey(argument, 0);
@@ -148,9 +148,11 @@ Object Function::deliverView(Converter &converter, thunderc_value &result,
 static void collectWritten(PyObject *list, const thunderc_value &given,
                            const thunderc_value &expected) {
   const Torch *torch = Torch::ifImported();
-  if (expected.flags & THUNDERC_WRITTEN && torch &&
-      torch->owns(objectOf(given)))
+  if (expected.flags & THUNDERC_WRITTEN && given.kind == THUNDERC_TENSOR &&
+      torch && torch->owns(objectOf(given)))
     check(PyList_Append(list, objectOf(given)));
+  if (!runtime::isCollection(given))
+    return;
   for (size_t index = 0;
        const thunderc_value &item : runtime::itemsOf(expected))
     if (const thunderc_value *match =
@@ -158,17 +160,22 @@ static void collectWritten(PyObject *list, const thunderc_value &given,
       collectWritten(list, *match, item);
 }
 
-static void markWritten(std::span<const thunderc_value> given,
-                        const thunderc_signature &signature) {
+/// Nothing if there are none. It raises if PyTorch would not write to one.
+static Object findWritten(std::span<const thunderc_value> given,
+                          const thunderc_signature &signature) {
   Object list(PyList_New(0));
-  for (size_t index = 0; index < given.size(); ++index)
+  for (size_t index = 0;
+       index < std::min(given.size(), signature.num_arguments); ++index)
     collectWritten(list, given[index], signature.arguments[index]);
-  if (PyList_Size(list) > 0)
-    Torch::get().helper.attribute("mark_written")(list);
+  if (PyList_Size(list) == 0)
+    return {};
+  Torch::get().helper.attribute("check_writable")(list);
+  return list;
 }
 
 static bool mayHaveWritten(thunderc_status status) {
   return status == THUNDERC_OK || status == THUNDERC_DEVICE_ERROR ||
+         status == THUNDERC_INCOMPLETE ||
          (status >= THUNDERC_INDEX_OUT_OF_RANGE &&
           status <= THUNDERC_ASSERTION_FAILED);
 }
@@ -241,6 +248,12 @@ Object Function::call(PyObject *tuple) {
   std::span results(owner.get(), expected.size());
   for (size_t index = 0; index < results.size(); ++index)
     if (expected[index].kind == THUNDERC_TENSOR &&
+        expected[index].as.tensor.dtype.code == THUNDERC_DTYPE_BFLOAT &&
+        &converter.framework() != Torch::ifImported())
+      raise(THUNDERC_INVALID_ARGUMENT, "a result is bfloat16, which NumPy does "
+                                       "not have: pass torch tensors");
+  for (size_t index = 0; index < results.size(); ++index)
+    if (expected[index].kind == THUNDERC_TENSOR &&
         !(expected[index].flags & (THUNDERC_VIEW | THUNDERC_SIZED_BY_DATA))) {
       converter.convertResult(results[index],
                               allocate(converter.framework(), gpu, index,
@@ -254,9 +267,13 @@ Object Function::call(PyObject *tuple) {
   thunderc_context context = makeContext();
   if (gpu != host)
     prepareGpu(converter, gpu, planned.workspaceSize, context);
+  Object written =
+      writesArguments ? findWritten(arguments, signature()) : Object();
+  if (const Torch *torch = Torch::ifImported(); torch && threads == 0)
+    torch->applyThreadCount();
   thunderc_status status = run(arguments, results, context);
-  if (writesArguments && mayHaveWritten(status))
-    markWritten(arguments, signature());
+  if (written && mayHaveWritten(status))
+    Torch::get().helper.attribute("mark_written")(written);
   if (status != THUNDERC_OK)
     raise(status, context.message);
 

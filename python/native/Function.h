@@ -14,7 +14,8 @@ namespace thunderc::python {
 /// so that they are ordinary tensors in every way.
 class Function {
 public:
-  Function(const std::string &path, int threads, const std::string &weights);
+  Function(const std::string &path, int threads, const std::string &weights,
+           bool verifies);
 
   Object call(PyObject *tuple);
   size_t workspaceSizeFor(PyObject *tuple) const;

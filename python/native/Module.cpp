@@ -32,14 +32,16 @@ static PyObject *guarded(Body body) {
 
 static Object load(PyTypeObject *type, PyObject *arguments) {
   PyObject *path = nullptr, *encoded = nullptr;
-  int threads = 0;
+  int threads = 0, verifies = 1;
   const char *weights = "";
-  if (!PyArg_ParseTuple(arguments, "Oi|y", &path, &threads, &weights) ||
+  if (!PyArg_ParseTuple(arguments, "Oi|yp", &path, &threads, &weights,
+                        &verifies) ||
       !PyUnicode_FSConverter(path, &encoded))
     throw PythonError();
   Object bytes(encoded), self(PyType_GenericAlloc(type, 0));
   try {
-    functionOf(self) = new Function(PyBytes_AsString(bytes), threads, weights);
+    functionOf(self) =
+        new Function(PyBytes_AsString(bytes), threads, weights, verifies);
     return self;
   } catch (const std::system_error &error) {
     errno = error.code().value();

@@ -4,8 +4,14 @@ Importing it does not import torch. The subpackages do, so they are imported whe
 """
 
 import os
+import sysconfig
 from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
+
+if sysconfig.get_config_var("Py_GIL_DISABLED"):
+    # It would find the native module, whose stable ABI it does not have, and crash.
+    raise ImportError("thunderc does not work in a free-threaded Python; use a build with the GIL")
 
 from ._errors import (
     ArgumentError,
@@ -15,6 +21,7 @@ from ._errors import (
     DivisionByZeroError,
     Error,
     GuardError,
+    IncompleteCallError,
     IndexOutOfRangeError,
     LoadError,
     OutOfMemoryError,
@@ -24,11 +31,12 @@ from ._errors import (
 )
 from ._fallbacks import Fallback, fallbacks
 from ._native import Function
-from ._saving import save
 from ._signature import TensorSpec
 
 if TYPE_CHECKING:
-    from ._frontends.exporting import Compiled
+    from torch.export import ExportedProgram
+
+    from ._frontends.compiled import Compiled
     from ._speculation.function import Speculation
 
 __all__ = [
@@ -41,6 +49,7 @@ __all__ = [
     "Fallback",
     "Function",
     "GuardError",
+    "IncompleteCallError",
     "IndexOutOfRangeError",
     "LoadError",
     "OutOfMemoryError",
@@ -59,15 +68,32 @@ __all__ = [
 
 
 def load(
-    path: str | os.PathLike[str], *, threads: int = 0, weights: str | os.PathLike[str] | None = None
+    path: str | os.PathLike[str],
+    *,
+    threads: int = 0,
+    weights: str | os.PathLike[str] | None = None,
+    verify: bool = True,
 ) -> Function:
     """Opens the library at `path`, and returns its program as a function.
 
     The function takes its arguments by position, nested and ordered as in the trace, and returns what
     the trace returns. It runs on `threads` threads; with 0, on as many as PyTorch or OpenMP is set to.
     `weights` names a file of external weights, to use instead of the one beside the library.
+    With `verify`, the weights are read once now, and checked against their checksum.
     """
-    return Function(path, threads, os.fsencode(weights or ""))
+    return Function(path, threads, os.fsencode(weights or ""), verify)
+
+
+def save(program: "ExportedProgram", folder: str | os.PathLike[str]) -> tuple[Path, Path]:
+    """Writes `model.trace` and `weights.safetensors` into `folder`, and returns their paths.
+
+    The trace has the program's ranges, guards, constant arguments and writes. The weights are its parameters,
+    buffers and constant tensors, under the trace's names for them. What the compiler would refuse raises
+    CompileError.
+    """
+    from ._frontends.saving import save_program
+
+    return save_program(program, Path(folder))
 
 
 def speculate(
@@ -81,9 +107,10 @@ def speculate(
     """
     if every < 1:
         raise ValueError(f"every is {every}, expected 1 or more")
+    from ._frontends.options import Options
     from ._speculation.function import Speculation
 
-    return Speculation(function, recompile, every, flags)
+    return Speculation(function, recompile, every, Options(flags))
 
 
 def compile(
@@ -103,12 +130,13 @@ def compile(
     With `weights`, the parameters and buffers that the program only reads are compiled in; without, each call
     reads them from `model`. `save` names a folder for the trace, the weights and the library.
     """
-    from ._frontends.exporting import export_and_load
+    if not isinstance(args, tuple | list):
+        raise TypeError(f"args is a {type(args).__name__}, expected a tuple of example arguments")
+    from ._frontends.compiled import Compiled
     from ._frontends.options import Options
 
-    return export_and_load(
-        model, (args, kwargs or {}), dynamic_shapes, Options(flags, threads), weights, save
-    )
+    examples, folder = (tuple(args), dict(kwargs or {})), None if save is None else Path(save)
+    return Compiled(model, examples, dynamic_shapes, Options(flags, threads), weights, folder)
 
 
 def register_backend() -> None:

@@ -1,6 +1,6 @@
 """Compiled libraries on disk, shared by all of a user's processes.
 
-An entry is one file, named after its key: a library or the text of a refusal, and then a digest of both. It
+An entry is one file, named after its key: a library or a refusal as JSON, and then a digest of both. It
 is made in a scratch folder and renamed into place. Whoever reads, makes or removes an entry or a scratch
 folder holds the lock for the start of its name, which the kernel releases however the process ends.
 """
@@ -14,16 +14,18 @@ import json
 import os
 import platform
 import re
+import shlex
 import shutil
 import tempfile
 import warnings
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
 from ._compiler import Refusal, find_compiler, run_compiler
 from ._native import Function
 
-_FORMAT = 1
+_FORMAT = 2
 _DEFAULT_MEGABYTES = 2000
 _DIGEST_BYTES = 32
 _LOCK_DIGITS = 2
@@ -91,14 +93,41 @@ def _identify(program: str) -> tuple[str, int, int]:
     return os.path.realpath(program), status.st_size, status.st_mtime_ns
 
 
+def _identify_toolkits(chosen: str | None) -> list[Any]:
+    """The files of each CUDA Toolkit that the compiler might take, in the order in which it looks."""
+    on_path = shutil.which("ptxas")
+    usual = [
+        os.environ.get("CUDA_HOME"),
+        os.environ.get("CUDA_PATH"),
+        on_path and Path(on_path).resolve().parents[1],
+        "/usr/local/cuda",
+        "/opt/cuda",
+        "/usr",
+    ]
+    parts = "bin/ptxas", "nvvm/libdevice/libdevice.10.bc", "lib/nvidia-cuda-toolkit/libdevice/libdevice.10.bc"
+    files = (os.path.join(root, part) for root in ([chosen] if chosen else usual) if root for part in parts)
+    return [_identify(file) for file in files if os.path.exists(file)]
+
+
+def _words(flags: Sequence[str], within: tuple[str, ...] = ()) -> Iterator[str]:
+    """The flags with each `@FILE` read, and with values apart from their options."""
+    for flag in map(os.fspath, flags):
+        if flag.startswith("@") and flag not in within and os.path.isfile(flag[1:]):
+            yield from _words(shlex.split(os.fsdecode(Path(flag[1:]).read_bytes())), (*within, flag))
+        else:
+            yield from flag.split("=", 1) if flag.startswith("--") else [flag]
+
+
 def _key(trace: str, flags: Sequence[str]) -> str:
-    words = [word for flag in flags for word in (flag.split("=", 1) if flag.startswith("--") else [flag])]
+    words = list(_words(flags))
     if "--external-weights" in words:
         raise ValueError("--external-weights makes two files; use the command line for that")
     for position, (option, value) in enumerate(itertools.pairwise(list(words)), 1):
         if option == "--weights":
             words[position] = _digest(Path(value)).hex()
-    toolkit = [os.environ.get("CUDA_HOME"), os.environ.get("CUDA_PATH")] if "cuda" in words else []
+    toolkit = (
+        _identify_toolkits(dict(itertools.pairwise(words)).get("--cuda-path")) if "cuda" in words else []
+    )
     parts = [_FORMAT, _identify(find_compiler()), _describe_cpu(), toolkit, words, trace]
     return hashlib.sha256(json.dumps(parts).encode()).hexdigest()
 
@@ -121,7 +150,7 @@ def _build(entry: Path, trace: str, flags: Sequence[str]) -> None:
             if not refusal.places:
                 # The trace may not be to blame, so this may not happen again.
                 raise
-            made.write_text(str(refusal), encoding="utf-8")
+            made.write_text(json.dumps([str(refusal), refusal.places]), encoding="utf-8")
         digest = _digest(made, entry.name)
         with made.open("ab") as file:
             file.write(digest)
@@ -131,14 +160,15 @@ def _build(entry: Path, trace: str, flags: Sequence[str]) -> None:
 def _read(entry: Path, threads: int, copy: Path | None) -> Function:
     with entry.open("rb") as file:
         if file.read(4) != b"\x7fELF":
-            raise Refusal(entry.read_bytes()[:-_DIGEST_BYTES].decode())
+            raise Refusal(*json.loads(entry.read_bytes()[:-_DIGEST_BYTES]))
     if copy:
         # A library that is in use must be replaced, not overwritten.
         with tempfile.TemporaryDirectory(dir=copy.parent) as scratch:
             made = Path(shutil.copy(entry, scratch))
             os.truncate(made, made.stat().st_size - _DIGEST_BYTES)
             made.replace(copy)
-    return Function(entry, threads)
+    # The entry's digest has vouched for the weights.
+    return Function(entry, threads, b"", False)
 
 
 def _trim(folder: Path, limit: int) -> None:

@@ -1,27 +1,24 @@
 """Finding the compiler, and running it."""
 
+import contextlib
+import json
 import os
-import re
 import shutil
 import subprocess
-import tempfile
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from ._errors import CompileError
-from ._native import Function
 
 
 class Refusal(CompileError):
     """The compiler failed on this trace, as opposed to on its flags or for want of a tool."""
 
-    @property
-    def places(self) -> list[tuple[int, int, str]]:
+    def __init__(self, message: str, places: Sequence[tuple[int, int, str]] = ()) -> None:
+        super().__init__(message)
+        self.places = places
         """The line, the column and the message of each error that points into the trace."""
-        errors = re.findall(r"^<stdin>:(\d+):(\d+): error: (.*)", str(self), re.MULTILINE)
-        return [
-            (int(line), int(column), text) for line, column, text in errors if (line, column) != ("1", "1")
-        ]
 
 
 def find_compiler() -> str:
@@ -36,18 +33,30 @@ def find_compiler() -> str:
     raise CompileError(f"cannot find the compiler '{chosen or 'thunderc'}'; set THUNDERC to its path")
 
 
-def run_compiler(trace: str, library: Path, flags: Sequence[str]) -> None:
-    command = [find_compiler(), "-", "-o", str(library), *flags]
+def _read_diagnostic(line: str) -> dict[str, Any]:
+    """A compiler that dies may print other text."""
+    with contextlib.suppress(ValueError):
+        if isinstance(diagnostic := json.loads(line), dict):
+            return diagnostic
+    return {"severity": "error", "message": line, "notes": []}
+
+
+def _format(diagnostic: dict[str, Any]) -> str:
+    place = ":".join(str(diagnostic[key]) for key in ("file", "line", "column") if key in diagnostic)
+    head = f"{place or 'thunderc'}: {diagnostic['severity']}: {diagnostic['message']}"
+    return "\n".join(filter(None, [head, diagnostic.get("source"), *map(_format, diagnostic["notes"])]))
+
+
+def run_compiler(trace: str, output: Path, flags: Sequence[str]) -> None:
+    command = [find_compiler(), "-", "-o", str(output), *flags, "--diagnostics=json"]
     run = subprocess.run(command, input=trace, capture_output=True, encoding="utf-8", errors="replace")
-    if run.returncode != 0:
-        crashed = run.returncode not in (1, 2)
-        kind = Refusal if crashed or "<stdin>:" in run.stderr else CompileError
-        raise kind(run.stderr.strip() or f"the compiler ended with status {run.returncode}")
-
-
-def compile_trace(trace: str, flags: Sequence[str] = (), threads: int = 0) -> Function:
-    """Compiles the text of a trace, and loads the library. No file is left behind."""
-    with tempfile.TemporaryDirectory(prefix="thunderc-") as folder:
-        library = Path(folder) / "library.so"
-        run_compiler(trace, library, flags)
-        return Function(library, threads)
+    if run.returncode == 0:
+        return
+    diagnostics = list(map(_read_diagnostic, run.stderr.splitlines()))
+    errors = [each for each in diagnostics if each["severity"] == "error"]
+    message = "\n".join(map(_format, errors)) or f"the compiler ended with status {run.returncode}"
+    places = [(each["line"], each["column"], each["message"]) for each in errors if "line" in each]
+    if places or run.returncode not in (1, 2):
+        # The start stands for the trace as a whole.
+        raise Refusal(message, [place for place in places if place[:2] != (1, 1)])
+    raise CompileError(message)

@@ -6,7 +6,7 @@ class Error(RuntimeError):
 
 
 class LoadError(Error):
-    """The file is not a library that thunderc wrote, or it or its external weights cannot be loaded."""
+    """The file is not a library that thunderc wrote, or it or its weights cannot be loaded."""
 
 
 class ArgumentError(Error, TypeError, ValueError):
@@ -41,6 +41,10 @@ class DeviceError(Error):
     """The GPU's driver or cuBLAS refused some work."""
 
 
+class IncompleteCallError(Error):
+    """A fault showed only once the program had started. It may have written to its arguments."""
+
+
 class CompileError(Error):
     """The compiler refused a trace, or was not found."""
 
@@ -65,6 +69,7 @@ _CLASSES = {
     8: UnsupportedMachineError,
     9: DeviceError,
     10: LoadError,
+    11: IncompleteCallError,
 }
 
 

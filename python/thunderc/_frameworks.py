@@ -25,13 +25,23 @@ def prefers_torch() -> bool:
     return "torch" in sys.modules or importlib.util.find_spec("numpy") is None
 
 
+def capsule_of(array: Any) -> Any:
+    """Only a versioned capsule can say that an array is read-only, and older producers have none."""
+    try:
+        return array.__dlpack__(max_version=(1, 0))
+    except TypeError:
+        return array.__dlpack__()
+
+
 class Torch:
     def __init__(self) -> None:
         self.torch: Any = importlib.import_module("torch")
         self.tensor_type = self.torch.Tensor
         self.known_by_name = (self.torch.device, self.torch.dtype)
         self.is_neg = self.torch.Tensor.is_neg
-        self.bound_is_neg = self.torch.empty(0, device="cpu").is_neg
+        self.example = self.torch.empty(0, device="cpu")
+        self.parameter_type = self.torch.nn.Parameter
+        self.forward_ad = self.torch.autograd.forward_ad
         self.is_conj = self.torch.Tensor.is_conj
         self.exchange_api = getattr(self.torch.Tensor, "__dlpack_c_exchange_api__", None)
         # Unlike Tensor.__dlpack__, this is native code, and takes a tensor that requires grad.
@@ -77,6 +87,19 @@ class Torch:
             return base.as_strided(spec.shape, spec.strides, offset)
         return base.new_empty(0, dtype=dtype).set_(base.untyped_storage(), offset, spec.shape, spec.strides)
 
+    def check_plain(self, tensor: Any) -> None:
+        """Raises if a tensor's memory does not hold all that eager would compute with."""
+        if type(tensor).__torch_dispatch__ is not self.tensor_type.__torch_dispatch__:
+            raise ArgumentError(f"a {type(tensor).__name__} has operators of its own")
+        if tensor.numel() and not tensor.untyped_storage().data_ptr():
+            raise ArgumentError("the tensor has no memory")
+        if self.forward_ad.unpack_dual(tensor).tangent is not None:
+            raise ArgumentError("the tensor has a forward-mode tangent")
+
+    def check_writable(self, tensors: list[Any]) -> None:
+        if not self.torch.is_inference_mode_enabled() and any(map(self.tensor_type.is_inference, tensors)):
+            raise ArgumentError("the program writes to an inference tensor, which needs torch.inference_mode")
+
     def mark_written(self, tensors: list[Any]) -> None:
         """Lets autograd notice that a tensor which it saved has changed."""
         self.torch.autograd.graph.increment_version(tensors)
@@ -90,13 +113,8 @@ class NumPy:
     def default_gpu(self) -> int:
         return _HOST
 
-    def _dtype(self, spec: TensorSpec) -> Any:
-        if spec.dtype == "bfloat16":
-            raise ArgumentError("a result is bfloat16, which NumPy does not have: pass torch tensors")
-        return self.numpy.dtype(spec.dtype)
-
     def allocator(self, spec: TensorSpec) -> Allocator:
-        dtype = self._dtype(spec)
+        dtype = self.numpy.dtype(spec.dtype)
         strides = tuple(stride * dtype.itemsize for stride in spec.strides)
         # Aligning costs more than the copy that a small, misaligned result may need.
         if 0 < spec.nbytes <= 1 << 14 and self.numpy.empty(spec.shape, dtype).strides == strides:
@@ -108,7 +126,7 @@ class NumPy:
         return self.numpy.ndarray(spec.shape, dtype, memory, -memory.ctypes.data % _ALIGNMENT, strides)
 
     def view(self, base: Any, spec: TensorSpec, byte_offset: int) -> Any:
-        return self.numpy.asarray(_Window(base, spec, self._dtype(spec), byte_offset))
+        return self.numpy.asarray(_Window(base, spec, self.numpy.dtype(spec.dtype), byte_offset))
 
 
 class _Window:

@@ -6,7 +6,9 @@ from typing import Any, final
 class Function:
     """A compiled program. `thunderc.load` makes one."""
 
-    def __new__(cls, path: str | os.PathLike[str], threads: int, weights: bytes = b"", /) -> Function: ...
+    def __new__(
+        cls, path: str | os.PathLike[str], threads: int, weights: bytes = b"", verify: bool = True, /
+    ) -> Function: ...
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any: ...
     def bind(self, source: object, /) -> Callable[..., Any]:
         """Returns a function that takes only the original arguments, and reads the captures from `source`."""

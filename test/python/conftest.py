@@ -68,4 +68,3 @@ def guard_pages(request, monkeypatch):
         return function
 
     monkeypatch.setattr("thunderc.Function", guarded)
-    monkeypatch.setattr("thunderc._compiler.Function", guarded)

@@ -18,9 +18,9 @@ def _compile(options: Options, phase: str, graph: GraphModule, examples: Sequenc
 
 
 def backend(
-    graph: GraphModule, examples: Sequence[Any], *, options: dict[str, Any] | None = None, mode: str = ""
+    graph: GraphModule, examples: Sequence[Any], *, options: dict[str, Any] | None = None, **_: Any
 ) -> Callable[..., Any]:
-    """Compiles a graph from Dynamo. The modes of torch.compile are Inductor's, and change nothing here."""
+    """Compiles a graph from Dynamo. Other keywords of torch.compile, such as `mode`, change nothing here."""
     compiler = functools.partial(_compile, Options(**options or {}))
     return aot_autograd(
         inference_compiler=functools.partial(compiler, "inference"),

@@ -32,11 +32,15 @@ class _Recorder(TorchFunctionMode):
 @contextlib.contextmanager
 def recorded_layouts(module: torch.nn.Module) -> Iterator[None]:
     """For the time of an export. Only the module's own calls are seen, and not the tracer's."""
-    with contextlib.ExitStack() as hooks, contextlib.ExitStack() as running:
+    call: Callable[..., Any] = module._call_impl
 
-        def enter(*_: Any) -> None:
-            running.enter_context(_Recorder())
+    # Not hooks, since export runs none after an exception.
+    def recorded(*args: Any, **kwargs: Any) -> Any:
+        with _Recorder():
+            return call(*args, **kwargs)
 
-        hooks.enter_context(module.register_forward_pre_hook(enter))
-        hooks.enter_context(module.register_forward_hook(lambda *_: running.close(), always_call=True))
+    vars(module)["_call_impl"] = recorded
+    try:
         yield
+    finally:
+        del vars(module)["_call_impl"]

@@ -70,23 +70,6 @@ def why_no_device(tensors: list[torch.Tensor], noun: str) -> str | None:
     return None
 
 
-def _needs_default_dtype(node: Node) -> bool:
-    """Whether eager turns to a default dtype that is not the compiler's, as for `integers / 3`."""
-
-    def has_floats(*nodes: Node) -> bool:
-        return any(each.is_floating_point() or each.is_complex() for each in tensors_of(*nodes))
-
-    is_operator = isinstance(node.target, torch._ops.OpOverload)
-    if torch.get_default_dtype() == torch.float32 or not is_operator or has_floats(*node.all_input_nodes):
-        return False
-    given = [
-        value_of(each) if isinstance(each, Node) else each for each in (*node.args, *node.kwargs.values())
-    ]
-    if has_floats(node):
-        return not any(isinstance(each, torch.dtype) for each in given)
-    return any(isinstance(each, float | torch.SymFloat) for each in given)
-
-
 def why_unprintable(node: Node) -> str | None:
     """Why the compiler would misread this call. What it cannot compile, it says itself."""
     operands = node.all_input_nodes
@@ -100,7 +83,5 @@ def why_unprintable(node: Node) -> str | None:
         offsets = [each.storage_offset() for each in tensors_of(base)]
         if base.op != "call_function" or any(not isinstance(each, int) or each for each in offsets):
             return "it depends on where an input lies in its storage"
-    if _needs_default_dtype(node):
-        return f"it computes in the default dtype, {torch.get_default_dtype()}; cast or give a dtype"
     inner = [each for graph in filter(is_subgraph, operands) for each in value_of(graph).graph.nodes]
     return next(filter(None, (why_unprintable(each) for each in inner if each.op == "call_function")), None)

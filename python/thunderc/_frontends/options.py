@@ -2,11 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 import torch
 
+from .._cache import load_cached
 from .._errors import CompileError
 from .._fallbacks import Fallback, note
+from .._native import Function
 
 
 @dataclass(frozen=True)
@@ -30,6 +33,13 @@ class Options:
                 implied.append("--allow-tf32" if everywhere else "--allow-tf32=products")
         given = {flag.partition("=")[0] for flag in self.flags}
         return [*self.flags, *(flag for flag in implied if flag.partition("=")[0] not in given)]
+
+    def load(
+        self, trace: str, device: torch.device, weights: Path | None = None, copy: Path | None = None
+    ) -> Function:
+        """The library of a trace, from the cache if that has it. `copy` gets its file."""
+        flags = [*self.flags_for(device), *(["--weights", str(weights)] if weights else [])]
+        return load_cached(trace, flags, self.threads, copy)
 
     def fall_back(self, fallback: Fallback) -> None:
         if not self.fallback:

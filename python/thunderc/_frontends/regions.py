@@ -7,11 +7,10 @@ from typing import Any
 import torch
 from torch.fx import Graph, GraphModule, Node
 
-from .._cache import load_cached
 from .._compiler import Refusal
 from .._errors import ArgumentError
 from .._fallbacks import Fallback
-from .graphs import print_program
+from .graphs import print_graph
 from .nodes import CPU, device_of, tensors_of, value_of
 from .options import Options
 
@@ -53,11 +52,11 @@ class Region:
         graph.output(tuple(copies[node] for node in outputs))
         self._originals = {copy.name: node for node, copy in copies.items()}
         self._module = GraphModule(module, graph)
-        self._trace = print_program(self._module)
+        self._trace = print_graph(self._module)
 
     def compile(self, options: Options, phase: str) -> Callable[..., Any]:
         device = next(filter(None, map(device_of, self.body)), CPU)
-        library: Callable[..., Any] = load_cached(self._trace, options.flags_for(device), options.threads)
+        library: Callable[..., Any] = options.load(self._trace, device)
         if device != CPU and not tensors_of(*self.inputs):
             library = _on_device(library, device)
         eager, reported = self._module.forward, False

@@ -2,19 +2,20 @@
 
 import functools
 import types
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
 from torch.utils import _pytree as pytree
 
-from .._compiler import compile_trace
 from .._constants import is_same_constant
 from .._errors import SpeculationError
 from .._frontends.graphs import print_graph
+from .._frontends.nodes import CPU
+from .._frontends.options import Options
 from .._native import Function
 from .recording import Origin, Recording, record
 from .replay import replay
-from .shadows import Call, DryRun, Layout, Shadow
+from .shadows import Call, DryRun, Shadow
 
 _LIBRARIES_KEPT = 16
 
@@ -39,13 +40,13 @@ def _run(recording: Recording, library: Function, call: Call) -> Any:
 class Speculation:
     """What `thunderc.speculate` returns. `traces` counts how often the function has been traced."""
 
-    def __init__(
-        self, function: Callable[..., Any], recompile: bool, every: int, flags: Sequence[str]
-    ) -> None:
+    def __init__(self, function: Callable[..., Any], recompile: bool, every: int, options: Options) -> None:
         functools.update_wrapper(self, function, updated=())
-        self._function, self._recompile, self._every, self._flags = function, recompile, every, tuple(flags)
+        self._function, self._recompile, self._every = function, recompile, every
         # A function that goes back to what it did before is traced again, but not compiled again.
-        self._compile = functools.lru_cache(_LIBRARIES_KEPT)(compile_trace)
+        self._compile = functools.lru_cache(_LIBRARIES_KEPT)(
+            lambda trace, device, _: options.load(trace, device)
+        )
         self._guess: tuple[Recording, Function] | None = None
         self._validated_for: list[Any] | None = None
         self._calls_on_trust = 0
@@ -80,10 +81,7 @@ class Speculation:
 
     def _record(self, call: Call) -> Recording:
         """Keeps two arguments apart even if they are one tensor now, unless the function can tell."""
-        shadows = {
-            path: Shadow.make(Layout.of_input(each), each.requires_grad)
-            for path, each in call.tensors.items()
-        }
+        shadows = {path: Shadow.of_input(each) for path, each in call.tensors.items()}
         recording = record(self._function, call, shadows)
         shared = {tensor: shadows[path] for path, tensor in call.tensors.items()}
         try:
@@ -96,11 +94,7 @@ class Speculation:
     def _trace(self, call: Call) -> tuple[Recording, Function]:
         recording = self._record(call)
         origins = [*recording.inputs, *(each for each in recording.results if isinstance(each, Origin))]
-        flags = self._flags
-        if any(origin.layout.device.type == "cuda" for origin in origins) and "--target" not in " ".join(
-            flags
-        ):
-            flags += ("--target", "cuda")
-        library = self._compile(print_graph(recording.graph), flags)
+        device = next((each.layout.device for each in origins if each.layout.device.type == "cuda"), CPU)
+        library = self._compile(print_graph(recording.graph), device, recording.settings)
         self.traces += 1
         return recording, library

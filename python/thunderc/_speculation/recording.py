@@ -11,7 +11,7 @@ from torch.utils import _pytree as pytree
 
 from .._errors import TraceError
 from .known import KnownValues, written_by
-from .shadows import Call, DryRun, Layout, Shadow, escaped, place
+from .shadows import Call, DryRun, Layout, Settings, Shadow, escaped, place
 
 aten = torch.ops.aten
 
@@ -52,6 +52,7 @@ class Recording(NamedTuple):
     graph: torch.fx.GraphModule
     """It returns the tensors among `results`."""
     writes: bool
+    settings: Settings
 
 
 def record(function: Callable[..., Any], call: Call, shadows: dict[Any, torch.Tensor]) -> Recording:
@@ -68,7 +69,7 @@ def record(function: Callable[..., Any], call: Call, shadows: dict[Any, torch.Te
     recorder.graph.output(tuple(recorder.nodes[each] for each in results if isinstance(each, Origin)))
     graph = torch.fx.GraphModule({}, recorder.graph)
     writes = any(step.operator._schema.is_mutable and not step.new_layout for step in recorder.steps)
-    return Recording(recorder.inputs, recorder.steps, results, structure, graph, writes)
+    return Recording(recorder.inputs, recorder.steps, results, structure, graph, writes, Settings.current())
 
 
 class _Recorder(DryRun):
@@ -149,6 +150,7 @@ class _Recorder(DryRun):
         return pytree.tree_unflatten(recorded, structure), pytree.tree_unflatten(results, structure)
 
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        self.check_default_dtype()
         given = (args, kwargs or {})
         is_literal = func is aten.lift_fresh.default and not isinstance(args[0], Shadow)
         if is_literal:

@@ -9,7 +9,7 @@ from torch.utils import _pytree as pytree
 from .._constants import is_same_constant
 from .._errors import SpeculationError
 from .recording import Origin, Recording, Step
-from .shadows import Call, DryRun, Layout, Shadow, place
+from .shadows import Call, DryRun, Layout, Settings, Shadow, place
 
 
 def replay(recording: Recording, function: Callable[..., Any], call: Call) -> None:
@@ -35,6 +35,9 @@ class _Replayer(DryRun):
 
     def check(self, call: Call) -> None:
         recording = self._recording
+        for name, now, then in zip(Settings._fields, Settings.current(), recording.settings, strict=True):
+            if now != then:
+                raise self._differs(f"the {name.replace('_', ' ')} is {now}, but was {then}")
         returned = self.run(self._function, call, self._bind_inputs(call))
         if self._done < len(recording.steps):
             step = recording.steps[self._done]
@@ -62,7 +65,7 @@ class _Replayer(DryRun):
             self._check_layout(origin, tensor)
             if origin.path is not None:
                 if tensor not in by_tensor:
-                    by_tensor[tensor] = Shadow.make(origin.layout, tensor.requires_grad)
+                    by_tensor[tensor] = Shadow.of_input(tensor)
                 tensor = shadows[origin.path] = by_tensor[tensor]
             self._tensors[origin] = tensor
         for path in call.tensors.keys() - shadows.keys():
@@ -137,6 +140,7 @@ class _Replayer(DryRun):
                 raise self._differs(f"{operand} {self._contrast(given, expected)}", step)
 
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        self.check_default_dtype()
         steps = self._recording.steps
         self._done += 1
         if self._done > len(steps):

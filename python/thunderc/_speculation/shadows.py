@@ -46,6 +46,20 @@ class Layout(NamedTuple):
         return f"{str(self.dtype).removeprefix('torch.')}{list(self.shape)} on {self.device}"
 
 
+class Settings(NamedTuple):
+    """What a library has compiled in of PyTorch's settings, and no operation shows."""
+
+    default_dtype: torch.dtype
+    product_precision: str
+    convolution_precision: str
+
+    @staticmethod
+    def current() -> "Settings":
+        backends: Any = torch.backends
+        precisions = backends.cuda.matmul.fp32_precision, backends.cudnn.conv.fp32_precision
+        return Settings(torch.get_default_dtype(), *precisions)
+
+
 class Shadow(torch.Tensor):
     """A meta tensor that reports a real device, so that a function branches as it would in eager."""
 
@@ -66,6 +80,12 @@ class Shadow(torch.Tensor):
             torch._C._set_conj(shadow, layout.conjugated)
             torch._C._set_neg(shadow, layout.negated)
         return shadow
+
+    @staticmethod
+    def of_input(tensor: torch.Tensor) -> torch.Tensor:
+        """The function is run outside inference mode, where it could not write to an inference tensor."""
+        with torch.inference_mode(False):
+            return Shadow.make(Layout.of_input(tensor), tensor.requires_grad)
 
     @classmethod
     def __torch_dispatch__(cls, *_: Any, **__: Any) -> Any:
@@ -109,7 +129,7 @@ class Call:
             if isinstance(leaf, torch.Tensor)
             else [path, leaf]
             for path, leaf in self._leaves
-        ] + [[self._structure]]
+        ] + [[self._structure, Settings.current()]]
 
     def with_tensors(self, tensors: dict[Any, torch.Tensor]) -> Any:
         return pytree.tree_unflatten(
@@ -170,6 +190,7 @@ class DryRun(TorchDispatchMode):
     def __init__(self) -> None:
         super().__init__()  # type: ignore[no-untyped-call]
         self._failure: Exception | None = None
+        self._default_dtype = torch.get_default_dtype()
 
     @staticmethod
     def is_active() -> bool:
@@ -179,6 +200,10 @@ class DryRun(TorchDispatchMode):
         """Makes `run` raise this, even if the function catches it."""
         self._failure = self._failure or failure
         return self._failure
+
+    def check_default_dtype(self) -> None:
+        if torch.get_default_dtype() != self._default_dtype:
+            raise self.fail(TraceError(f"{place()}: a speculated function cannot change the default dtype"))
 
     def needs_values(self, what: object) -> Exception:
         return self.fail(TraceError(f"{place()}: {what} needs a tensor's values, which are not known yet"))

@@ -42,6 +42,23 @@ def test_any_two_views_of_one_memory(compiled, first, second):
             assert (view.storage_offset(), view.stride()) == (eagers.storage_offset(), eagers.stride())
 
 
+def test_overlaps_among_many_arguments(library_of):
+    def step(*tensors):
+        for target, source in zip(tensors[::2], tensors[1::2], strict=True):
+            target.add_(source.flip(0))
+        return [each * 2 for each in tensors]
+
+    function = thunderc.load(library_of(lambda *x: step(*x), *(torch.ones(3) for _ in range(40))))
+    generator = torch.Generator().manual_seed(0)
+    for _ in range(10):
+        starts = torch.randint(200, (40,), generator=generator).tolist()
+        ours, theirs = torch.arange(203.0), torch.arange(203.0)
+        got, expected = (
+            run(*(x[k : k + 3] for k in starts)) for run, x in ((function, ours), (step, theirs))
+        )
+        assert_close((list(got), ours), (expected, theirs))
+
+
 def test_numpy_views_alias_their_arguments(compiled):
     x, y = np.ones((4, 6), "float32")[::-1], np.ones((4, 6), "float32")
     view = compiled(x, y)[2]

@@ -165,6 +165,82 @@ def test_a_wrong_argument_is_named(compiled, wrong, message):
         compiled(torch.ones(2, 3), wrong)
 
 
+def test_a_read_only_dlpack_producer(library_of, compiled):
+    class Foreign:
+        def __dlpack__(self, **options):
+            return array.__dlpack__(**options)
+
+    array = np.ones((2, 3), "float32")
+    array.flags.writeable = False
+    assert (compiled(Foreign(), Foreign())[0] == 3).all()
+    with pytest.raises(thunderc.ArgumentError, match="read-only"):
+        thunderc.load(library_of(lambda x: x.add_(1), torch.ones(2, 3)))(Foreign())
+
+
+def test_what_memory_does_not_express_is_refused(compiled):
+    x, freed = torch.ones(2, 3), torch.ones(4, 3)[2:]
+    freed.untyped_storage().resize_(0)
+    with torch._subclasses.FakeTensorMode():
+        fake = torch.ones(4, 3)[2:]
+    for wrong, message in [
+        (np.ma.masked_less(x.numpy(), 0), "a masked array"),
+        (fake, "FakeTensor has operators of its own"),
+        (freed, "has no memory"),
+    ]:
+        with pytest.raises(thunderc.ArgumentError, match=message):
+            compiled(wrong, x)
+    with torch.autograd.forward_ad.dual_level():
+        assert_close(compiled(x, x), (3 * x,))
+        with pytest.raises(thunderc.ArgumentError, match="forward-mode tangent"):
+            compiled(torch.autograd.forward_ad.make_dual(x, x), x)
+
+
+def test_an_inference_tensor_is_written_only_in_inference_mode(library_of):
+    increment = thunderc.load(library_of(lambda x: x.add_(1), torch.ones(2)))
+    with torch.inference_mode():
+        increment(x := torch.zeros(2))
+    with pytest.raises(thunderc.ArgumentError, match="inference tensor"):
+        increment(x)
+    assert x.tolist() == [1, 1]
+
+
+def test_running_out_of_memory_after_a_write_is_told_apart(library_of):
+    trace = """
+class GraphModule(torch.nn.Module):
+    def forward(self, x: "f32[2]", n: "i64[]"):
+        torch.ops.aten.add_.Tensor(x, 1)
+        return torch.ops.aten.ones.default([torch.ops.aten.item.default(n)])
+"""
+    with pytest.raises(thunderc.IncompleteCallError, match="cannot allocate"):
+        thunderc.load(library_of(trace))(torch.ones(2), torch.tensor(1 << 50))
+
+
+def test_the_thread_count_holds_in_other_threads(library_of):
+    script = """
+import os, sys, threading, thunderc, torch
+torch.set_num_threads(1)
+function, x = thunderc.load(sys.argv[1]), torch.ones(1024, 1024)
+def serve():
+    before = len(os.listdir("/proc/self/task"))
+    function(x)
+    print(len(os.listdir("/proc/self/task")) - before)
+threading.Thread(target=serve).start()
+"""
+    assert run_python(script, library_of(torch.exp, torch.ones(1024, 1024))) == "0"
+
+
+def test_a_free_threaded_python_is_told():
+    script = """
+import sysconfig
+sysconfig.get_config_vars()["Py_GIL_DISABLED"] = 1
+try:
+    import thunderc
+except ImportError as error:
+    print(error)
+"""
+    assert "free-threaded" in run_python(script)
+
+
 def test_arguments_are_counted_and_positional(compiled):
     with pytest.raises(TypeError, match="number of arguments is 0, expected 2"):
         compiled()

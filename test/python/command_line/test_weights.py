@@ -342,6 +342,66 @@ def test_names_must_leave_no_choice(compiler):
     assert "matches both the parameters 'p_w' and 'c_w'" in compiler(trace, linear_weights(), status=1)
 
 
+def test_a_guess_that_could_be_wrong_is_refused(compiler):
+    def named(weight, bias):
+        return LINEAR.replace(" b", f" {bias}").replace("w,", f"{weight},").replace("w:", f"{weight}:")
+
+    w, b = linear_weights().values()
+    assert compiler(named("p_w", "p_b"), dict(self_w=w, b=b)) == ""
+    assert "matches both 'w' in w0 and 'self_w'" in compiler(
+        named("p_w", "p_b"), dict(self_w=w, w=w), status=1
+    )
+    assert "may be meant for the parameter 'b_w' or 'b_w_1'" in compiler(
+        named("b_w", "b_w_1"), dict(w=w), status=1
+    )
+    assert "no weights file has 'p_b', so it stays an argument" in compiler(named("p_w", "p_b"), dict(w=w))
+
+
+def test_errors_about_weights_quote_no_trace(compiler):
+    wrong = {name: each.double() for name, each in linear_weights().items()}
+    assert [line[:19] for line in compiler(LINEAR, wrong, status=1).splitlines()] == [
+        "thunderc: error: 'w",
+        "thunderc: error: 'b",
+    ]
+
+
+@pytest.mark.parametrize("damaged", ["out.so", "out.so.weights"])
+def test_damaged_weights_are_noticed(compiler, damaged):
+    flags = ["--external-weights"] if damaged != "out.so" else []
+    compiler(LINEAR, linear_weights(), flags=flags)
+    contents = bytearray(Path(damaged).read_bytes())
+    contents[contents.rindex(b"thunderc weights") + 4096] ^= 1
+    Path(damaged).write_bytes(contents)
+    with pytest.raises(thunderc.LoadError, match="the weights are damaged"):
+        thunderc.load("out.so")
+    thunderc.load("out.so", verify=False)(torch.ones(8, 4))
+    command = [ROOT / "build/bin/thunderc-run", "out.so", "--random"]
+    assert b"the weights are damaged" in subprocess.run(command, capture_output=True).stderr
+    subprocess.run([*command, "--no-verify"], check=True, capture_output=True)
+    if flags:
+        source = ROOT / "benchmarks/first_result.c"
+        subprocess.run(["clang-22", "-I", ROOT / "include", source, "./out.so", "-o", "run"], check=True)
+        assert b"the weights are damaged" in subprocess.run(["./run"], capture_output=True).stderr
+
+
+@pytest.mark.parametrize("flags", [[], ["--external-weights"]])
+def test_verifying_compares_the_values(compiler, flags):
+    def verify(trace, *files, status=0):
+        return compiler(trace, *files, flags=["--verify", "out.so"], output=None, status=status)
+
+    old, new = linear_weights(), linear_weights()
+    compiler(LINEAR, old, flags=flags)
+    assert verify(LINEAR, old) == verify(LINEAR.replace(" b", " c"), dict(w=old["w"], c=old["b"])) == ""
+    assert "constants with other values" in verify(LINEAR, old | dict(b=new["b"]), status=1)
+    assert "a weight for 'b', which no file has" in verify(LINEAR, dict(w=old["w"]), status=1)
+    assert "were not compared: that takes --weights" in verify(LINEAR)
+    if flags:
+        compiler(None, new, flags=["--repack", "out.so"], output=None)
+        verify(LINEAR, new)
+    compiler(LINEAR)
+    assert "out.so has no record of any" in verify(LINEAR, old)
+
+
 def test_wrong_usage(compiler):
     weights = linear_weights()
     compiler(LINEAR, flags=["--external-weights"], status=2)

@@ -199,6 +199,12 @@ def test_other_devices_and_dtypes_are_left_to_eager():
     assert left_to_eager() == ["aten._to_copy.default"] * 3 + ["aten.add.Tensor"]
 
 
+def test_other_keywords_of_torch_compile_are_taken():
+    graph = torch.fx.symbolic_trace(lambda x: (x + 1,))
+    x = torch.ones(2)
+    assert_close(torch._dynamo.lookup_backend("thunderc")(graph, [x], name="step")(x)[0], x + 1)
+
+
 def test_another_default_dtype():
     def function(x):
         return x > 2.0**24 + 0.5, x / 3, x + 1

@@ -43,6 +43,34 @@ def test_the_key(compilations, monkeypatch):
     assert works(1) and compilations() == 5
 
 
+def test_the_key_follows_files_of_flags_and_the_toolkit(tmp_path):
+    def key():
+        return _cache._key(trace(1), [f"@{tmp_path}/outer"])
+
+    (tmp_path / "bin").mkdir()
+    (tmp_path / "outer").write_text(f"--target cuda @{tmp_path}/inner")
+    keys = set()
+    for name, text in [
+        ("inner", "-O0"),
+        ("weights", "old"),
+        ("inner", f"--weights={tmp_path}/weights --cuda-path {tmp_path}"),
+        ("weights", "new"),
+        ("bin/ptxas", "12"),
+        ("bin/ptxas", "13.0"),
+    ]:
+        (tmp_path / name).write_text(text)
+        keys.add(key())
+    assert len(keys) == 5
+
+
+@pytest.mark.parametrize("flags", [[], ["--diagnostics=json"], ["--diagnostics=text", "--color=always"]])
+def test_a_refusal_has_its_places_whatever_the_flags(compilations, flags):
+    for _ in range(2):
+        with pytest.raises(thunderc.CompileError, match=r"^<stdin>:3:13: error: unsupported") as refusal:
+            load_cached(trace(1, "nonsense"), flags)
+        assert [tuple(place[:2]) for place in refusal.value.places] == [(3, 13)]
+
+
 def test_refusals_are_kept_but_not_other_failures(compilations):
     for _ in range(2):
         with pytest.raises(thunderc.CompileError, match="unsupported operation"):

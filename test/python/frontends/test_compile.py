@@ -25,10 +25,10 @@ def test_a_module_with_dynamic_shapes(compilations, tmp_path):
         return thunderc.compile(model, (torch.randn(3, 4),), dynamic_shapes=shapes, **options)
 
     ours = build()
-    for batch in (1, 2, 40):
+    for batch in (2, 40):
         x = torch.randn(batch, 4)
         assert_close(ours(x), model(x))
-    with pytest.raises(thunderc.ArgumentError, match="at most 40"):
+    with pytest.raises(thunderc.ArgumentError, match="batch must be at most 40"):
         ours(torch.randn(41, 4))
 
     build(save=tmp_path / "saved")
@@ -48,6 +48,7 @@ def test_a_module_with_dynamic_shapes(compilations, tmp_path):
     live, before = build(weights=False), model(x)
     model[0].weight.data += 1
     assert_close((ours(x), live(x), build()(x)), (before, model(x), model(x)))
+    assert_close((ours(x[:1]), live(x[:1]), ours(x[:0])), (before[:1], model(x[:1]), before[:0]))
 
 
 def test_a_function_keeps_its_way_of_being_called():
@@ -61,7 +62,7 @@ def test_a_function_keeps_its_way_of_being_called():
     result = ours([x, y], "fast", bias=x, scale=2.0)
     assert_close(result["sum"], function([x, y], "fast", scale=2.0, bias=x)["sum"])
     assert result["rest"] == ["fast", None]
-    with pytest.raises(thunderc.GuardError, match=r"scale: value is 3.0, expected 2.0"):
+    with pytest.raises(thunderc.GuardError, match=r"scale: value is 3, expected 2"):
         ours([x, y], "fast", scale=3.0, bias=x)
     with pytest.raises(thunderc.ArgumentError, match="expected"):
         ours([x, y], "fast", scale=2.0)
@@ -122,14 +123,114 @@ def test_a_branch_on_sizes_is_guarded():
 
 
 def test_another_default_dtype():
-    x = torch.tensor([1, 2])
+    def function(x):
+        return x / 3, x == 2.0**24 + 1, torch.ones(2), torch.arange(0.5, 2), x * 1j, x.sqrt()
+
+    x = torch.tensor([2**24, 2**24 + 1])
     torch.set_default_dtype(torch.float64)
     try:
-        with pytest.raises(thunderc.CompileError, match=r"div.*default dtype, torch.float64; cast"):
-            thunderc.compile(lambda x: x / 3, (x,))
-        assert_close(thunderc.compile(lambda x: x.double() / 3, (x,))(x), x / 3)
+        ours, expected = thunderc.compile(function, (x,), dynamic_shapes=({0: Dim("n")},)), function(x)
     finally:
         torch.set_default_dtype(torch.float32)
+    assert_close(ours(x), expected)
+    assert_close(ours(x[:1])[:2], (expected[0][:1], expected[1][:1]))
+
+
+@pytest.mark.parametrize("wrap", [lambda m: m, lambda m: m.forward, lambda m: lambda x: m(x)])
+def test_replaced_tensors_are_seen(wrap):
+    def make():
+        return nn.Sequential(nn.Linear(3, 3), nn.BatchNorm1d(3)).eval()
+
+    model, x = make(), torch.randn(2, 3)
+    ours = thunderc.compile(wrap(model), (x,), weights=False)
+    model.load_state_dict(make().state_dict(), assign=True)
+    model[1].running_mean = torch.randn(3)
+    assert_close(ours(x), model(x))
+    model[0] = nn.Linear(3, 3)
+    assert_close(ours(x), model(x))
+    model[0] = nn.Identity()
+    with pytest.raises(thunderc.GuardError, match=r"no longer has '0\.weight'"):
+        ours(x)
+
+
+class Counter(nn.Module):
+    """`last` is a view of a buffer that is written."""
+
+    def __init__(self):
+        super().__init__()
+        self.counts = nn.Buffer(torch.zeros(3))
+        self.last, self.step = nn.Buffer(self.counts[2:]), torch.ones(3)
+
+    def forward(self, x):
+        self.counts.add_(self.step)
+        return x + self.last
+
+
+def test_a_replaced_buffer_is_written_beside_weights_that_are_compiled_in():
+    model, x = Counter(), torch.zeros(1)
+    ours = thunderc.compile(model, (x,))
+    assert [ours(x).item() for _ in range(2)] == [1, 2]
+    model.counts = torch.zeros(3)
+    model.last = model.counts[2:]
+    assert ours(x).item() == 1 and model.counts.tolist() == [1] * 3
+
+
+def test_tied_weights_that_come_apart():
+    model, x = nn.Sequential(nn.Linear(3, 3), nn.Linear(3, 3)), torch.randn(3)
+    model[1].weight = model[0].weight
+    ours = thunderc.compile(model, (x,), weights=False)
+    model.load_state_dict({key: each * 2 for key, each in model.state_dict().items()}, assign=True)
+    assert_close(ours(x), model(x))
+    model[0].weight = nn.Parameter(torch.randn(3, 3))
+    with pytest.raises(thunderc.GuardError, match="were one tensor, but now differ"):
+        ours(x)
+
+
+def test_branches_at_small_sizes(compilations):
+    def function(x, n):
+        if x.shape[0] == 1 and x.shape[1] > 6:
+            return -x
+        return x + 1 if x.shape[0] > 1 and n >= 0 else x * x[:2].shape[0] - n
+
+    shapes = {0: Dim("rows"), 1: Dim("columns")}, Dim.DYNAMIC
+    ours = thunderc.compile(function, (torch.ones(4, 3), 5), dynamic_shapes=shapes)
+    for rows, columns, n in (3, 4, 2), (1, 4, 2), (1, 5, 7), (1, 9, 2), (0, 4, 2), (3, 4, -2), (1, 3, 0):
+        assert_close(ours(x := torch.randn(rows, columns), n), function(x, n))
+    assert compilations() == 5
+    with pytest.raises(thunderc.ArgumentError, match="dtype is float64"):
+        ours(torch.ones(1, 4).double(), 2)
+
+
+def test_a_derived_size_of_one():
+    def function(x, y):
+        return (x.view(2, -1) * y).sum(0)[1:] * 2
+
+    ours = thunderc.compile(function, (torch.ones(8), torch.ones(4)), dynamic_shapes=[{0: Dim.AUTO}] * 2)
+    for n in (1, 2, 5):
+        assert_close(ours(*(args := (torch.randn(2 * n), torch.randn(n)))), function(*args))
+
+
+def test_small_sizes_keep_the_modes_and_the_errors():
+    model = nn.Sequential(nn.Linear(3, 3), nn.BatchNorm1d(3))
+    x, shapes = torch.randn(4, 3), ({0: Dim("n")},)
+    training = thunderc.compile(copy.deepcopy(model), (x,), dynamic_shapes=shapes)
+    with pytest.raises(thunderc.ArgumentError, match="more than 1 value per channel"):
+        training(x[:1])
+    ours, expected = thunderc.compile(model.eval(), (x,), dynamic_shapes=shapes), model(x[:1])
+    model.train()
+    with torch.autocast("cpu"):
+        assert_close(ours(x[:1]), expected)
+    assert model[1].training
+
+
+def test_a_small_size_may_not_write_to_a_weight():
+    class Model(Counter):
+        def forward(self, x):
+            return x + (self.step.add_(1) if len(x.shape) == 1 and x.shape[0] == 1 else self.step).sum()
+
+    ours = thunderc.compile(Model(), (torch.ones(3),), dynamic_shapes=({0: Dim("n")},))
+    with pytest.raises(thunderc.GuardError, match="writes to 'c_step', which is compiled in"):
+        ours(torch.ones(1))
 
 
 def test_refusals():
@@ -137,6 +238,8 @@ def test_refusals():
         thunderc.compile(torch.rand_like, (torch.ones(2),))
     with pytest.raises(thunderc.CompileError, match="results are on meta"):
         thunderc.compile(lambda x: x + 1, (torch.ones(2, device="meta"),))
+    with pytest.raises(thunderc.CompileError, match=r"not a plain tensor|unsupported operation"):
+        thunderc.compile(lambda x: torch.func.grad(lambda y: y.sin().sum())(x), (torch.ones(2),))
     with pytest.raises(TypeError, match="expected a tuple"):
         thunderc.compile(torch.sin, torch.ones(2))
     with pytest.raises(TypeError, match="expected a list"):

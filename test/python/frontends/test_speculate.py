@@ -15,7 +15,7 @@ ARRAY = torch.ones(3).numpy()
 
 
 @pytest.fixture(autouse=True)
-def seeded():
+def fresh(compilations):
     torch.manual_seed(0)
 
 
@@ -160,6 +160,31 @@ def test_recompile_traces_again(speculate):
     assert_close(fast(x[:2]), x[:2] * x[:2])
     fast(x[1:])
     assert fast.traces == 3
+
+
+@pytest.mark.parametrize("every", [1, 5])
+def test_the_default_dtype_is_compared(speculate, every):
+    fast, x = speculate(lambda x: x / 3, recompile=True, every=every), torch.arange(3)
+    fast(x)
+    torch.set_default_dtype(torch.float64)
+    try:
+        assert_close(fast(x), x / 3)
+        with pytest.raises(thunderc.TraceError, match="cannot change the default dtype"):
+            speculate(lambda x: (torch.set_default_dtype(torch.float32), x / 3))(x)
+    finally:
+        torch.set_default_dtype(torch.float32)
+
+
+def test_a_write_in_inference_mode(speculate):
+    with torch.inference_mode():
+        fast, x = speculate(lambda x: x.mul_(2) + 1), torch.ones(2)
+        assert [fast(x).tolist() for _ in range(2)] == [[3, 3], [5, 5]]
+
+
+def test_the_cache_is_shared(speculate, compilations):
+    for _ in range(2):
+        speculate(torch.sin)(torch.ones(2))
+    assert compilations() == 1
 
 
 def test_every_nth_call_is_validated(speculate):
