@@ -21,6 +21,12 @@ function(thunderc_add_runtime name triple is_cuda)
   set(embedded ${embedded} ${name}.o PARENT_SCOPE)
 endfunction()
 
+# Every library carries these, so they are compiled for size. A warm call hardly runs the first.
+set_source_files_properties(Weights.cpp Cpu.cpp Basics/Text.cpp Threads/Quota.cpp PROPERTIES
+  COMPILE_OPTIONS "-Oz;-fno-asynchronous-unwind-tables")
+set_source_files_properties(Arguments.cpp Call.cpp Library.cpp Memory.cpp Overlaps.cpp Results.cpp Sizes.cpp
+  Basics/Checksum.cpp Basics/Numbers.cpp PROPERTIES COMPILE_OPTIONS -Os)
+
 function(thunderc_add_stub triple prefix soname symbols)
   execute_process(COMMAND ${CMAKE_C_COMPILER} --target=${triple} -print-file-name=${soname}
                   OUTPUT_VARIABLE library OUTPUT_STRIP_TRAILING_WHITESPACE)
