@@ -13,6 +13,7 @@ from .nodes import source_of, why_unprintable
 def print_graph(
     graph: GraphModule,
     *,
+    is_region: bool = False,
     comments: bool = False,
     annotations: Mapping[str, str] | None = None,
     preamble: Iterable[str] = (),
@@ -20,9 +21,9 @@ def print_graph(
     """Each placeholder needs an example in `meta["val"]`, as make_fx and torch.export leave there.
 
     Without comments, the text does not change when its source moves. `annotations` are for parameters that FX
-    gives none, and `preamble` has statements to run first.
+    gives none, and `preamble` has statements to run first. A region's calls were judged in their whole graph.
     """
-    for node in graph.graph.nodes:
+    for node in () if is_region else graph.graph.nodes:
         if node.op == "call_function" and (reason := why_unprintable(node)):
             raise Refusal(f"{source_of(node) or 'the program'}: cannot compile {node.target}: {reason}")
     text = str(graph.print_readable(print_output=False, include_stride=True, include_device=True))

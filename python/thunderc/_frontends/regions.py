@@ -52,7 +52,7 @@ class Region:
         graph.output(tuple(copies[node] for node in outputs))
         self._originals = {copy.name: node for node, copy in copies.items()}
         self._module = GraphModule(module, graph)
-        self._trace = print_graph(self._module)
+        self._trace = print_graph(self._module, is_region=True)
 
     def compile(self, options: Options, phase: str) -> Callable[..., Any]:
         device = next(filter(None, map(device_of, self.body)), CPU)
