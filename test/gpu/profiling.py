@@ -25,8 +25,10 @@ def kernel_times(runs, calls=7, head_start=1e-3, before=lambda: None):
     events = [each for each in profiler.events() if each.device_type == torch.autograd.DeviceType.CUDA]
     events.sort(key=lambda each: each.time_range.end)
     marks = [k for k, each in enumerate(events) if "spin_kernel" in each.name]
-    timed = [durations(events[first + 1 : last]) for first, last in zip(marks[::2], marks[1::2], strict=True)]
-    return [medians(timed[k : k + calls]) for k in range(0, len(timed), calls)]
+    # The profiler may miss the first events, so calls are counted from the last.
+    spans = list(zip(marks[-2::-2], marks[::-2], strict=False))
+    timed = [durations(events[first + 1 : last]) for first, last in spans]
+    return [medians(timed[k : k + calls][::-1]) for k in range(0, len(timed), calls)][::-1]
 
 
 def durations(events):

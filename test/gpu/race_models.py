@@ -21,7 +21,6 @@ import thunderc
 import torch
 from torch.utils._pytree import tree_leaves
 
-# Both fold their weights, as thunderc does.
 INDUCTOR = {"cuda graphs": "reduce-overhead", "max-autotune": "max-autotune"}
 PEERS = ["eager", *INDUCTOR]
 
@@ -45,7 +44,8 @@ def with_inductor(model, arguments, mode, turns):
     from torch._inductor import config
     from torch._inductor.runtime.benchmarking import benchmarker
 
-    config.freezing, config.compile_threads = True, 4
+    # Freezing forgets which arguments are static, and a model that writes to a cache then gets no graph.
+    config.freezing, config.compile_threads = not isinstance(model, networks.Llama), 4
     config.max_autotune_report_choices_stats, config.autotune_num_choices_displayed = False, 0
     benchmarker.benchmark_gpu = turns.take()(benchmarker.benchmark_gpu)
     for tensor in tree_leaves(arguments):
@@ -56,9 +56,11 @@ def with_inductor(model, arguments, mode, turns):
 
 
 def with_thunderc(model, arguments, folder):
-    compiling.run_compiler(*compiling.save(model, arguments, folder), "-o", f"{folder}/model.so")
+    inputs, start = compiling.save(model, arguments, folder), time.perf_counter()
+    compiling.run_compiler(*inputs, "-o", f"{folder}/model.so")
+    seconds = time.perf_counter() - start
     library, flat = thunderc.load(f"{folder}/model.so"), tree_leaves(arguments)
-    return lambda: library(*flat)[0]
+    return lambda: library(*flat)[0], f"({seconds:.1f} s after the export) "
 
 
 def check(name, run, model, arguments):
@@ -92,7 +94,7 @@ def contend(name, contender, lock, pipe):
         turns.waited, start = 0, time.perf_counter()
         if contender == "thunderc":
             with tempfile.TemporaryDirectory() as folder:
-                run = with_thunderc(model, arguments, folder)
+                run, remark = with_thunderc(model, arguments, folder)
         elif contender == "eager":
             run = lambda: model(*arguments)  # noqa: E731
         else:
@@ -102,7 +104,7 @@ def contend(name, contender, lock, pipe):
             for _ in range(5):
                 run()
             if contender == "thunderc":
-                remark = check(name, run, model, arguments)
+                remark += check(name, run, model, arguments)
         pipe.send(f"compiled in {seconds:.0f} s {remark}")
         pipe.recv()
         pipe.send(measure(run))

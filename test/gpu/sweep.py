@@ -25,7 +25,7 @@ from torch.utils._pytree import tree_leaves
 
 # Rows, the columns of all right factors, and stages.
 PRODUCT_TILES = [
-    *[(128, 128, 3), (128, 128, 2), (128, 64, 4), (128, 64, 3), (64, 128, 4), (64, 64, 6), (64, 64, 3)],
+    *[(128, 128, 6), (128, 128, 3), (128, 64, 8), (128, 64, 4), (64, 128, 4), (64, 64, 6), (64, 64, 3)],
     *[(64, 32, 8), (32, 32, 8), (16, 32, 8)],
 ]
 # Rows, keys and warps.

@@ -124,7 +124,7 @@ def test_products(build, name):
     expect_equal([*library(*arguments), *arguments], [model(*copies), copies])
 
 
-@pytest.mark.parametrize("tile", [*sweep.PRODUCT_TILES, (128, 32, 4), (16, 16, 2)], ids=str)
+@pytest.mark.parametrize("tile", [*sweep.PRODUCT_TILES, (128, 128, 2), (128, 32, 4), (16, 16, 2)], ids=str)
 def test_every_tile(build, tile):
     x = last(whole(1, 40, 13, 11))
     model = Program(lambda x, w, b: F.conv2d(x, w, b, padding=1), (whole(136, 40, 3, 3), whole(136)))

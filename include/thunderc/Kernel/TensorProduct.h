@@ -5,6 +5,7 @@
 
 #include "thunderc/Kernel/Analysis.h"
 #include "thunderc/Kernel/Machine.h"
+#include "thunderc/Runtime/SharedMemory.h"
 
 namespace thunderc::kernel {
 
@@ -23,10 +24,8 @@ constexpr unsigned firstTensorCoreGpu = 80;
 /// One asynchronous copy moves a *chunk*, and one step of a product takes so
 /// many bytes of each row.
 constexpr int64_t chunkBytes = 16, stepBytes = 128;
-/// What a block may have on every GPU from sm_80 on.
-constexpr int64_t mostSharedBytes = 99 << 10;
 
-/// Of an H100, for which the schedules are planned.
+/// Of an H100, for which the schedules were tuned.
 constexpr int64_t multiprocessors = 132;
 
 /// A value of the kind's dtype, or zero where one of some conditions fails.

@@ -15,12 +15,6 @@ using namespace thunderc::codegen;
 using namespace thunderc::kernel;
 namespace LLVM = mlir::LLVM;
 
-/// A smaller matrix is not worth fetching ahead. A block fetches its share in
-/// pieces, and no more than L2 has room for if every block does.
-static constexpr int64_t leastPrefetchedBytes = 64 << 10,
-                         prefetchedAtOnce = 16 << 10,
-                         mostPrefetchedByBlock = 256 << 10;
-
 namespace {
 class LaunchEmitter {
 public:
@@ -28,22 +22,10 @@ public:
       : b(b), ptx(b, device), elements(elements) {}
 
   Grid emit(Operation *step);
-  /// For the nests that `emit` has written.
-  void prefetch() {
-    for (Share &share : shares)
-      if (share.nest.getScheduleAttr().getPrefetch() != 0)
-        prefetch(share);
-  }
 
   llvm::DenseMap<Value, Value> pointers;
 
 private:
-  /// A nest, and the blocks that it has.
-  struct Share {
-    NestOp nest;
-    Expr first, count;
-  };
-
   Lanes number(const Expr &expr) {
     return ptx.wrap(emitIndex(b, expr, b.getI64Type(), nullptr));
   }
@@ -52,12 +34,10 @@ private:
   }
   Expr emitNest(NestOp nest, Value block);
   void emitPrologue(NestOp nest);
-  void prefetch(const Share &share);
 
   Builder &b;
   Ptx ptx;
   ElementEmitter &elements;
-  SmallVector<Share, 1> shares;
 };
 } // namespace
 
@@ -125,16 +105,16 @@ Grid LaunchEmitter::emit(Operation *step) {
   if (auto op = dyn_cast<AttentionOp>(step))
     return {AttentionBlock(ptx, elements, op, pointers).emit(),
             op.getTilesAttr().getWarps() * warpSize};
-  if (auto nest = dyn_cast<NestOp>(step)) {
-    shares.push_back({nest, 0, emitNest(nest, Device::blockIndex(b))});
-    return {shares.back().count, nest.getScheduleAttr().getThreads()};
-  }
+  if (auto nest = dyn_cast<NestOp>(step))
+    return {emitNest(nest, Device::blockIndex(b)),
+            nest.getScheduleAttr().getThreads()};
 
   auto launch = cast<LaunchOp>(step);
   auto nests = llvm::to_vector(launch.getOps<NestOp>());
   // Left to itself, `ptxas` spills to fit more blocks than small nests have.
   if (llvm::none_of(nests, [](NestOp nest) {
-        return nest.getScheduleAttr().getPrefetch() != 0;
+        return llvm::any_of(nest.getOps<ReduceOp>(),
+                            [](ReduceOp op) { return bool(op.getFactor()); });
       }))
     Device::markResident(b, 2);
   if (launch.getPrologue())
@@ -152,52 +132,16 @@ Grid LaunchEmitter::emit(Operation *step) {
     b.setInsertionPoint(branch);
     branch.getConditionMutable().assign(own < number(count));
     b.setInsertionPointToStart(branch.elseBlock());
-    shares.push_back({nest, grid.blocks, count});
     grid.blocks += count;
   }
   return grid;
 }
 
-/// Each block fetches an equal part of the nest's weights into L2.
-void LaunchEmitter::prefetch(const Share &share) {
-  Analysis nest(share.nest);
-  llvm::SmallSetVector<Value, 4> weights;
-  for (const Access &access : nest.accesses) {
-    Expr bytes = bufferType(access.buffer).getBytes();
-    if (!access.isStore && !access.buffer.getDefiningOp<AllocOp>() &&
-        IndexedOp(access.op).getPositions().empty() &&
-        bytes == nest.footprint(access) && bytes.hint() >= leastPrefetchedBytes)
-      weights.insert(access.buffer);
-  }
-  Lanes own = blockIndex() - number(share.first);
-  Lanes isFirst = isEqual(ptx.thread(), 0) & (own > -1);
-  for (Value buffer : weights) {
-    int64_t bytes =
-        llvm::alignDown(bufferType(buffer).getBytes().hint(), chunkBytes);
-    Expr each = ceilDiv(bytes / chunkBytes, max(share.count, 1)) * chunkBytes;
-    Lanes begin = own * number(each);
-    Lanes end = atMost(begin + number(min(each, mostPrefetchedByBlock)), bytes);
-    ifThen(b, isFirst, [&] {
-      forRange(b, begin, end, prefetchedAtOnce, [&](Value offset) {
-        Value base = pointers.at(buffer);
-        ptx.prefetch(
-            LLVM::GEPOp::create(b, base.getType(), b.getI8Type(), base, offset),
-            atMost(end - ptx.wrap(offset), prefetchedAtOnce).resize(32, false));
-      });
-    });
-  }
-}
-
-static void atStartFromHopperOn(const Ptx &ptx, LLVM::LLVMFuncOp function,
-                                function_ref<void()> body) {
-  mlir::OpBuilder::InsertionGuard guard(ptx.b);
-  ptx.b.setInsertionPointToStart(&function.front());
-  ifThen(ptx.b, ptx.arch() > hopper - 1, body);
-}
-
 void codegen::emitWait(Builder &b, Device &device, LLVM::LLVMFuncOp function) {
+  mlir::OpBuilder::InsertionGuard guard(b);
+  b.setInsertionPointToStart(&function.front());
   Ptx ptx(b, device);
-  atStartFromHopperOn(ptx, function, [&] {
+  ifThen(b, ptx.arch() > hopper - 1, [&] {
     ptx.awaitLastKernel();
     ptx.letNextKernelStart();
   });
@@ -213,7 +157,5 @@ Grid codegen::emitLaunch(Builder &b, Device &device, ElementEmitter &elements,
     emitter.pointers[buffer] = parameter;
   Grid grid = emitter.emit(step);
   emitWait(b, device, function);
-  // This need not wait, since L2 always has the newest values.
-  atStartFromHopperOn({b, device}, function, [&] { emitter.prefetch(); });
   return grid;
 }

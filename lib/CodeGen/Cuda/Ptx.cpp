@@ -203,7 +203,3 @@ void Ptx::letNextKernelStart() const {
 }
 
 void Ptx::awaitLastKernel() const { emit("griddepcontrol.wait;"); }
-
-void Ptx::prefetch(Value address, Value bytes) const {
-  emit("cp.async.bulk.prefetch.L2.global [$0], $1;", {address, bytes});
-}

@@ -67,8 +67,6 @@ public:
   // From sm_90 on, a kernel may start while the one before it still runs.
   void letNextKernelStart() const;
   void awaitLastKernel() const;
-  /// Fetches a multiple of 16 bytes into L2, from sm_90 on.
-  void prefetch(Value address, Value bytes) const;
 
   Builder &b;
   Device &device;

@@ -135,9 +135,11 @@ static LogicalResult verifyTensorCores(ScheduleAttr schedule, NestOp nest) {
            << grid.threads()
            << " threads, with a chunk of each factor for each";
   if (schedule.getStages() < 2 || schedule.getStages() > 16 ||
-      grid.sharedBytes(schedule.getStages()) > mostSharedBytes)
+      grid.sharedBytes(schedule.getStages()) > mostSharedBytesOnHopper ||
+      grid.sharedBytes(2) > mostSharedBytes)
     return nest.emitOpError("needs two stages or more, within ")
-           << mostSharedBytes << " bytes of shared memory";
+           << mostSharedBytesOnHopper
+           << " bytes of shared memory, and two within " << mostSharedBytes;
   if (schedule.getAxis() != product->columns.back() ||
       schedule.getLanes() > 8 || schedule.getBlock() < 1 ||
       !provablyDivides(schedule.getLanes(),

@@ -47,7 +47,11 @@ const Access &kernel::matrixOf(const Analysis &nest) {
 }
 
 void kernel::planMatrixVector(const Analysis &nest, Plan &plan) {
-  plan.prefetch = 2;
+  // A gate and what it gates still get four steps each under way.
+  if (plan.lanes > 1 && nest.reductions.size() == 2)
+    plan.block = std::min<int64_t>(
+        4, llvm::divideCeilSigned(nest.count(nest.reducedAxes()) / plan.lanes,
+                                  plan.team));
   // Beside packed weights, the vector's loads have a short stride. That is no
   // reason to read the matrix a byte at a time.
   constexpr int64_t lanes = 8, stepsAtOnce = 4;

@@ -11,11 +11,13 @@ static constexpr std::pair<int64_t, int64_t> tiles[] = {
     {128, 128}, {128, 64}, {64, 128}, {64, 64}, {128, 32},
     {64, 32},   {32, 32},  {16, 32},  {16, 16}};
 
-/// These are estimates, which test/gpu/sweep.py can put to the test. First,
+/// These fit an H100's times, which test/gpu/sweep.py measures. First,
 /// what a multiprocessor gets through in a cycle, for a step's terms.
 static constexpr double sumsPerCycle = 32, bytesPerCycle = 48;
 /// A step's wait and barrier, and a block's start and epilogue.
 static constexpr double cyclesPerStep = 60, cyclesPerBlock = 400;
+/// From the start of a step's copies to their end.
+static constexpr double cyclesPerCopy = 2000;
 /// A small kernel, from the end of the one before it.
 static constexpr double cyclesPerKernel = 5000;
 /// Past this many, the first step's copies only start later.
@@ -27,6 +29,8 @@ namespace {
 /// Plans for a symbolic number of rows or columns to be `typical`, if given.
 struct Planner {
   int64_t countBlocks(const TensorProduct &product, const WarpGrid &tile) const;
+  int64_t countStages(const WarpGrid &tile, int64_t pieces) const;
+  int64_t countBlocks(const WarpGrid &tile) const;
   double cyclesOf(const WarpGrid &tile, int64_t pieces) const;
   std::pair<WarpGrid, double> bestTile(int64_t pieces) const;
   Plan planTile(const TensorProduct &product, const WarpGrid &tile) const;
@@ -48,28 +52,56 @@ int64_t Planner::countBlocks(const TensorProduct &product,
          count(product.columns, tile.width / std::ssize(product.rights()));
 }
 
+int64_t Planner::countBlocks(const WarpGrid &tile) const {
+  int64_t blocks = 0;
+  for (const TensorProduct &product : products)
+    blocks += countBlocks(product, tile);
+  return blocks;
+}
+
+static int64_t countSteps(ArrayRef<TensorProduct> products, int64_t pieces) {
+  int64_t steps = 0;
+  for (const TensorProduct &product : products)
+    steps = std::max(steps, product.stepsPerPiece().hint());
+  return divideCeilSigned(steps, pieces);
+}
+
+/// With blocks to spare, a multiprocessor hides the copies' latency by holding
+/// several. A block that is alone needs a long ring.
+int64_t Planner::countStages(const WarpGrid &tile, int64_t pieces) const {
+  int64_t blocks = countBlocks(tile) * pieces;
+  int64_t bytes =
+      blocks <= multiprocessors ? mostSharedBytesOnHopper : mostSharedBytes;
+  return std::max<int64_t>(
+      2, std::min({countSteps(products, pieces) + 1, bytes / tile.stageBytes(),
+                   blocks > 2 * multiprocessors ? 4 : mostStages}));
+}
+
 double Planner::cyclesOf(const WarpGrid &tile, int64_t pieces) const {
-  int64_t blocks = 0, steps = 0;
-  for (const TensorProduct &product : products) {
-    // Each thread copies a chunk of each factor.
+  // Each thread copies a chunk of each factor.
+  for (const TensorProduct &product : products)
     if (tile.width / std::ssize(product.rights()) * stepBytes <
         tile.threads() * chunkBytes)
       return INFINITY;
-    blocks += countBlocks(product, tile) * pieces;
-    steps = std::max(steps, product.stepsPerPiece().hint());
-  }
-  double step =
+  int64_t rounds =
+      divideCeilSigned(countBlocks(tile) * pieces, multiprocessors);
+  int64_t stages = countStages(tile, pieces);
+  int64_t resident =
+      std::clamp<int64_t>(mostSharedBytesOnHopper / tile.sharedBytes(stages), 1,
+                          std::max<int64_t>(rounds, 1));
+  int64_t ahead = stages - (stages >= 4 ? 2 : 1);
+  double work =
       std::max(static_cast<double>(tile.rows * tile.width) / sumsPerCycle,
                static_cast<double>(tile.stageBytes()) / bytesPerCycle);
-  double cycles = static_cast<double>(divideCeilSigned(steps, pieces)) *
-                      (step + cyclesPerStep) +
-                  cyclesPerBlock;
+  double step = std::max(work + cyclesPerStep,
+                         cyclesPerCopy / static_cast<double>(ahead * resident));
+  double cycles = static_cast<double>(countSteps(products, pieces) - 1) * step +
+                  work + cyclesPerBlock;
   // The pieces' sums are stored, and then loaded by another kernel.
   if (pieces > 1)
     cycles +=
         2 * static_cast<double>(tile.rows * tile.sumsPitch()) / bytesPerCycle;
-  return static_cast<double>(divideCeilSigned(blocks, multiprocessors)) *
-             cycles +
+  return static_cast<double>(rounds) * cycles +
          (pieces > 1 ? cyclesPerKernel : 0);
 }
 
@@ -98,13 +130,7 @@ Plan Planner::planTile(const TensorProduct &product,
             .threads = tile.threads(),
             .rows = tile.rows,
             .columns = tile.width / std::ssize(product.rights())};
-  // With blocks to spare, a multiprocessor hides latency by holding several.
-  bool isCrowded = countBlocks(product, tile) > 2 * multiprocessors;
-  plan.prefetch = isCrowded ? 0 : 2;
-  plan.stages = std::min({product.stepsPerPiece().hint() + 1,
-                          mostSharedBytes / tile.stageBytes(),
-                          isCrowded ? 4 : mostStages});
-  plan.stages = std::max<int64_t>(plan.stages, 2);
+  plan.stages = countStages(tile, 1);
 
   const Analysis &nest = *product.nest;
   int64_t cost = nest.cost(setOf(product.columns)) * plan.lanes;

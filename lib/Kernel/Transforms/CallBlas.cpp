@@ -22,10 +22,11 @@ using Groups = std::array<SmallVector<int64_t>, 3>;
 
 static constexpr int64_t largestFigure = std::numeric_limits<int32_t>::max();
 
-/// From so many multiplications on, cuBLAS is taken to be faster than our own
-/// tiles, and with so many terms to make up for the epilogue's own kernel.
-static constexpr int64_t leastBlasProducts = int64_t{1} << 30,
-                         leastTermsForEpilogue = 4096;
+/// On an H100, cuBLAS beats our own tiles from so many multiplications on. With
+/// many terms it does so earlier, even with the epilogue in another kernel.
+static constexpr int64_t leastPlainProducts = int64_t{1} << 32,
+                         leastLongProducts = int64_t{1} << 30,
+                         leastLongTerms = 3072;
 
 static Expr sizeOf(NestOp nest, ArrayRef<int64_t> group) {
   Expr size = 1;
@@ -109,8 +110,10 @@ static bool isBetterInBlas(const TensorProduct &product) {
   bool isPlain = nest.stores.size() == 1 &&
                  store.getValue() == roundedIfOnlySo(nest.reductions.front(),
                                                      product.kind->factor);
-  return nest.count(nest.allAxes()) >= leastBlasProducts &&
-         (isPlain || nest.count(nest.reducedAxes()) >= leastTermsForEpilogue);
+  int64_t products = nest.count(nest.allAxes());
+  return nest.count(nest.reducedAxes()) >= leastLongTerms
+             ? products >= leastLongProducts
+             : isPlain && products >= leastPlainProducts;
 }
 
 static void callBlas(NestOp nest) {

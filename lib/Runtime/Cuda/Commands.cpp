@@ -3,6 +3,8 @@
 #include "Session.h"
 #include "thunderc/Runtime/Text.h"
 
+#include "thunderc/Runtime/SharedMemory.h"
+
 #include <bit>
 #include <cinttypes>
 #include <utility>
@@ -121,6 +123,8 @@ extern "C" void thunderc_rt_cuda_launch(Call *call, int32_t index,
     return;
   Session &session = *call->session;
   Kernel &kernel = session.gpu.kernel(index);
+  if (session.gpu.arch != 90)
+    sharedBytes = std::min<int32_t>(sharedBytes, thunderc::mostSharedBytes);
   if (sharedBytes <= kernel.sharedBytes ||
       session.gpu.allowSharedMemory(*call, kernel, sharedBytes))
     session.launch(kernel, blocks, threads, sharedBytes,

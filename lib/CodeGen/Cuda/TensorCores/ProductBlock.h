@@ -55,7 +55,7 @@ private:
   /// `multiply` gets a stage whose copies are done. It calls its last argument
   /// to start those of the step that is so far `ahead`.
   Values
-  walkSteps(int64_t ahead, int64_t sums, bool isAsync,
+  walkSteps(int64_t stages, int64_t ahead, int64_t sums, bool isAsync,
             function_ref<void(Lanes, Values &, function_ref<void()>)> multiply);
   void multiplyByWarps();
   void multiplyByWarpGroups();

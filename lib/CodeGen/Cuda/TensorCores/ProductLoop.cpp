@@ -22,7 +22,7 @@ static void keepRolled(Builder &b) {
 }
 
 Values ProductBlock::walkSteps(
-    int64_t ahead, int64_t sums, bool isAsync,
+    int64_t stages, int64_t ahead, int64_t sums, bool isAsync,
     function_ref<void(Lanes, Values &, function_ref<void()>)> multiply) {
   Lanes steps = ptx.wrap(emitCount(
       b, origin,
@@ -42,7 +42,7 @@ Values ProductBlock::walkSteps(
   // multiplication after each barrier.
   auto next = [&](Lanes stage) {
     Lanes after = stage + grid.stageBytes();
-    return select(after < k.schedule.getStages() * grid.stageBytes(), after, 0);
+    return select(after < stages * grid.stageBytes(), after, 0);
   };
   auto takeStep = [&](Value step, ValueRange before) {
     Lanes full = ptx.wrap(before[sums]), empty = ptx.wrap(before[sums + 1]);
@@ -118,7 +118,9 @@ void ProductBlock::multiplyByWarps() {
       }
     }
   };
-  Values sums = walkSteps(k.schedule.getStages() - 1, rows * width / warpSize,
+  int64_t stages =
+      std::min(k.schedule.getStages(), mostSharedBytes / grid.stageBytes());
+  Values sums = walkSteps(stages, stages - 1, rows * width / warpSize,
                           /*isAsync=*/false, multiply);
   storeSums(sums, part * grid.rows + row, column, width);
 }
@@ -136,7 +138,7 @@ void ProductBlock::multiplyByWarpGroups() {
     copy();
     ptx.awaitProducts(running);
   };
-  Values sums = walkSteps(stages - 1 - running, grid.width / 2,
+  Values sums = walkSteps(stages, stages - 1 - running, grid.width / 2,
                           /*isAsync=*/true, multiply);
   storeSums(sums, row, ptx.i32(0), grid.width);
 }
