@@ -19,8 +19,11 @@ install_packages() {
   fi
   ((EUID == 0)) || sudo=(sudo)
   echo "Installing ${missing[*]}"
-  "${sudo[@]}" apt-get update -qq
-  "${sudo[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null
+  {
+    flock 9
+    "${sudo[@]}" apt-get update -qq
+    "${sudo[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null
+  } 9>"$cache/packages.lock"
 }
 
 # Succeeds if thunderc will find ptxas and libdevice. Where the system has none, NVIDIA's packages from PyPI

@@ -17,8 +17,8 @@ SmallVector<SortKernel> codegen::sortKernelsFor(kernel::ArgsortOp op) {
   int64_t tile = tileOf(keyBytes);
   Range length = op.getLength().front().range();
   Range count = op.getCount().front().range();
-  bool maySelect =
-      op.getCount() != op.getLength() && selects(keyBytes, length.max, count.min);
+  bool maySelect = op.getCount() != op.getLength() &&
+                   selects(keyBytes, length.max, count.min);
   bool mayUseRadix =
       length.max > tile && !selects(keyBytes, length.max, count.max);
 

@@ -96,7 +96,8 @@ static void writeOrder(SortBlock &k, Array buffer, const Registers &entries,
 
 void codegen::emitNetwork(SortBlock &k) {
   int64_t held = k.kernel.held, heldBits = llvm::Log2_64(held);
-  Array buffer = k.shared(k.kernel.entryBits, k.tileSize + k.tileSize / warpSize);
+  Array buffer =
+      k.shared(k.kernel.entryBits, k.tileSize + k.tileSize / warpSize);
   Lanes rowBits =
       k.number(32) -
       (atLeast(k.length, held) - 1).emit<mlir::math::CountLeadingZerosOp>();
@@ -105,9 +106,10 @@ void codegen::emitNetwork(SortBlock &k) {
   // An entry knows its position, so it may start at any place of its row.
   Lanes row = (k.wide(k.block) * threads + k.wide(k.thread)) >> k.wide(levels);
   Lanes member = k.thread & ((one << levels) - 1);
-  Registers entries = k.loadEntries(atMost(row, k.rows - 1), [&](int64_t index) {
-    return (k.number(index) << levels) + member;
-  });
+  Registers entries =
+      k.loadEntries(atMost(row, k.rows - 1), [&](int64_t index) {
+        return (k.number(index) << levels) + member;
+      });
   sortOwn(entries);
 
   entries = k.repeat(levels, entries, [&](Lanes level, Registers own) {

@@ -82,13 +82,12 @@ void codegen::emitSumCounts(SortBlock &k) {
   for (int64_t other = 0; other + 1 < parts; ++other)
     before = before + select(part > other,
                              partSums.load(column + other * digitsPerSum), 0);
-  Lanes total = foldCounts(k, counts, begin, end, {before},
-                           [&](Registers &sum, Lanes tile, Lanes count) {
-                             k.when(tile < end, [&] {
-                               counts.store(tile * numDigits, sum[0]);
-                             });
-                             sum[0] = sum[0] + count;
-                           })[0];
+  Lanes total = foldCounts(
+      k, counts, begin, end, {before},
+      [&](Registers &sum, Lanes tile, Lanes count) {
+        k.when(tile < end, [&] { counts.store(tile * numDigits, sum[0]); });
+        sum[0] = sum[0] + count;
+      })[0];
   k.when(isEqual(part, parts - 1),
          [&] { counts.store(tiles * numDigits, total); });
 }
@@ -130,7 +129,8 @@ static Lanes peersOf(SortBlock &k, Lanes digit) {
   return peers;
 }
 
-/// Counts an entry of each lane, and returns how many came before with its digit.
+/// Counts an entry of each lane, and returns how many came before with its
+/// digit.
 static Lanes rankInWarp(SortBlock &k, Array counters, Lanes digit) {
   auto countOnes = [](Lanes mask) { return mask.emit<LLVM::CtPopOp>(); };
   Lanes peers = peersOf(k, digit);

@@ -68,7 +68,6 @@ void codegen::emitSelect(SortBlock &k) {
   Array target = k.target.from(k.wide(tile.row) * k.wide(newLength) +
                                k.wide(tile.index * k.count));
   for (Lanes entry : entries)
-    k.when(isBelow(entry, limit + 1), [&] {
-      target.store(taken.add(k.number(0), k.number(1)), entry);
-    });
+    k.when(isBelow(entry, limit + 1),
+           [&] { target.store(taken.add(k.number(0), k.number(1)), entry); });
 }
