@@ -26,6 +26,11 @@ class _Recorder(TorchFunctionMode):
             args = (aten.alias.default(args[0]), *args[1:])
         if func in (torch.Tensor.stride, torch.Tensor.is_contiguous):
             aten._assert_tensor_metadata.default(args[0], None, args[0].stride())
+        if func is torch.Tensor.storage_offset:
+            # A view at that offset is refused if the offset is an input's.
+            x = args[0]
+            view = aten.as_strided.default(x, x.shape, x.stride(), x.storage_offset())
+            aten._assert_tensor_metadata.default(view, None, x.stride())
         return func(*args, **kwargs)
 
 

@@ -244,3 +244,13 @@ def test_refusals():
         thunderc.compile(torch.sin, torch.ones(2))
     with pytest.raises(TypeError, match="expected a list"):
         thunderc.compile(torch.sin, (torch.ones(2),), flags="-O0")
+
+
+@pytest.mark.parametrize("start", [0, 2])
+def test_reading_an_inputs_storage_offset_is_refused(start):
+    class Shifted(nn.Module):
+        def forward(self, x):
+            return x + x.storage_offset()
+
+    with pytest.raises(thunderc.CompileError, match="lies in its storage"):
+        thunderc.compile(Shifted(), (torch.arange(9.0)[start:],))
