@@ -2,7 +2,7 @@
 
 import contextlib
 import inspect
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 import torch
@@ -26,14 +26,34 @@ def _as_module(model: Callable[..., Any]) -> Any:
     return type("Function", (nn.Module,), {"forward": staticmethod(forward)})()
 
 
+class _Variables(Mapping[str, Any]):
+    """The present values of some variables that a function reads from outside."""
+
+    def __init__(self, function: Any, names: list[str]) -> None:
+        self._names, self._globals = names, function.__globals__
+        self._cells = dict(zip(function.__code__.co_freevars, function.__closure__ or (), strict=True))
+
+    def __getitem__(self, name: str) -> Any:
+        return self._cells[name].cell_contents if name in self._cells else self._globals[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._names)
+
+    def __len__(self) -> int:
+        return len(self._names)
+
+
 def _modules_of(model: Callable[..., Any]) -> list[nn.Module]:
-    """It, or those that a function belongs to or names."""
+    """It, or those that a function belongs to or names. The tensors that it names are buffers of another."""
     found = [model, getattr(model, "__self__", None)]
     if inspect.isfunction(model):
         # A cell may still be empty.
         with contextlib.suppress(ValueError):
             names = inspect.getclosurevars(model)
-            found += [*names.nonlocals.values(), *names.globals.values()]
+            values, holder = {**names.globals, **names.nonlocals}, nn.Module()
+            tensors = [name for name, value in values.items() if isinstance(value, torch.Tensor)]
+            vars(holder)["_buffers"] = _Variables(model, tensors)
+            found += [*values.values(), holder]
     return [each for each in found if isinstance(each, nn.Module)]
 
 
@@ -86,7 +106,7 @@ class Model:
         places: dict[Any, list[Place]] = {}
         for root in self._roots:
             for path, module in root.named_modules(remove_duplicate=False):
-                for name, value in (vars(module) | module._parameters | module._buffers).items():
+                for name, value in {**vars(module), **module._parameters, **module._buffers}.items():
                     if isinstance(value, torch.Tensor) and value.layout == torch.strided:
                         places.setdefault(identify(value), []).append((root, f"{path}.{name}".lstrip(".")))
         return [places.get(identify(each), []) for each in tensors]

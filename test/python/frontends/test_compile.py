@@ -254,3 +254,11 @@ def test_reading_an_inputs_storage_offset_is_refused(start):
 
     with pytest.raises(thunderc.CompileError, match="lies in its storage"):
         thunderc.compile(Shifted(), (torch.arange(9.0)[start:],))
+
+
+def test_a_closures_tensor_may_be_rebound():
+    x, scale = torch.randn(4), torch.ones(4)
+    fast = thunderc.compile(lambda x: x * scale, (x,), weights=False)
+    assert_close(fast(x), x)
+    scale = torch.full((4,), 3.0)
+    assert_close(fast(x), 3 * x)
