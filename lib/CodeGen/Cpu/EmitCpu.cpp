@@ -3,7 +3,7 @@
 #include "Cpu/Attention/Task.h"
 #include "Cpu/CpuKernel.h"
 #include "Cpu/CpuMath.h"
-#include "Program.h"
+#include "Host/Program.h"
 
 #include "thunderc/CodeGen/Passes.h"
 

@@ -1,4 +1,4 @@
-//===- Device.h - The gpu and NVVM dialects, as far as we use them --------===//
+//===- Device.h - The gpu and NVVM dialects, as far as we use them -*- C++ -*-===//
 //
 // Their headers take long to compile, so only Device.cpp includes them.
 //

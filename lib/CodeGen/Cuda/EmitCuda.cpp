@@ -3,7 +3,7 @@
 #include "Cuda/Checks.h"
 #include "Cuda/Launch.h"
 #include "Cuda/Sort.h"
-#include "Program.h"
+#include "Host/Program.h"
 
 #include "thunderc/CodeGen/Passes.h"
 #include "thunderc/Kernel/Constants.h"

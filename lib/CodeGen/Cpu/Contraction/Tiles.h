@@ -1,7 +1,7 @@
 //===- Tiles.h - The pieces of a contraction's loops ------------*- C++ -*-===//
 
-#ifndef THUNDERC_CODEGEN_CPU_TILES_H
-#define THUNDERC_CODEGEN_CPU_TILES_H
+#ifndef THUNDERC_CODEGEN_CPU_CONTRACTION_TILES_H
+#define THUNDERC_CODEGEN_CPU_CONTRACTION_TILES_H
 
 #include "Cpu/CpuKernel.h"
 
@@ -125,4 +125,4 @@ private:
 
 } // namespace thunderc::codegen
 
-#endif // THUNDERC_CODEGEN_CPU_TILES_H
+#endif // THUNDERC_CODEGEN_CPU_CONTRACTION_TILES_H

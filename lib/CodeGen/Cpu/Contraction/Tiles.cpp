@@ -1,6 +1,6 @@
 //===- Tiles.cpp - Walking a contraction's blocks and terms ---------------===//
 
-#include "Cpu/Tiles.h"
+#include "Cpu/Contraction/Tiles.h"
 #include "Loops/Indices.h"
 
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"

@@ -1,7 +1,7 @@
 //===- Program.h - The function that calls the kernels ----------*- C++ -*-===//
 
-#ifndef THUNDERC_CODEGEN_PROGRAM_H
-#define THUNDERC_CODEGEN_PROGRAM_H
+#ifndef THUNDERC_CODEGEN_HOST_PROGRAM_H
+#define THUNDERC_CODEGEN_HOST_PROGRAM_H
 
 #include "Loops/Loops.h"
 
@@ -96,10 +96,10 @@ private:
   Value isSet(Value buffer);
   mlir::Block *newBlock();
 
-  // ProgramProfile.cpp
+  // Profile.cpp
   void notify(Operation &step, bool hasEnded);
 
-  // ProgramSizes.cpp
+  // Sizes.cpp
   /// Adds the values of the symbols that the kernel names.
   void passSymbols(mlir::LLVM::LLVMFuncOp kernel, Values &values);
   void bind(Value buffer, const Expr &symbol);
@@ -127,4 +127,4 @@ private:
 
 } // namespace thunderc::codegen
 
-#endif // THUNDERC_CODEGEN_PROGRAM_H
+#endif // THUNDERC_CODEGEN_HOST_PROGRAM_H

@@ -1,6 +1,6 @@
 //===- Program.cpp - The function that calls the kernels ------------------===//
 
-#include "Program.h"
+#include "Host/Program.h"
 #include "Loops/Indices.h"
 
 #include "thunderc/Kernel/Constants.h"

@@ -1,6 +1,6 @@
 //===- Control.cpp - Loops and branches, on the host ----------------------===//
 
-#include "Program.h"
+#include "Host/Program.h"
 
 #include "thunderc/Kernel/Control.h"
 

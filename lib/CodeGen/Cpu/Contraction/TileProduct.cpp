@@ -1,7 +1,7 @@
 //===- TileProduct.cpp - A tile of sums in registers ----------------------===//
 
+#include "Cpu/Contraction/Tiles.h"
 #include "Cpu/Registers.h"
-#include "Cpu/Tiles.h"
 #include "Loops/Indices.h"
 
 #include "thunderc/Kernel/Machine.h"

@@ -5,8 +5,8 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "Cpu/Contraction/Tiles.h"
 #include "Cpu/Shuffles.h"
-#include "Cpu/Tiles.h"
 #include "Loops/Indices.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"

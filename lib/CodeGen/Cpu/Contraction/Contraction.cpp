@@ -15,7 +15,7 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "Cpu/Tiles.h"
+#include "Cpu/Contraction/Tiles.h"
 
 #include <numeric>
 

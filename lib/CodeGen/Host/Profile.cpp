@@ -1,6 +1,6 @@
-//===- ProgramProfile.cpp - Telling an observer of kernels ----------------===//
+//===- Profile.cpp - Telling an observer of kernels -----------------------===//
 
-#include "Program.h"
+#include "Host/Program.h"
 
 #include "thunderc/Kernel/Summary.h"
 

@@ -1,4 +1,4 @@
-//===- ProgramSizes.cpp - Symbols in the program's function ---------------===//
+//===- Sizes.cpp - Symbols in the program's function ----------------------===//
 //
 // The runtime binds the arguments' symbols, in an array in the order of the
 // table. The program adds those that come from data, and hands each kernel the
@@ -6,8 +6,8 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "Host/Program.h"
 #include "Loops/Indices.h"
-#include "Program.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 
