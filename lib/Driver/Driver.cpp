@@ -1,13 +1,13 @@
 //===- Driver.cpp - The pipeline ------------------------------------------===//
 
 #include "thunderc/Driver/Driver.h"
-#include "DiagnosticHandler.h"
+#include "Diagnostics/DiagnosticHandler.h"
+#include "Diagnostics/Timing.h"
 #include "Generate/Generate.h"
 #include "Generate/Variants.h"
-#include "Header.h"
 #include "Inspect/Inspect.h"
-#include "ReadBack.h"
-#include "Timing.h"
+#include "Output/Header.h"
+#include "ReadBack/ReadBack.h"
 #include "Weights/Bind.h"
 #include "Weights/Checksums.h"
 #include "Weights/Prepare.h"

@@ -1,10 +1,10 @@
 //===- Generate.cpp - The levels below MLIR -------------------------------===//
 
 #include "Generate/Generate.h"
+#include "Diagnostics/Timing.h"
 #include "Generate/DeviceCode.h"
 #include "Generate/Jobs.h"
 #include "Generate/Variants.h"
-#include "Timing.h"
 #include "Weights/Prepare.h"
 
 #include "thunderc/CodeGen/Passes.h"

@@ -1,8 +1,8 @@
 //===- Jobs.cpp - Code generation on all cores ----------------------------===//
 
 #include "Generate/Jobs.h"
+#include "Diagnostics/Timing.h"
 #include "Generate/Partition.h"
-#include "Timing.h"
 
 #include "thunderc/CodeGen/Passes.h"
 

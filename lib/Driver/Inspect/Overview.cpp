@@ -1,7 +1,7 @@
 //===- Overview.cpp - Names for kernels, buffers and lines ----------------===//
 
 #include "Inspect/Overview.h"
-#include "DiagnosticHandler.h"
+#include "Diagnostics/DiagnosticHandler.h"
 #include "Inspect/Inspect.h"
 
 #include "thunderc/Kernel/Analysis.h"

@@ -3,7 +3,7 @@
 #ifndef THUNDERC_DRIVER_WEIGHTS_PACKER_H
 #define THUNDERC_DRIVER_WEIGHTS_PACKER_H
 
-#include "OutputFile.h"
+#include "Files/OutputFile.h"
 
 #include "thunderc/Driver/WeightFiles.h"
 #include "thunderc/Loader/Loader.h"

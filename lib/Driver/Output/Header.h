@@ -1,7 +1,7 @@
 //===- Header.h - A typed function for C and C++ ----------------*- C++ -*-===//
 
-#ifndef THUNDERC_DRIVER_HEADER_H
-#define THUNDERC_DRIVER_HEADER_H
+#ifndef THUNDERC_DRIVER_OUTPUT_HEADER_H
+#define THUNDERC_DRIVER_OUTPUT_HEADER_H
 
 #include "mlir/IR/BuiltinOps.h"
 
@@ -14,4 +14,4 @@ mlir::LogicalResult makeHeader(mlir::ModuleOp module, llvm::StringRef name,
 
 } // namespace thunderc
 
-#endif // THUNDERC_DRIVER_HEADER_H
+#endif // THUNDERC_DRIVER_OUTPUT_HEADER_H

@@ -1,7 +1,7 @@
 //===- Verify.cpp - Whether a library was built from a trace --------------===//
 
-#include "DiagnosticHandler.h"
-#include "ReadBack.h"
+#include "Diagnostics/DiagnosticHandler.h"
+#include "ReadBack/ReadBack.h"
 #include "Weights/Checksums.h"
 #include "thunderc/Driver/Driver.h"
 #include "thunderc/Target/RecordSection.h"

@@ -1,7 +1,7 @@
 //===- Timing.h - Where compile time goes -----------------------*- C++ -*-===//
 
-#ifndef THUNDERC_DRIVER_TIMING_H
-#define THUNDERC_DRIVER_TIMING_H
+#ifndef THUNDERC_DRIVER_DIAGNOSTICS_TIMING_H
+#define THUNDERC_DRIVER_DIAGNOSTICS_TIMING_H
 
 #include "mlir/Support/Timing.h"
 
@@ -17,4 +17,4 @@ auto timed(mlir::Timer parent, const char *name, Work work) {
 
 } // namespace thunderc
 
-#endif // THUNDERC_DRIVER_TIMING_H
+#endif // THUNDERC_DRIVER_DIAGNOSTICS_TIMING_H

@@ -1,7 +1,7 @@
 //===- DiagnosticHandler.h - MLIR's diagnostics as ours ---------*- C++ -*-===//
 
-#ifndef THUNDERC_DRIVER_DIAGNOSTICHANDLER_H
-#define THUNDERC_DRIVER_DIAGNOSTICHANDLER_H
+#ifndef THUNDERC_DRIVER_DIAGNOSTICS_DIAGNOSTICHANDLER_H
+#define THUNDERC_DRIVER_DIAGNOSTICS_DIAGNOSTICHANDLER_H
 
 #include "thunderc/Driver/Diagnostic.h"
 
@@ -23,4 +23,4 @@ llvm::StringRef sourceLine(const llvm::SourceMgr &sources, unsigned line);
 
 } // namespace thunderc
 
-#endif // THUNDERC_DRIVER_DIAGNOSTICHANDLER_H
+#endif // THUNDERC_DRIVER_DIAGNOSTICS_DIAGNOSTICHANDLER_H

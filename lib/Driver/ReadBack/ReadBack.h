@@ -1,7 +1,7 @@
 //===- ReadBack.h - Going on from emitted IR --------------------*- C++ -*-===//
 
-#ifndef THUNDERC_DRIVER_READBACK_H
-#define THUNDERC_DRIVER_READBACK_H
+#ifndef THUNDERC_DRIVER_READBACK_READBACK_H
+#define THUNDERC_DRIVER_READBACK_READBACK_H
 
 #include "Weights/Prepare.h"
 
@@ -23,4 +23,4 @@ mlir::OwningOpRef<mlir::ModuleOp> readBack(llvm::SourceMgr &sources,
 
 } // namespace thunderc
 
-#endif // THUNDERC_DRIVER_READBACK_H
+#endif // THUNDERC_DRIVER_READBACK_READBACK_H

@@ -1,6 +1,6 @@
 //===- OutputFile.cpp - A file that appears whole -------------------------===//
 
-#include "OutputFile.h"
+#include "Files/OutputFile.h"
 
 #include "thunderc/Target/Link.h"
 

@@ -1,6 +1,6 @@
 //===- Output.cpp - Writing a library and its weights ---------------------===//
 
-#include "OutputFile.h"
+#include "Files/OutputFile.h"
 #include "Weights/Packer.h"
 
 #include "thunderc/Driver/Driver.h"

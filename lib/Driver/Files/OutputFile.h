@@ -1,7 +1,7 @@
 //===- OutputFile.h - A file that appears whole -----------------*- C++ -*-===//
 
-#ifndef THUNDERC_DRIVER_OUTPUTFILE_H
-#define THUNDERC_DRIVER_OUTPUTFILE_H
+#ifndef THUNDERC_DRIVER_FILES_OUTPUTFILE_H
+#define THUNDERC_DRIVER_FILES_OUTPUTFILE_H
 
 #include "llvm/ADT/ArrayRef.h"
 #include "llvm/Support/Error.h"
@@ -43,4 +43,4 @@ private:
 
 } // namespace thunderc
 
-#endif // THUNDERC_DRIVER_OUTPUTFILE_H
+#endif // THUNDERC_DRIVER_FILES_OUTPUTFILE_H

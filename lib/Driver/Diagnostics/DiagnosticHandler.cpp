@@ -1,6 +1,6 @@
 //===- DiagnosticHandler.cpp - MLIR's diagnostics as ours -----------------===//
 
-#include "DiagnosticHandler.h"
+#include "Diagnostics/DiagnosticHandler.h"
 
 #include "mlir/IR/Location.h"
 

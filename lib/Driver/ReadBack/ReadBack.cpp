@@ -1,6 +1,6 @@
 //===- ReadBack.cpp - Going on from emitted IR ----------------------------===//
 
-#include "ReadBack.h"
+#include "ReadBack/ReadBack.h"
 
 #include "thunderc/Kernel/Ops.h"
 #include "thunderc/Prims/Ops.h"

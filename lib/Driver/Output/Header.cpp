@@ -5,7 +5,7 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "Header.h"
+#include "Output/Header.h"
 
 #include "thunderc/Driver/Driver.h"
 #include "thunderc/Prims/Sizes.h"
