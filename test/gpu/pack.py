@@ -83,7 +83,7 @@ def main():
     shutil.copytree(
         ROOT / "build/python/thunderc", folder / "thunderc", ignore=shutil.ignore_patterns("__pycache__")
     )
-    shutil.copy(ROOT / "benchmarks/workloads.py", folder)
+    shutil.copy(ROOT / "benchmarks/run_time/workloads/__init__.py", folder / "workloads.py")
     if not options.no_compiler:
         pack_compiler(folder)
     (folder / "scale.txt").write_text(f"{options.scale}\n")

@@ -253,7 +253,7 @@ def test_external_weights_are_replaced_without_compiling(compiler):
 def test_a_c_program_finds_the_weights_beside_the_library(compiler):
     os.mkdir("lib")
     compiler(LINEAR, linear_weights(), flags=["--external-weights"], output="lib/model.so")
-    source = ROOT / "benchmarks/first_result.c"
+    source = ROOT / "benchmarks/run_time/c/first_result.c"
     subprocess.run(["clang-22", "-I", ROOT / "include", source, "lib/model.so", "-o", "run"], check=True)
     subprocess.run(["./run"], check=True, capture_output=True)
     os.remove("lib/model.so.weights")
@@ -379,7 +379,7 @@ def test_damaged_weights_are_noticed(compiler, damaged):
     assert b"the weights are damaged" in subprocess.run(command, capture_output=True).stderr
     subprocess.run([*command, "--no-verify"], check=True, capture_output=True)
     if flags:
-        source = ROOT / "benchmarks/first_result.c"
+        source = ROOT / "benchmarks/run_time/c/first_result.c"
         subprocess.run(["clang-22", "-I", ROOT / "include", source, "./out.so", "-o", "run"], check=True)
         assert b"the weights are damaged" in subprocess.run(["./run"], capture_output=True).stderr
 

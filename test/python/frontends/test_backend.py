@@ -65,7 +65,7 @@ def agree(function, ours, *args):
     ],
 )
 def test_training_follows_eager(name, sizes):
-    spec = importlib.util.spec_from_file_location("training", ROOT / "benchmarks/training.py")
+    spec = importlib.util.spec_from_file_location("training", ROOT / "benchmarks/models/training.py")
     spec.loader.exec_module(training := importlib.util.module_from_spec(spec))
     runs = []
     for backend in (None, "thunderc"):

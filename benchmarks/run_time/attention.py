@@ -15,7 +15,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import scaled_dot_product_attention
 
-ROOT = Path(__file__).resolve().parents[1]
+ROOT = Path(__file__).resolve().parents[2]
 ROUNDS = 5
 
 
@@ -102,10 +102,10 @@ def main() -> None:
             ours = partial(thunderc.load(library), *arguments)
             bound = 1e-4 if case.dtype == "float32" else 2e-2
             torch.testing.assert_close(ours(), eager(), rtol=bound, atol=bound)
-            turns = [
+            samples = [
                 [microseconds(f, options.seconds / ROUNDS) for f in (eager, ours)] for _ in range(ROUNDS)
             ]
-            theirs, mine = map(statistics.median, zip(*turns, strict=True))
+            theirs, mine = map(statistics.median, zip(*samples, strict=True))
             print("|", " | ".join(map(str, case)), f"| {theirs:,.0f} | {mine:,.0f} | {theirs / mine:.2f} |")
 
 

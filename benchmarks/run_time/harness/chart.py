@@ -2,7 +2,7 @@
 
 import statistics
 
-from results import TITLES, Result
+from harness.results import TITLES, Result
 
 COLUMNS, ROW, MARGIN, HEADER = 3, 14, 12, 58
 # The widths of a column's parts.

@@ -16,7 +16,7 @@ from torch._inductor import config as inductor_config
 from torch._inductor.cpu_vec_isa import pick_vec_isa
 from workloads import Program, Tensors
 
-HERE = Path(__file__).resolve().parent
+ROOT = Path(__file__).resolve().parents[3]
 
 Runner = Callable[[], Any]
 Builder = Callable[[Program, Tensors, Path], Runner]
@@ -66,7 +66,7 @@ def aot_inductor(program: Program, args: Tensors, folder: Path) -> Runner:
 
 
 def compiled_trace(trace: Path, args: Tensors, scratch: Path, *flags: str | Path) -> Runner:
-    subprocess.run([HERE.parent / "build/bin/thunderc", trace, *flags, "-o", scratch / "out.so"], check=True)
+    subprocess.run([ROOT / "build/bin/thunderc", trace, *flags, "-o", scratch / "out.so"], check=True)
     compiled = thunderc.load(scratch / "out.so")
     return lambda: compiled(*args)
 

@@ -1,7 +1,7 @@
-"""Times thunderc beside its peers on the same work, in one process, taking turns.
+"""Times thunderc beside its peers on the same work, interleaved in one process.
 
-    scripts/python benchmarks/race.py kernels,wide,models --keep build/peers --json race.json
-    scripts/python benchmarks/race.py models gpt2_128 --peers aoti
+    scripts/python benchmarks/run_time/race.py kernels,wide,models --keep build/peers --json race.json
+    scripts/python benchmarks/run_time/race.py models gpt2_128 --peers aoti
 
 A result counts only if it matches eager PyTorch. A peer that cannot build or run a workload is out of
 that race. report.py makes tables and a chart from the JSON.
@@ -19,18 +19,14 @@ import time
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import contenders
-import held_out
-import kept
 import roofline
-import runtimes
 import torch
-import work
-from contenders import HERE, Builder, Runner
-from results import Result, by_suite
-from turns import keep_freed_memory, take_turns, verify
-from wide import WIDE
-from workloads import KERNELS, MODELS, Workload
+from harness import build_cache, contenders, runtimes, work
+from harness.contenders import ROOT, Builder, Runner
+from harness.results import Result, by_suite
+from harness.timing import keep_freed_memory, time_interleaved, verify
+from workloads import KERNELS, MODELS, Workload, held_out
+from workloads.wide import WIDE
 
 
 class Peer(NamedTuple):
@@ -71,7 +67,7 @@ def build_peer(
     graph = contenders.captured(*workload).graph
     versions = list(map(importlib.metadata.version, ["torch", *PEERS[peer].packages]))
     key = repr((versions, str(graph), [(arg.dtype, arg.shape, arg.stride()) for arg in workload[1]]))
-    return kept.build(
+    return build_cache.build(
         PEERS[peer].build, workload, folder / name / peer, hashlib.sha256(key.encode()).hexdigest()
     )
 
@@ -79,7 +75,7 @@ def build_peer(
 def build_ours(name: str, workload: Workload, flags: list[str]) -> tuple[Runner | None, dict[str, Any]]:
     """Its input is a trace, so capture is no part of anyone's build time."""
     with tempfile.TemporaryDirectory() as scratch:
-        folder, trace = Path(scratch), HERE / "traces" / f"{name}.trace"
+        folder, trace = Path(scratch), ROOT / "benchmarks/traces" / f"{name}.trace"
         if not trace.exists():
             contenders.export(*workload, folder)
             trace, flags = folder / "model.trace", [*flags, "--weights", str(folder / "w.safetensors")]
@@ -87,7 +83,7 @@ def build_ours(name: str, workload: Workload, flags: list[str]) -> tuple[Runner 
         try:
             runner = contenders.compiled_trace(trace, workload[1], folder, *flags)
         except Exception as error:
-            return None, {"out": kept.first_line(error)}
+            return None, {"out": build_cache.first_line(error)}
         return runner, {"build": time.perf_counter() - start}
 
 
@@ -108,13 +104,13 @@ def race(suite: str, name: str, gflops: float, options: argparse.Namespace) -> R
                     raise TimeoutError(f"a call takes {seconds:.0f} s")
                 runners[who] = runner
         except Exception as error:
-            record["out"] = kept.first_line(error)
+            record["out"] = build_cache.first_line(error)
 
     needed = work.count(program, args)
     traffic = roofline.Traffic(needed.read, needed.written)
     times, limits = {}, {}
     if options.rounds:
-        times = take_turns(runners | traffic.runners, options.rounds)
+        times = time_interleaved(runners | traffic.runners, options.rounds)
         limits = {
             "bytes": min(traffic.take_seconds(times).values()),
             "arithmetic": needed.operations / gflops / 1e9,

@@ -1,7 +1,7 @@
 """Checks that compile time and memory grow in proportion to a program. Needs no PyTorch.
 
-    python3 benchmarks/scaling.py [SHAPE...] [--operations 50000] [-- FLAG...]
-    python3 benchmarks/scaling.py [SHAPE...] --write DIR
+    python3 benchmarks/compile_time/scaling.py [SHAPE...] [--operations 50000] [-- FLAG...]
+    python3 benchmarks/compile_time/scaling.py [SHAPE...] --write DIR
 
 Each shape of program is compiled with a tenth of the operations, and then with all of them, in 8 GB of
 address space. Time is that of all threads together. The exit status is 1 if a compilation fails, or if
@@ -22,7 +22,7 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import NamedTuple
 
-THUNDERC = Path(__file__).resolve().parent.parent / "build/bin/thunderc"
+THUNDERC = Path(__file__).resolve().parents[2] / "build/bin/thunderc"
 MOST_GROWTH = 15
 ADDRESS_SPACE = 8 << 30
 # Just under the limit of 100, which the statement around an expression counts towards.

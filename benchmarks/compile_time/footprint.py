@@ -1,6 +1,6 @@
 """Reports what compiling costs and what it makes, as a Markdown table. Needs no PyTorch.
 
-    python3 benchmarks/footprint.py [TRACE...]
+    python3 benchmarks/compile_time/footprint.py [TRACE...]
 
 Each trace is compiled several times, each from another folder with an empty environment. The exit
 status is 1 if the libraries differ.
@@ -18,7 +18,7 @@ import time
 from pathlib import Path
 from typing import NamedTuple
 
-HERE = Path(__file__).resolve().parent
+ROOT = Path(__file__).resolve().parents[2]
 
 
 class Compilation(NamedTuple):
@@ -32,7 +32,7 @@ def compile_once(trace: Path) -> Compilation:
     with tempfile.TemporaryDirectory() as folder:
         shutil.copy(trace, folder)
         start = time.perf_counter()
-        command = [str(HERE.parent / "build/bin/thunderc"), trace.name, "-o", "out.so"]
+        command = [str(ROOT / "build/bin/thunderc"), trace.name, "-o", "out.so"]
         process = subprocess.Popen(command, cwd=folder, env={})
         _, status, usage = os.wait4(process.pid, 0)
         seconds = time.perf_counter() - start
@@ -48,7 +48,9 @@ def compile_once(trace: Path) -> Compilation:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("traces", nargs="*", type=Path, default=sorted((HERE / "traces").glob("*.trace")))
+    parser.add_argument(
+        "traces", nargs="*", type=Path, default=sorted((ROOT / "benchmarks/traces").glob("*.trace"))
+    )
     parser.add_argument("--rounds", type=int, default=5)
     options = parser.parse_args()
 

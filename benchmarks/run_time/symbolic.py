@@ -1,6 +1,6 @@
 """Times the kernels with a symbolic leading dimension beside the same kernels with constant sizes.
 
-scripts/python benchmarks/symbolic.py [NAME...]
+scripts/python benchmarks/run_time/symbolic.py [NAME...]
 """
 
 import argparse
@@ -10,10 +10,10 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
-import contenders
 import torch
+from harness import contenders
+from harness.timing import keep_freed_memory, time_interleaved, verify
 from torch.export import Dim
-from turns import keep_freed_memory, take_turns, verify
 from workloads import KERNELS
 
 
@@ -30,7 +30,7 @@ def slowdown(name: str, rounds: int, scratch: Path) -> float:
         trace.write_text(graph.print_readable(print_output=False, include_stride=True, include_device=True))
         runners[variant] = contenders.compiled_trace(trace, args, trace.parent)
         verify(runners[variant](), program(*args))
-    times = take_turns(runners, rounds)
+    times = time_interleaved(runners, rounds)
     ratio = times["symbolic"] / times["static"]
     figures = (f"{variant} {seconds * 1e6:9,.1f} us" for variant, seconds in times.items())
     print(f"{name:20}", *figures, f"{ratio:.2f}x", sep="  ", flush=True)

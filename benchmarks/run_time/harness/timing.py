@@ -1,4 +1,4 @@
-"""Checks and times functions that do the same work, in one process, taking turns."""
+"""Checks and times functions that do the same work, interleaved in one process."""
 
 import ctypes
 import statistics
@@ -12,13 +12,13 @@ from torch import Tensor
 from torch.utils._pytree import tree_leaves
 
 WARM_UP_SECONDS = 0.015
-TURN_SECONDS = 0.04
+SAMPLE_SECONDS = 0.04
 # A call this long gains nothing from warm caches and threads.
 LONG_CALL_SECONDS = 0.1
-# Longer than the gaps between a call's parallel regions, so no thread sleeps within a turn.
+# Longer than the gaps between a call's parallel regions, so no thread sleeps within a sample.
 SPIN_MILLISECONDS = 20
-# A contender that has had both takes no more turns.
-ENOUGH_TURNS, ENOUGH_SECONDS = 3, 2.0
+# A contender that has reached both is not sampled again.
+ENOUGH_SAMPLES, ENOUGH_SECONDS = 3, 2.0
 # XLA's indices are narrower than PyTorch's, and IREE's bytes have no sign.
 FOREIGN_INTEGERS = [(torch.int32, torch.int64), (torch.int8, torch.uint8)]
 
@@ -72,7 +72,7 @@ def repeat(run: Callable[[], object], seconds: float) -> float:
     return elapsed / calls
 
 
-def take_turns(runners: Mapping[str, Callable[[], object]], rounds: int) -> dict[str, float]:
+def time_interleaved(runners: Mapping[str, Callable[[], object]], rounds: int) -> dict[str, float]:
     """The median seconds a call of each, which must have been called before."""
     # LLVM's OpenMP spins for 200 ms unless told otherwise. GCC's stops sooner than this by itself.
     if set_spin := getattr(ctypes.CDLL("libgomp.so.1"), "kmp_set_blocktime", None):
@@ -80,9 +80,9 @@ def take_turns(runners: Mapping[str, Callable[[], object]], rounds: int) -> dict
     samples: dict[str, list[float]] = {name: [] for name in runners}
     for _ in range(rounds):
         for name, run in runners.items():
-            if len(samples[name]) >= ENOUGH_TURNS and sum(samples[name]) >= ENOUGH_SECONDS:
+            if len(samples[name]) >= ENOUGH_SAMPLES and sum(samples[name]) >= ENOUGH_SECONDS:
                 continue
             settle()
             first = repeat(run, WARM_UP_SECONDS)
-            samples[name].append(first if first > LONG_CALL_SECONDS else repeat(run, TURN_SECONDS))
+            samples[name].append(first if first > LONG_CALL_SECONDS else repeat(run, SAMPLE_SECONDS))
     return {name: statistics.median(times) for name, times in samples.items()}

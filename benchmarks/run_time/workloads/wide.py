@@ -5,6 +5,7 @@ import math
 import torch
 import torch.nn.functional as F
 from torch import Tensor, rand, randint, randn
+
 from workloads import Suite, Tensors, bf16
 
 WIDE = Suite()

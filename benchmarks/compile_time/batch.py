@@ -1,6 +1,6 @@
 """Times a batch of traces beside a shell loop over them. Needs no PyTorch.
 
-    python3 benchmarks/batch.py FOLDER [--count 500] [--jobs 2]
+    python3 benchmarks/compile_time/batch.py FOLDER [--count 500] [--jobs 2]
 
 The traces are spread evenly over those below FOLDER. The exit status is 1 if the batch takes more
 than half the loop's time, or if the two write different libraries.
@@ -13,7 +13,7 @@ import tempfile
 import time
 from pathlib import Path
 
-THUNDERC = Path(__file__).resolve().parent.parent / "build/bin/thunderc"
+THUNDERC = Path(__file__).resolve().parents[2] / "build/bin/thunderc"
 LOOP = 'for trace in "$@"; do name=${trace##*/}; "$0" "$trace" -o "loop/${name%.*}.so"; done'
 
 

@@ -7,8 +7,9 @@ import time
 from pathlib import Path
 from typing import Any
 
-from contenders import Builder, Runner
 from workloads import Workload
+
+from harness.contenders import Builder, Runner
 
 
 def processor_seconds() -> float:

@@ -1,6 +1,6 @@
 """Times a while_loop of 1,000 iterations on 64-element tensors, and shows that its memory does not grow.
 
-    scripts/python benchmarks/loop.py
+    scripts/python benchmarks/run_time/loop.py
 
 The number of iterations is an argument, so no compiler can unroll the loop. The exit status is 1 if
 thunderc is less than 20 times as fast as torch.compile, or if more iterations take more memory.
@@ -12,11 +12,11 @@ import sys
 import tempfile
 from pathlib import Path
 
-import contenders
 import thunderc
 import torch
+from harness import contenders
+from harness.timing import time_interleaved, verify
 from torch import Tensor
-from turns import take_turns, verify
 
 ITERATIONS = 1_000
 MANY_ITERATIONS = 10_000_000
@@ -57,7 +57,7 @@ def main() -> int:
         }
         for run in runners.values():
             verify(run(), graph(*args))
-        times = take_turns(runners, options.rounds)
+        times = time_interleaved(runners, options.rounds)
         compiled = thunderc.load(scratch / "out.so")
 
     print("| | A call, us | An iteration, ns | Times thunderc's |\n| --- | --: | --: | --: |")

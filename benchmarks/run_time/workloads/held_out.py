@@ -9,6 +9,7 @@ from collections.abc import Callable
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn, rand, randint, randn
+
 from workloads import FirstOutput, Suite, Tensors, Workload, bf16, hugging_face, tokens
 
 KERNELS = Suite()

@@ -1,10 +1,10 @@
 """Measures this machine's limits. Alone, it prints them.
 
-    scripts/python benchmarks/roofline.py
+    scripts/python benchmarks/run_time/roofline.py
 
 A workload's limit is the longer of two times: that of its arithmetic at the peak of multiply-adds, and that
 of a loop which only reads and writes as many bytes, with plain or streaming stores, whichever is faster.
-The loop's bytes fit the same cache level as the workload's, and it takes its turns with the contenders.
+The loop's bytes fit the same cache level as the workload's, and it is timed along with the contenders.
 """
 
 import ctypes
@@ -19,7 +19,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from turns import take_turns
+from harness.timing import time_interleaved
 
 HERE = Path(__file__).resolve().parent
 # Small buffers are passed over until this much has moved, so that starting the threads does not count.
@@ -29,7 +29,7 @@ STORES = {"plain": False, "streaming": True}
 
 def compile_c(source: str, output: Path, *flags: str) -> Path:
     command = [os.environ.get("CC", "gcc"), "-O2", "-march=native", "-ffp-contract=fast", "-fopenmp", *flags]
-    subprocess.run([*command, HERE / source, "-o", output], check=True)
+    subprocess.run([*command, HERE / "c" / source, "-o", output], check=True)
     return output
 
 
@@ -59,7 +59,7 @@ class Traffic:
         }
 
     def take_seconds(self, times: dict[str, float]) -> dict[str, float]:
-        """Removes the loops from the times of some turns, and returns the seconds for one pass of each."""
+        """Removes the loops from the measured times, and returns the seconds for one pass of each."""
         return {name: times.pop(name) / self.passes for name in STORES}
 
 
@@ -79,7 +79,7 @@ def cache_sizes() -> dict[str, int]:
 def bandwidths(size: int, rounds: int) -> dict[str, float]:
     """In GB/s: of reading alone, and of reading half and writing half with each kind of store."""
     reading, copying = Traffic(size, 0), Traffic(size // 2, size // 2)
-    times = take_turns({"read": reading.runners["plain"], **copying.runners}, rounds)
+    times = time_interleaved({"read": reading.runners["plain"], **copying.runners}, rounds)
     seconds = {"read": times["read"] / reading.passes, **copying.take_seconds(times)}
     return {name: size / time / 1e9 for name, time in seconds.items()}
 

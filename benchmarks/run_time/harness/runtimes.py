@@ -16,11 +16,12 @@ from typing import Any
 from unittest import mock
 
 import torch
-from contenders import Runner, captured
 from torch import Tensor
 from torch._decomp import get_decompositions
 from torch.fx.experimental.proxy_tensor import make_fx
 from workloads import Program, Tensors
+
+from harness.contenders import Runner, captured
 
 
 def as_array(tensor: Tensor) -> Any:

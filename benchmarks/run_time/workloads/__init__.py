@@ -1,4 +1,4 @@
-"""The programs that thunderc is timed on. traces/ holds what Thunder printed for each kernel."""
+"""The programs that thunderc is timed on. benchmarks/traces holds what Thunder printed for each kernel."""
 
 from collections.abc import Callable
 from typing import Any

@@ -1,6 +1,6 @@
 """Prints the manual's tables from the JSON that race.py saves, and draws its chart. Needs no PyTorch.
 
-python3 benchmarks/report.py race.json --chart docs/performance.svg
+python3 benchmarks/run_time/report.py race.json --chart docs/performance.svg
 """
 
 import argparse
@@ -10,8 +10,8 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-import chart
-from results import CONTENDERS, TITLES, Result, by_suite
+from harness import chart
+from harness.results import CONTENDERS, TITLES, Result, by_suite
 
 
 def figure(value: float) -> str:

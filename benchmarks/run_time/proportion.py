@@ -1,6 +1,6 @@
 """Checks that thunderc's time grows in proportion to the work, with no cliff at a power of two.
 
-    scripts/python benchmarks/proportion.py [KIND...]
+    scripts/python benchmarks/run_time/proportion.py [KIND...]
 
 Each kind of kernel runs on a square matrix whose side is a power of two, on two nearby sizes, and on ten
 times the elements. Ten times the bytes may come from a slower level, so growth is counted over that of the
@@ -13,14 +13,13 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
-import contenders
 import torch
 import torch.nn.functional as F
-import work
+from harness import contenders, work
+from harness.timing import keep_freed_memory, time_interleaved, verify
 from roofline import Traffic
 from torch import Tensor
 from torch.fx.experimental.proxy_tensor import make_fx
-from turns import keep_freed_memory, take_turns, verify
 
 KINDS: dict[str, Callable[[Tensor], Tensor]] = {
     "elementwise": lambda x: F.silu(x) + 1,
@@ -52,11 +51,11 @@ def measure(kind: str, rounds: int, scratch: Path) -> dict[str, float]:
         verify(run(), KINDS[kind](x))
         if side in (POWER, TENFOLD):
             loops[side] = Traffic(*work.count(KINDS[kind], (x,))[:2])
-    times = take_turns(runners, rounds)
+    times = time_interleaved(runners, rounds)
     each = {str(side): times[str(side)] / side**2 * 1e9 for side in SIDES}
     for side, loop in loops.items():
         each[f"loop {side}"] = (
-            min(loop.take_seconds(take_turns(loop.runners, rounds)).values()) / side**2 * 1e9
+            min(loop.take_seconds(time_interleaved(loop.runners, rounds)).values()) / side**2 * 1e9
         )
     return each
 

@@ -1,6 +1,6 @@
 """Reports what a whole model costs besides its calls, as a Markdown table, and checks the limits.
 
-    scripts/python benchmarks/model_costs.py [MODEL...]
+    scripts/python benchmarks/run_time/model_costs.py [MODEL...]
 
     Compile time    at most 1/8 of AOTInductor's
     Compile memory  at most twice the weights, plus 500 MB
@@ -22,7 +22,7 @@ from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
 
-HERE = Path(__file__).resolve().parent
+ROOT = Path(__file__).resolve().parents[2]
 MB = 1e6
 
 
@@ -44,8 +44,8 @@ class Costs(NamedTuple):
 def export(names: list[str], root: Path, race: bool) -> dict[str, float]:
     """Writes a folder for each model. With `race`, returns the seconds that AOTInductor takes for each."""
     os.environ["TORCHINDUCTOR_CACHE_DIR"] = str(root / ".inductor")
-    import contenders
     import torch
+    from harness import contenders
     from workloads import MODELS
 
     if race:
@@ -66,7 +66,7 @@ def export(names: list[str], root: Path, race: bool) -> dict[str, float]:
 
 def compile_once(model: Path, library: Path) -> tuple[float, int]:
     library.unlink(missing_ok=True)
-    compiler = HERE.parent / "build/bin/thunderc"
+    compiler = ROOT / "build/bin/thunderc"
     start = time.perf_counter()
     process = subprocess.Popen(
         [compiler, "model.trace", "--weights", "w.safetensors", "-o", library], cwd=model
@@ -94,10 +94,8 @@ def measure(model: Path, rounds: int) -> Costs:
     with tempfile.TemporaryDirectory() as folder:
         library, program = Path(folder, "model.so"), Path(folder, "first_result")
         compiles = [compile_once(model, library) for _ in range(rounds)]
-        source = HERE / "first_result.c"
-        subprocess.run(
-            ["clang-22", "-I", HERE.parent / "include", source, library, "-o", program], check=True
-        )
+        source = ROOT / "benchmarks/run_time/c/first_result.c"
+        subprocess.run(["clang-22", "-I", ROOT / "include", source, library, "-o", program], check=True)
         runs = [run_once(program) for _ in range(rounds)]
         return Costs(
             weights=(model / "w.safetensors").stat().st_size,

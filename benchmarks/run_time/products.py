@@ -1,7 +1,7 @@
 """Times matrix products and convolutions from real models beside MKL, oneDNN and OpenBLAS.
 
-    scripts/python benchmarks/products.py
-    scripts/python benchmarks/products.py gpt2_up resnet_3x3_56 --rounds 3
+    scripts/python benchmarks/run_time/products.py
+    scripts/python benchmarks/run_time/products.py gpt2_up resnet_3x3_56 --rounds 3
 
 MKL and oneDNN are PyTorch's. OpenBLAS is in the race if NumPy has it, as the wheels on PyPI do. Where a
 weight is constant, each library gets it packed beforehand if it can. Images have their channels last.
@@ -20,31 +20,31 @@ import numpy as np
 import thunderc
 import torch
 import torch.nn.functional as F
-from contenders import HERE, Runner
+from harness.contenders import ROOT, Runner
+from harness.timing import keep_freed_memory, time_interleaved, verify
 from roofline import measure_peak
 from safetensors.torch import save_file
 from torch import Tensor
 from torch.fx.experimental.proxy_tensor import make_fx
-from turns import keep_freed_memory, take_turns, verify
 
 
 @dataclass
 class Product:
-    """[m, k] by [k, n]. A constant weight is stored as nn.Linear does. `turned` names transposed operands."""
+    """[m, k] by [k, n]. A constant weight is stored as nn.Linear does. `transposed` lists operands."""
 
     m: int
     k: int
     n: int
     constant: bool = True
     batch: tuple[int, ...] = ()
-    turned: str = ""
+    transposed: str = ""
 
     def operands(self) -> tuple[Tensor, Tensor]:
-        def matrix(rows: int, columns: int, turned: bool) -> Tensor:
+        def matrix(rows: int, columns: int, transposed: bool) -> Tensor:
             x = torch.randn(*self.batch, rows, columns)
-            return x.mT.contiguous().mT if turned else x
+            return x.mT.contiguous().mT if transposed else x
 
-        return matrix(self.m, self.k, "a" in self.turned), matrix(self.k, self.n, "b" in self.turned)
+        return matrix(self.m, self.k, "a" in self.transposed), matrix(self.k, self.n, "b" in self.transposed)
 
     def run(self, a: Tensor, b: Tensor) -> Tensor:
         return a @ b
@@ -113,11 +113,11 @@ SHAPES: dict[str, Product | Convolution] = {
     "llama_decode_8": Product(8, 2048, 5632),
     "mlp_small": Product(16, 256, 256),
     "square_2048": Product(2048, 2048, 2048, constant=False),
-    "bert_forward": Product(512, 768, 3072, constant=False, turned="b"),
+    "bert_forward": Product(512, 768, 3072, constant=False, transposed="b"),
     "bert_input_grad": Product(512, 3072, 768, constant=False),
-    "bert_weight_grad": Product(3072, 512, 768, constant=False, turned="a"),
+    "bert_weight_grad": Product(3072, 512, 768, constant=False, transposed="a"),
     "adapter_4": Product(4, 4096, 4096, constant=False),
-    "scores": Product(128, 64, 128, constant=False, batch=(48,), turned="b"),
+    "scores": Product(128, 64, 128, constant=False, batch=(48,), transposed="b"),
     "context": Product(512, 512, 64, constant=False, batch=(12,)),
     "resnet_stem": Convolution(3, 64, 224, 7, stride=2),
     "resnet_3x3_56": Convolution(64, 64, 56, 3),
@@ -135,7 +135,7 @@ SHAPES: dict[str, Product | Convolution] = {
 def compiled(shape: Product | Convolution, a: Tensor, b: Tensor, library: Path) -> Runner:
     graph = make_fx(lambda a, b: shape.run(a, b))(a, b)
     text = graph.print_readable(print_output=False, include_stride=True, include_device=True)
-    command: list[str | Path] = [HERE.parent / "build/bin/thunderc", "-", "-o", library]
+    command: list[str | Path] = [ROOT / "build/bin/thunderc", "-", "-o", library]
     if shape.constant:
         save_file({"b_1": b.contiguous()}, library.with_suffix(".safetensors"))
         command += ["--weights", library.with_suffix(".safetensors")]
@@ -165,7 +165,7 @@ def main() -> int:
             runners = shape.peers(a, b) | {"thunderc": compiled(shape, a, b, Path(scratch, f"{name}.so"))}
             for run in runners.values():
                 verify(run(), want)
-            times = take_turns(runners, options.rounds)
+            times = time_interleaved(runners, options.rounds)
             row = "  ".join(f"{who} {seconds * 1e6:,.1f}" for who, seconds in times.items())
             ours = times.pop("thunderc")
             ratios.append(min(times.values()) / ours)

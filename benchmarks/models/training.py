@@ -1,6 +1,6 @@
 """Trains two small models through torch.compile, and reports times beside eager's and Inductor's.
 
-    scripts/python benchmarks/training.py [MODEL...] [--contenders thunderc inductor] [--threads N]
+    scripts/python benchmarks/models/training.py [MODEL...] [--contenders thunderc inductor] [--threads N]
 
 Each contender runs in a process of its own, with empty caches. The first step counts from the call of
 torch.compile, and so holds Dynamo's and AOTAutograd's tracing and both compilations. A step is forward,

@@ -1,6 +1,6 @@
 """Times calls through generated headers. Needs a C compiler, and no PyTorch.
 
-    python3 benchmarks/header_call.py
+    python3 benchmarks/run_time/header_call.py
 
 Each program adds up tensors of eight floats, so nearly all of the time is the call's own; the
 kernel's few nanoseconds are not subtracted. The exit status is 1 if a call takes 0.3 us or more.
@@ -12,7 +12,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-ROOT = Path(__file__).resolve().parent.parent
+ROOT = Path(__file__).resolve().parents[2]
 MOST_NANOSECONDS = 300
 
 MAIN = """

@@ -1,0 +1,1 @@
+"""What the timing scripts share: the contenders, the timer, the count of work, and the results."""
