@@ -6,9 +6,8 @@
 #include "Interpreter/Branches.h"
 #include "Interpreter/Interpreter.h"
 #include "Interpreter/Places.h"
+#include "Paste/Paste.h"
 #include "Record/Record.h"
-#include "Syntax/Decode.h"
-#include "Syntax/Find.h"
 #include "Syntax/Json.h"
 #include "Table/Callee.h"
 #include "Values/Sizes/Scope.h"
@@ -22,10 +21,10 @@ static const llvm::MemoryBuffer &mainBuffer(const llvm::SourceMgr &sources) {
 
 static syntax::Program readProgram(const llvm::SourceMgr &sources,
                                    unsigned choice) {
-  syntax::Candidate chosen = syntax::chooseProgram(sources, choice);
+  paste::Chosen chosen = paste::readProgram(sources, choice);
   syntax::Program &program = chosen.program;
   // A JSON trace already has these guards.
-  if (!chosen.endOfJson) {
+  if (!chosen.isJson) {
     guardBranches(program.computation);
     if (program.prologue)
       guardBranches(*program.prologue);
@@ -35,7 +34,7 @@ static syntax::Program readProgram(const llvm::SourceMgr &sources,
 
 /// Diagnostics then quote the line as the user sees it.
 static void decodeInPlace(llvm::SourceMgr &sources) {
-  std::string text = syntax::decode(mainBuffer(sources).getBuffer());
+  std::string text = paste::decode(mainBuffer(sources).getBuffer());
   if (text == mainBuffer(sources).getBuffer())
     return;
   auto plain = llvm::MemoryBuffer::getMemBufferCopy(

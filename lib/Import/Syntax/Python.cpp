@@ -10,6 +10,7 @@
 
 #include "Refusal.h"
 #include "Syntax/Advice.h"
+#include "Syntax/Contract.h"
 #include "Syntax/Lexer.h"
 
 #include "llvm/ADT/StringExtras.h"
@@ -144,41 +145,6 @@ std::vector<Binding> parameters(Lexer &lexer) {
   return result;
 }
 
-/// Whether the trace's text is over. Thunder ends one with no newline, so what
-/// was printed next may abut.
-bool isAtOtherText(const Lexer &lexer) {
-  return lexer.peek().text.starts_with("# Constructed by") ||
-         llvm::is_contained(
-             {"import", "from", "def", "class", "@", "]", "`", "\"\"", "''"},
-             lexer.peek().text);
-}
-
-/// Parses what follows `return`.
-Node returned(Lexer &lexer, SMLoc loc) {
-  if (lexer.at(Token::Kind::End))
-    return {.loc = loc};
-  Node tuple{.kind = Node::Kind::Tuple};
-  bool isTuple = false;
-  for (;;) {
-    tuple.items.push_back(parseExpression(lexer));
-    // In a printed list of traces, a comma comes before the next.
-    if (!lexer.accept(",") || isAtOtherText(lexer))
-      break;
-    isTuple = true;
-    if (lexer.at(Token::Kind::End))
-      break;
-  }
-  if (!isAtOtherText(lexer))
-    lexer.expect(Token::Kind::End, "the end of the line");
-  tuple.loc = tuple.items.front().loc;
-  return isTuple ? tuple : tuple.items.front();
-}
-
-/// Numbers in the margin may push lines a column further.
-constexpr int slack = 1;
-
-bool isComment(const Line &line) { return line.text.starts_with("#"); }
-
 /// The code in a comment, if that is a line of a decomposition.
 StringRef commentedCall(const Line &line) {
   StringRef code = line.text.ltrim("# \t");
@@ -191,42 +157,31 @@ StringRef commentedCall(const Line &line) {
 /// here, so whatever does not look as it was printed is refused.
 class FunctionParser {
 public:
-  FunctionParser(const Line &header, Lines &lines, bool isThunder)
-      : header(header), lines(lines), isThunder(isThunder) {}
+  FunctionParser(Lines &lines, bool isThunder)
+      : header(lines.take()), lines(lines), isThunder(isThunder) {}
 
   Graph parse() {
     signature();
-    // Where the indentation is lost, or the header's is not known, the body
-    // just goes on to its return.
-    int outside = !lines.empty() && lines.front().indent > header.indent
-                      ? header.indent
-                      : Line::foreign;
     TypeComments types(graph.parameters);
-    while (!lines.empty() &&
-           (lines.front().indent > outside || isComment(lines.front()))) {
+    while (!lines.empty()) {
       Line line = lines.take();
-      if (isComment(line)) {
+      if (line.isComment()) {
         if (isThunder && !types.apply(line.text) && bodyIndent &&
-            line.indent > *bodyIndent + slack && !commentedCall(line).empty())
+            line.indent > *bodyIndent + indentTolerance &&
+            !commentedCall(line).empty())
           refuseDamaged(locOf(line.text),
                         "this decomposition has no call above it");
         continue;
       }
-      if (bodyLine(line)) {
-        checkNoSecondReturn(line);
+      if (bodyLine(line))
         return std::move(graph);
-      }
       if (!graph.body.empty())
         types = TypeComments(graph.body.back().targets);
     }
-    StringRef last = lines.previous().text;
-    refuseAt(locOf(last.empty() ? header.text : last),
-             "'{0}' ends here without a return; was the trace cut short{1}? "
-             "If so, {2}",
-             graph.name,
-             lines.empty() ? ""
-                           : ", this line wrapped, or other output mixed in",
-             advice());
+    refuseAt(locOf(lines.previous().text),
+             "'{0}' ends here without a return; was the trace cut short, this "
+             "line wrapped, or other output mixed in? If so, {1}",
+             graph.name, advice());
   }
 
 private:
@@ -245,7 +200,7 @@ private:
       return parse();
     } catch (const Refusal &refusal) {
       if (refusal.loc.getPointer() >= line.text.end() || lines.empty() ||
-          lines.front().indent < line.indent - slack ||
+          lines.front().indent < line.indent - indentTolerance ||
           StringRef(refusal.message).ends_with("never ends") ||
           StringRef(refusal.message).ends_with("or a call"))
         refuseDamaged(refusal.loc, refusal.message);
@@ -270,7 +225,7 @@ private:
   bool bodyLine(const Line &line) {
     if (!bodyIndent)
       bodyIndent = line.indent;
-    if (std::abs(line.indent - *bodyIndent) > slack)
+    if (std::abs(line.indent - *bodyIndent) > indentTolerance)
       refuseDamaged(locOf(line.text),
                     "this line is not indented like those above it");
     if (line.text.contains("tree_flatten_spec(") ||
@@ -283,7 +238,10 @@ private:
     bool isReturn = suspectingDamage(line, [&] {
       Lexer lexer(line.text, &lines);
       if (lexer.accept("return")) {
-        graph.result = returned(lexer, locOf(line.text));
+        graph.result = lexer.at(Token::Kind::End)
+                           ? Node{.loc = locOf(line.text)}
+                           : parseExpressionList(lexer);
+        lexer.expect(Token::Kind::End, "the end of the line");
         return true;
       }
       if (!lexer.at("del") && !lexer.at("pass"))
@@ -310,32 +268,18 @@ private:
         graph.result.kind == Node::Kind::Tuple && !graph.result.items.empty()
             ? graph.result.items.back()
             : graph.result;
-    // Every buffer ends in a null.
-    bool endsText = line.text.end()[strspn(line.text.end(), " ")] == '\0';
+    bool endsText = *line.text.end() == '\0';
     if ((last.kind == Node::Kind::Name && freed.contains(last.name) &&
          line.text.ends_with(last.name)) ||
         (endsText && (line.text == "return" || line.text.ends_with(","))))
       refuseDamaged(locOf(line.text), "this return is incomplete");
   }
 
-  /// Two processes that print at once may mix their lines.
-  void checkNoSecondReturn(const Line &first) const {
-    for (Lines rest = lines;
-         !rest.empty() && rest.front().indent >= *bodyIndent &&
-         *bodyIndent > header.indent && !rest.front().text.contains("def ");)
-      if (Line line = rest.take();
-          line.indent == *bodyIndent && line.text == first.text)
-        refuseAt(locOf(line.text),
-                 "'{0}' has already returned; are two traces mixed up? If so, "
-                 "{1}",
-                 graph.name, advice());
-  }
-
   /// Parses the comments that are indented below `parent`.
   void decomposition(Statement &parent, int indent, unsigned depth) {
     TypeComments types(parent.targets);
     while (!lines.empty() && lines.front().indent > indent &&
-           isComment(lines.front())) {
+           lines.front().isComment()) {
       Line line = lines.take();
       if (depth > maxNesting)
         refuseAt(locOf(line.text),
@@ -351,7 +295,7 @@ private:
     }
   }
 
-  const Line &header;
+  Line header;
   Lines &lines;
   bool isThunder;
   Graph graph;
@@ -359,32 +303,33 @@ private:
   llvm::StringSet<> freed;
 };
 
-Graph parseClass(const std::optional<Line> &owner, const Line &header,
-                 Lines &lines, unsigned depth) {
-  if (depth > maxNesting)
-    refuseAt(locOf(owner->text), "classes are nested more than {0} deep",
-             maxNesting);
-  Graph graph = FunctionParser(header, lines, /*isThunder=*/false).parse();
+/// A method of FX's, without its `self`.
+Graph parseMethod(Lines &lines) {
+  Graph graph = FunctionParser(lines, /*isThunder=*/false).parse();
   if (!graph.parameters.empty())
     graph.parameters.erase(graph.parameters.begin());
-  if (!owner)
-    return graph;
-  graph.name = definedName(owner->text);
-  while (!lines.empty()) {
-    if (isComment(lines.front())) {
-      lines.take();
-      continue;
-    }
-    if (!lines.front().text.starts_with("class ") ||
-        lines.front().indent <
-            std::max(owner->indent + 1, header.indent - slack))
-      break;
-    Line inner = lines.take();
-    if (lines.empty() || !lines.front().text.starts_with("def forward("))
-      refuseAt(locOf(inner.text), "this class has no 'forward' method");
-    graph.nested.push_back(parseClass(inner, lines.take(), lines, depth + 1));
-  }
   return graph;
+}
+
+Graph parseClass(Lines &lines, unsigned depth) {
+  Line owner = lines.take();
+  if (depth > maxNesting)
+    refuseAt(locOf(owner.text), "classes are nested more than {0} deep",
+             maxNesting);
+  if (!lines.front().text.starts_with("def forward("))
+    refuseAt(locOf(owner.text), "this class has no 'forward' method");
+  int memberIndent =
+      std::max(owner.indent + 1, lines.front().indent - indentTolerance);
+  Graph graph = parseMethod(lines);
+  graph.name = definedName(owner.text);
+  for (;;)
+    if (lines.front().isComment())
+      lines.take();
+    else if (lines.front().text.starts_with("class ") &&
+             lines.front().indent >= memberIndent)
+      graph.nested.push_back(parseClass(lines, depth + 1));
+    else
+      return graph;
 }
 
 } // namespace
@@ -394,18 +339,20 @@ StringRef definedName(StringRef text) {
       [](char c) { return isNameCharacter(c) || c == '<' || c == '>'; });
 }
 
-Graph parseThunder(const Line &header, Lines &lines) {
-  Graph graph = FunctionParser(header, lines, /*isThunder=*/true).parse();
+Graph parseDefinition(StringRef text) {
+  Lines lines(text);
+  if (bool isClass = lines.front().text.starts_with("class ");
+      isClass || lines.front().text.starts_with("def forward(self")) {
+    Graph graph = isClass ? parseClass(lines, 0) : parseMethod(lines);
+    readContract(graph, lines);
+    return graph;
+  }
+  Graph graph = FunctionParser(lines, /*isThunder=*/true).parse();
   // The value in a parameter's `int 2` is only an example.
   for (Binding &parameter : graph.parameters)
     if (parameter.type.kind == Type::Kind::Constant)
       parameter.type.kind = Type::Kind::Number;
   return graph;
-}
-
-Graph parseFx(const std::optional<Line> &owner, const Line &header,
-              Lines &lines) {
-  return parseClass(owner, header, lines, 0);
 }
 
 } // namespace thunderc::importer::syntax

@@ -3,17 +3,13 @@
 #ifndef THUNDERC_IMPORT_SYNTAX_PYTHON_H
 #define THUNDERC_IMPORT_SYNTAX_PYTHON_H
 
-#include "Syntax/Lines.h"
 #include "Syntax/Syntax.h"
 
 namespace thunderc::importer::syntax {
 
-// In both, `header` starts with `def`, and `lines` follow it.
-
-Graph parseThunder(const Line &header, Lines &lines);
-/// With the classes that are nested in it, if the line of its own is given.
-Graph parseFx(const std::optional<Line> &owner, const Line &header,
-              Lines &lines);
+/// Parses one function, or one class and the contract below it. Locations point
+/// into `text`, which has no blank lines and ends in a null.
+Graph parseDefinition(StringRef text);
 
 /// What follows the keyword, as in `class <lambda>(` or `def f(`.
 StringRef definedName(StringRef text);

@@ -178,7 +178,6 @@ SHOWN = {
     "utf-16-le": lambda text: ("\ufeff" + text.replace("\n", "\r\n")).encode("utf-16-le"),
     "utf-16-be": lambda text: ("\ufeff" + text).encode("utf-16-be"),
     "coloured": coloured,
-    "cat-v": lambda text: coloured(text).replace("\x1b", "^["),
     "no-break-spaces": lambda text: text.replace(" ", "\xa0"),
     "smart-quotes": lambda text: re.sub(
         "'(.*?)'", "\u2018\\1\u2019", re.sub('"(.*?)"', "\u201c\\1\u201d", text)
@@ -300,7 +299,7 @@ UNPACKING = """def forward(self, x):
 DYNAMO = (
     'def forward(self, L_x_: "f32[3]"):\n    l_x_ = L_x_\n    sin: "f32[3]" = l_x_.sin()\n    return (sin,)\n'
 )
-LATE = margin("0: ")(FLAT_FX.replace("1234", "1")).splitlines(True)
+SLOWER = margin("0: ")(FLAT_FX.replace("1234", "1")).splitlines(True)
 MISSING = [
     (GRAPH, 2, "a list of a graph's nodes, which has no types; write .*print_readable"),
     (SOURCE + CODE, 13, "'forward' gives no types for its parameters; write .*print_readable"),
@@ -316,7 +315,7 @@ MISSING = [
     (FX.replace("        inner = self", "      inner = self"), 6, "not indented like those above it"),
     (FX.replace("        inner = self.inner", "        ..."), 6, "expected an assignment or a call"),
     (FLAT_FX.removesuffix("_1\n"), 5, "this return is incomplete"),
-    (margin("1: ")(FLAT_FX) + "".join(LATE[2:]), 8, "has already returned; are two traces mixed up"),
+    (margin("1: ")(FLAT_FX) + "".join(SLOWER[2:]), 8, "has already returned; are two traces mixed up"),
     (FX[FX.index("        return add_1") :], 4, "nested in one whose start was cut off"),
     (JSON[:-20], 7, "invalid JSON: .*was the trace cut short"),
     (JSON.replace(": 1,", ": 2,"), 2, "it needs a newer thunderc"),
@@ -336,6 +335,7 @@ SEVERAL = {
     "formats": (THUNDER + JSON + FX, [THUNDER, JSON, FX]),
     "a printed list": (f"[{THUNDER.rstrip()}, {SECOND.rstrip()}]", [THUNDER, SECOND]),
     "ranks": (interleaved(margin("[rank0]:")(THUNDER), margin("[rank1]:")(SECOND)), [THUNDER, SECOND]),
+    "one is commented out": (margin("# ")(SECOND) + THUNDER, [SECOND, THUNDER]),
     "a JSON array": (json.dumps([json.loads(JSON)] * 2), [JSON, JSON]),
     "a broken one first": (FX.replace("inner = self", "inner = = self") + FLAT_FX, [None, FLAT_FX]),
 }

@@ -1,11 +1,10 @@
-//===- Lines.cpp - The lines of a trace, as people paste them -------------===//
+//===- Prefix.cpp - What logs and diffs put before each line --------------===//
 
-#include "Syntax/Lines.h"
+#include "Paste/Find.h"
 
 #include "llvm/ADT/StringExtras.h"
 
-namespace thunderc::importer::syntax {
-using llvm::StringRef;
+namespace thunderc::importer::paste {
 
 std::vector<StringRef> splitLines(StringRef text) {
   std::vector<StringRef> lines;
@@ -52,13 +51,13 @@ static bool endsInLabel(StringRef text) {
   return text.size() >= 3 && llvm::all_of(text.take_back(3), llvm::isAlpha);
 }
 
-Margin::Margin(StringRef before, llvm::ArrayRef<StringRef> below) {
-  for (StringRef next : below.take_front(mostLinesBetween))
-    if (learn(before, next))
+Prefix::Prefix(StringRef before, ArrayRef<StringRef> below) {
+  for (StringRef next : below.take_front(maxLinesBetween))
+    if (match(before, next))
       return;
 }
 
-bool Margin::learn(StringRef before, StringRef next) {
+bool Prefix::match(StringRef before, StringRef next) {
   fields.clear();
   for (StringRef rest = before;;) {
     StringRef field = takeField(rest), other = takeField(next);
@@ -66,12 +65,12 @@ bool Margin::learn(StringRef before, StringRef next) {
     if (field.empty() || field == "\"" || field == "{" ||
         !areAlike(field, other))
       return true;
-    bool isIdentity =
+    bool isProcessId =
         isNumber(field) &&
         endsInLabel(before.take_front(field.data() - before.data()));
-    fields.push_back({field, isIdentity});
+    fields.push_back({field, isProcessId});
     endsInSpace = !rest.empty() && llvm::isSpace(rest.front());
-    if (isIdentity && field != other)
+    if (isProcessId && field != other)
       return false;
   }
 }
@@ -84,24 +83,31 @@ static int columnAfter(StringRef text, int column) {
   return column;
 }
 
-std::optional<Line> Margin::strip(StringRef line) const {
-  const Line foreign{Line::foreign, line.ltrim()};
+std::optional<Line> Prefix::strip(StringRef line) const {
+  const Line bare{missing, line.ltrim()};
   StringRef rest = line;
   for (const Field &expected : fields) {
     StringRef field = takeField(rest);
     if (!areAlike(field, expected.text))
-      return foreign;
-    if (expected.isIdentity && field != expected.text)
+      return bare;
+    if (expected.isProcessId && field != expected.text)
       return std::nullopt;
   }
   if (rest.empty())
     return std::nullopt;
   // Or the `34)` of a wrapped line would pass for a line's number.
   if (endsInSpace && !llvm::isSpace(rest.front()))
-    return foreign;
+    return bare;
   int start = columnAfter(line.drop_back(rest.size()), 0);
   return Line{columnAfter(rest.take_while(llvm::isSpace), start) - start,
               rest.ltrim()};
 }
 
-} // namespace thunderc::importer::syntax
+std::optional<Line> Prefix::peek(ArrayRef<StringRef> &lines) const {
+  for (; !lines.empty(); lines.consume_front())
+    if (std::optional<Line> line = strip(lines.front()))
+      return line;
+  return std::nullopt;
+}
+
+} // namespace thunderc::importer::paste

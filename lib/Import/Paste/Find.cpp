@@ -1,30 +1,42 @@
-//===- Excerpt.cpp - Text that is gathered from a file --------------------===//
+//===- Find.cpp - The traces in a text, and in its strings ----------------===//
 
-#include "Syntax/Excerpt.h"
+#include "Paste/Find.h"
 
-#include "Syntax/Decode.h"
 #include "Syntax/Lexer.h"
 
 #include "llvm/ADT/StringExtras.h"
 
-namespace thunderc::importer::syntax {
+namespace thunderc::importer::paste {
+
+/// Two, for a notebook that holds the `repr` of a trace.
+static constexpr unsigned maxLevelsOfStrings = 2;
 
 void Excerpt::append(StringRef bytes, const char *origin) {
   pieces.push_back({copy.size(), origin});
   copy += bytes;
 }
 
-void Excerpt::appendUnescaped(StringRef contents) {
+SMLoc Excerpt::originOf(SMLoc loc) const {
+  if (!loc.isValid())
+    return loc;
+  size_t offset = loc.getPointer() - copy.data();
+  const Piece &piece = *std::prev(llvm::partition_point(
+      pieces, [&](const Piece &each) { return each.offset <= offset; }));
+  loc = SMLoc::getFromPointer(piece.origin + (offset - piece.offset));
+  return source ? source->originOf(loc) : loc;
+}
+
+static void appendUnescaped(Excerpt &excerpt, StringRef contents) {
   for (;;) {
     StringRef plain = contents.take_until([](char c) { return c == '\\'; });
-    append(plain, plain.data());
+    excerpt.append(plain, plain.data());
     contents = contents.substr(plain.size() + 1);
     if (contents.empty())
       return;
     std::string character;
-    unescape(contents, character);
-    if (character != "\x1b" || !consumeColour(contents))
-      append(character, plain.end());
+    syntax::unescape(contents, character);
+    if (character != "\x1b" || !consumeColour(contents, "["))
+      excerpt.append(character, plain.end());
   }
 }
 
@@ -45,14 +57,16 @@ static StringRef takeString(StringRef &line, StringRef &gap) {
   return contents;
 }
 
-Excerpt Excerpt::ofStrings(ArrayRef<StringRef> lines) {
+/// The contents of the strings that hold lines of text, as notebooks, JSON logs
+/// and Python's `repr` write them.
+static Excerpt unquote(ArrayRef<StringRef> lines) {
   Excerpt excerpt;
   // A notebook and pprint give a text as several strings, one on each line.
   bool mayContinue = false;
   auto add = [&](StringRef contents, bool continues) {
     if (!continues)
       excerpt.append("\n", contents.data());
-    excerpt.appendUnescaped(contents);
+    appendUnescaped(excerpt, contents);
   };
   for (StringRef line : lines)
     for (StringRef rest = line, gap; !rest.empty();) {
@@ -74,55 +88,25 @@ Excerpt Excerpt::ofStrings(ArrayRef<StringRef> lines) {
   return excerpt;
 }
 
-void Excerpt::relocate(SMLoc &loc) const {
-  if (!loc.isValid())
-    return;
-  size_t offset = loc.getPointer() - copy.data();
-  const Piece &piece = *std::prev(llvm::partition_point(
-      pieces, [&](const Piece &each) { return each.offset <= offset; }));
-  loc = SMLoc::getFromPointer(piece.origin + (offset - piece.offset));
+std::vector<Found> findTraces(StringRef text) {
+  std::shared_ptr<Excerpt> strings;
+  for (unsigned level = 0;; ++level) {
+    std::vector<StringRef> lines = splitLines(text);
+    std::vector<Found> all = findJson(lines), found;
+    llvm::move(findPython(lines), std::back_inserter(all));
+    llvm::sort(all, [](const Found &a, const Found &b) {
+      return a.span.begin() < b.span.begin();
+    });
+    // What a JSON trace quotes in a comment is no further trace.
+    for (Found &trace : all)
+      if (found.empty() || found.back().span.end() <= trace.span.begin())
+        found.emplace_back(std::move(trace)).excerpt.source = strings;
+    if (!found.empty() || level == maxLevelsOfStrings)
+      return found;
+    auto inner = std::make_shared<Excerpt>(unquote(lines));
+    inner->source = std::exchange(strings, inner);
+    text = strings->text();
+  }
 }
 
-void Excerpt::relocate(Node &node) const {
-  relocate(node.loc);
-  for (Node &item : node.items)
-    relocate(item);
-}
-
-void Excerpt::relocate(Binding &binding) const {
-  relocate(binding.loc);
-  relocate(binding.type.loc);
-}
-
-void Excerpt::relocate(Statement &statement) const {
-  for (Binding &target : statement.targets)
-    relocate(target);
-  relocate(statement.value);
-  for (Statement &child : statement.decomposition)
-    relocate(child);
-}
-
-void Excerpt::relocate(Graph &graph) const {
-  relocate(graph.loc);
-  for (Binding &parameter : graph.parameters)
-    relocate(parameter);
-  for (Statement &statement : graph.body)
-    relocate(statement);
-  relocate(graph.result);
-  for (Graph &nested : graph.nested)
-    relocate(nested);
-}
-
-void Excerpt::relocate(Candidate &candidate) const {
-  relocate(candidate.loc);
-  if (candidate.refusal)
-    relocate(candidate.refusal->loc);
-  Program &program = candidate.program;
-  relocate(program.computation);
-  if (program.prologue)
-    relocate(*program.prologue);
-  if (program.epilogue)
-    relocate(*program.epilogue);
-}
-
-} // namespace thunderc::importer::syntax
+} // namespace thunderc::importer::paste
