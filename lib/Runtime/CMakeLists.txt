@@ -27,34 +27,17 @@ set_source_files_properties(Weights.cpp Cpu.cpp Basics/Text.cpp Threads/Quota.cp
 set_source_files_properties(Arguments.cpp Call.cpp Library.cpp Memory.cpp Overlaps.cpp Results.cpp Sizes.cpp
   Basics/Checksum.cpp Basics/Numbers.cpp PROPERTIES COMPILE_OPTIONS -Os)
 
-function(thunderc_add_stub triple prefix soname symbols)
-  execute_process(COMMAND ${CMAKE_C_COMPILER} --target=${triple} -print-file-name=${soname}
-                  OUTPUT_VARIABLE library OUTPUT_STRIP_TRAILING_WHITESPACE)
-  if(NOT EXISTS ${library})
-    message(FATAL_ERROR "${soname} for ${triple} was not found. ${THUNDERC_WHAT_TO_INSTALL}")
-  endif()
-  set(script ${CMAKE_CURRENT_SOURCE_DIR}/make-stub.sh)
-  add_custom_command(
-    OUTPUT ${prefix}${soname}.stub
-    COMMAND ${CMAKE_COMMAND} -E env CC=${CMAKE_C_COMPILER} NM=${CMAKE_NM}
-            ${script} ${triple} ${library} ${symbols} ${prefix}${soname}.stub
-    DEPENDS ${script}
-    VERBATIM)
-  set(embedded ${embedded} ${prefix}${soname}.stub PARENT_SCOPE)
-endfunction()
-
+include(${PROJECT_SOURCE_DIR}/cmake/Stubs.cmake)
 macro(thunderc_add_stubs triple prefix)
-  thunderc_add_stub(${triple} "${prefix}" libc.so.6
-    "mem.*|str.*|bcmp|v?snprintf|posix_memalign|free|getpid|syscall|open|read|lseek|close|realpath|mmap|munmap|madvise|__errno_location|getenv|dl(open|sym|addr|error|_iterate_phdr)|pthread_(create|join|self|getcpuclockid|mutex_(un)?lock)|__cxa_(atexit|finalize)")
-  thunderc_add_stub(${triple} "${prefix}" libm.so.6 ".*")
-  thunderc_add_stub(${triple} "${prefix}" libgomp.so.1 "GOMP_parallel_(start|end)|omp_.*[a-z]")
+  foreach(soname libc.so.6 libm.so.6 libgomp.so.1 ${ARGN})
+    thunderc_add_stub(${triple} "${prefix}" ${soname})
+  endforeach()
 endmacro()
 
 set(x86 x86_64-pc-linux-gnu)
 thunderc_add_runtime(cpu-runtime ${x86} 0)
 thunderc_add_runtime(cuda-runtime ${x86} 1 Cuda/*.cpp)
-thunderc_add_stubs(${x86} "")
-thunderc_add_stub(${x86} "" libmvec.so.1 ".*")
+thunderc_add_stubs(${x86} "" libmvec.so.1)
 
 set(has_aarch64 0)
 file(GLOB aarch64_headers CONFIGURE_DEPENDS /usr/aarch64-linux-gnu/include/c++/*/span)
