@@ -107,14 +107,14 @@ Error OutputFile::write(uint64_t offset, StringRef bytes) {
 }
 
 Error OutputFile::edit(llvm::function_ref<Error(char *)> fill) {
-  void *memory =
-      mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_SHARED, descriptor, 0);
-  if (memory == MAP_FAILED)
-    return failure(llvm::errnoAsErrorCode());
-  llvm::scope_exit unmap([&] { munmap(memory, size); });
+  std::error_code code;
+  fs::mapped_file_region memory(descriptor, fs::mapped_file_region::readwrite,
+                                size, /*offset=*/0, code);
+  if (code)
+    return failure(code);
   // Fewer faults now, and for a program that maps the same cached pages.
-  madvise(memory, size, MADV_HUGEPAGE);
-  return fill(static_cast<char *>(memory));
+  madvise(memory.data(), size, MADV_HUGEPAGE);
+  return fill(memory.data());
 }
 
 /// Closes `file`, which is the result of a call that has just opened it.
