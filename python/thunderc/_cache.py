@@ -1,8 +1,8 @@
 """Compiled libraries on disk, shared by all of a user's processes.
 
-An entry is one file, named after its key: a library or a refusal as JSON, and then a digest of both. It
-is made in a scratch folder and renamed into place. Whoever reads, makes or removes an entry or a scratch
-folder holds the lock for the start of its name, which the kernel releases however the process ends.
+An entry is one file, named after its key: a library or a refusal as JSON, and then a digest of both. One
+that a killed process left unfinished lacks the digest, and so counts as damaged. Whoever reads, makes or
+removes an entry holds the lock for the start of its name, which the kernel releases however the process ends.
 """
 
 import contextlib
@@ -29,7 +29,6 @@ _FORMAT = 2
 _DEFAULT_MEGABYTES = 2000
 _DIGEST_BYTES = 32
 _LOCK_DIGITS = 2
-_ENTRY = re.compile(r"[0-9a-f]{64}(\.\w+\.scratch)?")
 _CPU_FIELDS = {"vendor_id", "cpu family", "model", "stepping", "flags", "CPU part", "Features"}
 
 
@@ -142,19 +141,17 @@ def _is_intact(entry: Path) -> bool:
 
 
 def _build(entry: Path, trace: str, flags: Sequence[str]) -> None:
-    with tempfile.TemporaryDirectory(".scratch", f"{entry.name}.", entry.parent) as scratch:
-        made = Path(scratch, "library.so")
-        try:
-            run_compiler(trace, made, flags)
-        except Refusal as refusal:
-            if not refusal.places:
-                # The trace may not be to blame, so this may not happen again.
-                raise
-            made.write_text(json.dumps([str(refusal), refusal.places]), encoding="utf-8")
-        digest = _digest(made, entry.name)
-        with made.open("ab") as file:
-            file.write(digest)
-        made.replace(entry)
+    entry.unlink(missing_ok=True)
+    try:
+        run_compiler(trace, entry, flags)
+    except Refusal as refusal:
+        if not refusal.places:
+            # The trace may not be to blame, so this may not happen again.
+            raise
+        entry.write_text(json.dumps([str(refusal), refusal.places]), encoding="utf-8")
+    digest = _digest(entry, entry.name)
+    with entry.open("ab") as file:
+        file.write(digest)
 
 
 def _read(entry: Path, threads: int, copy: Path | None) -> Function:
@@ -172,21 +169,17 @@ def _read(entry: Path, threads: int, copy: Path | None) -> Function:
 
 
 def _trim(folder: Path, limit: int) -> None:
-    """Removes what killed processes left behind, and the entries that have gone unused for longest."""
+    """Keeps the most recently used entries that fit the limit."""
     found = []
-    for path in folder.iterdir():
+    for path in folder.glob("[0-9a-f]" * 64):
         with contextlib.suppress(FileNotFoundError):
-            if _ENTRY.fullmatch(path.name):
-                found.append((path.stat(), path))
+            found.append((path.stat(), path))
     for status, path in sorted(found, key=lambda each: -each[0].st_mtime_ns):
-        if not path.suffix and status.st_size <= limit:
+        if status.st_size <= limit:
             limit -= status.st_size
             continue
         with contextlib.suppress(OSError), _locked(folder, path.name, fcntl.LOCK_NB):
-            if path.suffix:
-                shutil.rmtree(path)
-            else:
-                path.unlink()
+            path.unlink()
 
 
 def load_cached(

@@ -126,13 +126,18 @@ def test_concurrent_writers_compile_once(compilations):
     assert compilations() == 2
 
 
-def test_a_killed_writer_leaves_nothing_in_the_way(folder, tmp_path):
+def test_a_killed_writer_leaves_nothing_in_the_way(folder, tmp_path, monkeypatch):
+    # The key covers the compiler, so the same one has to kill only once.
     killer = tmp_path / "killer"
-    killer.write_text('#!/bin/sh\necho half > "$3"\nkill -9 $PPID\n')
+    killer.write_text(
+        f'#!/bin/sh\n[ -e {killer}.done ] && exec {os.environ["THUNDERC"]} "$@"\n'
+        f'touch {killer}.done\necho half > "$3"\nkill -9 $PPID\n'
+    )
     killer.chmod(0o700)
     code = f"from thunderc._cache import load_cached; load_cached({trace(1)!r})"
     environment = {**os.environ, "THUNDERC": str(killer), "PYTHONPATH": os.pathsep.join(sys.path)}
     assert subprocess.run([sys.executable, "-c", code], env=environment).returncode == -signal.SIGKILL
-    assert [path.suffix for path in entries(folder)] == [".scratch"]
-    assert works(1)
-    assert [path.suffix for path in entries(folder)] == [""]
+    (entry,) = entries(folder)
+    assert entry.read_text() == "half\n"
+    monkeypatch.setenv("THUNDERC", str(killer))
+    assert works(1) and entries(folder) == [entry]
