@@ -30,3 +30,10 @@ include_directories(.)
 add_custom_target(thunderc-tablegen)
 thunderc_add_dialect(Prims Attention Control Sizes Weights)
 thunderc_add_dialect(Kernel Attention Control Sizes Weights Windows)
+
+# CodeGen has passes, but no dialect.
+set(LLVM_TARGET_DEFINITIONS CodeGen/Passes.td)
+file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/include/thunderc/CodeGen)
+mlir_tablegen(../include/thunderc/CodeGen/Passes.h.inc -gen-pass-decls -name CodeGen)
+add_custom_target(thunderc-tablegen-codegen DEPENDS ${TABLEGEN_OUTPUT})
+add_dependencies(thunderc-tablegen thunderc-tablegen-codegen)

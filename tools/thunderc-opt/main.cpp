@@ -12,9 +12,7 @@ int main(int argc, char **argv) {
   thunderc::registerDialects(registry);
   thunderc::prims::registerPrimsPasses();
   thunderc::kernel::registerKernelPasses();
-  mlir::registerPass(thunderc::createEmitCpu);
-  mlir::registerPass(thunderc::createEmitCuda);
-  mlir::registerPass(thunderc::createLowerLoops);
+  thunderc::registerCodeGenPasses();
   return mlir::asMainReturnCode(mlir::MlirOptMain(
       argc, argv, "thunderc's dialects and passes\n", registry));
 }

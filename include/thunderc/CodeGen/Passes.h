@@ -3,16 +3,14 @@
 #ifndef THUNDERC_CODEGEN_PASSES_H
 #define THUNDERC_CODEGEN_PASSES_H
 
+#include "mlir/IR/BuiltinOps.h"
 #include "mlir/Pass/Pass.h"
 
 namespace thunderc {
 
-/// emit-cpu: writes scheduled, planned kernels as loops over vectors.
-std::unique_ptr<mlir::Pass> createEmitCpu();
-/// emit-cuda: writes them as device code, in a gpu.module, and its launches.
-std::unique_ptr<mlir::Pass> createEmitCuda();
-/// lower-loops: takes either to the LLVM dialect.
-std::unique_ptr<mlir::Pass> createLowerLoops();
+#define GEN_PASS_DECL
+#define GEN_PASS_REGISTRATION
+#include "thunderc/CodeGen/Passes.h.inc"
 
 constexpr llvm::StringLiteral deviceModuleName = "device";
 /// The dialects of device code, and their translations to LLVM IR.

@@ -2,7 +2,6 @@
 
 #include "Cpu/CpuKernel.h"
 #include "Loops/Accumulator.h"
-#include "Loops/Indices.h"
 #include "Loops/Stages.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -48,7 +47,7 @@ Totals::Totals(Kernel &k)
 }
 
 Value Totals::slotAt(const Point &at) const {
-  Value step = emitCount(k.b, at, at.axes[axis].step);
+  Value step = at.emit(at.axes[axis].step);
   Value first = at.limits[axis].begin;
   return first ? mlir::arith::SubIOp::create(k.b, step, first) : step;
 }

@@ -14,18 +14,16 @@ static constexpr int64_t termsPerSum = 64;
 
 Expr CpuKernel::tasks(Axes axes, ArrayRef<int64_t> sizes, Loops::Visit visit) {
   Expr total = loops.countTasks(axes, sizes);
-  Point point(nest.rank(), b.getI64Type());
+  Point point(b, nest.rank(), b.getI64Type());
   if (total == 1) {
     visit(point);
     return total;
   }
   mlir::Block &entry = *b.getBlock();
-  loops.count(entry.getArgument(1), entry.getArgument(2), 1, {},
-              [&](Value task, ValueRange) {
-                Expr number = point.addCounter(task, total);
-                visit(loops.task(point, number, axes, sizes));
-                return Values();
-              });
+  forRange(b, entry.getArgument(1), entry.getArgument(2), 1, [&](Value task) {
+    Expr number = point.addCounter(task, total);
+    visit(loops.task(point, number, axes, sizes));
+  });
   return total;
 }
 

@@ -3,6 +3,7 @@
 #ifndef THUNDERC_CODEGEN_CPU_CPUKERNEL_H
 #define THUNDERC_CODEGEN_CPU_CPUKERNEL_H
 
+#include "Cpu/CpuInstructions.h"
 #include "Loops/Kernel.h"
 
 namespace thunderc::codegen {
@@ -10,7 +11,9 @@ namespace thunderc::codegen {
 /// A function `(buffers, firstTask, endTask)`.
 class CpuKernel final : public Kernel {
 public:
-  using Kernel::Kernel;
+  CpuKernel(CpuInstructions &instructions, auto &&...base)
+      : Kernel(std::forward<decltype(base)>(base)...),
+        instructions(instructions) {}
 
   /// Loops over the tasks that the function was called for, and returns how
   /// many there are. Each has `sizes[k]` steps of `axes[k]`, as its limits.
@@ -26,6 +29,8 @@ public:
   }
   int64_t countSlots(Axes row) const override { return loops.countSteps(row); }
   Stages::Keeping keeping(Axes row) const override;
+
+  CpuInstructions &instructions;
 
 private:
   Values sumRow(const Point &point, Axes row,

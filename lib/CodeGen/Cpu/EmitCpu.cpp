@@ -2,7 +2,6 @@
 
 #include "Cpu/Attention/Task.h"
 #include "Cpu/CpuKernel.h"
-#include "Cpu/CpuMath.h"
 #include "Host/Program.h"
 
 #include "thunderc/CodeGen/Passes.h"
@@ -41,8 +40,8 @@ namespace {
 class CpuProgram final : public ProgramEmitter {
 public:
   explicit CpuProgram(mlir::ModuleOp module)
-      : ProgramEmitter(module), math(module, Machine::read(module)),
-        elements(b, math) {}
+      : ProgramEmitter(module), machine(Machine::read(module)),
+        instructions(CpuInstructions::of(module)), elements(b, *instructions) {}
 
 private:
   LLVM::LLVMFuncOp define(StringRef kind);
@@ -59,7 +58,8 @@ private:
   void sort(ArgsortOp op) override;
   mlir::LogicalResult attend(AttentionOp op) override;
 
-  CpuMath math;
+  Machine machine;
+  std::unique_ptr<CpuInstructions> instructions;
   ElementEmitter elements;
   /// By the step's attributes and types, and whether it is for few rows.
   llvm::DenseMap<std::tuple<mlir::Attribute, mlir::Type, int>, Compiled>
@@ -88,16 +88,17 @@ CpuProgram::Compiled CpuProgram::compile(Operation *step,
                          ? schedule.getLanes()
                          : schedule.getTile();
   CpuKernel kernel(
-      b, elements, analysis, schedule,
-      Body(b, elements, analysis, std::move(pointers), /*alignment=*/1),
+      *instructions, b, elements, analysis, schedule,
+      Body(b, elements, analysis,
+           {.pointers = std::move(pointers),
+            .streamingBytes = machine.streamingBytes}),
       Loops(b, analysis, schedule, tileRows,
             /*maySplit=*/schedule.getKind() != ScheduleKind::Contraction));
   Expr tasks = emitLoops(kernel);
-  // Streaming stores are not ordered with the barrier that ends a kernel.
+
   if (llvm::any_of(analysis.stores,
                    [](StoreOp op) { return op.getStreaming(); }))
-    LLVM::CallIntrinsicOp::create(b, b.getStringAttr("llvm.x86.sse.sfence"),
-                                  {});
+    instructions->fenceStreamingStores(b);
   LLVM::ReturnOp::create(b, ValueRange());
   return {function, tasks, schedule.getThreads()};
 }
@@ -189,7 +190,7 @@ mlir::LogicalResult CpuProgram::attend(AttentionOp op) {
       Values pointers;
       for (int64_t k : llvm::seq<int64_t>(op->getNumOperands()))
         pointers.push_back(argument(kernel.function, k));
-      AttentionTask task(b, math, Machine::read(module), op, pointers);
+      AttentionTask task(b, *instructions, machine, op, pointers);
       kernel.tasks = serves * (isFew ? emitFewRows(task) : emitManyRows(task));
       kernel.threads = static_cast<int64_t>(op.getThreads());
       kernel.positions = op.work(isFew);
@@ -200,16 +201,13 @@ mlir::LogicalResult CpuProgram::attend(AttentionOp op) {
   return mlir::success();
 }
 
-namespace {
-struct EmitCpu
-    : mlir::PassWrapper<EmitCpu, mlir::OperationPass<mlir::ModuleOp>> {
-  MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(EmitCpu)
+namespace thunderc {
+#define GEN_PASS_DEF_EMITCPU
+#include "thunderc/CodeGen/Passes.h.inc"
+} // namespace thunderc
 
-  StringRef getName() const override { return "EmitCpu"; }
-  StringRef getArgument() const override { return "emit-cpu"; }
-  StringRef getDescription() const override {
-    return "Writes scheduled kernels as loops over the CPU's vectors";
-  }
+namespace {
+struct EmitCpu : thunderc::impl::EmitCpuBase<EmitCpu> {
   void getDependentDialects(mlir::DialectRegistry &registry) const override {
     ProgramEmitter::addDialects(registry);
   }
@@ -219,7 +217,3 @@ struct EmitCpu
   }
 };
 } // namespace
-
-std::unique_ptr<mlir::Pass> thunderc::createEmitCpu() {
-  return std::make_unique<EmitCpu>();
-}

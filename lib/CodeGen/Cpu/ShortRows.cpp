@@ -8,7 +8,6 @@
 
 #include "Cpu/CpuKernel.h"
 #include "Cpu/Shuffles.h"
-#include "Loops/Indices.h"
 #include "Loops/Rows.h"
 
 using namespace thunderc;

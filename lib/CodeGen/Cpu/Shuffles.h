@@ -3,7 +3,7 @@
 #ifndef THUNDERC_CODEGEN_CPU_SHUFFLES_H
 #define THUNDERC_CODEGEN_CPU_SHUFFLES_H
 
-#include "Loops/Loops.h"
+#include "Loops/Control.h"
 
 namespace thunderc::codegen {
 

@@ -2,7 +2,6 @@
 
 #include "Cpu/CpuKernel.h"
 #include "Cpu/Shuffles.h"
-#include "Loops/Indices.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 
@@ -28,7 +27,7 @@ Expr codegen::emitTranspose(CpuKernel &k) {
                                  lanes, lanes * block));
     }
   auto slotAt = [&](const Point &at, const Expr &row) -> Value {
-    Value slot = emitCount(k.b, at, row * block + at.axes[axis].step);
+    Value slot = at.emit(row * block + at.axes[axis].step);
     Value first = at.limits[axis].begin;
     return first ? arith::SubIOp::create(k.b, slot, first) : slot;
   };

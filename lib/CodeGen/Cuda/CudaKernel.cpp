@@ -2,7 +2,6 @@
 
 #include "Cuda/CudaKernel.h"
 #include "Loops/Accumulator.h"
-#include "Loops/Indices.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 
@@ -38,24 +37,15 @@ Expr CudaKernel::begin(Point &point, const Expr &blocks) {
   return point.addCounter(widen(blockIndex), blocks);
 }
 
-void CudaKernel::ifLess(const Point &point, const Expr &a, const Expr &limit,
-                        function_ref<void()> run) {
-  loops.ifLess(point, a, limit, {}, [&] {
-    run();
-    return Values();
-  });
-}
-
 void CudaKernel::storeIfLess(const Point &point, const Expr &a,
                              const Expr &limit, function_ref<void()> store) {
-  mayRepeat ? store() : ifLess(point, a, limit, store);
+  mayRepeat ? store() : point.ifLess(a, limit, store);
 }
 
 /// These axes have one run each, so their loops leave no code.
 Point CudaKernel::atStep(Point point, const Expr &step, Axes axes) {
   Expr steps = loops.countTasks(axes);
-  Expr number =
-      point.addCounter(emitCount(b, point, min(step, steps - 1)), steps);
+  Expr number = point.name(min(step, steps - 1), steps);
   loops.loop(loops.task(point, number, axes), axes,
              [&](const Point &inner) { point = inner; });
   return point;
@@ -85,7 +75,7 @@ Expr CudaKernel::parallel(Axes axes, Axes, Loops::Visit visit) {
   int64_t teamsPerBlock = schedule.getThreads() / size;
   SmallVector<int64_t> order = coalesced(axes, schedule.getAxis());
   Expr teams = loops.countTasks(order);
-  Point point(nest.rank(), indexType);
+  Point point(b, nest.rank(), indexType);
 
   if (schedule.getKind() == ScheduleKind::Pointwise &&
       schedule.getBlock() > 1) {
@@ -113,7 +103,7 @@ Expr CudaKernel::parallel(Axes axes, Axes, Loops::Visit visit) {
     loops.loop(loops.task(point, min(team, teams - 1), order), order, visit);
   };
   if (size == 1) {
-    ifLess(point, team, teams, run);
+    point.ifLess(team, teams, run);
   } else {
     // Every thread has to reach the barriers and shuffles.
     idle = max(team - teams + 1, 0);
@@ -146,15 +136,15 @@ Values CudaKernel::takeTurns(const Point &point, const Share &share,
   for (const Point &at : points) {
     Expr excess = isInside ? 0 : max(stepAt(at.turn) - share.steps + 1, 0);
     if (!mayRepeat) {
-      values = loops.ifLess(at, excess + idle, 1, values,
-                            [&] { return visit(at, values); });
+      values = at.ifLess(excess + idle, 1, values,
+                         [&] { return visit(at, values); });
       continue;
     }
     Values updated = visit(at, values);
     if (!provablyLess(excess, 1) && !values.empty()) {
-      Value counts = arith::CmpIOp::create(b, arith::CmpIPredicate::slt,
-                                           emitCount(b, at, stepAt(at.turn)),
-                                           emitCount(b, at, share.steps));
+      Value counts =
+          arith::CmpIOp::create(b, arith::CmpIPredicate::slt,
+                                at.emit(stepAt(at.turn)), at.emit(share.steps));
       for (auto [value, old] : llvm::zip_equal(updated, values))
         value = arith::SelectOp::create(b, counts, value, old);
     }
@@ -174,23 +164,24 @@ Values CudaKernel::walkShare(const Point &point, const Share &share,
     return Share{share.first + group * size, share.stride, share.steps};
   };
   Values values = carried;
+  // A loop even for one group, so that LLVM hoists loads above it.
   if (most >= size.range().min)
     values =
-        loops.count(emitCount(b, point, 0), emitCount(b, point, groups), 1,
-                    values, [&](Value counter, ValueRange before) {
-                      Point at = point;
-                      Expr group = at.addCounter(counter, groups);
-                      return takeTurns(
-                          at, from(walksBackwards ? groups - 1 - group : group),
-                          turns, /*isInside=*/true, bind, before, visit);
-                    });
+        forRange(b, point.emit(0), point.emit(groups), 1, values,
+                 [&](Value counter, ValueRange before) {
+                   Point at = point;
+                   Expr group = at.addCounter(counter, groups);
+                   return takeTurns(
+                       at, from(walksBackwards ? groups - 1 - group : group),
+                       turns, /*isInside=*/true, bind, before, visit);
+                 });
   if (rest == 0)
     return values;
   int64_t left = std::min(
       turns,
       llvm::divideCeilSigned(std::min(rest.range().max, most),
                              std::max<int64_t>(share.stride.range().min, 1)));
-  return loops.ifLess(point, 0, rest, values, [&] {
+  return point.ifLess(0, rest, values, [&] {
     return takeTurns(point, from(groups), left, /*isInside=*/false, bind,
                      values, visit);
   });
@@ -218,8 +209,7 @@ Values CudaKernel::walkPeeled(const Point &point, int64_t axis, Share share,
         Loops::Run{0, mod(nest.extents[axis] - headCount, lanes), tail, 1,
                    1}}) {
     auto bind = [&](Point at, const Expr &step) {
-      Expr number =
-          at.addCounter(emitCount(b, at, min(step, run.steps - 1)), run.steps);
+      Expr number = at.name(min(step, run.steps - 1), run.steps);
       at.limits[axis] = {};
       loops.loop(at, axis,
                  {0, 1, run.start + number * run.width, run.width, run.lanes},
@@ -252,7 +242,7 @@ Values CudaKernel::walk(const Point &point, Axes row, ValueRange carried,
   };
   // Unrolled, so that what is kept for each step can be in registers.
   if (schedule.getKeep() != 0)
-    return loops.ifLess(point, 0, share.steps, carried, [&] {
+    return point.ifLess(0, share.steps, carried, [&] {
       return takeTurns(point, share, countSlots(row), /*isInside=*/false, bind,
                        carried, visit);
     });
@@ -273,7 +263,7 @@ Value CudaKernel::sharedSlot(const Point &point, mlir::Type type,
                   getElementTypeOrSelf(type).getIntOrFloatBitWidth() / 8;
   Value base = device.shared(b, (slot.range().max + 1) * bytes);
   return LLVM::GEPOp::create(b, base.getType(), b.getI8Type(), base,
-                             emitCount(b, point, slot * bytes));
+                             point.emit(slot * bytes));
 }
 
 void CudaKernel::shareAmongWarps(
@@ -287,7 +277,7 @@ void CudaKernel::shareAmongWarps(
     return sharedSlot(point, stored.getType(),
                       warp * apart + mod(thread, apart));
   };
-  ifLess(point, mod(thread, warpSize), apart, [&] {
+  point.ifLess(mod(thread, warpSize), apart, [&] {
     LLVM::StoreOp::create(b, stored, slotOfWarp(floorDiv(thread, warpSize)),
                           alignment);
   });
@@ -342,7 +332,7 @@ void CudaKernel::storeOnce(ArrayRef<StoreOp> stores, const Point &point) {
   // Other members may still have to read what is overwritten.
   if (!mayRepeat)
     Device::barrier(b);
-  ifLess(point, member + idle, 1, [&] { body.store(stores, point); });
+  point.ifLess(member + idle, 1, [&] { body.store(stores, point); });
 }
 
 /// A scatter is the same, but a thread takes its ordered axes whole.

@@ -36,9 +36,6 @@ public:
   /// The point at which nothing is bound, with the thread's number in its
   /// block as `thread`. Returns the block's number, which is below `blocks`.
   Expr begin(Point &point, const Expr &blocks);
-  /// Runs code only if `a < limit`.
-  void ifLess(const Point &point, const Expr &a, const Expr &limit,
-              function_ref<void()> run);
   /// Runs stores that are needed only if `a < limit`, and the same otherwise.
   void storeIfLess(const Point &point, const Expr &a, const Expr &limit,
                    function_ref<void()> store);

@@ -1,14 +1,12 @@
-//===- Device.cpp - The gpu and NVVM dialects, as far as we use them ------===//
+//===- Device.cpp - The gpu and NVVM dialects -----------------------------===//
 
 #include "Cuda/Device.h"
-#include "Loops/Indices.h"
 
 #include "thunderc/CodeGen/Passes.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
-#include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "mlir/Target/LLVMIR/Dialect/GPU/GPUToLLVMIRTranslation.h"
 #include "mlir/Target/LLVMIR/Dialect/NVVM/NVVMToLLVMIRTranslation.h"
 
@@ -30,6 +28,17 @@ void Device::addDialects(mlir::DialectRegistry &registry) {
 }
 
 Device::Device(mlir::ModuleOp host) {
+  features = {.fma = true,
+              .f16 = true,
+              .bf16 = true,
+              .extrema = true,
+              .exponentials = true,
+              .wideCasts = true,
+              .wideShifts = false,
+              .fastF64 = false,
+              .fastBranches = false,
+              .nanPayloads = false,
+              .masks = Masks::All};
   auto b = Builder::atBlockBegin(host.getLoc(), host.getBody());
   block = mlir::gpu::GPUModuleOp::create(b, deviceModuleName).getBody();
 }
@@ -63,22 +72,6 @@ Value Device::blockIndex(Builder &b) {
   return NVVM::BlockIdXOp::create(b, b.getI32Type());
 }
 void Device::barrier(Builder &b) { NVVM::Barrier0Op::create(b); }
-
-/// Applies a function of scalars to each lane.
-static Value forEachLane(Builder &b, ValueRange operands,
-                         function_ref<Value(ValueRange)> apply) {
-  Value result = operands.front();
-  if (lanesOf(result) == 1)
-    return apply(operands);
-  for (int64_t lane = 0; lane < lanesOf(result); ++lane) {
-    Value scalar =
-        apply(llvm::map_to_vector(operands, [&](Value operand) -> Value {
-          return mlir::vector::ExtractOp::create(b, operand, lane);
-        }));
-    result = mlir::vector::InsertOp::create(b, scalar, result, lane);
-  }
-  return result;
-}
 
 Value Device::shuffle(Builder &b, Value value, Value lane) {
   Type i32 = b.getI32Type();

@@ -1,4 +1,4 @@
-//===- Device.h - The gpu and NVVM dialects, as far as we use them -*- C++ -*-===//
+//===- Device.h - The gpu and NVVM dialects ---------------------*- C++ -*-===//
 //
 // Their headers take long to compile, so only Device.cpp includes them.
 //
@@ -7,9 +7,8 @@
 #ifndef THUNDERC_CODEGEN_CUDA_DEVICE_H
 #define THUNDERC_CODEGEN_CUDA_DEVICE_H
 
+#include "Element/Element.h"
 #include "Loops/Memory.h"
-
-#include "thunderc/CodeGen/Element.h"
 
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 
@@ -21,7 +20,7 @@ constexpr unsigned sharedAddressSpace = 3;
 constexpr int64_t hopper = 90;
 
 /// The module of device code. It supplies libdevice's functions too.
-class Device final : public MathLibrary {
+class Device final : public InstructionSet {
 public:
   explicit Device(mlir::ModuleOp host);
   static void addDialects(mlir::DialectRegistry &registry);
@@ -51,13 +50,6 @@ public:
   /// An i32, as in 90 for sm_90. It becomes a constant in each module.
   Value arch(Builder &b);
 
-  Features features() const override {
-    return {.fma = true,
-            .f16 = true,
-            .bf16 = true,
-            .extrema = true,
-            .exponentials = true};
-  }
   Value call(Builder &b, StringRef name, ValueRange operands) override;
 
 private:

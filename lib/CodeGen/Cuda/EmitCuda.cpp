@@ -202,17 +202,13 @@ Value CudaProgram::constantData(Value host, int64_t bytes) {
                      {call, number(constants++, 32), host, number(bytes)});
 }
 
-namespace {
-struct EmitCuda
-    : mlir::PassWrapper<EmitCuda, mlir::OperationPass<mlir::ModuleOp>> {
-  MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(EmitCuda)
+namespace thunderc {
+#define GEN_PASS_DEF_EMITCUDA
+#include "thunderc/CodeGen/Passes.h.inc"
+} // namespace thunderc
 
-  StringRef getName() const override { return "EmitCuda"; }
-  StringRef getArgument() const override { return "emit-cuda"; }
-  StringRef getDescription() const override {
-    return "Writes scheduled kernels as a module of device code, and its "
-           "launches";
-  }
+namespace {
+struct EmitCuda : thunderc::impl::EmitCudaBase<EmitCuda> {
   void getDependentDialects(mlir::DialectRegistry &registry) const override {
     ProgramEmitter::addDialects(registry);
     Device::addDialects(registry);
@@ -223,7 +219,3 @@ struct EmitCuda
   }
 };
 } // namespace
-
-std::unique_ptr<mlir::Pass> thunderc::createEmitCuda() {
-  return std::make_unique<EmitCuda>();
-}

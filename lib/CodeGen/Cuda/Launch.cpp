@@ -3,7 +3,6 @@
 #include "Cuda/Launch.h"
 #include "Cuda/CudaKernel.h"
 #include "Cuda/TensorCores/AttentionBlock.h"
-#include "Loops/Indices.h"
 
 #include "thunderc/Kernel/Control.h"
 #include "thunderc/Kernel/Summary.h"
@@ -71,7 +70,7 @@ Expr LaunchEmitter::emitNest(NestOp nest, Value block) {
       schedule.getKind() == ScheduleKind::Pointwise && schedule.getBlock() <= 1;
   CudaKernel kernel(
       b, elements, analysis, schedule,
-      Body(b, elements, analysis, pointers, Machine::gpuVectorBytes),
+      Body(b, elements, analysis, {pointers, Machine::gpuVectorBytes}),
       Loops(b, analysis, schedule, /*tileRows=*/1, maySplit), ptx.device,
       block);
   // A repeated store to shared memory is a race, if a harmless one.

@@ -1,7 +1,6 @@
 //===- Ptx.cpp - Instructions that are written as PTX ---------------------===//
 
 #include "Cuda/Ptx.h"
-#include "Loops/Indices.h"
 
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/FormatVariadic.h"

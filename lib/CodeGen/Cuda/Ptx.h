@@ -5,7 +5,6 @@
 
 #include "Cuda/Device.h"
 #include "Element/Lanes.h"
-#include "Loops/Control.h"
 
 #include "thunderc/Kernel/TensorProduct.h"
 

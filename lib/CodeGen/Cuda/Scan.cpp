@@ -8,7 +8,6 @@
 
 #include "Cuda/CudaKernel.h"
 #include "Loops/Accumulator.h"
-#include "Loops/Indices.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
@@ -33,8 +32,7 @@ static std::pair<Value, Value> scanTeam(CudaKernel &k, const Point &point,
   auto ifAtLeast = [&](const Expr &count, int64_t least, Value then,
                        Value otherwise) -> Value {
     Value holds = arith::CmpIOp::create(b, arith::CmpIPredicate::sge,
-                                        emitCount(b, point, count),
-                                        emitCount(b, point, least));
+                                        point.emit(count), point.emit(least));
     return arith::SelectOp::create(b, holds, then, otherwise);
   };
 
@@ -96,16 +94,15 @@ Expr codegen::emitTeamScan(CudaKernel &k) {
     for (auto [turn, at] : llvm::enumerate(points)) {
       scan.finish(scan.combine(before, sums[turn]), at);
       Expr excess = max(first + static_cast<int64_t>(turn) - steps + 1, 0);
-      k.ifLess(at, excess + k.idle, 1,
-               [&] { k.body.store(k.nest.stores, at); });
+      at.ifLess(excess + k.idle, 1, [&] { k.body.store(k.nest.stores, at); });
     }
     return Values{scan.combine(carry, total)};
   };
   return k.parallel(
       k.otherThan(kernel::only(axis)), axis, [&](const Point &line) {
-        k.loops.count(emitCount(b, line, 0), emitCount(b, line, chunks), 1,
-                      scan.start(), [&](Value counter, ValueRange carry) {
-                        return scanChunk(line, counter, carry.front());
-                      });
+        forRange(b, line.emit(0), line.emit(chunks), 1, scan.start(),
+                 [&](Value counter, ValueRange carry) {
+                   return scanChunk(line, counter, carry.front());
+                 });
       });
 }

@@ -20,7 +20,7 @@ Expr codegen::emitTranspose(CudaKernel &k) {
   Exprs grid{k.loops.countTasks(outer), ceilDiv(rows, side),
              ceilDiv(columns, side)};
 
-  Point origin(k.nest.rank(), k.indexType);
+  Point origin(k.b, k.nest.rank(), k.indexType);
   Exprs square = Layout{grid, contiguousStrides(grid)}.indexOf(
       k.begin(origin, product(grid)));
 

@@ -6,7 +6,6 @@
 //===----------------------------------------------------------------------===//
 
 #include "Element/Approximations.h"
-
 #include "Element/Coefficients.h"
 
 #include "mlir/Dialect/Math/IR/Math.h"
@@ -79,7 +78,7 @@ Lanes exponential(Lanes x, Hints hints, double log2Base,
                   Lanes (*reduce)(Lanes x, Lanes n)) {
   if (!hints.isNotPositive)
     x = atMost(x, 128.4 / log2Base);
-  if (MathLibrary::Shortcuts *shortcuts = x.library().shortcuts()) {
+  if (InstructionSet::Shortcuts *shortcuts = x.instructions().shortcuts()) {
     Lanes n = Nearest(x, log2Base).number;
     Lanes power = x.wrap(shortcuts->scale(
         x.builder(), polynomial(reduce(x, n), coefficients), n));
@@ -149,8 +148,8 @@ Lanes coarseErf(Lanes x) {
 }
 
 Lanes emitErf(Lanes x, Hints hints) {
-  MathLibrary::Shortcuts *shortcuts = x.library().shortcuts();
-  if (!shortcuts && hints.isAddedToOne && x.library().features().fma)
+  InstructionSet::Shortcuts *shortcuts = x.instructions().shortcuts();
+  if (!shortcuts && hints.isAddedToOne && x.features().fma)
     return coarseErf(x);
   if (!shortcuts) {
     Lanes magnitude = atMost(abs(x), 4);
@@ -183,7 +182,7 @@ struct Factors {
 
 Factors factorize(Lanes x) {
   ImplicitLocOpBuilder &builder = x.builder();
-  if (MathLibrary::Shortcuts *shortcuts = x.library().shortcuts()) {
+  if (InstructionSet::Shortcuts *shortcuts = x.instructions().shortcuts()) {
     Lanes significand = x.wrap(shortcuts->significand(builder, x));
     Lanes exponent = x.wrap(shortcuts->exponent(builder, x));
     return {exponent - x.wrap(shortcuts->exponent(builder, significand)),
@@ -212,7 +211,7 @@ Factors factorize(Lanes x) {
     return unlessAny(isRare, {usual.exponent, usual.significand}, general);
   };
   SmallVector<Lanes, 2> factors =
-      x.library().features().isCpu ? branching() : general();
+      x.features().fastBranches ? branching() : general();
   return {factors[0], factors[1]};
 }
 
@@ -273,7 +272,7 @@ Lanes orLibraryIfLarge(Lanes inlined, StringRef name, Lanes x) {
   Lanes isLarge = abs(x) > 0x1p17;
   return unlessAny(isLarge, inlined, [&] {
     return select(isLarge,
-                  x.wrap(x.library().call(x.builder(), name, Value(x))),
+                  x.wrap(x.instructions().call(x.builder(), name, Value(x))),
                   inlined);
   });
 }
@@ -330,9 +329,9 @@ Lanes emitLgamma(Lanes x, Hints) {
                                -1.0 / 1680, 1.0 / 1188, -691.0 / 360360,
                                1.0 / 156};
   auto call = [](StringRef name, Lanes a) {
-    return a.wrap(a.library().call(a.builder(), name, Value(a)));
+    return a.wrap(a.instructions().call(a.builder(), name, Value(a)));
   };
-  if (!x.library().features().isCpu)
+  if (!x.features().fastF64)
     return call("lgamma", x);
   Lanes wide = x.cast<arith::ExtFOp>(x.builder().getF64Type());
   Lanes factors = wide, z = wide + steps, inverse = z.like(1) / z;
@@ -374,13 +373,13 @@ constexpr Approximation approximations[] = {
 } // namespace
 
 std::optional<Lanes> approximate(Function function, Lanes x, Hints hints) {
-  if (x.library().features().exponentials &&
+  if (x.features().exponentials &&
       llvm::is_contained({Function::Exp, Function::Exp2, Function::Tanh},
                          function))
     return std::nullopt;
   for (const Approximation &approximation : approximations)
     if (approximation.function == function &&
-        (!approximation.needsFma || x.library().features().fma))
+        (!approximation.needsFma || x.features().fma))
       return approximation.emit(x, hints);
   return std::nullopt;
 }

@@ -1,7 +1,6 @@
 //===- Element.cpp - Representations of dtypes, and casts -----------------===//
 
-#include "thunderc/CodeGen/Element.h"
-
+#include "Element/Element.h"
 #include "Element/Half.h"
 #include "Element/Rules.h"
 
@@ -13,7 +12,7 @@ namespace {
 /// Whether a cast of 64-bit integers would go lane by lane. Most of them fit in
 /// 32 bits, for which there are instructions.
 bool lacksWideCast(Lanes x) {
-  return isa<VectorType>(x.type()) && !x.library().features().wideCasts;
+  return isa<VectorType>(x.type()) && !x.features().wideCasts;
 }
 
 /// What x86 gives: the smallest integer if `x` does not fit.
@@ -26,7 +25,7 @@ Lanes truncateToSigned(Lanes x, unsigned bits) {
                   truncate(bits), uint64_t{1} << (bits - 1));
   };
   if (bits == 32 && x.width() == 32)
-    if (Value direct = x.library().truncate(x.builder(), x))
+    if (Value direct = x.instructions().truncate(x.builder(), x))
       return x.wrap(direct);
   if (bits < 64 || !lacksWideCast(x))
     return general();
@@ -73,14 +72,14 @@ Type ElementEmitter::storageType(DType dtype) {
 }
 
 Value ElementEmitter::fromStorage(Value stored, DType dtype) {
-  Lanes x(builder, library, stored);
+  Lanes x(builder, instructions, stored);
   if (dtype == DType::Bool)
     return differs(x, 0);
   return isHalf(dtype) ? widenHalf(x, dtype) : x;
 }
 
 Value ElementEmitter::toStorage(Value value, DType dtype) {
-  Lanes x(builder, library, value);
+  Lanes x(builder, instructions, value);
   if (dtype == DType::Bool)
     return x.resize(8, /*isSigned=*/false);
   return isHalf(dtype) ? narrowHalf(x, dtype) : x;
@@ -97,7 +96,7 @@ Value ElementEmitter::apply(Function function, DType operandType,
                             ValueRange operands, Hints hints) {
   SmallVector<Lanes, 3> lanes;
   for (Value operand : operands)
-    lanes.emplace_back(builder, library, operand);
+    lanes.emplace_back(builder, instructions, operand);
   if (function == Function::Where)
     return select(lanes[0], lanes[1], lanes[2]);
   return is(operandType, Floats)
@@ -107,7 +106,7 @@ Value ElementEmitter::apply(Function function, DType operandType,
 
 Value ElementEmitter::combine(Function function, DType dtype, Value a,
                               Value b) {
-  if (library.features().extrema && registerType(dtype).isF32()) {
+  if (instructions.features.extrema && registerType(dtype).isF32()) {
     if (function == Function::Maximum)
       return arith::MaximumFOp::create(builder, a, b);
     if (function == Function::Minimum)
@@ -119,7 +118,7 @@ Value ElementEmitter::combine(Function function, DType dtype, Value a,
 Value ElementEmitter::convert(Value value, DType from, DType to, Hints hints) {
   if (from == to)
     return value;
-  Lanes x(builder, library, value);
+  Lanes x(builder, instructions, value);
   bool isSigned = info(from).isSigned;
   if (to == DType::Bool)
     return differs(x, 0);
@@ -138,7 +137,7 @@ Value ElementEmitter::convert(Value value, DType from, DType to, Hints hints) {
 }
 
 Value ElementEmitter::bitcast(Value value, DType from, DType to) {
-  Lanes stored(builder, library, toStorage(value, from));
+  Lanes stored(builder, instructions, toStorage(value, from));
   return fromStorage(stored.cast<arith::BitcastOp>(storageType(to)), to);
 }
 

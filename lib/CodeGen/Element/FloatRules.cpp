@@ -15,8 +15,8 @@ namespace {
 /// Calls the function of <math.h> that has the same name.
 Lanes callLibrary(Function function, ArrayRef<Lanes> operands) {
   Lanes first = operands.front();
-  return first.wrap(first.library().call(first.builder(), info(function).name,
-                                         SmallVector<Value>(operands)));
+  return first.wrap(first.instructions().call(
+      first.builder(), info(function).name, SmallVector<Value>(operands)));
 }
 
 Lanes reciprocal(Lanes x) { return x.like(1) / x; }
@@ -37,7 +37,7 @@ Lanes extreme(Lanes a, Lanes b, Lanes (*bound)(Lanes, const Operand &)) {
 /// time, and there are few enough bytes to see that it gives the same bits.
 Lanes byteOver(Lanes byte, Lanes divisor) {
   double number = divisor.asFloatConstant().value_or(0);
-  if (byte.width() != 32 || !byte.library().features().fma ||
+  if (byte.width() != 32 || !byte.features().fma ||
       !(number >= 1 && number < 0x1p32))
     return byte / divisor;
   auto high = static_cast<float>(1 / number);
@@ -50,9 +50,7 @@ Lanes byteOver(Lanes byte, Lanes divisor) {
 }
 
 /// Whether a function of f32 is best computed in f64.
-bool canWiden(Lanes x) {
-  return x.width() == 32 && x.library().features().isCpu;
-}
+bool canWiden(Lanes x) { return x.width() == 32 && x.features().fastF64; }
 
 Lanes truncatedRemainder(Lanes a, Lanes b) {
   auto general = [&] { return callLibrary(Function::Fmod, {a, b}); };

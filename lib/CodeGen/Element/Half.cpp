@@ -56,46 +56,39 @@ Lanes roundToF16Bitwise(Lanes x) {
 }
 
 Lanes roundToBF16(Lanes x, Hints hints) {
-  if (x.library().features().bf16)
+  if (x.features().bf16)
     return widenHalf(x.cast<arith::TruncFOp>(x.builder().getBF16Type()).bits(),
                      DType::BF16);
   // Setting the last bit of an odd number pushes its ties over the edge. Unlike
   // adding it, that takes one instruction on AVX-512, along with the mask.
   Lanes bits = x.bits();
   Lanes rounded = (bits | ((bits >> 16) & 1)) + 0x7fff;
-  if (!hints.hasShortNans || !x.library().features().isCpu)
+  if (!hints.hasShortNans || !x.features().nanPayloads)
     rounded = select(isNan(x), bits.like(f32QuietNan), rounded);
   return (rounded & 0xffff0000).asFloats();
-}
-
-int64_t countLanes(Lanes x) {
-  auto type = dyn_cast<VectorType>(x.type());
-  return type ? type.getNumElements() : 1;
 }
 
 /// Every other lane, from `first` on.
 Lanes alternate(Lanes x, int64_t first) {
   SmallVector<int64_t> lanes;
-  for (int64_t lane = first; lane < countLanes(x); lane += 2)
+  for (int64_t lane = first; lane < lanesOf(x); lane += 2)
     lanes.push_back(lane);
   return x.wrap(vector::ShuffleOp::create(x.builder(), x, x, lanes));
 }
 
 /// The same bits, in lanes of another width.
 Lanes regroup(Lanes x, unsigned width) {
-  auto type = VectorType::get(countLanes(x) * x.width() / width,
+  auto type = VectorType::get(lanesOf(x) * x.width() / width,
                               x.builder().getIntegerType(width));
   return x.wrap(vector::BitCastOp::create(x.builder(), type, x));
 }
 
 /// Where bf16 has instructions, a register holds two of them.
-bool goesInPairs(Lanes x) {
-  return x.library().features().bf16 && countLanes(x) > 1;
-}
+bool goesInPairs(Lanes x) { return x.features().bf16 && lanesOf(x) > 1; }
 
 Lanes narrowBF16(Lanes x) {
   Lanes bits = x.bits();
-  if (countLanes(x) == 1)
+  if (lanesOf(x) == 1)
     return (bits >> 16).resize(16, /*isSigned=*/false);
   if (goesInPairs(x))
     return regroup(
@@ -109,8 +102,8 @@ Lanes widenBF16(Lanes bits) {
     return (bits.resize(32, /*isSigned=*/false) << 16).asFloats();
   Lanes pairs = regroup(bits, 32);
   SmallVector<int64_t> lanes;
-  for (int64_t pair = 0; pair < countLanes(pairs); ++pair)
-    lanes.append({pair, pair + countLanes(pairs)});
+  for (int64_t pair = 0; pair < lanesOf(pairs); ++pair)
+    lanes.append({pair, pair + lanesOf(pairs)});
   Lanes even = pairs << 16, odd = pairs & 0xffff0000;
   return bits.wrap(vector::ShuffleOp::create(bits.builder(), even, odd, lanes))
       .asFloats();
@@ -121,7 +114,7 @@ Lanes widenBF16(Lanes bits) {
 Lanes widenHalf(Lanes bits, DType half) {
   if (half == DType::BF16)
     return widenBF16(bits);
-  if (!bits.library().features().f16)
+  if (!bits.features().f16)
     return widenF16Bitwise(bits);
   return bits.asFloats().cast<arith::ExtFOp>(bits.builder().getF32Type());
 }
@@ -129,7 +122,7 @@ Lanes widenHalf(Lanes bits, DType half) {
 Lanes narrowHalf(Lanes x, DType half) {
   if (half == DType::BF16)
     return narrowBF16(x);
-  if (!x.library().features().f16)
+  if (!x.features().f16)
     return narrowF16Bitwise(x);
   return x.cast<arith::TruncFOp>(x.builder().getF16Type()).bits();
 }
@@ -137,7 +130,7 @@ Lanes narrowHalf(Lanes x, DType half) {
 Lanes roundToHalf(Lanes x, DType half, Hints hints) {
   if (half == DType::BF16)
     return roundToBF16(x, hints);
-  if (!x.library().features().f16)
+  if (!x.features().f16)
     return roundToF16Bitwise(x);
   return widenHalf(narrowHalf(x, half), half);
 }

@@ -3,7 +3,7 @@
 #ifndef THUNDERC_CODEGEN_ELEMENT_HALF_H
 #define THUNDERC_CODEGEN_ELEMENT_HALF_H
 
-#include "Element/Lanes.h"
+#include "Element/Element.h"
 
 namespace thunderc {
 

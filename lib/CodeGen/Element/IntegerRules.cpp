@@ -99,7 +99,7 @@ Lanes shift(Function function, Lanes a, Lanes count, bool isSigned) {
   auto shifted = [&](Lanes x, Lanes by) {
     return function == Function::ShiftLeft ? x << by : x >> by;
   };
-  if (a.width() < 64 || a.library().features().isCpu)
+  if (a.width() < 64 || a.features().wideShifts)
     return select(count.compare(CmpIPredicate::ule, largest), shifted(a, count),
                   0);
   // LLVM's NVPTX back end drops that test, and then cuts the count to 32 bits.

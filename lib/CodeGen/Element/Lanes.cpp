@@ -14,31 +14,6 @@ using arith::CmpIPredicate;
 
 namespace thunderc {
 
-Type withElement(Type shaped, Type element) {
-  if (auto vector = dyn_cast<VectorType>(shaped))
-    return vector.clone(element);
-  return element;
-}
-
-static Value splat(ImplicitLocOpBuilder &builder, Type type, TypedAttr number) {
-  if (auto vector = dyn_cast<VectorType>(type))
-    number = DenseElementsAttr::get(vector, number);
-  return arith::ConstantOp::create(builder, number);
-}
-
-Value emitConstant(ImplicitLocOpBuilder &builder, Type type, double number) {
-  return splat(builder, type,
-               FloatAttr::get(getElementTypeOrSelf(type), number));
-}
-
-Value emitConstant(ImplicitLocOpBuilder &builder, Type type, int64_t number) {
-  auto integer = dyn_cast<IntegerType>(getElementTypeOrSelf(type));
-  if (!integer)
-    return emitConstant(builder, type, static_cast<double>(number));
-  APInt bits = APInt(64, number).sextOrTrunc(integer.getWidth());
-  return splat(builder, type, IntegerAttr::get(integer, bits));
-}
-
 bool Lanes::isFloat() const {
   return isa<FloatType>(getElementTypeOrSelf(value));
 }
@@ -145,7 +120,7 @@ Lanes select(Lanes condition, double ifTrue, Lanes ifFalse) {
 
 /// The instructions differ from a comparison only if the bound is zero or NaN.
 static bool hasExtremum(Lanes bound) {
-  return bound.library().features().extrema && bound.width() == 32 &&
+  return bound.features().extrema && bound.width() == 32 &&
          std::abs(bound.asFloatConstant().value_or(0)) > 0;
 }
 
@@ -188,7 +163,7 @@ Lanes copySign(Lanes magnitude, Lanes sign) {
 }
 
 Lanes mulAdd(Lanes a, const Operand &b, const Operand &c) {
-  return a.library().features().fma ? a.emit<math::FmaOp>(b, c) : a * b + c;
+  return a.features().fma ? a.emit<math::FmaOp>(b, c) : a * b + c;
 }
 
 } // namespace thunderc

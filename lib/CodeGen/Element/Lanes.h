@@ -3,7 +3,7 @@
 #ifndef THUNDERC_CODEGEN_ELEMENT_LANES_H
 #define THUNDERC_CODEGEN_ELEMENT_LANES_H
 
-#include "thunderc/CodeGen/Element.h"
+#include "Element/InstructionSet.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 
@@ -14,33 +14,28 @@ namespace thunderc {
 
 class Operand;
 
-/// `element`, with as many lanes as `shaped` has.
-mlir::Type withElement(mlir::Type shaped, mlir::Type element);
-
-/// `number` in every lane. Integers wrap.
-mlir::Value emitConstant(mlir::ImplicitLocOpBuilder &builder, mlir::Type type,
-                         int64_t number);
-mlir::Value emitConstant(mlir::ImplicitLocOpBuilder &builder, mlir::Type type,
-                         double number);
-
 /// A scalar or vector in the IR, whose operators emit operations. They follow
 /// its type, and take integers to be signed.
 class Lanes {
 public:
-  Lanes(mlir::ImplicitLocOpBuilder &builder, MathLibrary &library,
-        mlir::Value value)
-      : builderPointer(&builder), libraryPointer(&library), value(value) {}
+  Lanes(Builder &builder, InstructionSet &instructions, mlir::Value value)
+      : builderPointer(&builder), instructionSet(&instructions), value(value) {}
 
   operator mlir::Value() const { return value; }
-  mlir::ImplicitLocOpBuilder &builder() const { return *builderPointer; }
-  MathLibrary &library() const { return *libraryPointer; }
+  Builder &builder() const { return *builderPointer; }
+  InstructionSet &instructions() const { return *instructionSet; }
+  const InstructionSet::Features &features() const {
+    return instructionSet->features;
+  }
   mlir::Type type() const { return value.getType(); }
   bool isFloat() const;
   /// The bits in one lane.
   unsigned width() const;
 
   /// Another value of the same program.
-  Lanes wrap(mlir::Value other) const { return {builder(), library(), other}; }
+  Lanes wrap(mlir::Value other) const {
+    return {builder(), instructions(), other};
+  }
   /// `operand`, as a constant of this type if it is a number.
   Lanes like(const Operand &operand) const;
   /// The value of every lane, if this is a float constant.
@@ -71,8 +66,8 @@ public:
   mlir::Value any() const;
 
 private:
-  mlir::ImplicitLocOpBuilder *builderPointer;
-  MathLibrary *libraryPointer;
+  Builder *builderPointer;
+  InstructionSet *instructionSet;
   mlir::Value value;
 };
 

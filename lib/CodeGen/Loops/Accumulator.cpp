@@ -1,7 +1,6 @@
 //===- Accumulator.cpp - A reduction in progress --------------------------===//
 
 #include "Loops/Accumulator.h"
-#include "Loops/Indices.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
@@ -28,24 +27,12 @@ Point Accumulator::atRow(const Point &point) const {
   return result;
 }
 
-Value codegen::someLanes(Builder &b, Value value, int64_t first,
-                         int64_t count) {
-  if (count == 1)
-    return vector::ExtractOp::create(b, value, first);
-  return vector::ShuffleOp::create(
-      b, value, value, llvm::map_to_vector(llvm::seq(count), [&](int64_t lane) {
-        return (first + lane) % lanesOf(value);
-      }));
-}
-
 Value Accumulator::add(Value partial, const Point &point) const {
   auto operand = [&](Value value) {
     value = broadcast(k->b, k->body.valueAt(value, atRow(point)),
                       point.vector().lanes);
     // The last vector of a row may be shorter than the accumulator.
-    if (lanesOf(value) > 1 && lanesOf(value) < lanes)
-      return someLanes(k->b, value, 0, lanes);
-    return broadcast(k->b, value, lanes);
+    return someLanes(k->b, value, 0, std::max(lanes, lanesOf(value)));
   };
   Value term = operand(op.getValue());
   Value sum = op.getFactor()
@@ -85,10 +72,9 @@ Value Accumulator::foldLanes(Value sum, int64_t left) const {
 std::pair<Value, Value> Accumulator::run(Value before,
                                          const Point &point) const {
   int64_t live = point.vector().lanes;
-  Value terms = broadcast(k->b, k->body.valueAt(op.getValue(), point), live);
-  if (live < lanes)
-    terms = live == 1 ? broadcast(k->b, terms, lanes)
-                      : someLanes(k->b, terms, 0, lanes);
+  Value terms = someLanes(
+      k->b, broadcast(k->b, k->body.valueAt(op.getValue(), point), live), 0,
+      lanes);
   auto shuffle = [&](Value from, auto sourceOf) -> Value {
     return vector::ShuffleOp::create(
         k->b, from, start(), llvm::map_to_vector(llvm::seq(lanes), sourceOf));

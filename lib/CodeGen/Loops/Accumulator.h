@@ -48,9 +48,6 @@ private:
   Binding row;
 };
 
-/// Some lanes of a vector, from `first` on and round again.
-Value someLanes(Builder &b, Value value, int64_t first, int64_t count);
-
 } // namespace thunderc::codegen
 
 #endif // THUNDERC_CODEGEN_LOOPS_ACCUMULATOR_H

@@ -1,14 +1,11 @@
 //===- Body.cpp - A nest's values at a point ------------------------------===//
 
 #include "Loops/Body.h"
-#include "Loops/Indices.h"
 
-#include "thunderc/Kernel/Machine.h"
 #include "thunderc/Kernel/Records.h"
 #include "thunderc/Prims/Ops.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
-#include "mlir/Dialect/SCF/IR/SCF.h"
 
 using namespace thunderc;
 using namespace thunderc::codegen;
@@ -70,9 +67,10 @@ Value Body::valueAt(Value value, const Point &point) {
 
 Address Body::addressOf(IndexedOp op, Value buffer, const Point &point,
                         ArrayRef<Value> positions) {
-  Address address{.offset = point.locate(op.getIndex()),
+  Address address{.instructions = &elements.instructions,
+                  .offset = point.locate(op.getIndex()),
                   .prefers32Bits = point.indexType.isInteger(32),
-                  .alignment = alignment,
+                  .alignment = memory.alignment,
                   .vector = point.vector(),
                   .counters = point.counters};
   for (auto [position, extent] :
@@ -92,7 +90,7 @@ Address Body::addressOf(IndexedOp op, Value buffer, const Point &point,
   }
   if (buffer) {
     BufferType type = bufferType(buffer);
-    address.base = pointers.at(buffer);
+    address.base = memory.pointers.at(buffer);
     address.element = elements.storageType(type.getDtype());
     address.length = type.getLength();
     address.isInside = provablyIndexes(op.getIndex(), address.length) ||
@@ -132,28 +130,22 @@ Value Body::emit(Operation *op, const Point &point,
 
 /// With symbolic sizes, only the calls that are too large for the caches
 /// stream.
-static void stream(Builder &b, const Analysis &nest, const Address &address,
-                   ArrayRef<Value> values) {
+void Body::stream(const Address &address, ArrayRef<Value> values) {
   Expr positions = product(nest.extents);
   if (positions.isConstant())
     return address.interleave(b, values, /*streaming=*/true);
-  auto module = nest.body->getParentOp()->getParentOfType<mlir::ModuleOp>();
-  double share = static_cast<double>(Machine::read(module).streamingBytes) /
+
+  double share = static_cast<double>(memory.streamingBytes) /
                  static_cast<double>(nest.footprint());
   auto most = static_cast<int64_t>(
       share * static_cast<double>(nest.count(nest.allAxes())));
   Value count = address.emitWide(b, positions);
-  auto choice = mlir::scf::IfOp::create(
+  ifThen(
       b,
       arith::CmpIOp::create(b, arith::CmpIPredicate::sgt, count,
                             address.emitWide(b, most)),
-      /*withElseRegion=*/true);
-  mlir::OpBuilder::InsertionGuard guard(b);
-  for (bool isLarge : {true, false}) {
-    b.setInsertionPointToStart(isLarge ? choice.thenBlock()
-                                       : choice.elseBlock());
-    address.interleave(b, values, isLarge);
-  }
+      [&] { address.interleave(b, values, /*streaming=*/true); },
+      [&] { address.interleave(b, values, /*streaming=*/false); });
 }
 
 void Body::store(ArrayRef<StoreOp> stores, const Point &point, bool atomic) {
@@ -193,7 +185,7 @@ void Body::store(ArrayRef<StoreOp> stores, const Point &point, bool atomic) {
         done.insert(next);
       }
     if (op.getStreaming())
-      stream(b, nest, address, fields);
+      stream(address, fields);
     else
       address.interleave(b, fields, /*streaming=*/false);
   }

@@ -3,10 +3,9 @@
 #ifndef THUNDERC_CODEGEN_LOOPS_BODY_H
 #define THUNDERC_CODEGEN_LOOPS_BODY_H
 
+#include "Element/Element.h"
 #include "Loops/Hints.h"
 #include "Loops/Memory.h"
-
-#include "thunderc/CodeGen/Element.h"
 
 #include <map>
 
@@ -17,13 +16,18 @@ namespace thunderc::codegen {
 /// scalar.
 class Body {
 public:
-  /// `pointers` has the address of each buffer, aligned to `alignment` bytes.
-  Body(mlir::ImplicitLocOpBuilder &b, ElementEmitter &elements,
-       const kernel::Analysis &nest, llvm::DenseMap<Value, Value> pointers,
-       int64_t alignment)
-      : b(b), elements(elements), nest(nest), pointers(std::move(pointers)),
-        alignment(alignment), entry(b.getBlock()),
-        hints(findHints(*nest.body)) {}
+  struct Memory {
+    /// The address of each buffer, and the bytes that they are aligned to.
+    llvm::DenseMap<Value, Value> pointers;
+    int64_t alignment = 1;
+    /// How much a kernel touches before streaming stores pay.
+    int64_t streamingBytes = INT64_MAX;
+  };
+
+  Body(Builder &b, ElementEmitter &elements, const kernel::Analysis &nest,
+       Memory memory)
+      : b(b), elements(elements), nest(nest), memory(std::move(memory)),
+        entry(b.getBlock()), hints(findHints(*nest.body)) {}
 
   Value valueAt(Value value, const Point &point);
   /// Supplies a value that the schedule has computed, such as a reduction's.
@@ -47,12 +51,12 @@ private:
   Value emit(Operation *op, const Point &point, SmallVector<Value> operands);
   Address addressOf(kernel::IndexedOp op, Value buffer, const Point &point,
                     ArrayRef<Value> positions);
+  void stream(const Address &address, ArrayRef<Value> values);
 
-  mlir::ImplicitLocOpBuilder &b;
+  Builder &b;
   ElementEmitter &elements;
   const kernel::Analysis &nest;
-  llvm::DenseMap<Value, Value> pointers;
-  int64_t alignment;
+  Memory memory;
   mlir::Block *entry;
   llvm::DenseMap<Operation *, Hints> hints;
   std::map<Key, Value> emitted;

@@ -3,7 +3,7 @@
 #ifndef THUNDERC_CODEGEN_LOOPS_HINTS_H
 #define THUNDERC_CODEGEN_LOOPS_HINTS_H
 
-#include "thunderc/CodeGen/Element.h"
+#include "Element/Element.h"
 
 namespace thunderc::codegen {
 

@@ -3,36 +3,9 @@
 #include "Loops/Indices.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
-#include "mlir/Dialect/Vector/IR/VectorOps.h"
 
 using namespace mlir;
 using namespace thunderc;
-
-int64_t thunderc::lanesOf(Value value) {
-  auto vector = dyn_cast<VectorType>(value.getType());
-  return vector ? vector.getNumElements() : 1;
-}
-
-Type thunderc::withLanes(Type type, int64_t lanes) {
-  Type element = getElementTypeOrSelf(type);
-  return lanes == 1 ? element : VectorType::get(lanes, element);
-}
-
-Value thunderc::broadcast(ImplicitLocOpBuilder &b, Value value, int64_t lanes) {
-  if (lanesOf(value) >= lanes)
-    return value;
-  return b.createOrFold<vector::BroadcastOp>(withLanes(value.getType(), lanes),
-                                             value);
-}
-
-Value thunderc::integer(ImplicitLocOpBuilder &b, int64_t value, Type type) {
-  Type element = getElementTypeOrSelf(type);
-  TypedAttr attr = b.getIntegerAttr(
-      element, APInt(64, value).trunc(element.getIntOrFloatBitWidth()));
-  if (auto vector = dyn_cast<VectorType>(type))
-    attr = DenseElementsAttr::get(vector, attr);
-  return arith::ConstantOp::create(b, attr);
-}
 
 bool thunderc::fitsIn32Bits(const Expr &expr) {
   // Half the range, so that lanes past the end of a loop do not wrap either.

@@ -3,21 +3,11 @@
 #ifndef THUNDERC_CODEGEN_LOOPS_INDICES_H
 #define THUNDERC_CODEGEN_LOOPS_INDICES_H
 
+#include "Element/Vectors.h"
+
 #include "thunderc/Symbolic/Expr.h"
 
-#include "mlir/IR/Builders.h"
-
 namespace thunderc {
-
-/// 1 for a scalar.
-int64_t lanesOf(mlir::Value value);
-/// The scalar type itself for one lane.
-mlir::Type withLanes(mlir::Type type, int64_t lanes);
-/// Repeats a scalar; a vector is returned as it is.
-mlir::Value broadcast(mlir::ImplicitLocOpBuilder &b, mlir::Value value,
-                      int64_t lanes);
-mlir::Value integer(mlir::ImplicitLocOpBuilder &b, int64_t value,
-                    mlir::Type type);
 
 /// Whether 32-bit arithmetic gives the expression's value.
 bool fitsIn32Bits(const Expr &expr);
@@ -25,13 +15,12 @@ bool fitsIn32Bits(const Expr &expr);
 /// Computes an expression in integers of type `element`. The result is a vector
 /// if any of the values that `variable` gives is. It is not asked for symbols,
 /// which are left for `supplySymbols`.
-mlir::Value emitIndex(mlir::ImplicitLocOpBuilder &b, const Expr &expr,
-                      mlir::Type element,
+mlir::Value emitIndex(Builder &b, const Expr &expr, mlir::Type element,
                       function_ref<mlir::Value(const Atom &)> variable);
 
 /// Puts an i64 in the place of each symbol that emitIndex met within `root`.
 /// `value` is called with the builder at that place.
-void supplySymbols(mlir::ImplicitLocOpBuilder &b, mlir::Operation *root,
+void supplySymbols(Builder &b, mlir::Operation *root,
                    function_ref<mlir::Value(unsigned id)> value);
 
 } // namespace thunderc

@@ -1,7 +1,6 @@
 //===- Loops.cpp - Loops over a nest's axes -------------------------------===//
 
 #include "Loops/Loops.h"
-#include "Loops/Indices.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 
@@ -125,22 +124,12 @@ Expr Loops::slotOf(const Point &point, ArrayRef<int64_t> axes) const {
   return slot;
 }
 
-Values Loops::count(Value begin, Value end, int64_t step, ValueRange carried,
-                    function_ref<Values(Value, ValueRange)> body) {
-  return forRange(b, begin, end, step, carried, body);
-}
-
-Values Loops::ifLess(const Point &point, const Expr &a, const Expr &limit,
-                     ValueRange carried, function_ref<Values()> body) {
-  return ifThen(b, isLess(b, point, a, limit), carried, body);
-}
-
 void Loops::limitToPiece(Point &point) {
   auto axis = static_cast<int64_t>(*cut);
   Expr size = ceilDiv(stepsOf(axis), nest.extents[0]);
   Expr begin = point.axes[0].start * size;
-  point.limits[axis] = {emitCount(b, point, begin),
-                        emitCount(b, point, min(begin + size, stepsOf(axis)))};
+  point.limits[axis] = {point.emit(begin),
+                        point.emit(min(begin + size, stepsOf(axis)))};
 }
 
 Values Loops::loop(const Point &point, int64_t axis, const Run &run,
@@ -155,17 +144,17 @@ Values Loops::loop(const Point &point, int64_t axis, const Run &run,
       limitToPiece(inner);
     return body(inner, values);
   };
-  auto number = [&](const Expr &expr) { return emitCount(b, point, expr); };
+  auto number = [&](const Expr &expr) { return point.emit(expr); };
 
   Limits limits = point.limits[axis];
   if (!limits.begin)
     return run.steps == 1
                ? iterate(nullptr, carried)
-               : count(number(0), number(run.steps), 1, carried, iterate);
+               : forRange(b, number(0), number(run.steps), 1, carried, iterate);
   if (runs[axis].size() == 1)
     return limits.isOneStep ? iterate(limits.begin, carried)
-                            : count(limits.begin, limits.end, limits.stride,
-                                    carried, iterate);
+                            : forRange(b, limits.begin, limits.end,
+                                       limits.stride, carried, iterate);
   auto withinRun = [&](Value step) {
     return b.createOrFold<arith::SubIOp>(step, number(run.firstStep));
   };
@@ -173,7 +162,7 @@ Values Loops::loop(const Point &point, int64_t axis, const Run &run,
       b.createOrFold<arith::MaxSIOp>(withinRun(limits.begin), number(0));
   Value end =
       arith::MinSIOp::create(b, withinRun(limits.end), number(run.steps));
-  return count(begin, end, limits.stride, carried, iterate);
+  return forRange(b, begin, end, limits.stride, carried, iterate);
 }
 
 Values Loops::loop(const Point &point, ArrayRef<int64_t> axes,
@@ -222,22 +211,22 @@ Values Loops::blocks(
   for (; split > 0 && provablyLessEqual(stepsOf(axes[split]), size); --split)
     size /= std::max<int64_t>(stepsOf(axes[split]).range().max, 1);
   int64_t axis = axes[split];
-  return loop(
-      point, axes.take_front(split), carried,
-      [&](const Point &outer, ValueRange outerValues) {
-        Limits limits = outer.limits[axis];
-        if (!limits.begin)
-          limits = {emitCount(b, outer, 0), emitCount(b, outer, stepsOf(axis))};
-        return count(limits.begin, limits.end, size, outerValues,
-                     [&](Value begin, ValueRange values) {
-                       Point block = outer;
-                       Value end = arith::AddIOp::create(
-                           b, begin, emitCount(b, outer, size));
-                       block.limits[axis] = {
-                           begin, arith::MinSIOp::create(b, end, limits.end)};
-                       return body(block, axes.drop_front(split), values);
-                     });
-      });
+  return loop(point, axes.take_front(split), carried,
+              [&](const Point &outer, ValueRange outerValues) {
+                Limits limits = outer.limits[axis];
+                if (!limits.begin)
+                  limits = {outer.emit(0), outer.emit(stepsOf(axis))};
+                return forRange(
+                    b, limits.begin, limits.end, size, outerValues,
+                    [&](Value begin, ValueRange values) {
+                      Point block = outer;
+                      Value end =
+                          arith::AddIOp::create(b, begin, outer.emit(size));
+                      block.limits[axis] = {
+                          begin, arith::MinSIOp::create(b, end, limits.end)};
+                      return body(block, axes.drop_front(split), values);
+                    });
+              });
 }
 
 Expr Loops::countTasks(ArrayRef<int64_t> axes, ArrayRef<int64_t> sizes) const {
@@ -256,10 +245,9 @@ Point Loops::task(Point point, const Expr &number, ArrayRef<int64_t> axes,
     Expr begin = (k == 0 ? rest : mod(rest, blocks)) * size;
     rest = floorDiv(rest, blocks);
     point.limits[axes[k]] =
-        blocks == 1
-            ? Limits()
-            : Limits{emitCount(b, point, begin),
-                     emitCount(b, point, min(begin + size, steps)), size == 1};
+        blocks == 1 ? Limits()
+                    : Limits{point.emit(begin),
+                             point.emit(min(begin + size, steps)), size == 1};
   }
   return point;
 }
@@ -272,15 +260,10 @@ Point Loops::pick(const Point &point, int64_t axis, const Expr &offset) {
   return picked;
 }
 
-void Loops::each(const Point &point, int64_t axis, Visit body) {
-  const Expr &positions = point.axes[axis].count;
-  count(emitCount(b, point, 0), emitCount(b, point, positions), 1, {},
-        [&](Value counter, ValueRange) {
-          Point inner = point;
-          Expr offset = inner.addCounter(counter, positions);
-          body(pick(inner, axis, offset));
-          return Values();
-        });
+void Loops::each(Point point, int64_t axis, Visit body) {
+  Expr positions = point.axes[axis].count;
+  point.repeat(0, positions, positions,
+               [&](const Expr &offset) { body(pick(point, axis, offset)); });
 }
 
 Point Loops::vectorize(const Point &point, int64_t axis, int64_t lanes) {

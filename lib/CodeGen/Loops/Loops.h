@@ -3,7 +3,7 @@
 #ifndef THUNDERC_CODEGEN_LOOPS_LOOPS_H
 #define THUNDERC_CODEGEN_LOOPS_LOOPS_H
 
-#include "Loops/Control.h"
+#include "Loops/Memory.h"
 
 namespace thunderc::codegen {
 
@@ -39,12 +39,6 @@ public:
   /// A loop over one run, which need not be one of the axis's own.
   Values loop(const Point &point, int64_t axis, const Run &run,
               ValueRange carried, Carry body);
-  /// Runs the body only if `a < limit`, and otherwise passes the values on.
-  Values ifLess(const Point &point, const Expr &a, const Expr &limit,
-                ValueRange carried, function_ref<Values()> body);
-  /// A loop over plain numbers.
-  Values count(Value begin, Value end, int64_t step, ValueRange carried,
-               function_ref<Values(Value, ValueRange)> body);
   /// Loops over blocks of at most `size` steps. The body gets the point with
   /// narrower limits, and the axes that it still has to loop over.
   Values blocks(
@@ -63,7 +57,7 @@ public:
   /// The point, with the axis bound to one position, counted from its step's.
   Point pick(const Point &point, int64_t axis, const Expr &offset);
   /// A loop over those positions.
-  void each(const Point &point, int64_t axis, Visit body);
+  void each(Point point, int64_t axis, Visit body);
   /// The point, with all the positions of the axis's step as a vector.
   Point vectorize(const Point &point, int64_t axis, int64_t lanes);
 

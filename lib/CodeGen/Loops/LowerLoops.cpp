@@ -14,20 +14,15 @@
 
 using namespace mlir;
 
+namespace thunderc {
+#define GEN_PASS_DEF_LOWERLOOPS
+#include "thunderc/CodeGen/Passes.h.inc"
+} // namespace thunderc
+
 namespace {
 /// One conversion with all the patterns: a pass for each dialect would walk the
 /// module five times.
-struct LowerLoops : PassWrapper<LowerLoops, OperationPass<ModuleOp>> {
-  MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(LowerLoops)
-
-  StringRef getArgument() const override { return "lower-loops"; }
-  StringRef getDescription() const override {
-    return "Converts scf, vector, math and arith to the LLVM dialect";
-  }
-  void getDependentDialects(DialectRegistry &registry) const override {
-    registry.insert<cf::ControlFlowDialect, LLVM::LLVMDialect>();
-  }
-
+struct LowerLoops : thunderc::impl::LowerLoopsBase<LowerLoops> {
   void runOnOperation() override {
     LLVMTypeConverter types(&getContext());
     RewritePatternSet patterns(&getContext());
@@ -48,7 +43,3 @@ struct LowerLoops : PassWrapper<LowerLoops, OperationPass<ModuleOp>> {
   }
 };
 } // namespace
-
-std::unique_ptr<Pass> thunderc::createLowerLoops() {
-  return std::make_unique<LowerLoops>();
-}

@@ -1,13 +1,11 @@
 //===- Memory.cpp - Loads and stores of vectors ---------------------------===//
 
 #include "Loops/Memory.h"
-#include "Loops/Indices.h"
 
 #include "thunderc/Kernel/Machine.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
-#include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 
 using namespace thunderc;
@@ -20,17 +18,12 @@ static unsigned bytesOf(Type element) {
   return element.getIntOrFloatBitWidth() / 8;
 }
 
-static Machine machineOf(Builder &b) {
-  return Machine::read(
-      b.getBlock()->getParent()->getParentOfType<mlir::ModuleOp>());
-}
-
 static Value laneNumbers(Builder &b, int64_t lanes) {
   return arith::ConstantOp::create(
       b, b.getI64VectorAttr(llvm::to_vector(llvm::seq(lanes))));
 }
 
-static Value advance(Builder &b, Value base, Type element, Value offset) {
+Value codegen::advance(Builder &b, Value base, Type element, Value offset) {
   Type type = withLanes(base.getType(), lanesOf(offset));
   return LLVM::GEPOp::create(b, type, element, base, offset);
 }
@@ -71,10 +64,6 @@ Value Address::emitNarrow(Builder &b, const Expr &expr) const {
 }
 
 bool Address::variesAlongLanes() const { return varies(*this, offset); }
-
-Value codegen::emitCount(Builder &b, const Point &point, const Expr &expr) {
-  return evaluate(b, {.counters = point.counters}, expr, point.indexType);
-}
 
 Value codegen::laneMask(Builder &b, const Expr &count, int64_t lanes) {
   if (count == lanes)
@@ -184,15 +173,13 @@ Value Stretch::pick(Builder &b, Value stretch) const {
   return mlir::vector::ShuffleOp::create(b, stretch, stretch, sources);
 }
 
-/// Whether a part of a vector is better moved in pieces than under a mask. AVX2
-/// masks only loads of 4 or 8 bytes well: on Zen 3, its masked store takes as
-/// long as twelve plain ones.
-static bool prefersPieces(Builder &b, const Address &at, bool isStore) {
-  if (!at.isInside || !at.vector.count.isConstant())
-    return false;
-  Machine machine = machineOf(b);
-  return !machine.isGpu && machine.vectorBytes < 64 &&
-         (isStore || machine.vectorBytes < 32 || bytesOf(at.element) < 4);
+/// Whether a part of a vector is better moved in pieces than under a mask.
+static bool prefersPieces(const Address &at, bool isStore) {
+  using enum InstructionSet::Masks;
+  InstructionSet::Masks masks = at.instructions->features.masks;
+  bool isFast = masks == All ||
+                (masks == LoadsOfWords && !isStore && bytesOf(at.element) >= 4);
+  return !isFast && at.isInside && at.vector.count.isConstant();
 }
 
 /// Loads `size` elements, of which lane 0 is at `place`.
@@ -220,7 +207,7 @@ static Value loadUnmasked(Builder &b, const Address &at,
       if (provablyLessEqual(place, stretch.start) &&
           provablyLessEqual(stretch.start - place + stretch.size(), at.length))
         return loadAround(b, at, stretch, place, stretch.size());
-  if (!prefersPieces(b, at, /*isStore=*/false))
+  if (!prefersPieces(at, /*isStore=*/false))
     return nullptr;
   return loadAround(b, at, stretch, stride < 0 ? count - 1 : 0,
                     (count - 1) * std::abs(stride) + 1);
@@ -245,37 +232,26 @@ static void storePieces(Builder &b, const Address &at, const Stretch &stretch,
   store(mlir::vector::ShuffleOp::create(b, value, value, lanes), lanes.front());
 }
 
-/// The x86 instruction that shuffles a register by a vector of indices, if any.
-static StringRef permutationFor(Builder &b, const Address &at, Value offsets) {
-  Machine machine = machineOf(b);
-  if (machine.isGpu || machine.vectorBytes < 32 || !at.element.isF32() ||
-      at.vector.lanes * 4 != machine.vectorBytes ||
-      !getElementTypeOrSelf(offsets).isInteger(32) ||
-      !provablyLessEqual(at.vector.lanes, at.length))
-    return {};
-  return machine.vectorBytes == 32 ? "llvm.x86.avx2.permps"
-                                   : "llvm.x86.avx512.permvar.sf.512";
-}
-
 /// The lanes of an upsampling lie within one register, and can be shuffled out
 /// of it. That takes a fifth of a gather's time, and the test a tenth.
 static Value gather(Builder &b, const Address &at, Value mask) {
   int64_t lanes = at.vector.lanes;
   Type type = withLanes(at.element, lanes);
   Value offsets = at.emitNarrow(b, at.offset);
-  auto general = [&]() -> Value {
-    return LLVM::masked_gather::create(
+  auto general = [&]() -> Values {
+    return {LLVM::masked_gather::create(
         b, type, advance(b, at.base, at.element, offsets),
-        orAll(b, mask, lanes), zeros(b, type), bytesOf(at.element));
+        orAll(b, mask, lanes), zeros(b, type), bytesOf(at.element))};
   };
   // With a constant stride they never do.
   bool mayBeNear = varies(at, at.offset, /*countLanes=*/false)
                        ? !at.offset.usesAxis(laneVariable)
                        : !at.offset.strideOf(laneVariable);
-  StringRef permutation =
-      mask || !mayBeNear ? "" : permutationFor(b, at, offsets);
-  if (permutation.empty())
-    return general();
+  if (mask || !mayBeNear || !at.element.isF32() ||
+      lanes != at.instructions->features.permutedLanes ||
+      !getElementTypeOrSelf(offsets).isInteger(32) ||
+      !provablyLessEqual(lanes, at.length))
+    return general().front();
 
   Value first = arith::MinSIOp::create(
       b, mlir::vector::ExtractOp::create(b, offsets, 0),
@@ -285,19 +261,14 @@ static Value gather(Builder &b, const Address &at, Value mask) {
       b, mlir::vector::CombiningKind::OR,
       arith::CmpIOp::create(b, arith::CmpIPredicate::uge, places,
                             integer(b, lanes, places.getType())));
-  auto choice =
-      mlir::scf::IfOp::create(b, type, isFar, /*withElseRegion=*/true);
-  mlir::OpBuilder::InsertionGuard guard(b);
-  b.setInsertionPointToStart(choice.thenBlock());
-  mlir::scf::YieldOp::create(b, general());
-  b.setInsertionPointToStart(choice.elseBlock());
-  Value near = LLVM::LoadOp::create(
-      b, type, advance(b, at.base, at.element, first), bytesOf(at.element));
-  mlir::scf::YieldOp::create(
-      b, LLVM::CallIntrinsicOp::create(b, type, b.getStringAttr(permutation),
-                                       ValueRange{near, places})
-             .getResult(0));
-  return choice.getResult(0);
+  return choose(b, isFar, general,
+                [&]() -> Values {
+                  Value near = LLVM::LoadOp::create(
+                      b, type, advance(b, at.base, at.element, first),
+                      bytesOf(at.element));
+                  return {at.instructions->permute(b, near, places)};
+                })
+      .front();
 }
 
 Value Address::load(Builder &b) const {
@@ -365,7 +336,7 @@ void Address::store(Builder &b, Value value, bool streaming) const {
     return;
   }
   bool hasGaps = mask || stretch->stride > 1;
-  if (hasGaps && prefersPieces(b, *this, /*isStore=*/true))
+  if (hasGaps && prefersPieces(*this, /*isStore=*/true))
     return storePieces(b, *this, *stretch, value);
   Value pointer = advance(b, base, element, emit(b, stretch->start));
   value = stretch->spread(b, value);

@@ -3,11 +3,10 @@
 #ifndef THUNDERC_CODEGEN_LOOPS_MEMORY_H
 #define THUNDERC_CODEGEN_LOOPS_MEMORY_H
 
+#include "Element/InstructionSet.h"
 #include "Loops/Point.h"
 
 namespace thunderc::codegen {
-
-using Builder = mlir::ImplicitLocOpBuilder;
 
 /// The values are LLVM's for locality.
 enum class Cache : uint8_t { L2 = 2, L1 = 3 };
@@ -33,6 +32,7 @@ struct Address {
   void addAtomically(Builder &b, Value scalar) const;
   void prefetch(Builder &b, Cache into) const;
 
+  InstructionSet *instructions = nullptr;
   Value base;
   mlir::Type element;
   Expr offset, length;
@@ -43,8 +43,8 @@ struct Address {
   SmallVector<Value> counters, dynamics;
 };
 
-/// An expression over a point's counters, in their type.
-Value emitCount(Builder &b, const Point &point, const Expr &expr);
+/// The address of an element, or of one for each lane of `offset`.
+Value advance(Builder &b, Value base, mlir::Type element, Value offset);
 /// True in the first `count` of `lanes` lanes; null if that is all of them.
 Value laneMask(Builder &b, const Expr &count, int64_t lanes);
 

@@ -3,13 +3,9 @@
 #ifndef THUNDERC_CODEGEN_LOOPS_POINT_H
 #define THUNDERC_CODEGEN_LOOPS_POINT_H
 
-#include "thunderc/Kernel/Analysis.h"
+#include "Loops/Control.h"
 
 namespace thunderc::codegen {
-
-/// In positions, variable 0 is the lane of a vector, and the others count the
-/// steps of the open loops.
-constexpr unsigned laneVariable = 0;
 
 /// The value of one axis in one loop body.
 struct Binding {
@@ -36,15 +32,10 @@ struct Limits {
   int64_t stride = 1;
 };
 
-struct Point {
-  Point(int64_t rank, mlir::Type indexType)
-      : axes(rank), limits(rank), counters(1), indexType(indexType) {}
-
-  /// Makes a new variable for a value that is below `extent`.
-  Expr addCounter(Value value, const Expr &extent) {
-    counters.push_back(value);
-    return Expr::axis(counters.size() - 1, extent);
-  }
+/// A scope, with the positions that it has along a nest's axes.
+struct Point : Scope {
+  Point(Builder &b, int64_t rank, mlir::Type indexType)
+      : Scope(b, indexType), axes(rank), limits(rank) {}
 
   /// The binding that has lanes, or else one that is not bound.
   Binding vector() const {
@@ -60,10 +51,6 @@ struct Point {
 
   SmallVector<Binding, 4> axes;
   SmallVector<Limits, 4> limits;
-  /// The values of the variables.
-  SmallVector<Value> counters;
-  /// The counters' type: i64, or i32 where that is faster and enough.
-  mlir::Type indexType;
   /// Which copy of an unrolled loop this is in.
   int64_t turn = 0;
 };

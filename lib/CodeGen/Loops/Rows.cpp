@@ -1,7 +1,6 @@
 //===- Rows.cpp - The row, and the row and column, schedules --------------===//
 
 #include "Loops/Rows.h"
-#include "Loops/Indices.h"
 
 using namespace thunderc;
 using namespace thunderc::codegen;

@@ -129,25 +129,21 @@ void FewRows::exponentiate(const Expr &count, Lanes factor) {
 
 void FewRows::addValues(const Expr &start, const Expr &count) {
   auto strip = [&](const Expr &left, const Expr &width) {
-    auto offsets =
-        llvm::map_to_vector(llvm::seq(ceilDiv(width, lanes).range().max),
-                            [&](int64_t k) { return k * lanes; });
-    Values zeros(offsets.size() * height, t.constant(0));
-    Values totals = t.repeat(count, zeros, [&](const Expr &key, ValueRange in) {
-      auto weights = llvm::map_to_vector(llvm::seq(height), [&](int64_t i) {
-        return t.loadOne(scores, i, key);
-      });
-      Values out;
-      for (int64_t j : offsets) {
-        Lanes x = t.load(t.v, start + key, left + j, min(width - j, lanes));
-        for (Lanes weight : weights)
-          out.push_back(mulAdd(weight, x, t.wrap(in[out.size()])));
-      }
-      return out;
-    });
+    int64_t vectors = ceilDiv(width, lanes).range().max;
+    auto values = [&](int64_t vector, const Expr &key) -> Value {
+      int64_t j = vector * lanes;
+      return t.load(t.v, start + key, left + j, min(width - j, lanes));
+    };
+    auto weight = [&](int64_t i, int64_t, const Expr &key) -> Value {
+      return t.loadOne(scores, i, key);
+    };
+    Microkernel microkernel =
+        t.microkernel(height, vectors, /*isUnrolled=*/false);
+    Values totals =
+        microkernel.add(t, {count}, {values, weight}, microkernel.start());
     ArrayRef<Value> rest = totals;
-    for (int64_t j : offsets)
-      for (int64_t i : llvm::seq(height)) {
+    for (int64_t i : llvm::seq(height))
+      for (int64_t j = 0; j < vectors * lanes; j += lanes) {
         Lanes before = t.load(sums, i, left + j);
         t.store(sums, i, left + j,
                 mulAdd(before, t.load(state, i, Shrink * lanes),

@@ -7,16 +7,12 @@
 //===----------------------------------------------------------------------===//
 
 #include "Cpu/Attention/Task.h"
-#include "Cpu/Registers.h"
 #include "Cpu/Shuffles.h"
 
 using namespace thunderc;
 using namespace thunderc::codegen;
 using Op = kernel::AttentionOp;
 namespace arith = mlir::arith;
-
-/// Unrolling by this, with a prefetch in each round, gains 3%.
-static constexpr int64_t termsPerRound = 4;
 
 namespace {
 class ManyRows {
@@ -107,42 +103,25 @@ void ManyRows::multiply(const Expr &count, const Expr &terms,
                         function_ref<void(const Expr &, int64_t, Lanes)> finish,
                         function_ref<void(const Expr &, const Expr &)> ahead) {
   auto tile = [&](const Expr &top, ArrayRef<Expr> sources) {
-    auto step = [&](const Expr &term, ValueRange in) {
-      auto loaded = llvm::map_to_vector(registers(), [&](int64_t lane) {
-        return t.load(vectors, term, lane);
-      });
-      Values out;
-      for (const Expr &i : sources) {
-        Lanes factor = element(i, term);
-        for (Lanes vector : loaded)
-          out.push_back(mulAdd(factor, vector, t.wrap(in[out.size()])));
-      }
-      return out;
+    auto right = [&](int64_t vector, const Expr &term) -> Value {
+      return t.load(vectors, term, vector * lanes);
     };
-    // Only whole tiles are worth the code, and symbolic strides would take too
-    // many registers.
+    auto left = [&](int64_t row, int64_t, const Expr &term) -> Value {
+      return element(sources[row], term);
+    };
+    auto prefetch = [&](const Expr &term, int64_t group) {
+      if (ahead && group > 1)
+        for (const Expr &i : sources)
+          ahead(i, term);
+    };
+    // Unrolling gains 3%. Only whole tiles are worth the code, and symbolic
+    // strides would take too many registers.
     bool unrolls = sources.size() == t.op.getTile() && t.depth.isConstant() &&
                    t.columns.isConstant();
-    int64_t unroll = unrolls ? termsPerRound : 1;
-    Expr rounds = t.name(floorDiv(terms, unroll));
-    freeRegisters(t.b);
-    Values totals(sources.size() * width / lanes, t.constant(0));
-    totals = t.repeat(rounds, totals, [&](const Expr &k, ValueRange in) {
-      if (ahead && unroll > 1)
-        for (const Expr &i : sources)
-          ahead(i, k * unroll);
-      Values out = in;
-      for (int64_t term : llvm::seq(unroll)) {
-        if (term != 0)
-          finishSums(t.b, out, t.machine);
-        out = step(k * unroll + term, out);
-      }
-      return out;
-    });
-    totals =
-        t.repeat(mod(terms, unroll), totals, [&](const Expr &k, ValueRange in) {
-          return step(rounds * unroll + k, in);
-        });
+    Microkernel microkernel =
+        t.microkernel(std::ssize(sources), width / lanes, unrolls);
+    Values totals = microkernel.add(t, {terms}, {right, left, prefetch},
+                                    microkernel.start());
     ArrayRef<Value> rest = totals;
     for (int64_t i : llvm::seq(std::ssize(sources)))
       for (int64_t lane : registers())
@@ -214,11 +193,12 @@ Lanes ManyRows::sumOfSquares(const Matrix &m, const Expr &count,
 Lanes ManyRows::findMargin(const Expr &batch) {
   constexpr double underflow = 1600;
   Value slot = t.emit(0), number = t.emit(batch);
-  t.when(differs(t.wrap(measured.load(t.b, slot, 1)), t.wrap(number)), [&] {
-    measured.store(t.b, slot, number);
-    Lanes ofKeys = sumOfSquares(t.k, t.keys, t.depth);
-    t.store(magnitude, 0, 0, ofKeys + sumOfSquares(t.v, t.keys, t.columns));
-  });
+  ifThen(
+      t.b, differs(t.wrap(measured.load(t.b, slot, 1)), t.wrap(number)), [&] {
+        measured.store(t.b, slot, number);
+        Lanes ofKeys = sumOfSquares(t.k, t.keys, t.depth);
+        t.store(magnitude, 0, 0, ofKeys + sumOfSquares(t.v, t.keys, t.columns));
+      });
   // By the Cauchy-Schwarz inequality.
   Lanes squares = sumOfSquares(queries, t.depth, width);
   Lanes bound = t.apply(Function::Sqrt, squares * t.load(magnitude, 0, 0));
@@ -423,7 +403,7 @@ void ManyRows::attendAll(const Expr &batch, Lanes factor) {
     Span span = classify(start, count, margin);
     if (!margin)
       return attend(start, {span.biased, count}, factor);
-    t.when(t.isLess(0, span.end), [&] { attend(start, span, factor); });
+    t.ifLess(0, span.end, [&] { attend(start, span, factor); });
   });
 }
 

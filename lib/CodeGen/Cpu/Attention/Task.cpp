@@ -1,7 +1,6 @@
 //===- Task.cpp - What both attention kernels are written with ------------===//
 
 #include "Cpu/Attention/Task.h"
-#include "Loops/Indices.h"
 
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
@@ -13,65 +12,24 @@ namespace arith = mlir::arith;
 namespace LLVM = mlir::LLVM;
 namespace scf = mlir::scf;
 
-/// No size reaches this, and sums of a few such numbers do not overflow.
-static constexpr int64_t largestCount = int64_t{1} << 48;
+/// The most vectors of a row that are unrolled.
 static constexpr int64_t mostUnrolled = 16;
 
-AttentionTask::AttentionTask(Builder &b, MathLibrary &math,
+AttentionTask::AttentionTask(Builder &b, CpuInstructions &instructions,
                              const Machine &machine, Op op, ValueRange pointers)
-    : b(b), op(op), machine(machine),
+    : Scope(b, b.getI64Type()), b(b), op(op), machine(machine),
       dtype(computeType(op.getResult().getType().getDtype())),
       lanes(machine.vectorBytes / info(dtype).bytes),
       block(static_cast<int64_t>(op.getBlock())), rows(op.sizeOf(Op::Row)),
       keys(op.sizeOf(Op::Key)), depth(op.sizeOf(Op::Depth)),
-      columns(op.sizeOf(Op::Column)), math(math), elements(b, math),
-      pointers(pointers), point(0, b.getI64Type()),
+      columns(op.sizeOf(Op::Column)), instructions(instructions),
+      elements(b, instructions), pointers(pointers),
       firstTask(b.getBlock()->getArgument(1)),
       endTask(b.getBlock()->getArgument(2)) {}
 
 //===----------------------------------------------------------------------===//
 // Control
 //===----------------------------------------------------------------------===//
-
-Expr AttentionTask::name(Value value, int64_t most) {
-  return point.addCounter(value,
-                          std::clamp<int64_t>(most, 0, largestCount) + 1);
-}
-
-Expr AttentionTask::name(const Expr &expr) {
-  return expr.isConstant() ? expr : name(emit(expr), expr.range().max);
-}
-
-Value AttentionTask::isLess(const Expr &x, const Expr &y) {
-  Lanes left = wrap(emit(x));
-  return left < wrap(emit(y));
-}
-
-Values
-AttentionTask::repeat(const Expr &count, ValueRange carried,
-                      function_ref<Values(const Expr &, ValueRange)> body) {
-  if (provablyLessEqual(count, 0))
-    return carried;
-  if (count == 1)
-    return body(0, carried);
-  Value begin = emit(0), end = emit(count);
-  auto loop =
-      scf::ForOp::create(b, begin, end, emit(1), carried, [](auto &&...) {});
-  mlir::OpBuilder::InsertionGuard guard(b);
-  b.setInsertionPointToStart(loop.getBody());
-  scf::YieldOp::create(b,
-                       body(name(loop.getInductionVar(), count.range().max - 1),
-                            loop.getRegionIterArgs()));
-  return loop.getResults();
-}
-
-void AttentionTask::repeat(const Expr &count,
-                           function_ref<void(const Expr &)> body) {
-  repeat(count, {}, [&](const Expr &step, ValueRange) {
-    body(step);
-    return Values();
-  });
-}
 
 Expr AttentionTask::pieceOf(const Expr &total, const Expr &start,
                             int64_t size) {
@@ -107,29 +65,6 @@ void AttentionTask::vectors(
             body(start, width);
             return Values();
           });
-}
-
-Values AttentionTask::branch(Value condition, function_ref<Values()> ifTrue,
-                             function_ref<Values()> ifFalse) {
-  auto side = [&](function_ref<Values()> body) {
-    return [this, body](mlir::OpBuilder &inner, mlir::Location) {
-      mlir::OpBuilder::InsertionGuard guard(b);
-      b.setInsertionPointToEnd(inner.getBlock());
-      scf::YieldOp::create(b, body());
-    };
-  };
-  return scf::IfOp::create(b, condition, side(ifTrue), side(ifFalse))
-      .getResults();
-}
-
-void AttentionTask::when(Value condition, function_ref<void()> body) {
-  branch(
-      condition,
-      [&] {
-        body();
-        return Values();
-      },
-      [] { return Values(); });
 }
 
 //===----------------------------------------------------------------------===//
@@ -241,7 +176,7 @@ void AttentionTask::startScratch(bool hasFew) {
   Expr size = op.scratchPerTask(hasFew);
   // Each call of the function has a first task of its own.
   scratch = op.getScratch() ? pointerTo(dense(pointers.back(), size),
-                                        name(firstTask, largestCount), 0)
+                                        name(firstTask, Range::highest), 0)
                             : allocate(size.range().max);
 }
 
@@ -272,10 +207,10 @@ Values AttentionTask::partly(const Expr &count,
   auto all = [&] { return access(nullptr); };
   if (count == lanes)
     return all();
-  // Before AVX-512, masks are slow.
-  return count.isConstant() || machine.vectorBytes == 64
+  return count.isConstant() ||
+                 instructions.features.masks == InstructionSet::Masks::All
              ? some()
-             : branch(isLess(count, lanes), some, all);
+             : choose(b, isLess(count, lanes), some, all);
 }
 
 Lanes AttentionTask::loadStored(const Matrix &m, const Expr &row,

@@ -15,8 +15,8 @@
 #ifndef THUNDERC_CODEGEN_CPU_ATTENTION_TASK_H
 #define THUNDERC_CODEGEN_CPU_ATTENTION_TASK_H
 
-#include "Element/Lanes.h"
-#include "Loops/Loops.h"
+#include "Cpu/Microkernel.h"
+#include "Loops/Memory.h"
 
 #include "thunderc/Kernel/Attention.h"
 #include "thunderc/Kernel/Machine.h"
@@ -33,26 +33,16 @@ struct Matrix {
 };
 
 /// The body of a function `(buffers, firstTask, endTask)`, while it is written.
-class AttentionTask {
+class AttentionTask : public Scope {
 public:
   using Op = kernel::AttentionOp;
 
   /// `pointers` has the address of each of the op's operands.
-  AttentionTask(Builder &b, MathLibrary &math, const Machine &machine, Op op,
-                ValueRange pointers);
+  AttentionTask(Builder &b, CpuInstructions &instructions,
+                const Machine &machine, Op op, ValueRange pointers);
 
   static constexpr double infinity = std::numeric_limits<double>::infinity();
 
-  // Integers are expressions over the counters of the open loops.
-  Value emit(const Expr &expr) { return emitCount(b, point, expr); }
-  /// A variable for a value from 0 to `most`.
-  Expr name(Value value, int64_t most);
-  /// Computes here, once, an expression that is not negative.
-  Expr name(const Expr &expr);
-  Value isLess(const Expr &x, const Expr &y);
-  Values repeat(const Expr &count, ValueRange carried,
-                function_ref<Values(const Expr &, ValueRange)> body);
-  void repeat(const Expr &count, function_ref<void(const Expr &)> body);
   /// Visits `count` positions by vectors: the first, and how many there are.
   /// A few are unrolled if that is wanted.
   Values
@@ -62,9 +52,6 @@ public:
                function_ref<void(const Expr &, const Expr &)> body);
   /// How many of `total` positions the piece of `size` from `start` has.
   Expr pieceOf(const Expr &total, const Expr &start, int64_t size);
-  Values branch(Value condition, function_ref<Values()> ifTrue,
-                function_ref<Values()> ifFalse);
-  void when(Value condition, function_ref<void()> body);
 
   /// Visits the tasks of `rows` rows that the function was called for, with the
   /// operands at their batch. The body gets its number, and the first row.
@@ -97,7 +84,14 @@ public:
                 Value scalar);
   void prefetch(const Matrix &m, const Expr &row, const Expr &column);
 
-  Lanes wrap(Value value) { return {b, math, value}; }
+  /// For a tile of so many rows and vectors.
+  Microkernel microkernel(int64_t height, int64_t width, bool isUnrolled) {
+    return {elements,  instructions, kernel::DotInstruction::multiplyAdd(dtype),
+            height,    width,        lanes,
+            isUnrolled};
+  }
+
+  Lanes wrap(Value value) { return elements.wrap(value); }
   Lanes splat(Value scalar);
   Lanes constant(double number);
   Lanes lowest();
@@ -133,10 +127,10 @@ private:
   Value allocate(int64_t elements);
   Values partly(const Expr &count, function_ref<Values(Value)> access);
 
-  MathLibrary &math;
+  CpuInstructions &instructions;
   ElementEmitter elements;
   Values pointers;
-  Point point;
+
   Value firstTask, endTask, scratch;
   Expr carved;
   int64_t rowsPerTask = 1;

@@ -48,20 +48,20 @@ private:
 
   Expr countBands() const;
   /// Tasks are counted from the band's first.
-  void emitBand(Point start, const Band &band, const Expr &firstTask,
+  void emitBand(Point point, const Band &band, const Expr &firstTask,
                 const Expr &endTask);
   /// The tiles from `first` up to `end`, of one block of columns.
-  void emitTiles(Point point, const Expr &block, const Expr &first,
+  void emitTiles(Point at, const Expr &block, const Expr &first,
                  const Expr &end, const Expr &isFollowed);
   /// Adds a slice's products to the sums of the `count` rows from `firstRow`.
   void multiply(const Point &point, const Block &block, const Expr &firstRow,
                 const Expr &count, const Expr &place, const Lookahead &ahead);
   void finishTile(Point point, const Expr &panel, ArrayRef<Bindings> rows,
                   const Expr &count, ArrayRef<Value> tile);
-  void finishRow(const Point &row, const Block &block, const Expr &place);
+  void finishRow(Point row, const Block &block, const Expr &place);
   /// A row of the sums has a vector for each step of a block's columns.
   Value slotOf(const Point &point, const Expr &row, const Expr &step) {
-    return emitCount(k.b, point, row * panelsPerBlock * vectors + step);
+    return point.emit(row * panelsPerBlock * vectors + step);
   }
 
   Expr rowCount, tiles, bands, blocks, groups;
@@ -159,7 +159,7 @@ void Contraction::multiply(const Point &point, const Block &block,
       for (int64_t vector = 0; vector < vectors; ++vector)
         slots.push_back(slotOf(at, place + row, panel * vectors + vector));
     if (slices != 1)
-      tile = k.loops.ifLess(at, 0, block.slice, tile, [&] {
+      tile = at.ifLess(0, block.slice, tile, [&] {
         Values totals;
         for (auto [value, slot] : llvm::zip_equal(tile, slots))
           totals.push_back(k.elements.apply(
@@ -176,7 +176,7 @@ void Contraction::multiply(const Point &point, const Block &block,
   for (int64_t height : heights) {
     Expr fits =
         heights.size() == 1 ? 0 : min(count - below - 1, height - count);
-    when(point, fits, [&] {
+    point.ifLess(-1, fits, [&] {
       Point tile = point;
       SmallVector<Bindings, 0> rows;
       // Rows that the tile has to spare repeat its last one.
@@ -185,14 +185,13 @@ void Contraction::multiply(const Point &point, const Block &block,
         unflatten(tile, product.rows,
                   isThere
                       ? firstRow + row
-                      : name(tile, firstRow + min(row, count - 1), rowCount));
+                      : tile.freeze(firstRow + min(row, count - 1), rowCount));
         rows.push_back(tile.axes);
       }
-      repeat(tile, 0, block.panels, panelsPerBlock,
-             [&](const Point &at, const Expr &panel) {
-               for (size_t sum = 0; sum < product.rights.size(); ++sum)
-                 multiplyPanel(at, panel, rows, sum);
-             });
+      tile.repeat(0, block.panels, panelsPerBlock, [&](const Expr &panel) {
+        for (size_t sum = 0; sum < product.rights.size(); ++sum)
+          multiplyPanel(tile, panel, rows, sum);
+      });
     });
     below = height;
   }
@@ -207,7 +206,7 @@ void Contraction::finishTile(Point point, const Expr &panel,
     columns.push_back(point);
   }
   for (int64_t row = 0; row < std::ssize(rows); ++row)
-    when(point, rowCount.isConstant() ? 0 : count - row - 1, [&] {
+    point.ifLess(-1, rowCount.isConstant() ? 0 : count - row - 1, [&] {
       for (auto [vector, at] : llvm::enumerate(columns)) {
         for (int64_t axis : product.rows)
           at.axes[axis] = rows[row][axis];
@@ -218,8 +217,7 @@ void Contraction::finishTile(Point point, const Expr &panel,
     });
 }
 
-void Contraction::finishRow(const Point &row, const Block &block,
-                            const Expr &place) {
+void Contraction::finishRow(Point row, const Block &block, const Expr &place) {
   auto finish = [&](const Point &at, const Expr &step) {
     for (auto [dot, sum] : llvm::zip_equal(k.nest.reductions, sums))
       k.body.define(
@@ -231,103 +229,103 @@ void Contraction::finishRow(const Point &row, const Block &block,
   };
   int64_t steps = panelsPerBlock * vectors / abreast;
   if (abreast > 1)
-    return repeat(row, 0, floorDiv(block.panels * vectors, abreast), steps,
-                  [&](Point at, const Expr &number) {
-                    Expr step = number * abreast;
-                    bind(at, product.axis,
-                         (block.firstPanel * vectors + step) * lanes,
-                         abreast * lanes);
-                    finish(at, step);
-                  });
+    return row.repeat(0, floorDiv(block.panels * vectors, abreast), steps,
+                      [&](const Expr &number) {
+                        Expr step = number * abreast;
+                        bind(row, product.axis,
+                             (block.firstPanel * vectors + step) * lanes,
+                             abreast * lanes);
+                        finish(row, step);
+                      });
   k.loops.loop(withinColumns(row, block), product.axis, [&](const Point &at) {
     finish(at, at.axes[product.axis].step - block.firstPanel * vectors);
   });
 }
 
-void Contraction::emitTiles(Point point, const Expr &columns, const Expr &first,
+void Contraction::emitTiles(Point at, const Expr &columns, const Expr &first,
                             const Expr &end, const Expr &isFollowed) {
   int64_t height = heights.back();
-  repeat(point, 0, slices, slices, [&](Point at, const Expr &slice) {
+  at.repeat(0, slices, slices, [&](const Expr &slice) {
     Block block = enter(at, columns, slice);
     bool mayBeStub =
         !rowCount.isConstant() && heights.size() > 1 && hasPanels();
-    when(at, mayBeStub ? rowCount - heights.end()[-2] - 1 : 0,
-         [&] { stage(at, block); });
+    at.ifLess(-1, mayBeStub ? rowCount - heights.end()[-2] - 1 : 0,
+              [&] { stage(at, block); });
     Lookahead ahead =
         lookAhead(at, block, end - first, floorDiv(tiles, bands), isFollowed);
-    repeat(at, first, end, tiles, [&](Point tile, const Expr &number) {
+    at.repeat(first, end, tiles, [&](const Expr &number) {
       Expr firstRow = number * height, count = min(rowCount - firstRow, height);
       if (rowCount.isConstant()) {
         Expr tall = mod(rowCount, tiles);
         firstRow = number * heights.front() + min(number, tall);
         count = heights.front() + min(max(tall - number, 0), 1);
       }
-      firstRow = name(tile, firstRow, rowCount);
-      count = name(tile, count, height + 1);
+      firstRow = at.freeze(firstRow, rowCount);
+      count = at.freeze(count, height + 1);
       Expr place = slices == 1 ? 0 : (number - first) * height;
       ahead.turn = number - first;
-      multiply(tile, block, firstRow, count, place, ahead);
+      multiply(at, block, firstRow, count, place, ahead);
       if (isDirect)
         return;
-      when(tile, slice + 1 - slices, [&] {
-        repeat(tile, 0, count, height, [&](Point row, const Expr &offset) {
-          unflatten(row, product.rows, firstRow + offset);
-          finishRow(row, block, place + offset);
+      at.ifLess(-1, slice + 1 - slices, [&] {
+        at.repeat(0, count, height, [&](const Expr &offset) {
+          unflatten(at, product.rows, firstRow + offset);
+          finishRow(at, block, place + offset);
         });
       });
     });
   });
 }
 
-void Contraction::emitBand(Point start, const Band &band, const Expr &firstTask,
+void Contraction::emitBand(Point point, const Band &band, const Expr &firstTask,
                            const Expr &endTask) {
-  Expr endGroup = name(start, ceilDiv(endTask, band.tiles), groups + 1);
-  repeat(start, floorDiv(firstTask, band.tiles), endGroup, groups,
-         [&](Point point, const Expr &group) {
-           unflatten(point, product.outer, floorDiv(group, blocks));
-           Expr block = name(point, mod(group, blocks), blocks);
-           Expr before = group * band.tiles;
-           Expr first =
-               name(point, band.first + max(firstTask - before, 0), tiles);
-           Expr end =
-               name(point, band.first + min(endTask - before, band.tiles),
-                    tiles + 1);
-           Expr isFollowed = min(endGroup - group - 1, 1);
-           if (slices == 1 || tiles == together)
-             return emitTiles(point, block, first, end, isFollowed);
-           Expr parts = name(point, ceilDiv(end - first, together), tiles + 1);
-           repeat(point, 0, parts, tiles, [&](Point part, const Expr &number) {
-             auto boundary = [&](const Expr &done) {
-               return name(part, first + floorDiv(done * (end - first), parts),
-                           tiles + 1);
-             };
-             Expr from = boundary(number), to = boundary(number + 1);
-             emitTiles(part, block, from, to, isFollowed);
-           });
-         });
+  Expr endGroup = point.freeze(ceilDiv(endTask, band.tiles), groups + 1);
+  point.repeat(
+      floorDiv(firstTask, band.tiles), endGroup, groups,
+      [&](const Expr &group) {
+        unflatten(point, product.outer, floorDiv(group, blocks));
+        Expr block = point.freeze(mod(group, blocks), blocks);
+        Expr before = group * band.tiles;
+        Expr first =
+            point.freeze(band.first + max(firstTask - before, 0), tiles);
+        Expr end = point.freeze(band.first + min(endTask - before, band.tiles),
+                                tiles + 1);
+        Expr isFollowed = min(endGroup - group - 1, 1);
+        if (slices == 1 || tiles == together)
+          return emitTiles(point, block, first, end, isFollowed);
+        Expr parts = point.freeze(ceilDiv(end - first, together), tiles + 1);
+        point.repeat(0, parts, tiles, [&](const Expr &number) {
+          auto boundary = [&](const Expr &done) {
+            return point.freeze(first + floorDiv(done * (end - first), parts),
+                                tiles + 1);
+          };
+          Expr from = boundary(number), to = boundary(number + 1);
+          emitTiles(point, block, from, to, isFollowed);
+        });
+      });
 }
 
 Expr Contraction::emit() {
   Expr tasks = groups * tiles;
-  Point start(k.nest.rank(), k.b.getI64Type());
+  Point point(k.b, k.nest.rank(), k.b.getI64Type());
   mlir::Block &entry = *k.b.getBlock();
-  Expr firstTask = start.addCounter(entry.getArgument(1), tasks + 1);
-  Expr endTask = start.addCounter(entry.getArgument(2), tasks + 1);
+  Expr firstTask = point.addCounter(entry.getArgument(1), tasks + 1);
+  Expr endTask = point.addCounter(entry.getArgument(2), tasks + 1);
   if (bands == 1) {
-    emitBand(start, {0, tiles}, firstTask, endTask);
+    emitBand(point, {0, tiles}, firstTask, endTask);
     return tasks;
   }
-  repeat(start, 0, bands, mostBands, [&](Point point, const Expr &number) {
-    Expr first = name(point, floorDiv(number * tiles, bands), tiles + 1);
-    Band band{first, name(point, floorDiv((number + 1) * tiles, bands) - first,
-                          tiles + 1)};
+  point.repeat(0, bands, mostBands, [&](const Expr &number) {
+    Expr first = point.freeze(floorDiv(number * tiles, bands), tiles + 1);
+    Band band{first, point.freeze(floorDiv((number + 1) * tiles, bands) - first,
+                                  tiles + 1)};
     auto within = [&](const Expr &task) {
-      return name(point,
-                  min(max(task - band.first * groups, 0), band.tiles * groups),
-                  tasks + 1);
+      return point.freeze(
+          min(max(task - band.first * groups, 0), band.tiles * groups),
+          tasks + 1);
     };
     Expr from = within(firstTask), to = within(endTask);
-    when(point, to - from - 1, [&] { emitBand(point, band, from, to); });
+    point.ifLess(-1, to - from - 1, [&] { emitBand(point, band, from, to); });
   });
   return tasks;
 }

@@ -1,8 +1,6 @@
-//===- TileProduct.cpp - A tile of sums in registers ----------------------===//
+//===- TileProduct.cpp - A contraction's operands for the microkernel -----===//
 
 #include "Cpu/Contraction/Tiles.h"
-#include "Cpu/Registers.h"
-#include "Loops/Indices.h"
 
 #include "thunderc/Kernel/Machine.h"
 
@@ -15,22 +13,11 @@ using namespace thunderc::kernel;
 namespace arith = mlir::arith;
 namespace LLVM = mlir::LLVM;
 
-/// The steps in one turn of the loop, and the longest run that needs no loop.
-static constexpr int64_t unrolled = 4, longestUnrolled = 7;
 /// How far ahead to fetch an operand that is read once: memory's latency.
 static constexpr int64_t streamAheadBytes = 4096;
 /// What is fetched for each term if the rows may turn out to be few. More would
 /// slow the tiles down when they are many.
 static constexpr int64_t fastestSymbolicBytes = 128;
-
-static Value advance(Builder &b, Value base, mlir::Type element, Value offset) {
-  return LLVM::GEPOp::create(b, base.getType(), element, base, offset);
-}
-
-static Machine machineOf(const CpuKernel &k) {
-  return Machine::read(
-      k.nest.body->getParentOp()->getParentOfType<mlir::ModuleOp>());
-}
 
 /// The load that has all of a right operand's axes.
 static LoadOp findStream(const Product &product, size_t sum) {
@@ -89,10 +76,10 @@ Tiles::Lookahead Tiles::lookAhead(Point &point, const Block &block,
       distance += max(2 - tiles, 0) * (lookAlong().distance - distance);
   }
   // In 256ths, so that the pace of many tiles does not round to nothing.
-  Expr pace = name(point, ceilDiv(width * 256, turns), Range::highest);
-  return {.distance = name(point, distance, Range::highest),
-          .share = name(point, floorDiv(pace * depth, 256), Range::highest),
-          .pace = name(point, ceilDiv(pace, 256), Range::highest),
+  Expr pace = point.freeze(ceilDiv(width * 256, turns), Range::highest);
+  return {.distance = point.freeze(distance, Range::highest),
+          .share = point.freeze(floorDiv(pace * depth, 256), Range::highest),
+          .pace = point.freeze(ceilDiv(pace, 256), Range::highest),
           .fastest = fastest};
 }
 
@@ -105,39 +92,10 @@ Value Tiles::findRun(const Point &row, const Run &run) {
   // As unsigned, an offset before the buffer is too large as well.
   Value holds = arith::CmpIOp::create(
       k.b, arith::CmpIPredicate::ult, offset,
-      first.emitWide(k.b, max(first.length - run.count + 1, 0)));
+      first.emitWide(k.b, max(first.length - run.terms.count + 1, 0)));
   for (Value condition : pointed->conditions)
     holds = arith::AndIOp::create(k.b, holds, k.body.valueAt(condition, row));
   return LLVM::SelectOp::create(k.b, holds, pointer, zeros);
-}
-
-Value Tiles::multiplyAdd(Value left, Value right, Value sum) {
-  if (least == 1)
-    return k.elements.apply(Function::Fma, dtype, {left, right, sum});
-  if (machineOf(k).hasBf16Pairs && lanes == 16) {
-    auto halves = [&](Value pairs) -> Value {
-      return LLVM::BitcastOp::create(
-          k.b, withLanes(k.b.getBF16Type(), 2 * lanes), pairs);
-    };
-    return LLVM::CallIntrinsicOp::create(
-               k.b, sum.getType(),
-               k.b.getStringAttr("llvm.x86.avx512bf16.dpbf16ps.512"),
-               {sum, halves(left), halves(right)})
-        .getResult(0);
-  }
-  // The same sums in the same order, for a schedule made for another CPU.
-  auto half = [&](Value pairs, int64_t shift) {
-    Value bits = k.elements.bitcast(pairs, DType::F32, DType::I32);
-    bits =
-        arith::ShLIOp::create(k.b, bits, integer(k.b, shift, bits.getType()));
-    bits = arith::AndIOp::create(k.b, bits,
-                                 integer(k.b, 0xffff0000, bits.getType()));
-    return k.elements.bitcast(bits, DType::I32, DType::F32);
-  };
-  for (int64_t shift : {0, 16})
-    sum = k.elements.apply(Function::Fma, dtype,
-                           {half(left, shift), half(right, shift), sum});
-  return sum;
 }
 
 Values Tiles::multiplyTile(const Point &point, const Block &block,
@@ -185,82 +143,49 @@ Values Tiles::multiplyTile(const Point &point, const Block &block,
       for (int64_t done = 0; done < terms * ahead.fastest; done += line)
         LLVM::Prefetch::create(
             k.b,
-            advance(k.b, stream, streamed,
-                    emitCount(k.b, at, place * ahead.pace + done)),
+            advance(k.b, stream, streamed, at.emit(place * ahead.pace + done)),
             /*rw=*/0, llvm::to_underlying(ahead.into), /*cache=*/1);
   };
 
-  Machine machine = machineOf(k);
-  auto addRun = [&](Point start, const Run &run, ValueRange carried) {
+  Microkernel microkernel{k.elements,       k.instructions, dot,
+                          std::ssize(rows), vectors,        lanes};
+  auto addRun = [&](Point at, const Run &run, ValueRange sums) {
     Values pointers;
-    bind(start, inner, run.begin);
+    bind(at, inner, run.begin);
     for (size_t row = 0; pointed && row < rows.size(); ++row) {
-      moveTo(start, row, 0);
-      start.axes[product.axis] = {};
-      pointers.push_back(findRun(start, run));
+      moveTo(at, row, 0);
+      at.axes[product.axis] = {};
+      pointers.push_back(findRun(at, run));
     }
-    auto leftAt = [&](const Point &at, size_t row, const Expr &offset) {
-      if (!pointed)
-        return k.body.valueAt(product.left, at);
-      DType stored = prims::dtypeOf(pointed->load);
-      Value pointer =
-          advance(k.b, pointers[row], k.elements.storageType(stored),
-                  emitCount(k.b, at, offset));
-      return k.elements.fromStorage(
-          LLVM::LoadOp::create(k.b, k.elements.storageType(dtype), pointer,
-                               info(stored).bytes),
-          dtype);
+    auto right = [&](int64_t vector, const Expr &term) {
+      if (vector == 0)
+        bind(at, inner, run.begin + term);
+      if (staged.empty())
+        return broadcast(
+            k.b, k.body.valueAt(product.rights[sum], moveTo(at, 0, vector)),
+            lanes);
+      Value slot = stagedSlot(at, panel, run.place + term, vector);
+      return k.elements.fromStorage(staged[sum].load(k.b, slot, lanes), dtype);
     };
-    auto addTerms = [&](Point at, const Expr &first, int64_t terms,
-                        ValueRange before) {
+    auto left = [&](int64_t row, int64_t vector, const Expr &term) {
+      if (!pointed)
+        return broadcast(
+            k.b, k.body.valueAt(product.left, moveTo(at, row, vector)), lanes);
+      DType stored = prims::dtypeOf(pointed->load);
+      Value pointer = advance(k.b, pointers[row],
+                              k.elements.storageType(stored), at.emit(term));
+      Value loaded = LLVM::LoadOp::create(k.b, k.elements.storageType(dtype),
+                                          pointer, info(stored).bytes);
+      return broadcast(k.b, k.elements.fromStorage(loaded, dtype), lanes);
+    };
+    auto fetch = [&](const Expr &first, int64_t terms) {
       if (!next.empty())
         prefetch(at, run.place + first, terms);
-      Values sums = before;
-      for (int64_t term = 0; term < terms; term += least) {
-        // Loaded early, the next term's operands would push out the sums.
-        if (term != 0)
-          finishSums(k.b, sums, machine);
-        Expr offset = first + term;
-        bind(at, inner, run.begin + offset);
-        Values rights;
-        for (int64_t vector = 0; vector < vectors; ++vector)
-          rights.push_back(
-              staged.empty()
-                  ? broadcast(k.b,
-                              k.body.valueAt(product.rights[sum],
-                                             moveTo(at, 0, vector)),
-                              lanes)
-                  : k.elements.fromStorage(
-                        staged[sum].load(
-                            k.b,
-                            stagedSlot(at, panel, run.place + offset, vector),
-                            lanes),
-                        dtype));
-        for (size_t row = 0; row < rows.size(); ++row) {
-          // Nor is there room for all of a tall tile's left elements.
-          if (row == 4 && rows.size() > 6)
-            finishSums(k.b, sums, machine);
-          Value left;
-          for (int64_t vector = 0; vector < vectors; ++vector) {
-            if (!left || product.isDepthwise())
-              left = broadcast(
-                  k.b, leftAt(moveTo(at, row, vector), row, offset), lanes);
-            Value &total = sums[row * vectors + vector];
-            total = multiplyAdd(left, rights[vector], total);
-          }
-        }
-      }
-      return sums;
     };
-    bool isShort = run.count.isConstant() && run.most <= longestUnrolled;
-    return forTerms(start, run, isShort ? run.count.hint() : unrolled * least,
-                    carried, addTerms);
+    return microkernel.add(at, run.terms,
+                           {right, left, fetch, product.isDepthwise()}, sums);
   };
-  freeRegisters(k.b);
-  Value zero =
-      k.elements.constant(identityOf(Combiner::Sum, dtype, k.b.getContext()),
-                          dtype, withLanes(k.b.getI64Type(), lanes));
-  return forRuns(tile, block, Values(rows.size() * vectors, zero), addRun);
+  return forRuns(tile, block, microkernel.start(), addRun);
 }
 
 Values Tiles::multiplyStub(const Point &point, const Block &block,
@@ -270,7 +195,8 @@ Values Tiles::multiplyStub(const Point &point, const Block &block,
     return multiplyTile(point, block, rows, panel, sum, {});
   Tiles inPlace = *this;
   inPlace.staged.clear();
-  if (std::exchange(inPlace.least, 1) == 2)
+  inPlace.dot = DotInstruction::multiplyAdd(dtype);
+  if (dot.isPacked())
     inPlace.pointed.reset();
   return inPlace.multiplyTile(point, block, rows, panel, sum,
                               inPlace.lookAlong());

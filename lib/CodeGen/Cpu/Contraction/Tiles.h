@@ -4,6 +4,7 @@
 #define THUNDERC_CODEGEN_CPU_CONTRACTION_TILES_H
 
 #include "Cpu/CpuKernel.h"
+#include "Cpu/Microkernel.h"
 
 #include "thunderc/Kernel/Product.h"
 
@@ -52,20 +53,10 @@ protected:
   Values multiplyStub(const Point &point, const Block &block,
                       ArrayRef<Bindings> rows, const Expr &panel, size_t sum);
 
-  /// Computes an expression here, and gives it a variable below `extent`.
-  Expr name(Point &point, const Expr &expr, const Expr &extent);
   /// Binds an axis to `width` positions from `start`, as a vector if several.
   void bind(Point &point, int64_t axis, const Expr &start, int64_t width = 1);
   /// Binds some axes to their position of this number, in row-major order.
   void unflatten(Point &point, ArrayRef<int64_t> axes, Expr number);
-  /// Loops over numbers that are below `extent`.
-  Values repeat(const Point &point, const Expr &begin, const Expr &end,
-                const Expr &extent, ValueRange carried,
-                function_ref<Values(Point, const Expr &, ValueRange)> body);
-  void repeat(const Point &point, const Expr &begin, const Expr &end,
-              const Expr &extent, function_ref<void(Point, const Expr &)> body);
-  /// Runs the body if `margin >= 0`.
-  void when(const Point &point, const Expr &margin, function_ref<void()> body);
 
   CpuKernel &k;
   kernel::Product product;
@@ -79,19 +70,14 @@ private:
   /// Some positions of the innermost term, and the first one's place in the
   /// slice.
   struct Run {
-    Expr begin, count, place;
-    int64_t most;
+    Expr begin;
+    Terms terms;
+    Expr place;
   };
-  using VisitRun = function_ref<Values(const Point &, const Run &, ValueRange)>;
-  using VisitTerms =
-      function_ref<Values(const Point &, const Expr &, int64_t, ValueRange)>;
+  using VisitRun = function_ref<Values(Point, const Run &, ValueRange)>;
 
   Values forRuns(const Point &point, const Block &block, ValueRange carried,
                  VisitRun visit);
-  /// Goes through a run by `size` terms, and through what is left by `least`.
-  /// `visit` gets an offset in the run, and the number of terms.
-  Values forTerms(const Point &point, const Run &run, int64_t size,
-                  ValueRange carried, VisitTerms visit);
 
   /// Fetches ahead from a right operand that is not in panels.
   void prefetchRight(const Point &point, size_t sum, int64_t axis,
@@ -101,8 +87,8 @@ private:
   /// Stores a vector of columns for each of some neighbouring terms.
   void put(const Point &point, size_t sum, const Expr &step, const Expr &place,
            ArrayRef<Value> terms);
-  void stageRows(const Point &point, const Block &block, size_t sum);
-  void stageTurned(const Point &point, const Block &block, size_t sum);
+  void stageRows(Point point, const Block &block, size_t sum);
+  void stageTurned(Point point, const Block &block, size_t sum);
 
   /// Of the right operands, which have to be in panels.
   int64_t countStreams() const;
@@ -110,13 +96,11 @@ private:
   Lookahead lookAlong() const;
   /// Where a row's run of the left operand starts: in its buffer, or in zeros.
   Value findRun(const Point &row, const Run &run);
-  Value multiplyAdd(Value left, Value right, Value sum);
 
   /// Slices are cut at `product.terms[cut]`, every `span` positions.
   size_t cut;
   int64_t span;
-  /// The terms in one lane: two for pairs.
-  int64_t least;
+  kernel::DotInstruction dot;
   /// The left operand, if rows go through pointers to it.
   std::optional<kernel::GuardedLoad> pointed;
   Value zeros;

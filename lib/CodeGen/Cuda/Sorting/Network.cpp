@@ -87,7 +87,7 @@ static void writeOrder(SortBlock &k, Array buffer, const Registers &entries,
   for (int64_t index = 0; index < k.kernel.held; ++index) {
     Lanes slot = k.thread + index * threads, row = slot >> rowBits;
     Lanes place = slot - (row << rowBits);
-    k.when((row < rowsLeft) & (place < k.count), [&] {
+    ifThen(k.b, (row < rowsLeft) & (place < k.count), [&] {
       order.store(k.wide(row) * k.stride + k.wide(place),
                   k.wide(positions.load(padded(slot))));
     });

@@ -82,13 +82,14 @@ void codegen::emitSumCounts(SortBlock &k) {
   for (int64_t other = 0; other + 1 < parts; ++other)
     before = before + select(part > other,
                              partSums.load(column + other * digitsPerSum), 0);
-  Lanes total = foldCounts(
-      k, counts, begin, end, {before},
-      [&](Registers &sum, Lanes tile, Lanes count) {
-        k.when(tile < end, [&] { counts.store(tile * numDigits, sum[0]); });
-        sum[0] = sum[0] + count;
-      })[0];
-  k.when(isEqual(part, parts - 1),
+  Lanes total = foldCounts(k, counts, begin, end, {before},
+                           [&](Registers &sum, Lanes tile, Lanes count) {
+                             ifThen(k.b, tile < end, [&] {
+                               counts.store(tile * numDigits, sum[0]);
+                             });
+                             sum[0] = sum[0] + count;
+                           })[0];
+  ifThen(k.b, isEqual(part, parts - 1),
          [&] { counts.store(tiles * numDigits, total); });
 }
 
@@ -183,14 +184,14 @@ void codegen::emitScatter(SortBlock &k) {
     for (int64_t index = 0; index < k.kernel.held; ++index) {
       Lanes slot = k.thread + index * threads, entry = sorted.load(slot);
       Lanes place = moves.load(passDigit(k, entry)) + slot;
-      k.when(slot < tile.size,
+      ifThen(k.b, slot < tile.size,
              [&] { array.store(k.wide(place), convert(entry)); });
     }
   };
   Lanes lastShift = k.number(k.kernel.keyBits - digitBits);
-  k.when(k.shift < lastShift,
+  ifThen(k.b, k.shift < lastShift,
          [&] { writeEach(k.target, [](Lanes entry) { return entry; }); });
-  k.when(isEqual(k.shift, lastShift), [&] {
+  ifThen(k.b, isEqual(k.shift, lastShift), [&] {
     writeEach(k.order,
               [&](Lanes entry) { return k.wide(k.positionOf(entry)); });
   });

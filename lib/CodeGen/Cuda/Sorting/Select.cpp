@@ -28,11 +28,11 @@ static Lanes findLimit(SortBlock &k, const Registers &entries, Lanes wanted) {
     histogram.store(k.thread, k.number(0));
     k.barrier();
     for (Lanes entry : entries)
-      k.when(isEqual(entry | unknown, limit),
+      ifThen(k.b, isEqual(entry | unknown, limit),
              [&] { histogram.add(k.digitOf(entry, bit), k.number(1)); });
     k.barrier();
     Lanes own = histogram.load(k.thread), rest = left - k.sumBefore(own);
-    k.when(isBelow(rest - 1, own), [&] {
+    ifThen(k.b, isBelow(rest - 1, own), [&] {
       found.store(k.number(0), k.thread);
       found.store(k.number(1), select(rest < own, rest, 0));
     });
@@ -58,7 +58,8 @@ void codegen::emitSelect(SortBlock &k) {
     return tile.start + k.thread + index * threads;
   });
   Array taken = k.shared(32, 1);
-  k.when(isEqual(k.thread, 0), [&] { taken.store(k.thread, k.number(0)); });
+  ifThen(k.b, isEqual(k.thread, 0),
+         [&] { taken.store(k.thread, k.number(0)); });
   Lanes limit = findLimit(k, entries, atMost(k.count, tile.size));
 
   // A row's last tile may have fewer than `count` to give.
@@ -68,6 +69,6 @@ void codegen::emitSelect(SortBlock &k) {
   Array target = k.target.from(k.wide(tile.row) * k.wide(newLength) +
                                k.wide(tile.index * k.count));
   for (Lanes entry : entries)
-    k.when(isBelow(entry, limit + 1),
+    ifThen(k.b, isBelow(entry, limit + 1),
            [&] { target.store(taken.add(k.number(0), k.number(1)), entry); });
 }

@@ -2,14 +2,11 @@
 
 #include "Cuda/Sorting/SortBlock.h"
 
-#include "mlir/Dialect/SCF/IR/SCF.h"
-
 using namespace thunderc;
 using namespace thunderc::codegen;
 using gpu_sort::Step;
 namespace arith = mlir::arith;
 namespace LLVM = mlir::LLVM;
-namespace scf = mlir::scf;
 
 Lanes codegen::isBelow(Lanes a, const Operand &b) {
   return a.compare(arith::CmpIPredicate::ult, b);
@@ -79,39 +76,27 @@ static Registers registersOf(Lanes model, ValueRange values) {
                                 [&](Value each) { return model.wrap(each); });
 }
 
-void SortBlock::when(Lanes condition, function_ref<void()> run) const {
-  auto op = scf::IfOp::create(b, condition, /*withElseRegion=*/false);
-  mlir::OpBuilder::InsertionGuard guard(b);
-  b.setInsertionPointToStart(op.thenBlock());
-  run();
-}
-
 Registers SortBlock::choose(Lanes condition, function_ref<Registers()> ifTrue,
                             function_ref<Registers()> ifFalse) const {
-  auto branch = [&](function_ref<Registers()> run) {
-    return [this, run](mlir::OpBuilder &, mlir::Location) {
-      scf::YieldOp::create(b, valuesOf(run()));
-    };
-  };
-  return registersOf(
-      thread, scf::IfOp::create(b, condition, branch(ifTrue), branch(ifFalse))
-                  .getResults());
+  return registersOf(thread,
+                     codegen::choose(
+                         b, condition, [&] { return valuesOf(ifTrue()); },
+                         [&] { return valuesOf(ifFalse()); }));
 }
 
 Registers
 SortBlock::repeat(Lanes end, const Registers &initial,
                   function_ref<Registers(Lanes, Registers)> turn) const {
-  auto op = scf::ForOp::create(
-      b, end.like(0), end, end.like(1), valuesOf(initial),
-      [&](mlir::OpBuilder &, mlir::Location, Value index, ValueRange carried) {
-        scf::YieldOp::create(
-            b, valuesOf(turn(end.wrap(index), registersOf(end, carried))));
-      });
-  return registersOf(end, op.getResults());
+  return registersOf(
+      end, forRange(b, end.like(0), end, 1, valuesOf(initial),
+                    [&](Value index, ValueRange carried) {
+                      return valuesOf(
+                          turn(end.wrap(index), registersOf(end, carried)));
+                    }));
 }
 
 Array SortBlock::shared(unsigned bits, int64_t length) {
-  // A branch or a loop that is being built is not yet in the function.
+  // At the start, where every branch and loop can use it.
   mlir::OpBuilder::InsertionGuard guard(b);
   b.setInsertionPointToStart(&entryBlock);
   Lanes start = number(sharedBytes);
@@ -126,7 +111,7 @@ Lanes SortBlock::sumBefore(Lanes value) {
   for (int64_t distance = 1; distance < warpSize; distance *= 2)
     sum = select(lane < distance, sum, sum + shuffle(sum, lane - distance));
   Array totals = shared(32, warps);
-  when(isEqual(lane, warpSize - 1), [&] { totals.store(warp, sum); });
+  ifThen(b, isEqual(lane, warpSize - 1), [&] { totals.store(warp, sum); });
   barrier();
   for (int64_t other = 0; other + 1 < warps; ++other)
     sum = sum + select(warp > other, totals.load(number(other)), 0);

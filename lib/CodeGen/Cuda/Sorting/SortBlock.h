@@ -35,10 +35,10 @@ public:
     return value.resize(32, /*isSigned=*/false);
   }
 
-  void when(Lanes condition, function_ref<void()> run) const;
+  /// `codegen::choose` and `forRange`, for registers.
   Registers choose(Lanes condition, function_ref<Registers()> ifTrue,
                    function_ref<Registers()> ifFalse) const;
-  /// Counts from 0 up to `end`, handing the registers from turn to turn.
+
   Registers repeat(Lanes end, const Registers &initial,
                    function_ref<Registers(Lanes, Registers)> turn) const;
 

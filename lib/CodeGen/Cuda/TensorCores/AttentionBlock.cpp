@@ -1,7 +1,6 @@
 //===- AttentionBlock.cpp - Attention's way in and out of memory ----------===//
 
 #include "Cuda/TensorCores/AttentionBlock.h"
-#include "Loops/Indices.h"
 
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 
@@ -25,11 +24,12 @@ AttentionBlock::AttentionBlock(const Ptx &ptx, ElementEmitter &elements, Op op,
                           : 1 / std::sqrt(op.sizeOf(Op::Depth).hint())),
       shared(
           ptx.sharedMemory(op.sharedBytes(tiles.getRows(), tiles.getKeys()))),
-      origin(0, b.getIntegerType(
-                    fitsIn32Bits(op.countTasks(1) + op.sizeOf(Op::Row)) &&
-                            fitsIn32Bits(op.sizeOf(Op::Key))
-                        ? 32
-                        : 64)),
+      origin(b, 0,
+             b.getIntegerType(
+                 fitsIn32Bits(op.countTasks(1) + op.sizeOf(Op::Row)) &&
+                         fitsIn32Bits(op.sizeOf(Op::Key))
+                     ? 32
+                     : 64)),
       pieces(op.getPieces() ? op.getPieces()->front() : 1) {
   scalesFirst = op.getMask() || !(scale > 0 && scale <= 1);
 }
@@ -52,7 +52,7 @@ Value AttentionBlock::pointerTo(Value buffer, const Point &at,
 }
 
 Lanes AttentionBlock::inShared(const Point &at, const Expr &offset) {
-  return ptx.wrap(emitCount(b, at, offset)).resize(32, /*isSigned=*/false);
+  return ptx.wrap(at.emit(offset)).resize(32, /*isSigned=*/false);
 }
 
 void AttentionBlock::forEachChunk(
@@ -62,7 +62,7 @@ void AttentionBlock::forEachChunk(
           perRow = width.hint() / chunkElements;
   for (int64_t first = 0; first < rows * perRow; first += threads) {
     Expr chunk = thread + first;
-    ifThen(b, isLess(b, at, chunk, rows * perRow), [&] {
+    at.ifLess(chunk, rows * perRow, [&] {
       visit(floorDiv(chunk, perRow), mod(chunk, perRow) * chunkElements);
     });
   }
@@ -76,8 +76,8 @@ void AttentionBlock::copyTile(const Point &at, Op::Index which,
   forEachChunk(
       at, rows, op.paddedSizeOf(across),
       [&](const Expr &row, const Expr &column) {
-        Value exists = both(b, isLess(b, at, first + row, op.sizeOf(down)),
-                            isLess(b, at, column, op.sizeOf(across)));
+        Value exists = both(b, at.isLess(first + row, op.sizeOf(down)),
+                            at.isLess(column, op.sizeOf(across)));
         Lanes whole = ptx.i32(chunkBytes);
         ptx.copyAsync(
             to + inShared(at, row * pitch + column * bytes),
@@ -97,8 +97,8 @@ AttentionBlock::Softmax AttentionBlock::walkKeys(const Expr &firstStep,
                                                  const Expr &endStep) {
   int64_t keys = tiles.getKeys();
   Expr steps = ceilDiv(op.sizeOf(Op::Key), keys);
-  Lanes begin = ptx.wrap(emitCount(b, origin, firstStep));
-  Lanes end = ptx.wrap(emitCount(b, origin, endStep));
+  Lanes begin = ptx.wrap(origin.emit(firstStep));
+  Lanes end = ptx.wrap(origin.emit(endStep));
   auto copyKeys = [&](Lanes step) {
     ifThen(b, step < end, [&] {
       Point at = origin;
@@ -126,12 +126,12 @@ AttentionBlock::Softmax AttentionBlock::walkKeys(const Expr &firstStep,
         copyKeys(ptx.wrap(step) + 1);
         Point at = origin;
         Expr firstKey = at.addCounter(step, steps) * keys;
-        Value isNeeded = isLess(b, at, warpRow, op.sizeOf(Op::Row));
+        Value isNeeded = at.isLess(warpRow, op.sizeOf(Op::Row));
         if (op.getCausal())
           isNeeded =
               both(b, isNeeded,
-                   isLess(b, at, firstKey - 1,
-                          indexAt(Op::Position, warpRow + rowsPerWarp - 1)));
+                   at.isLess(firstKey - 1,
+                             indexAt(Op::Position, warpRow + rowsPerWarp - 1)));
         Values after = ifThen(b, isNeeded, before, [&] {
           Softmax softmax(before, ownRows);
           takeStep(at, firstKey, keysOf(step), softmax);
@@ -189,7 +189,7 @@ void AttentionBlock::storeResult(const Softmax &softmax) {
   forEachChunk(
       origin, tiles.getRows(), op.sizeOf(Op::Column),
       [&](const Expr &row, const Expr &column) {
-        ifThen(b, isLess(b, origin, firstRow + row, op.sizeOf(Op::Row)), [&] {
+        origin.ifLess(firstRow + row, op.sizeOf(Op::Row), [&] {
           Value chunk = ptx.loadShared(
               withLanes(b.getI32Type(), 4),
               shared + inShared(origin, row * pitch + column * bytes));
@@ -214,7 +214,7 @@ Expr AttentionBlock::emit() {
   thread = counter(Device::threadIndex(b), threads);
   Expr rest = counter(Device::blockIndex(b), blocks);
   auto takeDigit = [&](const Expr &extent) {
-    Expr digit = counter(emitCount(b, origin, mod(rest, extent)), extent);
+    Expr digit = counter(origin.emit(mod(rest, extent)), extent);
     rest = floorDiv(rest, extent);
     return digit;
   };
@@ -236,8 +236,8 @@ Expr AttentionBlock::emit() {
   if (provablyLess(1, pieces))
     finishPiece(softmax, piece);
   else
-    ifThenElse(
-        b, isLess(b, origin, pieces, 2), [&] { storeResult(softmax); },
+    ifThen(
+        b, origin.isLess(pieces, 2), [&] { storeResult(softmax); },
         [&] { finishPiece(softmax, piece); });
   return blocks;
 }

@@ -90,7 +90,7 @@ private:
   Value pieceRow(const Point &at, const Expr &piece, const Expr &row,
                  const Expr &column);
   void storePiece(const Softmax &softmax, const Expr &piece);
-  void combinePieces(const Point &at, const Expr &row, const Expr &column);
+  void combinePieces(Point at, const Expr &row, const Expr &column);
   void finishPiece(const Softmax &softmax, const Expr &piece);
 
   Ptx ptx;

@@ -6,7 +6,6 @@
 //===----------------------------------------------------------------------===//
 
 #include "Cuda/TensorCores/AttentionBlock.h"
-#include "Loops/Indices.h"
 
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 
@@ -37,14 +36,14 @@ void AttentionBlock::storePiece(const Softmax &softmax, const Expr &piece) {
   const Expr &columns = op.sizeOf(Op::Column);
   for (int64_t own = 0; own < ownRows; ++own) {
     Expr row = rowOf(own), inRow = mod(thread, 4);
-    ifThen(b, isLess(b, origin, firstRow + row, op.sizeOf(Op::Row)), [&] {
+    origin.ifLess(firstRow + row, op.sizeOf(Op::Row), [&] {
       for (int64_t tile = 0; tile < columnTiles; ++tile)
-        ifThen(b, isLess(b, origin, columnOf(tile), columns), [&] {
+        origin.ifLess(columnOf(tile), columns, [&] {
           const Value *pair = &softmax.sums[placeOf(own, tile, columnTiles)];
           storePair(b, pair[0], pair[1],
                     pieceRow(origin, piece, row, columnOf(tile)));
         });
-      ifThen(b, isLess(b, origin, inRow, 1), [&] {
+      origin.ifLess(inRow, 1, [&] {
         storePair(b, softmax.largest[own], softmax.totals[own],
                   pieceRow(origin, piece, row, columns));
       });
@@ -53,16 +52,15 @@ void AttentionBlock::storePiece(const Softmax &softmax, const Expr &piece) {
 }
 
 /// The same online softmax, with a piece in place of a key.
-void AttentionBlock::combinePieces(const Point &at, const Expr &row,
+void AttentionBlock::combinePieces(Point at, const Expr &row,
                                    const Expr &column) {
   auto wide = [&](Value x) { return ptx.wrap(broadcast(b, x, columnsAtOnce)); };
   auto element = [&](Value x, int64_t k) {
     return ptx.wrap(vector::ExtractOp::create(b, x, k));
   };
   Expr groups = ceilDiv(pieces, piecesAtOnce);
-  auto addGroup = [&](Value counter, ValueRange before) -> Values {
-    Point group = at;
-    Expr first = group.addCounter(counter, groups) * piecesAtOnce;
+  auto addGroup = [&](const Expr &group, ValueRange before) -> Values {
+    Expr first = group * piecesAtOnce;
     struct Part {
       Lanes largest, total, means;
     };
@@ -72,8 +70,7 @@ void AttentionBlock::combinePieces(const Point &at, const Expr &row,
       auto load = [&](int64_t lanes, const Expr &place) {
         return ptx.wrap(LLVM::LoadOp::create(
             b, withLanes(b.getF32Type(), lanes),
-            pieceRow(group, min(first + k, pieces - 1), row, place),
-            lanes * 4));
+            pieceRow(at, min(first + k, pieces - 1), row, place), lanes * 4));
       };
       Lanes pair = load(2, op.sizeOf(Op::Column));
       parts.push_back(
@@ -83,7 +80,7 @@ void AttentionBlock::combinePieces(const Point &at, const Expr &row,
     Lanes base = orZero(largest);
     Lanes earlier = weigh(ptx.wrap(before[0]), base) * ptx.wrap(before[1]);
     auto ifExists = [&](size_t k, Lanes value, Lanes otherwise) {
-      Value exists = isLess(b, group, first + static_cast<int64_t>(k), pieces);
+      Value exists = at.isLess(first + static_cast<int64_t>(k), pieces);
       return exists ? select(ptx.wrap(exists), value, otherwise) : value;
     };
     Lanes total = earlier;
@@ -98,8 +95,8 @@ void AttentionBlock::combinePieces(const Point &at, const Expr &row,
                        means);
     return {largest, total, means};
   };
-  Values all = forRange(
-      b, emitCount(b, at, 0), emitCount(b, at, groups), 1,
+  Values all = at.repeat(
+      0, groups, groups,
       Values{ptx.f32(-INFINITY), ptx.f32(0), wide(ptx.f32(0))}, addGroup);
   Values means =
       llvm::map_to_vector(llvm::seq(columnsAtOnce), [&](int64_t k) -> Value {
@@ -124,8 +121,8 @@ void AttentionBlock::finishPiece(const Softmax &softmax, const Expr &piece) {
   ifThen(b, isEqual(earlier, inShared(origin, pieces - 1)), [&] {
     int64_t perRow = op.sizeOf(Op::Column).hint() / columnsAtOnce;
     Expr items = min(op.sizeOf(Op::Row) - firstRow, tiles.getRows()) * perRow;
-    forRange(b, emitCount(b, origin, thread), emitCount(b, origin, items),
-             threads, [&](Value counter) {
+    forRange(b, origin.emit(thread), origin.emit(items), threads,
+             [&](Value counter) {
                Point at = origin;
                Expr item = at.addCounter(counter, tiles.getRows() * perRow);
                combinePieces(at, floorDiv(item, perRow),

@@ -6,7 +6,6 @@
 //===----------------------------------------------------------------------===//
 
 #include "Cuda/TensorCores/AttentionBlock.h"
-#include "Loops/Indices.h"
 
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 

@@ -1,7 +1,6 @@
 //===- AttentionStep.cpp - One tile of keys, in a warp's registers --------===//
 
 #include "Cuda/TensorCores/AttentionBlock.h"
-#include "Loops/Indices.h"
 
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 
@@ -83,12 +82,12 @@ void AttentionBlock::hideKeys(const Point &at, const Expr &firstKey,
   if (provablyLessEqual(firstKey + tiles.getKeys(), fewest))
     return;
   int64_t keyTiles = tiles.getKeys() / 8;
-  Value hidesSome = isLess(b, at, fewest, firstKey + tiles.getKeys());
+  Value hidesSome = at.isLess(fewest, firstKey + tiles.getKeys());
   scores = ifThen(b, hidesSome, scores, [&] {
     Values hidden = scores;
     for (int64_t own = 0; own < ownRows; ++own) {
-      Lanes visible = ptx.wrap(emitCount(
-          b, at, countVisible(rowOf(own)) - firstKey - mod(thread, 4) * 2));
+      Lanes visible = ptx.wrap(
+          at.emit(countVisible(rowOf(own)) - firstKey - mod(thread, 4) * 2));
       for (int64_t place = 0; place < 2 * keyTiles; ++place) {
         Value &score = hidden[placeOf(own, place / 2, keyTiles) + place % 2];
         score = select(visible > place / 2 * 8 + place % 2, ptx.wrap(score),

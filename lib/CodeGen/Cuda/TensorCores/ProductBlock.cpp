@@ -1,7 +1,6 @@
 //===- ProductBlock.cpp - A tile's way in and out of memory ---------------===//
 
 #include "Cuda/TensorCores/ProductBlock.h"
-#include "Loops/Indices.h"
 
 using namespace thunderc;
 using namespace thunderc::codegen;
@@ -20,7 +19,7 @@ ProductBlock::ProductBlock(CudaKernel &k)
       grid(k.schedule.getRows(),
            k.schedule.getColumns() * std::ssize(product.rights())),
       shared(ptx.sharedMemory(grid.sharedBytes(k.schedule.getStages()))),
-      origin(k.nest.rank(), nullptr) {
+      origin(b, k.nest.rank(), nullptr) {
   // No counter runs over the terms and the results at once.
   bool isNarrow =
       fitsIn32Bits(product.sizeOf(product.terms) * chunkBytes) &&
@@ -35,11 +34,10 @@ Values ProductBlock::unflatten(const Point &point, Axes axes, const Expr &place,
   });
   Expr count = thunderc::product(extents);
   Point at = point;
-  Expr rest = at.addCounter(emitCount(b, at, min(place, count - 1)), count);
+  Expr rest = at.name(min(place, count - 1), count);
   Values positions(axes.size());
   for (size_t dim = axes.size(); dim-- > 0;) {
-    positions[dim] =
-        emitCount(b, at, dim == 0 ? rest : mod(rest, extents[dim]));
+    positions[dim] = at.emit(dim == 0 ? rest : mod(rest, extents[dim]));
     rest = floorDiv(rest, extents[dim]);
   }
   return positions;
@@ -66,9 +64,9 @@ void ProductBlock::findLines() {
     for (int64_t row = 0; row < rows; row += atOnce, rowInStage += atOnce) {
       Expr place = (isLeft ? firstRow : columnTile * rows) + row +
                    floorDiv(k.thread, chunksPerStep);
-      lines.push_back(
-          {&factor, bind(origin, axes, unflatten(origin, axes, place)),
-           isLess(b, origin, place, product.sizeOf(axes)), rowInStage});
+      lines.push_back({&factor,
+                       bind(origin, axes, unflatten(origin, axes, place)),
+                       origin.isLess(place, product.sizeOf(axes)), rowInStage});
     }
   }
 }
@@ -91,7 +89,7 @@ void ProductBlock::copyChunk(const Line &line, const Point &at, Value exists,
       exists = both(b, exists, from.contains(b, from.offset + terms - 1));
   }
 
-  Lanes bytes = ptx.wrap(emitCount(b, at, terms * (chunkBytes / unit)))
+  Lanes bytes = ptx.wrap(at.emit(terms * (chunkBytes / unit)))
                     .resize(32, /*isSigned=*/false);
   // Windows overlap, and the smaller buffer shows it.
   bool isReused =
@@ -109,7 +107,7 @@ void ProductBlock::copyStep(Value step, Lanes stage) {
                mod(k.thread, chunksPerStep);
   int64_t unit = product.termsPerChunk();
   Values terms = unflatten(point, product.terms, chunk, unit);
-  Value exists = isLess(b, point, chunk, product.countChunks());
+  Value exists = point.isLess(chunk, product.countChunks());
   Lanes thread = ptx.thread(), row = thread >> 3;
   Lanes to =
       shared + row * stepBytes + ((thread ^ row) & 7) * chunkBytes + stage;
@@ -127,15 +125,15 @@ void ProductBlock::finish() {
                       unflatten(origin, product.columns, vector, lanes), lanes);
   Binding &along = column.axes[product.columns.back()];
   along.count = along.lanes = lanes;
-  Value hasColumn = isLess(b, origin, vector,
-                           floorDiv(product.sizeOf(product.columns), lanes));
+  Value hasColumn =
+      origin.isLess(vector, floorDiv(product.sizeOf(product.columns), lanes));
 
   auto sumAt = [&](const Point &at, const Expr &row, int64_t which) {
     mlir::Type type =
         withLanes(k.elements.registerType(product.kind->sum), lanes);
     Expr offset =
         row * grid.sumsPitch() + (which * columns + inRow * lanes) * 4;
-    Lanes from = shared + ptx.wrap(emitCount(b, at, offset)).resize(32, false);
+    Lanes from = shared + ptx.wrap(at.emit(offset)).resize(32, false);
     Lanes sum = ptx.wrap(ptx.loadShared(type, from));
     for (int64_t part = 1; part < grid.alongTerms; ++part)
       sum = sum + ptx.wrap(ptx.loadShared(type, from + part * grid.rows *
@@ -145,16 +143,15 @@ void ProductBlock::finish() {
 
   int64_t together = k.schedule.getBlock();
   int64_t groups = llvm::divideCeilSigned(grid.rows, atOnce * together);
-  auto count = [&](int64_t number) { return emitCount(b, origin, number); };
-  forRange(b, count(0), count(groups), 1, [&](Value counter) {
-    Point group = column;
-    Expr first = group.addCounter(counter, groups) * together * atOnce +
+  // A loop even for one group, so that LLVM hoists loads above it.
+  forRange(b, origin.emit(0), origin.emit(groups), 1, [&](Value counter) {
+    Expr first = column.addCounter(counter, groups) * together * atOnce +
                  floorDiv(k.thread, vectors);
     SmallVector<Point, 0> points;
     for (int64_t turn = 0; turn < together; ++turn)
       points.push_back(bind(
-          group, product.rows,
-          unflatten(group, product.rows, firstRow + first + turn * atOnce)));
+          column, product.rows,
+          unflatten(column, product.rows, firstRow + first + turn * atOnce)));
     k.loadAt(points);
     for (auto [turn, at] : llvm::enumerate(points)) {
       Expr row = first + static_cast<int64_t>(turn) * atOnce;
@@ -162,8 +159,8 @@ void ProductBlock::finish() {
         k.body.define(ReduceOp(dot), at,
                       sumAt(at, min(row, grid.rows - 1), which));
       Value hasRow =
-          both(b, isLess(b, at, row, grid.rows),
-               isLess(b, at, firstRow + row, product.sizeOf(product.rows)));
+          both(b, at.isLess(row, grid.rows),
+               at.isLess(firstRow + row, product.sizeOf(product.rows)));
       ifThen(b, both(b, hasColumn, hasRow),
              [&] { k.body.store(k.nest.stores, at); });
     }
@@ -180,8 +177,7 @@ Expr ProductBlock::emit() {
   Expr blocks = thunderc::product(tiles), block = k.begin(origin, blocks);
   Exprs tile(3);
   for (int64_t dim : {inner, 3 - inner, int64_t{0}}) {
-    tile[dim] = origin.addCounter(emitCount(b, origin, mod(block, tiles[dim])),
-                                  tiles[dim]);
+    tile[dim] = origin.name(mod(block, tiles[dim]), tiles[dim]);
     block = floorDiv(block, tiles[dim]);
   }
   firstRow = tile[1] * grid.rows;
@@ -201,7 +197,7 @@ Expr ProductBlock::emit() {
   if (grid.alongTerms > 1 || product.kind->factor == DType::F32)
     multiplyByWarps();
   else
-    ifThenElse(
+    ifThen(
         b, isEqual(ptx.arch(), hopper), [&] { multiplyByWarpGroups(); },
         [&] { multiplyByWarps(); });
   Device::barrier(b);

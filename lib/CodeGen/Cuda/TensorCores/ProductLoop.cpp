@@ -1,7 +1,6 @@
 //===- ProductLoop.cpp - A tile's loop over its terms ---------------------===//
 
 #include "Cuda/TensorCores/ProductBlock.h"
-#include "Loops/Indices.h"
 
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 
@@ -24,8 +23,7 @@ static void keepRolled(Builder &b) {
 Values ProductBlock::walkSteps(
     int64_t stages, int64_t ahead, int64_t sums, bool isAsync,
     function_ref<void(Lanes, Values &, function_ref<void()>)> multiply) {
-  Lanes steps = ptx.wrap(emitCount(
-      b, origin,
+  Lanes steps = ptx.wrap(origin.emit(
       min(product.stepsPerPiece(), product.countSteps() - firstStep)));
   // A step past the end makes an empty group, so that the waits count right.
   auto copy = [&](Lanes step, Lanes stage) {

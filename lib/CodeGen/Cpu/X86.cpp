@@ -1,0 +1,121 @@
+//===- X86.cpp - SSE4.2, AVX2 and AVX-512 ---------------------------------===//
+
+#include "Cpu/CpuInstructions.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+
+using llvm::StringRef;
+using mlir::Value;
+using mlir::ValueRange;
+using namespace thunderc;
+using namespace thunderc::codegen;
+
+namespace {
+struct X86 : CpuInstructions {
+  explicit X86(StringRef abi) {
+    registerPrefix = "xmm";
+    vectorAbi = abi;
+  }
+  void fenceStreamingStores(Builder &b) override {
+    mlir::LLVM::CallIntrinsicOp::create(
+        b, b.getStringAttr("llvm.x86.sse.sfence"), {});
+  }
+};
+
+struct Avx2 final : X86 {
+  static constexpr int64_t lanes = 8;
+
+  Avx2() : X86("d") {
+    // On Zen 3, a masked store takes as long as twelve plain ones.
+    features = {.fma = true,
+                .f16 = true,
+                .masks = Masks::LoadsOfWords,
+                .permutedLanes = lanes};
+    registerConstraint = "v";
+  }
+  Value permute(Builder &b, Value source, Value indices) override {
+    return intrinsic(b, "llvm.x86.avx2.permps", {source, indices});
+  }
+  /// AVX-512 does without: its masks make the general way nearly as short.
+  Value truncate(Builder &b, Value x) override {
+    if (lanesOf(x) == 1)
+      return nullptr;
+    return forEachRegister(b, x, lanes, [&](ValueRange registers) {
+      return intrinsic(b, "llvm.x86.avx.cvtt.ps2dq.256", registers,
+                       withLanes(b.getI32Type(), lanes));
+    });
+  }
+};
+
+struct Avx512 final : X86, InstructionSet::Shortcuts {
+  static constexpr int64_t lanes = 16;
+
+  Avx512() : X86("e") {
+    features = {.fma = true,
+                .f16 = true,
+                .wideCasts = true,
+                .masks = Masks::All,
+                .permutedLanes = lanes};
+    registerConstraint = "v";
+  }
+  Value permute(Builder &b, Value source, Value indices) override {
+    return intrinsic(b, "llvm.x86.avx512.permvar.sf.512", {source, indices});
+  }
+  Value emitDot(Builder &b, StringRef name, Value lhs, Value rhs,
+                Value sums) override {
+    if (name == "vdpbf16ps")
+      return intrinsic(b, "llvm.x86.avx512bf16.dpbf16ps.512",
+                       {sums, reinterpret(b, lhs, b.getBF16Type()),
+                        reinterpret(b, rhs, b.getBF16Type())});
+    return nullptr;
+  }
+
+  // Scalars use these instructions too, and so get the same bits as vectors.
+  Shortcuts *shortcuts() override { return this; }
+  Value scale(Builder &b, Value x, Value n) override {
+    return unmasked(b, "scalef", {x, n});
+  }
+  Value exponent(Builder &b, Value x) override {
+    return unmasked(b, "getexp", x);
+  }
+  Value significand(Builder &b, Value x) override {
+    constexpr int aroundOne = 0b0011, dropSign = 0b0100, negativeIsNan = 0b1000;
+    return unmasked(b, "getmant", x, aroundOne | dropSign | negativeIsNan);
+  }
+  Value lookUp(Builder &b, const float (&table)[16], Value index) override {
+    Value entries =
+        mlir::arith::ConstantOp::create(b, b.getF32VectorAttr(table));
+    return forEachRegister(b, index, lanes, [&](ValueRange indices) {
+      return permute(b, entries, indices.front());
+    });
+  }
+
+  /// Emits an instruction that LLVM offers only with a mask and a rounding
+  /// mode. It still folds a later select into the mask.
+  static Value unmasked(Builder &b, StringRef name, ValueRange operands,
+                        std::optional<int> immediate = std::nullopt) {
+    constexpr int currentRounding = 4;
+    return forEachRegister(b, operands, lanes, [&](ValueRange registers) {
+      llvm::SmallVector<Value> arguments(registers);
+      if (immediate)
+        arguments.push_back(integer(b, *immediate, b.getI32Type()));
+      arguments.append({registers.front(),
+                        integer(b, -1, b.getIntegerType(lanes)),
+                        integer(b, currentRounding, b.getI32Type())});
+      return intrinsic(b, "llvm.x86.avx512.mask." + name + ".ps.512",
+                       arguments);
+    });
+  }
+};
+} // namespace
+
+std::unique_ptr<CpuInstructions> codegen::createSse42() {
+  return std::make_unique<X86>("b");
+}
+std::unique_ptr<CpuInstructions> codegen::createAvx2() {
+  return std::make_unique<Avx2>();
+}
+std::unique_ptr<CpuInstructions> codegen::createAvx512() {
+  return std::make_unique<Avx512>();
+}
