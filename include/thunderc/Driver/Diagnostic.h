@@ -34,6 +34,9 @@ bool fromJSON(const llvm::json::Value &value, Diagnostic &diagnostic,
 
 /// JSON has no way to write bytes that are not UTF-8, so those are replaced.
 llvm::json::Value jsonString(llvm::StringRef text);
+/// For text from outside. Nothing unless it is an object that is shallow enough
+/// for LLVM's parser, which recurses.
+std::optional<llvm::json::Object> parseJsonObject(llvm::StringRef text);
 
 } // namespace thunderc
 

@@ -46,6 +46,23 @@ json::Value thunderc::jsonString(llvm::StringRef text) {
   return json::isUTF8(text) ? text.str() : json::fixUTF8(text);
 }
 
+std::optional<json::Object> thunderc::parseJsonObject(llvm::StringRef text) {
+  constexpr int deepest = 100;
+  bool isQuoted = false;
+  for (int64_t at = 0, depth = 0; at < std::ssize(text); ++at) {
+    char c = text[at];
+    at += c == '\\';
+    isQuoted ^= c == '"';
+    depth += isQuoted ? 0 : (c == '[' || c == '{') - (c == ']' || c == '}');
+    if (depth > deepest)
+      return std::nullopt;
+  }
+  std::optional<json::Value> value = expectedToOptional(json::parse(text));
+  if (!value || !value->getAsObject())
+    return std::nullopt;
+  return std::move(*value->getAsObject());
+}
+
 json::Value thunderc::toJSON(const Diagnostic &diagnostic) {
   json::Object object{{"severity", severities[diagnostic.severity].first},
                       {"message", jsonString(diagnostic.message)},

@@ -5,16 +5,15 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "thunderc/Driver/Diagnostic.h"
 #include "thunderc/Driver/WeightFiles.h"
 
 #include "llvm/Support/Endian.h"
 #include "llvm/Support/FormatVariadic.h"
 
-#include <nlohmann/json.hpp>
-
 using namespace thunderc;
 using llvm::StringRef;
-using nlohmann::json;
+namespace json = llvm::json;
 
 /// The limit of the format's own reader.
 static constexpr uint64_t mostHeaderBytes = 100'000'000;
@@ -31,37 +30,27 @@ static std::optional<DType> dtypeNamed(StringRef name) {
   return name == name.upper() ? parseDType(name.lower()) : std::nullopt;
 }
 
-static std::optional<std::vector<int64_t>> naturals(const json &entry,
-                                                    const char *key) {
-  auto list = entry.find(key);
-  if (list == entry.end() || !list->is_array())
-    return std::nullopt;
-  std::vector<int64_t> numbers;
-  for (const json &item : *list) {
-    if (!item.is_number_unsigned() || item.get<int64_t>() < 0)
-      return std::nullopt;
-    numbers.push_back(item.get<int64_t>());
-  }
-  return numbers;
-}
-
 static llvm::Expected<StoredTensor>
-readEntry(const std::string &name, const json &entry, StringRef data) {
-  auto dtype = entry.find("dtype");
-  auto shape = naturals(entry, "shape"), ends = naturals(entry, "data_offsets");
-  if (dtype == entry.end() || !dtype->is_string() || !shape || !ends ||
-      ends->size() != 2 || ends->front() > ends->back())
+readEntry(const std::string &name, const json::Value &entry, StringRef data) {
+  std::string dtypeName;
+  std::vector<int64_t> shape, ends;
+  json::Path::Root root;
+  json::ObjectMapper fields(entry, root);
+  auto isNegative = [](int64_t number) { return number < 0; };
+  if (!fields || !fields.map("dtype", dtypeName) ||
+      !fields.map("shape", shape) || !fields.map("data_offsets", ends) ||
+      llvm::any_of(llvm::concat<int64_t>(shape, ends), isNegative) ||
+      ends.size() != 2 || ends.front() > ends.back())
     return bad("the header is malformed: '{0}' needs a dtype, a shape and two "
                "ascending data_offsets",
                name);
-  if (std::cmp_greater(ends->back(), data.size()))
+  if (std::cmp_greater(ends.back(), data.size()))
     return bad("the file is cut short: '{0}' ends at byte {1} of the data, "
                "which has {2}",
-               name, ends->back(), data.size());
+               name, ends.back(), data.size());
 
-  auto dtypeName = dtype->get<std::string>();
-  StoredTensor tensor{name, dtypeName, dtypeNamed(dtypeName), *shape,
-                      data.slice(ends->front(), ends->back())};
+  StoredTensor tensor{name, dtypeName, dtypeNamed(dtypeName), shape,
+                      data.slice(ends.front(), ends.back())};
   if (!tensor.dtype)
     return tensor;
   uint64_t bytes = info(*tensor.dtype).bytes;
@@ -77,7 +66,7 @@ readEntry(const std::string &name, const json &entry, StringRef data) {
 /// The format has neither gaps nor overlaps, so either is a sign of damage.
 static llvm::Error checkTiling(std::vector<StoredTensor> &tensors,
                                StringRef data) {
-  llvm::sort(tensors, [](const StoredTensor &a, const StoredTensor &b) {
+  llvm::stable_sort(tensors, [](const StoredTensor &a, const StoredTensor &b) {
     return std::pair(a.bytes.begin(), a.bytes.end()) <
            std::pair(b.bytes.begin(), b.bytes.end());
   });
@@ -98,20 +87,16 @@ static llvm::Error checkTiling(std::vector<StoredTensor> &tensors,
 }
 
 /// `save_model` stores tied weights once, and the other names as metadata.
-static void addAliases(std::vector<StoredTensor> &tensors, const json &header) {
-  auto metadata = header.find("__metadata__");
-  if (metadata == header.end() || !metadata->is_object())
-    return;
+static void addAliases(std::vector<StoredTensor> &tensors,
+                       const json::Object &metadata) {
   llvm::StringMap<size_t> stored;
   for (auto [index, tensor] : llvm::enumerate(tensors))
     stored[tensor.name] = index;
-  for (const auto &[alias, name] : metadata->items()) {
-    if (!name.is_string() || stored.contains(alias))
-      continue;
-    if (auto found = stored.find(name.get<std::string>());
-        found != stored.end())
-      tensors.emplace_back(StoredTensor(tensors[found->second])).name = alias;
-  }
+  for (const auto *entry : json::sortedElements(metadata))
+    if (std::optional<StringRef> name = entry->second.getAsString();
+        name && stored.contains(*name) && !stored.contains(entry->first))
+      tensors.emplace_back(StoredTensor(tensors[stored[*name]])).name =
+          entry->first.str();
 }
 
 static llvm::Error readTensors(StringRef file,
@@ -126,20 +111,20 @@ static llvm::Error readTensors(StringRef file,
   if (length > rest.size())
     return bad("the file is cut short: its header needs {0} bytes, and has {1}",
                length, rest.size());
-  json header = json::parse(rest.begin(), rest.begin() + length, nullptr,
-                            /*allow_exceptions=*/false);
-  if (!header.is_object())
+  std::optional<json::Object> header = parseJsonObject(rest.take_front(length));
+  if (!header)
     return bad("the header is malformed: it is not a JSON object");
 
   StringRef data = rest.drop_front(length);
-  for (const auto &[name, entry] : header.items())
-    if (name != "__metadata__")
-      if (llvm::Error error =
-              readEntry(name, entry, data).moveInto(tensors.emplace_back()))
+  for (const auto *entry : json::sortedElements(*header))
+    if (entry->first != "__metadata__")
+      if (llvm::Error error = readEntry(entry->first.str(), entry->second, data)
+                                  .moveInto(tensors.emplace_back()))
         return error;
   if (llvm::Error error = checkTiling(tensors, data))
     return error;
-  addAliases(tensors, header);
+  if (const json::Object *metadata = header->getObject("__metadata__"))
+    addAliases(tensors, *metadata);
   return llvm::Error::success();
 }
 
