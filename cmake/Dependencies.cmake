@@ -9,6 +9,17 @@ foreach(package MLIR LLD CLI11 nlohmann_json)
   endif()
 endforeach()
 
+# libarchive reads the ZIP of a .pt2. It is linked statically, with what its ZIP
+# reader refers to, so that an installed thunderc needs nothing more.
+add_library(thunderc-zip INTERFACE)
+foreach(name archive bz2 lzma nettle)
+  find_library(THUNDERC_LIB${name} lib${name}.a)
+  if(NOT THUNDERC_LIB${name})
+    message(FATAL_ERROR "lib${name}.a was not found. ${THUNDERC_WHAT_TO_INSTALL}")
+  endif()
+  target_link_libraries(thunderc-zip INTERFACE ${THUNDERC_LIB${name}})
+endforeach()
+
 list(APPEND CMAKE_MODULE_PATH ${MLIR_CMAKE_DIR} ${LLVM_CMAKE_DIR})
 include(TableGen)
 include(AddLLVM)

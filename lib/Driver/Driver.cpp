@@ -207,9 +207,10 @@ std::optional<Compiled> thunderc::compile(llvm::SourceMgr &sources,
   if (!module)
     return std::nullopt;
   Signature unbound = record.empty() ? Signature() : *Signature::read(*module);
-  if (level == Level::Prims && !options.weights.empty() &&
-      !hasWeights(*module) && failed(timed(options.timer, "bind weights", [&] {
-        return bindWeights(*module, options.weights, options.diagnose);
+  Compiled compiled;
+  if (level == Level::Prims && !hasWeights(*module) &&
+      failed(timed(options.timer, "bind weights", [&] {
+        return bindWeights(*module, sources, options, compiled.weights);
       })))
     return std::nullopt;
   if (!options.weights.empty() && level != Level::Prims && !prepare &&
@@ -248,7 +249,6 @@ std::optional<Compiled> thunderc::compile(llvm::SourceMgr &sources,
     }
     return pipeline.run(variants);
   };
-  Compiled compiled;
   if (failed(advance(std::min(options.emit, Level::Kernels))) ||
       failed(inspect(variants, level, sources, options, compiled)) ||
       failed(advance(options.emit)))

@@ -1,1 +1,1 @@
-thunderc_add_level(Import Prims)
+thunderc_add_level(Import Prims zip)

@@ -69,11 +69,7 @@ static PyObject *call(PyObject *self, PyObject *arguments, PyObject *keywords) {
   return guarded([&] {
     if (functionOf(self)->isGuarded())
       return callWithPrologue(self, *functionOf(self), arguments, keywords);
-    if (keywords && PyDict_Size(keywords) > 0)
-      return Object(
-          PyErr_Format(import("thunderc._errors").attribute("ArgumentError"),
-                       "arguments are passed by position, not by keyword"));
-    return functionOf(self)->call(arguments);
+    return callWithKeywords(*functionOf(self), arguments, keywords);
   });
 }
 

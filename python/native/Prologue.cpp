@@ -31,6 +31,11 @@ static Py_ssize_t countPositional(const thunderc_signature &signature) {
   throw PythonError();
 }
 
+static Object withKeywords(PyObject *arguments, PyObject *keywords) {
+  Object last(keywords ? PyTuple_Pack(1, keywords) : Py_BuildValue("({})"));
+  return Object(PySequence_Concat(arguments, last));
+}
+
 Object python::capturesOf(const thunderc_signature &signature) {
   Object paths(PyList_New(0));
   for (const thunderc_value &argument : argumentsOf(signature))
@@ -63,6 +68,24 @@ Object python::callWithPrologue(PyObject *self, Function &function,
       wrongLength("kwargs", PyDict_Size(keywords), 0);
     return function.call(arguments);
   }
-  Object last(keywords ? PyTuple_Pack(1, keywords) : Py_BuildValue("({})"));
-  return function.call(Object(PySequence_Concat(arguments, last)));
+  return function.call(withKeywords(arguments, keywords));
+}
+
+Object python::callWithKeywords(Function &function, PyObject *arguments,
+                                PyObject *keywords) {
+  std::span expected = argumentsOf(function.signature());
+  auto refuse = [](const char *format, auto... figures) {
+    return Object(
+        PyErr_Format(import("thunderc._errors").attribute("ArgumentError"),
+                     format, figures...));
+  };
+  if (expected.empty() || !(expected.back().flags & THUNDERC_KEYWORDS))
+    return keywords && PyDict_Size(keywords) > 0
+               ? refuse("%s",
+                        "arguments are passed by position, not by keyword")
+               : function.call(arguments);
+  if (PyTuple_Size(arguments) != std::ssize(expected) - 1)
+    return refuse("the number of positional arguments is %zd, expected %zd",
+                  PyTuple_Size(arguments), std::ssize(expected) - 1);
+  return function.call(withKeywords(arguments, keywords));
 }

@@ -18,6 +18,10 @@ Object bindCaptures(PyObject *self, const thunderc_signature &signature,
 Object callWithPrologue(PyObject *self, Function &function, PyObject *arguments,
                         PyObject *keywords);
 
+/// For a library with no prologue. It takes keywords only if its export did.
+Object callWithKeywords(Function &function, PyObject *arguments,
+                        PyObject *keywords);
+
 } // namespace thunderc::python
 
 #endif // THUNDERC_PYTHON_PROLOGUE_H

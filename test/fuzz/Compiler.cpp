@@ -7,6 +7,9 @@
 #include "llvm/Support/Regex.h"
 #include "llvm/Support/xxhash.h"
 
+#include <archive.h>
+#include <archive_entry.h>
+
 using namespace thunderc;
 using namespace thunderc::fuzz;
 using llvm::StringRef;
@@ -36,7 +39,8 @@ static std::optional<std::string> compileChecked(StringRef trace,
     if (diagnostic.severity != Diagnostic::Error)
       return;
     const std::string &message = diagnostic.message;
-    expect(diagnostic.line > 0, "an error has a place: " + message);
+    expect(diagnostic.line > 0 || !mayBeText(trace),
+           "an error has a place: " + message);
     expect(!fromVerifier.match(message) &&
                !StringRef(message).starts_with("internal error"),
            "an error is about the trace: " + message);
@@ -95,16 +99,52 @@ bool fuzz::compileTrace(StringRef input) {
   return true;
 }
 
+/// Few mutations would get past the checksums of a ZIP file.
+static std::string zipped(StringRef lines) {
+  std::string zip(lines.size() + (1 << 16), '\0');
+  size_t used = 0;
+  archive *writer = archive_write_new();
+  archive_write_set_format_zip(writer);
+  archive_write_open_memory(writer, zip.data(), zip.size(), &used);
+  auto add = [&](const llvm::Twine &name, StringRef bytes) {
+    archive_entry *entry = archive_entry_new();
+    archive_entry_set_pathname(entry, ("in/" + name).str().c_str());
+    archive_entry_set_filetype(entry, AE_IFREG);
+    archive_entry_set_size(entry, std::ssize(bytes));
+    archive_write_header(writer, entry);
+    archive_write_data(writer, bytes.data(), bytes.size());
+    archive_entry_free(entry);
+  };
+  add("archive_format", "pt2");
+  add("archive_version", "0");
+  add("byteorder", "little");
+  for (StringRef name :
+       {"models/model.json", "data/weights/model_weights_config.json",
+        "data/constants/model_constants_config.json"}) {
+    add(name, lines.split('\n').first);
+    lines = lines.split('\n').second;
+  }
+  for (StringRef name :
+       {"weights/weight_0", "weights/weight_1", "constants/tensor_0"})
+    add("data/" + name, std::string(256, '\1'));
+  archive_write_free(writer);
+  return zip.substr(0, used);
+}
+
+bool fuzz::readArchive(StringRef input) {
+  return readTrace(isArchive(input) ? input.str() : zipped(input));
+}
+
 bool fuzz::readWeights(StringRef input) {
-  llvm::Expected<WeightFile> file = WeightFile::open(fileWith(input));
+  llvm::Expected<WeightFile> file = WeightFile::open(fileWith(input), {});
   if (!file) {
     expect(!toString(file.takeError()).empty(), "a refusal has a message");
     return true;
   }
   for (const StoredTensor &tensor : file->tensors) {
-    StringRef whole = file->memory->getBuffer();
-    expect(whole.begin() <= tensor.bytes.begin() &&
-               tensor.bytes.end() <= whole.end(),
+    StringRef whole = file->sources.front()->getBuffer();
+    expect(isArchive(input) || (whole.begin() <= tensor.bytes.begin() &&
+                                tensor.bytes.end() <= whole.end()),
            "a tensor lies in its file");
   }
   constexpr StringRef trace =

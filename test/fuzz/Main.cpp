@@ -87,6 +87,11 @@ static constexpr Fuzzer fuzzers[] = {
     {"--fuzzer=json", readTrace, mutateText},
     {"--fuzzer=pipeline", compileTrace, mutateProgram},
     {"--fuzzer=safetensors", readWeights, mutateHeader<uint64_t, 0>},
+    {"--fuzzer=archive", readArchive,
+     [](StringRef input, Dice &dice) {
+       return input.starts_with("PK") ? changeBytes(input)
+                                      : mutateText(input, dice);
+     }},
     {"--fuzzer=npy", readArray, mutateHeader<uint16_t, 8>},
 };
 static const Fuzzer *chosen;

@@ -19,6 +19,9 @@ bool readTrace(llvm::StringRef input);
 bool compileTrace(llvm::StringRef input);
 /// Binds a safetensors file to a small trace.
 bool readWeights(llvm::StringRef input);
+/// Binds an archive's program to its weights. The input is a ZIP file, or three
+/// lines of JSON: the program, and the lists of its weights and its constants.
+bool readArchive(llvm::StringRef input);
 /// Reads a .npy file, writes it and reads it again.
 bool readArray(llvm::StringRef input);
 

@@ -4,11 +4,13 @@ seeds.py FUZZER FOLDER
 """
 
 import hashlib
+import io
 import json
 import re
 import struct
 import subprocess
 import sys
+import zipfile
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -58,6 +60,39 @@ def safetensors():
         yield struct.pack("<Q", len(encoded)) + encoded + bytes(end)
 
 
+def archives():
+    """Each as a ZIP file, and as its lines of JSON."""
+    import torch
+
+    class Model(torch.nn.Module):
+        def __init__(self, function):
+            super().__init__()
+            self.function, self.w = function, torch.nn.Parameter(torch.ones(3, 4)[1:].t())
+            self.count, self.ramp = torch.nn.Buffer(torch.zeros(2)), torch.arange(2.0)
+
+        def forward(self, x, *, options):
+            return self.function(self, x, options)
+
+    for function in (
+        lambda m, x, o: {"y": (x @ m.w + m.ramp).max(1), "n": [x.shape[0] // 2, None]},
+        lambda m, x, o: m.count.add_(x.split(2, 1)[0].sum(0) * o["scale"]).double(),
+        lambda m, x, o: torch.cond(x.sum() > 0, torch.sin, torch.cos, (x,)) if x.shape[0] % 3 == 0 else x,
+    ):
+        shapes = {"x": {0: torch.export.Dim.AUTO}, "options": {"scale": None}}
+        keywords = {"options": {"scale": 0.5}}
+        program = torch.export.export(Model(function), (torch.ones(6, 4),), keywords, dynamic_shapes=shapes)
+        for each in program, program.run_decompositions():
+            for node in each.graph.nodes:
+                node.meta.pop("from_node", None)
+            torch.export.save(each, file := io.BytesIO())
+            yield file.getvalue()
+            with zipfile.ZipFile(file) as files:
+                ends = "model.json", "weights_config.json", "constants_config.json"
+                yield b"\n".join(
+                    files.read(name) for end in ends for name in files.namelist() if name.endswith(end)
+                )
+
+
 def npy():
     for version, length in (1, "<H"), (2, "<I"):
         for dtype, fortran, shape in ("<f4", False, (2, 3)), (">c16", True, (1, 2, 2)), ("|b1", False, ()):
@@ -71,10 +106,17 @@ def npy():
             )
 
 
-SEEDS = {"text": text, "json": as_json, "pipeline": text, "safetensors": safetensors, "npy": npy}
+SEEDS = {
+    "text": text,
+    "json": as_json,
+    "pipeline": text,
+    "safetensors": safetensors,
+    "archive": archives,
+    "npy": npy,
+}
 
 folder = Path(sys.argv[2])
 folder.mkdir(parents=True, exist_ok=True)
 for seed in SEEDS[sys.argv[1]]():
-    if 0 < len(seed) <= MOST_BYTES:
+    if seed and (len(seed) <= MOST_BYTES or sys.argv[1] == "archive"):
         (folder / hashlib.sha1(seed).hexdigest()).write_bytes(seed)

@@ -26,10 +26,13 @@ static Outcome::Status attempt(const Request &request, const Task &task,
     return conclude(file.takeError());
   if (flags.repacks)
     return conclude(repack(**file, task.output, options.weights));
-  if ((*file)->getBufferSize() > limits::fileBytes)
+  if ((*file)->getBufferSize() > limits::fileBytes &&
+      (task.piped || mayBeText((*file)->getBuffer())))
     return conclude(llvm::createStringError(
         "cannot read '" + task.input + "': an input has at most " +
-        llvm::Twine(limits::fileBytes >> 20) + " MiB"));
+        llvm::Twine(limits::fileBytes >> 20) + " MiB" +
+        (isArchive((*file)->getBuffer()) ? " from a pipe; name the file"
+                                         : "")));
   std::string key = stamps ? stamps->keyOf(**file) : "";
   if (stamps && stamps->isUpToDate(task, key))
     return Outcome::UpToDate;

@@ -26,7 +26,8 @@ static void declareFiles(CLI::App &app, const std::vector<Choice> &levels,
     levelHelp.append("\n  ").append(name).append(description);
   }
   app.add_option("input", flags.inputs,
-                 "A trace as Thunder or FX prints it, a JSON trace,\nor MLIR "
+                 "A .pt2 archive from torch.export.save, a trace as\nThunder "
+                 "or FX prints it, a JSON trace, or MLIR\n"
                  "from --emit; - reads stdin, and @FILE\nmore arguments")
       ->option_text("FILE...");
   app.add_option("-o,--output", flags.output,
@@ -58,9 +59,13 @@ static void declareProgram(CLI::App &app, Flags &flags) {
       ->allow_extra_args(false)
       ->option_text("NAME=...");
   app.add_option("--program", flags.program,
-                 "Which program to compile, if the file has several")
-      ->check(CLI::PositiveNumber)
-      ->option_text("N");
+                 "Which program to compile, if the file has several:\nits "
+                 "number, or in an archive its name")
+      ->check([](const std::string &text) {
+        bool isNumber = text.find_first_not_of("-0123456789") == text.npos;
+        return isNumber ? CLI::PositiveNumber(text) : "";
+      })
+      ->option_text("N|NAME");
   app.add_flag("--winograd,!--no-winograd", flags.winograd,
                "Allow Winograd's convolutions: faster, but not exact");
   app.add_option("-O", flags.optimization,
@@ -101,13 +106,13 @@ static void declareTarget(CLI::App &app, Flags &flags) {
 static void declareWeights(CLI::App &app, Flags &flags) {
   app.option_defaults()->group("Weights");
   app.add_option("--weights", flags.weights,
-                 "A safetensors file: the parameters that it names\nbecome "
+                 "A safetensors file, a Hugging Face folder or index,\nor a "
+                 ".pt2: the parameters that it names become\n"
                  "constants; may be repeated")
       ->allow_extra_args(false)
       ->option_text("FILE");
   app.add_flag("--external-weights", flags.externalWeights,
                "Write the weights to OUTPUT.weights, not into\nthe library")
-      ->needs("--weights")
       ->option_text(" ");
   app.add_flag("--repack", flags.repacks,
                "Give the library that is the input new external\nweights, "

@@ -24,7 +24,8 @@ struct Flags {
   bool listOperations = false;
 
   std::vector<std::string> layouts, dimensions;
-  unsigned program = 0;
+  /// A number from 1, or a name.
+  std::string program;
   int optimization = 1;
   bool winograd = false;
 

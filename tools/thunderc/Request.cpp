@@ -106,17 +106,18 @@ static std::string chooseName(const Flags &flags) {
 }
 
 static Options chooseOptions(const Flags &flags) {
-  Options options{
-      .import = {.layouts = flags.layouts, .program = flags.program},
-      .emit = chooseLevel(flags),
-      .optimize = flags.optimization != 0,
-      .gpu = chooseGpu(flags),
-      .externalWeights = flags.externalWeights,
-      .name = chooseName(flags),
-      .header = !flags.header.empty(),
-      .explain = flags.explains,
-      .profile = flags.profiles};
+  Options options{.import = {.layouts = flags.layouts},
+                  .emit = chooseLevel(flags),
+                  .optimize = flags.optimization != 0,
+                  .gpu = chooseGpu(flags),
+                  .externalWeights = flags.externalWeights,
+                  .name = chooseName(flags),
+                  .header = !flags.header.empty(),
+                  .explain = flags.explains,
+                  .profile = flags.profiles};
   options.winograd = flags.winograd;
+  if (!llvm::to_integer(flags.program, options.import.program, 10))
+    options.import.programName = flags.program;
   for (const std::string &text : flags.dimensions)
     options.import.dimensions.push_back(parseDimension(text));
   if (options.emit == Level::Library)
@@ -221,7 +222,8 @@ static std::string canonical(StringRef file) {
 static void checkNothingIsLost(const Request &request) {
   const Flags &flags = request.flags;
   std::map<fs::UniqueID, std::pair<StringRef, bool>> inputs;
-  for (const auto *list : {&flags.inputs, &flags.weights, &flags.responseFiles})
+  const std::vector<std::string> weights = request.weightPaths();
+  for (const auto *list : {&flags.inputs, &weights, &flags.responseFiles})
     for (const std::string &file : *list)
       if (fs::UniqueID id;
           !fs::getUniqueID(file == "-" ? "/dev/stdin" : file, id))
@@ -285,6 +287,11 @@ llvm::Expected<std::unique_ptr<llvm::MemoryBuffer>> Task::read() const {
   return std::move(*file);
 }
 
+static bool readsArchive(const Task &task) {
+  auto file = llvm::expectedToStdOptional(task.read());
+  return file && isArchive((*file)->getBuffer());
+}
+
 Request::Request(const Flags &flags)
     : flags(flags), isBatch(checkIsBatch(flags)), options(chooseOptions(flags)),
       cpus(chooseCpus(flags)) {
@@ -295,12 +302,16 @@ Request::Request(const Flags &flags)
   checkCombination(*this);
   tasks = isBatch ? listBatch(flags, options.emit)
                   : std::vector<Task>{{flags.inputs.front(), outputOf(flags)}};
+  for (const std::string &file : flags.weights)
+    options.weights.push_back(
+        require(WeightFile::open(file, options.import), Refused));
   checkNothingIsLost(*this);
   if (Task &task = tasks.front();
       !isBatch && (task.input == "-" || !fs::is_regular_file(task.input)))
     task.piped = llvm::expectedToStdOptional(task.read()).value_or(nullptr);
-  for (const std::string &file : flags.weights)
-    options.weights.push_back(require(WeightFile::open(file), Refused));
+  forbid(flags.externalWeights && flags.weights.empty() &&
+             llvm::none_of(tasks, readsArchive),
+         "--external-weights requires --weights, or an archive");
 }
 
 std::vector<std::string> Request::outputsOf(const Task &task) const {
@@ -313,8 +324,16 @@ std::vector<std::string> Request::outputsOf(const Task &task) const {
   return outputs;
 }
 
+std::vector<std::string> Request::weightPaths() const {
+  std::vector<std::string> paths;
+  for (const WeightFile &file : options.weights)
+    for (const auto &source : file.sources)
+      paths.push_back(source->getBufferIdentifier().str());
+  return paths;
+}
+
 std::vector<std::string> Request::sharedInputs() const {
-  std::vector<std::string> files = flags.weights;
+  std::vector<std::string> files = weightPaths();
   files.push_back(fs::getMainExecutable("thunderc", nullptr));
   if (options.gpu)
     if (auto toolkit = llvm::expectedToStdOptional(

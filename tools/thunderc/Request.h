@@ -24,6 +24,8 @@ struct Request {
 
   /// The task's output, and the files that go with it.
   std::vector<std::string> outputsOf(const Task &task) const;
+  /// The files that the weights come from, shards included.
+  std::vector<std::string> weightPaths() const;
   /// What every task reads besides its input: weights, then programs.
   std::vector<std::string> sharedInputs() const;
 

@@ -41,11 +41,12 @@ Stamps::Stamps(const Request &request) : request(request) {
   for (const Cpu &cpu : request.cpus)
     setting += cpu.name() + llvm::join(cpu.features(), ",");
   for (const WeightFile &file : request.options.weights)
-    setting += hashOf(file.memory->getBuffer());
+    for (const auto &source : file.sources)
+      setting += hashOf(source->getBuffer());
   // Two builds of one version may differ, and programs are too large to read.
   std::vector<std::string> shared = request.sharedInputs();
   for (const std::string &program :
-       llvm::drop_begin(shared, request.options.weights.size()))
+       llvm::drop_begin(shared, request.weightPaths().size()))
     if (fs::file_status status; !fs::status(program, status))
       setting += llvm::formatv(
           " {0} {1}", status.getSize(),

@@ -75,9 +75,11 @@ struct Compiled {
   /// If it needs some: the library that packs them.
   std::string prepare;
   std::string header, explanation;
+  /// The tensors that were bound. An archive's point into the main buffer.
+  WeightMatches weights = {};
 };
 
-/// Compiles the main buffer, which holds a trace or IR that this has emitted.
+/// Compiles the main buffer, which holds a trace, an archive or emitted IR.
 /// After an error, which goes to `options.diagnose`, there is no result.
 std::optional<Compiled> compile(llvm::SourceMgr &sources, const Cpu &cpu,
                                 const Options &options);

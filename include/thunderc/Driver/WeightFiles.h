@@ -1,47 +1,39 @@
-//===- WeightFiles.h - Tensors in safetensors files -------------*- C++ -*-===//
+//===- WeightFiles.h - The files that hold weights --------------*- C++ -*-===//
 
 #ifndef THUNDERC_DRIVER_WEIGHTFILES_H
 #define THUNDERC_DRIVER_WEIGHTFILES_H
 
-#include "thunderc/Prims/DType.h"
+#include "thunderc/Import/Archive.h"
 
 #include "llvm/ADT/StringMap.h"
-#include "llvm/Support/Error.h"
-#include "llvm/Support/MemoryBuffer.h"
-
-#include <string>
-#include <vector>
 
 namespace thunderc {
 
-/// One entry of a file. Its elements are in row-major order.
-struct StoredTensor {
-  std::string name;
-  /// As the file spells it: `F32`.
-  std::string dtypeName;
-  /// Nothing for a dtype that no trace can have.
-  std::optional<DType> dtype;
-  std::vector<int64_t> shape;
-  llvm::StringRef bytes;
-};
-
-/// A safetensors file. It is mapped, so opening it reads only the header.
+/// A checkpoint or an archive. It is mapped, and not copied.
 struct WeightFile {
-  static llvm::Expected<WeightFile> open(const std::string &path);
+  /// In the order in which their tensors are preferred.
+  enum class Kind : uint8_t { Checkpoint, Archive, Input };
+
+  /// Takes a safetensors file, a Hugging Face index or folder, or an archive.
+  static llvm::Expected<WeightFile> open(const std::string &path,
+                                         const ImportOptions &options);
 
   std::string path;
-  std::vector<StoredTensor> tensors;
-  std::shared_ptr<llvm::MemoryBuffer> memory;
+  Kind kind = Kind::Checkpoint;
+  std::vector<StoredTensor> tensors = {};
+  /// Further names of tied tensors, which the file does not store again.
+  std::vector<StoredTensor> aliases = {};
+  /// Each file that was read for it, under its path.
+  std::vector<std::shared_ptr<llvm::MemoryBuffer>> sources = {};
 };
 
-struct WeightMatch {
-  const WeightFile *file;
-  const StoredTensor *tensor;
+/// The tensors of parameters, by the parameters' names.
+using WeightMatches = llvm::StringMap<StoredTensor>;
 
-  /// Says how the tensor differs from what `parameter` needs, if it does.
-  llvm::Error check(llvm::StringRef parameter, DType dtype,
-                    llvm::ArrayRef<int64_t> shape) const;
-};
+/// Says how the tensor differs from what `parameter` needs, if it does. One of
+/// 16-bit floats will do for f32.
+llvm::Error checkWeight(const StoredTensor &tensor, llvm::StringRef parameter,
+                        DType dtype, llvm::ArrayRef<int64_t> shape);
 
 /// What a parameter may be called in a file.
 struct WeightName {
@@ -60,8 +52,10 @@ struct WeightName {
 std::string guessKey(llvm::StringRef parameter);
 
 /// The tensor for each of the parameters that has one. A file names its tensors
-/// either as the trace does or as `state_dict` does. A choice is an error.
-llvm::Expected<llvm::StringMap<WeightMatch>>
+/// either as the trace does or as `state_dict` does, perhaps with a prefix on
+/// one side. A choice is an error. Archives give only what the other files
+/// leave open.
+llvm::Expected<WeightMatches>
 matchWeights(llvm::ArrayRef<WeightFile> files,
              llvm::ArrayRef<WeightName> parameters);
 

@@ -24,12 +24,17 @@ struct ImportOptions {
   std::vector<Dimension> dimensions;
   /// Which of the file's programs to read, from 1; 0 if it must hold just one.
   unsigned program = 0;
+  /// For an archive, the same by its name.
+  std::string programName = {};
 };
 
-/// Reads the main buffer: Thunder's text, FX's text or JSON, as its content
-/// shows. On failure it reports diagnostics to `context` and returns null. A
-/// buffer in UTF-16 or with colour codes is first replaced by its plain text.
-/// `record` receives the program less its names, comments and dead lines.
+/// False for an archive, and for the binary files that are refused by name.
+bool mayBeText(llvm::StringRef bytes);
+
+/// Reads the main buffer: Thunder's text, FX's text, JSON or an archive, as its
+/// content shows. On failure it reports diagnostics to `context` and returns
+/// null. A buffer in UTF-16 or with colour codes is first replaced by its plain
+/// text. `record` receives the program less its names, comments and dead lines.
 mlir::OwningOpRef<mlir::ModuleOp> importTrace(llvm::SourceMgr &sources,
                                               mlir::MLIRContext &context,
                                               const ImportOptions &options = {},

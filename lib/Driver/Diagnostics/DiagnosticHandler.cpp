@@ -2,18 +2,11 @@
 
 #include "Diagnostics/DiagnosticHandler.h"
 
-#include "mlir/IR/Location.h"
+#include "thunderc/Import/SourceLine.h"
 
 using namespace thunderc;
 using llvm::SourceMgr;
 using llvm::StringRef;
-
-StringRef thunderc::sourceLine(const SourceMgr &sources, unsigned line) {
-  const auto &main = sources.getBufferInfo(sources.getMainFileID());
-  const char *start = main.getPointerForLineNumber(line);
-  return StringRef(start, start ? main.Buffer->getBufferEnd() - start : 0)
-      .take_until([](char c) { return c == '\n' || c == '\r'; });
-}
 
 static Diagnostic convert(const SourceMgr &sources,
                           const mlir::Diagnostic &original) {
@@ -25,19 +18,21 @@ static Diagnostic convert(const SourceMgr &sources,
       llvm::isa<mlir::UnknownLoc>(original.getLocation()))
     return diagnostic;
 
-  auto place = original.getLocation()->findInstanceOf<mlir::FileLineColLoc>();
-  diagnostic.file =
-      sources.getMemoryBuffer(sources.getMainFileID())->getBufferIdentifier();
-  diagnostic.line = place ? std::max(place.getLine(), 1U) : 1;
-  diagnostic.column = place ? std::max(place.getColumn(), 1U) : 1;
-  diagnostic.source = sourceLine(sources, diagnostic.line)
-                          .take_front(diagnostic.column + longestLine);
+  SourceLine source = SourceLine::of(original.getLocation(), sources);
+  const llvm::MemoryBuffer &input =
+      *sources.getMemoryBuffer(sources.getMainFileID());
+  // In a text, the start stands for the whole.
+  unsigned least = source.node ? 0 : 1;
+  diagnostic.file = source.file;
+  diagnostic.line = std::max(source.line, least);
+  diagnostic.column = std::max(source.column, least);
   // The bytes of a file that is no text would tell nobody anything.
-  if (sources.getMemoryBuffer(sources.getMainFileID())
-          ->getBuffer()
-          .take_front(longestLine)
-          .contains('\0'))
-    diagnostic.source.clear();
+  if (source.node || !input.getBuffer().take_front(longestLine).contains('\0'))
+    diagnostic.source = source.text.take_front(diagnostic.column + longestLine);
+  if (StringRef node = source.node.value_or(""); !node.empty())
+    diagnostic.notes.push_back(
+        {Diagnostic::Note,
+         ("at '" + node + "' in " + input.getBufferIdentifier()).str()});
   for (const mlir::Diagnostic &note : original.getNotes())
     diagnostic.notes.push_back(convert(sources, note));
   return diagnostic;

@@ -10,16 +10,13 @@
 
 namespace thunderc {
 
-/// While it lives, passes each diagnostic on with its line of the main buffer.
+/// While it lives, passes each diagnostic on with its line of source.
 /// Unlike MLIR's own handler, it opens no file that a location names.
 class DiagnosticHandler : public mlir::ScopedDiagnosticHandler {
 public:
   DiagnosticHandler(const llvm::SourceMgr &sources, mlir::MLIRContext &context,
                     const Diagnose &diagnose);
 };
-
-/// A line of the main buffer, from 1. Empty if there is none.
-llvm::StringRef sourceLine(const llvm::SourceMgr &sources, unsigned line);
 
 } // namespace thunderc
 

@@ -57,9 +57,9 @@ private:
 } // namespace
 
 Graph::Node Graph::addOperation(Operation *op, const std::string &name) {
-  clusters +=
-      formatv("    n{0} [{1}];\n", count,
-              label({name, "line " + std::to_string(Overview::lineOf(op))}));
+  clusters += formatv(
+      "    n{0} [{1}];\n", count,
+      label({name, "line " + std::to_string(overview.lineOf(op).line)}));
   return count++;
 }
 

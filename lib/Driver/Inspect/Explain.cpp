@@ -99,15 +99,15 @@ void Explainer::describe(size_t number) {
   Operation *kernel = overview.kernels[number];
   text += formatv("kernel {0}: {1}\n", number, Overview::nameOf(kernel));
   field("source", overview.placeOf(kernel));
-  for (unsigned line : Overview::linesOf(kernel))
-    text += formatv("  {0,7} | {1}\n", line, overview.textOf(line));
+  for (const SourceLine &source : overview.linesOf(kernel))
+    text += formatv("  {0,7} | {1}\n", source.line, Overview::textOf(source));
   for (Operation *outer = kernel->getParentOp();
        isa<KernelDialect>(outer->getDialect()); outer = outer->getParentOp())
     field("inside", formatv("the {0} at line {1}",
                             isa<LaunchOp>(outer)   ? "launch"
                             : isa<RepeatOp>(outer) ? "loop"
                                                    : "branch",
-                            Overview::lineOf(outer)));
+                            overview.lineOf(outer).line));
   field("schedule", scheduleOf(kernel));
 
   Effects effects(kernel);

@@ -1,7 +1,6 @@
 //===- Overview.cpp - Names for kernels, buffers and lines ----------------===//
 
 #include "Inspect/Overview.h"
-#include "Diagnostics/DiagnosticHandler.h"
 #include "Inspect/Inspect.h"
 
 #include "thunderc/Kernel/Analysis.h"
@@ -68,39 +67,44 @@ std::string Overview::nameOf(Operation *kernel) {
   return (kindOf(kernel) + "_" + describeWork(kernel)).str();
 }
 
-unsigned Overview::lineOf(Operation *op) {
-  auto place = op->getLoc()->findInstanceOf<mlir::FileLineColLoc>();
-  return place ? place.getLine() : 0;
+SourceLine Overview::lineOf(Operation *op) const {
+  return SourceLine::of(op->getLoc(), sources);
 }
 
-SmallVector<unsigned> Overview::linesOf(Operation *kernel) {
-  SmallVector<unsigned> lines;
+SmallVector<SourceLine, 0> Overview::linesOf(Operation *kernel) const {
+  std::map<std::pair<StringRef, unsigned>, SourceLine> lines;
   // Equal constants are shared, and keep the line of any one of their users.
   kernel->walk([&](Operation *op) {
-    if (lineOf(op) != 0 && !isa<prims::FullOp>(op))
-      lines.push_back(lineOf(op));
+    if (SourceLine source = lineOf(op);
+        source.line != 0 && !isa<prims::FullOp>(op))
+      lines.try_emplace({source.file, source.line}, source);
   });
-  llvm::sort(lines);
-  lines.erase(llvm::unique(lines), lines.end());
-  return lines;
+  return llvm::to_vector<0>(llvm::make_second_range(lines));
 }
 
 std::string Overview::placeOf(Operation *kernel) const {
-  std::string place = printable(llvm::sys::path::filename(
-      sources.getMemoryBuffer(sources.getMainFileID())->getBufferIdentifier()));
-  SmallVector<unsigned> lines = linesOf(kernel);
+  auto nameOfFile = [](const SourceLine &source) {
+    return printable(llvm::sys::path::filename(source.file));
+  };
+  SmallVector<SourceLine, 0> lines = linesOf(kernel);
+  std::string place = lines.empty() ? nameOfFile(lineOf(kernel)) : "";
   for (size_t first = 0, last = 0; first < lines.size(); first = ++last) {
-    while (last + 1 < lines.size() && lines[last + 1] == lines[last] + 1)
+    const SourceLine &start = lines[first];
+    while (last + 1 < lines.size() && lines[last + 1].file == start.file &&
+           lines[last + 1].line == lines[last].line + 1)
       ++last;
-    place += (first ? "," : ":") + std::to_string(lines[first]);
+    place += first && lines[first - 1].file == start.file
+                 ? ","
+                 : (first ? " " : "") + nameOfFile(start) + ":";
+    place += std::to_string(start.line);
     if (last != first)
-      place += "-" + std::to_string(lines[last]);
+      place += "-" + std::to_string(lines[last].line);
   }
   return place;
 }
 
-std::string Overview::textOf(unsigned line) const {
-  return shortened(sourceLine(sources, line).trim());
+std::string Overview::textOf(const SourceLine &source) {
+  return source.line ? shortened(source.text.trim()) : "";
 }
 
 std::string Overview::spell(ArrayRef<Expr> exprs) const {
@@ -138,6 +142,6 @@ void thunderc::markForProfile(mlir::ModuleOp module,
         b.getArrayAttr({b.getI64IntegerAttr(static_cast<int64_t>(number)),
                         b.getStringAttr(Overview::nameOf(kernel)),
                         b.getStringAttr(overview.placeOf(kernel)),
-                        b.getStringAttr(overview.textOf(
-                            Overview::lineOf(mainOpOf(kernel))))}));
+                        b.getStringAttr(Overview::textOf(
+                            overview.lineOf(mainOpOf(kernel))))}));
 }

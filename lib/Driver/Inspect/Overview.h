@@ -3,6 +3,7 @@
 #ifndef THUNDERC_DRIVER_INSPECT_OVERVIEW_H
 #define THUNDERC_DRIVER_INSPECT_OVERVIEW_H
 
+#include "thunderc/Import/SourceLine.h"
 #include "thunderc/Kernel/Summary.h"
 #include "thunderc/Prims/Sizes.h"
 
@@ -25,14 +26,14 @@ public:
 
   /// `row_amax_exp_sum_div_f32_8x128`
   static std::string nameOf(Operation *kernel);
-  /// 0 if it has none.
-  static unsigned lineOf(Operation *op);
-  /// In ascending order.
-  static SmallVector<unsigned> linesOf(Operation *kernel);
+  /// Its number is 0 if it has none.
+  SourceLine lineOf(Operation *op) const;
+  /// By file, and then in ascending order.
+  SmallVector<SourceLine, 0> linesOf(Operation *kernel) const;
   /// `softmax.trace:4-7,9`. It has no folder, which would get into a library.
   std::string placeOf(Operation *kernel) const;
   /// Without its indentation, and cut short if it is long.
-  std::string textOf(unsigned line) const;
+  static std::string textOf(const SourceLine &source);
   std::string spell(ArrayRef<Expr> sizes) const;
 
   SizeTable sizes;

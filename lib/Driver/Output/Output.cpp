@@ -42,7 +42,7 @@ static Error fillWeightsFile(OutputFile &file, const WeightsHeader &header,
 static Error fillWithWeights(OutputFile &library, OutputFile &weights,
                              const Compiled &compiled, const Options &options) {
   llvm::Expected<Packer> packer =
-      Packer::create(compiled.prepare, options.weights);
+      Packer::create(compiled.prepare, options.weights, compiled.weights);
   if (!packer)
     return packer.takeError();
   bool isExternal = options.externalWeights;
@@ -90,7 +90,8 @@ static Error fillRelocatable(OutputFile &file, const Compiled &compiled,
   std::optional<Packer> packer;
   if (!compiled.prepare.empty()) {
     if (Error error =
-            Packer::create(compiled.prepare, options.weights).moveInto(packer))
+            Packer::create(compiled.prepare, options.weights, compiled.weights)
+                .moveInto(packer))
       return error;
     openWeightsInObject(object, cantFail(headFor(0)).size(),
                         {.bytes = packer->packedBytes()});

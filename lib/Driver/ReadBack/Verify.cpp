@@ -2,6 +2,7 @@
 
 #include "Diagnostics/DiagnosticHandler.h"
 #include "ReadBack/ReadBack.h"
+#include "Weights/Bind.h"
 #include "Weights/Checksums.h"
 #include "thunderc/Driver/Driver.h"
 #include "thunderc/Target/RecordSection.h"
@@ -23,17 +24,21 @@ bool thunderc::verify(llvm::SourceMgr &sources, llvm::StringRef library,
       verifyTrace(sources, context, options.import, program, library);
   if (!module)
     return false;
-  if (weights.empty() != options.weights.empty())
+  // An archive's own tensors need not have been used.
+  if (weights.empty() && options.weights.empty())
+    return true;
+  std::vector<WeightFile> files;
+  llvm::Error error = weightFilesOf(sources, options).moveInto(files);
+  if (!error && (weights.empty() || files.empty()))
     options.diagnose(
         {Diagnostic::Warning,
          "the values of weights and constants were not compared: " +
              (weights.empty() ? library.str() + " has no record of any"
                               : "that takes --weights")});
-  else if (!weights.empty())
-    if (llvm::Error error = compareSources(weights, *Signature::read(*module),
-                                           options.weights, library)) {
-      options.diagnose({.message = toString(std::move(error))});
-      return false;
-    }
-  return true;
+  else if (!error)
+    error = compareSources(weights, *Signature::read(*module), files, library);
+  if (!error)
+    return true;
+  options.diagnose({.message = toString(std::move(error))});
+  return false;
 }

@@ -10,9 +10,29 @@
 #include "mlir/Pass/PassManager.h"
 #include "llvm/ADT/BitVector.h"
 #include "llvm/ADT/StringExtras.h"
+#include "llvm/ADT/StringSet.h"
 #include "llvm/Support/FormatVariadic.h"
 
 using namespace thunderc;
+
+llvm::Expected<std::vector<WeightFile>>
+thunderc::weightFilesOf(const llvm::SourceMgr &sources,
+                        const Options &options) {
+  std::vector<WeightFile> files = options.weights;
+  const llvm::MemoryBuffer &input =
+      *sources.getMemoryBuffer(sources.getMainFileID());
+  if (!isArchive(input.getBuffer()))
+    return files;
+  WeightFile own{input.getBufferIdentifier().str(), WeightFile::Kind::Input};
+  if (llvm::Error error = readArchiveTensors(input.getBuffer(), options.import)
+                              .moveInto(own.tensors))
+    return llvm::createStringError(own.path + ": " +
+                                   toString(std::move(error)));
+  for (StoredTensor &tensor : own.tensors)
+    tensor.file = own.path;
+  files.push_back(std::move(own));
+  return files;
+}
 
 static void forEachNode(auto &tree, auto visit) {
   visit(tree);
@@ -21,20 +41,29 @@ static void forEachNode(auto &tree, auto visit) {
 }
 
 /// A trace need not give the type of a parameter that it never reads.
-/// With a prologue, the user's own arguments stay as they are.
-static bool mayBeWeight(const Tree &tree, const Signature &signature) {
-  if (signature.arguments.traits & Tree::Guarded &&
-      !(tree.traits & Tree::Captured))
+/// With a prologue, the user's own arguments stay as they are. So do the items
+/// of a dict, whose names are keys.
+static bool mayBeWeight(const Tree &tree, const Tree &parent,
+                        const Signature &signature) {
+  if (parent.kind == Tree::Kind::Dict ||
+      (signature.arguments.traits & Tree::Guarded &&
+       !(tree.traits & Tree::Captured)))
     return false;
   return tree.kind == Tree::Kind::Tensor || tree.kind == Tree::Kind::Ignored;
 }
 
+static void addCandidates(const Tree &parent, const Signature &signature,
+                          SmallVector<const Tree *> &found) {
+  for (const Tree &tree : parent.items) {
+    if (mayBeWeight(tree, parent, signature))
+      found.push_back(&tree);
+    addCandidates(tree, signature, found);
+  }
+}
+
 static SmallVector<const Tree *> candidatesOf(const Signature &signature) {
   SmallVector<const Tree *> found;
-  forEachNode(signature.arguments, [&](const Tree &tree) {
-    if (mayBeWeight(tree, signature))
-      found.push_back(&tree);
-  });
+  addCandidates(signature.arguments, signature, found);
   return found;
 }
 
@@ -47,7 +76,7 @@ SmallVector<WeightName> thunderc::weightNamesOf(const Signature &signature) {
 }
 
 static llvm::Error bindOne(mlir::BlockArgument argument, const WeightName &name,
-                           const WeightMatch &match) {
+                           const StoredTensor &match) {
   prims::TensorType type = prims::typeOf(argument);
   Exprs strides = prims::stridesOf(argument);
   auto isConstant = std::mem_fn(&Expr::isConstant);
@@ -56,8 +85,8 @@ static llvm::Error bindOne(mlir::BlockArgument argument, const WeightName &name,
     return llvm::createStringError(
         "'" + name.parameter +
         "' has a symbolic size, so it cannot be a weight");
-  if (llvm::Error error = match.check(
-          name.parameter, type.getDtype(),
+  if (llvm::Error error = checkWeight(
+          match, name.parameter, type.getDtype(),
           llvm::map_to_vector(type.getSizes(), std::mem_fn(&Expr::hint))))
     return error;
 
@@ -95,16 +124,23 @@ findState(mlir::ModuleOp module, ArrayRef<const Tree *> parameters) {
 
 /// A checkpoint may hold more than a trace needs, but not only that.
 static void reportLeftovers(const WeightFile &file,
-                            const llvm::StringMap<WeightMatch> &matches,
+                            ArrayRef<const Tree *> parameters,
+                            const WeightMatches &matches,
                             const Diagnose &diagnose) {
+  if (file.kind == WeightFile::Kind::Input)
+    return;
   // By their data, since tied weights need only one of their names to match.
-  llvm::DenseSet<const char *> used;
+  llvm::DenseSet<const char *> matched;
+  llvm::StringSet<> keys;
   for (const auto &match : matches)
-    if (match.second.file == &file)
-      used.insert(match.second.tensor->bytes.data());
+    matched.insert(match.second.bytes.data());
+  // A checkpoint may have replaced some of an archive's tensors.
+  if (file.kind == WeightFile::Kind::Archive)
+    for (const Tree *tree : parameters)
+      keys.insert(tree->stateKey);
   SmallVector<StringRef> names;
   for (const StoredTensor &tensor : file.tensors)
-    if (!used.contains(tensor.bytes.data()))
+    if (!matched.contains(tensor.bytes.data()) && !keys.contains(tensor.name))
       names.push_back(tensor.name);
   if (names.empty())
     return;
@@ -113,13 +149,15 @@ static void reportLeftovers(const WeightFile &file,
   if (names.size() > 1)
     message +=
         llvm::formatv(", nor do {0} more of its tensors", names.size() - 1);
-  diagnose({used.empty() ? Diagnostic::Error : Diagnostic::Warning, message});
+  diagnose({names.size() == file.tensors.size() ? Diagnostic::Error
+                                                : Diagnostic::Warning,
+            message});
 }
 
 /// Names those of the model's own tensors that the files lack. Where the trace
 /// has no keys, only a file that has some makes the names worth a guess.
 static void reportUnbound(ArrayRef<const Tree *> parameters,
-                          const llvm::StringMap<WeightMatch> &matches,
+                          const WeightMatches &matches,
                           const llvm::DenseSet<unsigned> &state,
                           const Diagnose &diagnose) {
   bool guesses =
@@ -141,9 +179,64 @@ static void reportUnbound(ArrayRef<const Tree *> parameters,
                                      : ", so they stay arguments")});
 }
 
+/// `--weights` is meant to replace all that `state_dict` has.
+static void reportKept(const WeightFile &input,
+                       ArrayRef<const Tree *> parameters,
+                       const WeightMatches &matches, const Diagnose &diagnose) {
+  llvm::DenseSet<const char *> own;
+  for (const StoredTensor &tensor : input.tensors)
+    if (tensor.isInStateDict && !tensor.bytes.empty())
+      own.insert(tensor.bytes.data());
+  auto kept = llvm::filter_to_vector(parameters, [&](const Tree *tree) {
+    auto match = matches.find(tree->name);
+    return match != matches.end() && own.contains(match->second.bytes.data());
+  });
+  if (kept.empty())
+    return;
+  std::string message = "no weights file has '" + kept.front()->stateKey + "'";
+  if (kept.size() > 1)
+    message += llvm::formatv(" or {0} more", kept.size() - 1);
+  diagnose({Diagnostic::Warning,
+            message + ", so the values in " + input.path + " are used"});
+}
+
+/// A write to one view of a storage would not show in the constant that
+/// another had become.
+static llvm::Error checkStateIsApart(mlir::func::FuncOp function,
+                                     ArrayRef<const Tree *> parameters,
+                                     const WeightFile &archive,
+                                     const llvm::DenseSet<unsigned> &state) {
+  llvm::StringMap<StringRef> spans;
+  for (const StoredTensor &tensor : archive.tensors)
+    spans[tensor.name] = tensor.span;
+  for (const Tree *written : parameters) {
+    if (written->kind != Tree::Kind::Tensor || !state.contains(written->slot))
+      continue;
+    StringRef a = spans.lookup(written->stateKey);
+    for (const Tree *other : parameters)
+      if (StringRef b = spans.lookup(other->stateKey);
+          other != written && other->kind == Tree::Kind::Tensor &&
+          a.begin() < b.end() && b.begin() < a.end() &&
+          !function.getArgument(other->slot).use_empty())
+        return llvm::createStringError(
+            "the program writes to '" + written->stateKey +
+            "', which shares memory with '" + other->stateKey + "' in " +
+            archive.path + "; take the view in `forward`, or clone it");
+  }
+  return llvm::Error::success();
+}
+
 mlir::LogicalResult thunderc::bindWeights(mlir::ModuleOp module,
-                                          ArrayRef<WeightFile> files,
-                                          const Diagnose &diagnose) {
+                                          const llvm::SourceMgr &sources,
+                                          const Options &options,
+                                          WeightMatches &found) {
+  std::vector<WeightFile> files;
+  if (llvm::Error error = weightFilesOf(sources, options).moveInto(files)) {
+    options.diagnose({.message = toString(std::move(error))});
+    return mlir::failure();
+  }
+  if (files.empty())
+    return mlir::success();
   mlir::FailureOr<Signature> signature = Signature::read(module);
   if (failed(signature))
     return mlir::failure();
@@ -152,7 +245,7 @@ mlir::LogicalResult thunderc::bindWeights(mlir::ModuleOp module,
   bool fits = true;
   auto report = [&](const Diagnostic &diagnostic) {
     fits &= diagnostic.severity != Diagnostic::Error;
-    diagnose(diagnostic);
+    options.diagnose(diagnostic);
   };
   auto matches = matchWeights(files, weightNamesOf(*signature));
   if (!matches) {
@@ -163,8 +256,14 @@ mlir::LogicalResult thunderc::bindWeights(mlir::ModuleOp module,
   if (failed(state))
     return mlir::failure();
   for (const WeightFile &file : files)
-    reportLeftovers(file, *matches, report);
+    reportLeftovers(file, parameters, *matches, report);
   reportUnbound(parameters, *matches, *state, report);
+  if (fits && files.size() > 1 && files.back().kind == WeightFile::Kind::Input)
+    reportKept(files.back(), parameters, *matches, report);
+  for (const WeightFile &file : files)
+    if (llvm::Error error =
+            checkStateIsApart(function, parameters, file, *state))
+      report({.message = toString(std::move(error))});
 
   llvm::BitVector bound(function.getNumArguments());
   for (const Tree *tree : parameters) {
@@ -192,7 +291,8 @@ mlir::LogicalResult thunderc::bindWeights(mlir::ModuleOp module,
   };
   forEachNode(signature->arguments, [&](Tree &tree) {
     llvm::erase_if(tree.items, [&](const Tree &item) {
-      return mayBeWeight(item, *signature) && matches->contains(item.name);
+      return mayBeWeight(item, tree, *signature) &&
+             matches->contains(item.name);
     });
     renumber(tree);
   });
@@ -200,6 +300,7 @@ mlir::LogicalResult thunderc::bindWeights(mlir::ModuleOp module,
   signature->write(module);
   function.front().eraseArguments(bound);
   prims::updateType(function);
+  found = std::move(*matches);
   return mlir::success();
 }
 

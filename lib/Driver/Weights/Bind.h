@@ -3,8 +3,7 @@
 #ifndef THUNDERC_DRIVER_WEIGHTS_BIND_H
 #define THUNDERC_DRIVER_WEIGHTS_BIND_H
 
-#include "thunderc/Driver/Diagnostic.h"
-#include "thunderc/Driver/WeightFiles.h"
+#include "thunderc/Driver/Driver.h"
 #include "thunderc/Prims/Signature.h"
 
 #include "mlir/IR/BuiltinOps.h"
@@ -14,11 +13,16 @@ namespace thunderc {
 /// The parameters that a file may have a tensor for, in their order.
 SmallVector<WeightName> weightNamesOf(const Signature &signature);
 
+/// The options' files, and the input's own tensors if that is an archive.
+llvm::Expected<std::vector<WeightFile>>
+weightFilesOf(const llvm::SourceMgr &sources, const Options &options);
+
 /// Replaces each parameter of a freshly imported module that has a tensor in
-/// the files by a `prims.weight`, and takes it out of the signature.
+/// those files by a `prims.weight`, and takes it out of the signature. `found`
+/// receives the tensors.
 mlir::LogicalResult bindWeights(mlir::ModuleOp module,
-                                llvm::ArrayRef<WeightFile> files,
-                                const Diagnose &diagnose);
+                                const llvm::SourceMgr &sources,
+                                const Options &options, WeightMatches &found);
 
 bool hasWeights(mlir::ModuleOp module);
 

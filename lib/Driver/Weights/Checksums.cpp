@@ -103,7 +103,7 @@ llvm::Error thunderc::compareSources(StringRef line, const Signature &program,
     if (match == matches->end())
       return createStringError(library + " was built with a weight for '" +
                                names[place].label() + "', which no file has");
-    tensors.push_back(match->second.tensor->bytes);
+    tensors.push_back(match->second.bytes);
   }
   llvm::Expected<WeightsHeader> header = readHeader(library);
   if (!header)

@@ -9,6 +9,7 @@
 #include "thunderc/Target/Link.h"
 
 #include "llvm/ADT/ScopeExit.h"
+#include "llvm/Support/Endian.h"
 #include "llvm/Support/Parallel.h"
 
 #include <sys/mman.h>
@@ -26,26 +27,50 @@ static DType dtypeOf(const thunderc_tensor &tensor) {
   return dtype;
 }
 
-Error Packer::bind(ArrayRef<WeightFile> files) {
+/// Both kinds of 16-bit float widen exactly.
+static std::unique_ptr<uint32_t[]> widen(const StoredTensor &tensor) {
+  static const std::vector<uint32_t> ofHalf = [] {
+    std::vector<uint32_t> table;
+    for (uint32_t bits = 0; bits <= UINT16_MAX; ++bits)
+      table.push_back(std::bit_cast<uint32_t>(
+          llvm::APFloat(llvm::APFloat::IEEEhalf(), llvm::APInt(16, bits))
+              .convertToFloat()));
+    return table;
+  }();
+  size_t count = tensor.bytes.size() / sizeof(uint16_t);
+  auto wide = std::make_unique_for_overwrite<uint32_t[]>(count);
+  for (size_t index = 0; index < count; ++index) {
+    uint32_t bits =
+        llvm::support::endian::read16le(tensor.bytes.data() + 2 * index);
+    wide[index] = tensor.dtype == DType::BF16 ? bits << 16 : ofHalf[bits];
+  }
+  return wide;
+}
+
+Error Packer::bind(ArrayRef<WeightFile> files, const WeightMatches &bound) {
   const thunderc_signature &signature = *library->api().signature;
   ArrayRef parameters(signature.arguments, signature.num_arguments);
   auto names = llvm::map_to_vector(parameters, [](const thunderc_value &value) {
     return WeightName::parse(value.name);
   });
-  llvm::StringMap<WeightMatch> matches;
-  if (Error error = matchWeights(files, names).moveInto(matches))
-    return error;
+  WeightMatches matches = bound;
+  if (bound.empty())
+    if (Error error = matchWeights(files, names).moveInto(matches))
+      return error;
   for (auto [name, parameter] : llvm::zip_equal(names, parameters)) {
     auto match = matches.find(name.parameter);
     if (match == matches.end())
       return llvm::createStringError("no weights file has a tensor for '" +
                                      name.label() + "'");
     thunderc_tensor tensor = parameter.as.tensor;
-    if (Error error = match->second.check(name.parameter, dtypeOf(tensor),
-                                          ArrayRef(tensor.shape, tensor.ndim)))
+    const StoredTensor &stored = match->second;
+    if (Error error = checkWeight(stored, name.parameter, dtypeOf(tensor),
+                                  ArrayRef(tensor.shape, tensor.ndim)))
       return error;
-    tensor.data = const_cast<char *>(match->second.tensor->bytes.data());
-    sources.push_back(match->second.tensor->bytes);
+    tensor.data = const_cast<char *>(stored.bytes.data());
+    if (dtypeOf(tensor) == DType::F32 && stored.dtype != DType::F32)
+      tensor.data = widened.emplace_back(widen(stored)).get();
+    sources.push_back(stored.bytes);
     arguments.push_back({.kind = THUNDERC_TENSOR,
                          .flags = THUNDERC_READ_ONLY,
                          .as = {.tensor = tensor}});
@@ -54,7 +79,8 @@ Error Packer::bind(ArrayRef<WeightFile> files) {
 }
 
 llvm::Expected<Packer> Packer::create(StringRef prepare,
-                                      ArrayRef<WeightFile> files) {
+                                      ArrayRef<WeightFile> files,
+                                      const WeightMatches &bound) {
   Packer packer;
   std::string reason;
   if (llvm::ErrorOr<int> file = createMemoryFile(prepare)) {
@@ -70,7 +96,7 @@ llvm::Expected<Packer> Packer::create(StringRef prepare,
   if (!packer.library)
     return llvm::createStringError(
         "cannot load the code that packs the weights: " + reason);
-  if (Error error = packer.bind(files))
+  if (Error error = packer.bind(files, bound))
     return error;
 
   const thunderc_signature &signature = *packer.library->api().signature;

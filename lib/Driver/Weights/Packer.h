@@ -15,9 +15,11 @@ namespace thunderc {
 /// results, one after the other, are the packed weights.
 class Packer {
 public:
-  /// Loads the library, and finds its arguments in the files.
+  /// Loads the library, and finds its arguments among those that are `bound`,
+  /// or if there are none, in the files.
   static llvm::Expected<Packer> create(llvm::StringRef prepare,
-                                       llvm::ArrayRef<WeightFile> files);
+                                       llvm::ArrayRef<WeightFile> files,
+                                       const WeightMatches &bound = {});
 
   uint64_t packedBytes() const { return end; }
   /// Also fills in the header's checksums.
@@ -25,12 +27,15 @@ public:
                    runtime::WeightsHeader &header) const;
 
 private:
-  llvm::Error bind(llvm::ArrayRef<WeightFile> files);
+  llvm::Error bind(llvm::ArrayRef<WeightFile> files,
+                   const WeightMatches &bound);
   llvm::Error pack(char *packed) const;
 
   std::unique_ptr<LoadedLibrary> library;
   std::vector<thunderc_value> arguments;
   std::vector<llvm::StringRef> sources;
+  /// The values of weights that are f32 in the program, but not in the file.
+  std::vector<std::unique_ptr<uint32_t[]>> widened;
   std::vector<int64_t> offsets;
   int64_t end = 0;
 };

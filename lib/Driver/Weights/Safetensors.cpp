@@ -5,8 +5,9 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "Weights/Safetensors.h"
+
 #include "thunderc/Driver/Diagnostic.h"
-#include "thunderc/Driver/WeightFiles.h"
 
 #include "llvm/Support/Endian.h"
 #include "llvm/Support/FormatVariadic.h"
@@ -66,7 +67,7 @@ readEntry(const std::string &name, const json::Value &entry, StringRef data) {
 /// The format has neither gaps nor overlaps, so either is a sign of damage.
 static llvm::Error checkTiling(std::vector<StoredTensor> &tensors,
                                StringRef data) {
-  llvm::stable_sort(tensors, [](const StoredTensor &a, const StoredTensor &b) {
+  llvm::sort(tensors, [](const StoredTensor &a, const StoredTensor &b) {
     return std::pair(a.bytes.begin(), a.bytes.end()) <
            std::pair(b.bytes.begin(), b.bytes.end());
   });
@@ -87,24 +88,22 @@ static llvm::Error checkTiling(std::vector<StoredTensor> &tensors,
 }
 
 /// `save_model` stores tied weights once, and the other names as metadata.
-static void addAliases(std::vector<StoredTensor> &tensors,
-                       const json::Object &metadata) {
+static void addAliases(WeightFile &file, const json::Object &metadata) {
   llvm::StringMap<size_t> stored;
-  for (auto [index, tensor] : llvm::enumerate(tensors))
+  for (auto [index, tensor] : llvm::enumerate(file.tensors))
     stored[tensor.name] = index;
   for (const auto *entry : json::sortedElements(metadata))
     if (std::optional<StringRef> name = entry->second.getAsString();
         name && stored.contains(*name) && !stored.contains(entry->first))
-      tensors.emplace_back(StoredTensor(tensors[stored[*name]])).name =
+      file.aliases.emplace_back(file.tensors[stored[*name]]).name =
           entry->first.str();
 }
 
-static llvm::Error readTensors(StringRef file,
-                               std::vector<StoredTensor> &tensors) {
-  if (file.size() < sizeof(uint64_t))
-    return bad("the file is cut short: it has only {0} bytes", file.size());
-  uint64_t length = llvm::support::endian::read64le(file.data());
-  StringRef rest = file.drop_front(sizeof(uint64_t));
+llvm::Error thunderc::readSafetensors(StringRef bytes, WeightFile &file) {
+  if (bytes.size() < sizeof(uint64_t))
+    return bad("the file is cut short: it has only {0} bytes", bytes.size());
+  uint64_t length = llvm::support::endian::read64le(bytes.data());
+  StringRef rest = bytes.drop_front(sizeof(uint64_t));
   if (length > mostHeaderBytes)
     return bad("not a safetensors file: its header would have {0} bytes",
                length);
@@ -119,22 +118,11 @@ static llvm::Error readTensors(StringRef file,
   for (const auto *entry : json::sortedElements(*header))
     if (entry->first != "__metadata__")
       if (llvm::Error error = readEntry(entry->first.str(), entry->second, data)
-                                  .moveInto(tensors.emplace_back()))
+                                  .moveInto(file.tensors.emplace_back()))
         return error;
-  if (llvm::Error error = checkTiling(tensors, data))
+  if (llvm::Error error = checkTiling(file.tensors, data))
     return error;
   if (const json::Object *metadata = header->getObject("__metadata__"))
-    addAliases(tensors, *metadata);
+    addAliases(file, *metadata);
   return llvm::Error::success();
-}
-
-llvm::Expected<WeightFile> WeightFile::open(const std::string &path) {
-  auto memory = llvm::MemoryBuffer::getFile(path, /*IsText=*/false,
-                                            /*RequiresNullTerminator=*/false);
-  if (!memory)
-    return bad("cannot read '{0}': {1}", path, memory.getError().message());
-  WeightFile file{.path = path, .memory = std::move(*memory)};
-  if (llvm::Error error = readTensors(file.memory->getBuffer(), file.tensors))
-    return bad("{0}: {1}", path, toString(std::move(error)));
-  return file;
 }

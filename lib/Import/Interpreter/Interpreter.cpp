@@ -3,6 +3,7 @@
 #include "Interpreter/Interpreter.h"
 
 #include "Interpreter/Guards.h"
+#include "Interpreter/Interface.h"
 #include "Interpreter/Outdated.h"
 #include "Table/Callee.h"
 #include "Values/Boundary.h"
@@ -15,23 +16,6 @@
 namespace thunderc::importer {
 using syntax::Node;
 using syntax::Statement;
-
-Locator::Locator(const llvm::SourceMgr &sources, mlir::MLIRContext &context)
-    : sources(sources),
-      file(mlir::StringAttr::get(
-          &context, sources.getMemoryBuffer(sources.getMainFileID())
-                        ->getBufferIdentifier())) {}
-
-mlir::Location Locator::operator()(llvm::SMLoc loc) const {
-  if (!loc.isValid())
-    return mlir::FileLineColLoc::get(file, 1, 1);
-  // `getLineAndColumn` searches back through the line, which may be all of
-  // JSON.
-  const auto &buffer = sources.getBufferInfo(sources.getMainFileID());
-  unsigned line = buffer.getLineNumber(loc.getPointer());
-  return mlir::FileLineColLoc::get(
-      file, line, loc.getPointer() - buffer.getPointerForLineNumber(line) + 1);
-}
 
 namespace {
 
@@ -323,9 +307,13 @@ mlir::OwningOpRef<mlir::ModuleOp> buildModule(const syntax::Program &program,
   Boundary boundary(locate(graph.loc));
   Session state{.locate = locate, .boundary = boundary, .journal = journal};
   llvm::SaveAndRestore enter(session, &state);
-  Object result = program.prologue
-                      ? runGuarded(program, boundary, journal)
-                      : runGraph(graph, boundary.declare(graph.parameters));
+  Object result =
+      program.prologue
+          ? runGuarded(program, boundary, journal)
+          : runGraph(
+                graph,
+                program.interface ? declareInterface(program, boundary, journal)
+                                  : boundary.declare(graph.parameters));
   llvm::SMLoc end = (program.epilogue ? *program.epilogue : graph).result.loc;
   builder().setLoc(locate(end));
   return at(end, "", [&] { return boundary.finish(result); });

@@ -7,7 +7,6 @@
 #include "Values/Object.h"
 
 #include "llvm/ADT/StringMap.h"
-#include "llvm/Support/SourceMgr.h"
 
 namespace thunderc::importer {
 
@@ -24,22 +23,13 @@ struct Journal {
   /// For a call that gave a tensor other sizes or strides, the name of that
   /// operand. It stands for the call's result from then on.
   llvm::DenseMap<const syntax::Statement *, StringRef> rebound;
-  /// The paths of what a prologue passes on.
+  /// The paths of what a prologue or an interface passes on.
   std::vector<std::string> forComputation, forEpilogue;
-  /// Where a prologue speaks of each path.
+  /// Where either speaks of each path.
   llvm::StringMap<llvm::SMLoc> places;
 };
 
-/// Turns a place in the trace into a line and a column.
-class Locator {
-public:
-  Locator(const llvm::SourceMgr &sources, mlir::MLIRContext &context);
-  mlir::Location operator()(llvm::SMLoc loc) const;
-
-private:
-  const llvm::SourceMgr &sources;
-  mlir::StringAttr file;
-};
+using Locator = std::function<mlir::Location(llvm::SMLoc)>;
 
 /// The first use of each operation that has no row.
 std::vector<Refusal> findUnsupported(const syntax::Graph &graph);

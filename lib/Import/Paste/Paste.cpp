@@ -122,6 +122,8 @@ static Program parse(const Found &trace) {
                           ? parseJson(text)
                           : Program{.computation = parseDefinition(text)};
     relocate.all(program.computation, program.prologue, program.epilogue);
+    if (program.interface)
+      relocate.all(program.interface->arguments, program.interface->keywords);
     return program;
   } catch (Refusal &refusal) {
     relocate(refusal.loc);

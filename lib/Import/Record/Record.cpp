@@ -49,6 +49,7 @@ public:
   void program(const syntax::Program &program, const Tree &all) {
     const syntax::Graph &computation = program.computation;
     std::vector<std::string> paths = journal.forComputation;
+    bool isFlat = !program.prologue && !program.interface;
     Draft count{.isLive = true};
     count.add(Token::Argument,
               llvm::formatv("{0} arguments{1}", all.items.size(),
@@ -60,9 +61,8 @@ public:
       bool isNamed = tree.traits & (Tree::Captured | Tree::Keywords);
       std::string path =
           isNamed ? tree.name : llvm::formatv("args[{0}]", index);
-      argument(tree, path,
-               program.prologue ? start : computation.parameters[index].loc);
-      if (!program.prologue)
+      argument(tree, path, isFlat ? computation.parameters[index].loc : start);
+      if (isFlat)
         paths.push_back(path);
     }
 

@@ -10,18 +10,7 @@
 
 namespace thunderc::importer::syntax {
 namespace {
-
-/// One line of the signature.
-struct Entry {
-  StringRef name, kind, target;
-
-  SMLoc loc() const { return SMLoc::getFromPointer(name.data()); }
-  bool isWrite() const { return kind.ends_with("_MUTATION"); }
-  bool isResult() const {
-    return isWrite() || kind.ends_with("_OUTPUT") ||
-           kind.starts_with("GRADIENT_");
-  }
-};
+using Entry = SignatureEntry;
 
 [[noreturn]] void refuseDamaged(StringRef text, StringRef what) {
   refuseAt(SMLoc::getFromPointer(text.data()),
@@ -36,43 +25,11 @@ std::vector<Entry> takeEntries(Lines &lines) {
   std::vector<Entry> entries;
   for (SmallVector<StringRef> parts; !lines.empty(); lines.take())
     if (form.match(lines.front().text, &parts))
-      entries.push_back({parts[1], parts[2], parts[4]});
+      entries.push_back({parts[1], parts[2], parts[4],
+                         SMLoc::getFromPointer(parts[1].data())});
     else if (!lines.front().text.starts_with("#"))
       break;
   return entries;
-}
-
-/// A decomposed program returns the new value of whatever it wrote to.
-void restoreWrites(Graph &graph, ArrayRef<Entry> results) {
-  llvm::StringMap<Binding *> byKey, byName;
-  for (Binding &parameter : graph.parameters)
-    byKey[parameter.stateKey] = byName[parameter.name] = &parameter;
-  byKey.erase("");
-  // The value of each write, and where it is from then on.
-  llvm::StringMap<StringRef> moved;
-  std::vector<Node> returned = std::exchange(graph.result.items, {});
-  for (auto [index, value] : llvm::enumerate(returned)) {
-    if (index >= results.size() || !results[index].isWrite()) {
-      if (value.kind == Node::Kind::Name && moved.contains(value.name))
-        value.name = moved.lookup(value.name);
-      graph.result.items.push_back(std::move(value));
-      continue;
-    }
-    const Entry &entry = results[index];
-    Binding *target = (entry.kind == "USER_INPUT_MUTATION" ? byName : byKey)
-                          .lookup(entry.target);
-    if (!target)
-      refuseAt(entry.loc(), "'{0}' is written, but is no parameter",
-               entry.target);
-    target->isUnaliased = true;
-    moved[value.name] = target->name;
-    Node written{
-        .kind = Node::Kind::Name, .loc = entry.loc(), .name = target->name};
-    graph.body.push_back({.value = {.kind = Node::Kind::Call,
-                                    .loc = entry.loc(),
-                                    .name = "aten.copy_.default",
-                                    .items = {written, value}}});
-  }
 }
 
 void readSignature(Graph &graph, StringRef title, Lines &lines) {
@@ -122,11 +79,7 @@ void readRanges(Graph &graph, StringRef line) {
     Range range;
     llvm::to_integer(parts[2], range.min, 10);
     llvm::to_integer(parts[4], range.max, 10);
-    // Export assumes that no size is 0 or 1, but its programs take them.
-    if (range.min <= 2)
-      range.min = Range::lowest;
-    if (range != Range())
-      graph.dimensions.push_back({.size = size.str(), .range = range});
+    addRange(graph, size, range);
   });
 }
 
@@ -138,6 +91,46 @@ void readNames(Graph &graph, StringRef line) {
 }
 
 } // namespace
+
+void restoreWrites(Graph &graph, ArrayRef<SignatureEntry> results) {
+  llvm::StringMap<Binding *> byKey, byName;
+  for (Binding &parameter : graph.parameters)
+    byKey[parameter.stateKey] = byName[parameter.name] = &parameter;
+  byKey.erase("");
+  // The value of each write, and where it is from then on.
+  llvm::StringMap<StringRef> moved;
+  std::vector<Node> returned = std::exchange(graph.result.items, {});
+  for (auto [index, value] : llvm::enumerate(returned)) {
+    if (index >= results.size() || !results[index].isWrite()) {
+      if (value.kind == Node::Kind::Name && moved.contains(value.name))
+        value.name = moved.lookup(value.name);
+      graph.result.items.push_back(std::move(value));
+      continue;
+    }
+    const Entry &entry = results[index];
+    Binding *target = (entry.kind == "USER_INPUT_MUTATION" ? byName : byKey)
+                          .lookup(entry.target);
+    if (!target)
+      refuseAt(entry.loc, "'{0}' is written, but is no parameter",
+               entry.target);
+    target->isUnaliased = true;
+    moved[value.name] = target->name;
+    Node written{
+        .kind = Node::Kind::Name, .loc = entry.loc, .name = target->name};
+    graph.body.push_back({.value = {.kind = Node::Kind::Call,
+                                    .loc = entry.loc,
+                                    .name = "aten.copy_.default",
+                                    .items = {written, value}}});
+  }
+}
+
+void addRange(Graph &graph, StringRef size, Range range) {
+  // Export assumes that no size is 0 or 1, but its programs take them.
+  if (range.min <= 2)
+    range.min = Range::lowest;
+  if (range != Range())
+    graph.dimensions.push_back({.size = size.str(), .range = range});
+}
 
 void readContract(Graph &graph, Lines lines) {
   while (!lines.empty()) {

@@ -57,7 +57,21 @@ Node number(Token token, bool negative) {
 
 class ExpressionParser {
 public:
-  explicit ExpressionParser(Lexer &lexer) : lexer(lexer) {}
+  explicit ExpressionParser(Lexer &lexer, bool isCondition = false)
+      : lexer(lexer), isCondition(isCondition) {}
+
+  Node whole() {
+    if (!isCondition)
+      return expression();
+    llvm::SaveAndRestore restore(depth);
+    Node chosen = joined("or");
+    if (!lexer.accept("if"))
+      return chosen;
+    descend();
+    Node test = joined("or");
+    lexer.expect("else");
+    return call(test.loc, "torch.sym_ite", test, std::move(chosen), whole());
+  }
 
   /// Parses operators that bind tighter than `precedence`.
   Node expression(unsigned precedence = 0) {
@@ -78,6 +92,17 @@ public:
   }
 
 private:
+  /// `word` is `or`, or `and`, which binds tighter.
+  Node joined(StringRef word) {
+    auto next = [&] { return word == "or" ? joined("and") : expression(); };
+    Node left = next();
+    while (lexer.accept(word)) {
+      descend();
+      left = call(left.loc, "operator." + word + "_", std::move(left), next());
+    }
+    return left;
+  }
+
   /// Counts the depth of the tree, which later steps recurse over.
   void descend() {
     if (++depth > maxNesting)
@@ -158,6 +183,8 @@ private:
         descend();
         node = call(loc, "getattr", std::move(node),
                     Node{.loc = loc, .literal = field});
+        if (isCondition && lexer.accept("("))
+          lexer.expect(")");
       } else {
         return node;
       }
@@ -183,7 +210,7 @@ private:
       key = lexer.expect(Token::Kind::String, "a string as key").unquoted();
       lexer.expect(":");
     }
-    Node node = expression();
+    Node node = whole();
     if (parent.kind == Node::Kind::Call) {
       if (node.kind == Node::Kind::Name && lexer.accept("="))
         key = std::exchange(node, expression()).name;
@@ -195,6 +222,7 @@ private:
   }
 
   Lexer &lexer;
+  bool isCondition;
   unsigned depth = 0;
 };
 
@@ -202,6 +230,13 @@ private:
 
 Node parseExpression(Lexer &lexer) {
   return ExpressionParser(lexer).expression();
+}
+
+Node parseCondition(StringRef text) {
+  Lexer lexer(text);
+  Node node = ExpressionParser(lexer, /*isCondition=*/true).whole();
+  lexer.expect(Token::Kind::End, "nothing more");
+  return node;
 }
 
 Node parseExpressionList(Lexer &lexer) {

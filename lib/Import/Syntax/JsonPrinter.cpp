@@ -26,6 +26,11 @@ public:
     os << "{\n  \"version\": " << jsonVersion << ",";
     part("prologue", program.prologue);
     part("epilogue", program.epilogue);
+    if (program.interface) {
+      names("arguments", program.interface->arguments);
+      if (!program.interface->keywords.items.empty())
+        names("keywords", program.interface->keywords);
+    }
     graph(program.computation);
     os << "\n";
   }
@@ -51,6 +56,12 @@ private:
     graph(*content);
     os << ",";
     --depth;
+  }
+
+  void names(StringRef key, const Node &dict) {
+    os << "\n  " << quoted(key) << ": ";
+    object(dict.items, /*keepLists=*/true);
+    os << ",";
   }
 
   /// Prints what follows the opening brace.

@@ -1,49 +1,11 @@
 //===- JsonReader.cpp - Reading a JSON trace ------------------------------===//
 
-#include "Refusal.h"
-#include "Syntax/Json.h"
+#include "Syntax/JsonDocument.h"
 
 #include "llvm/ADT/SmallVectorExtras.h"
 #include "llvm/ADT/StringExtras.h"
 
 namespace thunderc::importer::syntax {
-
-template <typename T>
-static const T *literalIf(const Node &json) {
-  return std::get_if<T>(&json.literal);
-}
-
-template <typename T>
-static const T &literal(const Node &json, StringRef description) {
-  if (const T *value = literalIf<T>(json))
-    return *value;
-  refuseAt(json.loc, "expected {0}", description);
-}
-
-static ArrayRef<Node> array(const Node &json) {
-  if (json.kind != Node::Kind::List)
-    refuseAt(json.loc, "expected an array");
-  return json.items;
-}
-
-static ArrayRef<Node> members(const Node &json) {
-  if (json.kind != Node::Kind::Dict)
-    refuseAt(json.loc, "expected an object");
-  return json.items;
-}
-
-static const Node *find(const Node &json, StringRef key) {
-  for (const Node &member : members(json))
-    if (member.key == key)
-      return &member;
-  return nullptr;
-}
-
-static const Node &get(const Node &json, StringRef key) {
-  if (const Node *member = find(json, key))
-    return *member;
-  refuseAt(json.loc, "this object lacks the key '{0}'", key);
-}
 
 /// A misspelt key must not be ignored. Any object may hold a "comment".
 static void allowKeys(const Node &json, ArrayRef<StringRef> keys) {
@@ -254,7 +216,8 @@ Program parseJson(StringRef text) {
              jsonVersion,
              number > jsonVersion ? "; it needs a newer thunderc" : "");
   Program program{.computation =
-                      readGraph(json, {"prologue", "epilogue", "dimensions"})};
+                      readGraph(json, {"prologue", "epilogue", "dimensions",
+                                       "arguments", "keywords"})};
   if (const Node *dimensions = find(json, "dimensions"))
     for (const Node &dimension : array(*dimensions))
       program.computation.dimensions.push_back(readDimension(dimension));
@@ -263,6 +226,15 @@ Program parseJson(StringRef text) {
   if (const Node *epilogue = find(json, "epilogue")) {
     get(json, "prologue");
     program.epilogue = readGraph(*epilogue);
+  }
+  if (const Node *keywords = find(json, "keywords");
+      keywords || find(json, "arguments")) {
+    const Node &arguments = get(json, "arguments");
+    if (program.prologue)
+      refuseAt(arguments.loc, "a trace with a prologue has no 'arguments'");
+    readItems(members(arguments), program.interface.emplace().arguments);
+    if (keywords)
+      readItems(members(*keywords), program.interface->keywords);
   }
   return program;
 }

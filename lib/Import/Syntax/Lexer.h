@@ -58,6 +58,9 @@ private:
 Node parseExpression(Lexer &lexer);
 /// Like parseExpression, but `a, b` is a tuple.
 Node parseExpressionList(Lexer &lexer);
+/// An expression on sizes, which may also have `and`, `or` and `if`. Both of
+/// their operands are always computed. `x[0].size()` reads as `x[0].size`.
+Node parseCondition(StringRef text);
 
 } // namespace thunderc::importer::syntax
 

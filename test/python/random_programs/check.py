@@ -91,11 +91,12 @@ def check_route(program, reference, flags):
             exported = routes.export(program) if routes.can_be_exported(program) else None
     if not exported and not weights:
         return None
-    route = "from a saved export" if exported else f"with the weights {weights}"
+    save = routes.archived if len(program.statements) % 2 else routes.saved
+    route = f"from an export that was {save.__name__}" if exported else f"with the weights {weights}"
     with tempfile.TemporaryDirectory() as folder:
         try:
             if exported:
-                function = routes.saved(program, exported, Path(folder), flags)
+                function = save(program, exported, Path(folder), flags)
             else:
                 function = routes.with_weights(program, weights, Path(folder), flags)
         except Exception as error:

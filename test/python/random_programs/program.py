@@ -116,10 +116,10 @@ class Program:
         """The programs of constant sizes that one library has to stand for. The first is typical."""
         return [self]
 
-    def compile(self, flags=(), text=None):
+    def compile(self, flags=(), text=None, path="-"):
         with tempfile.TemporaryDirectory() as folder:
             library = Path(folder) / "program.so"
-            command = [COMPILER, "-", "-o", library, *flags]
+            command = [COMPILER, path, "-o", library, *flags]
             text = text or self.text()
             outcome = subprocess.run(command, input=text, capture_output=True, text=True, check=False)
             if outcome.returncode != 0:

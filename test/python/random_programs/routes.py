@@ -84,3 +84,8 @@ def export(program):
 def saved(program, exported, folder, flags):
     trace, weights = thunderc.save(exported, folder)
     return program.compile([*flags, "--weights", weights], trace.read_text())
+
+
+def archived(program, exported, folder, flags):
+    torch.export.save(exported, archive := folder / "model.pt2")
+    return program.compile(flags, path=archive)
