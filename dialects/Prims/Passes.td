@@ -1,6 +1,7 @@
 //===- Passes.td - Passes over the prims dialect -----------*- tablegen -*-===//
 //
-// They are listed in the order in which they run.
+// They are listed in the order in which they run. The examples are abridged:
+// they nest some ops, and leave out broadcasts and most types.
 //
 //===----------------------------------------------------------------------===//
 
@@ -11,6 +12,11 @@ def PropagateStrides : Pass<"propagate-strides", "mlir::ModuleOp"> {
   let description = [{
     Arguments with no strides become contiguous. Other strides in the input are
     ignored. A view that the strides do not allow is an error.
+
+    Before:
+      %t = prims.transpose %x [1, 0] : <f32[4, 6]> -> <f32[6, 4]>
+    After:
+      %t = prims.transpose %x [1, 0] : <f32[4, 6][6, 1]> -> <f32[6, 4][1, 6]>
   }];
 }
 
@@ -22,6 +28,15 @@ def Functionalize : Pass<"functionalize", "mlir::ModuleOp"> {
     The signature receives the layout of every argument and result, and what the
     program needs of it. `layout`, `empty_strided` and `copy_` are gone. The
     remaining strides are only hints.
+
+    Before:
+      %row = prims.squeeze (prims.slice %x <[1, 0]> to <[2, 6]>) [0]
+      prims.copy_ %ones to %row
+      %y = prims.elementwise exp(%x)
+    After:
+      %new = prims.scatter %ones into %x[%rows, %columns]
+      %y = prims.elementwise exp(%new)
+      prims.commit %new to %x
   }];
 }
 
@@ -30,6 +45,13 @@ def SplitComplex : Pass<"split-complex", "mlir::ModuleOp"> {
   let description = [{
     Runs after functionalize. A complex argument or result becomes a real one
     with a last dimension of 2.
+
+    Before:
+      %y = prims.elementwise neg(%x) : <c64[4]>
+    After:
+      %re = prims.elementwise neg(prims.reindex %x <[4] -> [i0, 0]>)
+      %im = prims.elementwise neg(prims.reindex %x <[4] -> [i0, 1]>)
+      %y = prims.cat (prims.reshape %re), (prims.reshape %im) along 1 : <f32[4, 2]>
   }];
 }
 
@@ -39,14 +61,14 @@ def ExpandMoments : Pass<"expand-moments", "mlir::ModuleOp"> {
     Data that can be read twice from cache is centred on its mean. Other data is
     centred on its first element and summed in f64, in one pass. Either way,
     equal elements have themselves as their mean, and a variance of 0.
-  }];
-}
 
-def ReduceRowsFirst : Pass<"reduce-rows-first", "mlir::ModuleOp"> {
-  let summary = "Reduces by rows first what is computed from the rows' own reductions";
-  let description = [{
-    A loss sums what a softmax gives. Summed row by row, that can be a further
-    stage of the softmax's kernel, and need not go to memory.
+    Before:
+      %variance, %mean = prims.var_mean %x over [1]
+    After:
+      %d = prims.elementwise sub(%x, %centre)
+      %sum = prims.reduce sum %d over [1]
+      %squares = prims.dot %d, %d over [1]
+      ... // mean = centre + sum / n, variance = (squares - sum^2 / n) / n
   }];
 }
 
@@ -55,6 +77,15 @@ def Simplify : Pass<"simplify", "mlir::ModuleOp"> {
   let description = [{
     Runs after functionalize, in one sweep, and drops the strides of
     intermediates. It changes no bit of any result.
+
+    Before:
+      %a = prims.elementwise exp(%x)
+      %b = prims.elementwise exp(prims.clone %x)
+      %dead = prims.elementwise sin(%x)
+      return %a, %b
+    After:
+      %a = prims.elementwise exp(%x)
+      return %a, %a
   }];
 }
 
@@ -63,13 +94,43 @@ def FuseAttention : Pass<"fuse-attention", "mlir::ModuleOp"> {
   let description = [{
     Runs after simplify. Only a constant scale and one mask may come between
     them, and nothing else may use the scores.
+
+    Before:
+      %scores = prims.dot %q, %k over [4]
+      %weights = ... // the softmax of %scores
+      %y = prims.dot %weights, %v over [4]
+    After:
+      %y = prims.attention %q, %k, %v
   }];
 }
 
 def ExpandAttention : Pass<"expand-attention", "mlir::ModuleOp"> {
   let summary = "Turns `attention` into a product, a softmax and a product";
-  let description =
-      "It takes the place of fuse-attention at -O0, and follows it on a GPU.";
+  let description = [{
+    It takes the place of fuse-attention at -O0, and follows it on a GPU.
+
+    Before:
+      %y = prims.attention %q, %k, %v
+    After:
+      %scores = prims.dot %q, %k over [4]
+      %weights = ... // the softmax of %scores
+      %y = prims.dot %weights, %v over [4]
+  }];
   let options = [Option<"forGpu", "for-gpu", "bool", "false",
                         "Leave what a GPU's fused kernel takes">];
+}
+
+def ReduceRowsFirst : Pass<"reduce-rows-first", "mlir::ModuleOp"> {
+  let summary = "Splits a reduction so that its first step can fuse with an earlier one";
+  let description = [{
+    A loss sums what a softmax gives. Summed row by row, that can be a further
+    stage of the softmax's kernel, and need not go to memory.
+
+    Before:
+      %y = ... // a log-softmax over [1]
+      %loss = prims.reduce sum %y over [0, 1, 2]
+    After:
+      %rows = prims.reduce sum %y over [1]
+      %loss = prims.reduce sum %rows over [0, 1]
+  }];
 }
