@@ -157,8 +157,9 @@ private:
     for (size_t at = 0; at < line.size(); ++at) {
       char c = line[at];
       if (c == '\\') {
-        ++at;
-        isEscaped |= !quote && line.substr(at).ltrim('\\').starts_with("n");
+        StringRef escape = line.substr(++at);
+        isEscaped |=
+            !quote && (escape.starts_with("n") || escape.starts_with("\\n"));
       } else if (quote) {
         quote = c == quote ? '\0' : quote;
       } else if (isReturn && depth == 0 && at && startsOtherText(line, at)) {

@@ -349,3 +349,8 @@ def test_a_flag_chooses_among_programs(tmp_path, text, programs):
     for number, program in enumerate(programs, 1):
         (chosen,) = convert(tmp_path, [text], f"--program={number}")
         assert [chosen] == convert(tmp_path, [program]) if program else chosen["line"] == 6
+
+
+def test_a_run_of_backslashes_is_scanned_once(tmp_path):
+    (error,) = convert(tmp_path, ["def computation(x):\n  return " + "\\" * 4_000_000])
+    assert error["line"] == 2
