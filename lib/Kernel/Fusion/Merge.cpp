@@ -2,8 +2,8 @@
 
 #include "Fusion/Merge.h"
 #include "Fusion/Alignment.h"
-#include "NestBuilder.h"
-#include "Schedules/Schedules.h"
+#include "Builder/NestBuilder.h"
+#include "Cpu/Schedules/Planners.h"
 
 #include "thunderc/Kernel/Product.h"
 

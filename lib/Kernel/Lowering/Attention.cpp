@@ -1,7 +1,7 @@
 //===- Attention.cpp - The attention prim as a step -----------------------===//
 
 #include "Lowering/Attention.h"
-#include "Schedules/Attention.h"
+#include "Cpu/Schedules/Attention.h"
 
 #include "mlir/IR/BuiltinOps.h"
 

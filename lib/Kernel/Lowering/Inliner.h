@@ -3,7 +3,7 @@
 #ifndef THUNDERC_KERNEL_LOWERING_INLINER_H
 #define THUNDERC_KERNEL_LOWERING_INLINER_H
 
-#include "NestBuilder.h"
+#include "Builder/NestBuilder.h"
 
 #include <map>
 

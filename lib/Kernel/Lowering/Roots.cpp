@@ -7,7 +7,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "Lowering/Roots.h"
-#include "Schedules/MatrixVector.h"
+#include "Gpu/Schedules/MatrixVector.h"
 
 #include "thunderc/Kernel/Analysis.h"
 #include "thunderc/Kernel/Machine.h"

@@ -1,6 +1,6 @@
 //===- Plan.cpp - Between a plan and its attribute ------------------------===//
 
-#include "Schedules/Schedules.h"
+#include "Cpu/Schedules/Planners.h"
 
 using namespace thunderc;
 using namespace thunderc::kernel;

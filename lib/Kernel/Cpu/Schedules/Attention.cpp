@@ -1,0 +1,90 @@
+//===- Attention.cpp - The numbers of an attention step -------------------===//
+
+#include "Cpu/Schedules/Attention.h"
+#include "Builder/NestBuilder.h"
+
+using namespace thunderc;
+using namespace thunderc::kernel;
+
+/// A multiple of every vector and every tile, whose scores fit in L1.
+static constexpr int64_t keysPerBlock = 96;
+/// Of the stack that a call may use.
+static constexpr int64_t mostStackBytes = 192 << 10;
+/// Vector multiply-adds that take as long as waking the threads twice.
+static constexpr int64_t leastSharedWork = 12000;
+
+/// The rows of a tile: as many as the registers hold beside one vector of each
+/// column and a broadcast. More than eight need too many addresses.
+static int64_t tileRows(int64_t vectors, const Machine &machine) {
+  int64_t spare = machine.hasFma ? 1 : 2;
+  int64_t rows = (machine.vectorRegisters - vectors - spare) / vectors;
+  return std::min<int64_t>(rows - rows % 2, 8);
+}
+
+/// How many registers of rows a task takes. Wider tiles load less for each
+/// multiply-add, but waste more at the last row and along a diagonal.
+static int64_t chooseVectors(AttentionOp op, int64_t lanes,
+                             const Machine &machine) {
+  const Expr &rows = op.sizeOf(AttentionOp::Row);
+  // A length that is not known may well be short.
+  if (!rows.isConstant())
+    return 2;
+  const Expr &mask = op.getMap().getIndices()[AttentionOp::Mask];
+  bool hasDiagonal = op.getCausal() || mask.usesAxis(AttentionOp::Row);
+  int64_t keys = op.sizeOf(AttentionOp::Key).hint();
+  int64_t depth = op.sizeOf(AttentionOp::Depth).hint();
+  auto cost = [&](int64_t vectors) {
+    int64_t width = vectors * lanes;
+    double loads = 1.0 / static_cast<double>(vectors) +
+                   1.0 / static_cast<double>(tileRows(vectors, machine));
+    // The queries are read again for each tile.
+    bool leavesL1 = depth * vectors * machine.vectorBytes > machine.l1Bytes / 2;
+    return static_cast<double>(llvm::alignTo(rows.hint(), width)) *
+           static_cast<double>(keys + (hasDiagonal ? width : 0)) *
+           (1 + loads / 3) * (leavesL1 ? 1.1 : 1);
+  };
+  int64_t best = 1;
+  for (int64_t vectors = 2; vectors <= machine.vectorRegisters / 8; ++vectors)
+    if (cost(vectors) <= cost(best))
+      best = vectors;
+  return best;
+}
+
+/// Rows that go together read the keys and values once.
+static int64_t chooseGroup(AttentionOp op, int64_t sharing) {
+  constexpr int64_t mostRows = 4, leastTasks = 4;
+  int64_t rows = op.sizeOf(AttentionOp::Row).asConstant().value_or(sharing);
+  int64_t batch = std::max<int64_t>(op.countTasks(1 << 30).hint(), 1);
+  int64_t groups = std::max(llvm::divideCeilSigned(rows, mostRows),
+                            llvm::divideCeilSigned(leastTasks, batch));
+  return llvm::divideCeilSigned(rows, groups);
+}
+
+void kernel::scheduleAttention(AttentionOp op, int64_t sharing,
+                               const Machine &machine) {
+  DType dtype = computeType(op.getResult().getType().getDtype());
+  int64_t bytes = info(dtype).bytes, lanes = machine.vectorBytes / bytes;
+  int64_t vectors = chooseVectors(op, lanes, machine);
+  const Expr &rows = op.sizeOf(AttentionOp::Row);
+  // A tile takes as long for one row as for a register of them.
+  int64_t few = std::max(lanes / 2, rows.isConstant() ? 1 : sharing);
+  int64_t group = chooseGroup(op, sharing);
+  op.setFew(few);
+  op.setGroup(group);
+  op.setLanes(vectors * lanes);
+  op.setTile(tileRows(vectors, machine));
+  op.setBlock(keysPerBlock);
+
+  bool isFew = provablyLessEqual(rows, few);
+  int64_t least = leastSharedWork * lanes;
+  std::optional<int64_t> work = op.work(isFew).asConstant();
+  op.setThreads(work ? *work >= least : least);
+
+  Expr ofFew = op.scratchPerTask(true), ofTile = op.scratchPerTask(false);
+  if (provablyLessEqual(isFew ? ofFew : ofTile, mostStackBytes / bytes))
+    return;
+  op.getScratchMutable().assign(
+      allocate(op, dtype,
+               max(ofFew * op.countTasks(group),
+                   ofTile * op.countTasks(vectors * lanes))));
+}

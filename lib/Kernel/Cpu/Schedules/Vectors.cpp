@@ -1,0 +1,143 @@
+//===- Vectors.cpp - Along which axis vectors run, and how wide -----------===//
+
+#include "Cpu/Schedules/Planners.h"
+
+#include "thunderc/Kernel/Records.h"
+
+using namespace thunderc;
+using namespace thunderc::kernel;
+
+/// Folding a vector into one element takes a shuffle and an operation for each
+/// halving, and each waits for the last.
+static constexpr double horizontalCost = 24;
+/// The rows of a tile are folded together, and none waits for another.
+static constexpr double tiledHorizontalCost = 6;
+/// Starting a kernel on a call's threads and waiting for them takes about
+/// 0.7 us, and its data has to move between their caches as well.
+static constexpr double leastSharedCost = 16000;
+/// How many registers a step takes, by its instructions for one. Less is bound
+/// by memory, and more would take long to compile.
+static constexpr int64_t leastCostForFour = 12, mostCostForFour = 200,
+                         mostCostForTwo = 400;
+
+int64_t kernel::nativeLanes(const Analysis &nest, const Machine &machine,
+                            int64_t axis) {
+  int64_t wide = 0, narrow = 0;
+  for (Operation &op : *nest.body)
+    if (op.getNumResults() == 1 &&
+        (contains(nest.axesOf(&op), axis) || isa<ReduceOp>(op)))
+      (info(prims::dtypeOf(op.getResult(0))).bytes == 8 ? wide : narrow) +=
+          costOf(&op);
+  return machine.vectorBytes / (wide > narrow ? 8 : 4);
+}
+
+/// What an access adds to the cost of a vector by not being contiguous.
+static int64_t stridedCost(const Analysis &nest, const Access &access,
+                           int64_t axis, int64_t lanes) {
+  std::optional<int64_t> stride = nest.strideOf(access, axis);
+  if (stride && (*stride == 0 || *stride == 1))
+    return 0;
+  if (!stride || !isShortStride(*stride))
+    return lanes * (access.isStore ? 4 : 3);
+  if (!access.isStore || *stride < 0)
+    return std::abs(*stride);
+  // Gaps between the lanes take a mask, or a store for each.
+  return denseRecordOf(nest, access, axis).empty() ? lanes * 2 : *stride;
+}
+
+double kernel::costAlong(const Analysis &nest, const Machine &machine,
+                         int64_t axis) {
+  int64_t lanes = nativeLanes(nest, machine, axis);
+  int64_t extent = axis < 0 ? 1 : nest.extents[axis].hint();
+  double stepsPerPosition =
+      static_cast<double>(llvm::divideCeilSigned(extent, lanes)) /
+      static_cast<double>(extent);
+  // What does not change along the reduced axes is outside their loops.
+  AxisSet reduced = nest.reducedAxes();
+  auto stepsOver = [&](AxisSet axes) {
+    axes = nest.allAxes() & ~((axes & reduced) != 0 ? 0 : reduced);
+    return static_cast<double>(nest.count(axes)) *
+           (contains(axes, axis) ? stepsPerPosition : 1);
+  };
+
+  bool isTiled = axisOfRowTile(nest, machine, axis) >= 0;
+  double cost = 0;
+  for (Operation &op : *nest.body) {
+    auto reduce = dyn_cast<ReduceOp>(op);
+    cost += static_cast<double>(costOf(&op)) *
+            stepsOver(reduce ? reduced : nest.axesOf(&op));
+    if (reduce && llvm::is_contained(reduce.getAxes(), axis))
+      cost += (isTiled ? tiledHorizontalCost : horizontalCost) *
+              static_cast<double>(nest.count(nest.axesOf(&op)));
+  }
+  if (axis >= 0)
+    for (const Access &access : nest.accesses)
+      cost += static_cast<double>(
+                  stridedCost(nest, access, axis, std::min(lanes, extent))) *
+              stepsOver(nest.axesOf(access.op));
+  return cost;
+}
+
+int64_t kernel::bestVectorAxis(const Analysis &nest, const Machine &machine,
+                               AxisSet candidates) {
+  candidates &= vectorCandidates(nest);
+  int64_t best = -1;
+  double bestCost = 0;
+  // The inner axis wins a tie.
+  for (int64_t axis : listOf(candidates))
+    if (double cost = costAlong(nest, machine, axis);
+        best < 0 || cost <= bestCost)
+      std::tie(best, bestCost) = std::pair(axis, cost);
+  return best;
+}
+
+int64_t kernel::chooseLanes(const Analysis &nest, const Machine &machine,
+                            int64_t axis) {
+  if (axis < 0)
+    return 1;
+  int64_t lanes = nativeLanes(nest, machine, axis);
+  int64_t cost = nest.cost(only(axis));
+  SmallVector<int64_t> accumulators(1);
+  for (ReduceOp reduce : nest.reductions) {
+    size_t stage = nest.stageOf(reduce);
+    accumulators.resize(std::max(accumulators.size(), stage + 1));
+    ++accumulators[stage];
+  }
+  // Independent registers hide latency: a reduction's, whose every step waits
+  // for the last, and a polynomial's. On Zen 3, four are a third faster than
+  // two, even where they spill; eight are slower.
+  int64_t registers = cost > mostCostForTwo ? 1 : 2;
+  if (cost <= mostCostForFour &&
+      *llvm::max_element(accumulators) * 8 <= machine.vectorRegisters &&
+      (!nest.reductions.empty() ||
+       (cost >= leastCostForFour && isWorthThreads(nest, machine))))
+    registers = 4;
+  // The fields of a record take turns already.
+  if (llvm::any_of(nest.accesses, [&](const Access &access) {
+        return access.isStore && denseRecordOf(nest, access, axis).size() > 1;
+      }))
+    registers = std::min<int64_t>(registers, 2);
+  auto gathers = [&](const Access &access) {
+    std::optional<int64_t> stride = nest.strideOf(access, axis);
+    return !stride || (*stride != 0 && !isShortStride(*stride));
+  };
+  if (llvm::any_of(nest.accesses, gathers))
+    registers = 1;
+  auto extent = static_cast<uint64_t>(nest.extents[axis].hint());
+  return std::min(lanes * registers,
+                  static_cast<int64_t>(llvm::bit_ceil(extent)));
+}
+
+int64_t kernel::leastWorthThreads(const Analysis &nest,
+                                  const Machine &machine) {
+  AxisSet all = nest.allAxes();
+  int64_t axis = bestVectorAxis(nest, machine, all & ~nest.orderedAxes());
+  double cost = costAlong(nest, machine, axis);
+  if (nest.most(all) == nest.count(all))
+    return cost >= leastSharedCost;
+  // It is infinite for a nest that costs nothing.
+  double enough = leastSharedCost / cost * static_cast<double>(nest.count(all));
+  return enough < static_cast<double>(nest.most(all))
+             ? static_cast<int64_t>(enough) + 1
+             : 0;
+}

@@ -1,0 +1,74 @@
+//===- GpuAttention.cpp - The numbers of attention on a GPU ---------------===//
+
+#include "Builder/NestBuilder.h"
+#include "Cpu/Schedules/Attention.h"
+
+#include "thunderc/Kernel/TensorProduct.h"
+
+using namespace thunderc;
+using namespace thunderc::kernel;
+
+static constexpr int64_t warps = 4;
+/// Tasks that are too few split their keys, to make about this many blocks.
+static constexpr int64_t wantedBlocks = 2 * multiprocessors;
+/// Combining the pieces takes about as long as two steps do.
+static constexpr int64_t leastStepsToSplit = 4, mostPieces = 32;
+
+static bool isOnTensorCores(AttentionOp op) {
+  return isHalf(op.getResult().getType().getDtype());
+}
+
+/// A warp with 32 rows loads each key half as often. That takes more registers
+/// than long heads, or a mask for each row, leave.
+static int64_t chooseRows(AttentionOp op) {
+  constexpr int64_t many = 32 * warps, longestHead = 128;
+  const Expr &mask = op.getMap().getIndices()[AttentionOp::Mask];
+  int64_t rows = op.sizeOf(AttentionOp::Row).hint();
+  bool fills =
+      op.countTasks(many).hint() >= wantedBlocks &&
+      llvm::alignTo(rows, many) * 8 <= llvm::alignTo(rows, many / 2) * 9;
+  return fills && isOnTensorCores(op) && !mask.usesAxis(AttentionOp::Row) &&
+                 op.sizeOf(AttentionOp::Column).hint() <= longestHead
+             ? many
+             : many / 2;
+}
+
+static int64_t chooseKeys(AttentionOp op, int64_t rows) {
+  // Otherwise each key is some code of its own.
+  int64_t keys = isOnTensorCores(op) ? 64 : 32;
+  while (
+      op.sharedBytes(rows, keys) > mostSharedBytes ||
+      (keys > 16 && provablyLessEqual(op.sizeOf(AttentionOp::Key), keys / 2)))
+    keys /= 2;
+  return keys;
+}
+
+static void splitKeys(AttentionOp op) {
+  AttentionTilesAttr tiles = op.getTilesAttr();
+  Expr tasks = op.countTasks(tiles.getRows());
+  Expr steps = ceilDiv(op.sizeOf(AttentionOp::Key), tiles.getKeys());
+  Expr pieces = min(floorDiv(wantedBlocks, max(tasks, 1)), mostPieces);
+  pieces =
+      max(min(pieces, steps * min(floorDiv(steps, leastStepsToSplit), 1)), 1);
+  // Along a diagonal, most pieces would be empty.
+  if (provablyLessEqual(pieces, 1) || op.getCausal())
+    return;
+  op.setPiecesAttr(prims::ExprsAttr::get(op.getContext(), {pieces}));
+  // Only calls with few tasks split them.
+  int64_t blocks = std::min((tasks * pieces).range().max, wantedBlocks);
+  op.getScratchMutable().assign(
+      allocate(op, DType::F32, op.rowsPerPiece() * op.piecePitch() * blocks));
+  Value arrivals = allocate(op, DType::I32, wantedBlocks);
+  op.getArrivalsMutable().assign(arrivals);
+  NestBuilder zeros(op, op.getLoc(), Expr(wantedBlocks));
+  zeros.store(zeros.constant(zeros.b.getI64IntegerAttr(0), DType::I32),
+              arrivals, {zeros.axes.front()});
+  zeros.finish();
+}
+
+void kernel::scheduleGpuAttention(AttentionOp op) {
+  int64_t rows = chooseRows(op);
+  op.setTilesAttr(AttentionTilesAttr::get(op.getContext(), rows,
+                                          chooseKeys(op, rows), warps));
+  splitKeys(op);
+}
