@@ -2,10 +2,9 @@
 
 include "Kernel/Base.td"
 
-class Count<string default> : DefaultValuedAttr<I64Attr, default>;
-
 def Kernel_AttentionOp
-    : Op<Kernel_Dialect, "attention", [AttrSizedOperandSegments]> {
+    : Op<Kernel_Dialect, "attention", [AttrSizedOperandSegments,
+         DeclareOpInterfaceMethods<KernelStep, ["countElements"]>]> {
   let summary = "`prims.attention`, with no score in memory but a block's";
   let description = [{
     The map's axes are the *rows* (queries, of all the heads that share their
@@ -14,28 +13,23 @@ def Kernel_AttentionOp
     `result` and `mask`, and last the row's position, for `causal`. Each matrix
     has contiguous rows; a mask may also be constant along them.
 
-    - `few`: up to so many rows, vectors run along the depth and the columns,
-      and a task has `group` rows.
-    - `lanes`: with more, vectors run along the rows, and a task has so many.
-      Both products then keep `tile` such vectors in registers.
-    - `block`: the keys that the softmax takes at once.
-    - `threads`: 0 or 1, whether there is enough work to share out; or from how
-      much `work` on there is.
+    The rows of `sharing` heads are interleaved.
 
-    `scratch` serves for what is too large for the stack.
+    On a CPU, `scratch` holds what is too large for the stack.
 
-    A GPU has `tiles` in place of those, and needs rows that are aligned to 16
-    bytes. With few tasks, each splits its keys into `pieces` for as many blocks.
-    Those leave their sums in `scratch` and count themselves in `arrivals`, which
-    starts as zeros. The last one combines the sums.
+    A GPU needs rows that are aligned to 16 bytes. With few tasks, each splits its
+    keys into `pieces` for as many blocks. Those leave their sums in `scratch` and
+    count themselves in `arrivals`, which starts as zeros. The last one combines
+    the sums.
   }];
-  let arguments = (ins Buffer:$queries, Buffer:$keys, Buffer:$values,
-      Buffer:$result, Optional<Buffer>:$mask, Optional<Buffer>:$scratch,
-      Optional<Buffer>:$arrivals,
+  let arguments = (ins ReadBuffer:$queries, ReadBuffer:$keys, ReadBuffer:$values,
+      WrittenBuffer:$result, Arg<Optional<Buffer>, "", [MemRead]>:$mask,
+      Arg<Optional<Buffer>, "", [MemWrite]>:$scratch,
+      Arg<Optional<Buffer>, "", [MemRead, MemWrite]>:$arrivals,
       IndexMap:$map, OptionalAttr<F64Attr>:$scale, OptionalAttr<F64Attr>:$fill,
-      UnitAttr:$causal, UnitAttr:$safe, Count<"0">:$few, Count<"1">:$group,
-      Count<"1">:$lanes, Count<"1">:$tile, Count<"16">:$block, Count<"0">:$threads,
-      OptionalAttr<AttentionTiles>:$tiles, OptionalAttr<Exprs>:$pieces);
+      UnitAttr:$causal, UnitAttr:$safe, DefaultValuedAttr<I64Attr, "1">:$sharing,
+      OptionalAttr<AnyAttrOf<[CpuAttention, GpuAttention]>>:$schedule,
+      OptionalAttr<Exprs>:$pieces);
   let assemblyFormat = [{
     $map $queries `,` $keys `,` $values `to` $result
     (`mask` $mask^ `:` type($mask))? (`scratch` $scratch^ `:` type($scratch))?
@@ -47,6 +41,10 @@ def Kernel_AttentionOp
     enum Axis : uint8_t { Row, Key, Depth, Column, FirstBatch };
     /// The indices of the first five are in the order of the operands.
     enum Index : uint8_t { Queries, Keys, Values, Result, Mask, Position };
+
+    /// Null unless it is scheduled for that target.
+    CpuAttentionAttr getCpuSchedule() { return dyn_cast_if_present<CpuAttentionAttr>(getScheduleAttr()); }
+    GpuAttentionAttr getGpuSchedule() { return dyn_cast_if_present<GpuAttentionAttr>(getScheduleAttr()); }
 
     const Expr &sizeOf(Axis axis) { return getMap().getSizes()[axis]; }
     /// The tasks if each has `rows` rows.

@@ -9,18 +9,19 @@ include "Kernel/Base.td"
 
 class Kernel_ControlOp<string mnemonic, list<Trait> traits = []>
     : Op<Kernel_Dialect, mnemonic, traits #
-         [SingleBlockImplicitTerminator<"EndOp">, NoRegionArguments]> {
+         [SingleBlockImplicitTerminator<"EndOp">, NoRegionArguments,
+          RecursiveMemoryEffects]> {
   let hasVerifier = 1;
 }
 
-def Kernel_EndOp : Op<Kernel_Dialect, "end", [Terminator]> {
+def Kernel_EndOp : Op<Kernel_Dialect, "end", [Terminator, Pure]> {
   let summary = "Ends a region, and is not printed";
   let assemblyFormat = "attr-dict";
 }
 
 def Kernel_IfOp : Kernel_ControlOp<"if"> {
   let summary = "Runs one of two branches, by a buffer of one bool";
-  let arguments = (ins Buffer:$predicate);
+  let arguments = (ins ReadBuffer:$predicate);
   let regions = (region SizedRegion<1>:$thenRegion, SizedRegion<1>:$elseRegion);
   let assemblyFormat = [{
     $predicate attr-dict `:` type($predicate) $thenRegion `else` $elseRegion
@@ -46,8 +47,9 @@ def Kernel_RepeatOp : Kernel_ControlOp<"repeat", [AttrSizedOperandSegments]> {
     trade their memory. After the loop the first holds what it last held, and
     the second has its own memory again, with any content.
   }];
-  let arguments = (ins Optional<Buffer>:$done, OptionalAttr<Exprs>:$count,
-                       Variadic<Buffer>:$swapped);
+  let arguments = (ins Arg<Optional<Buffer>, "", [MemRead]>:$done,
+                       OptionalAttr<Exprs>:$count,
+                       Arg<Variadic<Buffer>, "", [MemRead, MemWrite]>:$swapped);
   let regions = (region SizedRegion<1>:$region);
   let assemblyFormat = [{
     (`until` $done^ `:` type($done))? (`count` $count^)?

@@ -6,14 +6,14 @@ class Kernel_BodyOp<string mnemonic, list<Trait> traits = []>
 defvar indexArguments = (ins Exprs:$exprs, Variadic<Tensor>:$positions);
 defvar indexFormat = "`` custom<Index>($exprs, $positions, type($positions))";
 
-def Kernel_IndexOp : Kernel_BodyOp<"index", [Indexed]> {
+def Kernel_IndexOp : Kernel_BodyOp<"index", [Indexed, Pure]> {
   let summary = "An expression as an i64";
   let arguments = indexArguments;
   let results = (outs Tensor:$result);
   let assemblyFormat = indexFormat # " attr-dict `->` type($result)";
 }
 
-def Kernel_NonNegativeOp : Kernel_BodyOp<"non_negative", [Indexed]> {
+def Kernel_NonNegativeOp : Kernel_BodyOp<"non_negative", [Indexed, Pure]> {
   let summary = "Whether an expression is >= 0";
   let description = [{
     Where that depends on one axis only, as for `cat` and `pad`, the loop is
@@ -26,7 +26,7 @@ def Kernel_NonNegativeOp : Kernel_BodyOp<"non_negative", [Indexed]> {
 
 def Kernel_LoadOp : Kernel_BodyOp<"load", [Indexed]> {
   let summary = "An element of a buffer; outside it, some value and no fault";
-  let arguments = !con((ins Buffer:$buffer), indexArguments);
+  let arguments = !con((ins ReadBuffer:$buffer), indexArguments);
   let results = (outs Tensor:$result);
   let assemblyFormat =
       !strconcat("$buffer ", indexFormat) # " attr-dict `:` type($buffer) `->` type($result)";
@@ -36,20 +36,20 @@ def Kernel_StoreOp : Kernel_BodyOp<"store", [Indexed]> {
   let summary = "Writes an element of a buffer; outside it, nothing";
   let description = [{
     Positions that differ only along the `serial` axes may meet in one element.
-    They are stored in order, through the combiner if there is one. A
-    `streaming` store bypasses the caches.
+    They are stored in order, through the combiner if there is one. With
+    `streaming N`, the store bypasses the caches if the nest has over N positions.
   }];
-  let arguments = !con((ins Tensor:$value, Buffer:$buffer), indexArguments,
+  let arguments = !con((ins Tensor:$value, WrittenBuffer:$buffer), indexArguments,
                        (ins OptionalAttr<DenseI64ArrayAttr>:$serial,
                             OptionalAttr<Combiner>:$combiner,
-                            UnitAttr:$streaming));
+                            OptionalAttr<I64Attr>:$streaming));
   let assemblyFormat = !strconcat("$value `,` $buffer ", indexFormat) # [{
     (`serial` $serial^)? (`combine` $combiner^)? (`streaming` $streaming^)?
     attr-dict `:` type($value) `,` type($buffer)
   }];
 }
 
-def Kernel_ReduceOp : Kernel_BodyOp<"reduce"> {
+def Kernel_ReduceOp : Kernel_BodyOp<"reduce", [Pure]> {
   let summary = "Combines a value over some axes";
   let description = [{
     With a `factor` it sums products, by fused multiply-adds. A `running`

@@ -5,20 +5,20 @@
 
 include "mlir/IR/EnumAttr.td"
 
-// lib/Kernel/Schedules decides their numbers, and lib/CodeGen writes the loops.
-def ScheduleKind : I32EnumAttr<"ScheduleKind", "a shape of loops", [
-  I32EnumAttrCase<"Pointwise", 0, "pointwise">,
-  I32EnumAttrCase<"Transpose", 1, "transpose">,
-  I32EnumAttrCase<"Row", 2, "row">,
-  I32EnumAttrCase<"Column", 3, "column">,
-  I32EnumAttrCase<"RowColumn", 4, "row_column">,
-  I32EnumAttrCase<"Contraction", 5, "contraction">,
-  I32EnumAttrCase<"TensorCore", 6, "tensor_core">,
-  I32EnumAttrCase<"Scan", 7, "scan">,
-  I32EnumAttrCase<"Scatter", 8, "scatter">
-]> {
-  let cppNamespace = "::thunderc::kernel";
-  let genSpecializedAttr = 0;
+let cppNamespace = "::thunderc::kernel", genSpecializedAttr = 0 in {
+// avx2 includes FMA and F16C, and avx512 is F, BW, DQ and VL.
+def Isa : I32EnumAttr<"Isa", "a CPU's vector instructions", [
+  I32EnumAttrCase<"Sse42", 0, "sse42">,
+  I32EnumAttrCase<"Avx2", 1, "avx2">,
+  I32EnumAttrCase<"Avx512", 2, "avx512">,
+  I32EnumAttrCase<"Neon", 3, "neon">
+]>;
+
+def CacheLevel : I32EnumAttr<"CacheLevel", "a level of cache", [
+  I32EnumAttrCase<"None", 0, "none">,
+  I32EnumAttrCase<"L1", 1, "l1">,
+  I32EnumAttrCase<"L2", 2, "l2">
+]>;
 }
 
 #endif // THUNDERC_KERNEL_ENUMS_TD

@@ -1,7 +1,6 @@
 //===- Ops.td - The operations of the kernel dialect -------*- tablegen -*-===//
 
 include "Kernel/Base.td"
-include "Kernel/Interfaces.td"
 include "Prims/Enums.td"
 
 class Kernel_Op<string mnemonic, list<Trait> traits = []>

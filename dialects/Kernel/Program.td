@@ -1,26 +1,62 @@
 //===- Program.td - The steps of a program -----------------*- tablegen -*-===//
 //
 // A function takes a buffer for each slot of the signature, and runs these ops
-// in order.
+// in order. Passes learn what a step touches from its memory effects, and what it
+// costs from KernelStep.
 //
 //===----------------------------------------------------------------------===//
 
+// Whether the call has failed. A step that may fail writes to this.
+def Status : Resource<"::thunderc::kernel::StatusResource">;
+
 def Kernel_AllocOp : Kernel_Op<"alloc"> {
-  let summary = "A buffer in the workspace; plan-memory sets its byte offset";
-  let arguments = (ins OptionalAttr<Exprs>:$offset);
-  let results = (outs Buffer:$result);
-  let assemblyFormat = "(`at` $offset^)? attr-dict `:` type($result)";
+  let summary = "A buffer in the workspace";
+  let description = [{
+    plan-memory sets its byte `offset`. If its size depends on data, the offset
+    instead numbers a block that is allocated during the call. A `constant`
+    buffer is filled at compile time: see mark-constants.
+  }];
+  let arguments = (ins OptionalAttr<Exprs>:$offset, UnitAttr:$constant);
+  let results = (outs Res<Buffer, "", [MemAlloc]>:$result);
+  let assemblyFormat =
+      "(`constant` $constant^)? (`at` $offset^)? attr-dict `:` type($result)";
 }
 
-def Kernel_DataOp : Kernel_Op<"data"> {
-  let summary = "A read-only buffer in the library";
-  let arguments = (ins AnyAttrOf<[DenseI64ArrayAttr, DenseF64ArrayAttr]>:$values);
+def Kernel_DataOp : Kernel_Op<"data", [Pure]> {
+  let summary = "A read-only buffer in the library; `constant` is as for `alloc`";
+  let arguments = (ins AnyAttrOf<[DenseI64ArrayAttr, DenseF64ArrayAttr]>:$values,
+                       UnitAttr:$constant);
   let results = (outs Buffer:$result);
-  let assemblyFormat = "$values attr-dict `->` type($result)";
+  let assemblyFormat = "(`constant` $constant^)? $values attr-dict `->` type($result)";
   let hasVerifier = 1;
 }
 
-def Kernel_NestOp : Kernel_Op<"nest", [SingleBlock, NoTerminator, NoRegionArguments]> {
+def Kernel_WeightOp : Kernel_Op<"weight", [Pure]> {
+  let summary = "`prims.weight`, read-only and in row-major order";
+  let description = "fold-constants removes this op.";
+  let arguments = (ins StrAttr:$name, OptionalAttr<TypeAttrOf<Tensor>>:$declared);
+  let results = (outs Buffer:$result);
+  let assemblyFormat = "$name (`declared` $declared^)? attr-dict `:` type($result)";
+}
+
+def Kernel_PackedOp : Kernel_Op<"packed", [Pure]> {
+  let summary = "A read-only buffer at a byte offset in the packed weights";
+  let arguments = (ins I64Attr:$offset);
+  let results = (outs Buffer:$result);
+  let assemblyFormat = "`at` $offset attr-dict `:` type($result)";
+}
+
+def Kernel_SubviewOp : Kernel_Op<"subview"> {
+  let summary = "The elements of a buffer from `start` on, for the next nest";
+  let arguments = (ins ReadBuffer:$buffer, Exprs:$start);
+  let results = (outs Buffer:$result);
+  let assemblyFormat =
+      "$buffer `from` $start attr-dict `:` type($buffer) `->` type($result)";
+}
+
+def Kernel_NestOp : Kernel_Op<"nest", [SingleBlock, NoTerminator, NoRegionArguments,
+    RecursiveMemoryEffects,
+    DeclareOpInterfaceMethods<KernelStep, ["countElements", "countFoldingWork"]>]> {
   let summary = "One kernel: scalar code for every position of some axes";
   let description = [{
     The body is a graph of 0-d prims and of the ops in Elements.td. Each value
@@ -30,53 +66,55 @@ def Kernel_NestOp : Kernel_Op<"nest", [SingleBlock, NoTerminator, NoRegionArgume
 
     `cut K` shares axis K out among the positions of axis 0: a reduction over
     K then covers one piece of it.
+
+    A product has a `tile` from choose-tiles until schedule-kernels puts that into
+    its `schedule`.
   }];
   let arguments = (ins Exprs:$extents, OptionalAttr<I64Attr>:$cut,
+                       OptionalAttr<RegisterTile>:$tile,
                        OptionalAttr<Schedule>:$schedule);
   let regions = (region SizedRegion<1>:$region);
   let hasCustomAssemblyFormat = 1;
   let hasRegionVerifier = 1;
 }
 
-def Kernel_ArgsortOp : Kernel_Op<"argsort"> {
-  let summary = "Writes the first `count` of each row's stable order";
+def Kernel_CallOp : Kernel_Op<"call", [AttrSizedOperandSegments,
+    DeclareOpInterfaceMethods<KernelStep, ["countFoldingWork"]>]> {
+  let summary = "Runs a routine that is not generated from a nest";
   let description = [{
-    Both buffers have contiguous rows of `length`: signed keys of any width, and
-    i64. On a GPU, scratch memory may follow the order in its buffer.
+    The `sizes` are the extents of its work. lib/Kernel/IR/Routines.cpp lists the
+    routines, and what their sizes and `parameters` mean.
   }];
-  let arguments = (ins Buffer:$keys, Buffer:$order, Exprs:$length, Exprs:$count);
+  let arguments = (ins StrAttr:$callee, Exprs:$sizes,
+                       Arg<Variadic<Buffer>, "", [MemRead]>:$inputs,
+                       Arg<Variadic<Buffer>, "", [MemWrite]>:$outputs,
+                       Exprs:$parameters);
   let assemblyFormat = [{
-    $keys `to` $order `length` $length `count` $count attr-dict `:` type(operands)
+    $callee $sizes $inputs `to` $outputs `with` $parameters attr-dict `:`
+    type($inputs) `to` type($outputs)
   }];
+  let hasVerifier = 1;
 }
 
-def Kernel_CheckOp : Kernel_Op<"check"> {
+def Kernel_CheckOp : Kernel_Op<"check", [MemoryEffects<[MemWrite<Status>]>]> {
   let summary = "`prims.check`, on buffers of one element";
-  let arguments = (ins Buffer:$holds, Buffer:$figure, FailureKind:$kind,
-                       StrAttr:$message);
+  let description = [{
+    After a `deferred` one, the program may go on even if it has failed.
+  }];
+  let arguments = (ins ReadBuffer:$holds, ReadBuffer:$figure, FailureKind:$kind,
+                       StrAttr:$message, UnitAttr:$deferred);
   let assemblyFormat =
       "$holds `else` $kind $message `(` $figure `)` attr-dict `:` type(operands)";
 }
 
-def Kernel_SyncOp : Kernel_Op<"sync"> {
-  let summary = "Shows a write to the other arguments that share its memory";
-  let arguments = (ins Buffer:$argument);
-  let assemblyFormat = "$argument attr-dict `:` type($argument)";
+def Kernel_BindOp : Kernel_Op<"bind", [MemoryEffects<[MemWrite]>]> {
+  let summary = "`prims.bind`, on a buffer of one element";
+  let arguments = (ins ReadBuffer:$value, Exprs:$symbol);
+  let assemblyFormat = "$value `to` $symbol attr-dict `:` type($value)";
 }
 
-def Kernel_GemmOp : Kernel_Op<"gemm"> {
-  let summary = "result[b][m][n] = the sum over k of lhs[b][m][k] * rhs[b][k][n]";
-  let description = [{
-    A call to the target's BLAS. The sizes are b, m, n and k. Each place lists
-    a matrix's three strides, then its offset. Operands of 16 bits are summed in
-    f32, and give that or their own dtype. `tf32` is as for `reduce`.
-  }];
-  let arguments = (ins Buffer:$lhs, Buffer:$rhs, Buffer:$result, Exprs:$sizes,
-                       Exprs:$lhsPlace, Exprs:$rhsPlace, Exprs:$resultPlace,
-                       UnitAttr:$tf32);
-  let assemblyFormat = [{
-    $sizes $lhs $lhsPlace `,` $rhs $rhsPlace `to` $result $resultPlace
-    (`tf32` $tf32^)? attr-dict `:` type(operands)
-  }];
-  let hasVerifier = 1;
+def Kernel_SyncOp : Kernel_Op<"sync", [MemoryEffects<[MemWrite]>]> {
+  let summary = "Shows a write to the other arguments that share its memory";
+  let arguments = (ins ReadBuffer:$argument);
+  let assemblyFormat = "$argument attr-dict `:` type($argument)";
 }

@@ -4,26 +4,23 @@
 #include "Diagnostics/DiagnosticHandler.h"
 #include "Diagnostics/Timing.h"
 #include "Generate/Generate.h"
-#include "Generate/Variants.h"
 #include "Inspect/Inspect.h"
 #include "Output/Header.h"
+#include "Pipeline.h"
 #include "ReadBack/ReadBack.h"
 #include "Weights/Bind.h"
 #include "Weights/Checksums.h"
 #include "Weights/Prepare.h"
 
 #include "thunderc/CodeGen/Passes.h"
-#include "thunderc/Kernel/Ops.h"
-#include "thunderc/Kernel/Passes.h"
-#include "thunderc/Kernel/TensorProduct.h"
-#include "thunderc/Prims/Passes.h"
+#include "thunderc/Kernel/Targets.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
-#include "mlir/Pass/PassManager.h"
 #include "mlir/Target/LLVMIR/Dialect/Builtin/BuiltinToLLVMIRTranslation.h"
 #include "mlir/Target/LLVMIR/Dialect/LLVMIR/LLVMToLLVMIRTranslation.h"
 
@@ -56,87 +53,6 @@ void thunderc::registerDialects(mlir::DialectRegistry &registry) {
   registerCudaDialects(registry);
 }
 
-/// Adds the passes that lead to `level` from the one before it.
-static void addPasses(Pipeline &pipeline, Level level, const Options &options,
-                      Prepare &prepare) {
-  bool optimize = options.optimize;
-  bool fusesAttention =
-      optimize && (!options.gpu || *llvm::min_element(options.gpu->archs) >=
-                                       kernel::firstTensorCoreGpu);
-  mlir::PassManager &passes = pipeline.shaping, &last = pipeline.scheduling;
-  switch (level) {
-  case Level::Strides:
-    passes.addPass(prims::createPropagateStrides());
-    break;
-  case Level::Simplified:
-    passes.addPass(prims::createFunctionalize());
-    passes.addPass(prims::createSplitComplex());
-    passes.addPass(prims::createExpandMoments());
-    if (optimize)
-      passes.addPass(prims::createSimplify());
-    break;
-  case Level::Kernels:
-    if (fusesAttention)
-      passes.addPass(prims::createFuseAttention());
-    if (!fusesAttention || options.gpu)
-      passes.addPass(prims::createExpandAttention({.forGpu = fusesAttention}));
-    if (optimize)
-      passes.addPass(prims::createReduceRowsFirst());
-    passes.addPass(kernel::createLowerToKernels({.eager = !optimize}));
-    passes.addPass(kernel::createCollapseAxes());
-    if (options.gpu) {
-      passes.addPass(kernel::createPackFactors());
-      passes.addPass(kernel::createCallBlas());
-    } else if (optimize) {
-      passes.addPass(kernel::createPackOperands());
-    }
-    if (optimize) {
-      passes.addPass(kernel::createHoistInvariants());
-      passes.addPass(kernel::createFuseKernels());
-    }
-    if (options.gpu) {
-      // The epilogues that this leaves can join their users.
-      passes.addPass(kernel::createCallBlas({.afterFusion = true}));
-      if (optimize)
-        passes.addPass(kernel::createFuseKernels());
-      passes.addPass(kernel::createUnrollRows());
-    }
-    if (optimize && !options.gpu) {
-      if (options.winograd)
-        passes.addPass(kernel::createWinograd());
-      passes.addPass(kernel::createPackPanels());
-      passes.addPass(kernel::createUnrollWindows());
-      passes.addPass(kernel::createUnrollAxes());
-      passes.addPass(kernel::createHoistInvariants());
-    }
-    pipeline.folding.addPass(kernel::createFoldConstants());
-    pipeline.folding.addPass(createSetAside(prepare));
-    if (optimize)
-      last.addPass(kernel::createSwapCarries());
-    if (optimize && options.gpu)
-      last.addPass(kernel::createCoarsenWindows());
-    if (options.gpu)
-      last.addPass(kernel::createAddVersions());
-    last.addPass(kernel::createSplitReductions());
-    if (options.gpu)
-      last.addPass(kernel::createDeferChecks());
-    last.addPass(kernel::createScheduleKernels());
-    if (optimize && options.gpu) {
-      last.addPass(kernel::createGroupLaunches());
-      last.addPass(kernel::createVersionTiles());
-    }
-    last.addPass(kernel::createPlanMemory());
-    if (optimize)
-      last.addPass(kernel::createShareKernels());
-    break;
-  case Level::Loops:
-    last.addPass(options.gpu ? createEmitCuda() : createEmitCpu());
-    break;
-  default:
-    break;
-  }
-}
-
 static std::string printed(function_ref<void(llvm::raw_ostream &)> print) {
   std::string text;
   llvm::raw_string_ostream os(text);
@@ -148,12 +64,13 @@ std::string thunderc::targetName(const Cpu &cpu, const Options &options) {
   return options.gpu ? "cuda" : cpu.name();
 }
 
-static Machine machineOf(const GpuOptions &gpu) {
-  return {.isGpu = true,
-          .oldestGpu = *llvm::min_element(gpu.archs),
-          .newestGpu = *llvm::max_element(gpu.archs),
-          .tf32Products = gpu.tf32Products,
-          .tf32Convolutions = gpu.tf32Convolutions};
+static mlir::Attribute describe(const GpuOptions &gpu,
+                                mlir::MLIRContext *context) {
+  context->loadDialect<kernel::KernelDialect>();
+  auto [oldest, newest] = std::ranges::minmax(gpu.archs);
+  return kernel::GpuAttr::get(context, oldest, newest,
+                              kernel::GpuAttr::defaultMultiprocessors,
+                              gpu.tf32Products, gpu.tf32Convolutions);
 }
 
 /// Does what the options ask of the finished kernels, before they become loops.
@@ -231,10 +148,12 @@ std::optional<Compiled> thunderc::compile(llvm::SourceMgr &sources,
   }
   for (const Cpu &older : options.olderCpus) {
     variants.push_back(*copies.emplace_back(module->clone()));
-    older.machine().write(variants.back());
+    variants.back()->setAttr(kernel::targetAttrName, older.describe(&context));
   }
   if (level < Level::Kernels && options.emit >= Level::Kernels)
-    (options.gpu ? machineOf(*options.gpu) : cpu.machine()).write(*module);
+    module.get()->setAttr(kernel::targetAttrName,
+                          options.gpu ? describe(*options.gpu, &context)
+                                      : cpu.describe(&context));
   if (cpu.architecture() != Architecture::X86)
     module.get()->setAttr(mlir::LLVM::LLVMDialect::getTargetTripleAttrName(),
                           mlir::StringAttr::get(&context, cpu.triple()));
@@ -242,12 +161,8 @@ std::optional<Compiled> thunderc::compile(llvm::SourceMgr &sources,
     mlir::TimingScope timing(
         mlir::Timer(options.timer)
             .nest(goal <= Level::Kernels ? "to kernels" : "to loops"));
-    Pipeline pipeline(context, timing);
-    while (level < goal) {
-      level = static_cast<Level>(llvm::to_underlying(level) + 1);
-      addPasses(pipeline, level, options, prepare);
-    }
-    return pipeline.run(variants);
+    Level from = std::exchange(level, std::max(level, goal));
+    return runPipeline(variants, from, goal, options, timing, prepare);
   };
   if (failed(advance(std::min(options.emit, Level::Kernels))) ||
       failed(inspect(variants, level, sources, options, compiled)) ||

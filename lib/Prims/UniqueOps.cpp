@@ -3,6 +3,7 @@
 #include "thunderc/Prims/UniqueOps.h"
 
 #include "mlir/IR/Operation.h"
+#include "mlir/Interfaces/SideEffectInterfaces.h"
 
 using namespace thunderc;
 using mlir::Operation;
@@ -35,6 +36,7 @@ Operation *UniqueOps::insert(Operation *op) {
 
 void thunderc::eraseDeadOps(mlir::Block &block) {
   for (Operation &op : llvm::make_early_inc_range(llvm::reverse(block)))
-    if (op.getNumResults() != 0 && op.getNumRegions() == 0 && op.use_empty())
+    if (op.getNumResults() != 0 && op.getNumRegions() == 0 &&
+        mlir::isOpTriviallyDead(&op))
       op.erase();
 }

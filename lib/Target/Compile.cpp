@@ -17,7 +17,7 @@ using namespace thunderc;
 void Cpu::optimize(llvm::Module &module) const {
   module.setTargetTriple(target->getTargetTriple());
   module.setDataLayout(target->createDataLayout());
-  std::string width = std::to_string(machine().vectorBytes * 8);
+  std::string width = std::to_string(vectorBytes() * 8);
   for (llvm::Function &function : module) {
     if (function.isDeclaration())
       continue;

@@ -1,6 +1,8 @@
 //===- Cpu.cpp - What a CPU is like ---------------------------------------===//
 
 #include "thunderc/Target/Cpu.h"
+#include "thunderc/Kernel/DotInstructions.h"
+#include "thunderc/Kernel/Targets.h"
 
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/MC/MCSubtargetInfo.h"
@@ -116,8 +118,7 @@ llvm::Expected<std::vector<Cpu>> Cpu::createAll(llvm::StringRef names,
   }
   // Of equal vectors, the CPU with more features is the more particular.
   auto rank = [](const Cpu &cpu) {
-    return std::tuple(cpu.machine().vectorBytes, cpu.features().size(),
-                      cpu.name());
+    return std::tuple(cpu.vectorBytes(), cpu.features().size(), cpu.name());
   };
   llvm::sort(cpus,
              [&](const Cpu &a, const Cpu &b) { return rank(a) > rank(b); });
@@ -141,30 +142,43 @@ Architecture Cpu::architecture() const {
 
 std::string Cpu::triple() const { return target->getTargetTriple().str(); }
 
-Machine Cpu::machine() const {
-  // A Neoverse core's caches. It notices streams of stores by itself.
+static kernel::Isa isaOf(const llvm::TargetMachine &target) {
+  const llvm::MCSubtargetInfo &cpu = *target.getMCSubtargetInfo();
+  if (target.getTargetTriple().isAArch64())
+    return kernel::Isa::Neon;
+  if (cpu.checkFeatures("+avx512f,+avx512bw,+avx512dq,+avx512vl"))
+    return kernel::Isa::Avx512;
+  return cpu.checkFeatures("+avx2,+fma,+f16c") ? kernel::Isa::Avx2
+                                               : kernel::Isa::Sse42;
+}
+
+unsigned Cpu::vectorBytes() const {
+  return kernel::vectorBytesOf(isaOf(*target));
+}
+
+kernel::CpuAttr Cpu::describe(mlir::MLIRContext *context) const {
+  context->loadDialect<kernel::KernelDialect>();
+  // A Neoverse core's caches. It notices runs of stores by itself.
   if (architecture() == Architecture::AArch64)
-    return {.vectorBytes = 16,
-            .vectorRegisters = 32,
-            .l1Bytes = 64 << 10,
-            .streamingBytes = INT64_MAX};
-  const llvm::MCSubtargetInfo &cpu = *target->getMCSubtargetInfo();
-  bool isWide = cpu.checkFeatures("+avx512f,+avx512bw,+avx512dq,+avx512vl");
-  bool hasFma = cpu.checkFeatures("+avx2,+fma,+f16c");
-  const Caches &sizes = *llvm::find_if(caches, [&](const Caches &row) {
-    return target->getTargetCPU().starts_with(row.prefix);
-  });
-  return {.vectorBytes = isWide   ? 64U
-                         : hasFma ? 32U
-                                  : 16U,
-          .vectorRegisters = isWide ? 32U : 16U,
-          .hasFma = hasFma,
-          // Intel's take as long as the two multiply-adds, or longer.
-          .hasBf16Pairs = isWide && cpu.checkFeatures("+avx512bf16") &&
-                          target->getTargetCPU().starts_with("znver"),
-          .l1Bytes = sizes.l1KiB << 10,
-          .l2Bytes = sizes.l2KiB << 10,
-          .streamingBytes = sizes.streamingMiB << 20};
+    return kernel::CpuAttr::get(context, kernel::Isa::Neon, nullptr, 64 << 10,
+                                1 << 20, INT64_MAX);
+  llvm::StringRef name = target->getTargetCPU();
+  const Caches &sizes = *llvm::find_if(
+      caches, [&](const Caches &row) { return name.starts_with(row.prefix); });
+  std::vector<std::string> present = features();
+  // Intel's bf16 instruction takes as long as two multiply-adds, or longer.
+  if (!name.starts_with("znver"))
+    llvm::erase(present, "avx512bf16");
+  llvm::SmallSetVector<llvm::StringRef, 4> useful;
+  for (const kernel::DotInstruction &dot : kernel::dotInstructions)
+    if (llvm::is_contained(present, dot.feature))
+      useful.insert(dot.feature);
+  return kernel::CpuAttr::get(
+      context, isaOf(*target),
+      useful.empty()
+          ? nullptr
+          : mlir::Builder(context).getStrArrayAttr(useful.getArrayRef()),
+      sizes.l1KiB << 10, sizes.l2KiB << 10, sizes.streamingMiB << 20);
 }
 
 std::vector<std::string> Cpu::features() const {

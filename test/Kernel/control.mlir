@@ -14,16 +14,16 @@
 module attributes {prims.signature = {arguments = {tuple = []}, results = {tuple = []}}} {
   func.func @program(%x: !b, %p: !kernel.buffer<b8[1]>) {
     %outer = kernel.alloc : !b
-    kernel.argsort %x to %outer length <[8]> count <[8]> : !b, !b
+    kernel.call "sort" <[8]> %x to %outer with <[8]> : !b to !b
     kernel.repeat count <[3]> {
       %inner = kernel.alloc : !b
-      kernel.argsort %outer to %inner length <[8]> count <[8]> : !b, !b
+      kernel.call "sort" <[8]> %outer to %inner with <[8]> : !b to !b
       kernel.if %p : !kernel.buffer<b8[1]> {
         %a = kernel.alloc : !b
-        kernel.argsort %inner to %a length <[8]> count <[8]> : !b, !b
+        kernel.call "sort" <[8]> %inner to %a with <[8]> : !b to !b
       } else {
         %b = kernel.alloc : !b
-        kernel.argsort %inner to %b length <[8]> count <[8]> : !b, !b
+        kernel.call "sort" <[8]> %inner to %b with <[8]> : !b to !b
       }
     }
     return

@@ -1,4 +1,4 @@
-// RUN: thunderc-opt %s --fold-constants | FileCheck %s
+// RUN: thunderc-opt %s --mark-constants --fold-constants | FileCheck %s
 
 !b = !kernel.buffer<i64[100]>
 !flag = !kernel.buffer<b8[1]>
@@ -11,10 +11,10 @@
 // Equal constants are stored once.
 // CHECK-COUNT-2: kernel.packed at 0
 // CHECK-NOT: kernel.weight
-// CHECK-COUNT-2: kernel.argsort %{{.*}} to %arg0
+// CHECK-COUNT-2: kernel.call "sort" {{.*}} %{{.*}} to %arg0
 // A buffer that a call writes to as well is no constant.
-// CHECK: kernel.argsort %[[W]] to %[[MIXED:.*]] length
-// CHECK-NEXT: kernel.argsort %arg0 to %[[MIXED]]
+// CHECK: kernel.call "sort" {{.*}} %[[W]] to %[[MIXED:.*]] with
+// CHECK-NEXT: kernel.call "sort" {{.*}} %arg0 to %[[MIXED]]
 // Nor is a broadcast, or what depends on a symbolic size.
 // CHECK: kernel.nest [100000000]
 // CHECK: kernel.load %[[W]][s0]
@@ -23,8 +23,8 @@
 // CHECK: module @prepare
 // CHECK-SAME: name = "w"
 // CHECK-SAME: view_of = 0
-// CHECK: kernel.argsort %arg0 to %[[INNER:.*]] length
-// CHECK-NEXT: kernel.argsort %[[INNER]] to %arg2
+// CHECK: kernel.call "sort" {{.*}} %arg0 to %[[INNER:.*]] with
+// CHECK-NEXT: kernel.call "sort" {{.*}} %[[INNER]] to %arg2
 // CHECK-NEXT: return
 module {
   func.func @program(%x: !b) {
@@ -36,13 +36,13 @@ module {
     %mixed = kernel.alloc : !b
     %spread = kernel.alloc : !huge
     %picked = kernel.alloc : !b
-    kernel.argsort %w to %once length <[100]> count <[100]> : !b, !b
-    kernel.argsort %once to %twice length <[100]> count <[100]> : !b, !b
-    kernel.argsort %once to %again length <[100]> count <[100]> : !b, !b
-    kernel.argsort %twice to %x length <[100]> count <[100]> : !b, !b
-    kernel.argsort %again to %x length <[100]> count <[100]> : !b, !b
-    kernel.argsort %w to %mixed length <[100]> count <[100]> : !b, !b
-    kernel.argsort %x to %mixed length <[100]> count <[100]> : !b, !b
+    kernel.call "sort" <[100]> %w to %once with <[100]> : !b to !b
+    kernel.call "sort" <[100]> %once to %twice with <[100]> : !b to !b
+    kernel.call "sort" <[100]> %once to %again with <[100]> : !b to !b
+    kernel.call "sort" <[100]> %twice to %x with <[100]> : !b to !b
+    kernel.call "sort" <[100]> %again to %x with <[100]> : !b to !b
+    kernel.call "sort" <[100]> %w to %mixed with <[100]> : !b to !b
+    kernel.call "sort" <[100]> %x to %mixed with <[100]> : !b to !b
     kernel.nest [100000000] {
       %0 = kernel.load %w[0] : !b -> !i
       kernel.store %0, %spread[i0] : !i, !huge

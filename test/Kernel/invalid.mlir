@@ -62,16 +62,15 @@ func.func @f() {
 // -----
 
 func.func @f(%x: !kernel.buffer<f32[1]>) {
-  // expected-error @+1 {{four figures in each list}}
-  kernel.gemm <[1]> %x <[1]>, %x <[1]> to %x <[1]> : !kernel.buffer<f32[1]>, !kernel.buffer<f32[1]>, !kernel.buffer<f32[1]>
+  // expected-error @+1 {{has buffers, sizes or parameters that its routine does not take}}
+  kernel.call "gemm" <[1]> %x to %x with <[1]> : !kernel.buffer<f32[1]> to !kernel.buffer<f32[1]>
   return
 }
 
 // -----
 
-func.func @f() {
-  // expected-error @+1 {{has a schedule that does not fit it}}
-  kernel.nest [8] schedule<row, axis = 0> {
-  }
+func.func @f(%x: !kernel.buffer<f32[1]>) {
+  // expected-error @+1 {{names no known routine}}
+  kernel.call "shuffle" <[1]> %x to %x with <[1]> : !kernel.buffer<f32[1]> to !kernel.buffer<f32[1]>
   return
 }

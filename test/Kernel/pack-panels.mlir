@@ -1,4 +1,4 @@
-// RUN: thunderc-opt %s --pack-panels | FileCheck %s
+// RUN: thunderc-opt %s --mark-constants --choose-tiles --pack-panels | FileCheck %s
 
 !x = !kernel.buffer<f32[4096]>
 !w = !kernel.buffer<bf16[12800]>
@@ -7,7 +7,7 @@
 !h = !prims.tensor<bf16[]>
 
 // A weight stays narrow, and its last panel is filled up.
-// CHECK: %[[PANELS:.*]] = kernel.alloc : <bf16[16384]>
+// CHECK: %[[PANELS:.*]] = kernel.alloc constant : <bf16[16384]>
 // CHECK: kernel.store %{{.*}}, %[[PANELS]]
 // CHECK: kernel.nest [32, 100, 128]
 // CHECK: kernel.load %[[PANELS]][32*i2 + 4096*floordiv(i1, 32) + mod(i1, 32)]
@@ -33,7 +33,7 @@ func.func @program(%x: !x, %argument: !w, %y: !y, %z: !y) {
   return
 }
 
-// One row waits for memory, so its weight goes to four streams.
+// One row waits for memory, so its weight goes to four sections.
 // CHECK-LABEL: @decode
 // CHECK: kernel.nest [768, 128]
 // CHECK: kernel.load %{{.*}}24576*mod(i1, 4)
@@ -42,20 +42,6 @@ func.func @decode(%x: !x, %y: !y) {
   kernel.nest [768, 128] {
     %0 = kernel.load %x[i1] : !x -> !f
     %1 = kernel.load %weight[128*i0 + i1] : !kernel.buffer<f32[98304]> -> !f
-    %2 = kernel.reduce sum %0 * %1 over [1] : !f, !f -> !f
-    kernel.store %2, %y[i0] : !f, !y
-  }
-  return
-}
-
-// As an argument, it is read in four parts at once.
-// CHECK-LABEL: @unpacked
-// CHECK: kernel.nest [512, 128]
-// CHECK-COUNT-4: kernel.reduce
-func.func @unpacked(%x: !x, %w: !kernel.buffer<f32[262144]>, %y: !y) {
-  kernel.nest [2048, 128] {
-    %0 = kernel.load %x[i1] : !x -> !f
-    %1 = kernel.load %w[128*i0 + i1] : !kernel.buffer<f32[262144]> -> !f
     %2 = kernel.reduce sum %0 * %1 over [1] : !f, !f -> !f
     kernel.store %2, %y[i0] : !f, !y
   }

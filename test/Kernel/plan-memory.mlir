@@ -12,10 +12,10 @@ module attributes {prims.signature = {arguments = {tuple = []}, results = {tuple
     %a = kernel.alloc : !b
     %b = kernel.alloc : !b
     %c = kernel.alloc : !b
-    kernel.argsort %x to %a length <[100]> count <[100]> : !b, !b
-    kernel.argsort %a to %b length <[100]> count <[100]> : !b, !b
-    kernel.argsort %b to %c length <[100]> count <[100]> : !b, !b
-    kernel.argsort %c to %x length <[100]> count <[100]> : !b, !b
+    kernel.call "sort" <[100]> %x to %a with <[100]> : !b to !b
+    kernel.call "sort" <[100]> %a to %b with <[100]> : !b to !b
+    kernel.call "sort" <[100]> %b to %c with <[100]> : !b to !b
+    kernel.call "sort" <[100]> %c to %x with <[100]> : !b to !b
     return
   }
 }
@@ -36,8 +36,8 @@ module attributes {prims.signature = {arguments = {tuple = []}, results = {tuple
     %a = kernel.alloc : !small
     %b = kernel.alloc : !small
     %c = kernel.alloc : !large
-    kernel.argsort %x to %a length <[8]> count <[8]> : !small, !small
-    kernel.argsort %a to %b length <[8]> count <[8]> : !small, !small
+    kernel.call "sort" <[8]> %x to %a with <[8]> : !small to !small
+    kernel.call "sort" <[8]> %a to %b with <[8]> : !small to !small
     kernel.nest [16] {
       %0 = kernel.load %b[0] : !small -> !i
       kernel.store %0, %c[i0] : !i, !large
@@ -62,8 +62,8 @@ module attributes {prims.signature = {arguments = {tuple = []}, results = {tuple
     %a = kernel.alloc : !small
     %b = kernel.alloc : !small
     %c = kernel.alloc : !large
-    kernel.argsort %x to %a length <[8]> count <[8]> : !small, !small
-    kernel.argsort %a to %b length <[8]> count <[8]> : !small, !small
+    kernel.call "sort" <[8]> %x to %a with <[8]> : !small to !small
+    kernel.call "sort" <[8]> %a to %b with <[8]> : !small to !small
     kernel.nest [32768] {
       %0 = kernel.load %b[0] : !small -> !i
       kernel.store %0, %c[i0] : !i, !large
@@ -82,9 +82,9 @@ module attributes {prims.signature = {arguments = {tuple = []}, results = {tuple
     %a = kernel.alloc : !b
     %b = kernel.alloc : !b
     %c = kernel.alloc : !b
-    kernel.argsort %x to %a length <[2]> count <[2]> : !b, !b
-    kernel.argsort %b to %c length <[2]> count <[2]> : !b, !b
-    kernel.argsort %a to %x length <[2]> count <[2]> : !b, !b
+    kernel.call "sort" <[2]> %x to %a with <[2]> : !b to !b
+    kernel.call "sort" <[2]> %b to %c with <[2]> : !b to !b
+    kernel.call "sort" <[2]> %a to %x with <[2]> : !b to !b
     return
   }
 }

@@ -4,14 +4,14 @@
 !row = !kernel.buffer<f32[8]>
 !f = !prims.tensor<f32[]>
 
-// CHECK: %[[WINDOW:.*]] = kernel.window %arg0 from <[1]> : <f32[100]> -> <f32[15]>
+// CHECK: %[[VIEW:.*]] = kernel.subview %arg0 from <[1]> : <f32[100]> -> <f32[15]>
 // CHECK-NEXT: kernel.nest
-// CHECK-NEXT: kernel.load %[[WINDOW]][2*i0]
+// CHECK-NEXT: kernel.load %[[VIEW]][2*i0]
 // CHECK-NEXT: kernel.store %{{.*}}, %arg1[i0]
-// CHECK: kernel.window %arg0 from <[21]>
-// CHECK: kernel.window %arg0 from <[41]>
-// CHECK: kernel.window %arg0 from <[61]>
-// CHECK-NOT: kernel.window
+// CHECK: kernel.subview %arg0 from <[21]>
+// CHECK: kernel.subview %arg0 from <[41]>
+// CHECK: kernel.subview %arg0 from <[61]>
+// CHECK-NOT: kernel.subview
 // What may leave its buffer has to be masked by the buffer's own length.
 // CHECK: kernel.load %arg0[2*i0 + 91]
 func.func @program(%x: !b, %y: !row) {

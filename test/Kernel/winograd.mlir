@@ -1,4 +1,4 @@
-// RUN: thunderc-opt %s --winograd | FileCheck %s
+// RUN: thunderc-opt %s --mark-constants --winograd | FileCheck %s
 
 !x = !kernel.buffer<f32[65536]>
 !w = !kernel.buffer<f32[36864]>

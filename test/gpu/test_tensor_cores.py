@@ -119,7 +119,7 @@ def test_products(build, name):
     function, arguments, weights = PRODUCTS[name]()
     model = Program(function, weights)
     library, ir = build(model, arguments)
-    assert "tensor_core" in ir and "kernel.gemm" not in ir
+    assert "tensor_core" in ir and '"gemm"' not in ir
     copies = [x.clone() for x in arguments]
     expect_equal([*library(*arguments), *arguments], [model(*copies), copies])
 
@@ -139,7 +139,7 @@ def test_long_terms_are_split_among_blocks(build):
         Program(lambda x, w, b: F.linear(x, w, b).relu(), (whole(24, 8200), whole(24))),
     )
     library, ir = build(model, (x,))
-    assert re.search(r"cut \d schedule<tensor_core", ir)
+    assert re.search(r"cut \d schedule #kernel.gpu_tensor_core", ir)
     expect_equal(library(x), model(x))
 
 
@@ -341,7 +341,7 @@ def test_networks(build, name):
     """bf16's own errors are large, so ours are measured beside eager's, against f32."""
     model, arguments = networks.build(name)
     library, ir = build(model, arguments)
-    assert "kernel.gemm" not in ir
+    assert '"gemm"' not in ir
     eager, wide = networks.in_dtype(arguments, bf16), networks.in_dtype(arguments, f32)
     results = (
         [*library(*tree_leaves(arguments)), arguments],

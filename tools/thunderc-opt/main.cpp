@@ -13,6 +13,7 @@ int main(int argc, char **argv) {
   thunderc::prims::registerPrimsPasses();
   thunderc::kernel::registerKernelPasses();
   thunderc::registerCodeGenPasses();
+  thunderc::registerPipelines();
   return mlir::asMainReturnCode(mlir::MlirOptMain(
       argc, argv, "thunderc's dialects and passes\n", registry));
 }

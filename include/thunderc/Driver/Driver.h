@@ -94,6 +94,8 @@ std::string targetName(const Cpu &cpu, const Options &options);
 
 /// Adds every dialect that any level uses.
 void registerDialects(mlir::DialectRegistry &registry);
+/// `cpu-pipeline` and `cuda-pipeline`, for thunderc-opt.
+void registerPipelines();
 
 /// Keeps letters and digits, with one underscore for each run of other bytes.
 std::string toIdentifier(llvm::StringRef text);

@@ -57,19 +57,28 @@ public:
                               : setOf(ReduceOp(reductions.front()).getAxes());
   }
 
+  /// Whether all reductions are over the same axes.
+  bool hasOneReducedSet() const;
+  /// The axes along which vectors may run.
+  AxisSet vectorAxes() const;
+
   /// How far an access moves for a step along the axis, if that is constant.
   std::optional<int64_t> strideOf(const Access &access, int64_t axis) const;
   /// Whether a load is contiguous along `other`, and far from it along `axis`.
-  bool isTurned(const Access &access, int64_t axis, int64_t other) const;
+  bool isTransposed(const Access &access, int64_t axis, int64_t other) const;
+  /// The product of some extents.
+  Expr sizeOf(AxisSet axes) const;
   /// The number of positions; a guess, if sizes are symbolic.
   int64_t count(AxisSet axes) const;
-  /// The most that there can be. A symbolic size with no bound counts as 2^40.
-  int64_t most(AxisSet axes) const;
+  /// An upper bound of that. A symbolic size with no bound counts as 2^40.
+  int64_t maxCount(AxisSet axes) const;
   /// The bytes of memory that an access touches.
   int64_t footprint(const Access &access) const;
   int64_t footprint() const;
   /// A rough count of instructions for the ops that change along any of `axes`.
   int64_t cost(AxisSet axes) const;
+
+  NestOp op() const { return cast<NestOp>(body->getParentOp()); }
 
   mlir::Block *body;
   ArrayRef<Expr> extents;
@@ -86,10 +95,13 @@ private:
   llvm::DenseMap<Operation *, Facts> facts;
 };
 
+/// Also the most fields in an interleave group, and the longest axis to unroll.
+constexpr int64_t maxShortStride = 4;
+
 /// Whether a vector with this stride is better moved with its gaps, and
 /// shuffled, than element by element.
 inline bool isShortStride(int64_t stride) {
-  return stride == -1 || (stride >= 1 && stride <= 4);
+  return stride == -1 || (stride >= 1 && stride <= maxShortStride);
 }
 
 /// A rough count of the vector instructions for one op of a body.

@@ -4,13 +4,14 @@
 #define THUNDERC_KERNEL_PRODUCT_H
 
 #include "thunderc/Kernel/Analysis.h"
+#include "thunderc/Kernel/DotInstructions.h"
 
 namespace thunderc::kernel {
 
-/// Panels may have their terms dealt out in turn to so many distant *streams*.
-/// The hardware fetches only a little ahead in each: two cores of Zen 3 read 42
-/// GB/s through one stream each, 55 through two, and 75 through four or eight.
-constexpr int64_t dealtStreams = 4;
+/// A panel's terms may be interleaved over so many distant *sections* of
+/// memory. The hardware fetches only a little ahead in each: two cores of Zen 3
+/// read 42 GB/s from one section each, 55 from two, and 75 from four or eight.
+constexpr int64_t panelSections = 4;
 
 /// Whether it is `where(condition, value, 0)`.
 bool isPadding(Operation *op);
@@ -36,22 +37,38 @@ struct Product {
 
   Expr sizeOf(ArrayRef<int64_t> axes) const;
   bool isDepthwise() const { return contains(nest->axesOf(left), axis); }
-  /// Whether the operands are bf16, and the innermost term has an even extent.
-  bool hasPairs() const;
+  /// The instruction of this name, if it takes the operands and whole lanes of
+  /// the innermost term. With no name, the plain multiply-add.
+  std::optional<DotInstruction> findDot(StringRef name) const;
   /// The loads that a value is computed from.
   SmallVector<Access> loadsOf(Value value) const;
   /// Whether whole panels of `width` columns can be loaded as vectors, also
   /// where the last one overhangs.
   bool hasWholePanels(Value operand, int64_t width) const;
-  /// Whether, besides, each of its panels is one run of memory in each stream.
+  /// Whether, besides, each of its panels is one run of memory in each section.
   bool isInPanels(Value right, int64_t width) const;
   /// How many such runs a panel of this load is in, or 0 if it is scattered.
-  int64_t countStreams(const Access &load, int64_t width) const;
+  int64_t countSections(const Access &load, int64_t width) const;
+  /// The load that has all of a right operand's axes, or null.
+  LoadOp findPanelLoad(size_t sum) const;
+  /// Whether every right operand has one, and is in panels.
+  bool hasPanels(int64_t width) const;
+  /// Whether a value has loads, and all of them are from constant buffers.
+  bool isConstant(Value value) const;
   /// Whether its loads are contiguous along the innermost term.
   bool runsAlongTerms(Value operand) const;
   /// The left operand, or what it was widened from, if that is contiguous along
   /// the innermost term and either all there or all zero.
   std::optional<GuardedLoad> findLeftRuns(bool narrow) const;
+
+  /// The terms, in `count` slices of at most `depth`. They are cut at
+  /// `terms[cut]`, every `span` positions.
+  struct Slices {
+    size_t cut;
+    int64_t span, depth;
+    Expr count;
+  };
+  Slices slice(int64_t maxDepth) const;
 
   const Analysis *nest;
   int64_t axis;

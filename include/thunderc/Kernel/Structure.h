@@ -5,9 +5,6 @@
 
 #include "thunderc/Kernel/Ops.h"
 
-#define GET_OP_CLASSES
-#include "thunderc/Kernel/Windows.h.inc"
-
 namespace thunderc::kernel {
 
 /// Those that a step reads, then those that it only writes.

@@ -1,4 +1,4 @@
-//===- Summary.h - A kernel in a few words and figures ----------*- C++ -*-===//
+//===- Summary.h - A kernel in a few words and numbers ----------*- C++ -*-===//
 
 #ifndef THUNDERC_KERNEL_SUMMARY_H
 #define THUNDERC_KERNEL_SUMMARY_H
@@ -7,19 +7,17 @@
 
 namespace thunderc::kernel {
 
-/// Whether a step of a program works on whole buffers.
-bool isKernel(Operation *step);
-/// Those below `root`, in the program's order.
+/// The steps below `root` that are a KernelStep, in the program's order.
 SmallVector<Operation *> kernelsOf(Operation *root);
 
-/// Its schedule's kind, or `attention`, `sort` or `gemm`.
+// These three take a launch too.
 StringRef kindOf(Operation *kernel);
 /// What it computes, on what, as part of a symbol:
 /// `amax_exp_sum_div_f32_8x128`. Nothing in it comes from the trace's names or
 /// lines.
 std::string describeWork(Operation *kernel);
 /// The extents of its loops.
-Exprs sizesOfWork(Operation *kernel);
+ArrayRef<Expr> sizesOfWork(Operation *kernel);
 /// 0 if one of those is negative, and else 1. That is an error, but its check
 /// may come later.
 Expr hasSizes(Operation *kernel);
@@ -31,8 +29,6 @@ Expr bytesRead(Operation *kernel);
 Expr bytesWritten(Operation *kernel);
 /// Each function of floats counts 1, and a multiply-add 2.
 Expr flopsOf(Operation *kernel);
-/// The same for one op of a nest's body, or for the whole of another kernel.
-SmallVector<std::pair<Operation *, Expr>> flopsByOp(Operation *kernel);
 
 /// Why two kernels of a finished program are not one. `first` comes first.
 std::string whyNotFused(Operation *first, Operation *second);

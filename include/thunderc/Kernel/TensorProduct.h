@@ -4,7 +4,7 @@
 #define THUNDERC_KERNEL_TENSORPRODUCT_H
 
 #include "thunderc/Kernel/Analysis.h"
-#include "thunderc/Kernel/Machine.h"
+#include "thunderc/Kernel/Targets.h"
 #include "thunderc/Runtime/SharedMemory.h"
 
 namespace thunderc::kernel {
@@ -19,14 +19,9 @@ struct MmaKind {
   llvm::StringLiteral factorName, sumName;
 };
 
-/// The first GPU that has all of them, and asynchronous copies.
-constexpr unsigned firstTensorCoreGpu = 80;
 /// One asynchronous copy moves a *chunk*, and one step of a product takes so
 /// many bytes of each row.
 constexpr int64_t chunkBytes = 16, stepBytes = 128;
-
-/// Of an H100, for which the schedules were tuned.
-constexpr int64_t multiprocessors = 132;
 
 /// A value of the kind's dtype, or zero where one of some conditions fails.
 struct Factor {
@@ -40,11 +35,10 @@ struct Factor {
 /// right[batch, column, term], where each of the four is any number of axes. In
 /// a convolution, the rows are pixels and the terms are taps and channels.
 struct TensorProduct {
-  static std::optional<TensorProduct> of(const Analysis &nest,
-                                         const Machine &machine);
+  static std::optional<TensorProduct> of(const Analysis &nest, GpuAttr gpu);
   /// The same, if also every factor is ready.
   static std::optional<TensorProduct> readyOf(const Analysis &nest,
-                                              const Machine &machine);
+                                              GpuAttr gpu);
 
   /// Whether it is a load in aligned chunks along the innermost term.
   bool isReady(const Factor &factor) const;

@@ -3,8 +3,6 @@
 #ifndef THUNDERC_TARGET_CPU_H
 #define THUNDERC_TARGET_CPU_H
 
-#include "thunderc/Kernel/Machine.h"
-
 #include "llvm/ADT/StringRef.h"
 #include "llvm/Support/CodeGen.h"
 #include "llvm/Support/Error.h"
@@ -18,7 +16,14 @@ class Module;
 class TargetMachine;
 } // namespace llvm
 
+namespace mlir {
+class MLIRContext;
+} // namespace mlir
+
 namespace thunderc {
+namespace kernel {
+class CpuAttr;
+} // namespace kernel
 
 enum class Architecture : uint8_t { X86, AArch64 };
 
@@ -39,7 +44,9 @@ public:
   std::string name() const;
   Architecture architecture() const;
   std::string triple() const;
-  Machine machine() const;
+  /// What schedules and emitters know about it.
+  kernel::CpuAttr describe(mlir::MLIRContext *context) const;
+  unsigned vectorBytes() const;
   /// Every feature that its code may use.
   std::vector<std::string> features() const;
 

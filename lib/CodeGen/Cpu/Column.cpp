@@ -30,6 +30,7 @@ private:
   void addRows(const Point &at, ArrayRef<int64_t> rows, const Stage &stage);
 
   Kernel &k;
+  CpuBlockedColumnAttr schedule;
   int64_t axis;
   Stages stages;
   llvm::DenseMap<Operation *, Scratch> totals;
@@ -37,13 +38,13 @@ private:
 } // namespace
 
 Totals::Totals(Kernel &k)
-    : k(k), axis(k.schedule.getAxis()),
-      stages(k.nest, k.nest.reducedAxes(), {}) {
+    : k(k), schedule(cast<CpuBlockedColumnAttr>(k.schedule)),
+      axis(k.schedule.getAxis()), stages(k.nest, k.nest.reducedAxes(), {}) {
   for (ReduceOp reduce : k.nest.reductions)
     totals.try_emplace(
         reduce, k.b,
         k.elements.storageType(Accumulator(k, reduce, 1).totalType()),
-        k.schedule.getLanes(), k.schedule.getBlock());
+        k.schedule.getLanes(), schedule.getVectors());
 }
 
 Value Totals::slotAt(const Point &at) const {
@@ -80,7 +81,7 @@ void Totals::addRows(const Point &at, ArrayRef<int64_t> rows,
       at, rows, partials, [&](const Point &point, ValueRange sums) {
         k.prefetch(
             point, rows.front(),
-            ceilDiv(k.schedule.getTile(), k.loops.countSteps(rows.drop_front()))
+            ceilDiv(schedule.getRows(), k.loops.countSteps(rows.drop_front()))
                 .hint(),
             [&](const Access &access) {
               return !access.isStore &&
@@ -103,8 +104,7 @@ void Totals::emitBlock(const Point &block) {
       store(reduce, at, accumulator(reduce, at).startTotal());
   });
   for (const Stage &stage : stages.loops)
-    k.loops.blocks(block, listOf(k.nest.reducedAxes()), k.schedule.getTile(),
-                   {},
+    k.loops.blocks(block, listOf(k.nest.reducedAxes()), schedule.getRows(), {},
                    [&](const Point &rows, ArrayRef<int64_t> rest, ValueRange) {
                      k.loops.loop(rows, axis, [&](const Point &at) {
                        addRows(at, rest, stage);
@@ -117,16 +117,12 @@ void Totals::emitBlock(const Point &block) {
   });
 }
 
-Expr codegen::emitColumn(CpuKernel &k) {
-  // With few rows, or one vector of columns, the sums stay in registers. That
-  // is the row schedule, with a vector of rows at a time.
-  if (k.schedule.getBlock() == 0)
-    return emitRow(k);
+Expr codegen::emitBlockedColumn(CpuKernel &k) {
   int64_t axis = k.schedule.getAxis();
   SmallVector<int64_t> outer = k.otherThan(k.nest.reducedAxes() | only(axis));
   SmallVector<int64_t> axes = outer, sizes(outer.size(), 1);
   axes.push_back(axis);
-  sizes.push_back(k.schedule.getBlock());
+  sizes.push_back(cast<CpuBlockedColumnAttr>(k.schedule).getVectors());
   Totals totals(k);
   return k.tasks(axes, sizes, [&](const Point &task) {
     k.loops.loop(task, outer,

@@ -12,16 +12,14 @@ using namespace thunderc;
 using namespace thunderc::codegen;
 
 std::unique_ptr<CpuInstructions> CpuInstructions::of(ModuleOp module) {
-  Machine machine = Machine::read(module);
-  auto triple = module->getAttrOfType<StringAttr>(
-      LLVM::LLVMDialect::getTargetTripleAttrName());
+  // By kernel::Isa.
+  static constexpr std::array factories{createSse42, createAvx2, createAvx512,
+                                        createNeon};
+  kernel::CpuAttr cpu = kernel::cpuOf(module);
   std::unique_ptr<CpuInstructions> result =
-      triple && triple.strref().starts_with("aarch64") ? createNeon()
-      : machine.vectorBytes == 64                      ? createAvx512()
-      : machine.vectorBytes == 32                      ? createAvx2()
-                                                       : createSse42();
+      factories[llvm::to_underlying(cpu.getIsa())]();
   result->module = module;
-  result->machine = machine;
+  result->cpu = cpu;
   return result;
 }
 
@@ -30,7 +28,7 @@ static int64_t bitsOf(Value value) {
 }
 
 bool CpuInstructions::fillsRegister(Value vector) const {
-  return bitsOf(vector) == int64_t{8} * machine.vectorBytes;
+  return bitsOf(vector) == int64_t{8} * cpu.getVectorBytes();
 }
 
 Value CpuInstructions::intrinsic(Builder &b, const Twine &name,
@@ -49,7 +47,7 @@ Value CpuInstructions::reinterpret(Builder &b, Value vector, Type element) {
 
 Value CpuInstructions::tryDot(Builder &b, const kernel::DotInstruction &dot,
                               Value lhs, Value rhs, Value sums) {
-  return machine.hasBf16Pairs && fillsRegister(sums)
+  return cpu.hasFeature(dot.feature) && fillsRegister(sums)
              ? emitDot(b, dot.name, lhs, rhs, sums)
              : nullptr;
 }
@@ -88,7 +86,7 @@ Value CpuInstructions::call(Builder &b, StringRef name, ValueRange operands) {
   auto apply = [&](ValueRange parts) { return callSymbol(b, symbol, parts); };
   if (lanesOf(operands.front()) == 1 || vectorAbi.empty() || !isInLibmvec(name))
     return forEachLane(b, operands, apply);
-  int64_t lanes = 8 * machine.vectorBytes / element.getIntOrFloatBitWidth();
+  int64_t lanes = 8 * cpu.getVectorBytes() / element.getIntOrFloatBitWidth();
   symbol = llvm::formatv("_ZGV{0}N{1}{2}_{3}", vectorAbi, lanes,
                          std::string(operands.size(), 'v'), symbol);
   return forEachRegister(b, operands, lanes, apply);

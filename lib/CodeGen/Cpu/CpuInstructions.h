@@ -6,7 +6,7 @@
 #include "Element/InstructionSet.h"
 
 #include "thunderc/Kernel/DotInstructions.h"
-#include "thunderc/Kernel/Machine.h"
+#include "thunderc/Kernel/Targets.h"
 
 #include "mlir/IR/BuiltinOps.h"
 
@@ -23,7 +23,7 @@ public:
   /// Null unless the CPU has the instruction, and the sums fill a register.
   mlir::Value tryDot(Builder &b, const kernel::DotInstruction &dot,
                      mlir::Value lhs, mlir::Value rhs, mlir::Value sums);
-  int64_t countRegisters() const { return machine.vectorRegisters; }
+  int64_t countRegisters() const { return cpu.getVectorRegisters(); }
   /// Orders streaming stores before the barrier that ends a kernel.
   virtual void fenceStreamingStores(Builder &) {}
 
@@ -63,7 +63,7 @@ private:
                          mlir::ValueRange operands);
 
   mlir::ModuleOp module;
-  Machine machine;
+  kernel::CpuAttr cpu;
 };
 
 std::unique_ptr<CpuInstructions> createSse42();

@@ -6,9 +6,6 @@
 using namespace thunderc;
 using namespace thunderc::codegen;
 
-/// Enough to hide the arithmetic that starts a task, and small enough that a
-/// nest that is just worth threads has several.
-static constexpr int64_t costPerTask = 2048;
 /// The terms in one lane's partial sum.
 static constexpr int64_t termsPerSum = 64;
 
@@ -29,8 +26,8 @@ Expr CpuKernel::tasks(Axes axes, ArrayRef<int64_t> sizes, Loops::Visit visit) {
 
 Expr CpuKernel::parallel(Axes axes, Axes inner, Loops::Visit visit) {
   int64_t steps = Range::highest;
-  if (schedule.getThreads() != 0)
-    steps = costPerTask / nest.cost(nest.allAxes()) / loops.countSteps(inner);
+  if (cpuSchedule.getParallelFrom() != 0)
+    steps = cpuSchedule.getTaskSteps() / loops.countSteps(inner);
   return tasks(axes, loops.blockSizes(axes, steps),
                [&](const Point &task) { loops.loop(task, axes, visit); });
 }

@@ -13,7 +13,8 @@ class CpuKernel final : public Kernel {
 public:
   CpuKernel(CpuInstructions &instructions, auto &&...base)
       : Kernel(std::forward<decltype(base)>(base)...),
-        instructions(instructions) {}
+        instructions(instructions),
+        cpuSchedule(cast<kernel::CpuSchedule>(schedule)) {}
 
   /// Loops over the tasks that the function was called for, and returns how
   /// many there are. Each has `sizes[k]` steps of `axes[k]`, as its limits.
@@ -31,6 +32,7 @@ public:
   Stages::Keeping keeping(Axes row) const override;
 
   CpuInstructions &instructions;
+  kernel::CpuSchedule cpuSchedule;
 
 private:
   Values sumRow(const Point &point, Axes row,
@@ -40,7 +42,8 @@ private:
 Expr emitPointwise(CpuKernel &k);
 Expr emitTranspose(CpuKernel &k);
 Expr emitShortRows(CpuKernel &k);
-Expr emitColumn(CpuKernel &k);
+Expr emitScatter(CpuKernel &k);
+Expr emitBlockedColumn(CpuKernel &k);
 Expr emitContraction(CpuKernel &k);
 
 } // namespace thunderc::codegen

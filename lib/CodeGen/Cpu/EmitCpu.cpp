@@ -5,6 +5,9 @@
 #include "Host/Program.h"
 
 #include "thunderc/CodeGen/Passes.h"
+#include "thunderc/Kernel/Routines.h"
+
+#include "llvm/ADT/TypeSwitch.h"
 
 using namespace thunderc;
 using namespace thunderc::codegen;
@@ -15,33 +18,27 @@ namespace LLVM = mlir::LLVM;
 static constexpr int64_t leastSharedSort = 1024;
 
 static Expr emitLoops(CpuKernel &k) {
-  switch (k.schedule.getKind()) {
-  case ScheduleKind::Pointwise:
-  case ScheduleKind::Scatter:
-  case ScheduleKind::TensorCore: // Only a GPU passes the verifier.
-    return emitPointwise(k);
-  case ScheduleKind::Transpose:
-    return emitTranspose(k);
-  case ScheduleKind::Row:
-    return k.schedule.getTileAxis() < 0 ? emitRow(k) : emitShortRows(k);
-  case ScheduleKind::Column:
-    return emitColumn(k);
-  case ScheduleKind::RowColumn:
-    return emitRowColumn(k);
-  case ScheduleKind::Contraction:
-    return emitContraction(k);
-  case ScheduleKind::Scan:
-    return emitScan(k);
-  }
-  llvm_unreachable("covered switch");
+  return llvm::TypeSwitch<mlir::Attribute, Expr>(k.schedule)
+      .Case([&](CpuPointwiseAttr) { return emitPointwise(k); })
+      .Case([&](CpuTransposeAttr) { return emitTranspose(k); })
+      .Case([&](CpuRowAttr row) {
+        return row.getTileAxis() < 0 ? emitRow(k) : emitShortRows(k);
+      })
+      // With its sums in registers, that is a vector of rows at a time.
+      .Case([&](CpuColumnAttr) { return emitRow(k); })
+      .Case([&](CpuBlockedColumnAttr) { return emitBlockedColumn(k); })
+      .Case([&](CpuRowColumnAttr) { return emitRowColumn(k); })
+      .Case([&](CpuContractionAttr) { return emitContraction(k); })
+      .Case([&](CpuScanAttr) { return emitScan(k); })
+      .Case([&](CpuScatterAttr) { return emitScatter(k); });
 }
 
 namespace {
 class CpuProgram final : public ProgramEmitter {
 public:
   explicit CpuProgram(mlir::ModuleOp module)
-      : ProgramEmitter(module), machine(Machine::read(module)),
-        instructions(CpuInstructions::of(module)), elements(b, *instructions) {}
+      : ProgramEmitter(module), instructions(CpuInstructions::of(module)),
+        elements(b, *instructions) {}
 
 private:
   LLVM::LLVMFuncOp define(StringRef kind);
@@ -55,10 +52,10 @@ private:
     return LLVM::LoadOp::create(b, b.getI64Type(),
                                 elementOf(kernel.getArgument(0), count));
   }
-  void sort(ArgsortOp op) override;
-  mlir::LogicalResult attend(AttentionOp op) override;
+  bool emitStep(KernelStep step) override;
+  void sort(const SortCall &sort);
+  void attend(AttentionOp op);
 
-  Machine machine;
   std::unique_ptr<CpuInstructions> instructions;
   ElementEmitter elements;
   /// By the step's attributes and types, and whether it is for few rows.
@@ -77,30 +74,24 @@ LLVM::LLVMFuncOp CpuProgram::define(StringRef kind) {
 CpuProgram::Compiled CpuProgram::compile(Operation *step,
                                          ArrayRef<Value> buffers) {
   auto nest = cast<NestOp>(step);
-  ScheduleAttr schedule = nest.getScheduleAttr();
-  LLVM::LLVMFuncOp function = define(stringifyScheduleKind(schedule.getKind()));
+  Schedule schedule = nest.getScheduleAttr();
+  LLVM::LLVMFuncOp function = define(schedule.getKind());
   llvm::DenseMap<Value, Value> pointers;
   for (auto [k, buffer] : llvm::enumerate(buffers))
     pointers[buffer] = argument(function, static_cast<int64_t>(k));
 
   Analysis analysis(nest);
-  int64_t tileRows = schedule.getKind() == ScheduleKind::Transpose
-                         ? schedule.getLanes()
-                         : schedule.getTile();
-  CpuKernel kernel(
-      *instructions, b, elements, analysis, schedule,
-      Body(b, elements, analysis,
-           {.pointers = std::move(pointers),
-            .streamingBytes = machine.streamingBytes}),
-      Loops(b, analysis, schedule, tileRows,
-            /*maySplit=*/schedule.getKind() != ScheduleKind::Contraction));
+  CpuKernel kernel(*instructions, b, elements, analysis, schedule,
+                   Body(b, elements, analysis, {std::move(pointers)}),
+                   Loops(b, analysis, schedule,
+                         /*maySplit=*/!isa<CpuContractionAttr>(schedule)));
   Expr tasks = emitLoops(kernel);
 
   if (llvm::any_of(analysis.stores,
-                   [](StoreOp op) { return op.getStreaming(); }))
+                   [](StoreOp op) { return op.getStreaming().has_value(); }))
     instructions->fenceStreamingStores(b);
   LLVM::ReturnOp::create(b, ValueRange());
-  return {function, tasks, schedule.getThreads()};
+  return {function, tasks, kernel.cpuSchedule.getParallelFrom()};
 }
 
 void CpuProgram::launch(const Compiled &kernel, int64_t) {
@@ -135,9 +126,22 @@ void CpuProgram::launch(const Compiled &kernel, int64_t) {
   b.setInsertionPointToStart(after);
 }
 
-void CpuProgram::sort(ArgsortOp op) {
-  const Expr &length = op.getLength().front();
-  const Expr &total = op.getKeys().getType().getLength();
+bool CpuProgram::emitStep(KernelStep step) {
+  if (auto nest = dyn_cast<NestOp>(*step);
+      nest && isa_and_present<CpuSchedule>(nest.getScheduleAttr()))
+    startKernel(nest);
+  else if (auto op = dyn_cast<AttentionOp>(*step); op && op.getCpuSchedule())
+    attend(op);
+  else if (step.getKind() == SortCall::callee)
+    sort(SortCall(cast<CallOp>(*step)));
+  else
+    return false;
+  return true;
+}
+
+void CpuProgram::sort(const SortCall &sort) {
+  const Expr &length = sort.length;
+  const Expr &total = bufferType(sort.keys).getLength();
   Compiled kernel{.tasks = floorDiv(total, length) * min(max(length, 0), 1),
                   .threads = total.isConstant()
                                  ? total.hint() >= leastSharedSort
@@ -146,19 +150,17 @@ void CpuProgram::sort(ArgsortOp op) {
   {
     mlir::OpBuilder::InsertionGuard guard(b);
     LLVM::LLVMFuncOp function = kernel.function = define("sort");
-    unsigned keyBits = 8 * info(op.getKeys().getType().getDtype()).bytes;
+    unsigned keyBits = 8 * info(bufferType(sort.keys).getDtype()).bytes;
     callRuntime("thunderc_rt_argsort" + std::to_string(keyBits), nullptr,
                 {argument(function, 0), argument(function, 1), number(length),
-                 number(op.getCount().front()), function.getArgument(1),
+                 number(sort.count), function.getArgument(1),
                  function.getArgument(2)});
     LLVM::ReturnOp::create(b, ValueRange());
   }
-  start(kernel, {addressOf(op.getKeys()), addressOf(op.getOrder())});
+  start(kernel, {addressOf(sort.keys), addressOf(sort.order)});
 }
 
-mlir::LogicalResult CpuProgram::attend(AttentionOp op) {
-  if (op.getTiles())
-    return op.emitError("this attention has tiles for a GPU");
+void CpuProgram::attend(AttentionOp op) {
   // Constant offsets go into the addresses, so that the layers of one cache
   // share a kernel.
   Values buffers = llvm::map_to_vector(
@@ -175,7 +177,7 @@ mlir::LogicalResult CpuProgram::attend(AttentionOp op) {
                                          indices));
 
   // With a symbolic length both kernels start, and one of them has no tasks.
-  auto few = static_cast<int64_t>(op.getFew());
+  int64_t few = op.getCpuSchedule().getFewRows();
   Expr hasMany = min(max(op.sizeOf(AttentionOp::Row) - few, 0), 1);
   for (bool isFew : {true, false}) {
     Expr serves = isFew ? 1 - hasMany : hasMany;
@@ -190,15 +192,14 @@ mlir::LogicalResult CpuProgram::attend(AttentionOp op) {
       Values pointers;
       for (int64_t k : llvm::seq<int64_t>(op->getNumOperands()))
         pointers.push_back(argument(kernel.function, k));
-      AttentionTask task(b, *instructions, machine, op, pointers);
+      AttentionTask task(b, *instructions, op, pointers);
       kernel.tasks = serves * (isFew ? emitFewRows(task) : emitManyRows(task));
-      kernel.threads = static_cast<int64_t>(op.getThreads());
+      kernel.threads = op.getCpuSchedule().getParallelFrom();
       kernel.positions = op.work(isFew);
       LLVM::ReturnOp::create(b, ValueRange());
     }
     start(kernel, buffers);
   }
-  return mlir::success();
 }
 
 namespace thunderc {

@@ -5,21 +5,23 @@
 using namespace thunderc;
 using namespace thunderc::codegen;
 
-/// A scatter is the same, but a task takes its ordered axes whole.
 Expr codegen::emitPointwise(CpuKernel &k) {
-  kernel::AxisSet ordered = k.nest.orderedAxes();
-  SmallVector<int64_t> all = k.otherThan(0), free = k.otherThan(ordered);
-  auto store = [&](const Point &point) {
+  return k.parallel(k.otherThan(0), {}, [&](const Point &point) {
     k.prefetchAhead(point);
     k.body.store(k.nest.stores, point);
-  };
-  if (ordered == 0)
-    return k.parallel(all, {}, store);
-  // Few, wide tasks, in memory order: each reads all the indices again.
-  constexpr int64_t wantedTasks = 8;
+  });
+}
+
+/// A task takes the ordered axes whole.
+Expr codegen::emitScatter(CpuKernel &k) {
+  auto schedule = cast<kernel::CpuScatterAttr>(k.schedule);
+  SmallVector<int64_t> free = k.otherThan(k.nest.orderedAxes());
   int64_t steps = k.loops.countSteps(free);
-  if (k.schedule.getThreads() != 0)
-    steps /= wantedTasks;
-  return k.tasks(free, k.loops.blockSizes(free, steps),
-                 [&](const Point &task) { k.loops.loop(task, all, store); });
+  if (schedule.getParallelFrom() != 0)
+    steps /= schedule.getTasks();
+  return k.tasks(free, k.loops.blockSizes(free, steps), [&](const Point &task) {
+    k.loops.loop(task, k.otherThan(0), [&](const Point &point) {
+      k.body.store(k.nest.stores, point);
+    });
+  });
 }

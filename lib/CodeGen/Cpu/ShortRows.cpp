@@ -30,7 +30,7 @@ static SmallVector<Value> findRowValues(const Analysis &nest) {
 }
 
 Expr codegen::emitShortRows(CpuKernel &k) {
-  int64_t tileAxis = k.schedule.getTileAxis(), size = k.schedule.getTile();
+  int64_t tileAxis = k.schedule.getTileAxis(), size = k.schedule.getTileRows();
   Rows rows(k, k.nest.reducedAxes(), size);
   llvm::MapVector<Value, Slots> rowValues, partials;
   for (Value value : findRowValues(k.nest))

@@ -11,8 +11,9 @@ using namespace thunderc::kernel;
 namespace arith = mlir::arith;
 
 Expr codegen::emitTranspose(CpuKernel &k) {
-  int64_t axis = k.schedule.getAxis(), tileAxis = k.schedule.getTileAxis();
-  int64_t lanes = k.schedule.getLanes(), block = k.schedule.getBlock();
+  auto schedule = cast<CpuTransposeAttr>(k.schedule);
+  int64_t axis = schedule.getAxis(), tileAxis = schedule.getTileAxis();
+  int64_t lanes = schedule.getLanes(), block = schedule.getStripSquares();
   // A bool has no size in registers, so tiles hold its bytes.
   auto tileType = [](Value load) {
     DType dtype = prims::dtypeOf(load);
@@ -20,7 +21,7 @@ Expr codegen::emitTranspose(CpuKernel &k) {
   };
   SmallVector<std::pair<Value, Scratch>> tiles;
   for (const Access &access : k.nest.accesses)
-    if (k.nest.isTurned(access, axis, tileAxis)) {
+    if (k.nest.isTransposed(access, axis, tileAxis)) {
       Value load = access.op->getResult(0);
       tiles.emplace_back(load,
                          Scratch(k.b, k.elements.registerType(tileType(load)),
@@ -81,7 +82,7 @@ Expr codegen::emitTranspose(CpuKernel &k) {
   outer.push_back(tileAxis);
   SmallVector<int64_t> axes = outer;
   axes.push_back(axis);
-  sizes.append({std::max<int64_t>(k.schedule.getTile() / lanes, 1), block});
+  sizes.append({std::max<int64_t>(schedule.getTaskRows() / lanes, 1), block});
   return k.tasks(axes, sizes, [&](const Point &task) {
     k.loops.loop(task, outer, emitStrip);
   });

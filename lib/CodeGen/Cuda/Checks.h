@@ -5,8 +5,6 @@
 
 #include "Cuda/Device.h"
 
-#include "thunderc/Kernel/Checks.h"
-
 namespace thunderc::codegen {
 
 /// The deferred checks that are to be reported when `last` is reached: none if

@@ -12,10 +12,10 @@ namespace arith = mlir::arith;
 namespace LLVM = mlir::LLVM;
 
 CudaKernel::CudaKernel(Builder &b, ElementEmitter &elements,
-                       const Analysis &nest, ScheduleAttr schedule, Body body,
+                       const Analysis &nest, Schedule schedule, Body body,
                        Loops loops, Device &device, Value block)
     : Kernel(b, elements, nest, schedule, std::move(body), std::move(loops)),
-      device(device), blockIndex(block) {
+      schedule(cast<GpuSchedule>(schedule)), device(device), blockIndex(block) {
   // Counters run somewhat past the positions, by idle threads and last steps.
   Expr positions =
       product(nest.isCut ? nest.extents.drop_front() : nest.extents);
@@ -71,19 +71,18 @@ static SmallVector<int64_t> coalesced(ArrayRef<int64_t> axes,
 }
 
 Expr CudaKernel::parallel(Axes axes, Axes, Loops::Visit visit) {
-  int64_t size = schedule.getTeam(), apart = schedule.getTile();
+  int64_t size = schedule.getTeam(), apart = schedule.getTeamStride();
   int64_t teamsPerBlock = schedule.getThreads() / size;
   SmallVector<int64_t> order = coalesced(axes, schedule.getAxis());
   Expr teams = loops.countTasks(order);
   Point point(b, nest.rank(), indexType);
 
-  if (schedule.getKind() == ScheduleKind::Pointwise &&
-      schedule.getBlock() > 1) {
-    int64_t perBlock = teamsPerBlock * schedule.getBlock();
+  if (isa<GpuPointwiseAttr>(schedule) && schedule.getUnroll() > 1) {
+    int64_t perBlock = teamsPerBlock * schedule.getUnroll();
     Expr blocks = ceilDiv(teams, perBlock), block = begin(point, blocks);
     takeTurns(
         point, {block * perBlock + thread, teamsPerBlock, teams},
-        schedule.getBlock(), /*isInside=*/false,
+        schedule.getUnroll(), /*isInside=*/false,
         [&](const Point &at, const Expr &step) {
           return atStep(at, step, order);
         },
@@ -220,10 +219,8 @@ Values CudaKernel::walkPeeled(const Point &point, int64_t axis, Share share,
       return at;
     };
     share.steps = run.steps;
-    values =
-        walkShare(point, share,
-                  run.lanes > 1 ? std::max<int64_t>(schedule.getBlock(), 1) : 1,
-                  bind, values, visit);
+    values = walkShare(point, share, run.lanes > 1 ? schedule.getUnroll() : 1,
+                       bind, values, visit);
   }
   return values;
 }
@@ -233,7 +230,7 @@ Values CudaKernel::walk(const Point &point, Axes row, ValueRange carried,
   SmallVector<int64_t> order = coalesced(row, schedule.getAxis());
   Share share{member, schedule.getTeam(), loops.countTasks(order)};
   // The pieces of a cut reduction take turns, as if they were one large team.
-  if (nest.isCut && schedule.getKind() != ScheduleKind::RowColumn) {
+  if (nest.isCut && !isa<GpuRowColumnAttr>(schedule)) {
     share.first += point.axes[0].start * share.stride;
     share.stride *= nest.extents[0];
   }
@@ -241,16 +238,15 @@ Values CudaKernel::walk(const Point &point, Axes row, ValueRange carried,
     return atStep(at, step, order);
   };
   // Unrolled, so that what is kept for each step can be in registers.
-  if (schedule.getKeep() != 0)
+  if (schedule.getKeep())
     return point.ifLess(0, share.steps, carried, [&] {
       return takeTurns(point, share, countSlots(row), /*isInside=*/false, bind,
                        carried, visit);
     });
   Values values =
-      schedule.getPeel() != 0
+      schedule.getPeel()
           ? walkPeeled(point, order.back(), share, carried, visit)
-          : walkShare(point, share, std::max<int64_t>(schedule.getBlock(), 1),
-                      bind, carried, visit);
+          : walkShare(point, share, schedule.getUnroll(), bind, carried, visit);
   // The next stage starts with what is still in the cache.
   walksBackwards = !walksBackwards;
   return values;
@@ -269,7 +265,7 @@ Value CudaKernel::sharedSlot(const Point &point, mlir::Type type,
 void CudaKernel::shareAmongWarps(
     const Point &point, Value value, DType dtype,
     function_ref<void(function_ref<Value(Expr)>)> use) {
-  int64_t apart = schedule.getTile(), span = apart * schedule.getTeam();
+  int64_t apart = schedule.getTeamStride(), span = apart * schedule.getTeam();
   Value stored = elements.toStorage(value, dtype);
   unsigned alignment =
       std::min<int64_t>(lanesOf(value) * info(dtype).bytes, 16);
@@ -295,7 +291,7 @@ void CudaKernel::shareAmongWarps(
 /// within a warp, then through shared memory.
 Value CudaKernel::sumTeam(const Point &point, const Accumulator &accumulator,
                           Value sum) {
-  int64_t apart = schedule.getTile(), team = schedule.getTeam();
+  int64_t apart = schedule.getTeamStride(), team = schedule.getTeam();
   auto addNeighbours = [&](int64_t members) {
     for (int64_t distance = apart; distance < members * apart; distance *= 2) {
       Value partner = arith::XOrIOp::create(
@@ -337,7 +333,7 @@ void CudaKernel::storeOnce(ArrayRef<StoreOp> stores, const Point &point) {
 
 /// A scatter is the same, but a thread takes its ordered axes whole.
 Expr codegen::emitPointwise(CudaKernel &k) {
-  bool inOrder = k.schedule.getKind() == ScheduleKind::Scatter;
+  bool inOrder = isa<GpuScatterAttr>(k.schedule);
   AxisSet ordered = inOrder ? k.nest.orderedAxes() : 0;
   return k.parallel(k.otherThan(ordered), {}, [&](const Point &point) {
     k.loops.loop(point, listOf(ordered), [&](const Point &at) {

@@ -9,18 +9,18 @@
 namespace thunderc::codegen {
 
 /// Each step of the parallel axes goes to a *team* of threads, which share its
-/// row. A team's members are `tile` threads apart, so that neighbouring threads
+/// row. A team's members are `team_stride` apart, so that neighbouring threads
 /// can read neighbouring columns.
 ///
-/// Memory is slow to answer, so a thread takes `block` steps at once, with all
+/// Memory is slow to answer, so a thread takes `unroll` steps at once, with all
 /// their loads first. A branch would hold those back. So teams and steps past
 /// the end repeat the last one, unless its stores must not be repeated.
 class CudaKernel final : public Kernel {
 public:
   /// `block` is an i32: this block's number among those of the nest.
   CudaKernel(Builder &b, ElementEmitter &elements, const kernel::Analysis &nest,
-             kernel::ScheduleAttr schedule, Body body, Loops loops,
-             Device &device, Value block);
+             kernel::Schedule schedule, Body body, Loops loops, Device &device,
+             Value block);
 
   Expr parallel(Axes axes, Axes inner, Loops::Visit visit) override;
   Values walk(const Point &point, Axes row, ValueRange carried,
@@ -51,6 +51,8 @@ public:
   void shareAmongWarps(const Point &point, Value value, DType dtype,
                        function_ref<void(function_ref<Value(Expr)>)> use);
 
+  /// The same as Kernel's, with a GPU's fields.
+  kernel::GpuSchedule schedule;
   Device &device;
   mlir::Type indexType;
   Expr thread;

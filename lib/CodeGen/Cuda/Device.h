@@ -10,11 +10,13 @@
 #include "Element/Element.h"
 #include "Loops/Memory.h"
 
+#include "thunderc/Kernel/Targets.h"
+
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 
 namespace thunderc::codegen {
 
-constexpr int64_t warpSize = 32;
+using kernel::warpSize;
 constexpr unsigned sharedAddressSpace = 3;
 /// Its number as an architecture.
 constexpr int64_t hopper = 90;

@@ -6,7 +6,7 @@
 #include "Host/Program.h"
 
 #include "thunderc/CodeGen/Passes.h"
-#include "thunderc/Kernel/Constants.h"
+#include "thunderc/Kernel/ConstantBuffers.h"
 #include "thunderc/Kernel/Summary.h"
 
 using namespace thunderc;
@@ -23,7 +23,7 @@ public:
 private:
   void finish(LLVM::LLVMFuncOp function, int64_t threads);
   Compiled compile(Operation *step, ArrayRef<Value> buffers) override;
-  mlir::LogicalResult attend(AttentionOp op) override;
+  bool emitStep(KernelStep step) override;
   void launch(const Compiled &kernel, int64_t count) override;
   Value addParameter(LLVM::LLVMFuncOp kernel, int64_t count) override {
     // insertArgument fails on a function that returns nothing.
@@ -38,8 +38,8 @@ private:
     }
     return parameter;
   }
-  void sort(ArgsortOp op) override;
-  mlir::LogicalResult multiply(GemmOp op) override;
+  void sort(const SortCall &sort);
+  void multiply(CallOp op);
   void check(CheckOp op) override;
   void report(ArrayRef<CheckOp> checks);
   Value readable(Value buffer) override;
@@ -75,11 +75,16 @@ CudaProgram::Compiled CudaProgram::compile(Operation *step,
           .sharedBytes = device.dynamicBytesOf(function)};
 }
 
-mlir::LogicalResult CudaProgram::attend(AttentionOp op) {
-  if (!op.getTiles())
-    return op.emitError("this attention has no tiles for a GPU");
-  startKernel(op);
-  return mlir::success();
+bool CudaProgram::emitStep(KernelStep step) {
+  if (isa_and_present<GpuSchedule, GpuAttentionAttr>(step->getAttr("schedule")))
+    startKernel(step);
+  else if (step.getKind() == SortCall::callee)
+    sort(SortCall(cast<CallOp>(*step)));
+  else if (step.getKind() == gemmCallee)
+    multiply(cast<CallOp>(*step));
+  else
+    return false;
+  return true;
 }
 
 void CudaProgram::launch(const Compiled &kernel, int64_t count) {
@@ -89,9 +94,9 @@ void CudaProgram::launch(const Compiled &kernel, int64_t count) {
                number(kernel.sharedBytes, 32), arguments, number(count, 32)});
 }
 
-void CudaProgram::sort(ArgsortOp op) {
+void CudaProgram::sort(const SortCall &sort) {
   int64_t held = 0;
-  for (const SortKernel &kernel : sortKernelsFor(op)) {
+  for (const SortKernel &kernel : sortKernelsFor(sort)) {
     LLVM::LLVMFuncOp &function = sortKernels[kernel];
     if (!function) {
       mlir::OpBuilder::InsertionGuard guard(b);
@@ -105,27 +110,27 @@ void CudaProgram::sort(ArgsortOp op) {
     if (kernel.kind == gpu_sort::Network)
       held = kernel.held;
   }
-  BufferType keys = op.getKeys().getType();
+  BufferType keys = bufferType(sort.keys);
   callRuntime("thunderc_rt_cuda_sort", nullptr,
-              {call, arguments, number(held), addressOf(op.getKeys()),
-               number(info(keys.getDtype()).bytes), addressOf(op.getOrder()),
-               number(keys.getLength()), number(op.getLength().front()),
-               number(op.getCount().front())});
+              {call, arguments, number(held), addressOf(sort.keys),
+               number(info(keys.getDtype()).bytes), addressOf(sort.order),
+               number(keys.getLength()), number(sort.length),
+               number(sort.count)});
 }
 
-mlir::LogicalResult CudaProgram::multiply(GemmOp op) {
+void CudaProgram::multiply(CallOp op) {
   // In the order of the runtime's numbers for them.
   static constexpr DType dtypes[] = {DType::F32, DType::F64, DType::F16,
                                      DType::BF16};
   auto numberOf = [](Value buffer) {
     return llvm::find(dtypes, bufferType(buffer).getDtype()) - dtypes;
   };
-  Exprs shape{numberOf(op.getLhs()), numberOf(op.getResult()), op.getTf32()};
+  Exprs shape{numberOf(op.getInputs().front()),
+              numberOf(op.getOutputs().front()), op.getParameters().back()};
   llvm::append_range(shape, op.getSizes());
   Values values{call, arguments};
-  for (auto [buffer, place] : llvm::zip_equal(
-           op->getOperands(), std::array{op.getLhsPlace(), op.getRhsPlace(),
-                                         op.getResultPlace()})) {
+  for (auto [k, buffer] : llvm::enumerate(op.getOperands())) {
+    ArrayRef<Expr> place = op.getParameters().slice(4 * k, 4);
     llvm::append_range(shape, place.drop_back());
     Value offset =
         number(place.back() * info(bufferType(buffer).getDtype()).bytes);
@@ -136,7 +141,6 @@ mlir::LogicalResult CudaProgram::multiply(GemmOp op) {
     LLVM::StoreOp::create(b, number(figure),
                           elementOf(arguments, static_cast<int64_t>(k)));
   callRuntime("thunderc_rt_cuda_gemm", nullptr, values);
-  return mlir::success();
 }
 
 void CudaProgram::check(CheckOp op) {

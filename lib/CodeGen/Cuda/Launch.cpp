@@ -8,6 +8,7 @@
 #include "thunderc/Kernel/Summary.h"
 
 #include "mlir/Dialect/SCF/IR/SCF.h"
+#include "llvm/ADT/TypeSwitch.h"
 
 using namespace thunderc;
 using namespace thunderc::codegen;
@@ -41,38 +42,31 @@ private:
 } // namespace
 
 static Expr emitLoops(CudaKernel &k) {
-  switch (k.schedule.getKind()) {
-  case ScheduleKind::Pointwise:
-  case ScheduleKind::Scatter:
-    return emitPointwise(k);
-  case ScheduleKind::Transpose:
-    return emitTranspose(k);
-  case ScheduleKind::Row:
-  case ScheduleKind::Column:
-  case ScheduleKind::Contraction:
-    return emitRow(k);
-  case ScheduleKind::RowColumn:
-    return emitRowColumn(k);
-  case ScheduleKind::TensorCore:
-    return emitTensorCores(k);
-  case ScheduleKind::Scan:
-    return emitTeamScan(k);
-  }
-  llvm_unreachable("covered switch");
+  return llvm::TypeSwitch<mlir::Attribute, Expr>(k.schedule)
+      .Case<GpuPointwiseAttr, GpuScatterAttr>(
+          [&](auto) { return emitPointwise(k); })
+      .Case([&](GpuTransposeAttr) { return emitTranspose(k); })
+      .Case<GpuRowAttr, GpuColumnAttr>([&](auto) { return emitRow(k); })
+      .Case([&](GpuRowColumnAttr) { return emitRowColumn(k); })
+      .Case([&](GpuTensorCoreAttr) { return emitTensorCores(k); })
+      .Case([&](GpuScanAttr) { return emitTeamScan(k); });
+}
+
+static int64_t threadsOf(NestOp nest) {
+  return cast<GpuSchedule>(nest.getScheduleAttr()).getThreads();
 }
 
 Expr LaunchEmitter::emitNest(NestOp nest, Value block) {
-  ScheduleAttr schedule = nest.getScheduleAttr();
+  Schedule schedule = nest.getScheduleAttr();
   Analysis analysis(nest);
   // Threads that share a barrier must share a copy of the code, and steps that
   // go together must not be in branches.
-  bool maySplit =
-      schedule.getKind() == ScheduleKind::Pointwise && schedule.getBlock() <= 1;
+  bool maySplit = isa<GpuPointwiseAttr>(schedule) &&
+                  cast<GpuSchedule>(schedule).getUnroll() == 1;
   CudaKernel kernel(
       b, elements, analysis, schedule,
-      Body(b, elements, analysis, {pointers, Machine::gpuVectorBytes}),
-      Loops(b, analysis, schedule, /*tileRows=*/1, maySplit), ptx.device,
-      block);
+      Body(b, elements, analysis, {pointers, kernel::gpuVectorBytes}),
+      Loops(b, analysis, schedule, maySplit), ptx.device, block);
   // A repeated store to shared memory is a race, if a harmless one.
   auto launch = dyn_cast<LaunchOp>(nest->getParentOp());
   if (launch && launch.getPrologue() && !nest->getPrevNode())
@@ -103,10 +97,9 @@ void LaunchEmitter::emitPrologue(NestOp nest) {
 Grid LaunchEmitter::emit(Operation *step) {
   if (auto op = dyn_cast<AttentionOp>(step))
     return {AttentionBlock(ptx, elements, op, pointers).emit(),
-            op.getTilesAttr().getWarps() * warpSize};
+            op.getGpuSchedule().getWarps() * warpSize};
   if (auto nest = dyn_cast<NestOp>(step))
-    return {emitNest(nest, Device::blockIndex(b)),
-            nest.getScheduleAttr().getThreads()};
+    return {emitNest(nest, Device::blockIndex(b)), threadsOf(nest)};
 
   auto launch = cast<LaunchOp>(step);
   auto nests = llvm::to_vector(launch.getOps<NestOp>());
@@ -119,7 +112,7 @@ Grid LaunchEmitter::emit(Operation *step) {
   if (launch.getPrologue())
     emitPrologue(nests.front());
   mlir::OpBuilder::InsertionGuard guard(b);
-  Grid grid{0, nests.front().getScheduleAttr().getThreads()};
+  Grid grid{0, threadsOf(nests.front())};
   for (NestOp nest : llvm::drop_begin(nests, launch.getPrologue() ? 1 : 0)) {
     // How many blocks a nest has shows only once it is written.
     Lanes own = blockIndex() - number(grid.blocks);

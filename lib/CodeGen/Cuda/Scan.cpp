@@ -20,7 +20,7 @@ namespace arith = mlir::arith;
 static std::pair<Value, Value> scanTeam(CudaKernel &k, const Point &point,
                                         const Accumulator &scan, Value sum) {
   Builder &b = k.b;
-  int64_t apart = k.schedule.getTile(), team = k.schedule.getTeam();
+  int64_t apart = k.schedule.getTeamStride(), team = k.schedule.getTeam();
   int64_t inWarp = std::min(team, warpSize / apart);
   Expr place = mod(k.member, inWarp);
   auto from = [&](Value value, const Expr &offset) {
@@ -61,7 +61,7 @@ Expr codegen::emitTeamScan(CudaKernel &k) {
   Builder &b = k.b;
   int64_t axis = kernel::listOf(k.nest.reducedAxes()).front();
   int64_t lanes = k.schedule.getLanes();
-  int64_t each = std::max<int64_t>(k.schedule.getBlock(), 1);
+  int64_t each = k.schedule.getUnroll();
   Expr steps = k.loops.stepsOf(axis);
   Expr chunks = ceilDiv(steps, k.schedule.getTeam() * each);
   kernel::ReduceOp op = k.nest.reductions.front();

@@ -12,13 +12,13 @@ StringRef SortKernel::name() const {
   return names[kind];
 }
 
-SmallVector<SortKernel> codegen::sortKernelsFor(kernel::ArgsortOp op) {
-  unsigned keyBytes = info(op.getKeys().getType().getDtype()).bytes;
+SmallVector<SortKernel> codegen::sortKernelsFor(const kernel::SortCall &sort) {
+  unsigned keyBytes = info(kernel::bufferType(sort.keys).getDtype()).bytes;
   int64_t tile = tileOf(keyBytes);
-  Range length = op.getLength().front().range();
-  Range count = op.getCount().front().range();
-  bool maySelect = op.getCount() != op.getLength() &&
-                   selects(keyBytes, length.max, count.min);
+  Range length = sort.length.range();
+  Range count = sort.count.range();
+  bool maySelect =
+      sort.count != sort.length && selects(keyBytes, length.max, count.min);
   bool mayUseRadix =
       length.max > tile && !selects(keyBytes, length.max, count.max);
 

@@ -9,6 +9,7 @@
 
 #include "Cuda/Device.h"
 
+#include "thunderc/Kernel/Routines.h"
 #include "thunderc/Runtime/GpuSort.h"
 
 namespace thunderc::codegen {
@@ -25,7 +26,7 @@ struct SortKernel {
 };
 
 /// Those that some call may launch.
-SmallVector<SortKernel> sortKernelsFor(kernel::ArgsortOp op);
+SmallVector<SortKernel> sortKernelsFor(const kernel::SortCall &sort);
 
 /// The types of the fields of gpu_sort::Step.
 SmallVector<mlir::Type> sortParameters(Builder &b);

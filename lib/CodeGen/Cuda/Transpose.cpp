@@ -16,7 +16,7 @@ Expr codegen::emitTranspose(CudaKernel &k) {
   int64_t axis = k.schedule.getAxis(), other = k.schedule.getTileAxis();
   const Expr &columns = k.nest.extents[axis], &rows = k.nest.extents[other];
   SmallVector<int64_t> outer = k.otherThan(only(axis) | only(other));
-  int64_t side = std::max(k.schedule.getTile(), warpSize);
+  int64_t side = cast<GpuTransposeAttr>(k.schedule).getSide();
   Exprs grid{k.loops.countTasks(outer), ceilDiv(rows, side),
              ceilDiv(columns, side)};
 
@@ -26,7 +26,7 @@ Expr codegen::emitTranspose(CudaKernel &k) {
 
   SmallVector<Value> loads;
   for (const Access &access : k.nest.accesses)
-    if (k.nest.isTurned(access, axis, other))
+    if (k.nest.isTransposed(access, axis, other))
       loads.push_back(access.op->getResult(0));
   int64_t slotBytes = 4;
   for (Value load : loads)

@@ -9,7 +9,7 @@ using namespace thunderc::codegen;
 
 void ProgramEmitter::notify(Operation &step, bool hasEnded) {
   auto fields = step.getAttrOfType<mlir::ArrayAttr>(kernel::profileAttribute);
-  if (!fields || !kernel::isKernel(&step))
+  if (!fields || !isa<kernel::KernelStep>(step))
     return;
   auto index =
       fields.empty() ? nullptr : dyn_cast<mlir::IntegerAttr>(fields[0]);

@@ -3,9 +3,8 @@
 #include "Host/Program.h"
 #include "Loops/Indices.h"
 
-#include "thunderc/Kernel/Constants.h"
+#include "thunderc/Kernel/ConstantBuffers.h"
 #include "thunderc/Kernel/Control.h"
-#include "thunderc/Kernel/Sizes.h"
 #include "thunderc/Kernel/Structure.h"
 #include "thunderc/Kernel/Summary.h"
 #include "thunderc/Kernel/Version.h"
@@ -47,10 +46,10 @@ Value ProgramEmitter::addressOf(Value buffer) {
     return at(workspace, alloc.getOffset()->front());
   if (auto packed = buffer.getDefiningOp<PackedOp>())
     return at(weights, static_cast<int64_t>(packed.getOffset()));
-  if (auto window = buffer.getDefiningOp<WindowOp>())
-    return at(addressOf(window.getBuffer()),
-              window.getStart().front() *
-                  info(window.getType().getDtype()).bytes);
+  if (auto subview = buffer.getDefiningOp<SubviewOp>())
+    return at(addressOf(subview.getBuffer()),
+              subview.getStart().front() *
+                  info(subview.getType().getDtype()).bytes);
   return LLVM::LoadOp::create(
       b, pointer,
       elementOf(slots, cast<mlir::BlockArgument>(buffer).getArgNumber()));
@@ -151,10 +150,6 @@ void ProgramEmitter::check(CheckOp op) {
   b.setInsertionPointToStart(passes);
 }
 
-LogicalResult ProgramEmitter::multiply(GemmOp op) {
-  return op.emitError("this target has no library for matrix products");
-}
-
 LogicalResult ProgramEmitter::emit(LaunchOp op) {
   // An observer times each nest by itself.
   if (op.getBody()->front().hasAttr(profileAttribute))
@@ -174,8 +169,7 @@ LogicalResult ProgramEmitter::emit(mlir::Block &steps) {
       LLVM::BrOp::create(b, next);
       b.setInsertionPointToStart(next);
     }
-    if (auto nest = dyn_cast<NestOp>(step); nest && !nest.getScheduleAttr())
-      return step.emitError("this kernel has no schedule");
+
     if (auto alloc = dyn_cast<AllocOp>(step);
         alloc && !alloc.getOffset() && !step.use_empty())
       return step.emitError("this buffer has no place in the workspace");
@@ -184,10 +178,9 @@ LogicalResult ProgramEmitter::emit(mlir::Block &steps) {
     reserve(step);
     currentStep = &step;
     notify(step, /*hasEnded=*/false);
-    if (auto gemm = dyn_cast<GemmOp>(step); gemm && failed(multiply(gemm)))
-      return mlir::failure();
-    if (auto op = dyn_cast<AttentionOp>(step); op && failed(attend(op)))
-      return mlir::failure();
+    if (auto kernel = dyn_cast<KernelStep>(step); kernel && !emitStep(kernel))
+      return step.emitError(
+          "this kernel has no schedule, or no routine, for the target");
     if (auto branch = dyn_cast<IfOp>(step); branch && failed(emit(branch)))
       return mlir::failure();
     if (auto loop = dyn_cast<RepeatOp>(step); loop && failed(emit(loop)))
@@ -195,10 +188,10 @@ LogicalResult ProgramEmitter::emit(mlir::Block &steps) {
     if (auto group = dyn_cast<LaunchOp>(step); group && failed(emit(group)))
       return mlir::failure();
     llvm::TypeSwitch<Operation *>(&step)
-        .Case([&](NestOp nest) { startKernel(nest); })
+
         .Case([&](DataOp op) { emit(op); })
         .Case([&](CheckOp op) { check(op); })
-        .Case([&](ArgsortOp op) { sort(op); })
+
         .Case([&](BindOp op) { bind(op.getValue(), op.getSymbol().front()); })
         .Case([&](SyncOp op) {
           unsigned slot =

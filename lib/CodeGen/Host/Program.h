@@ -53,9 +53,8 @@ protected:
   virtual void launch(const Compiled &kernel, int64_t count) = 0;
   /// The i64 that a kernel gets after its first `count` values.
   virtual Value addParameter(mlir::LLVM::LLVMFuncOp kernel, int64_t count) = 0;
-  virtual void sort(kernel::ArgsortOp op) = 0;
-  virtual mlir::LogicalResult multiply(kernel::GemmOp op);
-  virtual mlir::LogicalResult attend(kernel::AttentionOp op) = 0;
+  /// Returns false if the target has no code for the step, as it is scheduled.
+  virtual bool emitStep(kernel::KernelStep step) = 0;
   virtual void check(kernel::CheckOp op);
   /// Where the host can read a buffer of one element.
   virtual Value readable(Value buffer) { return addressOf(buffer); }

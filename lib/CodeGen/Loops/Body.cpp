@@ -2,7 +2,7 @@
 
 #include "Loops/Body.h"
 
-#include "thunderc/Kernel/Records.h"
+#include "thunderc/Kernel/InterleaveGroups.h"
 #include "thunderc/Prims/Ops.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -130,20 +130,16 @@ Value Body::emit(Operation *op, const Point &point,
 
 /// With symbolic sizes, only the calls that are too large for the caches
 /// stream.
-void Body::stream(const Address &address, ArrayRef<Value> values) {
+void Body::stream(const Address &address, ArrayRef<Value> values,
+                  int64_t threshold) {
   Expr positions = product(nest.extents);
   if (positions.isConstant())
     return address.interleave(b, values, /*streaming=*/true);
-
-  double share = static_cast<double>(memory.streamingBytes) /
-                 static_cast<double>(nest.footprint());
-  auto most = static_cast<int64_t>(
-      share * static_cast<double>(nest.count(nest.allAxes())));
   Value count = address.emitWide(b, positions);
   ifThen(
       b,
       arith::CmpIOp::create(b, arith::CmpIPredicate::sgt, count,
-                            address.emitWide(b, most)),
+                            address.emitWide(b, threshold)),
       [&] { address.interleave(b, values, /*streaming=*/true); },
       [&] { address.interleave(b, values, /*streaming=*/false); });
 }
@@ -176,7 +172,7 @@ void Body::store(ArrayRef<StoreOp> stores, const Point &point, bool atomic) {
           elements.apply(functionOf(*combiner), dtype,
                          {elements.fromStorage(address.load(b), dtype), value});
     SmallVector<Value, 4> fields{elements.toStorage(value, dtype)};
-    SmallVector<StoreOp, 4> record = recordAt(op, stores);
+    SmallVector<StoreOp, 4> record = interleaveGroupAt(op, stores);
     if (address.isInside &&
         address.offset.strideOf(laneVariable) == Expr(std::ssize(record)))
       for (StoreOp next : llvm::drop_begin(record)) {
@@ -184,8 +180,8 @@ void Body::store(ArrayRef<StoreOp> stores, const Point &point, bool atomic) {
         fields.push_back(elements.toStorage(broadcast(b, field, lanes), dtype));
         done.insert(next);
       }
-    if (op.getStreaming())
-      stream(address, fields);
+    if (std::optional<uint64_t> threshold = op.getStreaming())
+      stream(address, fields, static_cast<int64_t>(*threshold));
     else
       address.interleave(b, fields, /*streaming=*/false);
   }

@@ -20,8 +20,6 @@ public:
     /// The address of each buffer, and the bytes that they are aligned to.
     llvm::DenseMap<Value, Value> pointers;
     int64_t alignment = 1;
-    /// How much a kernel touches before streaming stores pay.
-    int64_t streamingBytes = INT64_MAX;
   };
 
   Body(Builder &b, ElementEmitter &elements, const kernel::Analysis &nest,
@@ -51,7 +49,8 @@ private:
   Value emit(Operation *op, const Point &point, SmallVector<Value> operands);
   Address addressOf(kernel::IndexedOp op, Value buffer, const Point &point,
                     ArrayRef<Value> positions);
-  void stream(const Address &address, ArrayRef<Value> values);
+  void stream(const Address &address, ArrayRef<Value> values,
+              int64_t threshold);
 
   Builder &b;
   ElementEmitter &elements;

@@ -38,14 +38,16 @@ void Kernel::accumulate(const Point &point, Axes row,
 
 void Kernel::prefetch(const Point &point, int64_t axis, int64_t distance,
                       function_ref<bool(const kernel::Access &)> chosen) {
-  if (schedule.getPrefetch() == 0)
+  if (schedule.getPrefetch() == kernel::CacheLevel::None)
     return;
   Point ahead = point;
   ahead.axes[axis].start += distance;
   for (const kernel::Access &access : nest.accesses)
     if (chosen(access))
       body.prefetch(access, ahead,
-                    schedule.getPrefetch() == 1 ? Cache::L1 : Cache::L2);
+                    schedule.getPrefetch() == kernel::CacheLevel::L1
+                        ? Cache::L1
+                        : Cache::L2);
 }
 
 void Kernel::prefetchAhead(const Point &point) {

@@ -18,7 +18,7 @@ public:
   using Axes = ArrayRef<int64_t>;
 
   Kernel(Builder &b, ElementEmitter &elements, const kernel::Analysis &nest,
-         kernel::ScheduleAttr schedule, Body body, Loops loops)
+         kernel::Schedule schedule, Body body, Loops loops)
       : b(b), elements(elements), nest(nest), schedule(schedule),
         body(std::move(body)), loops(std::move(loops)) {}
   virtual ~Kernel() = default;
@@ -62,7 +62,7 @@ public:
   Builder &b;
   ElementEmitter &elements;
   const kernel::Analysis &nest;
-  kernel::ScheduleAttr schedule;
+  kernel::Schedule schedule;
   Body body;
   Loops loops;
 

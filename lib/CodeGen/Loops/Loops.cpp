@@ -64,17 +64,15 @@ static SmallVector<Expr> plainMiddleOf(const Analysis &nest, int64_t axis,
   return {0, extent};
 }
 
-Loops::Loops(Builder &b, const Analysis &nest, ScheduleAttr schedule,
-             int64_t tileRows, bool maySplit)
-    : b(b), nest(nest), runs(nest.rank()),
-      cut(cast<NestOp>(nest.body->getParentOp()).getCut()) {
+Loops::Loops(Builder &b, const Analysis &nest, Schedule schedule, bool maySplit)
+    : b(b), nest(nest), runs(nest.rank()), cut(nest.op().getCut()) {
   size_t copies = !maySplit || nest.count(nest.allAxes()) < leastSplitElements
                       ? 1
                       : splitBudget / nest.body->getOperations().size();
   for (int64_t axis : llvm::reverse(llvm::seq(nest.rank()))) {
     bool isVector = axis == schedule.getAxis();
     int64_t width = isVector                         ? schedule.getLanes()
-                    : axis == schedule.getTileAxis() ? tileRows
+                    : axis == schedule.getTileAxis() ? schedule.getTileRows()
                                                      : 1;
     SmallVector<Expr> ends = llvm::to_vector(boundariesOf(nest, axis));
     auto isShort = [&](const Expr &start, const Expr &end) {

@@ -20,10 +20,10 @@ public:
     int64_t lanes;
   };
 
-  /// The schedule's `axis` goes by vectors, its `tile_axis` by `tileRows`.
+  /// The schedule's `axis` goes by vectors, and its `tile_axis` by tiles.
   /// Loops are split at conditions only if they `maySplit`.
-  Loops(Builder &b, const kernel::Analysis &nest, kernel::ScheduleAttr schedule,
-        int64_t tileRows, bool maySplit = true);
+  Loops(Builder &b, const kernel::Analysis &nest, kernel::Schedule schedule,
+        bool maySplit = true);
 
   Expr stepsOf(int64_t axis) const;
   /// The steps of all these axes, or of one piece if one of them is cut. With

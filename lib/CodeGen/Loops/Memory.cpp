@@ -2,7 +2,7 @@
 
 #include "Loops/Memory.h"
 
-#include "thunderc/Kernel/Machine.h"
+#include "thunderc/Kernel/Targets.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
@@ -345,8 +345,8 @@ void Address::store(Builder &b, Value value, bool streaming) const {
     LLVM::MaskedStoreOp::create(b, value, pointer, mask, bytes);
     return;
   }
-  unsigned aligned = stretch->alignment(
-      bytes, streaming ? Machine::cacheLineBytes : alignment);
+  unsigned aligned =
+      stretch->alignment(bytes, streaming ? kernel::cacheLineBytes : alignment);
   LLVM::StoreOp::create(b, value, pointer, aligned, /*isVolatile=*/false,
                         streaming && aligned >= 16);
 }
@@ -388,7 +388,7 @@ void Address::prefetch(Builder &b, Cache into) const {
   std::optional<Stretch> stretch = Stretch::of(*this);
   if (!stretch)
     return;
-  int64_t line = Machine::cacheLineBytes / bytesOf(element);
+  int64_t line = kernel::cacheLineBytes / bytesOf(element);
   for (int64_t k = 0; k < vector.count.range().max * std::abs(stretch->stride);
        k += line)
     LLVM::Prefetch::create(
@@ -403,7 +403,7 @@ Scratch::Scratch(Builder &b, Type element, int64_t lanes, int64_t slots)
       &b.getBlock()->getParent()->getParentOfType<LLVM::LLVMFuncOp>().front());
   base = LLVM::AllocaOp::create(b, b.getType<LLVM::LLVMPointerType>(), element,
                                 integer(b, lanes * slots, b.getI64Type()),
-                                Machine::cacheLineBytes);
+                                kernel::cacheLineBytes);
 }
 
 Value Scratch::pointerTo(Builder &b, Value slot) const {
@@ -412,7 +412,7 @@ Value Scratch::pointerTo(Builder &b, Value slot) const {
 }
 
 unsigned Scratch::alignment() const {
-  return std::min(slotLanes * bytesOf(element), Machine::cacheLineBytes);
+  return std::min(slotLanes * bytesOf(element), kernel::cacheLineBytes);
 }
 
 Value Scratch::load(Builder &b, Value slot, int64_t lanes) const {

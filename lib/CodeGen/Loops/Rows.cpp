@@ -26,7 +26,7 @@ void Slots::store(const Point &point, const Expr &slot, Value value) const {
 }
 
 static Stages::Keeping keepingOf(const Kernel &k, AxisSet row, int64_t rows) {
-  if (k.schedule.getKeep() == 0)
+  if (!k.schedule.getKeep())
     return {};
   Stages::Keeping keeping = k.keeping(listOf(row));
   keeping.copies *= rows;
@@ -152,8 +152,7 @@ Expr codegen::emitRow(Kernel &k) {
 }
 
 Expr codegen::emitRowColumn(Kernel &k) {
-  auto cut =
-      static_cast<int64_t>(*cast<NestOp>(k.nest.body->getParentOp()).getCut());
+  auto cut = static_cast<int64_t>(*k.nest.op().getCut());
   Rows rows(k, k.nest.allAxes() & ~only(0) & ~only(cut));
   return k.parallel(0, k.otherThan(only(0)), [&](const Point &piece) {
     rows.startColumns(piece);

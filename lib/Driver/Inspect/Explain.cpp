@@ -3,7 +3,6 @@
 #include "Inspect/Inspect.h"
 #include "Inspect/Overview.h"
 
-#include "thunderc/Kernel/Attention.h"
 #include "thunderc/Kernel/Control.h"
 #include "thunderc/Kernel/Structure.h"
 #include "thunderc/Loader/Printable.h"
@@ -48,27 +47,15 @@ private:
 };
 } // namespace
 
-static std::string fieldsOf(mlir::Attribute schedule) {
-  std::string printed = llvm::to_string(schedule);
-  return StringRef(printed).split('<').second.rtrim('>').str();
-}
-
 std::string Explainer::scheduleOf(Operation *kernel) const {
-  if (auto op = dyn_cast<AttentionOp>(kernel); op && op.getTiles())
-    return formatv("attention, {0}, over {1}", fieldsOf(op.getTilesAttr()),
-                   overview.spell(op.getMap().getSizes()));
-  if (auto op = dyn_cast<AttentionOp>(kernel))
-    return formatv("attention, lanes = {0}, tile = {1}, block = {2}, threads = "
-                   "{3}, over {4}",
-                   op.getLanes(), op.getTile(), op.getBlock(), +op.getThreads(),
-                   overview.spell(op.getMap().getSizes()));
-  if (auto gemm = dyn_cast<GemmOp>(kernel))
-    return "gemm, by cuBLAS, over " + overview.spell(gemm.getSizes());
-  if (auto sort = dyn_cast<ArgsortOp>(kernel))
-    return "sort, of rows of " + amount(sort.getLength().front());
-  auto nest = cast<NestOp>(kernel);
-  return formatv("{0}, over {1}", fieldsOf(nest.getScheduleAttr()),
-                 overview.spell(nest.getExtents()));
+  std::string fields;
+  if (mlir::Attribute schedule = kernel->getAttr("schedule"))
+    fields =
+        (", " +
+         StringRef(llvm::to_string(schedule)).split('<').second.drop_back())
+            .str();
+  return formatv("{0}{1}, over {2}", kindOf(kernel), fields,
+                 overview.spell(sizesOfWork(kernel)));
 }
 
 void Explainer::listBuffers(StringRef label, ArrayRef<Value> buffers) {

@@ -119,7 +119,7 @@ std::string Overview::spell(ArrayRef<Expr> exprs) const {
 
 /// The op that does most of its arithmetic.
 static Operation *mainOpOf(Operation *kernel) {
-  auto flops = flopsByOp(kernel);
+  auto flops = cast<kernel::KernelStep>(kernel).countFlops();
   auto weigh = [](const std::pair<Operation *, Expr> &entry) {
     return static_cast<double>(entry.second.hint()) *
            static_cast<double>(costOf(entry.first));

@@ -6,7 +6,6 @@
 #include "thunderc/Target/Cpu.h"
 
 #include "mlir/IR/BuiltinOps.h"
-#include "mlir/Pass/Pass.h"
 
 namespace thunderc {
 
@@ -16,7 +15,6 @@ using Prepare = mlir::OwningOpRef<mlir::ModuleOp>;
 
 /// Takes it out of the module.
 Prepare setAside(mlir::ModuleOp module);
-std::unique_ptr<mlir::Pass> createSetAside(Prepare &prepare);
 
 /// Takes it to loops, and returns the CPU that it is then meant for.
 llvm::Expected<Cpu> lowerPrepare(mlir::ModuleOp prepare, bool optimize);

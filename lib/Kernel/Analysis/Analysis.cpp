@@ -76,6 +76,20 @@ bool Analysis::revisits(AxisSet axes) const {
   });
 }
 
+bool Analysis::hasOneReducedSet() const {
+  return llvm::all_of(reductions, [&](ReduceOp op) {
+    return setOf(op.getAxes()) == reducedAxes();
+  });
+}
+
+AxisSet Analysis::vectorAxes() const {
+  if (!isCut)
+    return allAxes();
+  // With rows and columns, the cut has settled which is which.
+  return allAxes() & ~only(0) &
+         ~(hasOneReducedSet() ? 0 : only(static_cast<int64_t>(*op().getCut())));
+}
+
 std::optional<int64_t> Analysis::strideOf(const Access &access,
                                           int64_t axis) const {
   for (Value position : IndexedOp(access.op).getPositions())
@@ -85,14 +99,14 @@ std::optional<int64_t> Analysis::strideOf(const Access &access,
   return stride ? std::optional(stride->hint()) : std::nullopt;
 }
 
-bool Analysis::isTurned(const Access &access, int64_t axis,
-                        int64_t other) const {
+bool Analysis::isTransposed(const Access &access, int64_t axis,
+                            int64_t other) const {
   std::optional<int64_t> stride = strideOf(access, axis);
   return !access.isStore && strideOf(access, other) == 1 && stride &&
          *stride != 0 && !isShortStride(*stride);
 }
 
-static Expr positionsOf(ArrayRef<Expr> extents, AxisSet axes) {
+Expr Analysis::sizeOf(AxisSet axes) const {
   Expr positions = 1;
   for (int64_t axis : listOf(axes))
     positions *= extents[axis];
@@ -107,9 +121,9 @@ int64_t Analysis::count(AxisSet axes) const {
   return static_cast<int64_t>(std::min(positions, uint64_t{1} << 56));
 }
 
-int64_t Analysis::most(AxisSet axes) const {
-  return std::max(count(axes), std::min(positionsOf(extents, axes).range().max,
-                                        int64_t{1} << 40));
+int64_t Analysis::maxCount(AxisSet axes) const {
+  return std::max(count(axes),
+                  std::min(sizeOf(axes).range().max, int64_t{1} << 40));
 }
 
 int64_t Analysis::footprint(const Access &access) const {

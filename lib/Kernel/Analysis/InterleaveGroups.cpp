@@ -1,6 +1,6 @@
-//===- Records.cpp - Stores that fill memory together ---------------------===//
+//===- InterleaveGroups.cpp - Stores that fill gaps for each other --------===//
 
-#include "thunderc/Kernel/Records.h"
+#include "thunderc/Kernel/InterleaveGroups.h"
 
 using namespace thunderc;
 using namespace thunderc::kernel;
@@ -18,20 +18,20 @@ static bool isPast(const Expr &a, const Expr &b, uint64_t distance) {
          a.terms() == b.terms();
 }
 
-SmallVector<StoreOp, 4> kernel::recordAt(StoreOp first,
-                                         ArrayRef<StoreOp> stores) {
-  SmallVector<StoreOp, 4> record{first};
+SmallVector<StoreOp, 4> kernel::interleaveGroupAt(StoreOp first,
+                                                  ArrayRef<StoreOp> stores) {
+  SmallVector<StoreOp, 4> group{first};
   for (StoreOp store :
        stores.drop_until([&](StoreOp other) { return other == first; }))
     if (store.getBuffer() == first.getBuffer() && isPlain(first) &&
-        isPlain(store) && isShortStride(std::ssize(record) + 1) &&
-        isPast(store.getIndex(), first.getIndex(), record.size()))
-      record.push_back(store);
-  return record;
+        isPlain(store) && std::ssize(group) < maxShortStride &&
+        isPast(store.getIndex(), first.getIndex(), group.size()))
+      group.push_back(store);
+  return group;
 }
 
 SmallVector<StoreOp, 4>
-kernel::denseRecordOf(const Analysis &nest, const Access &store, int64_t axis) {
+kernel::denseGroupOf(const Analysis &nest, const Access &store, int64_t axis) {
   std::optional<int64_t> stride = nest.strideOf(store, axis);
   if (!stride || *stride < 1 || !isShortStride(*stride))
     return {};
@@ -40,9 +40,9 @@ kernel::denseRecordOf(const Analysis &nest, const Access &store, int64_t axis) {
         llvm::any_of(llvm::seq(*stride), [&](int64_t field) {
           return isPast(store.index(), first.getIndex(), field);
         }))
-      if (auto record = recordAt(first, nest.stores);
-          stride == std::ssize(record) &&
-          llvm::is_contained(record, static_cast<Operation *>(store.op)))
-        return record;
+      if (auto group = interleaveGroupAt(first, nest.stores);
+          stride == std::ssize(group) &&
+          llvm::is_contained(group, static_cast<Operation *>(store.op)))
+        return group;
   return {};
 }

@@ -1,6 +1,7 @@
 //===- Product.cpp - A nest, read as a matrix product ---------------------===//
 
 #include "thunderc/Kernel/Product.h"
+#include "thunderc/Kernel/ConstantBuffers.h"
 #include "thunderc/Prims/Ops.h"
 
 #include "mlir/IR/Matchers.h"
@@ -91,19 +92,25 @@ std::optional<Product> Product::of(const Analysis &nest, int64_t axis) {
 }
 
 Expr Product::sizeOf(ArrayRef<int64_t> axes) const {
-  Expr size = 1;
-  for (int64_t each : axes)
-    size *= nest->extents[each];
-  return size;
+  return nest->sizeOf(setOf(axes));
 }
 
-bool Product::hasPairs() const {
-  auto isBf16 = [](Value operand) {
-    return prims::dtypeOf(operand) == DType::F32 &&
-           prims::dtypeOf(beforeWidening(operand)) == DType::BF16;
+std::optional<DotInstruction> Product::findDot(StringRef name) const {
+  if (name.empty())
+    return DotInstruction::multiplyAdd(prims::dtypeOf(left));
+  const auto *dot =
+      std::ranges::find(dotInstructions, name, &DotInstruction::name);
+  auto isWidened = [&](Value operand, DType narrow) {
+    return prims::dtypeOf(operand) == dot->accumulator &&
+           prims::dtypeOf(beforeWidening(operand)) == narrow;
   };
-  return isBf16(left) && llvm::all_of(rights, isBf16) && !isDepthwise() &&
-         provablyDivides(2, nest->extents[terms.back()]);
+  if (dot == std::end(dotInstructions) || isDepthwise() ||
+      !isWidened(left, dot->lhs) ||
+      !llvm::all_of(rights,
+                    [&](Value right) { return isWidened(right, dot->rhs); }) ||
+      !provablyDivides(dot->termsPerLane, nest->extents[terms.back()]))
+    return std::nullopt;
+  return *dot;
 }
 
 SmallVector<Access> Product::loadsOf(Value value) const {
@@ -136,13 +143,13 @@ bool Product::hasWholePanels(Value operand, int64_t width) const {
   });
 }
 
-int64_t Product::countStreams(const Access &load, int64_t width) const {
+int64_t Product::countSections(const Access &load, int64_t width) const {
   AxisSet axes = nest->axesOf(load.op);
-  auto hasRuns = [&](int64_t streams) {
+  auto hasRuns = [&](int64_t sections) {
     Exprs extents(nest->extents);
-    extents[terms.back()] = floorDiv(extents[terms.back()], streams);
+    extents[terms.back()] = floorDiv(extents[terms.back()], sections);
     Exprs positions = axesOf(extents);
-    positions[terms.back()] *= streams;
+    positions[terms.back()] *= sections;
     Expr index = load.index().substituteAxes(positions), run = width;
     for (int64_t term : llvm::reverse(terms)) {
       if (!contains(axes, axis) || !contains(axes, term))
@@ -155,15 +162,52 @@ int64_t Product::countStreams(const Access &load, int64_t width) const {
   };
   if (hasRuns(1))
     return 1;
-  bool isDealt = !load.index().strideOf(terms.back()) && hasRuns(dealtStreams);
-  return isDealt ? dealtStreams : 0;
+  bool isInterleaved =
+      !load.index().strideOf(terms.back()) && hasRuns(panelSections);
+  return isInterleaved ? panelSections : 0;
 }
 
 bool Product::isInPanels(Value right, int64_t width) const {
   return hasWholePanels(right, width) &&
          llvm::all_of(loadsOf(right), [&](const Access &load) {
-           return countStreams(load, width) != 0;
+           return countSections(load, width) != 0;
          });
+}
+
+LoadOp Product::findPanelLoad(size_t sum) const {
+  for (const Access &load : loadsOf(rights[sum]))
+    if (nest->axesOf(load.op) == nest->axesOf(rights[sum]))
+      return cast<LoadOp>(static_cast<Operation *>(load.op));
+  return nullptr;
+}
+
+bool Product::hasPanels(int64_t width) const {
+  return llvm::all_of(llvm::seq(rights.size()), [&](size_t sum) {
+    return findPanelLoad(sum) && isInPanels(rights[sum], width);
+  });
+}
+
+bool Product::isConstant(Value value) const {
+  SmallVector<Access> loads = loadsOf(value);
+  return !loads.empty() && llvm::all_of(loads, [&](const Access &load) {
+    return isConstantBuffer(load.buffer) &&
+           IndexedOp(load.op).getPositions().empty();
+  });
+}
+
+Product::Slices Product::slice(int64_t maxDepth) const {
+  size_t cut = terms.size() - 1;
+  auto extent = [&] { return nest->extents[terms[cut]]; };
+  int64_t inner = 1;
+  for (;
+       cut > 0 && extent().isConstant() && inner * extent().hint() <= maxDepth;
+       --cut)
+    inner *= extent().hint();
+  int64_t span = std::min(maxDepth / inner, extent().range().max);
+  // With no terms, one empty slice gives the sums their zeros.
+  return {cut, span, span * inner,
+          max(sizeOf(ArrayRef(terms).take_front(cut)) * ceilDiv(extent(), span),
+              1)};
 }
 
 bool Product::runsAlongTerms(Value operand) const {

@@ -4,9 +4,6 @@
 
 using namespace thunderc;
 
-#define GET_OP_CLASSES
-#include "thunderc/Kernel/Windows.cpp.inc"
-
 SmallVector<Value> kernel::buffersOf(Operation *step) {
   Effects effects(step);
   effects.reads.insert_range(effects.writes);

@@ -9,7 +9,7 @@ using namespace thunderc::kernel;
 using prims::dtypeOf;
 
 /// A gate and what it gates. More leave each too few columns in a tile.
-static constexpr size_t mostSums = 2;
+static constexpr size_t maxSums = 2;
 
 const MmaKind *MmaKind::of(DType factor) {
   static constexpr MmaKind kinds[] = {
@@ -74,13 +74,13 @@ static SmallVector<int64_t> inOrderOf(IndexedOp op, AxisSet axes) {
 }
 
 std::optional<TensorProduct> TensorProduct::of(const Analysis &nest,
-                                               const Machine &machine) {
+                                               GpuAttr gpu) {
   AxisSet reduced = nest.reducedAxes(), kept = nest.allAxes() & ~reduced;
-  if (!machine.isGpu || machine.oldestGpu < firstTensorCoreGpu ||
-      nest.reductions.empty() || nest.reductions.size() > mostSums ||
-      nest.stores.empty() || nest.isOrdered() ||
-      llvm::any_of(nest.stores,
-                   [&](StoreOp op) { return nest.axesOf(op) != kept; }))
+  if (!gpu.hasTensorCores() || nest.reductions.empty() ||
+      nest.reductions.size() > maxSums || nest.stores.empty() ||
+      nest.isOrdered() || llvm::any_of(nest.stores, [&](StoreOp op) {
+        return nest.axesOf(op) != kept;
+      }))
     return std::nullopt;
 
   StoreOp store = nest.stores.front();
@@ -118,8 +118,8 @@ std::optional<TensorProduct> TensorProduct::of(const Analysis &nest,
 }
 
 std::optional<TensorProduct> TensorProduct::readyOf(const Analysis &nest,
-                                                    const Machine &machine) {
-  std::optional<TensorProduct> product = of(nest, machine);
+                                                    GpuAttr gpu) {
+  std::optional<TensorProduct> product = of(nest, gpu);
   if (product && llvm::all_of(product->factors, [&](const Factor &factor) {
         return product->isReady(factor);
       }))

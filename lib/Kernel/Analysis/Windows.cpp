@@ -12,7 +12,7 @@ using namespace thunderc::kernel;
 /// Keeps the search in moveTo short.
 static constexpr int64_t largestStride = 1 << 12;
 
-Expr Window::spot(ArrayRef<Expr> extents) const {
+Expr Window::coordinate(ArrayRef<Expr> extents) const {
   return Expr::axis(place, extents[place]) * stride +
          Expr::axis(tap, extents[tap]) * dilation;
 }
@@ -21,14 +21,14 @@ Expr Window::span(ArrayRef<Expr> extents) const {
   return (extents[place] - 1) * stride + (extents[tap] - 1) * dilation + 1;
 }
 
-void Window::moveTo(const Expr &spot,
+void Window::moveTo(const Expr &coordinate,
                     llvm::MutableArrayRef<Expr> positions) const {
   // The two are coprime, so some multiples of them add up to 1.
   int64_t taps = 0;
   while ((1 - taps * dilation) % stride != 0)
     ++taps;
-  positions[tap] = spot * taps;
-  positions[place] = spot * ((1 - taps * dilation) / stride);
+  positions[tap] = coordinate * taps;
+  positions[place] = coordinate * ((1 - taps * dilation) / stride);
 }
 
 /// Guesses from some sum that has both axes.
@@ -57,7 +57,7 @@ static bool holdsFor(const Window &window, ArrayRef<Expr> indices,
                      ArrayRef<Expr> extents) {
   Exprs there = axesOf(extents), back = there;
   window.moveTo(Expr::axis(extents.size(), window.span(extents)), there);
-  back.push_back(window.spot(extents));
+  back.push_back(window.coordinate(extents));
   return llvm::all_of(indices, [&](const Expr &index) {
     return index.substituteAxes(there).substituteAxes(back) == index;
   });
@@ -73,15 +73,15 @@ SmallVector<Window> kernel::findWindows(const Analysis &nest, Value value) {
   AxisSet places = nest.axesOf(value) & ~nest.reducedAxes();
   for (int64_t tap : listOf(nest.axesOf(value) & nest.reducedAxes())) {
     std::optional<Window> best;
-    double leastShare = 1;
+    double minShare = 1;
     for (int64_t place : listOf(places)) {
       std::optional<Window> window = guess(indices, place, tap);
       if (!window)
         continue;
       double share = static_cast<double>(window->span(nest.extents).hint()) /
                      static_cast<double>(nest.count(only(place) | only(tap)));
-      if (share < leastShare && holdsFor(*window, indices, nest.extents))
-        std::tie(best, leastShare) = std::pair(window, share);
+      if (share < minShare && holdsFor(*window, indices, nest.extents))
+        std::tie(best, minShare) = std::pair(window, share);
     }
     if (best)
       places &= ~only(windows.emplace_back(*best).place);

@@ -1,20 +1,22 @@
 //===- Windows.h - Axes that slide over one another -------------*- C++ -*-===//
 
-#ifndef THUNDERC_KERNEL_WINDOWS_H
-#define THUNDERC_KERNEL_WINDOWS_H
+#ifndef THUNDERC_KERNEL_ANALYSIS_WINDOWS_H
+#define THUNDERC_KERNEL_ANALYSIS_WINDOWS_H
 
 #include "thunderc/Kernel/Analysis.h"
 
 namespace thunderc::kernel {
 
-/// A value depends on two axes only through the *spot*
-/// `stride * place + dilation * tap`, and places share spots.
+/// A value depends on two axes only through the input *coordinate*
+/// `stride * place + dilation * tap`, and places share coordinates.
 struct Window {
-  /// The spot, and how many there are, in a nest of these extents.
-  Expr spot(ArrayRef<Expr> extents) const;
+  /// The coordinate, and how many there are, in a nest of these extents.
+  Expr coordinate(ArrayRef<Expr> extents) const;
   Expr span(ArrayRef<Expr> extents) const;
-  /// Sets both axes to positions that have this spot. They may be out of range.
-  void moveTo(const Expr &spot, llvm::MutableArrayRef<Expr> positions) const;
+  /// Sets both axes to positions that have this coordinate. They may be out of
+  /// range.
+  void moveTo(const Expr &coordinate,
+              llvm::MutableArrayRef<Expr> positions) const;
 
   int64_t place, tap, stride, dilation;
 };
@@ -24,4 +26,4 @@ SmallVector<Window> findWindows(const Analysis &nest, Value value);
 
 } // namespace thunderc::kernel
 
-#endif // THUNDERC_KERNEL_WINDOWS_H
+#endif // THUNDERC_KERNEL_ANALYSIS_WINDOWS_H

@@ -19,7 +19,7 @@ Value kernel::allocate(Operation *step, DType dtype, const Expr &length) {
 NestBuilder::NestBuilder(Operation *step, mlir::Location location,
                          ArrayRef<Expr> extents)
     : axes(axesOf(extents)), b(location, step) {
-  nest = NestOp::create(b, extents, nullptr, nullptr);
+  nest = NestOp::create(b, extents, nullptr, nullptr, nullptr);
   b.setInsertionPointToStart(&nest.getRegion().emplaceBlock());
 }
 
@@ -64,7 +64,7 @@ Op NestBuilder::createIndexed(const Index &index, Args... leading) {
       index.positions.empty() ? index.expr : index.expr.substitute(renumber);
   exprs.front() = expr;
   if constexpr (std::is_same_v<Op, StoreOp>)
-    return Op::create(b, leading..., exprs, used, nullptr, nullptr);
+    return Op::create(b, leading..., exprs, used, nullptr, nullptr, nullptr);
   else
     return Op::create(b, leading..., exprs, used);
 }
@@ -167,6 +167,14 @@ NestOp kernel::remapAxes(NestOp nest, ArrayRef<Expr> extents,
                          ArrayRef<Expr> positions) {
   NestBuilder builder(nest, nest.getLoc(), extents);
   builder.inlineBody(nest, positions);
+  // A tile follows its axis, if that stays whole.
+  if (RegisterTileAttr tile = nest.getTileAttr())
+    for (auto [axis, position] : llvm::enumerate(builder.axes))
+      if (positions[tile.getAxis()] == position &&
+          extents[axis] == nest.getExtents()[tile.getAxis()])
+        builder.nest.setTileAttr(RegisterTileAttr::get(
+            nest.getContext(), static_cast<int64_t>(axis), tile.getLanes(),
+            tile.getVectors(), tile.getRows(), tile.getDot()));
   nest.erase();
   return builder.finish();
 }

@@ -1,7 +1,7 @@
 //===- NestBuilder.h - Writing a nest, folded as it goes --------*- C++ -*-===//
 
-#ifndef THUNDERC_KERNEL_NESTBUILDER_H
-#define THUNDERC_KERNEL_NESTBUILDER_H
+#ifndef THUNDERC_KERNEL_BUILDER_NESTBUILDER_H
+#define THUNDERC_KERNEL_BUILDER_NESTBUILDER_H
 
 #include "thunderc/Kernel/Analysis.h"
 #include "thunderc/Prims/Builder.h"
@@ -74,4 +74,4 @@ NestOp joinAxes(NestOp nest);
 
 } // namespace thunderc::kernel
 
-#endif // THUNDERC_KERNEL_NESTBUILDER_H
+#endif // THUNDERC_KERNEL_BUILDER_NESTBUILDER_H

@@ -2,9 +2,11 @@
 
 #include "Builder/Packing.h"
 #include "Builder/NestBuilder.h"
-#include "Cpu/Schedules/Contraction.h"
+
 #include "Analysis/Windows.h"
 
+#include "thunderc/Kernel/ConstantBuffers.h"
+#include "thunderc/Kernel/Product.h"
 #include "thunderc/Prims/Strides.h"
 
 using namespace thunderc;
@@ -41,11 +43,13 @@ Value kernel::inlineValue(NestBuilder &builder, Value value,
 }
 
 /// Stores a value, in a nest of `extents` before its own.
-static void computeInto(NestOp nest, Value value, ArrayRef<Expr> extents,
-                        ArrayRef<Expr> positions, const Placed &to) {
+static NestOp computeInto(NestOp nest, Value value, ArrayRef<Expr> extents,
+                          ArrayRef<Expr> positions, const Placed &to) {
   NestBuilder packer(nest, value.getLoc(), extents);
   packer.store(inlineValue(packer, value, positions), to.buffer, {to.index});
-  collapseAxes(packer.finish());
+  NestOp copy = collapseAxes(packer.finish());
+  markIfConstant(copy);
+  return copy;
 }
 
 Placed kernel::pack(NestOp nest, Value value, ArrayRef<int64_t> order) {
@@ -60,8 +64,11 @@ Placed kernel::pack(NestOp nest, Value value, ArrayRef<int64_t> order) {
   return packed;
 }
 
-static Value copyOf(NestOp nest, Value value, ArrayRef<Expr> extents,
-                    ArrayRef<Expr> positions, ArrayRef<Expr> place, Gaps gaps) {
+/// A load of the copy, and the nest that makes it.
+static std::pair<Value, NestOp> copyOf(NestOp nest, Value value,
+                                       ArrayRef<Expr> extents,
+                                       ArrayRef<Expr> positions,
+                                       ArrayRef<Expr> place, Gaps gaps) {
   Exprs strides(extents.size());
   Expr length = 1;
   for (size_t dim = extents.size(); dim-- > 0;) {
@@ -72,27 +79,19 @@ static Value copyOf(NestOp nest, Value value, ArrayRef<Expr> extents,
   }
   Layout layout{extents, strides};
   Value buffer = allocate(nest, prims::dtypeOf(value), length + gaps.slack);
-  computeInto(nest, value, extents, positions,
-              {buffer, layout.offsetOf(axesOf(extents))});
+  NestOp copy = computeInto(nest, value, extents, positions,
+                            {buffer, layout.offsetOf(axesOf(extents))});
   mlir::OpBuilder b(value.getDefiningOp());
-  return LoadOp::create(b, value.getLoc(), value.getType(), buffer,
-                        layout.offsetOf(place), {});
+  return {LoadOp::create(b, value.getLoc(), value.getType(), buffer,
+                         layout.offsetOf(place), {}),
+          copy};
 }
 
-void kernel::replaceByCopy(NestOp nest, Value value, ArrayRef<Expr> extents,
-                           ArrayRef<Expr> positions, ArrayRef<Expr> place) {
-  value.replaceAllUsesWith(copyOf(nest, value, extents, positions, place, {}));
-}
-
-/// Whether an image lies along this window, and has too few channels to be
-/// turned by vectors. Its taps then serve as the runs of terms.
-static bool staysInnermost(const Product &product, Value image,
-                           const Window &window, AxisSet axes) {
-  constexpr int64_t leastTurnedChannels = 8;
-  const Analysis &nest = *product.nest;
-  return !product.isDepthwise() && window.dilation == 1 &&
-         window.tap == product.terms.back() && product.runsAlongTerms(image) &&
-         nest.count(axes & nest.reducedAxes()) < leastTurnedChannels;
+NestOp kernel::replaceByCopy(NestOp nest, Value value, ArrayRef<Expr> extents,
+                             ArrayRef<Expr> positions, ArrayRef<Expr> place) {
+  auto [load, copy] = copyOf(nest, value, extents, positions, place, {});
+  value.replaceAllUsesWith(load);
+  return copy;
 }
 
 Value kernel::copyImage(NestOp nest, Value value, ArrayRef<Window> windows,
@@ -108,12 +107,13 @@ Value kernel::copyImage(NestOp nest, Value value, ArrayRef<Window> windows,
     bool slides = window != windows.end();
     const Expr &extent =
         extents.emplace_back(slides ? window->span(sizes) : sizes[axis]);
-    place.push_back(slides ? window->spot(sizes) : Expr::axis(axis, extent));
+    place.push_back(slides ? window->coordinate(sizes)
+                           : Expr::axis(axis, extent));
     positions[axis] = Expr::axis(extents.size() - 1, extent);
     if (slides)
       window->moveTo(Expr(positions[axis]), positions);
   }
-  return copyOf(nest, value, extents, positions, place, gaps);
+  return copyOf(nest, value, extents, positions, place, gaps).first;
 }
 
 void kernel::packImage(NestOp nest, Value value, ArrayRef<Window> windows,
@@ -121,44 +121,6 @@ void kernel::packImage(NestOp nest, Value value, ArrayRef<Window> windows,
   value.replaceAllUsesWith(
       copyImage(nest, value, windows, order, {.slack = slack}));
   eraseDeadOps(*nest.getBody());
-}
-
-void kernel::packOperand(NestOp nest, const Product &product, Value value,
-                         int64_t slack) {
-  const Analysis &analysis = *product.nest;
-  SmallVector<Window> windows = findWindows(analysis, value);
-  AxisSet axes = analysis.axesOf(value);
-  for (const Window &window : windows)
-    axes &= ~only(window.tap);
-  SmallVector<int64_t> order;
-  for (ArrayRef<int64_t> group :
-       {ArrayRef(product.outer), ArrayRef(product.rows),
-        ArrayRef(product.terms), ArrayRef(product.axis)})
-    for (int64_t axis : group)
-      if (contains(axes, axis))
-        order.push_back(axis);
-  for (const Window &window : windows)
-    if (staysInnermost(product, value, window, axes)) {
-      llvm::erase(order, window.place);
-      order.push_back(window.place);
-    }
-  packImage(nest, value, windows, order, slack);
-}
-
-bool kernel::packLeft(NestOp nest, const Tiling &tiling,
-                      const Machine &machine) {
-  const Product &product = tiling.product;
-  // With one panel, each element is used once.
-  bool isReused = product.sizeOf(product.axis).hint() > tiling.width() ||
-                  !product.left.getDefiningOp<LoadOp>() ||
-                  product.isDepthwise();
-  if (!isReused || isLeftReady(tiling, machine))
-    return false;
-  packOperand(nest, product,
-              takesPairs(product, machine) ? beforeWidening(product.left)
-                                           : product.left,
-              product.isDepthwise() ? tiling.width() : 0);
-  return true;
 }
 
 SmallVector<int64_t> kernel::inStoreOrder(const Analysis &nest, AxisSet axes) {

@@ -1,16 +1,14 @@
 //===- Packing.h - Giving a value a buffer of its own -----------*- C++ -*-===//
 
-#ifndef THUNDERC_KERNEL_TRANSFORMS_PACKING_H
-#define THUNDERC_KERNEL_TRANSFORMS_PACKING_H
+#ifndef THUNDERC_KERNEL_BUILDER_PACKING_H
+#define THUNDERC_KERNEL_BUILDER_PACKING_H
 
 #include "thunderc/Kernel/Analysis.h"
-#include "thunderc/Kernel/Machine.h"
 
 namespace thunderc::kernel {
 
 class NestBuilder;
-struct Product;
-struct Tiling;
+
 struct Window;
 
 /// Copies the code for a value of another nest, whose axis k goes to
@@ -31,9 +29,9 @@ Placed pack(NestOp nest, Value value, ArrayRef<int64_t> order);
 
 /// Computes a value into a new contiguous buffer of `extents`, with the nest's
 /// axes at `positions` of those, and has the nest load it from `place`.
-/// Leaves dead ops in the nest.
-void replaceByCopy(NestOp nest, Value value, ArrayRef<Expr> extents,
-                   ArrayRef<Expr> positions, ArrayRef<Expr> place);
+/// Leaves dead ops in the nest, and returns the one that copies.
+NestOp replaceByCopy(NestOp nest, Value value, ArrayRef<Expr> extents,
+                     ArrayRef<Expr> positions, ArrayRef<Expr> place);
 
 /// The same for a value whose axes are in `order`, but for the taps of its
 /// `windows`: it copies the padded image.
@@ -51,16 +49,9 @@ struct Gaps {
 Value copyImage(NestOp nest, Value value, ArrayRef<Window> windows,
                 ArrayRef<int64_t> order, Gaps gaps);
 
-/// `packImage` for an operand of a product, as [outer, rows, terms, columns].
-void packOperand(NestOp nest, const Product &product, Value value,
-                 int64_t slack = 0);
-
-/// Packs the left operand unless it is ready, and returns whether it did.
-bool packLeft(NestOp nest, const Tiling &tiling, const Machine &machine);
-
 /// The axes of a nest with one store, outermost in that store first.
 SmallVector<int64_t> inStoreOrder(const Analysis &nest, AxisSet axes);
 
 } // namespace thunderc::kernel
 
-#endif // THUNDERC_KERNEL_TRANSFORMS_PACKING_H
+#endif // THUNDERC_KERNEL_BUILDER_PACKING_H

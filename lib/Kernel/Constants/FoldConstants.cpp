@@ -1,6 +1,6 @@
 //===- FoldConstants.cpp - Splitting off what runs once -------------------===//
 
-#include "thunderc/Kernel/Constants.h"
+#include "thunderc/Kernel/ConstantBuffers.h"
 #include "thunderc/Kernel/Passes.h"
 #include "thunderc/Kernel/Structure.h"
 #include "thunderc/Prims/Signature.h"
@@ -83,9 +83,11 @@ Value Preparation::counterpart(Value buffer) {
     return known;
   Operation *op = buffer.getDefiningOp();
   auto clone = [&] {
-    return mlir::OpBuilder::atBlockBegin(&function.front())
-        .clone(*op)
-        ->getResult(0);
+    Operation *copy =
+        mlir::OpBuilder::atBlockBegin(&function.front()).clone(*op);
+    // Here it is computed like any other.
+    copy->removeAttr("constant");
+    return copy->getResult(0);
   };
   Value own;
   if (isa<AllocOp>(op)) {
@@ -151,19 +153,26 @@ namespace {
 struct FoldConstants : impl::FoldConstantsBase<FoldConstants> {
   void runOnOperation() override {
     mlir::ModuleOp module = getOperation();
-    llvm::DenseSet<Value> constants = findConstantBuffers(module);
-    if (constants.empty())
+    if (!module.walk([](WeightOp) { return mlir::WalkResult::interrupt(); })
+             .wasInterrupted())
       return;
 
     SmallVector<std::pair<Operation *, Value>> hoisted;
     llvm::DenseMap<Value, unsigned> writes;
     module.walk([&](Operation *step) {
-      if (!fillsConstant(step, constants))
+      if (!fillsConstant(step))
         return;
       Value buffer = Effects(step).writes.front();
       hoisted.emplace_back(step, buffer);
       ++writes[buffer];
     });
+    for (Operation *step : llvm::make_first_range(hoisted))
+      if (!cast<KernelStep>(step).countFoldingWork() ||
+          !llvm::all_of(buffersOf(step), isConstantBuffer)) {
+        step->emitOpError(
+            "fills a constant buffer, but cannot run at compile time");
+        return signalPassFailure();
+      }
     Preparation preparation(module.getLoc());
     for (auto [step, buffer] : hoisted) {
       preparation.take(step, writes[buffer] == 1);
@@ -173,11 +182,14 @@ struct FoldConstants : impl::FoldConstantsBase<FoldConstants> {
     // In the order of their first use, so that a call reads straight through.
     SmallVector<Operation *> replaced;
     module.walk([&](Operation *op) {
-      if (op->getNumResults() == 1 && constants.contains(op->getResult(0)) &&
-          (!isa<DataOp>(op) || op->use_empty()))
-        replaced.push_back(op);
+      if (op->getNumResults() == 1 && isConstantBuffer(op->getResult(0))) {
+        if (auto data = dyn_cast<DataOp>(op); data && !op->use_empty())
+          data.setConstant(false);
+        else
+          replaced.push_back(op);
+      }
       for (Value buffer : op->getOperands()) {
-        if (!constants.contains(buffer) || buffer.getDefiningOp<DataOp>())
+        if (!isConstantBuffer(buffer) || buffer.getDefiningOp<DataOp>())
           continue;
         auto b = mlir::OpBuilder::atBlockBegin(
             &op->getParentOfType<FuncOp>().front());

@@ -4,10 +4,9 @@
 #include "Fusion/Step.h"
 
 #include "thunderc/Kernel/Analysis.h"
-#include "thunderc/Kernel/Constants.h"
+#include "thunderc/Kernel/ConstantBuffers.h"
 #include "thunderc/Kernel/Control.h"
 #include "thunderc/Kernel/Passes.h"
-#include "thunderc/Kernel/Sizes.h"
 #include "thunderc/Prims/Signature.h"
 #include "thunderc/Prims/UniqueOps.h"
 
@@ -21,13 +20,13 @@ using namespace thunderc::kernel;
 
 /// How far back a nest looks for a partner, and how many it tries. Both keep
 /// the pass linear in the length of the program.
-static constexpr size_t window = 96, mostAttempts = 6;
+static constexpr size_t window = 96, maxAttempts = 6;
 
 namespace {
 class Fuser {
 public:
-  Fuser(const Machine &machine, bool explain)
-      : machine(machine), explain(explain) {}
+  Fuser(const Scheduler &scheduler, bool explain)
+      : scheduler(scheduler), explain(explain) {}
 
   /// Adds the next step of the program, and merges it for as long as that goes.
   void append(Operation *op);
@@ -36,7 +35,7 @@ private:
   SmallVector<size_t> candidates() const;
   bool tryMerge(size_t partner);
 
-  const Machine &machine;
+  const Scheduler &scheduler;
   bool explain;
   std::vector<Step> steps;
 };
@@ -62,7 +61,7 @@ SmallVector<size_t> Fuser::candidates() const {
       ranked.emplace_back(read + forwarded, k);
   }
   llvm::sort(ranked, std::greater<>());
-  ranked.truncate(std::min(ranked.size(), mostAttempts));
+  ranked.truncate(std::min(ranked.size(), maxAttempts));
   return llvm::to_vector(llvm::make_second_range(ranked));
 }
 
@@ -82,7 +81,7 @@ bool Fuser::tryMerge(size_t partner) {
   llvm::Expected<NestOp> merged =
       blocked
           ? llvm::createStringError("another kernel has to run between them")
-          : merge(first, second, machine);
+          : merge(first, second, scheduler);
   if (!merged) {
     std::string reason = toString(merged.takeError());
     if (explain)
@@ -123,19 +122,19 @@ struct FuseKernels : impl::FuseKernelsBase<FuseKernels> {
   using Base::Base;
 
   void runOnOperation() override {
-    Machine machine = Machine::read(getOperation());
-    // Constants wait for nothing that a call does, and fold-constants will take
-    // their steps away.
-    llvm::DenseSet<Value> constants = findConstantBuffers(getOperation());
+    std::unique_ptr<Scheduler> scheduler = Scheduler::of(getOperation());
+
     for (auto function : getOperation().getOps<mlir::func::FuncOp>()) {
       // There, different buffers can be the same memory.
       if (function.getName() == aliasedFunctionName)
         continue;
       forEachBlock(function, [&](mlir::Block &block) {
-        Fuser fuser(machine, explain);
+        Fuser fuser(*scheduler, explain);
         for (Operation *op : llvm::to_vector(
                  llvm::make_pointer_range(block.without_terminator())))
-          if (op->getNumResults() == 0 && !fillsConstant(op, constants))
+          // Constants wait for nothing that a call does, and fold-constants
+          // will take their steps away.
+          if (op->getNumResults() == 0 && !fillsConstant(op))
             fuser.append(op);
         // Merging drops the stores that nothing reads, which may be all.
         for (NestOp nest : llvm::make_early_inc_range(block.getOps<NestOp>()))

@@ -1,9 +1,8 @@
 //===- Merge.cpp - One nest from two --------------------------------------===//
 
 #include "Fusion/Merge.h"
-#include "Fusion/Alignment.h"
 #include "Builder/NestBuilder.h"
-#include "Cpu/Schedules/Planners.h"
+#include "Fusion/Alignment.h"
 
 #include "thunderc/Kernel/Product.h"
 
@@ -12,7 +11,7 @@ using namespace thunderc::kernel;
 using llvm::createStringError;
 
 /// Past these, registers spill and the prefetcher loses track of its streams.
-static constexpr size_t mostOps = 400, mostAccesses = 40, mostReductions = 12;
+static constexpr size_t maxOps = 400, maxAccesses = 40, maxReductions = 12;
 
 /// Whatever one nest writes, the other must touch only at the same position.
 static llvm::Error checkDependences(const Analysis &first,
@@ -71,56 +70,35 @@ static bool isProduct(const Analysis &nest) {
 }
 
 static llvm::Error checkWorth(const Analysis &merged, const Analysis &first,
-                              const Analysis &second, const Machine &machine) {
-  if (merged.accesses.size() > mostAccesses ||
-      merged.reductions.size() > mostReductions)
+                              const Analysis &second,
+                              const Scheduler &scheduler) {
+  if (merged.accesses.size() > maxAccesses ||
+      merged.reductions.size() > maxReductions)
     return createStringError("the kernel would be too large");
-  llvm::Expected<Plan> plan = choosePlan(merged, machine);
-  if (!plan)
-    return plan.takeError();
-
-  if (machine.isGpu && !merged.reductions.empty() &&
-      llvm::any_of(merged.stores, [&](StoreOp store) {
-        return !store.getPositions().empty() &&
-               (merged.axesOf(store) & merged.reducedAxes()) != 0;
-      }))
-    return createStringError("scans and scatters run on their own");
-  // Apart, they share a launch and each has a whole tile.
-  if (plan->kind == ScheduleKind::TensorCore && merged.reductions.size() > 1 &&
-      merged.stores.size() == first.stores.size() + second.stores.size())
-    return createStringError("neither product needs the other's result");
-
-  double apart = 0;
-  for (const Analysis *part : {&first, &second}) {
-    llvm::Expected<Plan> own = choosePlan(*part, machine);
-    if (!own)
-      return own.takeError();
-    bool isTiled = own->kind == ScheduleKind::Contraction ||
-                   own->kind == ScheduleKind::TensorCore ||
-                   own->kind == ScheduleKind::Transpose;
-    if (isTiled && plan->kind != own->kind)
-      return createStringError("the " + stringifyScheduleKind(own->kind) +
-                               " schedule would be lost");
-    if (isTiled)
-      return llvm::Error::success();
-    apart += costAlong(*part, machine, own->axis);
+  SmallVector<Planned, 3> planned;
+  for (const Analysis *nest : {&merged, &first, &second}) {
+    llvm::Expected<Choice> choice = scheduler.choose(*nest);
+    if (!choice)
+      return choice.takeError();
+    planned.push_back({*nest, choice->schedule});
   }
-  if ((isProduct(first) || isProduct(second)) && !isProduct(merged))
+  Schedule own =
+      planned[1].schedule.isTiled() ? planned[1].schedule : planned[2].schedule;
+  if (own.isTiled() && own.getKind() != planned[0].schedule.getKind())
+    return createStringError("the " + own.getKind() +
+                             " schedule would be lost");
+  if (!own.isTiled() && (isProduct(first) || isProduct(second)) &&
+      !isProduct(merged))
     return createStringError("a matrix would no longer be read in one pass");
-  // A small nest is not worth a call of its own at any price.
-  if (isWorthThreads(merged, machine) &&
-      plan->kind != ScheduleKind::Transpose &&
-      costAlong(merged, machine, plan->axis) > 3 * apart)
-    return createStringError("the two vectorise along different axes");
-  return llvm::Error::success();
+  return scheduler.checkMerge(planned[0], planned[1], planned[2]);
 }
 
 llvm::Expected<NestOp> kernel::merge(NestOp first, NestOp second,
-                                     const Machine &machine) {
+                                     const Scheduler &scheduler) {
   Analysis a(first), b(second);
   if (a.isOrdered() || b.isOrdered())
     return createStringError("scans and scatters run on their own");
-  if (a.body->getOperations().size() + b.body->getOperations().size() > mostOps)
+  if (a.body->getOperations().size() + b.body->getOperations().size() > maxOps)
     return createStringError("the kernel would be too large");
   std::optional<Alignment> alignment = align(a, b);
   if (!alignment)
@@ -147,7 +125,7 @@ llvm::Expected<NestOp> kernel::merge(NestOp first, NestOp second,
                      });
   dropInternalStores(builder.nest, first, second);
   NestOp merged = collapseAxes(builder.finish());
-  if (llvm::Error error = checkWorth(Analysis(merged), a, b, machine)) {
+  if (llvm::Error error = checkWorth(Analysis(merged), a, b, scheduler)) {
     merged.erase();
     return error;
   }

@@ -3,15 +3,14 @@
 #ifndef THUNDERC_KERNEL_FUSION_MERGE_H
 #define THUNDERC_KERNEL_FUSION_MERGE_H
 
-#include "thunderc/Kernel/Machine.h"
-#include "thunderc/Kernel/Ops.h"
+#include "Scheduling/Scheduler.h"
 
 namespace thunderc::kernel {
 
 /// Puts a nest that does the work of both before `second`, and leaves the two
 /// as they are; or says why there is no such nest that is worth having.
 llvm::Expected<NestOp> merge(NestOp first, NestOp second,
-                             const Machine &machine);
+                             const Scheduler &scheduler);
 
 } // namespace thunderc::kernel
 

@@ -8,9 +8,7 @@ using namespace thunderc::kernel;
 Step::Step(Operation *op) : op(op), effects(op) {
   // Checks keep their order, and no argument is written before an earlier check
   // has passed. A null buffer stands for "has not failed".
-  if (op->walk([](CheckOp) {
-          return mlir::WalkResult::interrupt();
-        }).wasInterrupted())
+  if (effects.mayFail)
     effects.writes.insert(Value());
   else if (llvm::any_of(effects.writes, llvm::IsaPred<mlir::BlockArgument>))
     effects.reads.insert(Value());

@@ -6,36 +6,26 @@
 //===----------------------------------------------------------------------===//
 
 #include "Fusion/Merge.h"
+#include "Fusion/Step.h"
 
 #include "thunderc/Kernel/Control.h"
-#include "thunderc/Kernel/Sizes.h"
 #include "thunderc/Kernel/Summary.h"
 
 using namespace thunderc;
 using namespace thunderc::kernel;
 
-static bool overwrites(const Effects &a, const Effects &b) {
-  return llvm::any_of(a.writes, [&](Value buffer) {
-    return b.reads.contains(buffer) || b.writes.contains(buffer);
-  });
-}
-
-static bool conflict(const Effects &a, const Effects &b) {
-  return overwrites(a, b) || overwrites(b, a);
-}
-
 /// Whether some step needs `first`, and is needed by `second`.
-static bool isBlocked(Operation *first, Operation *second) {
-  Effects waiting(first), last(second);
-  for (Operation *op = first->getNextNode(); op != second;
+static bool isBlocked(const Step &first, const Step &second) {
+  Step waiting = first;
+  for (Operation *op = first.op->getNextNode(); op != second.op;
        op = op->getNextNode()) {
-    Effects step(op);
-    if (!conflict(step, waiting))
+    Step step(op);
+    if (!step.mustFollow(waiting))
       continue;
-    if (conflict(step, last))
+    if (second.mustFollow(step))
       return true;
-    waiting.reads.insert_range(step.reads);
-    waiting.writes.insert_range(step.writes);
+    waiting.effects.reads.insert_range(step.effects.reads);
+    waiting.effects.writes.insert_range(step.effects.writes);
   }
   return false;
 }
@@ -52,20 +42,19 @@ std::string kernel::whyNotFused(Operation *first, Operation *second) {
     if (!isa<NestOp>(kernel))
       return (kindOf(kernel) + " runs on its own").str();
   auto a = cast<NestOp>(first), b = cast<NestOp>(second);
-  Effects ofFirst(first), ofSecond(second);
-  bool depends = conflict(ofFirst, ofSecond);
-  if (!depends && llvm::none_of(ofFirst.reads, [&](Value buffer) {
-        return ofSecond.reads.contains(buffer);
+  Step earlier(first), later(second);
+  bool depends = later.mustFollow(earlier);
+  if (!depends && llvm::none_of(earlier.effects.reads, [&](Value buffer) {
+        return buffer && later.effects.reads.contains(buffer);
       }))
     return "they share no data";
-  if (isBlocked(first, second))
+  if (isBlocked(earlier, later))
     return "another kernel has to run between them";
   if (a.getCut() || b.getCut())
     return "a reduction was cut into pieces for the threads, and all pieces "
            "have to end before they are combined";
 
-  llvm::Expected<NestOp> merged =
-      merge(a, b, Machine::read(first->getParentOfType<mlir::ModuleOp>()));
+  llvm::Expected<NestOp> merged = merge(a, b, *Scheduler::of(first));
   if (!merged)
     return toString(merged.takeError());
   merged->erase();

@@ -1,6 +1,8 @@
 //===- Attention.cpp - The attention step ---------------------------------===//
 
 #include "thunderc/Kernel/Attention.h"
+#include "IR/Requirements.h"
+
 #include "thunderc/Kernel/TensorProduct.h"
 #include "thunderc/Prims/Attention.h"
 
@@ -11,7 +13,7 @@ using namespace thunderc::kernel;
 #include "thunderc/Kernel/Attention.cpp.inc"
 
 /// The lanes of the widest vector.
-static constexpr int64_t mostLanes = 16;
+static constexpr int64_t maxLanes = 16;
 
 Expr AttentionOp::countTasks(int64_t rows) {
   return product(getMap().getSizes().drop_front(FirstBatch)) *
@@ -24,15 +26,17 @@ Expr AttentionOp::work(bool hasFew) {
 }
 
 Expr AttentionOp::paddedSizeOf(Axis axis) {
-  return ceilDiv(sizeOf(axis), mostLanes) * mostLanes;
+  return ceilDiv(sizeOf(axis), maxLanes) * maxLanes;
 }
 
 Expr AttentionOp::scratchPerTask(bool hasFew) {
   // A tile widens its block of keys and values first.
   bool widens = isHalf(getKeys().getType().getDtype());
-  uint64_t rows = hasFew ? getGroup() : getLanes() + (widens ? getBlock() : 0);
-  return (paddedSizeOf(Depth) + paddedSizeOf(Column)) *
-         static_cast<int64_t>(rows);
+  CpuAttentionAttr schedule = getCpuSchedule();
+  int64_t rows = hasFew
+                     ? schedule.getGroup()
+                     : schedule.getLanes() + (widens ? schedule.getKeys() : 0);
+  return (paddedSizeOf(Depth) + paddedSizeOf(Column)) * rows;
 }
 
 int64_t AttentionOp::sharedPitch() {
@@ -46,31 +50,45 @@ int64_t AttentionOp::sharedBytes(int64_t rows, int64_t keys) {
 }
 
 Expr AttentionOp::rowsPerPiece() {
-  return std::min(sizeOf(Row).range().max, getTilesAttr().getRows());
+  return std::min(sizeOf(Row).range().max, getGpuSchedule().getRows());
 }
 
-static mlir::LogicalResult verifyTiles(AttentionOp op) {
-  AttentionTilesAttr tiles = op.getTilesAttr();
+static StringRef findUnmet(GpuAttentionAttr schedule, AttentionOp op) {
   auto fits = [&](AttentionOp::Axis axis) {
     return prims::fitsGpuKernel(op.getResult().getType().getDtype(),
                                 op.sizeOf(axis));
   };
-  if (!fits(AttentionOp::Depth) || !fits(AttentionOp::Column))
-    return op.emitOpError("has heads that a GPU's kernel does not take");
-  auto isMultiple = [](int64_t value, int64_t unit, int64_t most) {
-    return value >= unit && value <= most && value % unit == 0;
+  auto isMultiple = [](int64_t value, int64_t unit, int64_t max) {
+    return isWithin(value, unit, max) && value % unit == 0;
   };
-  if (!isMultiple(tiles.getWarps(), 1, 32) ||
-      !isMultiple(tiles.getRows(), 16 * tiles.getWarps(), 512) ||
-      !isMultiple(tiles.getKeys(), 16, 256) ||
-      op.sharedBytes(tiles.getRows(), tiles.getKeys()) > mostSharedBytes)
-    return op.emitOpError("needs keys, and rows for each warp, by sixteens, "
-                          "within ")
-           << mostSharedBytes << " bytes of shared memory";
-  if (op.getPieces() &&
-      (op.getPieces()->size() != 1 || !op.getScratch() || !op.getArrivals()))
-    return op.emitOpError("needs scratch and arrivals for its pieces");
-  return mlir::success();
+  return firstUnmet({
+      {isa<GpuAttr>(targetOf(op)), "another target"},
+      {fits(AttentionOp::Depth) && fits(AttentionOp::Column),
+       "heads that a GPU's kernel takes"},
+      {isWithin(schedule.getWarps(), 1, 32) &&
+           isMultiple(schedule.getRows(), 16 * schedule.getWarps(), 512) &&
+           isMultiple(schedule.getKeys(), 16, 256) &&
+           op.sharedBytes(schedule.getRows(), schedule.getKeys()) <=
+               mostSharedBytes,
+       "keys, and rows for each warp, by sixteens, within a block's shared "
+       "memory"},
+      {!op.getPieces() ||
+           (op.getPieces()->size() == 1 && op.getScratch() && op.getArrivals()),
+       "scratch and arrivals for its pieces"},
+  });
+}
+
+static StringRef findUnmet(CpuAttentionAttr schedule, AttentionOp op) {
+  return firstUnmet({
+      {isa<CpuAttr>(targetOf(op)), "another target"},
+      {schedule.getFewRows() >= 0 && isWithin(schedule.getGroup(), 1, 8) &&
+           isWithin(schedule.getLanes(), 1, 128) &&
+           isWithin(schedule.getTileRows(), 1, 16),
+       "a group of up to 8 rows, up to 128 lanes, and a tile of up to 16 rows"},
+      {isWithin(schedule.getKeys(), 1, 256) &&
+           schedule.getKeys() % maxLanes == 0,
+       "up to 256 keys, by sixteens"},
+  });
 }
 
 mlir::LogicalResult AttentionOp::verify() {
@@ -83,14 +101,34 @@ mlir::LogicalResult AttentionOp::verify() {
         return bufferType(buffer).getDtype() != dtype;
       }))
     return emitOpError("needs floats of one dtype");
-  if (getTiles())
-    return verifyTiles(*this);
-  auto within = [](uint64_t value, uint64_t most) {
-    return value >= 1 && value <= most;
-  };
-  if (!within(getGroup(), 8) || !within(getLanes(), 128) ||
-      !within(getTile(), 16) || !within(getBlock(), 256) ||
-      getBlock() % mostLanes != 0)
-    return emitOpError("has a schedule that does not fit it");
+  StringRef unmet = getCpuSchedule()   ? ::findUnmet(getCpuSchedule(), *this)
+                    : getGpuSchedule() ? ::findUnmet(getGpuSchedule(), *this)
+                                       : "";
+  if (!unmet.empty())
+    return emitOpError("has a schedule that needs ") << unmet;
   return mlir::success();
+}
+
+StringRef AttentionOp::getKind() { return "attention"; }
+ArrayRef<Expr> AttentionOp::getWorkSizes() { return getMap().getSizes(); }
+
+Counts<Operation *> AttentionOp::countFlops() {
+  // A score is scaled, compared, shifted, exponentiated and summed.
+  constexpr int64_t softmaxFlops = 5;
+  Expr scores = countTasks(1) * sizeOf(Key);
+  return {{*this, floorDiv(scores, getCausal() ? 2 : 1) *
+                      (2 * (sizeOf(Depth) + sizeOf(Column)) + softmaxFlops)}};
+}
+
+std::optional<Counts<Value>> AttentionOp::countElements(bool isWritten) {
+  Counts<Value> counts;
+  Value buffers[] = {getQueries(), getKeys(), getValues(), getResult(),
+                     getMask()};
+  for (auto [k, buffer] : llvm::enumerate(buffers))
+    if (buffer && (k == Result) == isWritten) {
+      Expr &count = counts.emplace_back(buffer, 1).second;
+      for (int64_t axis : listOf(getMap().getIndices()[k].axes()))
+        count *= getMap().getSizes()[axis];
+    }
+  return counts;
 }

@@ -1,10 +1,8 @@
 //===- Control.cpp - Loops and branches of the kernel dialect -------------===//
 
 #include "thunderc/Kernel/Control.h"
-#include "thunderc/Kernel/Machine.h"
-#include "thunderc/Kernel/Version.h"
 
-#include "mlir/IR/BuiltinOps.h"
+#include "thunderc/Kernel/Version.h"
 
 using namespace thunderc;
 using namespace thunderc::kernel;
@@ -23,15 +21,17 @@ LogicalResult IfOp::verify() { return verifyPredicate(*this, getPredicate()); }
 
 LogicalResult LaunchOp::verify() {
   auto steps = getBody()->without_terminator();
-  if (!Machine::read((*this)->getParentOfType<mlir::ModuleOp>()).isGpu)
-    return emitOpError("needs a GPU");
   auto threadsOf = [](Operation &step) {
     auto nest = dyn_cast<NestOp>(step);
-    return nest && nest.getSchedule() ? nest.getSchedule()->getThreads() : 0;
+    auto schedule =
+        nest ? dyn_cast_if_present<GpuSchedule>(nest.getScheduleAttr())
+             : nullptr;
+    return schedule ? schedule.getThreads() : 0;
   };
   if (steps.empty() || threadsOf(*steps.begin()) == 0 ||
       !llvm::all_equal(llvm::map_range(steps, threadsOf)))
-    return emitOpError("needs nests whose blocks have the same threads");
+    return emitOpError(
+        "needs a GPU's nests whose blocks have the same threads");
   if (!llvm::all_equal(llvm::map_range(
           steps, [](Operation &step) { return Version::of(&step).runs; })))
     return emitOpError("needs nests that run in the same calls");

@@ -1,11 +1,10 @@
 //===- Dialect.cpp - The kernel dialect's syntax --------------------------===//
 
 #include "thunderc/Kernel/Attention.h"
-#include "thunderc/Kernel/Constants.h"
+
 #include "thunderc/Kernel/Control.h"
 #include "thunderc/Kernel/Ops.h"
-#include "thunderc/Kernel/Sizes.h"
-#include "thunderc/Kernel/Structure.h"
+
 #include "thunderc/Symbolic/Syntax.h"
 
 #include "mlir/IR/DialectImplementation.h"
@@ -74,8 +73,11 @@ ParseResult NestOp::parse(OpAsmParser &parser, mlir::OperationState &state) {
   if (succeeded(parser.parseOptionalKeyword("cut")) &&
       parser.parseAttribute(properties.cut, parser.getBuilder().getI64Type()))
     return mlir::failure();
+  if (succeeded(parser.parseOptionalKeyword("tile")) &&
+      parser.parseCustomAttributeWithFallback(properties.tile))
+    return mlir::failure();
   if (succeeded(parser.parseOptionalKeyword("schedule")) &&
-      parser.parseCustomAttributeWithFallback(properties.schedule))
+      parser.parseAttribute(properties.schedule))
     return mlir::failure();
   mlir::Region &region = *state.addRegion();
   if (parser.parseOptionalAttrDictWithKeyword(state.attributes) ||
@@ -97,17 +99,29 @@ void NestOp::print(OpAsmPrinter &printer) {
   printer << ' ' << str(getExtents()) << ' ';
   if (std::optional<uint64_t> cut = getCut())
     printer << "cut " << *cut << ' ';
-  if (getScheduleAttr()) {
-    printer << "schedule";
-    printer.printStrippedAttrOrType(getScheduleAttr());
+  if (getTileAttr()) {
+    printer << "tile";
+    printer.printStrippedAttrOrType(getTileAttr());
     printer << ' ';
   }
+  if (getScheduleAttr())
+    printer << "schedule " << getScheduleAttr() << ' ';
   if (mlir::DictionaryAttr others = (*this)->getDiscardableAttrDictionary();
       !others.empty())
     printer << "attributes " << others << ' ';
   printer.printRegion(getRegion());
 }
 
+template <typename Attr>
+static Attr withLastField(Attr attr, int64_t value) {
+  auto fields = attr.getImpl()->getAsKey();
+  std::get<std::tuple_size_v<decltype(fields)> - 1>(fields) = value;
+  return std::apply(
+      [&](auto... all) { return Attr::get(attr.getContext(), all...); },
+      fields);
+}
+
+#include "thunderc/Kernel/AttrInterfaces.cpp.inc"
 #include "thunderc/Kernel/Dialect.cpp.inc"
 #include "thunderc/Kernel/Enums.cpp.inc"
 #include "thunderc/Kernel/Interfaces.cpp.inc"
@@ -120,11 +134,13 @@ void NestOp::print(OpAsmPrinter &printer) {
 
 void KernelDialect::initialize() {
   addTypes<BufferType>();
-  addAttributes<AttentionTilesAttr, ScheduleAttr>();
+  addAttributes<
+#define GET_ATTRDEF_LIST
+#include "thunderc/Kernel/Attrs.cpp.inc"
+      >();
   addOperations<
 #define GET_OP_LIST
 #include "thunderc/Kernel/Ops.cpp.inc"
       >();
-  addOperations<AttentionOp, BindOp, WeightOp, PackedOp, WindowOp>();
-  addOperations<EndOp, IfOp, LaunchOp, RepeatOp>();
+  addOperations<AttentionOp, EndOp, IfOp, LaunchOp, RepeatOp>();
 }

@@ -2,7 +2,6 @@
 
 #include "thunderc/Kernel/Control.h"
 #include "thunderc/Kernel/Passes.h"
-#include "thunderc/Kernel/Sizes.h"
 #include "thunderc/Prims/Signature.h"
 #include "thunderc/Symbolic/Symbols.h"
 
@@ -15,7 +14,7 @@ using namespace thunderc;
 using namespace thunderc::kernel;
 
 /// What a step may keep in memory for a whole loop, beyond twice its operands.
-static constexpr int64_t mostAddedBytes = 32 << 20;
+static constexpr int64_t maxAddedBytes = 32 << 20;
 
 static int64_t bytesOf(ArrayRef<Value> buffers) {
   int64_t bytes = 0;
@@ -81,14 +80,13 @@ void Hoister::collect(mlir::Block &block) {
       continue;
     }
     Effects effects(&step);
-    bool mayMove =
-        !isa<IfOp>(step) && !effects.writes.empty() &&
-        !namesBoundSymbol(&step) &&
-        bytesOf(effects.writes.getArrayRef()) <=
-            2 * bytesOf(effects.reads.getArrayRef()) + mostAddedBytes;
+    bool mayMove = !isa<IfOp>(step) && !effects.writes.empty() &&
+                   !namesBoundSymbol(&step) &&
+                   bytesOf(effects.writes.getArrayRef()) <=
+                       2 * bytesOf(effects.reads.getArrayRef()) + maxAddedBytes;
     read.insert_range(effects.reads);
     // A buffer from outside is a carry or a result. One that has been read
-    // holds several values in turn.
+    // holds several values, one after another.
     for (Value buffer : effects.writes)
       if (!mayMove || buffer.getParentBlock() != &block ||
           read.contains(buffer))

@@ -1,10 +1,11 @@
-//===- SwapCarries.cpp - Two buffers in turn, instead of a copy -----------===//
+//===- SwapCarries.cpp - Double buffering, instead of a copy --------------===//
 
-#include "thunderc/Kernel/Analysis.h"
+#include "Scheduling/Scheduler.h"
+
 #include "thunderc/Kernel/Control.h"
-#include "thunderc/Kernel/Machine.h"
+
 #include "thunderc/Kernel/Passes.h"
-#include "thunderc/Prims/Signature.h"
+#include "thunderc/Prims/Entry.h"
 
 namespace thunderc::kernel {
 #define GEN_PASS_DEF_SWAPCARRIES
@@ -54,21 +55,15 @@ static void swapCarries(RepeatOp loop) {
 namespace {
 struct SwapCarries : impl::SwapCarriesBase<SwapCarries> {
   void runOnOperation() override {
-    mlir::FailureOr<Signature> signature = Signature::read(getOperation());
-    if (failed(signature))
-      return signalPassFailure();
+
     Operation *function = getOperation().lookupSymbol(mainFunctionName);
-    bool isGpu = Machine::read(getOperation()).isGpu;
+    int64_t alignment = Scheduler::of(function)->traits.vectorAlignment;
     function->walk([&](RepeatOp loop) {
       swapCarries(loop);
       // Kernels will take the caller's memory for the workspace's.
-      for (Value buffer : loop.getSwapped())
-        if (auto slot = dyn_cast<mlir::BlockArgument>(buffer);
-            isGpu && slot && slot.getArgNumber() < signature->slots.size())
-          signature->slots[slot.getArgNumber()].alignment =
-              Machine::gpuVectorBytes;
+      if (alignment > 1)
+        requireAlignment(SmallVector<Value>(loop.getSwapped()), alignment);
     });
-    signature->write(getOperation());
   }
 };
 } // namespace

@@ -1,9 +1,8 @@
 //===- Attention.cpp - The attention prim as a step -----------------------===//
 
 #include "Lowering/Attention.h"
-#include "Cpu/Schedules/Attention.h"
 
-#include "mlir/IR/BuiltinOps.h"
+#include "thunderc/Kernel/Attention.h"
 
 using namespace thunderc;
 using namespace thunderc::kernel;
@@ -11,7 +10,7 @@ using prims::sizesOf;
 using Step = kernel::AttentionOp;
 
 /// More heads than this gain nothing by going together.
-static constexpr int64_t mostSharing = 64;
+static constexpr int64_t maxSharing = 64;
 
 namespace {
 /// An operand's element, over the step's axes.
@@ -62,7 +61,7 @@ static Place locate(Value tensor, ArrayRef<Expr> index,
 /// How many neighbouring heads have the same keys and values.
 static int64_t countSharing(prims::AttentionOp op, const Storages &storages) {
   ArrayRef<Expr> batch = sizesOf(op).drop_back(2);
-  for (int64_t sharing = mostSharing; sharing > 1; --sharing) {
+  for (int64_t sharing = maxSharing; sharing > 1; --sharing) {
     if (batch.empty() || !provablyDivides(sharing, batch.back()))
       continue;
     Axes a(op, sharing);
@@ -111,18 +110,17 @@ static bool isScattered(const Place &place, Step::Axis column, const Axes &a) {
   bool crowds = column == Step::Column && bytes >= 4 && stride &&
                 provablyDivides(crowdingBytes, *stride * bytes);
   // Below this, the copy costs more than it saves.
-  int64_t leastLength = crowds ? 64 : 256;
-  return !provablyLess(keys, leastLength) &&
-         provablyLessEqual(min(keys, leastLength), rows) &&
+  int64_t minLength = crowds ? 64 : 256;
+  return !provablyLess(keys, minLength) &&
+         provablyLessEqual(min(keys, minLength), rows) &&
          !(stride && provablyLessEqual(*stride, a.sizes[column] * 2));
 }
 
-/// A GPU moves rows 16 bytes at a time.
-static bool hasAlignedRows(const Place &place, Step::Axis column,
-                           const Axes &a) {
+static bool hasAlignedRows(const Place &place, Step::Axis column, const Axes &a,
+                           int64_t alignment) {
   Exprs start = a.axes;
   start[column] = 0;
-  return provablyDivides(Machine::gpuVectorBytes,
+  return provablyDivides(alignment,
                          place.index.substituteAxes(start) *
                              info(bufferType(place.buffer).getDtype()).bytes);
 }
@@ -131,19 +129,20 @@ static bool hasAlignedRows(const Place &place, Step::Axis column,
 static Exprs stridesForUsers(prims::AttentionOp op) {
   ArrayRef<Expr> sizes = sizesOf(op);
   for (Operation *user : op->getUsers())
-    if (auto turn = dyn_cast<prims::TransposeOp>(user);
-        turn && turn.getPermutation().back() == std::ssize(sizes) - 1)
+    if (auto transpose = dyn_cast<prims::TransposeOp>(user);
+        transpose && transpose.getPermutation().back() == std::ssize(sizes) - 1)
       return packedStrides(
-          sizes, llvm::to_vector(llvm::reverse(turn.getPermutation())));
+          sizes, llvm::to_vector(llvm::reverse(transpose.getPermutation())));
   return contiguousStrides(sizes);
 }
 
 Storage kernel::lowerAttention(prims::AttentionOp op, Operation *end,
-                               const Storages &storages, Storage wanted) {
+                               const Storages &storages, Storage wanted,
+                               const TargetTraits &traits) {
   if (!wanted.buffer || wanted.strides.back() != 1)
     wanted = {allocate(end, prims::dtypeOf(op), op.getType().getNumElements()),
               stridesForUsers(op)};
-  Machine machine = Machine::read(end->getParentOfType<mlir::ModuleOp>());
+
   int64_t sharing = countSharing(op, storages);
   Axes a(op, sharing);
   auto read = [&](Value tensor, const Expr &row, Step::Axis column) {
@@ -151,9 +150,10 @@ Storage kernel::lowerAttention(prims::AttentionOp op, Operation *end,
     std::optional<Expr> stride = place.index.strideOf(column);
     bool suits = a.sizes[column] == 1 || stride == Expr(1) ||
                  (column == Step::Key && stride == Expr(0));
-    if (machine.isGpu)
-      suits &= column == Step::Key || hasAlignedRows(place, column, a);
-    else if (row == a.axes[Step::Key] && isScattered(place, column, a))
+    suits &= column == Step::Key ||
+             hasAlignedRows(place, column, a, traits.vectorAlignment);
+    if (traits.hasCacheConflicts && row == a.axes[Step::Key] &&
+        isScattered(place, column, a))
       suits = false;
     return suits ? place : repack(place, column, a, end, op.getLoc());
   };
@@ -169,16 +169,10 @@ Storage kernel::lowerAttention(prims::AttentionOp op, Operation *end,
   auto map = prims::IndexMapAttr::get(
       b.getContext(), a.sizes,
       Exprs{q.index, k.index, v.index, result, mask.index, a.position});
-  auto step =
-      Step::create(b, op.getLoc(), q.buffer, k.buffer, v.buffer, wanted.buffer,
-                   mask.buffer, /*scratch=*/nullptr,
-                   /*arrivals=*/nullptr, map, op.getScaleAttr(),
-                   op.getFillAttr(), op.getCausal(), op.getSafe(), /*few=*/0,
-                   /*group=*/1, /*lanes=*/1, /*tile=*/1, /*block=*/16,
-                   /*threads=*/0, /*tiles=*/nullptr, /*pieces=*/nullptr);
-  if (machine.isGpu)
-    scheduleGpuAttention(step);
-  else
-    scheduleAttention(step, sharing, machine);
+  Step::create(b, op.getLoc(), q.buffer, k.buffer, v.buffer, wanted.buffer,
+               mask.buffer, /*scratch=*/nullptr,
+               /*arrivals=*/nullptr, map, op.getScaleAttr(), op.getFillAttr(),
+               op.getCausal(), op.getSafe(), sharing, /*schedule=*/nullptr,
+               /*pieces=*/nullptr);
   return wanted;
 }

@@ -4,6 +4,7 @@
 #define THUNDERC_KERNEL_LOWERING_ATTENTION_H
 
 #include "Lowering/Inliner.h"
+#include "Scheduling/Scheduler.h"
 
 #include "thunderc/Prims/Attention.h"
 
@@ -12,7 +13,8 @@ namespace thunderc::kernel {
 /// Writes the step before `end`, and returns where its result is: in `wanted`,
 /// if that has a buffer and suits. Each operand is a view of a stored tensor.
 Storage lowerAttention(prims::AttentionOp op, Operation *end,
-                       const Storages &storages, Storage wanted);
+                       const Storages &storages, Storage wanted,
+                       const TargetTraits &traits);
 
 } // namespace thunderc::kernel
 

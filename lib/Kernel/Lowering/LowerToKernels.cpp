@@ -4,10 +4,9 @@
 #include "Lowering/Lowering.h"
 #include "Lowering/Roots.h"
 
-#include "thunderc/Kernel/Constants.h"
-#include "thunderc/Kernel/Machine.h"
+#include "thunderc/Kernel/ConstantBuffers.h"
 #include "thunderc/Kernel/Passes.h"
-#include "thunderc/Kernel/Sizes.h"
+#include "thunderc/Kernel/Routines.h"
 #include "thunderc/Prims/Sizes.h"
 #include "thunderc/Prims/Weights.h"
 
@@ -123,13 +122,13 @@ Value Lowering::contiguousBuffer(Value tensor) {
   return stored.buffer;
 }
 
-static bool mayUseTf32(Operation *op) {
+static bool mayUseTf32(Operation *op, const TargetTraits &traits) {
   auto dot = dyn_cast<prims::DotOp>(op);
   if (!dot || !dot.getKind() || dtypeOf(dot) != DType::F32)
     return false;
-  Machine machine = Machine::read(op->getParentOfType<mlir::ModuleOp>());
-  return dot.getKind() == DotKind::Product ? machine.tf32Products
-                                           : machine.tf32Convolutions;
+
+  return dot.getKind() == DotKind::Product ? traits.tf32Products
+                                           : traits.tf32Convolutions;
 }
 
 void Lowering::lowerReduction(Operation *op, Combiner combiner,
@@ -153,14 +152,14 @@ void Lowering::lowerReduction(Operation *op, Combiner combiner,
   };
   Value value = operand(0);
   value = nest.reduce(combiner, value, isDot ? operand(1) : nullptr,
-                      domain.axesOf(dims), isScan, mayUseTf32(op));
+                      domain.axesOf(dims), isScan, mayUseTf32(op, traits));
   Exprs index = domain.index;
   if (!isScan)
     for (int64_t dim : llvm::reverse(dims))
       index.erase(index.begin() + dim);
   // A product's last dimension is for the vectors, unless it is too short.
   bool isNarrow =
-      !index.empty() && isShortStride(sizesOf(result).back().hint());
+      !index.empty() && sizesOf(result).back().hint() <= maxShortStride;
   finish(result, nest, nest.convert(value, dtype), index, !isDot || isNarrow);
 }
 
@@ -254,8 +253,8 @@ void Lowering::lowerArgsort(prims::ArgsortOp op) {
   Storage order{allocate(end, DType::I64, typeOf(keys).getNumElements()),
                 contiguousStrides(sizesOf(keys))};
   mlir::OpBuilder b(end);
-  ArgsortOp::create(b, op.getLoc(), keyBuffer, order.buffer,
-                    sizesOf(keys).take_back(), sizesOf(op).take_back());
+  CallOp::create(b, op.getLoc(), SortCall::callee, sizesOf(keys).take_back(),
+                 keyBuffer, order.buffer, sizesOf(op).take_back());
   storages[op] = order;
 }
 
@@ -273,7 +272,8 @@ void Lowering::lowerRoot(Operation *root) {
       .Case([&](prims::ScatterOp op) { lowerScatter(op); })
       .Case([&](prims::ArgsortOp op) { lowerArgsort(op); })
       .Case([&](prims::AttentionOp op) {
-        storages[op] = lowerAttention(op, end, storages, reserved.lookup(op));
+        storages[op] =
+            lowerAttention(op, end, storages, reserved.lookup(op), traits);
       })
       .Case([&](prims::ConstantOp op) {
         auto b = mlir::OpBuilder::atBlockBegin(
@@ -344,7 +344,8 @@ static void prune(mlir::Block *block) {
 }
 
 Lowering::Lowering(FuncOp source, const Signature &signature, bool eager)
-    : isAliased(source.getName() == aliasedFunctionName) {
+    : isAliased(source.getName() == aliasedFunctionName),
+      traits(Scheduler::of(source)->traits) {
   source.walk(prune);
   mlir::ImplicitLocOpBuilder b(source.getLoc(), source);
   SmallVector<mlir::Type> types;
@@ -392,7 +393,7 @@ Lowering::Lowering(FuncOp source, const Signature &signature, bool eager)
     results.emplace_back(result, slots[slot]);
   }
 
-  roots = findRoots(source.front(), wanted, eager);
+  roots = findRoots(source.front(), wanted, eager, traits);
   for (Value result : wanted)
     if (!reserved.contains(result))
       roots.erase(result);

@@ -4,6 +4,7 @@
 #define THUNDERC_KERNEL_LOWERING_LOWERING_H
 
 #include "Lowering/Inliner.h"
+#include "Scheduling/Scheduler.h"
 
 #include "thunderc/Prims/Control.h"
 #include "thunderc/Prims/Ops.h"
@@ -59,12 +60,13 @@ private:
   void assign(ValueRange values, ArrayRef<Storage> targets, Operation *user);
 
   // In Overwriting.cpp.
-  /// Whether the op that defines `heir` may put it in the memory of `base`. It
-  /// reads that through `use`, or if there is none, anywhere in its regions.
+  /// Whether the op that defines `result` may put it in the memory of `base`.
+  /// It reads that through `use`, or if there is none, anywhere in its regions.
   /// Small values that still need the old elements are stored first.
-  bool reclaim(Value base, Value heir, mlir::OpOperand *use);
+  bool reclaim(Value base, Value result, mlir::OpOperand *use);
 
   bool isAliased;
+  TargetTraits traits;
   llvm::DenseSet<Value> roots;
   /// The terminator of the block that is being written, before which every step
   /// goes.

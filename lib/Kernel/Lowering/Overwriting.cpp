@@ -74,8 +74,8 @@ static bool descendsFrom(Value value, Value ancestor) {
   return line.contains(ancestor);
 }
 
-bool Lowering::reclaim(Value base, Value heir, OpOperand *use) {
-  Operation *writer = heir.getDefiningOp();
+bool Lowering::reclaim(Value base, Value result, OpOperand *use) {
+  Operation *writer = result.getDefiningOp();
   Storage stored = storages.lookup(base);
   if (!stored.buffer || !(isa<mlir::BlockArgument>(stored.buffer) ||
                           stored.buffer.getDefiningOp<AllocOp>()))
@@ -87,17 +87,17 @@ bool Lowering::reclaim(Value base, Value heir, OpOperand *use) {
       return false;
 
   // An argument may be overwritten only on the way to its new value.
-  auto commitsHeir = [&](OpOperand &operand) {
+  auto commitsResult = [&](OpOperand &operand) {
     auto commit = dyn_cast<prims::CommitOp>(operand.getOwner());
     return commit && &operand == &commit.getTargetMutable() &&
-           descendsFrom(commit.getSource(), heir);
+           descendsFrom(commit.getSource(), result);
   };
   if (prims::isArgument(base) &&
-      (isAliased || llvm::none_of(base.getUses(), commitsHeir)))
+      (isAliased || llvm::none_of(base.getUses(), commitsResult)))
     return false;
 
   auto isExempt = [&](OpOperand &other) {
-    return commitsHeir(other) ||
+    return commitsResult(other) ||
            (use ? &other == use : writer->isProperAncestor(other.getOwner()));
   };
   Readers readers{writer, storages, isExempt,

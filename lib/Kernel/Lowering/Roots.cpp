@@ -7,10 +7,8 @@
 //===----------------------------------------------------------------------===//
 
 #include "Lowering/Roots.h"
-#include "Gpu/Schedules/MatrixVector.h"
+#include "Scheduling/Scheduler.h"
 
-#include "thunderc/Kernel/Analysis.h"
-#include "thunderc/Kernel/Machine.h"
 #include "thunderc/Prims/Attention.h"
 #include "thunderc/Prims/Control.h"
 #include "thunderc/Prims/Ops.h"
@@ -36,7 +34,7 @@ static constexpr size_t maxInlinedPieces = 8;
 /// code.
 static constexpr unsigned maxCopiesOfCat = 16;
 /// A table up to this size stays in cache.
-static constexpr double mostTableBytes = 1 << 20;
+static constexpr double maxTableBytes = 1 << 20;
 /// Past this, loading a value in each iteration may cost more than computing
 /// it.
 static constexpr double maxHoistedElements = 4 << 20;
@@ -79,14 +77,14 @@ struct Listing {
   explicit Listing(mlir::Block &body) { add(body, 0); }
   void add(mlir::Block &block, unsigned loops);
   /// The depth of the innermost loop that changes a value.
-  unsigned paceOf(Value value) const {
+  unsigned loopDepthOf(Value value) const {
     Operation *op = value.getDefiningOp();
-    return facts.lookup(op ? op : &value.getParentBlock()->back()).pace;
+    return facts.lookup(op ? op : &value.getParentBlock()->back()).loopDepth;
   }
 
   struct Facts {
     size_t position = 0;
-    unsigned pace = 0;
+    unsigned loopDepth = 0;
   };
   std::vector<Operation *> ops;
   llvm::DenseMap<Operation *, Facts> facts;
@@ -94,12 +92,12 @@ struct Listing {
 } // namespace
 
 void Listing::add(mlir::Block &block, unsigned loops) {
-  facts[&block.back()].pace = loops;
+  facts[&block.back()].loopDepth = loops;
   for (Operation &op : block) {
-    unsigned pace = isControl(&op) || op.getNumResults() == 0 ? loops : 0;
+    unsigned loopDepth = isControl(&op) || op.getNumResults() == 0 ? loops : 0;
     for (Value operand : op.getOperands())
-      pace = std::max(pace, paceOf(operand));
-    facts[&op] = {ops.size(), pace};
+      loopDepth = std::max(loopDepth, loopDepthOf(operand));
+    facts[&op] = {ops.size(), loopDepth};
     ops.push_back(&op);
     for (mlir::Region &region : op.getRegions())
       add(region.front(), loops + isa<WhileOp>(op));
@@ -200,12 +198,15 @@ static bool isWorthStoring(Value value, const Demand &demand) {
 /// A GPU is short of bandwidth, and its tensor cores take narrow factors. So it
 /// stores no widened value, and no matrix that unroll-rows will compute once
 /// for all of a few rows, as one from quantised weights.
-static bool isBetterInlined(Operation *op, const Demand &demand) {
+static bool isBetterInlined(Operation *op, const Demand &demand,
+                            const kernel::TargetTraits &traits) {
   Value value = op->getResult(0);
-  if (demand.isFactor && demand.copies == 1 &&
-      demand.elements <= kernel::mostFewRows * elementsOf(value))
+  if (traits.maxRowsForInlinedFactor != 0 && demand.isFactor &&
+      demand.copies == 1 &&
+      demand.elements <= static_cast<double>(traits.maxRowsForInlinedFactor) *
+                             elementsOf(value))
     return true;
-  return isa<ConvertOp>(op) &&
+  return traits.storesNarrow && isa<ConvertOp>(op) &&
          info(dtypeOf(op->getOperand(0))).bytes < info(dtypeOf(value)).bytes;
 }
 
@@ -220,9 +221,9 @@ static bool roundsProduct(Operation *op) {
              return self(self, operand, steps - 1);
            });
   };
-  constexpr int mostSteps = 8;
+  constexpr int maxSteps = 8;
   return isa<ConvertOp>(op) && isHalf(dtypeOf(op->getResult(0))) &&
-         isSum(isSum, op->getOperand(0), mostSteps);
+         isSum(isSum, op->getOperand(0), maxSteps);
 }
 
 static double bytesOf(Value tensor) {
@@ -252,11 +253,12 @@ static bool isWorthFolding(Value value, double sourceBytes) {
   if (isa<CloneOp, BitcastOp>(value.getDefiningOp()))
     return false;
   return bytesOf(value) <= sourceBytes * 1.25 ||
-         (bytesOf(value) <= mostTableBytes && is(dtypeOf(value), Floats) &&
+         (bytesOf(value) <= maxTableBytes && is(dtypeOf(value), Floats) &&
           costsMoreThan(value, roundTripCost));
 }
 
-/// A loop commits before all of its body, in the iteration before.
+/// Whether the op writes to an argument. A loop that does so anywhere counts
+/// from its start, since each iteration follows the writes of the one before.
 static bool commits(Operation *op) {
   return isa<CommitOp, WhileOp>(op) && op->walk([](CommitOp) {
                                            return mlir::WalkResult::interrupt();
@@ -309,20 +311,20 @@ static void cutWideExpressions(const Listing &listing,
   }
 }
 
-llvm::DenseSet<Value>
-kernel::findRoots(mlir::Block &body, llvm::DenseSet<Value> wanted, bool eager) {
+llvm::DenseSet<Value> kernel::findRoots(mlir::Block &body,
+                                        llvm::DenseSet<Value> wanted,
+                                        bool eager,
+                                        const TargetTraits &traits) {
   llvm::DenseSet<Value> roots = std::move(wanted);
   llvm::DenseMap<Value, Demand> demands;
   llvm::DenseMap<Value, double> constants =
       sourceBytesOfConstants(body.getParentOp());
   Operation *nextCommit = nullptr;
   Listing listing(body);
-  bool isGpu =
-      Machine::read(body.getParentOp()->getParentOfType<mlir::ModuleOp>())
-          .isGpu;
+
   for (Operation &op : llvm::make_pointee_range(llvm::reverse(listing.ops))) {
     auto isInvariant = [&](Value operand) {
-      return listing.paceOf(operand) < listing.facts.at(&op).pace;
+      return listing.loopDepthOf(operand) < listing.facts.at(&op).loopDepth;
     };
     if (commits(&op))
       nextCommit = &op;
@@ -348,10 +350,11 @@ kernel::findRoots(mlir::Block &body, llvm::DenseSet<Value> wanted, bool eager) {
                      (isa<CatOp>(op) && demand.copies > maxCopiesOfCat);
     // What is wanted lies in the caller's memory.
     bool isConstant = constants.contains(value) && !roots.contains(value);
-    if (needsBuffer(&op) || isTooDeep || (isGpu && roundsProduct(&op)) ||
+    if (needsBuffer(&op) || isTooDeep ||
+        (traits.storesNarrow && roundsProduct(&op)) ||
         (!isConstant && !isa<FullOp, IotaOp>(op) &&
          outlivesCommit(value, nextCommit, listing)) ||
-        (!isFree(&op) && !(isGpu && isBetterInlined(&op, demand)) &&
+        (!isFree(&op) && !isBetterInlined(&op, demand, traits) &&
          (eager || isWorthStoring(value, demand) ||
           (isConstant && demand.atRunTime &&
            isWorthFolding(value, constants.at(value))))))
@@ -362,7 +365,8 @@ kernel::findRoots(mlir::Block &body, llvm::DenseSet<Value> wanted, bool eager) {
     }
 
     for (Value operand : op.getOperands()) {
-      // It reads views in place, and computes nothing.
+      // Attention only loads its operands, so what they are views of needs a
+      // buffer.
       if (isa<AttentionOp>(op))
         roots.insert(Source::of(operand, axesOf(sizesOf(operand))).tensor);
       Demand &passed = demands[operand];

@@ -7,22 +7,20 @@
 
 #include "Lowering/Lowering.h"
 
-#include "thunderc/Kernel/Machine.h"
-
 using namespace thunderc;
 using namespace thunderc::kernel;
 
 /// Fewer updates are quick enough in order, and more have too many pairs.
-static constexpr int64_t fewestUpdates = 16, mostUpdates = 16 << 10;
+static constexpr int64_t fewestUpdates = 16, maxUpdates = 16 << 10;
 
 Value Lowering::findWinners(prims::ScatterOp op, const Domain &domain,
                             AxisSet serial) {
   if (op.getCombiner() || llvm::popcount(serial) != 1 ||
-      !Machine::read(op->getParentOfType<mlir::ModuleOp>()).isGpu)
+      !traits.hasSlowOrderedStores)
     return nullptr;
   int64_t axis = listOf(serial).front();
   const Expr &count = domain.extents[axis];
-  if (count.hint() < fewestUpdates || count.range().max > mostUpdates)
+  if (count.hint() < fewestUpdates || count.range().max > maxUpdates)
     return nullptr;
 
   // One index has to tell the updates apart, whatever the other axes are.

@@ -2,7 +2,7 @@
 
 #include "Memory/Placement.h"
 
-#include "thunderc/Kernel/Machine.h"
+#include "thunderc/Kernel/Targets.h"
 #include "thunderc/Prims/Limits.h"
 
 #include "llvm/ADT/STLExtras.h"
@@ -14,14 +14,14 @@ using namespace thunderc;
 using namespace thunderc::kernel;
 using llvm::ArrayRef;
 
-static constexpr int64_t mostBytes = int64_t{1} << limits::workspaceBytesLog2;
+static constexpr int64_t maxBytes = int64_t{1} << limits::workspaceBytesLog2;
 /// These keep the time linear. A model has a few gaps at a time, and about 15
 /// buffers for each layer.
-static constexpr int mostGapsTried = 64;
-static constexpr size_t mostSortedBySize = 4096;
+static constexpr int maxGapsTried = 64;
+static constexpr size_t maxSortedBySize = 4096;
 /// Between these sizes, a workspace is spread over the threads' caches.
-static constexpr int64_t leastCentredBytes = 256 << 10,
-                         mostCentredBytes = 32 << 20;
+static constexpr int64_t minCentredBytes = 256 << 10,
+                         maxCentredBytes = 32 << 20;
 
 namespace {
 /// The free parts of the memory. The last has no end.
@@ -38,7 +38,7 @@ private:
 int64_t Gaps::take(int64_t bytes) {
   auto gap = ends.begin();
   for (int tried = 1; gap->second - gap->first < bytes; ++tried)
-    gap = tried < mostGapsTried ? std::next(gap) : std::prev(ends.end());
+    gap = tried < maxGapsTried ? std::next(gap) : std::prev(ends.end());
   auto [start, end] = *gap;
   ends.erase(gap);
   if (start + bytes < end)
@@ -56,7 +56,7 @@ void Gaps::giveBack(int64_t start, int64_t bytes) {
   ends[start] = end;
 }
 
-/// Each in its turn goes to the lowest address where it fits, which reuses what
+/// Each one goes to the lowest address where it fits, which reuses what
 /// was last in cache.
 static std::optional<Placement> placeByTime(ArrayRef<Lifetime> buffers) {
   std::map<size_t, size_t> events;
@@ -73,7 +73,7 @@ static std::optional<Placement> placeByTime(ArrayRef<Lifetime> buffers) {
     }
     start = gaps.take(buffers[k].bytes);
     placement.bytes = std::max(placement.bytes, start + buffers[k].bytes);
-    if (placement.bytes > mostBytes)
+    if (placement.bytes > maxBytes)
       return std::nullopt;
   }
   return placement;
@@ -116,10 +116,11 @@ static std::optional<Placement> placeBySize(ArrayRef<Lifetime> buffers,
   return placement;
 }
 
-/// Buffers that take turns in one place have the same middle. Threads share out
-/// each buffer in order, so the first and the last seldom write where the other
-/// did. Between two dies of Zen 3, that makes a MobileNet 13% faster.
-/// Nothing unless it takes less than `goal`.
+/// Centres the buffers that reuse one range of memory on the same address.
+/// Threads share out each buffer in order, so the first keeps to the lower half
+/// and the last to the upper, and neither has to take lines from the other's
+/// cache. Between two dies of Zen 3, that makes a MobileNet 13% faster. Nothing
+/// unless it takes less than `goal`.
 static std::optional<Placement> placeCentred(ArrayRef<Lifetime> buffers,
                                              int64_t goal) {
   Placement placement{std::vector<int64_t>(buffers.size())};
@@ -142,8 +143,8 @@ static std::optional<Placement> placeCentred(ArrayRef<Lifetime> buffers,
       continue;
     }
     int64_t margin = (buffers[place->front()].bytes - buffers[k].bytes) / 2;
-    placement.starts[k] = placement.starts[place->front()] + margin -
-                          margin % Machine::cacheLineBytes;
+    placement.starts[k] =
+        placement.starts[place->front()] + margin - margin % cacheLineBytes;
     place->push_back(k);
   }
   return placement;
@@ -151,14 +152,14 @@ static std::optional<Placement> placeCentred(ArrayRef<Lifetime> buffers,
 
 std::optional<Placement> kernel::place(ArrayRef<Lifetime> buffers) {
   std::optional<Placement> placement = placeByTime(buffers);
-  if (!placement || buffers.size() > mostSortedBySize)
+  if (!placement || buffers.size() > maxSortedBySize)
     return placement;
   if (auto smaller =
           placeBySize(buffers, placement->bytes - placement->bytes / 16))
     placement = std::move(smaller);
-  if (placement->bytes >= leastCentredBytes)
+  if (placement->bytes >= minCentredBytes)
     if (auto centred = placeCentred(
-            buffers, std::min(placement->bytes * 3 / 2, mostCentredBytes)))
+            buffers, std::min(placement->bytes * 3 / 2, maxCentredBytes)))
       return centred;
   return placement;
 }

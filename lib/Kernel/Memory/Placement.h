@@ -1,7 +1,7 @@
 //===- Placement.h - Addresses for buffers of known sizes -------*- C++ -*-===//
 
-#ifndef THUNDERC_KERNEL_TRANSFORMS_PLACEMENT_H
-#define THUNDERC_KERNEL_TRANSFORMS_PLACEMENT_H
+#ifndef THUNDERC_KERNEL_MEMORY_PLACEMENT_H
+#define THUNDERC_KERNEL_MEMORY_PLACEMENT_H
 
 #include "llvm/ADT/ArrayRef.h"
 
@@ -24,4 +24,4 @@ std::optional<Placement> place(llvm::ArrayRef<Lifetime> buffers);
 
 } // namespace thunderc::kernel
 
-#endif // THUNDERC_KERNEL_TRANSFORMS_PLACEMENT_H
+#endif // THUNDERC_KERNEL_MEMORY_PLACEMENT_H

@@ -1,8 +1,9 @@
 //===- ShareKernels.cpp - One kernel for all slices -----------------------===//
 
-#include "thunderc/Kernel/Analysis.h"
+#include "Scheduling/Scheduler.h"
+
 #include "thunderc/Kernel/Control.h"
-#include "thunderc/Kernel/Machine.h"
+
 #include "thunderc/Kernel/Passes.h"
 #include "thunderc/Kernel/Structure.h"
 #include "thunderc/Symbolic/Symbols.h"
@@ -18,13 +19,13 @@ namespace thunderc::kernel {
 using namespace thunderc;
 using namespace thunderc::kernel;
 
-/// A kernel cannot read past a window's end, which may cost it some masks. A
+/// A kernel cannot read past a subview's end, which may cost it some masks. A
 /// few copies of it are the smaller price.
-static constexpr size_t leastVariants = 4;
+static constexpr size_t minVariants = 4;
 /// A kernel takes each symbol that it names as a parameter. Past this many
-/// terms in a window's start, as in a `cat` of symbolic lengths, the caller
+/// terms in a subview's start, as in a `cat` of symbolic lengths, the caller
 /// adds them.
-static constexpr size_t mostTermsOfStart = 4;
+static constexpr size_t maxTermsOfStart = 4;
 
 namespace {
 /// Of elements, both included.
@@ -32,10 +33,10 @@ struct Span {
   Expr first, last;
 };
 
-/// Nests that would be equal with windows.
+/// Nests that would be equal with subviews.
 struct Family {
   std::set<std::vector<uintptr_t>> variants;
-  /// Each nest, and its copy that has windows.
+  /// Each nest, and its copy that has subviews.
   SmallVector<std::pair<NestOp, NestOp>> nests;
 };
 } // namespace
@@ -69,78 +70,78 @@ static std::optional<Span> spanOf(const Access &access,
 }
 
 /// The part of a buffer that a nest touches, if that is not all of it.
-static std::optional<Span> windowOf(const Analysis &nest, Value buffer,
-                                    const Machine &machine) {
-  std::optional<Span> window;
+static std::optional<Span> subviewOf(const Analysis &nest, Value buffer,
+                                     int64_t alignment) {
+  std::optional<Span> subview;
   for (const Access &access : nest.accesses) {
     if (access.buffer != buffer)
       continue;
     std::optional<Span> span = spanOf(access, nest.extents);
     if (!span)
       return std::nullopt;
-    window = window ? Span{min(window->first, span->first),
-                           max(window->last, span->last)}
-                    : *span;
+    subview = subview ? Span{min(subview->first, span->first),
+                             max(subview->last, span->last)}
+                      : *span;
   }
   BufferType type = bufferType(buffer);
-  // A GPU's vectors rely on the start being aligned.
-  ScheduleAttr schedule =
-      cast<NestOp>(nest.body->getParentOp()).getScheduleAttr();
+  // Vectors may rely on the start being aligned.
+  Schedule schedule = nest.op().getScheduleAttr();
   bool hasNoVectors = schedule && schedule.getLanes() == 1 &&
-                      schedule.getKind() == ScheduleKind::Pointwise;
-  if (machine.isGpu && !hasNoVectors)
-    window->first += -mod(window->first, Machine::gpuVectorBytes /
-                                             info(type.getDtype()).bytes);
-  if (window->first == 0 && window->last == type.getLength() - 1)
+                      !schedule.isTiled() && nest.reductions.empty() &&
+                      !nest.isOrdered();
+  if (alignment > 1 && !hasNoVectors)
+    subview->first +=
+        -mod(subview->first, alignment / info(type.getDtype()).bytes);
+  if (subview->first == 0 && subview->last == type.getLength() - 1)
     return std::nullopt;
-  return window;
+  return subview;
 }
 
-/// Puts a copy with windows before the nest. Null if it would have none.
-static NestOp copyWithWindows(NestOp nest, const Machine &machine) {
+/// Puts a copy with subviews before the nest. Null if it would have none.
+static NestOp copyWithSubviews(NestOp nest, int64_t alignment) {
   Analysis analysis(nest);
   if (llvm::any_of(analysis.stores,
-                   [](StoreOp op) { return op.getStreaming(); }))
+                   [](StoreOp op) { return op.getStreaming().has_value(); }))
     return nullptr;
   auto launch = dyn_cast<LaunchOp>(nest->getParentOp());
-  // A prologue's buffers are not where their windows would point.
+  // A prologue's buffers are not where their subviews would point.
   if (launch && launch.getPrologue())
     return nullptr;
   mlir::OpBuilder b(launch ? launch.getOperation() : nest.getOperation());
-  mlir::IRMapping windows;
+  mlir::IRMapping subviews;
   for (Value buffer : buffersOf(nest))
-    if (std::optional<Span> span = windowOf(analysis, buffer, machine)) {
+    if (std::optional<Span> span = subviewOf(analysis, buffer, alignment)) {
       auto type = BufferType::get(b.getContext(), bufferType(buffer).getDtype(),
                                   span->last - span->first + 1);
-      windows.map(buffer, WindowOp::create(b, nest.getLoc(), type, buffer,
-                                           span->first));
+      subviews.map(buffer, SubviewOp::create(b, nest.getLoc(), type, buffer,
+                                             span->first));
     }
-  if (windows.getValueMap().empty())
+  if (subviews.getValueMap().empty())
     return nullptr;
   b.setInsertionPoint(nest);
-  auto copy = cast<NestOp>(b.clone(*nest, windows));
+  auto copy = cast<NestOp>(b.clone(*nest, subviews));
   Analysis shifted(copy);
   for (Access &access : shifted.accesses)
-    if (auto window = access.buffer.getDefiningOp<WindowOp>())
-      access.op.setIndex(access.index() - window.getStart().front());
+    if (auto subview = access.buffer.getDefiningOp<SubviewOp>())
+      access.op.setIndex(access.index() - subview.getStart().front());
   return copy;
 }
 
 static bool hasLongStart(NestOp nest) {
   return llvm::any_of(buffersOf(nest), [](Value buffer) {
-    auto window = buffer.getDefiningOp<WindowOp>();
-    return window &&
-           window.getStart().front().terms().size() > mostTermsOfStart;
+    auto subview = buffer.getDefiningOp<SubviewOp>();
+    return subview &&
+           subview.getStart().front().terms().size() > maxTermsOfStart;
   });
 }
 
 namespace {
 struct ShareKernels : impl::ShareKernelsBase<ShareKernels> {
   void runOnOperation() override {
-    Machine machine = Machine::read(getOperation());
+    int64_t alignment = Scheduler::of(getOperation())->traits.vectorAlignment;
     std::map<std::vector<uintptr_t>, Family> families;
     getOperation().walk([&](NestOp nest) {
-      NestOp copy = copyWithWindows(nest, machine);
+      NestOp copy = copyWithSubviews(nest, alignment);
       if (!copy)
         return;
       Family &family = families[structureOf(copy, buffersOf(copy))];
@@ -149,12 +150,12 @@ struct ShareKernels : impl::ShareKernelsBase<ShareKernels> {
     });
     for (Family &family : llvm::make_second_range(families))
       for (auto [nest, copy] : family.nests)
-        (family.variants.size() < leastVariants && !hasLongStart(copy) ? copy
-                                                                       : nest)
+        (family.variants.size() < minVariants && !hasLongStart(copy) ? copy
+                                                                     : nest)
             .erase();
-    getOperation().walk([](WindowOp window) {
-      if (window->use_empty())
-        window.erase();
+    getOperation().walk([](SubviewOp subview) {
+      if (subview->use_empty())
+        subview.erase();
     });
   }
 };

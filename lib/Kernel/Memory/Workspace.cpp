@@ -2,18 +2,17 @@
 
 #include "Memory/Workspace.h"
 
-#include "thunderc/Kernel/Machine.h"
+#include "thunderc/Kernel/Targets.h"
 #include "thunderc/Symbolic/Symbols.h"
 
 using namespace thunderc;
 using namespace thunderc::kernel;
 
 /// Each costs a proof or two. This keeps the time linear.
-static constexpr ptrdiff_t mostBinsTried = 32;
+static constexpr ptrdiff_t maxBinsTried = 32;
 
 static Expr wholeLines(const Expr &bytes) {
-  return ceilDiv(max(bytes, 0), Machine::cacheLineBytes) *
-         Machine::cacheLineBytes;
+  return ceilDiv(max(bytes, 0), cacheLineBytes) * cacheLineBytes;
 }
 
 static void setOffset(AllocOp buffer, const Expr &offset) {
@@ -39,7 +38,7 @@ void Workspace::place(AllocOp buffer) {
   auto &[all, idle] = isBlock ? blocks : bins;
   auto chosen = idle.end();
   int64_t bestRank = Range::highest;
-  for (auto bin = idle.end() - std::min(std::ssize(idle), mostBinsTried);
+  for (auto bin = idle.end() - std::min(std::ssize(idle), maxBinsTried);
        bin != idle.end(); ++bin)
     if (int64_t own = rank(**bin); own < bestRank)
       std::tie(chosen, bestRank) = std::pair(bin, own);
@@ -77,11 +76,11 @@ std::optional<Expr> Workspace::finish() {
     for (AllocOp buffer : bin.buffers) {
       Expr margin =
           wholeLines(bin.bytes) - wholeLines(buffer.getType().getBytes());
-      setOffset(buffer, end + floorDiv(margin, 2 * Machine::cacheLineBytes) *
-                                  Machine::cacheLineBytes);
+      setOffset(buffer,
+                end + floorDiv(margin, 2 * cacheLineBytes) * cacheLineBytes);
     }
     end += wholeLines(bin.bytes);
   }
   // A load outside its buffer reads the first element, even of an empty one.
-  return bins.all.empty() ? end : end + Machine::cacheLineBytes;
+  return bins.all.empty() ? end : end + cacheLineBytes;
 }

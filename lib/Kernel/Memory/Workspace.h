@@ -1,7 +1,7 @@
 //===- Workspace.h - Places for buffers that come and go --------*- C++ -*-===//
 
-#ifndef THUNDERC_KERNEL_TRANSFORMS_WORKSPACE_H
-#define THUNDERC_KERNEL_TRANSFORMS_WORKSPACE_H
+#ifndef THUNDERC_KERNEL_MEMORY_WORKSPACE_H
+#define THUNDERC_KERNEL_MEMORY_WORKSPACE_H
 
 #include "Memory/Placement.h"
 
@@ -42,4 +42,4 @@ private:
 
 } // namespace thunderc::kernel
 
-#endif // THUNDERC_KERNEL_TRANSFORMS_WORKSPACE_H
+#endif // THUNDERC_KERNEL_MEMORY_WORKSPACE_H

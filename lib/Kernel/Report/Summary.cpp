@@ -1,8 +1,8 @@
-//===- Summary.cpp - A kernel in a few words and figures ------------------===//
+//===- Summary.cpp - A kernel in a few words and numbers ------------------===//
 
 #include "thunderc/Kernel/Summary.h"
 #include "thunderc/Kernel/Analysis.h"
-#include "thunderc/Kernel/Attention.h"
+
 #include "thunderc/Kernel/Control.h"
 #include "thunderc/Prims/Ops.h"
 
@@ -12,23 +12,18 @@
 using namespace thunderc;
 using namespace thunderc::kernel;
 
-bool kernel::isKernel(Operation *step) {
-  return isa<NestOp, AttentionOp, ArgsortOp, GemmOp>(step);
-}
-
 SmallVector<Operation *> kernel::kernelsOf(Operation *root) {
   SmallVector<Operation *> kernels;
   root->walk([&](Operation *op) {
-    if (isKernel(op))
+    if (isa<KernelStep>(op))
       kernels.push_back(op);
   });
   return kernels;
 }
 
 StringRef kernel::kindOf(Operation *kernel) {
-  if (auto nest = dyn_cast<NestOp>(kernel); nest && nest.getScheduleAttr())
-    return stringifyScheduleKind(nest.getScheduleAttr().getKind());
-  return isa<ArgsortOp>(kernel) ? "sort" : kernel->getName().stripDialect();
+  auto step = dyn_cast<KernelStep>(kernel);
+  return step ? step.getKind() : kernel->getName().stripDialect();
 }
 
 StringRef kernel::operationName(Operation *op) {
@@ -66,15 +61,8 @@ static Operation *representative(Operation *kernel) {
   });
 }
 
-Exprs kernel::sizesOfWork(Operation *kernel) {
-  kernel = representative(kernel);
-  if (auto nest = dyn_cast<NestOp>(kernel))
-    return Exprs(nest.getExtents());
-  if (auto attention = dyn_cast<AttentionOp>(kernel))
-    return Exprs(attention.getMap().getSizes());
-  if (auto gemm = dyn_cast<GemmOp>(kernel))
-    return Exprs(gemm.getSizes());
-  return Exprs(cast<ArgsortOp>(kernel).getLength());
+ArrayRef<Expr> kernel::sizesOfWork(Operation *kernel) {
+  return cast<KernelStep>(representative(kernel)).getWorkSizes();
 }
 
 Expr kernel::hasSizes(Operation *kernel) {
@@ -102,35 +90,11 @@ std::string kernel::describeWork(Operation *kernel) {
   return llvm::join(words, "_");
 }
 
-static Expr positionsOf(ArrayRef<Expr> extents, AxisSet axes) {
-  Expr positions = 1;
-  for (int64_t axis : listOf(axes))
-    positions *= extents[axis];
-  return positions;
-}
-
-static Expr positionsOf(NestOp nest, AxisSet axes) {
-  // The pieces along axis 0 share out the axis that is cut.
-  if (nest.getCut() && contains(axes, static_cast<int64_t>(*nest.getCut())))
-    axes &= ~only(0);
-  return positionsOf(nest.getExtents(), axes);
-}
-
 static Expr bytesMoved(Operation *kernel, bool isWritten) {
   llvm::SmallMapVector<Value, Expr, 8> elements;
-  if (auto nest = dyn_cast<NestOp>(kernel)) {
-    Analysis analysis(nest);
-    for (const Access &access : analysis.accesses)
-      if (access.isStore == isWritten)
-        elements[access.buffer] +=
-            positionsOf(nest, analysis.axesOf(access.op));
-  } else if (auto op = dyn_cast<AttentionOp>(kernel)) {
-    Value buffers[] = {op.getQueries(), op.getKeys(), op.getValues(),
-                       op.getResult(), op.getMask()};
-    for (auto [k, buffer] : llvm::enumerate(buffers))
-      if (buffer && (k == AttentionOp::Result) == isWritten)
-        elements[buffer] += positionsOf(op.getMap().getSizes(),
-                                        op.getMap().getIndices()[k].axes());
+  if (auto counts = cast<KernelStep>(kernel).countElements(isWritten)) {
+    for (auto &[buffer, count] : *counts)
+      elements[buffer] += count;
   } else {
     Effects effects(kernel);
     for (Value buffer : isWritten ? effects.writes : effects.reads)
@@ -150,48 +114,9 @@ Expr kernel::bytesWritten(Operation *kernel) {
   return bytesMoved(kernel, true);
 }
 
-static Expr flopsOfAttention(AttentionOp op) {
-  // A score is scaled, compared, shifted, exponentiated and summed.
-  constexpr int64_t softmaxFlops = 5;
-  Expr scores =
-      op.sizeOf(AttentionOp::Row) * op.sizeOf(AttentionOp::Key) *
-      product(op.getMap().getSizes().drop_front(AttentionOp::FirstBatch));
-  return floorDiv(scores, op.getCausal() ? 2 : 1) *
-         (2 * (op.sizeOf(AttentionOp::Depth) + op.sizeOf(AttentionOp::Column)) +
-          softmaxFlops);
-}
-
-SmallVector<std::pair<Operation *, Expr>> kernel::flopsByOp(Operation *kernel) {
-  if (auto attention = dyn_cast<AttentionOp>(kernel))
-    return {{kernel, flopsOfAttention(attention)}};
-  if (auto gemm = dyn_cast<GemmOp>(kernel))
-    return {{kernel, 2 * product(gemm.getSizes())}};
-  auto nest = dyn_cast<NestOp>(kernel);
-  if (!nest)
-    return {};
-
-  Analysis analysis(nest);
-  SmallVector<std::pair<Operation *, Expr>> flops;
-  for (Operation &op : *nest.getBody()) {
-    auto elementwise = dyn_cast<prims::ElementwiseOp>(op);
-    auto reduce = dyn_cast<ReduceOp>(op);
-    auto store = dyn_cast<StoreOp>(op);
-    bool computes =
-        reduce || (store && store.getCombiner()) ||
-        (elementwise && elementwise.getFunction() != Function::Where);
-    if (!computes ||
-        !is(prims::dtypeOf(store ? op.getOperand(0) : op.getResult(0)), Floats))
-      continue;
-    flops.emplace_back(&op, positionsOf(nest, reduce ? analysis.allAxes()
-                                                     : analysis.axesOf(&op)) *
-                                (reduce && reduce.getFactor() ? 2 : 1));
-  }
-  return flops;
-}
-
 Expr kernel::flopsOf(Operation *kernel) {
   Expr total;
-  for (const auto &[op, flops] : flopsByOp(kernel))
+  for (const auto &[op, flops] : cast<KernelStep>(kernel).countFlops())
     total += flops;
   return total;
 }

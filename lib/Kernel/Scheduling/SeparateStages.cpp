@@ -2,7 +2,6 @@
 
 #include "Scheduling/SeparateStages.h"
 #include "Builder/NestBuilder.h"
-#include "Gpu/Schedules/Reduction.h"
 
 #include "thunderc/Kernel/Version.h"
 #include "thunderc/Prims/Ops.h"
@@ -50,7 +49,7 @@ private:
 Separator::Separator(NestOp nest)
     : nest(nest), analysis(nest), version(Version::of(nest)),
       reduced(analysis.reducedAxes()),
-      rows(sizeOf(analysis, analysis.allAxes() & ~reduced)) {
+      rows(analysis.sizeOf(analysis.allAxes() & ~reduced)) {
   for (ReduceOp op : analysis.reductions) {
     results[op] = allocate(nest, prims::dtypeOf(op), rows);
     lastStage = std::max(lastStage, analysis.stageOf(op));
@@ -132,7 +131,7 @@ bool Separator::isSoftmax() const {
 void Separator::reduceSoftmax() {
   ReduceOp peak = analysis.reductions[0], total = analysis.reductions[1];
   DType dtype = prims::dtypeOf(total);
-  Expr pieces = max(ceilDiv(sizeOf(analysis, reduced), softmaxPiece), 1);
+  Expr pieces = max(ceilDiv(analysis.sizeOf(reduced), softmaxPiece), 1);
   Value peaks = allocate(nest, dtype, rows * pieces);
   Value totals = allocate(nest, dtype, rows * pieces);
 

@@ -1,7 +1,7 @@
 //===- SeparateStages.h - Dependent reductions, one at a time ---*- C++ -*-===//
 
-#ifndef THUNDERC_KERNEL_TRANSFORMS_SEPARATESTAGES_H
-#define THUNDERC_KERNEL_TRANSFORMS_SEPARATESTAGES_H
+#ifndef THUNDERC_KERNEL_SCHEDULING_SEPARATESTAGES_H
+#define THUNDERC_KERNEL_SCHEDULING_SEPARATESTAGES_H
 
 #include "thunderc/Kernel/Analysis.h"
 
@@ -14,4 +14,4 @@ SmallVector<NestOp> separateStages(NestOp nest, bool isRow);
 
 } // namespace thunderc::kernel
 
-#endif // THUNDERC_KERNEL_TRANSFORMS_SEPARATESTAGES_H
+#endif // THUNDERC_KERNEL_SCHEDULING_SEPARATESTAGES_H

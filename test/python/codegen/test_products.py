@@ -154,8 +154,7 @@ def rescheduled(library_of, text, flags):
     kernels = library_of(text, flags=[*flags, "--cpu", "znver5", "--emit=kernels"]).read_text()
     for wide, narrow in (
         ("znver5", "x86-64-v3"),
-        ("bytes = 64 ", "bytes = 32 "),
-        ("bf16_pairs = 1", "bf16_pairs = 0"),
+        ('isa = avx512, features = ["avx512bf16"]', "isa = avx2"),
     ):
         kernels = kernels.replace(wide, narrow)
     return library_of(kernels, flags=[*flags, "--cpu", "x86-64-v3"])

@@ -2,6 +2,7 @@
 
 import math
 import os
+import re
 import subprocess
 import sys
 
@@ -167,7 +168,16 @@ def test_uses_its_schedule(library_of, name):
     kernels = library_of(
         function, *arguments_of(name), flags=["--emit=kernels", "--cpu", "znver4"]
     ).read_text()
-    assert f"schedule<{kind}," in kernels or f"schedule<{kind}>" in kernels
+    assert re.search(f"#kernel.cpu_(blocked_)?{kind}<", kernels)
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_another_candidate_matches_eager(library_of, name):
+    kernels = library_of(CASES[name][1], *arguments_of(name), flags=["--emit=kernels"]).read_text()
+    unscheduled = re.sub(r"(?m)schedule #kernel\.\w+<.*?>(?= attributes| \{$)", "", kernels)
+    candidate = 1 + list(CASES).index(name) % 5
+    command = [ROOT / "build/bin/thunderc-opt", f"--schedule-kernels=candidate={candidate}"]
+    check_against_eager(library_of(subprocess.check_output(command, input=unscheduled, text=True)), name)
 
 
 @pytest.mark.parametrize(

@@ -39,7 +39,7 @@ private:
 } // namespace
 
 FewRows::FewRows(AttentionTask &t)
-    : t(t), lanes(t.lanes), height(static_cast<int64_t>(t.op.getGroup())),
+    : t(t), lanes(t.lanes), height(t.schedule.getGroup()),
       products(t.array(height, lanes * lanes)),
       scores(t.array(height, t.block)),
       state(t.array(height, NumStates * lanes)) {
@@ -152,9 +152,9 @@ void FewRows::addValues(const Expr &start, const Expr &count) {
   };
   // Half the registers hold sums. Unknown widths are mostly multiples of four.
   int64_t most = t.columns.isConstant() ? 8 : 4;
-  int64_t width =
-      std::clamp<int64_t>(t.machine.vectorRegisters / 2 / height, 1, most) *
-      lanes;
+  int64_t width = std::clamp<int64_t>(
+                      kernel::cpuOf(t.op).getVectorRegisters() / 2 / height, 1, most) *
+                  lanes;
   Expr strips = t.name(floorDiv(t.columns, width)),
        left = mod(t.columns, width);
   t.repeat(strips, [&](const Expr &k) { strip(k * width, width); });

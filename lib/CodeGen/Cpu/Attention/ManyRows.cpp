@@ -68,7 +68,7 @@ private:
 } // namespace
 
 ManyRows::ManyRows(AttentionTask &t)
-    : t(t), lanes(t.lanes), width(llvm::alignTo(t.op.getLanes(), lanes)),
+    : t(t), lanes(t.lanes), width(llvm::alignTo(t.schedule.getLanes(), lanes)),
       hasMaskRows(t.op.getMap().getIndices()[Op::Mask].usesAxis(Op::Row)),
       scores(t.array(t.block, width)), state(t.array(NumStates, width)),
       square(t.array(lanes, lanes)), measured(t.b, t.b.getI64Type(), 1, 1),
@@ -116,8 +116,8 @@ void ManyRows::multiply(const Expr &count, const Expr &terms,
     };
     // Unrolling gains 3%. Only whole tiles are worth the code, and symbolic
     // strides would take too many registers.
-    bool unrolls = sources.size() == t.op.getTile() && t.depth.isConstant() &&
-                   t.columns.isConstant();
+    bool unrolls = std::ssize(sources) == t.schedule.getTileRows() &&
+                   t.depth.isConstant() && t.columns.isConstant();
     Microkernel microkernel =
         t.microkernel(std::ssize(sources), width / lanes, unrolls);
     Values totals = microkernel.add(t, {terms}, {right, left, prefetch},
@@ -132,7 +132,7 @@ void ManyRows::multiply(const Expr &count, const Expr &terms,
                                   [&](int64_t i) { return top + i; }));
   };
 
-  auto height = static_cast<int64_t>(t.op.getTile());
+  int64_t height = t.schedule.getTileRows();
   Expr tiles = t.name(floorDiv(count, height)), left = mod(count, height);
   t.repeat(tiles, [&](const Expr &k) { whole(k * height, height); });
   if (left == 0)

@@ -15,12 +15,12 @@ namespace scf = mlir::scf;
 /// The most vectors of a row that are unrolled.
 static constexpr int64_t mostUnrolled = 16;
 
-AttentionTask::AttentionTask(Builder &b, CpuInstructions &instructions,
-                             const Machine &machine, Op op, ValueRange pointers)
-    : Scope(b, b.getI64Type()), b(b), op(op), machine(machine),
+AttentionTask::AttentionTask(Builder &b, CpuInstructions &instructions, Op op,
+                             ValueRange pointers)
+    : Scope(b, b.getI64Type()), b(b), op(op), schedule(op.getCpuSchedule()),
       dtype(computeType(op.getResult().getType().getDtype())),
-      lanes(machine.vectorBytes / info(dtype).bytes),
-      block(static_cast<int64_t>(op.getBlock())), rows(op.sizeOf(Op::Row)),
+      lanes(kernel::cpuOf(op).getVectorBytes() / info(dtype).bytes),
+      block(schedule.getKeys()), rows(op.sizeOf(Op::Row)),
       keys(op.sizeOf(Op::Key)), depth(op.sizeOf(Op::Depth)),
       columns(op.sizeOf(Op::Column)), instructions(instructions),
       elements(b, instructions), pointers(pointers),
@@ -160,7 +160,7 @@ Value AttentionTask::allocate(int64_t count) {
   b.setInsertionPointToStart(firstTask.getParentBlock());
   return LLVM::AllocaOp::create(b, pointers.front().getType(),
                                 elements.storageType(dtype), emit(count),
-                                Machine::cacheLineBytes);
+                                kernel::cacheLineBytes);
 }
 
 Matrix AttentionTask::dense(Value base, const Expr &width) const {

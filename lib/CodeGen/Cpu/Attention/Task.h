@@ -19,7 +19,7 @@
 #include "Loops/Memory.h"
 
 #include "thunderc/Kernel/Attention.h"
-#include "thunderc/Kernel/Machine.h"
+#include "thunderc/Kernel/Targets.h"
 
 namespace thunderc::codegen {
 
@@ -38,8 +38,8 @@ public:
   using Op = kernel::AttentionOp;
 
   /// `pointers` has the address of each of the op's operands.
-  AttentionTask(Builder &b, CpuInstructions &instructions,
-                const Machine &machine, Op op, ValueRange pointers);
+  AttentionTask(Builder &b, CpuInstructions &instructions, Op op,
+                ValueRange pointers);
 
   static constexpr double infinity = std::numeric_limits<double>::infinity();
 
@@ -113,7 +113,7 @@ public:
 
   Builder &b;
   Op op;
-  Machine machine;
+  kernel::CpuAttentionAttr schedule;
   DType dtype;
   int64_t lanes, block;
   Expr rows, keys, depth, columns;

@@ -17,19 +17,10 @@
 
 #include "Cpu/Contraction/Tiles.h"
 
-#include <numeric>
-
 using namespace thunderc;
 using namespace thunderc::codegen;
 using namespace thunderc::kernel;
 
-/// The stack for sums that wait for their next slice of terms.
-static constexpr int64_t waitingBytes = 128 << 10;
-/// Sums of few terms feel their trip to the stack. They are spared it if the
-/// code that follows is short enough to repeat for each register.
-static constexpr int64_t deepestDirect = 192, mostDirectCost = 16;
-/// Longer code overlaps its own latencies, and would spill.
-static constexpr int64_t mostAbreastCost = 80;
 /// Each band of rows reads the right operands again.
 static constexpr int64_t mostBands = 16;
 
@@ -65,14 +56,10 @@ private:
   }
 
   Expr rowCount, tiles, bands, blocks, groups;
-  /// Whether the rest of the nest takes the sums from their registers.
-  bool isDirect;
-  /// If not, the vectors that it works on at once, which hides their latency.
-  int64_t abreast = 1;
+  /// 0 if the epilogue takes the sums from their registers.
+  int64_t epilogueVectors;
   /// The heights that have code, lowest first.
   SmallVector<int64_t> heights;
-  /// How many tiles go through the slices together.
-  int64_t together = 1;
   SmallVector<Scratch> sums;
 };
 } // namespace
@@ -80,8 +67,9 @@ private:
 Contraction::Contraction(CpuKernel &k)
     : Tiles(k), rowCount(product.sizeOf(product.rows)),
       blocks(ceilDiv(panels, panelsPerBlock)),
-      groups(product.sizeOf(product.outer) * blocks) {
-  int64_t height = k.schedule.getTile();
+      groups(product.sizeOf(product.outer) * blocks),
+      epilogueVectors(schedule.getEpilogueVectors()) {
+  int64_t height = schedule.getTile().getRows();
   tiles = ceilDiv(rowCount, height);
   bands = countBands();
   // A known number of rows is shared out evenly, so no tile is a stub.
@@ -92,53 +80,19 @@ Contraction::Contraction(CpuKernel &k)
     heights = {1, (height + 1) / 2, height};
   heights.erase(llvm::unique(heights), heights.end());
 
-  int64_t rest = 0;
-  for (Operation &op : *k.nest.body)
-    if ((k.nest.axesOf(&op) & k.nest.reducedAxes()) == 0)
-      rest += costOf(&op);
-  bool isWhole = provablyDivides(lanes * vectors, k.nest.extents[product.axis]);
-  isDirect = isWhole && slices == 1 && depth <= deepestDirect &&
-             rest <= mostDirectCost && product.rights.size() == 1;
-  if (isDirect)
-    return;
-  if (isWhole && rest <= mostAbreastCost) {
-    abreast = std::gcd(panelsPerBlock * vectors, 4);
-    while (!provablyDivides(abreast * lanes, k.nest.extents[product.axis]))
-      abreast /= 2;
-  }
-
-  int64_t slots = heights.back() * panelsPerBlock * vectors;
-  if (slices != 1)
-    together =
-        std::clamp<int64_t>(waitingBytes / (slots * lanes * info(dtype).bytes *
-                                            std::ssize(product.rights)),
-                            1, tiles.range().max);
-  for (size_t sum = 0; sum < product.rights.size(); ++sum)
-    sums.emplace_back(k.b, k.elements.storageType(dtype), lanes,
-                      together * slots);
+  int64_t slots =
+      schedule.getWaitingTiles() * heights.back() * panelsPerBlock * vectors;
+  for (size_t sum = 0; epilogueVectors != 0 && sum < product.rights.size();
+       ++sum)
+    sums.emplace_back(k.b, k.elements.storageType(dtype), lanes, slots);
 }
 
-/// Other kernels share out rows, so a thread that takes a band of them finds
-/// its left operand and its result in its own caches. Between two dies of Zen
-/// 3, that makes a MobileNet 6% faster.
 Expr Contraction::countBands() const {
-  // Weights are fetched ahead, and no other core has to give them up.
-  constexpr int64_t weightsPerTemporary = 8;
-  constexpr int64_t leastRows = 24, leastStagedRows = 512;
   // Two bands serve two threads. More have to be so many times as tall.
   constexpr int64_t taller = 16;
-  if (groups == 1 || !hasPanels())
+  int64_t rows = schedule.getBandRows();
+  if (groups == 1 || rows == 0)
     return 1;
-  int64_t terms = product.sizeOf(product.terms).hint();
-  int64_t columns = product.sizeOf(product.axis).hint();
-  // So many rows of the left operand and the result are as large as the right.
-  int64_t rows = terms * columns * std::ssize(product.rights) /
-                 std::max<int64_t>(terms + columns, 1);
-  Value right = product.loadsOf(product.rights.front()).front().buffer;
-  if (!right.getDefiningOp<AllocOp>())
-    rows /= weightsPerTemporary;
-  rows =
-      std::max(rows, k.schedule.getKeep() != 0 ? leastStagedRows : leastRows);
   Expr pairs = min(floorDiv(rowCount, 2 * taller * rows), mostBands / 2);
   return max(min(floorDiv(rowCount, rows), 2), max(2 * pairs, 1));
 }
@@ -152,7 +106,7 @@ void Contraction::multiply(const Point &point, const Block &block,
     bool isStub = !rowCount.isConstant() && std::ssize(rows) < heights.back();
     Values tile = isStub ? multiplyStub(at, block, rows, panel, sum)
                          : multiplyTile(at, block, rows, panel, sum, ahead);
-    if (isDirect)
+    if (epilogueVectors == 0)
       return finishTile(at, block.firstPanel + panel, rows, count, tile);
     Values slots;
     for (int64_t row = 0; row < std::ssize(rows); ++row)
@@ -227,14 +181,14 @@ void Contraction::finishRow(Point row, const Block &block, const Expr &place) {
               dtype));
     k.body.store(k.nest.stores, at);
   };
-  int64_t steps = panelsPerBlock * vectors / abreast;
-  if (abreast > 1)
-    return row.repeat(0, floorDiv(block.panels * vectors, abreast), steps,
-                      [&](const Expr &number) {
-                        Expr step = number * abreast;
+  int64_t steps = panelsPerBlock * vectors / epilogueVectors;
+  if (epilogueVectors > 1)
+    return row.repeat(0, floorDiv(block.panels * vectors, epilogueVectors),
+                      steps, [&](const Expr &number) {
+                        Expr step = number * epilogueVectors;
                         bind(row, product.axis,
                              (block.firstPanel * vectors + step) * lanes,
-                             abreast * lanes);
+                             epilogueVectors * lanes);
                         finish(row, step);
                       });
   k.loops.loop(withinColumns(row, block), product.axis, [&](const Point &at) {
@@ -265,7 +219,7 @@ void Contraction::emitTiles(Point at, const Expr &columns, const Expr &first,
       Expr place = slices == 1 ? 0 : (number - first) * height;
       ahead.turn = number - first;
       multiply(at, block, firstRow, count, place, ahead);
-      if (isDirect)
+      if (epilogueVectors == 0)
         return;
       at.ifLess(-1, slice + 1 - slices, [&] {
         at.repeat(0, count, height, [&](const Expr &offset) {
@@ -291,9 +245,10 @@ void Contraction::emitBand(Point point, const Band &band, const Expr &firstTask,
         Expr end = point.freeze(band.first + min(endTask - before, band.tiles),
                                 tiles + 1);
         Expr isFollowed = min(endGroup - group - 1, 1);
-        if (slices == 1 || tiles == together)
+        if (slices == 1 || tiles == schedule.getWaitingTiles())
           return emitTiles(point, block, first, end, isFollowed);
-        Expr parts = point.freeze(ceilDiv(end - first, together), tiles + 1);
+        Expr parts = point.freeze(
+            ceilDiv(end - first, schedule.getWaitingTiles()), tiles + 1);
         point.repeat(0, parts, tiles, [&](const Expr &number) {
           auto boundary = [&](const Expr &done) {
             return point.freeze(first + floorDiv(done * (end - first), parts),

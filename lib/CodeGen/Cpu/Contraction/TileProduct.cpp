@@ -2,7 +2,7 @@
 
 #include "Cpu/Contraction/Tiles.h"
 
-#include "thunderc/Kernel/Machine.h"
+#include "thunderc/Kernel/Targets.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
@@ -19,31 +19,17 @@ static constexpr int64_t streamAheadBytes = 4096;
 /// slow the tiles down when they are many.
 static constexpr int64_t fastestSymbolicBytes = 128;
 
-/// The load that has all of a right operand's axes.
-static LoadOp findStream(const Product &product, size_t sum) {
-  Value right = product.rights[sum];
-  for (const Access &load : product.loadsOf(right))
-    if (product.nest->axesOf(load.op) == product.nest->axesOf(right))
-      return cast<LoadOp>(static_cast<Operation *>(load.op));
-  return nullptr;
-}
-
-bool Tiles::hasPanels() const {
-  return llvm::all_of(llvm::seq(product.rights.size()), [&](size_t sum) {
-    return findStream(product, sum) &&
-           product.isInPanels(product.rights[sum], lanes * vectors);
-  });
-}
-
-int64_t Tiles::countStreams() const {
-  LoadOp load = findStream(product, 0);
-  return product.countStreams({load, load.getBuffer(), false}, lanes * vectors);
+int64_t Tiles::countSections() const {
+  LoadOp load = product.findPanelLoad(0);
+  return product.countSections({load, load.getBuffer(), false},
+                               lanes * vectors);
 }
 
 Tiles::Lookahead Tiles::lookAlong() const {
-  if (k.schedule.getPrefetch() == 0 || !hasPanels() || !staged.empty())
+  if (k.schedule.getPrefetch() == kernel::CacheLevel::None || !hasPanels() ||
+      !staged.empty())
     return {};
-  int64_t streams = countStreams(), pace = lanes * vectors / streams;
+  int64_t streams = countSections(), pace = lanes * vectors / streams;
   return {.distance = streamAheadBytes / streams / info(dtype).bytes,
           .pace = pace,
           .fastest = pace,
@@ -53,10 +39,10 @@ Tiles::Lookahead Tiles::lookAlong() const {
 Tiles::Lookahead Tiles::lookAhead(Point &point, const Block &block,
                                   const Expr &turns, const Expr &tiles,
                                   const Expr &isFollowed) {
-  if (k.schedule.getPrefetch() == 0 || !hasPanels() ||
+  if (k.schedule.getPrefetch() == kernel::CacheLevel::None || !hasPanels() ||
       (tiles == 1 && staged.empty()))
     return lookAlong();
-  int64_t streams = countStreams(), width = lanes * vectors / streams;
+  int64_t streams = countSections(), width = lanes * vectors / streams;
   // After a block's last slice comes the next block's first.
   Expr terms = product.sizeOf(product.terms);
   Expr inner = product.sizeOf(ArrayRef(product.terms).drop_front(cut + 1));
@@ -123,14 +109,14 @@ Values Tiles::multiplyTile(const Point &point, const Block &block,
     for (int64_t term : ArrayRef(product.terms).drop_front(cut))
       bind(corner, term, term == product.terms[cut] ? block.begin : 0);
     corner.axes[product.axis] = {.start = columns.front().start};
-    Address first = k.body.addressOf(findStream(product, sum), corner);
+    Address first = k.body.addressOf(product.findPanelLoad(sum), corner);
     streamed = first.element;
     next.push_back(advance(k.b, first.base, streamed,
                            first.emitWide(k.b, first.offset + ahead.distance +
                                                    ahead.turn * ahead.share)));
-    while (std::ssize(next) < countStreams()) {
+    while (std::ssize(next) < countSections()) {
       corner.axes[inner].start += 1;
-      Expr apart = k.body.addressOf(findStream(product, sum), corner).offset -
+      Expr apart = k.body.addressOf(product.findPanelLoad(sum), corner).offset -
                    first.offset;
       next.push_back(
           advance(k.b, next.front(), streamed, first.emitWide(k.b, apart)));
@@ -138,7 +124,7 @@ Values Tiles::multiplyTile(const Point &point, const Block &block,
   }
   auto prefetch = [&](const Point &at, const Expr &place, int64_t terms) {
     int64_t line =
-        Machine::cacheLineBytes * 8 / streamed.getIntOrFloatBitWidth();
+        kernel::cacheLineBytes * 8 / streamed.getIntOrFloatBitWidth();
     for (Value stream : next)
       for (int64_t done = 0; done < terms * ahead.fastest; done += line)
         LLVM::Prefetch::create(

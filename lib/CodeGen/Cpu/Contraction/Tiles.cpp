@@ -10,27 +10,18 @@ using namespace thunderc::kernel;
 namespace LLVM = mlir::LLVM;
 
 Tiles::Tiles(CpuKernel &k)
-    : k(k), product(*Product::of(k.nest, k.schedule.getAxis())),
-      dtype(prims::dtypeOf(product.left)), lanes(k.schedule.getLanes()),
-      vectors(k.schedule.getVectors()), panelsPerBlock(k.schedule.getBlock()),
+    : k(k), schedule(cast<CpuContractionAttr>(k.schedule)),
+      product(*Product::of(k.nest, schedule.getAxis())),
+      dtype(prims::dtypeOf(product.left)), lanes(schedule.getLanes()),
+      vectors(schedule.getTile().getVectors()),
+      panelsPerBlock(schedule.getPanels()),
       panels(ceilDiv(k.nest.extents[product.axis], lanes * vectors)),
-      cut(product.terms.size() - 1),
-      dot(k.schedule.getPairs() != 0 ? dotInstructions[0]
-                                     : DotInstruction::multiplyAdd(dtype)) {
-  auto extent = [&] { return k.nest.extents[product.terms[cut]]; };
-  int64_t inner = 1;
-  for (; cut > 0 && extent().isConstant() &&
-         inner * extent().hint() <= k.schedule.getDepth();
-       --cut)
-    inner *= extent().hint();
-  span = std::min(k.schedule.getDepth() / inner, extent().range().max);
-  depth = span * inner;
-  // With no terms, one empty slice gives the sums their zeros.
-  slices = max(product.sizeOf(ArrayRef(product.terms).take_front(cut)) *
-                   ceilDiv(extent(), span),
-               1);
+      dot(*product.findDot(schedule.getTile().getDot())) {
+  Product::Slices sliced = product.slice(schedule.getDepth());
+  std::tie(cut, span, depth, slices) =
+      std::tie(sliced.cut, sliced.span, sliced.depth, sliced.count);
 
-  if (k.schedule.getKeep() != 0)
+  if (schedule.getStage())
     for (size_t sum = 0; sum < product.rights.size(); ++sum)
       staged.emplace_back(k.b, k.elements.storageType(dtype), lanes,
                           panelsPerBlock * vectors * depth / dot.termsPerLane);
@@ -43,7 +34,7 @@ Tiles::Tiles(CpuKernel &k)
   }
   int64_t bytes =
       info(prims::dtypeOf(pointed->load)).bytes *
-      (inner == 1 ? span : product.sizeOf(product.terms.back()).hint());
+      (span == depth ? span : product.sizeOf(product.terms.back()).hint());
   Value size = integer(k.b, bytes, k.b.getI64Type());
   zeros = LLVM::AllocaOp::create(k.b, k.b.getType<LLVM::LLVMPointerType>(),
                                  k.b.getI8Type(), size, sizeof(double));

@@ -40,7 +40,7 @@ protected:
   /// Copies the block to the stack, if the schedule says so.
   void stage(const Point &point, const Block &block);
   /// Whether the right operands lie in memory as panels.
-  bool hasPanels() const;
+  bool hasPanels() const { return product.hasPanels(lanes * vectors); }
   /// For a block that `turns` of the product's `tiles` will use.
   Lookahead lookAhead(Point &point, const Block &block, const Expr &turns,
                       const Expr &tiles, const Expr &isFollowed);
@@ -59,6 +59,7 @@ protected:
   void unflatten(Point &point, ArrayRef<int64_t> axes, Expr number);
 
   CpuKernel &k;
+  kernel::CpuContractionAttr schedule;
   kernel::Product product;
   DType dtype;
   int64_t lanes, vectors, panelsPerBlock;
@@ -91,7 +92,7 @@ private:
   void stageTurned(Point point, const Block &block, size_t sum);
 
   /// Of the right operands, which have to be in panels.
-  int64_t countStreams() const;
+  int64_t countSections() const;
   /// For a tile that has its panel to itself.
   Lookahead lookAlong() const;
   /// Where a row's run of the left operand starts: in its buffer, or in zeros.

@@ -15,7 +15,7 @@ static constexpr int64_t mostQueryRegisters = 32;
 AttentionBlock::AttentionBlock(const Ptx &ptx, ElementEmitter &elements, Op op,
                                const llvm::DenseMap<Value, Value> &pointers)
     : ptx(ptx), b(ptx.b), elements(elements), op(op), pointers(pointers),
-      tiles(op.getTilesAttr()), dtype(op.getResult().getType().getDtype()),
+      tiles(op.getGpuSchedule()), dtype(op.getResult().getType().getDtype()),
       bytes(info(dtype).bytes), threads(tiles.getWarps() * warpSize),
       pitch(op.sharedPitch()), rowsPerWarp(tiles.getRows() / tiles.getWarps()),
       ownRows(rowsPerWarp / 8),

@@ -98,7 +98,7 @@ private:
   ElementEmitter &elements;
   Op op;
   const llvm::DenseMap<Value, Value> &pointers;
-  kernel::AttentionTilesAttr tiles;
+  kernel::GpuAttentionAttr tiles;
   DType dtype;
   int64_t bytes, threads, pitch, rowsPerWarp, ownRows, columnTiles;
   /// Whether scores are scaled before the softmax, or only within it.

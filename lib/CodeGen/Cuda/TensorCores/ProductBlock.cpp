@@ -9,16 +9,13 @@ namespace LLVM = mlir::LLVM;
 
 static constexpr int64_t chunksPerStep = stepBytes / chunkBytes;
 
-static TensorProduct productOf(const Analysis &nest) {
-  auto module = nest.body->getParentOp()->getParentOfType<mlir::ModuleOp>();
-  return *TensorProduct::of(nest, Machine::read(module));
-}
-
 ProductBlock::ProductBlock(CudaKernel &k)
-    : k(k), b(k.b), ptx(k.b, k.device), product(productOf(k.nest)),
-      grid(k.schedule.getRows(),
-           k.schedule.getColumns() * std::ssize(product.rights())),
-      shared(ptx.sharedMemory(grid.sharedBytes(k.schedule.getStages()))),
+    : k(k), schedule(cast<GpuTensorCoreAttr>(k.schedule)), b(k.b),
+      ptx(k.b, k.device),
+      product(*TensorProduct::of(k.nest, gpuOf(k.nest.op()))),
+      grid(schedule.getRows(),
+           schedule.getColumns() * std::ssize(product.rights())),
+      shared(ptx.sharedMemory(grid.sharedBytes(schedule.getStages()))),
       origin(b, k.nest.rank(), nullptr) {
   // No counter runs over the terms and the results at once.
   bool isNarrow =
@@ -59,7 +56,7 @@ void ProductBlock::findLines() {
   for (const Factor &factor : product.factors) {
     bool isLeft = &factor == &product.left();
     Axes axes = isLeft ? product.rows : product.columns;
-    int64_t rows = isLeft ? grid.rows : k.schedule.getColumns();
+    int64_t rows = isLeft ? grid.rows : schedule.getColumns();
     int64_t atOnce = grid.threads() / chunksPerStep;
     for (int64_t row = 0; row < rows; row += atOnce, rowInStage += atOnce) {
       Expr place = (isLeft ? firstRow : columnTile * rows) + row +
@@ -118,7 +115,7 @@ void ProductBlock::copyStep(Value step, Lanes stage) {
 
 /// The epilogue. A thread keeps its columns, and goes down the tile's rows.
 void ProductBlock::finish() {
-  int64_t lanes = k.schedule.getLanes(), columns = k.schedule.getColumns();
+  int64_t lanes = schedule.getLanes(), columns = schedule.getColumns();
   int64_t vectors = columns / lanes, atOnce = grid.threads() / vectors;
   Expr inRow = mod(k.thread, vectors), vector = columnTile * vectors + inRow;
   Point column = bind(origin, product.columns,
@@ -141,7 +138,7 @@ void ProductBlock::finish() {
     return sum;
   };
 
-  int64_t together = k.schedule.getBlock();
+  int64_t together = schedule.getUnroll();
   int64_t groups = llvm::divideCeilSigned(grid.rows, atOnce * together);
   // A loop even for one group, so that LLVM hoists loads above it.
   forRange(b, origin.emit(0), origin.emit(groups), 1, [&](Value counter) {
@@ -171,7 +168,7 @@ Expr ProductBlock::emit() {
   Expr rows = product.sizeOf(product.rows);
   Expr columns = product.sizeOf(product.columns);
   Exprs tiles{product.sizeOf(product.batch), ceilDiv(rows, grid.rows),
-              ceilDiv(columns, k.schedule.getColumns())};
+              ceilDiv(columns, schedule.getColumns())};
   // Blocks that run at once share the larger factor, which is then read once.
   int64_t inner = rows.hint() < columns.hint() ? 1 : 2;
   Expr blocks = thunderc::product(tiles), block = k.begin(origin, blocks);
@@ -189,7 +186,7 @@ Expr ProductBlock::emit() {
     firstStep = origin.axes[0].start * product.stepsPerPiece();
   // One block's epilogue then overlaps another's loop.
   Device::markResident(b, grid.threads() <= 256 &&
-                                  grid.sharedBytes(k.schedule.getStages()) <=
+                                  grid.sharedBytes(schedule.getStages()) <=
                                       mostSharedBytes
                               ? 2
                               : 1);

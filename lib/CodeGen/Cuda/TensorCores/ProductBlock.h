@@ -63,6 +63,7 @@ private:
   void storeSums(ArrayRef<Value> sums, Lanes row, Lanes column, int64_t width);
 
   CudaKernel &k;
+  kernel::GpuTensorCoreAttr schedule;
   Builder &b;
   Ptx ptx;
   kernel::TensorProduct product;

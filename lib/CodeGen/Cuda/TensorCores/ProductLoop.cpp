@@ -117,7 +117,7 @@ void ProductBlock::multiplyByWarps() {
     }
   };
   int64_t stages =
-      std::min(k.schedule.getStages(), mostSharedBytes / grid.stageBytes());
+      std::min(schedule.getStages(), mostSharedBytes / grid.stageBytes());
   Values sums = walkSteps(stages, stages - 1, rows * width / warpSize,
                           /*isAsync=*/false, multiply);
   storeSums(sums, part * grid.rows + row, column, width);
@@ -125,7 +125,7 @@ void ProductBlock::multiplyByWarps() {
 
 void ProductBlock::multiplyByWarpGroups() {
   // With a stage to spare, one step's products run on during the next barrier.
-  int64_t stages = k.schedule.getStages(), running = stages >= 4 ? 1 : 0;
+  int64_t stages = schedule.getStages(), running = stages >= 4 ? 1 : 0;
   Lanes row = ptx.warp() * 16;
   // After a shuffle, `ptxas` knows that it is the same in all lanes.
   Lanes first = ptx.wrap(Device::shuffle(b, row & -64, ptx.i32(0)));

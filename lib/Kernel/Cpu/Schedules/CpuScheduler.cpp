@@ -1,96 +1,159 @@
-//===- Choose.cpp - Which schedule a nest has the shape for ---------------===//
+//===- CpuScheduler.cpp - Which schedule a nest gets on a CPU -------------===//
 
-#include "Gpu/Schedules/MatrixVector.h"
+#include "Cpu/Schedules/Contraction.h"
 #include "Cpu/Schedules/Planners.h"
-#include "Gpu/Schedules/TensorCores.h"
+
+#include "thunderc/Kernel/InterleaveGroups.h"
+#include "thunderc/Prims/Entry.h"
 
 using namespace thunderc;
 using namespace thunderc::kernel;
-using llvm::createStringError;
 
-/// Enough tasks to keep the threads of most machines evenly busy. Partial
-/// results grow with it, so it is not larger.
-static constexpr int64_t wantedTasks = 32;
-/// A nest with several stages cannot be cut. With fewer tasks than this,
-/// running the stages apart on every thread is faster, unless they are short.
-static constexpr int64_t fewestTasks = 4;
-static constexpr int64_t shortNestElements = 128 << 10;
+/// Fusion saves a trip to memory, which is worth this factor in instructions.
+static constexpr double maxMergeSlowdown = 3;
 
-llvm::Error kernel::cutForThreads(const Analysis &nest, const Machine &machine,
-                                  Plan &plan, int64_t tasks,
-                                  int64_t leastPerPiece) {
-  if (nest.isCut || tasks * 2 > wantedTasks || !isWorthThreads(nest, machine))
-    return llvm::Error::success();
-  AxisSet reduced = nest.reducedAxes();
-  bool hasStages = nest.revisits(reduced);
-  if (hasStages) {
-    if (tasks < fewestTasks && nest.count(nest.allAxes()) > shortNestElements)
-      return createStringError("dependent reductions over so few rows would "
-                               "leave threads idle");
-    return llvm::Error::success();
-  }
-  int64_t pieces =
-      std::min(wantedTasks / tasks, nest.most(reduced) / leastPerPiece);
-  for (int64_t axis : listOf(reduced)) {
-    int64_t steps =
-        nest.most(only(axis)) / (axis == plan.axis ? plan.lanes : 1);
-    if (std::min(pieces, steps) > std::max<int64_t>(plan.pieces, 1))
-      std::tie(plan.cutAxis, plan.pieces) =
-          std::pair(axis, std::min(pieces, steps));
-  }
-  return llvm::Error::success();
-}
-
-bool kernel::hasOneReducedSet(const Analysis &nest) {
-  return llvm::all_of(nest.reductions, [&](ReduceOp op) {
-    return setOf(op.getAxes()) == nest.reducedAxes();
-  });
-}
-
-AxisSet kernel::vectorCandidates(const Analysis &nest) {
-  std::optional<uint64_t> cut = cast<NestOp>(nest.body->getParentOp()).getCut();
-  if (!cut)
-    return nest.allAxes();
-  // With rows and columns, the cut has settled which is which.
-  return nest.allAxes() & ~only(0) & ~(hasOneReducedSet(nest) ? 0 : only(*cut));
-}
-
-static llvm::Expected<Plan> planForCpu(const Analysis &nest,
-                                       const Machine &machine) {
-  if (nest.isOrdered())
-    return planOrdered(nest, machine);
+static llvm::Expected<Choice> planAlong(const Analysis &nest, CpuAttr cpu,
+                                        Vectors vectors) {
+  // The hardware prefetcher stops at every page. From memory, fetching ahead
+  // made an optimiser's step 1.4 times as fast; from cache it does nothing.
   if (nest.reductions.empty())
-    return planTranspose(nest, machine).value_or(planPointwise(nest, machine));
-  if (std::optional<Plan> plan = planContraction(nest, machine))
-    return *plan;
-  int64_t axis = bestVectorAxis(nest, machine, nest.allAxes());
-  if (!hasOneReducedSet(nest))
-    return planRowColumn(nest, machine, axis);
-  return contains(nest.reducedAxes(), axis) ? planRow(nest, machine, axis)
-                                            : planColumn(nest, machine, axis);
+    return Choice{CpuPointwiseAttr::get(
+        cpu.getContext(), vectors.axis, vectors.lanes, chooseTaskSteps(nest),
+        prefetchIf(mayExceed(nest, cpu.getStreamingBytes()), CacheLevel::L1),
+        0)};
+  if (!nest.hasOneReducedSet())
+    return planRowColumn(nest, cpu, vectors);
+  return contains(nest.reducedAxes(), vectors.axis)
+             ? planRow(nest, cpu, vectors)
+             : planColumn(nest, cpu, vectors);
 }
 
-llvm::Expected<Plan> kernel::choosePlan(const Analysis &nest,
-                                        const Machine &machine) {
-  auto isPartial = [&](StoreOp store) {
-    AxisSet missing = nest.allAxes() & ~nest.axesOf(store);
-    return missing != 0 && missing != nest.reducedAxes();
-  };
-  if (nest.stores.size() > 1 && !nest.isCut && hasOneReducedSet(nest) &&
-      llvm::any_of(nest.stores, isPartial))
-    return createStringError(
-        "a store covers neither the reduction's operand nor its result");
-  if (machine.isGpu) {
-    if (auto product = TensorProduct::readyOf(nest, machine);
-        product && findFewRows(nest, machine) == 0)
-      return planTensorCores(*product);
-    llvm::Expected<Plan> plan = planForGpu(nest, machine);
-    if (plan && isMatrixVector(nest, *plan))
-      planMatrixVector(nest, *plan);
-    return plan;
+static llvm::Expected<Choice> planBest(const Analysis &nest, CpuAttr cpu) {
+  if (nest.isOrdered())
+    return planOrdered(nest, cpu);
+  std::optional<Choice> tiled;
+  if (nest.reductions.empty())
+    tiled = planTranspose(nest, cpu);
+  else if (auto tiling =
+               nest.op().getTile() ? Tiling::of(nest) : chooseTiling(nest, cpu))
+    tiled = planContraction(*tiling, cpu);
+  if (tiled)
+    return *tiled;
+  int64_t axis = bestVectorAxis(nest, cpu, nest.allAxes());
+  return planAlong(nest, cpu, {axis, chooseLanes(nest, cpu, axis)});
+}
+
+/// An ordinary store first reads the line that it overwrites. Where a result
+/// will not stay in cache anyway, a streaming store saves that traffic.
+static void chooseStreaming(NestOp op, CpuAttr cpu,
+                            SmallVector<Value> &streamed) {
+  Analysis nest(op);
+  Schedule schedule = op.getScheduleAttr();
+  int64_t axis = schedule.getAxis();
+  for (StoreOp store : nest.stores)
+    store.removeStreamingAttr();
+  if (!mayExceed(nest, cpu.getStreamingBytes()) || axis < 0 || nest.isOrdered())
+    return;
+  double share = static_cast<double>(cpu.getStreamingBytes()) /
+                 static_cast<double>(nest.footprint());
+  for (const Access &access : nest.accesses) {
+    Value result = access.buffer;
+    if (!access.isStore || !isResultSlot(result) ||
+        nest.axesOf(access.op) != nest.allAxes() - (nest.isCut ? only(0) : 0))
+      continue;
+    SmallVector<StoreOp, 4> group = denseGroupOf(nest, access, axis);
+    if (group.empty() || !result.hasNUses(group.size()))
+      continue;
+    // Only whole lines: a part of one would have to be read after all.
+    int64_t line = cacheLineBytes / access.elementBytes();
+    Exprs rowStart = axesOf(nest.extents);
+    rowStart[axis] = 0;
+    auto product = dyn_cast<CpuContractionAttr>(schedule);
+    if ((product &&
+         product.getPanels() * product.getTile().getWidth() % line != 0) ||
+        !provablyDivides(line,
+                         group.front().getIndex().substituteAxes(rowStart)))
+      continue;
+    cast<StoreOp>(static_cast<Operation *>(access.op))
+        .setStreaming(static_cast<uint64_t>(
+            share * static_cast<double>(nest.count(nest.allAxes()))));
+    streamed.push_back(result);
   }
-  llvm::Expected<Plan> plan = planForCpu(nest, machine);
-  if (plan)
-    plan->threads = leastWorthThreads(nest, machine);
-  return plan;
+}
+
+namespace {
+class CpuScheduler final : public Scheduler {
+public:
+  explicit CpuScheduler(CpuAttr cpu)
+      : Scheduler({.hasCacheConflicts = true}), cpu(cpu) {}
+
+  llvm::Error checkMerge(Planned merged, Planned first,
+                         Planned second) const override {
+    auto cost = [&](Planned part) {
+      return costAlong(part.nest, cpu, part.schedule.getAxis());
+    };
+    // A small nest is not worth a call of its own at any price.
+    if (cast<CpuSchedule>(merged.schedule).getParallelFrom() != 0 &&
+        !isa<CpuTransposeAttr>(merged.schedule) && !first.schedule.isTiled() &&
+        !second.schedule.isTiled() &&
+        cost(merged) > maxMergeSlowdown * (cost(first) + cost(second)))
+      return llvm::createStringError("the two vectorise along different axes");
+    return llvm::Error::success();
+  }
+
+  mlir::LogicalResult scheduleStep(KernelStep step) const override {
+    if (auto op = dyn_cast<AttentionOp>(*step); op && !op.getSchedule())
+      scheduleAttention(op, cpu);
+    return mlir::success();
+  }
+
+  void finish(mlir::func::FuncOp function,
+              ArrayRef<NestOp> chosen) const override {
+    dropThreadsIfSmall(chosen, cpu);
+    SmallVector<Value> streamed;
+    function.walk([&](NestOp nest) {
+      if (nest.getScheduleAttr())
+        chooseStreaming(nest, cpu, streamed);
+    });
+    requireAlignment(streamed, cacheLineBytes);
+  }
+
+private:
+  llvm::Expected<Choice> share(const Analysis &nest,
+                               llvm::Expected<Choice> choice) const {
+    if (choice)
+      choice->schedule = cast<CpuSchedule>(choice->schedule)
+                             .withParallelFrom(chooseParallelFrom(nest, cpu));
+    return choice;
+  }
+
+  llvm::Expected<Choice> plan(const Analysis &nest) const override {
+    return share(nest, planBest(nest, cpu));
+  }
+
+  void
+  planOthers(const Analysis &nest,
+             function_ref<void(llvm::Expected<Choice>)> add) const override {
+    // A recorded tile has had its operands packed for it.
+    if (nest.isOrdered() || nest.op().getTile())
+      return;
+    for (const Tiling &tiling : listTilings(nest, cpu))
+      if (std::optional<Choice> choice = planContraction(tiling, cpu))
+        add(share(nest, *choice));
+    for (int64_t axis : listOf(nest.vectorAxes()))
+      for (int64_t registers : {1, 2, 4})
+        add(share(nest,
+                  planAlong(nest, cpu,
+                            {axis, std::min<int64_t>(
+                                       registers * nativeLanes(nest, cpu, axis),
+                                       llvm::bit_ceil<uint64_t>(
+                                           nest.extents[axis].hint()))})));
+  }
+
+  CpuAttr cpu;
+};
+} // namespace
+
+std::unique_ptr<Scheduler> kernel::createScheduler(CpuAttr cpu) {
+  return std::make_unique<CpuScheduler>(cpu);
 }

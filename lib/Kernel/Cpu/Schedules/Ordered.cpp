@@ -10,11 +10,13 @@ using namespace thunderc;
 using namespace thunderc::kernel;
 
 /// A step of a scan waits for the last, however little else it does.
-static constexpr double leastScalarStepCost = 12;
+static constexpr double minScalarStepCost = 12;
 /// A vector's prefixes take a shuffle and an operation for each doubling.
 static constexpr double prefixCost = 16;
 /// A product of four f32 neither overflows nor underflows in f64.
 static constexpr int64_t prefixLanes = 8, productLanes = 4;
+/// A scatter's tasks are few and wide, since each reads all the indices again.
+static constexpr int64_t scatterTasks = 8;
 
 /// Whether vectors may run along a scan, which combines its terms in another
 /// order. That is harmless where the running value has digits to spare.
@@ -35,33 +37,38 @@ static double costAlongScan(const Analysis &nest, int64_t axis) {
   return cost / prefixLanes * static_cast<double>(nest.count(nest.allAxes()));
 }
 
-Plan kernel::planOrdered(const Analysis &nest, const Machine &machine) {
-  Plan plan{nest.reductions.empty() ? ScheduleKind::Scatter
-                                    : ScheduleKind::Scan};
+Choice kernel::planOrdered(const Analysis &nest, CpuAttr cpu) {
   int64_t axis =
-      bestVectorAxis(nest, machine, nest.allAxes() & ~nest.orderedAxes());
+      bestVectorAxis(nest, cpu, nest.allAxes() & ~nest.orderedAxes());
   // Where every lane needs a load and a store of its own, scalars are as fast.
-  double scalarCost = costAlong(nest, machine, -1);
-  double cost = std::min(scalarCost, costAlong(nest, machine, axis));
-  if (cost < scalarCost) {
-    plan.axis = axis;
-    plan.lanes = chooseLanes(nest, machine, axis);
-  } else {
-    cost = std::max(cost, leastScalarStepCost *
-                              static_cast<double>(nest.count(nest.allAxes())));
+  double scalarCost = costAlong(nest, cpu, -1),
+         cost = costAlong(nest, cpu, axis);
+  if (cost >= scalarCost) {
+    axis = -1;
+    cost = std::max(scalarCost,
+                    minScalarStepCost *
+                        static_cast<double>(nest.count(nest.allAxes())));
   }
-  if (AxisSet along = nest.reducedAxes(); along != 0)
-    if (axis = listOf(along).front();
-        mayReorder(nest, axis) && costAlongScan(nest, axis) < cost)
-      std::tie(plan.axis, plan.lanes) =
-          std::pair(axis, ReduceOp(nest.reductions.front()).getCombiner() ==
-                                  Combiner::Prod
-                              ? productLanes
-                              : prefixLanes);
+  int64_t lanes = chooseLanes(nest, cpu, axis), steps = chooseTaskSteps(nest);
+  mlir::MLIRContext *context = cpu.getContext();
+  if (nest.orderedAxes() == 0)
+    return {CpuPointwiseAttr::get(context, axis, lanes, steps, CacheLevel::None,
+                                  0)};
+  if (nest.reductions.empty())
+    return {CpuScatterAttr::get(context, axis, lanes, scatterTasks,
+                                CacheLevel::None, 0)};
+
+  ReduceOp scan = nest.reductions.front();
+  int64_t along = scan.getAxes().front();
+  if (mayReorder(nest, along) && costAlongScan(nest, along) < cost)
+    return {CpuScanAttr::get(context, along,
+                             scan.getCombiner() == Combiner::Prod ? productLanes
+                                                                  : prefixLanes,
+                             steps, CacheLevel::None, 0)};
   // No hardware prefetcher follows a walk down the columns. Ours gains a fifth.
-  if (plan.kind == ScheduleKind::Scan && plan.axis >= 0 &&
-      !contains(nest.reducedAxes(), plan.axis) &&
-      mayExceed(nest, machine.l2Bytes))
-    plan.prefetch = 1;
-  return plan;
+  return {CpuScanAttr::get(
+      context, axis, lanes, steps,
+      prefetchIf(axis >= 0 && mayExceed(nest, cpu.getL2Bytes()),
+                 CacheLevel::L1),
+      0)};
 }

@@ -11,31 +11,30 @@ using namespace thunderc;
 using namespace thunderc::kernel;
 
 /// A piece's partial result is a few bytes, so pieces can be short.
-static constexpr int64_t leastPerPiece = 4096;
+static constexpr int64_t minPerPiece = 4096;
 
 /// Up to so many registers in a row, folding its lanes and waiting for the
 /// result take much of its time: a third, for a norm of 12.
-static constexpr int64_t mostRegistersInShortRow = 24;
+static constexpr int64_t maxRegistersInShortRow = 24;
 /// Fewer rows take too little time to repay the longer code.
-static constexpr int64_t leastRowsForTiles = 64;
+static constexpr int64_t minRowsForTiles = 64;
 
-int64_t kernel::axisOfRowTile(const Analysis &nest, const Machine &machine,
-                              int64_t axis) {
+int64_t kernel::axisOfRowTile(const Analysis &nest, CpuAttr cpu, int64_t axis) {
   AxisSet row = nest.reducedAxes(), others = nest.allAxes() & ~row;
-  if (machine.isGpu || !contains(row, axis) || nest.isCut || nest.isOrdered() ||
-      !hasOneReducedSet(nest) || nest.count(others) < leastRowsForTiles ||
-      nest.most(row) > mostRegistersInShortRow * machine.vectorBytes / 4)
+  if (!contains(row, axis) || nest.isCut || nest.isOrdered() ||
+      !nest.hasOneReducedSet() || nest.count(others) < minRowsForTiles ||
+      nest.maxCount(row) > maxRegistersInShortRow * cpu.getVectorBytes() / 4)
     return -1;
   SmallVector<int64_t> candidates = listOf(others);
   for (int64_t other : llvm::reverse(candidates))
-    if (nest.extents[other].hint() >= machine.vectorBytes / 4)
+    if (nest.extents[other].hint() >= cpu.getVectorBytes() / 4)
       return other;
   return -1;
 }
 
-llvm::Expected<Plan> kernel::planRow(const Analysis &nest,
-                                     const Machine &machine, int64_t axis) {
-  Plan plan{ScheduleKind::Row, axis, chooseLanes(nest, machine, axis)};
+llvm::Expected<Choice> kernel::planRow(const Analysis &nest, CpuAttr cpu,
+                                       Vectors vectors) {
+  auto [axis, lanes] = vectors;
   AxisSet row = 0;
   for (ReduceOp reduce : nest.reductions)
     if (contains(setOf(reduce.getAxes()), axis))
@@ -47,21 +46,23 @@ llvm::Expected<Plan> kernel::planRow(const Analysis &nest,
     if (nest.axesOf(access.op) == nest.allAxes())
       rowBytes += nest.count(row) * access.elementBytes();
 
-  plan.tileAxis = axisOfRowTile(nest, machine, axis);
-  if (plan.tileAxis >= 0)
-    plan.tile = std::min(plan.lanes, nativeLanes(nest, machine, axis));
-  plan.keep = hasStages && nest.most(row) * 4 <= machine.l2Bytes / 8;
+  int64_t tileAxis = axisOfRowTile(nest, cpu, axis);
+  int64_t tileRows =
+      tileAxis < 0 ? 1 : std::min(lanes, nativeLanes(nest, cpu, axis));
+  int64_t l2Bytes = cpu.getL2Bytes();
+  bool keep = hasStages && nest.maxCount(row) * 4 <= l2Bytes / 8;
+  CacheLevel prefetch = CacheLevel::None;
   // The later stages leave memory idle, and the hardware prefetcher with it.
   // Fetching the next row pays even if it only reaches L3: 1.6x for 200 KB.
-  if (hasStages && rows > 1 && rowBytes <= machine.l2Bytes &&
-
-      nest.most(nest.allAxes() & ~row) >
-          machine.l2Bytes / std::max<int64_t>(rowBytes, 1))
-    plan.prefetch = rowBytes <= machine.l1Bytes / 3 ? 1 : 2;
-  if (!hasStages)
-    plan.prefetch = mayExceed(nest, machine.streamingBytes);
-  if (llvm::Error error =
-          cutForThreads(nest, machine, plan, rows, leastPerPiece))
-    return error;
-  return plan;
+  if (hasStages && rows > 1 && rowBytes <= l2Bytes &&
+      nest.maxCount(nest.allAxes() & ~row) >
+          l2Bytes / std::max<int64_t>(rowBytes, 1))
+    prefetch =
+        rowBytes <= cpu.getL1Bytes() / 3 ? CacheLevel::L1 : CacheLevel::L2;
+  if (!hasStages && mayExceed(nest, cpu.getStreamingBytes()))
+    prefetch = CacheLevel::L1;
+  auto schedule =
+      CpuRowAttr::get(cpu.getContext(), axis, lanes, tileAxis, tileRows, keep,
+                      chooseTaskSteps(nest), prefetch, 0);
+  return cutForThreads(nest, cpu, schedule, rows, minPerPiece);
 }

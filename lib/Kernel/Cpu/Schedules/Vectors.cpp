@@ -2,7 +2,7 @@
 
 #include "Cpu/Schedules/Planners.h"
 
-#include "thunderc/Kernel/Records.h"
+#include "thunderc/Kernel/InterleaveGroups.h"
 
 using namespace thunderc;
 using namespace thunderc::kernel;
@@ -12,23 +12,19 @@ using namespace thunderc::kernel;
 static constexpr double horizontalCost = 24;
 /// The rows of a tile are folded together, and none waits for another.
 static constexpr double tiledHorizontalCost = 6;
-/// Starting a kernel on a call's threads and waiting for them takes about
-/// 0.7 us, and its data has to move between their caches as well.
-static constexpr double leastSharedCost = 16000;
 /// How many registers a step takes, by its instructions for one. Less is bound
 /// by memory, and more would take long to compile.
-static constexpr int64_t leastCostForFour = 12, mostCostForFour = 200,
-                         mostCostForTwo = 400;
+static constexpr int64_t minCostForFour = 12, maxCostForFour = 200,
+                         maxCostForTwo = 400;
 
-int64_t kernel::nativeLanes(const Analysis &nest, const Machine &machine,
-                            int64_t axis) {
+int64_t kernel::nativeLanes(const Analysis &nest, CpuAttr cpu, int64_t axis) {
   int64_t wide = 0, narrow = 0;
   for (Operation &op : *nest.body)
     if (op.getNumResults() == 1 &&
         (contains(nest.axesOf(&op), axis) || isa<ReduceOp>(op)))
       (info(prims::dtypeOf(op.getResult(0))).bytes == 8 ? wide : narrow) +=
           costOf(&op);
-  return machine.vectorBytes / (wide > narrow ? 8 : 4);
+  return cpu.getVectorBytes() / (wide > narrow ? 8 : 4);
 }
 
 /// What an access adds to the cost of a vector by not being contiguous.
@@ -42,12 +38,11 @@ static int64_t stridedCost(const Analysis &nest, const Access &access,
   if (!access.isStore || *stride < 0)
     return std::abs(*stride);
   // Gaps between the lanes take a mask, or a store for each.
-  return denseRecordOf(nest, access, axis).empty() ? lanes * 2 : *stride;
+  return denseGroupOf(nest, access, axis).empty() ? lanes * 2 : *stride;
 }
 
-double kernel::costAlong(const Analysis &nest, const Machine &machine,
-                         int64_t axis) {
-  int64_t lanes = nativeLanes(nest, machine, axis);
+double kernel::costAlong(const Analysis &nest, CpuAttr cpu, int64_t axis) {
+  int64_t lanes = nativeLanes(nest, cpu, axis);
   int64_t extent = axis < 0 ? 1 : nest.extents[axis].hint();
   double stepsPerPosition =
       static_cast<double>(llvm::divideCeilSigned(extent, lanes)) /
@@ -60,7 +55,7 @@ double kernel::costAlong(const Analysis &nest, const Machine &machine,
            (contains(axes, axis) ? stepsPerPosition : 1);
   };
 
-  bool isTiled = axisOfRowTile(nest, machine, axis) >= 0;
+  bool isTiled = axisOfRowTile(nest, cpu, axis) >= 0;
   double cost = 0;
   for (Operation &op : *nest.body) {
     auto reduce = dyn_cast<ReduceOp>(op);
@@ -78,24 +73,22 @@ double kernel::costAlong(const Analysis &nest, const Machine &machine,
   return cost;
 }
 
-int64_t kernel::bestVectorAxis(const Analysis &nest, const Machine &machine,
+int64_t kernel::bestVectorAxis(const Analysis &nest, CpuAttr cpu,
                                AxisSet candidates) {
-  candidates &= vectorCandidates(nest);
+  candidates &= nest.vectorAxes();
   int64_t best = -1;
   double bestCost = 0;
   // The inner axis wins a tie.
   for (int64_t axis : listOf(candidates))
-    if (double cost = costAlong(nest, machine, axis);
-        best < 0 || cost <= bestCost)
+    if (double cost = costAlong(nest, cpu, axis); best < 0 || cost <= bestCost)
       std::tie(best, bestCost) = std::pair(axis, cost);
   return best;
 }
 
-int64_t kernel::chooseLanes(const Analysis &nest, const Machine &machine,
-                            int64_t axis) {
+int64_t kernel::chooseLanes(const Analysis &nest, CpuAttr cpu, int64_t axis) {
   if (axis < 0)
     return 1;
-  int64_t lanes = nativeLanes(nest, machine, axis);
+  int64_t lanes = nativeLanes(nest, cpu, axis);
   int64_t cost = nest.cost(only(axis));
   SmallVector<int64_t> accumulators(1);
   for (ReduceOp reduce : nest.reductions) {
@@ -106,15 +99,15 @@ int64_t kernel::chooseLanes(const Analysis &nest, const Machine &machine,
   // Independent registers hide latency: a reduction's, whose every step waits
   // for the last, and a polynomial's. On Zen 3, four are a third faster than
   // two, even where they spill; eight are slower.
-  int64_t registers = cost > mostCostForTwo ? 1 : 2;
-  if (cost <= mostCostForFour &&
-      *llvm::max_element(accumulators) * 8 <= machine.vectorRegisters &&
+  int64_t registers = cost > maxCostForTwo ? 1 : 2;
+  if (cost <= maxCostForFour &&
+      *llvm::max_element(accumulators) * 8 <= cpu.getVectorRegisters() &&
       (!nest.reductions.empty() ||
-       (cost >= leastCostForFour && isWorthThreads(nest, machine))))
+       (cost >= minCostForFour && isWorthThreads(nest, cpu))))
     registers = 4;
-  // The fields of a record take turns already.
+  // The members of an interleave group are independent already.
   if (llvm::any_of(nest.accesses, [&](const Access &access) {
-        return access.isStore && denseRecordOf(nest, access, axis).size() > 1;
+        return access.isStore && denseGroupOf(nest, access, axis).size() > 1;
       }))
     registers = std::min<int64_t>(registers, 2);
   auto gathers = [&](const Access &access) {
@@ -126,18 +119,4 @@ int64_t kernel::chooseLanes(const Analysis &nest, const Machine &machine,
   auto extent = static_cast<uint64_t>(nest.extents[axis].hint());
   return std::min(lanes * registers,
                   static_cast<int64_t>(llvm::bit_ceil(extent)));
-}
-
-int64_t kernel::leastWorthThreads(const Analysis &nest,
-                                  const Machine &machine) {
-  AxisSet all = nest.allAxes();
-  int64_t axis = bestVectorAxis(nest, machine, all & ~nest.orderedAxes());
-  double cost = costAlong(nest, machine, axis);
-  if (nest.most(all) == nest.count(all))
-    return cost >= leastSharedCost;
-  // It is infinite for a nest that costs nothing.
-  double enough = leastSharedCost / cost * static_cast<double>(nest.count(all));
-  return enough < static_cast<double>(nest.most(all))
-             ? static_cast<int64_t>(enough) + 1
-             : 0;
 }

@@ -1,31 +1,37 @@
-//===- Streams.cpp - Reading a matrix in several places at once -----------===//
+//===- InterleaveRows.cpp - Reading a matrix from several places at once --===//
 
-#include "Cpu/Transforms/InterleaveRows.h"
 #include "Builder/NestBuilder.h"
-#include "Cpu/Schedules/Contraction.h"
+
+#include "thunderc/Kernel/ConstantBuffers.h"
+#include "thunderc/Kernel/Passes.h"
+#include "thunderc/Kernel/Product.h"
+#include "thunderc/Kernel/Targets.h"
+
+namespace thunderc::kernel {
+#define GEN_PASS_DEF_INTERLEAVEROWS
+#include "thunderc/Kernel/Passes.h.inc"
+} // namespace thunderc::kernel
 
 using namespace thunderc;
 using namespace thunderc::kernel;
 
 /// Fewer rows of the matrix than this would leave threads idle.
-static constexpr int64_t leastColumns = 256;
-/// With more vectors, turning the matrix for tiles is faster.
-static constexpr int64_t mostRows = 4;
+static constexpr int64_t minColumns = 256;
+/// With more vectors, transposing the matrix for tiles is faster.
+static constexpr int64_t maxRows = 4;
 /// The nest's code is repeated for each part.
-static constexpr size_t mostOps = 64;
+static constexpr size_t maxOps = 64;
 
-static bool waitsForMatrix(const Product &product, const Machine &machine,
-                           const llvm::DenseSet<Value> &constants) {
+static bool waitsForMatrix(const Product &product, CpuAttr cpu) {
   const Analysis &nest = *product.nest;
   auto isLarge = [&](const Access &load) {
-    return nest.footprint(load) > machine.l2Bytes / 2;
+    return nest.footprint(load) > cpu.getL2Bytes() / 2;
   };
   return !product.isDepthwise() && product.runsAlongTerms(product.left) &&
-         product.sizeOf(product.rows).hint() <= mostRows &&
-         nest.extents[product.axis].hint() >= leastColumns &&
+         product.sizeOf(product.rows).hint() <= maxRows &&
+         nest.extents[product.axis].hint() >= minColumns &&
          llvm::all_of(product.rights, [&](Value right) {
-           return product.runsAlongTerms(right) &&
-                  !isConstant(product, right, constants) &&
+           return product.runsAlongTerms(right) && !product.isConstant(right) &&
                   llvm::any_of(product.loadsOf(right), isLarge);
          });
 }
@@ -39,18 +45,17 @@ static bool isRepeatable(const Analysis &nest) {
   });
 }
 
-bool kernel::readInStreams(NestOp nest, const Machine &machine,
-                           const llvm::DenseSet<Value> &constants) {
+static void interleaveRows(NestOp nest, CpuAttr cpu) {
   Analysis analysis(nest);
   if (analysis.reductions.empty() ||
-      analysis.body->getOperations().size() > mostOps)
-    return false;
-  int64_t parts = dealtStreams / std::ssize(analysis.reductions);
+      analysis.body->getOperations().size() > maxOps || fillsConstant(nest))
+    return;
+  int64_t parts = panelSections / std::ssize(analysis.reductions);
   for (int64_t axis = 0; axis < analysis.rank() && parts > 1; ++axis) {
     std::optional<Product> product = Product::of(analysis, axis);
     const Expr &extent = analysis.extents[axis];
     bool isEven = provablyDivides(parts, extent);
-    if (!product || !waitsForMatrix(*product, machine, constants) ||
+    if (!product || !waitsForMatrix(*product, cpu) ||
         !(isEven || isRepeatable(analysis)))
       continue;
     Exprs extents(analysis.extents);
@@ -65,8 +70,15 @@ bool kernel::readInStreams(NestOp nest, const Machine &machine,
       builder.inlineBody(nest, positions);
     }
     builder.finish();
-    nest.erase();
-    return true;
+    return nest.erase();
   }
-  return false;
 }
+
+namespace {
+struct InterleaveRows : impl::InterleaveRowsBase<InterleaveRows> {
+  void runOnOperation() override {
+    CpuAttr cpu = cpuOf(getOperation());
+    getOperation().walk([&](NestOp nest) { interleaveRows(nest, cpu); });
+  }
+};
+} // namespace

@@ -1,10 +1,12 @@
-//===- PackOperands.cpp - A contraction's left operand, ready for tiles ---===//
+//===- PackOperands.cpp - Copying a product's operands --------------------===//
 
-#include "Cpu/Schedules/Contraction.h"
+#include "Cpu/Transforms/PackOperands.h"
+#include "Analysis/Windows.h"
 #include "Builder/Packing.h"
 
-#include "thunderc/Kernel/Constants.h"
+#include "thunderc/Kernel/ConstantBuffers.h"
 #include "thunderc/Kernel/Passes.h"
+#include "thunderc/Kernel/Targets.h"
 
 namespace thunderc::kernel {
 #define GEN_PASS_DEF_PACKOPERANDS
@@ -14,20 +16,67 @@ namespace thunderc::kernel {
 using namespace thunderc;
 using namespace thunderc::kernel;
 
+/// Whether an image lies along this window, and has too few channels to be
+/// transposed by vectors. Its taps then serve as the runs of terms.
+static bool staysInnermost(const Product &product, Value image,
+                           const Window &window, AxisSet axes) {
+  constexpr int64_t minTransposedChannels = 8;
+  const Analysis &nest = *product.nest;
+  return !product.isDepthwise() && window.dilation == 1 &&
+         window.tap == product.terms.back() && product.runsAlongTerms(image) &&
+         nest.count(axes & nest.reducedAxes()) < minTransposedChannels;
+}
+
+void kernel::packOperand(NestOp nest, const Product &product, Value value,
+                         int64_t slack) {
+  const Analysis &analysis = *product.nest;
+  SmallVector<Window> windows = findWindows(analysis, value);
+  AxisSet axes = analysis.axesOf(value);
+  for (const Window &window : windows)
+    axes &= ~only(window.tap);
+  SmallVector<int64_t> order;
+  for (ArrayRef<int64_t> group :
+       {ArrayRef(product.outer), ArrayRef(product.rows),
+        ArrayRef(product.terms), ArrayRef(product.axis)})
+    for (int64_t axis : group)
+      if (contains(axes, axis))
+        order.push_back(axis);
+  for (const Window &window : windows)
+    if (staysInnermost(product, value, window, axes)) {
+      llvm::erase(order, window.place);
+      order.push_back(window.place);
+    }
+  packImage(nest, value, windows, order, slack);
+}
+
+void kernel::packLeft(NestOp nest, const Tiling &tiling, CpuAttr cpu) {
+  const Product &product = tiling.product;
+  // With one panel, each element is used once.
+  bool isReused = product.sizeOf(product.axis).hint() > tiling.width() ||
+                  !product.left.getDefiningOp<LoadOp>() ||
+                  product.isDepthwise();
+  if (!isReused || isLeftReady(tiling, cpu))
+    return;
+  packOperand(nest, product,
+              tiling.dot().isPacked() ? beforeWidening(product.left)
+                                      : product.left,
+              product.isDepthwise() ? tiling.width() : 0);
+}
+
 namespace {
 struct PackOperands : impl::PackOperandsBase<PackOperands> {
   void runOnOperation() override {
-    Machine machine = Machine::read(getOperation());
-    llvm::DenseSet<Value> constants = findConstantBuffers(getOperation());
+    CpuAttr cpu = cpuOf(getOperation());
     getOperation().walk([&](NestOp nest) {
-      if (fillsConstant(nest, constants))
+      if (fillsConstant(nest))
         return;
       Analysis analysis(nest);
-      // The other layouts depend on where fusion will send the result.
-      std::optional<Tiling> tiling = chooseTiling(analysis, machine, constants);
+      // This only asks whether tiles pay. Which one depends on where fusion
+      // will send the result.
+      std::optional<Tiling> tiling = chooseTiling(analysis, cpu);
       if (tiling && !tiling->product.isDepthwise() &&
           !tiling->product.left.getDefiningOp<LoadOp>())
-        packLeft(nest, *tiling, machine);
+        packLeft(nest, *tiling, cpu);
     });
   }
 };

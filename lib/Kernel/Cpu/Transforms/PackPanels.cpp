@@ -1,13 +1,13 @@
 //===- PackPanels.cpp - A contraction's right operand, in panels ----------===//
 
 #include "Builder/NestBuilder.h"
-#include "Cpu/Schedules/Contraction.h"
 #include "Builder/Packing.h"
-#include "Cpu/Transforms/InterleaveRows.h"
+#include "Cpu/Transforms/PackOperands.h"
+
 #include "Analysis/Windows.h"
 
-#include "thunderc/Kernel/Constants.h"
 #include "thunderc/Kernel/Passes.h"
+#include "thunderc/Kernel/Targets.h"
 
 namespace thunderc::kernel {
 #define GEN_PASS_DEF_PACKPANELS
@@ -32,26 +32,25 @@ static void copyByRows(NestOp copy) {
 }
 
 /// Whether a call may have so few rows that it waits for a weight's bytes.
-static bool waitsForMemory(const Tiling &tiling, Value weight,
-                           const Machine &machine) {
-  constexpr int64_t mostRows = 16, leastRun = 32;
+static bool waitsForMemory(const Tiling &tiling, Value weight, CpuAttr cpu) {
+  constexpr int64_t maxRows = 16, minRun = 32;
   const Product &product = tiling.product;
   const Analysis &nest = *product.nest;
   int64_t rows = 1;
   for (int64_t axis : product.rows)
     rows *= nest.extents[axis].asConstant().value_or(1);
   AxisSet axes = nest.axesOf(weight);
-  return rows <= mostRows && tiling.width() % dealtStreams == 0 &&
+  return rows <= maxRows && tiling.width() % panelSections == 0 &&
          nest.count(axes) * info(prims::dtypeOf(weight)).bytes >
-             2 * machine.l1Bytes &&
+             2 * cpu.getL1Bytes() &&
          contains(axes, product.terms.back()) &&
-         provablyDivides(leastRun, nest.extents[product.terms.back()]);
+         provablyDivides(minRun, nest.extents[product.terms.back()]);
 }
 
-/// Copies a value so that a tile reads it straight through: [stream, outer,
+/// Copies a value so that a tile reads it straight through: [section, outer,
 /// panel, terms, column]. The last panel is filled up.
 static void packPanels(NestOp nest, const Tiling &tiling, Value value,
-                       int64_t streams) {
+                       int64_t sections) {
   const Product &product = tiling.product;
   AxisSet axes = product.nest->axesOf(value);
   Exprs extents, place, positions(nest.getExtents().size());
@@ -68,50 +67,47 @@ static void packPanels(NestOp nest, const Tiling &tiling, Value value,
   };
   int64_t width = tiling.width();
   int64_t inner = product.terms.back();
-  Expr stream = streams == 1 ? 0 : addAxis(streams, mod(old[inner], streams));
+  Expr section =
+      sections == 1 ? 0 : addAxis(sections, mod(old[inner], sections));
   keep(product.outer);
   Expr panel = addAxis(ceilDiv(nest.getExtents()[product.axis], width),
                        floorDiv(old[product.axis], width));
   keep(ArrayRef(product.terms).drop_back());
   if (contains(axes, inner))
     positions[inner] =
-        stream + streams * addAxis(floorDiv(nest.getExtents()[inner], streams),
-                                   floorDiv(old[inner], streams));
+        section +
+        sections * addAxis(floorDiv(nest.getExtents()[inner], sections),
+                           floorDiv(old[inner], sections));
   positions[product.axis] =
       panel * width + addAxis(width, mod(old[product.axis], width));
-  replaceByCopy(nest, value, extents, positions, place);
-  copyByRows(cast<NestOp>(nest->getPrevNode()));
+  copyByRows(replaceByCopy(nest, value, extents, positions, place));
 }
 
 /// Whether an operand is better copied whole than staged block by block, which
 /// is done again for every few hundred rows if the terms come in slices.
-static bool repaysCopy(const Product &product, Value right,
-                       const Machine &machine) {
-  constexpr int64_t leastRows = 512, leastTerms = 512;
+static bool repaysCopy(const Tiling &tiling, Value right, CpuAttr cpu) {
+  const Product &product = tiling.product;
+  constexpr int64_t minRows = 512, minTerms = 512;
   const Analysis &nest = *product.nest;
-  return product.sizeOf(product.rows).hint() >= leastRows &&
-         product.sizeOf(product.terms).hint() >= leastTerms &&
-         nest.count(nest.axesOf(right)) * 4 > machine.l2Bytes &&
-         product.outer.empty() && !takesPairs(product, machine) &&
+  return product.sizeOf(product.rows).hint() >= minRows &&
+         product.sizeOf(product.terms).hint() >= minTerms &&
+         nest.count(nest.axesOf(right)) * 4 > cpu.getL2Bytes() &&
+         product.outer.empty() && !tiling.dot().isPacked() &&
          findWindows(nest, right).empty();
 }
 
-static void packPanels(NestOp nest, const Machine &machine,
-                       const llvm::DenseSet<Value> &constants) {
-  if (fillsConstant(nest, constants) || readInStreams(nest, machine, constants))
-    return;
+static void packPanels(NestOp nest, CpuAttr cpu) {
   std::optional<Analysis> analysis(nest);
-  std::optional<Tiling> tiling = chooseTiling(*analysis, machine, constants);
-  if (tiling && packLeft(nest, *tiling, machine))
-    tiling = chooseTiling(analysis.emplace(nest), machine, constants);
+  packLeft(nest, *Tiling::of(*analysis), cpu);
+  std::optional<Tiling> tiling = Tiling::of(analysis.emplace(nest));
   if (!tiling)
     return;
 
   const Product &product = tiling->product;
   llvm::SmallSetVector<Value, 4> values;
   for (Value right : product.rights) {
-    if (!isConstant(product, right, constants)) {
-      if (repaysCopy(product, right, machine))
+    if (!product.isConstant(right)) {
+      if (repaysCopy(*tiling, right, cpu))
         values.insert(right);
       continue;
     }
@@ -125,9 +121,8 @@ static void packPanels(NestOp nest, const Machine &machine,
   });
   for (Value value : values)
     packPanels(nest, *tiling, value,
-               isConstant(product, value, constants) &&
-                       waitsForMemory(*tiling, value, machine)
-                   ? dealtStreams
+               product.isConstant(value) && waitsForMemory(*tiling, value, cpu)
+                   ? panelSections
                    : 1);
   eraseDeadOps(*nest.getBody());
   // Taps and channels may now be one run.
@@ -138,10 +133,12 @@ static void packPanels(NestOp nest, const Machine &machine,
 namespace {
 struct PackPanels : impl::PackPanelsBase<PackPanels> {
   void runOnOperation() override {
-    Machine machine = Machine::read(getOperation());
-    llvm::DenseSet<Value> constants = findConstantBuffers(getOperation());
-    getOperation().walk(
-        [&](NestOp nest) { packPanels(nest, machine, constants); });
+    CpuAttr cpu = cpuOf(getOperation());
+
+    getOperation().walk([&](NestOp nest) {
+      if (nest.getTile())
+        packPanels(nest, cpu);
+    });
   }
 };
 } // namespace

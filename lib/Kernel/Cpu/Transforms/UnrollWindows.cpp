@@ -1,10 +1,11 @@
 //===- UnrollWindows.cpp - Small windows, tap by tap ----------------------===//
 
-#include "Builder/NestBuilder.h"
-#include "Cpu/Schedules/Contraction.h"
-#include "Builder/Packing.h"
 #include "Analysis/Windows.h"
+#include "Builder/NestBuilder.h"
+#include "Builder/Packing.h"
+#include "Cpu/Transforms/PackOperands.h"
 
+#include "thunderc/Kernel/ConstantBuffers.h"
 #include "thunderc/Kernel/Passes.h"
 
 namespace thunderc::kernel {
@@ -16,9 +17,9 @@ using namespace thunderc;
 using namespace thunderc::kernel;
 
 /// What one tap may cost, in instructions, to have its code repeated.
-static constexpr int64_t mostTapCost = 24;
+static constexpr int64_t maxTapCost = 24;
 
-static bool hasSmallWindows(const Analysis &nest, const Machine &machine) {
+static bool hasSmallWindows(const Analysis &nest) {
   if (nest.reductions.size() != 1 || nest.isOrdered() ||
       nest.revisits(nest.reducedAxes()))
     return false;
@@ -27,17 +28,15 @@ static bool hasSmallWindows(const Analysis &nest, const Machine &machine) {
   auto isFixed = [&](int64_t tap) { return nest.extents[tap].isConstant(); };
   auto slides = [&](Value value) { return !findWindows(nest, value).empty(); };
   auto isOutside = [&](StoreOp op) { return (nest.axesOf(op) & taps) == 0; };
-  return nest.count(taps) <= mostUnrolledTaps &&
-         nest.cost(taps) <= mostTapCost &&
+  return nest.count(taps) <= maxUnrolledTaps && nest.cost(taps) <= maxTapCost &&
          llvm::all_of(listOf(taps), isFixed) &&
          llvm::all_of(nest.stores, isOutside) &&
-         llvm::any_of(reduce->getOperands(), slides) &&
-         !chooseTiling(nest, machine);
+         llvm::any_of(reduce->getOperands(), slides);
 }
 
 /// Makes a depthwise convolution's operands contiguous along the channels, if
 /// its result is.
-static void packChannels(NestOp nest, const Machine &machine) {
+static void packChannels(NestOp nest) {
   for (bool isImage : {true, false}) {
     Analysis analysis(nest);
     int64_t axis =
@@ -95,8 +94,8 @@ static void unroll(NestOp nest) {
 
 /// Where many taps would each pad, convert or compute the image again, does
 /// that once. A blur of 5x5 is then seven times as fast.
-static void padImage(NestOp nest, const Machine &machine) {
-  constexpr int64_t leastReuse = 4;
+static void padImage(NestOp nest) {
+  constexpr int64_t minReuse = 4;
   Analysis analysis(nest);
   if (analysis.reductions.size() != 1 || analysis.isOrdered())
     return;
@@ -112,8 +111,8 @@ static void padImage(NestOp nest, const Machine &machine) {
         llvm::find_if(analysis.accesses, [&](const Access &each) {
           return llvm::is_contained(sources, static_cast<Operation *>(each.op));
         });
-    if (taps < leastReuse * steps || sources.size() == 1 ||
-        load == analysis.accesses.end() || chooseTiling(analysis, machine))
+    if (taps < minReuse * steps || sources.size() == 1 ||
+        load == analysis.accesses.end())
       continue;
     SmallVector<int64_t> order = listOf(analysis.axesOf(image));
     llvm::sort(order, [&](int64_t a, int64_t b) {
@@ -127,11 +126,13 @@ static void padImage(NestOp nest, const Machine &machine) {
 namespace {
 struct UnrollWindows : impl::UnrollWindowsBase<UnrollWindows> {
   void runOnOperation() override {
-    Machine machine = Machine::read(getOperation());
+
     getOperation().walk([&](NestOp nest) {
-      if (!hasSmallWindows(Analysis(nest), machine))
-        return padImage(nest, machine);
-      packChannels(nest, machine);
+      if (nest.getTile() || fillsConstant(nest))
+        return;
+      if (!hasSmallWindows(Analysis(nest)))
+        return padImage(nest);
+      packChannels(nest);
       unroll(nest);
     });
   }

@@ -10,13 +10,14 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "Builder/NestBuilder.h"
-#include "Cpu/Schedules/Contraction.h"
-#include "Builder/Packing.h"
 #include "Analysis/Windows.h"
+#include "Builder/NestBuilder.h"
+#include "Builder/Packing.h"
+#include "Cpu/Schedules/Contraction.h"
 
-#include "thunderc/Kernel/Constants.h"
+#include "thunderc/Kernel/ConstantBuffers.h"
 #include "thunderc/Kernel/Passes.h"
+#include "thunderc/Kernel/Targets.h"
 
 namespace thunderc::kernel {
 #define GEN_PASS_DEF_WINOGRAD
@@ -32,16 +33,16 @@ static constexpr double pairsOfFour[] = {0.625, 1.5}, pairsOfTwo[] = {1};
 /// What one core gets of weights from memory, and of patches from L3, in bytes
 /// a cycle.
 static constexpr double memoryRate = 4.5, cacheRate = 8,
-                        mostCachedBytes = 16 << 20;
+                        maxCachedBytes = 16 << 20;
 /// With fewer channels, the transforms have no whole vectors.
-static constexpr int64_t leastChannels = 16;
+static constexpr int64_t minChannels = 16;
 /// It rounds worse, so it has to be clearly faster.
 static constexpr double largestShare = 0.85;
 static constexpr double smallBatch = 2;
 /// With fewer, threads share out the points and not the patches.
-static constexpr int64_t leastPatchesForStrips = 48;
+static constexpr int64_t minPatchesForStrips = 48;
 /// The rest of the nest is repeated for each pixel of a patch.
-static constexpr int64_t mostRepeatedCost = 1200;
+static constexpr int64_t maxRepeatedCost = 1200;
 
 using Line = SmallVector<Value, 6>;
 
@@ -203,7 +204,7 @@ Winograd::Winograd(NestOp nest, const Product &product,
   for (int64_t axis : product.rows)
     patches *= extents[axis];
   patchAxes = product.rows;
-  if (patches.hint() >= leastPatchesForStrips) {
+  if (patches.hint() >= minPatchesForStrips) {
     stripAxes = patchAxes.drop_back();
     patchAxes = patchAxes.take_back();
   }
@@ -232,7 +233,7 @@ double Winograd::estimateShare(const Tiling &tiling) const {
                       size(inputs + outputs) * sizeof(float);
   // From memory, a line is also read before it is written.
   double byteCycles =
-      planeBytes <= mostCachedBytes ? 2 / cacheRate : 3 / memoryRate;
+      planeBytes <= maxCachedBytes ? 2 / cacheRate : 3 / memoryRate;
   double own = planes * std::max(arithmetic / 9 * size(patches) /
                                      size(product.sizeOf(product.rows)),
                                  weights * sizeof(float)) +
@@ -308,7 +309,7 @@ Value Winograd::transformFilter() const {
   Value table =
       DataOp::create(top, nest.getLoc(),
                      BufferType::get(top.getContext(), DType::F64, planes * 9),
-                     top.getDenseF64ArrayAttr(weights));
+                     top.getDenseF64ArrayAttr(weights), /*constant=*/true);
 
   Exprs own(nest.getExtents());
   for (int64_t axis : product.rows)
@@ -328,7 +329,7 @@ Value Winograd::transformFilter() const {
   builder.store(builder.convert(sum, DType::F32), filter,
                 {(matrix * inputs + numberOf(builder, channels)) * outputs +
                  builder.axes[product.axis]});
-  collapseAxes(builder.finish());
+  markIfConstant(collapseAxes(builder.finish()));
   return filter;
 }
 
@@ -384,10 +385,9 @@ void Winograd::apply() {
   nest.erase();
 }
 
-static void tryWinograd(NestOp nest, const Machine &machine,
-                        const llvm::DenseSet<Value> &constants) {
+static void tryWinograd(NestOp nest, CpuAttr cpu) {
   Analysis analysis(nest);
-  std::optional<Tiling> tiling = chooseTiling(analysis, machine, constants);
+  std::optional<Tiling> tiling = chooseTiling(analysis, cpu);
   if (!tiling)
     return;
   const Product &product = tiling->product;
@@ -398,27 +398,26 @@ static void tryWinograd(NestOp nest, const Machine &machine,
            analysis.extents[window.tap] == 3 &&
            llvm::is_contained(product.rows, window.place);
   };
-  if (product.sizeOf(product.axis).hint() < leastChannels ||
-      product.sizeOf(product.terms).hint() < 9 * leastChannels ||
+  if (product.sizeOf(product.axis).hint() < minChannels ||
+      product.sizeOf(product.terms).hint() < 9 * minChannels ||
       product.rights.size() != 1 || product.isDepthwise() ||
       prims::dtypeOf(filter) != DType::F32 || windows.size() != 2 ||
-      !llvm::all_of(windows, isPlain) ||
-      !isConstant(product, filter, constants) ||
-      isConstant(product, product.left, constants) ||
+      !llvm::all_of(windows, isPlain) || !product.isConstant(filter) ||
+      product.isConstant(product.left) ||
       !(product.sizeOf(product.outer) * product.sizeOf(product.terms) *
         analysis.extents[product.axis])
            .isConstant())
     return;
 
-  double least = largestShare;
+  double lowest = largestShare;
   std::optional<Winograd> best;
   for (Transform transform : {Transform{pairsOfTwo}, Transform{pairsOfFour}}) {
     Winograd candidate(nest, product, windows, transform);
     double share = candidate.estimateShare(*tiling);
-    if (share < least && analysis.cost(analysis.allAxes()) *
-                                 transform.outputs() * transform.outputs() <=
-                             mostRepeatedCost) {
-      least = share;
+    if (share < lowest && analysis.cost(analysis.allAxes()) *
+                                  transform.outputs() * transform.outputs() <=
+                              maxRepeatedCost) {
+      lowest = share;
       best.emplace(candidate);
     }
   }
@@ -429,11 +428,9 @@ static void tryWinograd(NestOp nest, const Machine &machine,
 namespace {
 struct WinogradPass : impl::WinogradBase<WinogradPass> {
   void runOnOperation() override {
-    Machine machine = Machine::read(getOperation());
-    llvm::DenseSet<Value> constants = findConstantBuffers(getOperation());
-    if (!constants.empty())
-      getOperation().walk(
-          [&](NestOp nest) { tryWinograd(nest, machine, constants); });
+    CpuAttr cpu = cpuOf(getOperation());
+
+    getOperation().walk([&](NestOp nest) { tryWinograd(nest, cpu); });
   }
 };
 } // namespace

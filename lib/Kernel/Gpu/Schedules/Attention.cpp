@@ -1,18 +1,16 @@
-//===- GpuAttention.cpp - The numbers of attention on a GPU ---------------===//
+//===- Attention.cpp - The numbers of attention on a GPU ------------------===//
 
 #include "Builder/NestBuilder.h"
-#include "Cpu/Schedules/Attention.h"
-
-#include "thunderc/Kernel/TensorProduct.h"
+#include "Gpu/Schedules/Planners.h"
 
 using namespace thunderc;
 using namespace thunderc::kernel;
 
 static constexpr int64_t warps = 4;
-/// Tasks that are too few split their keys, to make about this many blocks.
-static constexpr int64_t wantedBlocks = 2 * multiprocessors;
+/// Tasks that are too few split their keys, to make about this many.
+static constexpr int64_t blocksPerMultiprocessor = 2;
 /// Combining the pieces takes about as long as two steps do.
-static constexpr int64_t leastStepsToSplit = 4, mostPieces = 32;
+static constexpr int64_t minStepsToSplit = 4, maxPieces = 32;
 
 static bool isOnTensorCores(AttentionOp op) {
   return isHalf(op.getResult().getType().getDtype());
@@ -20,7 +18,7 @@ static bool isOnTensorCores(AttentionOp op) {
 
 /// A warp with 32 rows loads each key half as often. That takes more registers
 /// than long heads, or a mask for each row, leave.
-static int64_t chooseRows(AttentionOp op) {
+static int64_t chooseRows(AttentionOp op, int64_t wantedBlocks) {
   constexpr int64_t many = 32 * warps, longestHead = 128;
   const Expr &mask = op.getMap().getIndices()[AttentionOp::Mask];
   int64_t rows = op.sizeOf(AttentionOp::Row).hint();
@@ -43,13 +41,13 @@ static int64_t chooseKeys(AttentionOp op, int64_t rows) {
   return keys;
 }
 
-static void splitKeys(AttentionOp op) {
-  AttentionTilesAttr tiles = op.getTilesAttr();
+static void splitKeys(AttentionOp op, int64_t wantedBlocks) {
+  GpuAttentionAttr tiles = op.getGpuSchedule();
   Expr tasks = op.countTasks(tiles.getRows());
   Expr steps = ceilDiv(op.sizeOf(AttentionOp::Key), tiles.getKeys());
-  Expr pieces = min(floorDiv(wantedBlocks, max(tasks, 1)), mostPieces);
+  Expr pieces = min(floorDiv(wantedBlocks, max(tasks, 1)), maxPieces);
   pieces =
-      max(min(pieces, steps * min(floorDiv(steps, leastStepsToSplit), 1)), 1);
+      max(min(pieces, steps * min(floorDiv(steps, minStepsToSplit), 1)), 1);
   // Along a diagonal, most pieces would be empty.
   if (provablyLessEqual(pieces, 1) || op.getCausal())
     return;
@@ -66,9 +64,10 @@ static void splitKeys(AttentionOp op) {
   zeros.finish();
 }
 
-void kernel::scheduleGpuAttention(AttentionOp op) {
-  int64_t rows = chooseRows(op);
-  op.setTilesAttr(AttentionTilesAttr::get(op.getContext(), rows,
-                                          chooseKeys(op, rows), warps));
-  splitKeys(op);
+void kernel::scheduleAttention(AttentionOp op, GpuAttr gpu) {
+  int64_t wantedBlocks = blocksPerMultiprocessor * gpu.getMultiprocessors();
+  int64_t rows = chooseRows(op, wantedBlocks);
+  op.setScheduleAttr(GpuAttentionAttr::get(op.getContext(), rows,
+                                           chooseKeys(op, rows), warps));
+  splitKeys(op, wantedBlocks);
 }

@@ -1,6 +1,6 @@
 //===- TensorCores.cpp - The tile of a product on a GPU -------------------===//
 
-#include "Gpu/Schedules/TensorCores.h"
+#include "Gpu/Schedules/Planners.h"
 
 using namespace thunderc;
 using namespace thunderc::kernel;
@@ -20,10 +20,13 @@ static constexpr double cyclesPerStep = 60, cyclesPerBlock = 400;
 static constexpr double cyclesPerCopy = 2000;
 /// A small kernel, from the end of the one before it.
 static constexpr double cyclesPerKernel = 5000;
+/// The terms are split among blocks only if that takes at most this share of
+/// the time.
+static constexpr double maxSplitKShare = 0.75;
 /// Past this many, the first step's copies only start later.
-static constexpr int64_t mostStages = 8;
+static constexpr int64_t maxStages = 8;
 /// Up to this, in `Analysis::cost`, the epilogue's steps go together.
-static constexpr int64_t mostUnrolledCost = 1200;
+static constexpr int64_t maxUnrolledCost = 1200;
 
 namespace {
 /// Plans for a symbolic number of rows or columns to be `typical`, if given.
@@ -33,10 +36,12 @@ struct Planner {
   int64_t countBlocks(const WarpGrid &tile) const;
   double cyclesOf(const WarpGrid &tile, int64_t pieces) const;
   std::pair<WarpGrid, double> bestTile(int64_t pieces) const;
-  Plan planTile(const TensorProduct &product, const WarpGrid &tile) const;
+  GpuTensorCoreAttr planTile(const TensorProduct &product,
+                             const WarpGrid &tile) const;
 
   ArrayRef<TensorProduct> products;
   std::optional<int64_t> typical;
+  int64_t multiprocessors;
 };
 } // namespace
 
@@ -74,7 +79,7 @@ int64_t Planner::countStages(const WarpGrid &tile, int64_t pieces) const {
       blocks <= multiprocessors ? mostSharedBytesOnHopper : mostSharedBytes;
   return std::max<int64_t>(
       2, std::min({countSteps(products, pieces) + 1, bytes / tile.stageBytes(),
-                   blocks > 2 * multiprocessors ? 4 : mostStages}));
+                   blocks > 2 * multiprocessors ? 4 : maxStages}));
 }
 
 double Planner::cyclesOf(const WarpGrid &tile, int64_t pieces) const {
@@ -122,23 +127,18 @@ static int64_t chooseLanes(const TensorProduct &product) {
   return lanes;
 }
 
-Plan Planner::planTile(const TensorProduct &product,
-                       const WarpGrid &tile) const {
-  Plan plan{.kind = ScheduleKind::TensorCore,
-            .axis = product.columns.back(),
-            .lanes = chooseLanes(product),
-            .threads = tile.threads(),
-            .rows = tile.rows,
-            .columns = tile.width / std::ssize(product.rights())};
-  plan.stages = countStages(tile, 1);
-
-  const Analysis &nest = *product.nest;
-  int64_t cost = nest.cost(setOf(product.columns)) * plan.lanes;
-  plan.block = std::clamp<int64_t>(
-      plan.rows * plan.columns / plan.lanes / plan.threads, 1, 8);
-  while (plan.block > 1 && plan.block * cost > mostUnrolledCost)
-    plan.block /= 2;
-  return plan;
+GpuTensorCoreAttr Planner::planTile(const TensorProduct &product,
+                                    const WarpGrid &tile) const {
+  int64_t lanes = chooseLanes(product),
+          columns = tile.width / std::ssize(product.rights());
+  int64_t cost = product.nest->cost(setOf(product.columns)) * lanes;
+  int64_t unroll =
+      std::clamp<int64_t>(tile.rows * columns / lanes / tile.threads(), 1, 8);
+  while (unroll > 1 && unroll * cost > maxUnrolledCost)
+    unroll /= 2;
+  return GpuTensorCoreAttr::get(
+      product.nest->op().getContext(), product.columns.back(), lanes, tile.rows,
+      columns, countStages(tile, 1), unroll, tile.threads());
 }
 
 std::pair<WarpGrid, double> Planner::bestTile(int64_t pieces) const {
@@ -149,29 +149,38 @@ std::pair<WarpGrid, double> Planner::bestTile(int64_t pieces) const {
   return {{best.first, best.second}, cycles(best)};
 }
 
-Plan kernel::planTensorCores(const TensorProduct &product) {
-  Planner planner{product, std::nullopt};
-  auto [tile, least] = planner.bestTile(1);
-  Plan plan = planner.planTile(product, tile);
+Choice kernel::planTensorCores(const TensorProduct &product, GpuAttr gpu) {
+  Planner planner{product, std::nullopt, gpu.getMultiprocessors()};
+  auto [tile, best] = planner.bestTile(1);
+  Choice choice{planner.planTile(product, tile)};
   const Analysis &nest = *product.nest;
   AxisSet kept = nest.allAxes() & ~nest.reducedAxes();
   if (nest.isCut || product.rights().size() > 1 ||
-      nest.most(kept) != nest.count(kept))
-    return plan;
-  // Long terms for few results are split among the blocks, for a clear gain.
-  least *= 0.75;
-  for (int64_t pieces = 2; pieces <= multiprocessors; pieces *= 2)
-    if (double cycles = planner.bestTile(pieces).second; cycles < least)
-      std::tie(plan.cutAxis, plan.pieces, least) =
-          std::tuple(product.terms.front(), pieces, cycles);
-  return plan;
+      nest.maxCount(kept) != nest.count(kept))
+    return choice;
+  best *= maxSplitKShare;
+  for (int64_t pieces = 2; pieces <= planner.multiprocessors; pieces *= 2)
+    if (double cycles = planner.bestTile(pieces).second; cycles < best) {
+      choice.cut = {product.terms.front(), pieces, product.columns.back()};
+      best = cycles;
+    }
+  return choice;
 }
 
-SmallVector<Plan, 1> kernel::planTogether(ArrayRef<TensorProduct> products,
-                                          std::optional<int64_t> typical) {
-  Planner planner{products, typical};
+SmallVector<Schedule> kernel::listTensorCoreTiles(const TensorProduct &product,
+                                                  GpuAttr gpu) {
+  Planner planner{product, std::nullopt, gpu.getMultiprocessors()};
+  return llvm::map_to_vector(tiles, [&](auto tile) -> Schedule {
+    return planner.planTile(product, {tile.first, tile.second});
+  });
+}
+
+SmallVector<GpuTensorCoreAttr>
+kernel::planTogether(ArrayRef<TensorProduct> products, GpuAttr gpu,
+                     std::optional<int64_t> typical) {
+  Planner planner{products, typical, gpu.getMultiprocessors()};
   WarpGrid tile = planner.bestTile(1).first;
-  return llvm::map_to_vector<1>(products, [&](const TensorProduct &product) {
+  return llvm::map_to_vector(products, [&](const TensorProduct &product) {
     return planner.planTile(product, tile);
   });
 }

@@ -1,6 +1,6 @@
 //===- AddVersions.cpp - A nest for each range of a symbolic length -------===//
 
-#include "Gpu/Schedules/Reduction.h"
+#include "Gpu/Schedules/Planners.h"
 
 #include "thunderc/Kernel/Passes.h"
 #include "thunderc/Kernel/Version.h"
@@ -38,34 +38,30 @@ static Expr exceeds(const Expr &a, const Expr &b) {
   return min(max(a - b, 0), 1);
 }
 
-static bool dependsOnLength(ScheduleKind kind) {
-  return llvm::is_contained({ScheduleKind::Row, ScheduleKind::Column,
-                             ScheduleKind::Scan, ScheduleKind::Scatter},
-                            kind);
-}
-
-static std::optional<Plan> planFor(NestOp nest, int64_t typical,
-                                   const Machine &machine) {
+static std::optional<Choice> planFor(NestOp nest, int64_t typical,
+                                     GpuAttr gpu) {
   mlir::OwningOpRef<NestOp> copy = nest.clone();
   Version{.typical = typical}.attachTo(*copy);
-  return llvm::expectedToOptional(choosePlan(Analysis(*copy), machine));
+  return expectedToOptional(createScheduler(gpu)->choose(Analysis(*copy)));
 }
 
-static void addVersions(NestOp nest, const Machine &machine) {
+static void addVersions(NestOp nest, GpuAttr gpu) {
   Analysis analysis(nest);
   AxisSet serial =
       analysis.isOrdered() ? analysis.orderedAxes() : analysis.reducedAxes();
   if (analysis.isCut || Version::of(nest).runs != 1 ||
       product(analysis.extents).isConstant() ||
-      analysis.most(serial) <= longestShort)
+      analysis.maxCount(serial) <= longestShort)
     return;
-  std::optional<Plan> hinted =
-      llvm::expectedToOptional(choosePlan(analysis, machine));
-  if (!hinted || !dependsOnLength(hinted->kind))
+  std::optional<Choice> hinted =
+      expectedToOptional(createScheduler(gpu)->choose(analysis));
+  // Only these depend on the length.
+  if (!hinted || !isa<GpuRowAttr, GpuColumnAttr, GpuScanAttr, GpuScatterAttr>(
+                     hinted->schedule))
     return;
 
-  Expr length = sizeOf(analysis, serial);
-  Expr rows = sizeOf(analysis, analysis.allAxes() & ~serial);
+  Expr length = analysis.sizeOf(serial);
+  Expr rows = analysis.sizeOf(analysis.allAxes() & ~serial);
   SmallVector<Tier> candidates{
       {-1, typicalShort}, {longestShort, std::max(length.hint(), typicalLong)}};
   if (!analysis.isOrdered() && analysis.revisits(serial))
@@ -76,14 +72,16 @@ static void addVersions(NestOp nest, const Machine &machine) {
          typicalHuge});
 
   SmallVector<Tier> tiers;
-  std::optional<Plan> last;
-  auto shapeOf = [](const Plan &plan) {
-    return std::tuple(plan.kind, plan.team, plan.block, plan.pieces != 0);
+  std::optional<Choice> last;
+  auto shapeOf = [](const Choice &plan) {
+    auto schedule = cast<GpuSchedule>(plan.schedule);
+    return std::tuple(schedule.getKind(), schedule.getTeam(),
+                      schedule.getUnroll(), plan.cut.has_value());
   };
   for (const Tier &tier : candidates) {
     if (provablyLessEqual(length, tier.floor))
       break;
-    std::optional<Plan> plan = planFor(nest, tier.typical, machine);
+    std::optional<Choice> plan = planFor(nest, tier.typical, gpu);
     if (!plan)
       break;
     if (provablyLess(tier.floor, length))
@@ -109,8 +107,8 @@ static void addVersions(NestOp nest, const Machine &machine) {
 namespace {
 struct AddVersions : impl::AddVersionsBase<AddVersions> {
   void runOnOperation() override {
-    Machine machine = Machine::read(getOperation());
-    getOperation().walk([&](NestOp nest) { addVersions(nest, machine); });
+    GpuAttr gpu = gpuOf(getOperation());
+    getOperation().walk([&](NestOp nest) { addVersions(nest, gpu); });
   }
 };
 } // namespace

@@ -1,12 +1,13 @@
 //===- CallBlas.cpp - Contractions as calls of a matrix product -----------===//
 
+#include "Analysis/Shapes.h"
 #include "Builder/NestBuilder.h"
-#include "Gpu/Schedules/MatrixVector.h"
 #include "Builder/Packing.h"
+#include "Gpu/Schedules/Planners.h"
 
-#include "thunderc/Kernel/Constants.h"
+#include "thunderc/Kernel/ConstantBuffers.h"
 #include "thunderc/Kernel/Passes.h"
-#include "thunderc/Kernel/TensorProduct.h"
+
 #include "thunderc/Prims/Ops.h"
 
 namespace thunderc::kernel {
@@ -20,13 +21,13 @@ using namespace thunderc::kernel;
 /// The axes that make up a matrix's batch, rows and columns.
 using Groups = std::array<SmallVector<int64_t>, 3>;
 
-static constexpr int64_t largestFigure = std::numeric_limits<int32_t>::max();
+static constexpr int64_t maxBlasSize = std::numeric_limits<int32_t>::max();
 
 /// On an H100, cuBLAS beats our own tiles from so many multiplications on. With
 /// many terms it does so earlier, even with the epilogue in another kernel.
-static constexpr int64_t leastPlainProducts = int64_t{1} << 32,
-                         leastLongProducts = int64_t{1} << 30,
-                         leastLongTerms = 3072;
+static constexpr int64_t minPlainProducts = int64_t{1} << 32,
+                         minLongProducts = int64_t{1} << 30,
+                         minLongTerms = 3072;
 
 static Expr sizeOf(NestOp nest, ArrayRef<int64_t> group) {
   Expr size = 1;
@@ -60,7 +61,7 @@ static std::optional<Exprs> placeOf(NestOp nest, const Placed &matrix,
   auto isPlain = [&](int unit, int leading) {
     return place[unit] == 1 &&
            provablyLessEqual(sizeOf(nest, groups[unit]), place[leading]) &&
-           !provablyLess(largestFigure, place[leading]);
+           !provablyLess(maxBlasSize, place[leading]);
   };
   bool isFixed = true;
   place.back().walk([&](const Atom &atom) {
@@ -111,9 +112,9 @@ static bool isBetterInBlas(const TensorProduct &product) {
                  store.getValue() == roundedIfOnlySo(nest.reductions.front(),
                                                      product.kind->factor);
   int64_t products = nest.count(nest.allAxes());
-  return nest.count(nest.reducedAxes()) >= leastLongTerms
-             ? products >= leastLongProducts
-             : isPlain && products >= leastPlainProducts;
+  return nest.count(nest.reducedAxes()) >= minLongTerms
+             ? products >= minLongProducts
+             : isPlain && products >= minPlainProducts;
 }
 
 static void callBlas(NestOp nest) {
@@ -137,7 +138,7 @@ static void callBlas(NestOp nest) {
   Exprs sizes{sizeOf(nest, batch), sizeOf(nest, m), sizeOf(nest, n),
               sizeOf(nest, k)};
   if (llvm::any_of(sizes, [](const Expr &size) {
-        return provablyLess(largestFigure, size);
+        return provablyLess(maxBlasSize, size);
       }))
     return;
 
@@ -168,12 +169,13 @@ static void callBlas(NestOp nest) {
     result = allocateOver(nest, prims::dtypeOf(sums), flatten(groups[2]));
 
   mlir::OpBuilder b(nest);
-  auto placeAt = [&](int which) {
-    return stridesOf(nest, matrices[which], groups[which]);
-  };
-  GemmOp::create(b, nest.getLoc(), matrices[0].buffer, matrices[1].buffer,
-                 result.buffer, sizes, placeAt(0), placeAt(1), placeAt(2),
-                 dot.getTf32());
+  Exprs parameters;
+  for (auto [matrix, axes] : llvm::zip(matrices, groups))
+    parameters.append(stridesOf(nest, matrix, axes));
+  parameters.emplace_back(dot.getTf32());
+  CallOp::create(b, nest.getLoc(), gemmCallee, sizes,
+                 {matrices[0].buffer, matrices[1].buffer}, result.buffer,
+                 parameters);
   if (isDirect)
     return nest.erase();
 
@@ -193,14 +195,14 @@ struct CallBlas : impl::CallBlasBase<CallBlas> {
   using Base::Base;
 
   void runOnOperation() override {
-    // What is constant is computed at compile time, on the CPU.
-    llvm::DenseSet<Value> constants = findConstantBuffers(getOperation());
-    Machine machine = Machine::read(getOperation());
+
+    GpuAttr gpu = gpuOf(getOperation());
     getOperation().walk([&](NestOp nest) {
       Analysis analysis(nest);
-      if (fillsConstant(nest, constants) || findFewRows(analysis, machine) != 0)
+      // What is constant is computed at compile time, on the CPU.
+      if (fillsConstant(nest) || findFewRows(analysis, gpu) != 0)
         return;
-      auto product = TensorProduct::readyOf(analysis, machine);
+      auto product = TensorProduct::readyOf(analysis, gpu);
       if (afterFusion ? product && isBetterInBlas(*product) : !product)
         callBlas(nest);
     });

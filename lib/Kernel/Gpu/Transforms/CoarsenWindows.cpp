@@ -1,7 +1,7 @@
 //===- CoarsenWindows.cpp - Several windows to a GPU's thread -------------===//
 
 #include "Builder/NestBuilder.h"
-#include "Gpu/Schedules/Reduction.h"
+#include "Gpu/Schedules/Planners.h"
 
 #include "thunderc/Kernel/Passes.h"
 #include "thunderc/Kernel/Version.h"
@@ -15,11 +15,9 @@ using namespace thunderc;
 using namespace thunderc::kernel;
 
 /// The windows of one thread. Eight of 3 by 3 take 30 loads in place of 72.
-static constexpr int64_t mostWindows = 8;
+static constexpr int64_t maxWindows = 8;
 /// Bounds the straight code, and the registers for its loads: four of 7 by 7.
-static constexpr int64_t mostTerms = 200;
-/// Fewer threads than this would leave part of a large GPU idle.
-static constexpr int64_t leastThreads = 128 << 10;
+static constexpr int64_t maxTerms = 200;
 
 /// Whether a step along the axis moves some load by less than its window.
 static bool windowsOverlap(const Analysis &nest, int64_t axis) {
@@ -37,44 +35,46 @@ static bool windowsOverlap(const Analysis &nest, int64_t axis) {
   });
 }
 
-/// The count up to `most` that computes the fewest windows twice, and then the
-/// largest such. It is at least half of `most`.
-static int64_t chooseCount(const Expr &extent, int64_t most) {
-  most = std::min(most, extent.hint());
+/// The count up to `limit` that computes the fewest windows twice, and then the
+/// largest such. It is at least half of `limit`.
+static int64_t chooseCount(const Expr &extent, int64_t limit) {
+  limit = std::min(limit, extent.hint());
   auto repeated = [&](int64_t count) { return mod(-extent, count).hint(); };
-  int64_t best = most;
-  for (int64_t count = most; 2 * count >= most && count > 1; --count)
+  int64_t best = limit;
+  for (int64_t count = limit; 2 * count >= limit && count > 1; --count)
     if (repeated(count) < repeated(best))
       best = count;
   return best;
 }
 
-static void coarsen(NestOp nest, const Machine &machine) {
+static void coarsen(NestOp nest, GpuAttr gpu) {
   Analysis analysis(nest);
   AxisSet window = analysis.reducedAxes();
   if (window == 0 || analysis.isOrdered() || analysis.revisits(window) ||
-      analysis.most(window) != analysis.count(window) || rewritesItsInput(nest))
+      analysis.maxCount(window) != analysis.count(window) ||
+      rewritesItsInput(nest))
     return;
-  std::optional<Plan> plan =
-      llvm::expectedToOptional(choosePlan(analysis, machine));
-  if (!plan || plan->team != 1 || plan->pieces != 0 ||
-      (plan->kind != ScheduleKind::Column && plan->kind != ScheduleKind::Row))
+  std::optional<Choice> plan =
+      expectedToOptional(createScheduler(gpu)->choose(analysis));
+  if (!plan || plan->cut || !isa<GpuColumnAttr, GpuRowAttr>(plan->schedule) ||
+      cast<GpuSchedule>(plan->schedule).getTeam() != 1)
     return;
+  int64_t lanes = plan->schedule.getLanes();
   AxisSet parallel = analysis.allAxes() & ~window;
-  int64_t most =
-      std::min({mostWindows, mostTerms / (analysis.count(window) * plan->lanes),
-                analysis.count(parallel) / plan->lanes / leastThreads});
+  int64_t limit =
+      std::min({maxWindows, maxTerms / (analysis.count(window) * lanes),
+                analysis.count(parallel) / lanes / gpu.getBusyThreads()});
 
   // Neighbouring threads take the innermost axis, and share through the cache.
   SmallVector<int64_t> axes = listOf(parallel);
   const auto *axis = llvm::find_if(axes, [&](int64_t candidate) {
-    return candidate != axes.back() && candidate != plan->axis &&
+    return candidate != axes.back() && candidate != plan->schedule.getAxis() &&
            windowsOverlap(analysis, candidate);
   });
   if (axis == axes.end())
     return;
   Expr extent = analysis.extents[*axis];
-  int64_t count = chooseCount(extent, most);
+  int64_t count = chooseCount(extent, limit);
   if (count < 2)
     return;
 
@@ -98,8 +98,8 @@ static void coarsen(NestOp nest, const Machine &machine) {
 namespace {
 struct CoarsenWindows : impl::CoarsenWindowsBase<CoarsenWindows> {
   void runOnOperation() override {
-    Machine machine = Machine::read(getOperation());
-    getOperation().walk([&](NestOp nest) { coarsen(nest, machine); });
+    GpuAttr gpu = gpuOf(getOperation());
+    getOperation().walk([&](NestOp nest) { coarsen(nest, gpu); });
   }
 };
 } // namespace

@@ -1,9 +1,7 @@
 //===- DeferChecks.cpp - Checks that the host does not stop for -----------===//
 
-#include "thunderc/Kernel/Checks.h"
 #include "thunderc/Kernel/Control.h"
 #include "thunderc/Kernel/Passes.h"
-#include "thunderc/Kernel/Sizes.h"
 
 namespace thunderc::kernel {
 #define GEN_PASS_DEF_DEFERCHECKS
@@ -31,7 +29,7 @@ static void gather(ArrayRef<CheckOp> checks) {
 
   mlir::OpBuilder b(place);
   for (CheckOp check : checks)
-    b.clone(*check)->setAttr(deferredAttrName, b.getUnitAttr());
+    cast<CheckOp>(b.clone(*check)).setDeferred(true);
   for (CheckOp check : checks)
     check.erase();
 }

@@ -7,12 +7,9 @@
 
 #include "Fusion/Step.h"
 #include "Gpu/Transforms/Launches.h"
-#include "Gpu/Schedules/MatrixVector.h"
 
-#include "thunderc/Kernel/Checks.h"
 #include "thunderc/Kernel/Control.h"
 #include "thunderc/Kernel/Passes.h"
-#include "thunderc/Kernel/Sizes.h"
 #include "thunderc/Kernel/Version.h"
 #include "thunderc/Prims/Signature.h"
 
@@ -30,15 +27,15 @@ using namespace thunderc::kernel;
 /// longer.
 static constexpr size_t window = 8;
 /// Bound a kernel's code, and its parameters.
-static constexpr size_t mostNests = 8, mostBuffers = 64;
+static constexpr size_t maxNests = 8, maxBuffers = 64;
 /// A nest that touches more runs long enough to deserve its own registers.
-static constexpr int64_t mostSmallBytes = 8 << 20;
+static constexpr int64_t maxSmallBytes = 8 << 20;
 /// One of so few positions does not mind the blocks of a product.
-static constexpr int64_t mostTinyPositions = 32 << 10;
+static constexpr int64_t maxTinyPositions = 32 << 10;
 /// Every block repeats a prologue, so both have to be small.
-static constexpr int64_t mostProloguePositions = 8 << 10,
-                         mostPrologueBytes = 32 << 10,
-                         mostRowsAfterPrologue = 32 << 10;
+static constexpr int64_t maxProloguePositions = 8 << 10,
+                         maxPrologueBytes = 32 << 10,
+                         maxRowsAfterPrologue = 32 << 10;
 
 namespace {
 enum class Role : uint8_t {
@@ -70,34 +67,34 @@ static bool isBarrier(Operation *step) {
 
 static Role roleOf(Operation *step) {
   auto nest = dyn_cast<NestOp>(step);
-  ScheduleAttr schedule = nest ? nest.getScheduleAttr() : nullptr;
+  auto schedule =
+      nest ? dyn_cast_if_present<GpuSchedule>(nest.getScheduleAttr()) : nullptr;
   if (!schedule || Version::of(nest).runs != 1)
     return Role::Alone;
-  if (schedule.getKind() == ScheduleKind::TensorCore)
+  if (isa<GpuTensorCoreAttr>(schedule))
     return Role::TensorCore;
   // These kinds have any number of teams in a block.
-  if (!llvm::is_contained({ScheduleKind::Pointwise, ScheduleKind::Scatter,
-                           ScheduleKind::Row, ScheduleKind::Column},
-                          schedule.getKind()) ||
-      schedule.getTeam() * schedule.getTile() > usualThreads)
+  if (!isa<GpuPointwiseAttr, GpuScatterAttr, GpuRowAttr, GpuColumnAttr>(
+          schedule) ||
+      schedule.getTeam() * schedule.getTeamStride() > usualThreads)
     return Role::Alone;
   Analysis analysis(nest);
-  if (isMatrixVector(analysis, planOf(schedule)))
+  if (isMatrixVector(analysis, {nest.getScheduleAttr()}))
     return Role::MatrixVector;
   // The smallest block on tensor cores has half the usual threads.
-  if (analysis.most(analysis.allAxes()) <= mostTinyPositions &&
-      schedule.getTeam() * schedule.getTile() <= usualThreads / 2 &&
+  if (analysis.maxCount(analysis.allAxes()) <= maxTinyPositions &&
+      schedule.getTeam() * schedule.getTeamStride() <= usualThreads / 2 &&
       analysis.reductions.empty())
     return Role::Tiny;
-  return analysis.footprint() <= mostSmallBytes ? Role::Small : Role::Alone;
+  return analysis.footprint() <= maxSmallBytes ? Role::Small : Role::Alone;
 }
 
 bool Group::accepts(const Group &other) const {
   auto [lesser, greater] = std::minmax(role, other.role);
   size_t buffers = effects.reads.size() + effects.writes.size() +
                    other.effects.reads.size() + other.effects.writes.size();
-  if (lesser == Role::Alone || members.size() == mostNests ||
-      buffers > mostBuffers)
+  if (lesser == Role::Alone || members.size() == maxNests ||
+      buffers > maxBuffers)
     return false;
   return greater != Role::TensorCore || lesser == Role::Tiny ||
          lesser == Role::TensorCore;
@@ -118,7 +115,7 @@ static SmallVector<Operation *> findReaders(Operation *step) {
   Analysis analysis(nest);
   if (analysis.isOrdered() || analysis.isCut ||
       !product(analysis.extents).isConstant() ||
-      analysis.count(analysis.allAxes()) > mostProloguePositions)
+      analysis.count(analysis.allAxes()) > maxProloguePositions)
     return {};
   SmallVector<Operation *> readers;
   Effects effects(nest);
@@ -127,7 +124,7 @@ static SmallVector<Operation *> findReaders(Operation *step) {
     Expr size = bufferType(buffer).getBytes();
     bytes += size.hint();
     if (!buffer.getDefiningOp<AllocOp>() || !size.isConstant() ||
-        bytes > mostPrologueBytes || effects.reads.contains(buffer))
+        bytes > maxPrologueBytes || effects.reads.contains(buffer))
       return {};
     for (Operation *user : buffer.getUsers()) {
       if (user->getParentOp() == nest)
@@ -136,8 +133,8 @@ static SmallVector<Operation *> findReaders(Operation *step) {
           roleOf(user->getParentOp()) != Role::MatrixVector)
         return {};
       Analysis reader(cast<NestOp>(user->getParentOp()));
-      if (reader.most(reader.allAxes() & ~reader.reducedAxes()) >
-          mostRowsAfterPrologue)
+      if (reader.maxCount(reader.allAxes() & ~reader.reducedAxes()) >
+          maxRowsAfterPrologue)
         return {};
       readers.push_back(user->getParentOp());
     }
@@ -186,7 +183,7 @@ static Operation *takePrologue(llvm::MutableArrayRef<Group> groups,
   return nullptr;
 }
 
-static void group(mlir::Block &block, const Machine &machine) {
+static void group(mlir::Block &block, GpuAttr gpu) {
   std::vector<Group> groups;
   for (Operation &op : block.without_terminator()) {
     if (op.getNumResults() != 0)
@@ -213,19 +210,18 @@ static void group(mlir::Block &block, const Machine &machine) {
       prologue->moveBefore(launch.getBody()->getTerminator());
     for (Operation *member : group.members)
       member->moveBefore(launch.getBody()->getTerminator());
-    scheduleTogether(launch, machine);
+    scheduleTogether(launch, gpu);
   }
 }
 
 namespace {
 struct GroupLaunches : impl::GroupLaunchesBase<GroupLaunches> {
   void runOnOperation() override {
-    Machine machine = Machine::read(getOperation());
+    GpuAttr gpu = gpuOf(getOperation());
     // In the aliased program, different buffers can be the same memory.
     for (auto function : getOperation().getOps<mlir::func::FuncOp>())
       if (function.getName() != aliasedFunctionName)
-        forEachBlock(function,
-                     [&](mlir::Block &block) { group(block, machine); });
+        forEachBlock(function, [&](mlir::Block &block) { group(block, gpu); });
   }
 };
 } // namespace

@@ -1,7 +1,6 @@
 //===- Launches.cpp - The schedules of nests that run as one --------------===//
 
 #include "Gpu/Transforms/Launches.h"
-#include "Gpu/Schedules/TensorCores.h"
 
 #include <deque>
 
@@ -14,23 +13,20 @@ SmallVector<NestOp> kernel::nestsOf(Operation *step) {
   return nests;
 }
 
-void kernel::scheduleTogether(Operation *step, const Machine &machine,
+void kernel::scheduleTogether(Operation *step, GpuAttr gpu,
                               std::optional<int64_t> typical) {
   std::deque<Analysis> analyses;
   SmallVector<TensorProduct, 0> products;
   for (NestOp nest : nestsOf(step))
-    if (nest.getScheduleAttr().getKind() == ScheduleKind::TensorCore)
-      products.push_back(
-          *TensorProduct::of(analyses.emplace_back(nest), machine));
+    if (isa<GpuTensorCoreAttr>(nest.getScheduleAttr()))
+      products.push_back(*TensorProduct::of(analyses.emplace_back(nest), gpu));
   int64_t threads = usualThreads;
-  for (auto [analysis, plan] :
-       llvm::zip(analyses, planTogether(products, typical))) {
-    setSchedule(cast<NestOp>(analysis.body->getParentOp()), plan);
-    threads = plan.threads;
+  for (auto [analysis, schedule] :
+       llvm::zip(analyses, planTogether(products, gpu, typical))) {
+    analysis.op().setScheduleAttr(schedule);
+    threads = schedule.getThreads();
   }
-  for (NestOp nest : nestsOf(step)) {
-    Plan plan = planOf(nest.getScheduleAttr());
-    plan.threads = threads;
-    setSchedule(nest, plan);
-  }
+  for (NestOp nest : nestsOf(step))
+    nest.setScheduleAttr(
+        cast<GpuSchedule>(nest.getScheduleAttr()).withThreads(threads));
 }

@@ -1,11 +1,11 @@
 //===- PackFactors.cpp - A product's factors, ready for tensor cores ------===//
 
-#include "Builder/NestBuilder.h"
-#include "Gpu/Schedules/MatrixVector.h"
-#include "Builder/Packing.h"
 #include "Analysis/Windows.h"
+#include "Builder/NestBuilder.h"
+#include "Builder/Packing.h"
+#include "Gpu/Schedules/Planners.h"
 
-#include "thunderc/Kernel/Constants.h"
+#include "thunderc/Kernel/ConstantBuffers.h"
 #include "thunderc/Kernel/Passes.h"
 #include "thunderc/Kernel/Product.h"
 #include "thunderc/Kernel/TensorProduct.h"
@@ -81,8 +81,7 @@ static void packFactor(NestOp nest, const TensorProduct &product,
 }
 
 /// cuBLAS takes a matrix in either order, and at any alignment.
-static bool sparesCopies(const TensorProduct &product,
-                         const llvm::DenseSet<Value> &constants) {
+static bool sparesCopies(const TensorProduct &product) {
   bool needsCopy = false;
   for (const Factor &factor : product.factors) {
     auto load = factor.narrow.getDefiningOp<LoadOp>();
@@ -90,17 +89,17 @@ static bool sparesCopies(const TensorProduct &product,
         !findWindows(*product.nest, factor.operand).empty())
       return false;
     needsCopy |=
-        !product.isReady(factor) && !constants.contains(load.getBuffer());
+        !product.isReady(factor) && !isConstantBuffer(load.getBuffer());
   }
   return needsCopy && product.terms.size() == 1 &&
          is(product.kind->factor, Floats);
 }
 
 /// Packs the chosen factors unless they are ready. Returns the nest then.
-static NestOp packFactors(NestOp nest, const Machine &machine,
+static NestOp packFactors(NestOp nest, GpuAttr gpu,
                           function_ref<bool(const Factor &)> isChosen) {
   Analysis analysis(nest);
-  TensorProduct product = *TensorProduct::of(analysis, machine);
+  TensorProduct product = *TensorProduct::of(analysis, gpu);
   TermOrder terms = chooseOrder(product);
   for (const Factor &factor :
        llvm::filter_to_vector(product.factors, [&](const Factor &each) {
@@ -114,23 +113,21 @@ static NestOp packFactors(NestOp nest, const Machine &machine,
 namespace {
 struct PackFactors : impl::PackFactorsBase<PackFactors> {
   void runOnOperation() override {
-    Machine machine = Machine::read(getOperation());
-    llvm::DenseSet<Value> constants = findConstantBuffers(getOperation());
+    GpuAttr gpu = gpuOf(getOperation());
+
     getOperation().walk([&](NestOp nest) {
       Analysis analysis(nest);
-      std::optional<TensorProduct> product =
-          TensorProduct::of(analysis, machine);
-      if (!product || fillsConstant(nest, constants) ||
-          findFewRows(analysis, machine) != 0 ||
-          sparesCopies(*product, constants))
+      std::optional<TensorProduct> product = TensorProduct::of(analysis, gpu);
+      if (!product || fillsConstant(nest) || findFewRows(analysis, gpu) != 0 ||
+          sparesCopies(*product))
         return;
       // Once the weights lie as the other factor does, the terms may collapse
       // into runs for which that is ready.
-      nest = packFactors(nest, machine, [&](const Factor &factor) {
+      nest = packFactors(nest, gpu, [&](const Factor &factor) {
         auto load = factor.narrow.getDefiningOp<LoadOp>();
-        return load && constants.contains(load.getBuffer());
+        return load && isConstantBuffer(load.getBuffer());
       });
-      packFactors(nest, machine, [](const Factor &) { return true; });
+      packFactors(nest, gpu, [](const Factor &) { return true; });
     });
   }
 };

@@ -1,10 +1,10 @@
 //===- UnrollRows.cpp - A sum for each of a product's few rows ------------===//
 
 #include "Builder/NestBuilder.h"
-#include "Gpu/Schedules/MatrixVector.h"
-#include "Cpu/Transforms/UnrollAxes.h"
+#include "Builder/Unroll.h"
+#include "Gpu/Schedules/Planners.h"
 
-#include "thunderc/Kernel/Constants.h"
+#include "thunderc/Kernel/ConstantBuffers.h"
 #include "thunderc/Kernel/Passes.h"
 
 namespace thunderc::kernel {
@@ -35,15 +35,16 @@ static NestOp unroll(NestOp nest, AxisSet rows) {
 
 /// Where a byte of the matrix holds several terms, as with 4-bit weights, each
 /// gets a sum of its own. Vectors can then run along the bytes.
-static void unrollFields(NestOp nest, const Machine &machine) {
+static void unrollFields(NestOp nest, GpuAttr gpu) {
   Analysis analysis(nest);
-  std::optional<Plan> plan =
-      llvm::expectedToOptional(choosePlan(analysis, machine));
+  std::optional<Choice> plan =
+      expectedToOptional(createScheduler(gpu)->choose(analysis));
   if (!plan || !isMatrixVector(analysis, *plan))
     return;
   for (int64_t axis :
        listOf(analysis.reducedAxes() & ~analysis.axesOf(matrixOf(analysis).op)))
-    if (isShortStride(analysis.extents[axis].asConstant().value_or(0))) {
+    if (provablyLessEqual(analysis.extents[axis], maxShortStride) &&
+        analysis.extents[axis].isConstant()) {
       unrolled(analysis, axis, /*reducesEach=*/true);
       return nest.erase();
     }
@@ -52,13 +53,13 @@ static void unrollFields(NestOp nest, const Machine &machine) {
 namespace {
 struct UnrollRows : impl::UnrollRowsBase<UnrollRows> {
   void runOnOperation() override {
-    Machine machine = Machine::read(getOperation());
-    llvm::DenseSet<Value> constants = findConstantBuffers(getOperation());
+    GpuAttr gpu = gpuOf(getOperation());
+
     getOperation().walk([&](NestOp nest) {
-      if (fillsConstant(nest, constants))
+      if (fillsConstant(nest))
         return;
-      AxisSet rows = findFewRows(Analysis(nest), machine);
-      unrollFields(rows == 0 ? nest : unroll(nest, rows), machine);
+      AxisSet rows = findFewRows(Analysis(nest), gpu);
+      unrollFields(rows == 0 ? nest : unroll(nest, rows), gpu);
     });
   }
 };

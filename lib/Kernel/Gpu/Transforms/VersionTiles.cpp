@@ -16,9 +16,9 @@ using namespace thunderc;
 using namespace thunderc::kernel;
 
 namespace {
-/// The sizes from `least` up to the next tier's.
+/// The sizes `from` here up to the next tier's.
 struct Tier {
-  int64_t least, typical;
+  int64_t from, typical;
 };
 } // namespace
 
@@ -26,13 +26,12 @@ struct Tier {
 static constexpr Tier tiers[] = {{0, 16}, {49, 256}, {1025, 8192}};
 
 /// The rows or columns of the step's first product, if just one is symbolic.
-static std::optional<Expr> findFreeSize(Operation *step,
-                                        const Machine &machine) {
+static std::optional<Expr> findFreeSize(Operation *step, GpuAttr gpu) {
   for (NestOp nest : nestsOf(step)) {
-    if (nest.getScheduleAttr().getKind() != ScheduleKind::TensorCore)
+    if (!isa_and_present<GpuTensorCoreAttr>(nest.getScheduleAttr()))
       continue;
     Analysis analysis(nest);
-    TensorProduct product = *TensorProduct::of(analysis, machine);
+    TensorProduct product = *TensorProduct::of(analysis, gpu);
     Expr rows = product.sizeOf(product.rows);
     Expr columns = product.sizeOf(product.columns);
     if (rows.isConstant() == columns.isConstant())
@@ -44,14 +43,15 @@ static std::optional<Expr> findFreeSize(Operation *step,
 
 static bool haveOneTile(Operation *a, Operation *b) {
   return llvm::all_of_zip(nestsOf(a), nestsOf(b), [](NestOp x, NestOp y) {
-    ScheduleAttr first = x.getScheduleAttr(), second = y.getScheduleAttr();
-    return first.getRows() == second.getRows() &&
-           first.getColumns() == second.getColumns();
+    auto first = dyn_cast<GpuTensorCoreAttr>(x.getScheduleAttr()),
+         second = dyn_cast<GpuTensorCoreAttr>(y.getScheduleAttr());
+    return !first || (first.getRows() == second.getRows() &&
+                      first.getColumns() == second.getColumns());
   });
 }
 
-static void addVersions(Operation *step, const Machine &machine) {
-  std::optional<Expr> size = findFreeSize(step, machine);
+static void addVersions(Operation *step, GpuAttr gpu) {
+  std::optional<Expr> size = findFreeSize(step, gpu);
   if (!size || Version::of(step).runs != 1)
     return;
   // One image has many pixels, so a batch of them never has few rows.
@@ -64,18 +64,18 @@ static void addVersions(Operation *step, const Machine &machine) {
   mlir::OpBuilder b(step);
   SmallVector<std::pair<Operation *, int64_t>> versions;
   for (const Tier &tier : tiers) {
-    if (&tier + 1 != std::end(tiers) && (&tier + 1)->least <= smallest)
+    if (&tier + 1 != std::end(tiers) && (&tier + 1)->from <= smallest)
       continue;
-    if (!versions.empty() && provablyLess(*size, tier.least))
+    if (!versions.empty() && provablyLess(*size, tier.from))
       break;
     Operation *copy = b.clone(*step);
     scheduleTogether(
-        copy, machine,
+        copy, gpu,
         std::min(std::max(tier.typical, smallest), size->range().max));
     if (!versions.empty() && haveOneTile(versions.back().first, copy))
       copy->erase();
     else
-      versions.emplace_back(copy, tier.least);
+      versions.emplace_back(copy, tier.from);
   }
   step->erase();
 
@@ -93,14 +93,14 @@ static void addVersions(Operation *step, const Machine &machine) {
 namespace {
 struct VersionTiles : impl::VersionTilesBase<VersionTiles> {
   void runOnOperation() override {
-    Machine machine = Machine::read(getOperation());
+    GpuAttr gpu = gpuOf(getOperation());
     SmallVector<Operation *> steps;
     getOperation().walk([&](Operation *op) {
       if (isa<NestOp, LaunchOp>(op) && !isa<LaunchOp>(op->getParentOp()))
         steps.push_back(op);
     });
     for (Operation *step : steps)
-      addVersions(step, machine);
+      addVersions(step, gpu);
   }
 };
 } // namespace

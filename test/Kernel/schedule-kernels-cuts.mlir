@@ -1,4 +1,4 @@
-// RUN: thunderc-opt %s --split-reductions | FileCheck %s
+// RUN: thunderc-opt %s --schedule-kernels | FileCheck %s
 
 !b = !kernel.buffer<f32[1048576]>
 
