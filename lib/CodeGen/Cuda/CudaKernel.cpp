@@ -112,7 +112,7 @@ Expr CudaKernel::parallel(Axes axes, Axes, Loops::Visit visit) {
 }
 
 int64_t CudaKernel::countSlots(Axes row) const {
-  return ceilDiv(loops.countTasks(row), schedule.getTeam()).hint();
+  return ceilDiv(loops.countTasks(row), schedule.getTeam()).range().max;
 }
 
 Stages::Keeping CudaKernel::keeping(Axes row) const {

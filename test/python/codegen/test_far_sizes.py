@@ -89,6 +89,19 @@ def test_norm_gradient_of_any_number_of_rows(library_of):
         check(compiled, gradient, torch.randn(rows, 96), torch.randn(rows, 96))
 
 
+def test_norm_gradient_of_a_bounded_width(library_of):
+    class Gradient(torch.nn.Module):
+        def forward(self, grad, x):
+            return grad - (grad * x).mean(-1, keepdim=True) * x, (grad * x).sum(0)
+
+    width = {1: torch.export.Dim("width", min=2, max=700)}
+    example = torch.randn(300, 200), torch.randn(300, 200)
+    program = torch.export.export(Gradient(), example, dynamic_shapes=(width, width))
+    compiled = thunderc.load(library_of(str(program)))
+    for size in (2, 257, 700):
+        check(compiled, Gradient(), torch.randn(300, size), torch.randn(300, size))
+
+
 def test_scatter_of_any_number_of_updates(library_of):
     def add(table, places, updates):
         return table.index_add_(0, places, updates)
