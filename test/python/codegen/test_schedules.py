@@ -174,7 +174,8 @@ def test_uses_its_schedule(library_of, name):
 @pytest.mark.parametrize("name", CASES)
 def test_another_candidate_matches_eager(library_of, name):
     kernels = library_of(CASES[name][1], *arguments_of(name), flags=["--emit=kernels"]).read_text()
-    unscheduled = re.sub(r"(?m)schedule #kernel\.\w+<.*?>(?= attributes| \{$)", "", kernels)
+    # The nests of a GPU's launch are indented further, and keep theirs.
+    unscheduled = re.sub(r"(?m)^(    kernel.nest .*?)schedule #.*?>(?= attributes| \{$)", r"\1", kernels)
     candidate = 1 + list(CASES).index(name) % 5
     command = [ROOT / "build/bin/thunderc-opt", f"--schedule-kernels=candidate={candidate}"]
     check_against_eager(library_of(subprocess.check_output(command, input=unscheduled, text=True)), name)
