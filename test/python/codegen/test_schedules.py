@@ -177,7 +177,7 @@ def test_another_candidate_matches_eager(library_of, name):
     # The nests of a GPU's launch are indented further, and keep theirs.
     unscheduled = re.sub(r"(?m)^(    kernel.nest .*?)schedule #.*?>(?= attributes| \{$)", r"\1", kernels)
     candidate = 1 + list(CASES).index(name) % 5
-    command = [ROOT / "build/bin/thunderc-opt", f"--schedule-kernels=candidate={candidate}"]
+    command = [ROOT / "build/bin/thunderc-opt", f"--schedule-kernels=candidate={candidate}", "--plan-memory"]
     check_against_eager(library_of(subprocess.check_output(command, input=unscheduled, text=True)), name)
 
 
