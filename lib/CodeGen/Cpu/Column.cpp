@@ -4,8 +4,6 @@
 #include "Loops/Accumulator.h"
 #include "Loops/Stages.h"
 
-#include "mlir/Dialect/Arith/IR/Arith.h"
-
 using namespace thunderc;
 using namespace thunderc::codegen;
 using namespace thunderc::kernel;
@@ -22,9 +20,12 @@ private:
   Accumulator accumulator(ReduceOp reduce, const Point &at) const {
     return {k, reduce, at.vector().lanes};
   }
-  Value slotAt(const Point &at) const;
-  Value load(ReduceOp reduce, const Point &at) const;
-  void store(ReduceOp reduce, const Point &at, Value total) const;
+  Value load(ReduceOp reduce, Point at) const {
+    return totals.at(reduce).load(at, at.localStep(axis), at.vector().lanes);
+  }
+  void store(ReduceOp reduce, Point at, Value total) const {
+    totals.at(reduce).store(at, at.localStep(axis), total);
+  }
   /// Supplies the results of the stages before `stage`.
   void defineResults(const Point &at, const Stage *stage);
   void addRows(const Point &at, ArrayRef<int64_t> rows, const Stage &stage);
@@ -41,27 +42,9 @@ Totals::Totals(Kernel &k)
     : k(k), schedule(cast<CpuBlockedColumnAttr>(k.schedule)),
       axis(k.schedule.getAxis()), stages(k.nest, k.nest.reducedAxes(), {}) {
   for (ReduceOp reduce : k.nest.reductions)
-    totals.try_emplace(
-        reduce, k.b,
-        k.elements.storageType(Accumulator(k, reduce, 1).totalType()),
-        k.schedule.getLanes(), schedule.getVectors());
-}
-
-Value Totals::slotAt(const Point &at) const {
-  Value step = at.emit(at.axes[axis].step);
-  Value first = at.limits[axis].begin;
-  return first ? mlir::arith::SubIOp::create(k.b, step, first) : step;
-}
-
-Value Totals::load(ReduceOp reduce, const Point &at) const {
-  return k.elements.fromStorage(
-      totals.at(reduce).load(k.b, slotAt(at), at.vector().lanes),
-      accumulator(reduce, at).totalType());
-}
-
-void Totals::store(ReduceOp reduce, const Point &at, Value total) const {
-  total = k.elements.toStorage(total, accumulator(reduce, at).totalType());
-  totals.at(reduce).store(k.b, slotAt(at), total);
+    totals.try_emplace(reduce, k.elements,
+                       Accumulator(k, reduce, 1).totalType(),
+                       k.schedule.getLanes(), schedule.getVectors());
 }
 
 void Totals::defineResults(const Point &at, const Stage *stage) {

@@ -2,6 +2,7 @@
 
 #include "Cpu/CpuInstructions.h"
 
+#include "mlir/Dialect/LLVMIR/FunctionCallUtils.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/IR/TypeUtilities.h"
 #include "llvm/ADT/StringExtras.h"
@@ -94,21 +95,16 @@ Value CpuInstructions::call(Builder &b, StringRef name, ValueRange operands) {
 
 Value CpuInstructions::callSymbol(Builder &b, StringRef symbol,
                                   ValueRange operands) {
-  auto callee = module.lookupSymbol<LLVM::LLVMFuncOp>(symbol);
-  if (!callee) {
-    OpBuilder::InsertionGuard guard(b);
-    b.setInsertionPointToStart(module.getBody());
-    SmallVector<Type> types(operands.getTypes());
-    callee = LLVM::LLVMFuncOp::create(
-        b, symbol, LLVM::LLVMFunctionType::get(types.front(), types));
-    // Nothing reads errno, so LLVM may hoist and merge calls. It may not swap
-    // them for other functions.
-    callee.setMemoryEffectsAttr(LLVM::MemoryEffectsAttr::get(
-        b.getContext(),
-        SmallVector<LLVM::ModRefInfo>(6, LLVM::ModRefInfo::NoModRef)));
-    callee.setNoUnwind(true);
-    callee.setWillReturn(true);
-    callee.setPassthroughAttr(b.getStrArrayAttr({"nobuiltin"}));
-  }
+  SmallVector<Type> types(operands.getTypes());
+  LLVM::LLVMFuncOp callee =
+      *LLVM::lookupOrCreateFn(b, module, symbol, types, types.front());
+  // Nothing reads errno, so LLVM may hoist and merge calls. It may not swap
+  // them for other functions.
+  callee.setMemoryEffectsAttr(LLVM::MemoryEffectsAttr::get(
+      b.getContext(),
+      SmallVector<LLVM::ModRefInfo>(6, LLVM::ModRefInfo::NoModRef)));
+  callee.setNoUnwind(true);
+  callee.setWillReturn(true);
+  callee.setPassthroughAttr(b.getStrArrayAttr({"nobuiltin"}));
   return LLVM::CallOp::create(b, callee, operands).getResult();
 }

@@ -81,10 +81,11 @@ CpuProgram::Compiled CpuProgram::compile(Operation *step,
     pointers[buffer] = argument(function, static_cast<int64_t>(k));
 
   Analysis analysis(nest);
-  CpuKernel kernel(*instructions, b, elements, analysis, schedule,
-                   Body(b, elements, analysis, {std::move(pointers)}),
-                   Loops(b, analysis, schedule,
-                         /*maySplit=*/!isa<CpuContractionAttr>(schedule)));
+  CpuKernel kernel(
+      *instructions, b, elements, analysis, schedule,
+      Body(elements, analysis, std::move(pointers), /*alignment=*/1),
+      Loops(b, analysis, schedule,
+            /*maySplit=*/!isa<CpuContractionAttr>(schedule)));
   Expr tasks = emitLoops(kernel);
 
   if (llvm::any_of(analysis.stores,
@@ -108,22 +109,9 @@ void CpuProgram::launch(const Compiled &kernel, int64_t) {
     return alone();
   if (kernel.threads == 1)
     return shared();
-  // Not an `scf.if`, whose lowering moves all that follows it in its block.
-  mlir::Region &body = *b.getBlock()->getParent();
-  mlir::Block *many = &body.emplaceBlock(), *few = &body.emplaceBlock(),
-              *after = &body.emplaceBlock();
-  LLVM::CondBrOp::create(b,
-                         LLVM::ICmpOp::create(b, LLVM::ICmpPredicate::sge,
-                                              number(kernel.positions),
-                                              number(kernel.threads)),
-                         many, few);
-  b.setInsertionPointToStart(many);
-  shared();
-  LLVM::BrOp::create(b, after);
-  b.setInsertionPointToStart(few);
-  alone();
-  LLVM::BrOp::create(b, after);
-  b.setInsertionPointToStart(after);
+  branch(LLVM::ICmpOp::create(b, LLVM::ICmpPredicate::sge,
+                              number(kernel.positions), number(kernel.threads)),
+         [&](bool isLarge) { isLarge ? shared() : alone(); });
 }
 
 bool CpuProgram::emitStep(KernelStep step) {
@@ -170,8 +158,8 @@ void CpuProgram::attend(AttentionOp op) {
     int64_t offset = indices[k].constantTerm();
     DType dtype = bufferType(op->getOperand(k)).getDtype();
     indices[k] += -offset;
-    buffers[k] = LLVM::GEPOp::create(b, pointer, elements.storageType(dtype),
-                                     buffers[k], number(offset));
+    buffers[k] =
+        advance(b, buffers[k], elements.storageType(dtype), number(offset));
   }
   op.setMapAttr(prims::IndexMapAttr::get(b.getContext(), op.getMap().getSizes(),
                                          indices));

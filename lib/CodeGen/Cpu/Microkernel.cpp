@@ -33,7 +33,7 @@ Value codegen::packTerms(ElementEmitter &elements,
                          const kernel::DotInstruction &dot,
                          ArrayRef<Value> terms) {
   if (!dot.isPacked())
-    return elements.toStorage(terms.front(), dot.accumulator);
+    return terms.front();
   unsigned termBits = 8 * info(dot.rhs).bytes,
            laneBits = termBits * terms.size();
   auto field = [&](unsigned k) {

@@ -32,12 +32,13 @@ static SmallVector<Value> findRowValues(const Analysis &nest) {
 Expr codegen::emitShortRows(CpuKernel &k) {
   int64_t tileAxis = k.schedule.getTileAxis(), size = k.schedule.getTileRows();
   Rows rows(k, k.nest.reducedAxes(), size);
-  llvm::MapVector<Value, Slots> rowValues, partials;
+  llvm::MapVector<Value, Scratch> rowValues, partials;
   for (Value value : findRowValues(k.nest))
-    rowValues.try_emplace(value, k, prims::dtypeOf(value), 1, size);
+    rowValues.try_emplace(value, k.elements, prims::dtypeOf(value), 1, size);
   for (ReduceOp reduce : k.nest.reductions)
-    partials.try_emplace(reduce, k, prims::dtypeOf(reduce), size, size);
-  auto partialsOf = [&](const Accumulator &accumulator) -> Slots & {
+    partials.try_emplace(reduce, k.elements, prims::dtypeOf(reduce), size,
+                         size);
+  auto partialsOf = [&](const Accumulator &accumulator) -> Scratch & {
     return partials.find(accumulator.op)->second;
   };
 

@@ -2,7 +2,6 @@
 
 #include "Cpu/Shuffles.h"
 
-#include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 
 using namespace thunderc;
@@ -39,10 +38,4 @@ Value codegen::foldEach(Builder &b, Values rows,
       rows[row] = combine(rows[row], rows[row + block]);
     }
   return rows.front();
-}
-
-Value codegen::sumEach(Builder &b, Values rows) {
-  return foldEach(b, std::move(rows), [&](Value x, Value y) -> Value {
-    return mlir::arith::AddFOp::create(b, x, y);
-  });
 }

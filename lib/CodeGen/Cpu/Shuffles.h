@@ -7,15 +7,13 @@
 
 namespace thunderc::codegen {
 
-// All take as many vectors as each has lanes.
+// Both take as many vectors as each has lanes.
 
 /// Transposes the square.
 void turn(Builder &b, Values &rows);
 /// Lane k combines all the lanes of row k.
 Value foldEach(Builder &b, Values rows,
                function_ref<Value(Value, Value)> combine);
-/// Lane k is the sum of the floats in row k.
-Value sumEach(Builder &b, Values rows);
 
 } // namespace thunderc::codegen
 

@@ -3,18 +3,15 @@
 #include "Cpu/CpuKernel.h"
 #include "Cpu/Shuffles.h"
 
-#include "mlir/Dialect/Arith/IR/Arith.h"
-
 using namespace thunderc;
 using namespace thunderc::codegen;
 using namespace thunderc::kernel;
-namespace arith = mlir::arith;
 
 Expr codegen::emitTranspose(CpuKernel &k) {
   auto schedule = cast<CpuTransposeAttr>(k.schedule);
   int64_t axis = schedule.getAxis(), tileAxis = schedule.getTileAxis();
   int64_t lanes = schedule.getLanes(), block = schedule.getStripSquares();
-  // A bool has no size in registers, so tiles hold its bytes.
+  // Bools are shuffled as bytes.
   auto tileType = [](Value load) {
     DType dtype = prims::dtypeOf(load);
     return dtype == DType::Bool ? DType::U8 : dtype;
@@ -23,18 +20,12 @@ Expr codegen::emitTranspose(CpuKernel &k) {
   for (const Access &access : k.nest.accesses)
     if (k.nest.isTransposed(access, axis, tileAxis)) {
       Value load = access.op->getResult(0);
-      tiles.emplace_back(load,
-                         Scratch(k.b, k.elements.registerType(tileType(load)),
-                                 lanes, lanes * block));
+      tiles.emplace_back(
+          load, Scratch(k.elements, tileType(load), lanes, lanes * block));
     }
-  auto slotAt = [&](const Point &at, const Expr &row) -> Value {
-    Value slot = at.emit(row * block + at.axes[axis].step);
-    Value first = at.limits[axis].begin;
-    return first ? arith::SubIOp::create(k.b, slot, first) : slot;
-  };
 
-  auto fillSquare = [&](const Point &square) {
-    const Expr &columns = square.axes[axis].count;
+  auto fillSquare = [&](Point square) {
+    Expr columns = square.axes[axis].count, step = square.localStep(axis);
     for (auto &[load, tile] : tiles) {
       Values rows;
       for (int64_t column = 0; column < lanes; ++column) {
@@ -54,20 +45,21 @@ Expr codegen::emitTranspose(CpuKernel &k) {
                    });
       }
       turn(k.b, rows);
-      for (auto [row, vector] : llvm::enumerate(rows))
-        tile.store(k.b, slotAt(square, static_cast<int64_t>(row)), vector);
+      for (int64_t row = 0; row < lanes; ++row)
+        tile.store(square, row * block + step, rows[row]);
     }
   };
   auto emitStrip = [&](const Point &strip) {
     k.loops.loop(strip, axis, fillSquare);
     k.loops.each(strip, tileAxis, [&](const Point &line) {
       Expr row = line.axes[tileAxis].start - strip.axes[tileAxis].start;
-      k.loops.loop(line, axis, [&](const Point &at) {
+      k.loops.loop(line, axis, [&](Point at) {
+        Expr slot = row * block + at.localStep(axis);
         for (auto &[load, tile] : tiles)
-          k.body.define(load, at,
-                        k.elements.convert(
-                            tile.load(k.b, slotAt(at, row), at.vector().lanes),
-                            tileType(load), prims::dtypeOf(load)));
+          k.body.define(
+              load, at,
+              k.elements.convert(tile.load(at, slot, at.vector().lanes),
+                                 tileType(load), prims::dtypeOf(load)));
         k.body.store(k.nest.stores, at);
         k.prefetch(at, tileAxis, lanes, [&](const Access &access) {
           return !access.isStore &&

@@ -34,8 +34,7 @@ LLVM::LLVMFuncOp codegen::emitVerdict(Builder &b, Device &device,
   ValueRange parameters = kernel.getArguments();
   Value verdict = parameters[0], ticket = parameters[1];
   auto field = [&](Field index) -> Value {
-    return LLVM::GEPOp::create(b, verdict.getType(), i64, verdict,
-                               ArrayRef<LLVM::GEPArg>{index});
+    return advance(b, verdict, i64, integer(b, index, b.getI32Type()));
   };
   auto store = [&](Value value, Field index) {
     LLVM::StoreOp::create(b, value, field(index), /*alignment=*/8,
@@ -45,11 +44,6 @@ LLVM::LLVMFuncOp codegen::emitVerdict(Builder &b, Device &device,
     LLVM::CallIntrinsicOp::create(b, b.getStringAttr("llvm.nvvm.membar.sys"),
                                   ValueRange());
   };
-  auto compare = [&](LLVM::ICmpPredicate predicate, Value value) -> Value {
-    return LLVM::ICmpOp::create(
-        b, predicate, value, LLVM::ConstantOp::create(b, value.getType(), 0));
-  };
-  auto isZero = std::bind_front(compare, LLVM::ICmpPredicate::eq);
 
   // The next kernel gets ready as if this one were not there.
   Ptx ptx(b, device);
@@ -64,16 +58,17 @@ LLVM::LLVMFuncOp codegen::emitVerdict(Builder &b, Device &device,
   for (ValueRange rest = parameters.drop_front(2); !rest.empty();
        rest = rest.drop_back(3)) {
     ValueRange check = rest.take_back(3);
-    Value fails = isZero(LLVM::LoadOp::create(b, b.getI8Type(), check[0]));
+    Value fails =
+        isEqual(ptx.wrap(LLVM::LoadOp::create(b, b.getI8Type(), check[0])), 0);
     figure = LLVM::SelectOp::create(b, fails, check[1], figure);
     message = LLVM::SelectOp::create(
         b, fails, LLVM::PtrToIntOp::create(b, i64, check[2]), message);
   }
   // The host's memory is far away, so only a failure reads it.
-  ifThen(b, compare(LLVM::ICmpPredicate::ne, message), [&] {
+  ifThen(b, differs(ptx.wrap(message), 0), [&] {
     Value earlier = LLVM::LoadOp::create(b, i64, field(Message),
                                          /*alignment=*/8, /*isVolatile=*/true);
-    ifThen(b, isZero(earlier), [&] {
+    ifThen(b, isEqual(ptx.wrap(earlier), 0), [&] {
       store(LLVM::LoadOp::create(b, i64, figure), Figure);
       fence();
       store(message, Message);

@@ -252,14 +252,11 @@ Values CudaKernel::walk(const Point &point, Axes row, ValueRange carried,
   return values;
 }
 
-Value CudaKernel::sharedSlot(const Point &point, mlir::Type type,
+Value CudaKernel::sharedSlot(const Point &point, int64_t bytes,
                              const Expr &slot) {
-  auto vector = dyn_cast<mlir::VectorType>(type);
-  int64_t bytes = (vector ? vector.getNumElements() : 1) *
-                  getElementTypeOrSelf(type).getIntOrFloatBitWidth() / 8;
+
   Value base = device.shared(b, (slot.range().max + 1) * bytes);
-  return LLVM::GEPOp::create(b, base.getType(), b.getI8Type(), base,
-                             point.emit(slot * bytes));
+  return advance(b, base, b.getI8Type(), point.emit(slot * bytes));
 }
 
 void CudaKernel::shareAmongWarps(
@@ -267,11 +264,10 @@ void CudaKernel::shareAmongWarps(
     function_ref<void(function_ref<Value(Expr)>)> use) {
   int64_t apart = schedule.getTeamStride(), span = apart * schedule.getTeam();
   Value stored = elements.toStorage(value, dtype);
-  unsigned alignment =
-      std::min<int64_t>(lanesOf(value) * info(dtype).bytes, 16);
+  int64_t bytes = lanesOf(value) * info(dtype).bytes;
+  unsigned alignment = std::min<int64_t>(bytes, 16);
   auto slotOfWarp = [&](const Expr &warp) {
-    return sharedSlot(point, stored.getType(),
-                      warp * apart + mod(thread, apart));
+    return sharedSlot(point, bytes, warp * apart + mod(thread, apart));
   };
   point.ifLess(mod(thread, warpSize), apart, [&] {
     LLVM::StoreOp::create(b, stored, slotOfWarp(floorDiv(thread, warpSize)),

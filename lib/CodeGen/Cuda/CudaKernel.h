@@ -44,8 +44,8 @@ public:
   /// Starts every load that is known at these points.
   void loadAt(ArrayRef<Point> points);
 
-  /// An array of vectors in shared memory.
-  Value sharedSlot(const Point &point, mlir::Type type, const Expr &slot);
+  /// The address of a slot of so many bytes, in an array in shared memory.
+  Value sharedSlot(const Point &point, int64_t bytes, const Expr &slot);
   /// For a team of several warps, each with one value. `use` gets a function
   /// that reads the value of the team's k-th warp.
   void shareAmongWarps(const Point &point, Value value, DType dtype,

@@ -6,6 +6,7 @@
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
+#include "mlir/Dialect/LLVMIR/FunctionCallUtils.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "mlir/Target/LLVMIR/Dialect/GPU/GPUToLLVMIRTranslation.h"
 #include "mlir/Target/LLVMIR/Dialect/NVVM/NVVMToLLVMIRTranslation.h"
@@ -122,28 +123,22 @@ Value Device::dynamicShared(Builder &b, int64_t bytes) {
   return LLVM::AddressOfOp::create(b, dynamicMemory);
 }
 
-LLVM::LLVMFuncOp Device::declare(StringRef name, Type result,
-                                 ArrayRef<Type> inputs) {
-  Operation *module = block->getParentOp();
-  if (Operation *known = mlir::SymbolTable::lookupSymbolIn(module, name))
-    return cast<LLVM::LLVMFuncOp>(known);
-  auto top = Builder::atBlockBegin(module->getLoc(), block);
-  return LLVM::LLVMFuncOp::create(top, name,
-                                  LLVM::LLVMFunctionType::get(result, inputs));
+Value Device::callSymbol(Builder &b, StringRef name, Type result,
+                         ValueRange operands) const {
+  auto function =
+      LLVM::lookupOrCreateFn(b, block->getParentOp(), name,
+                             llvm::to_vector(operands.getTypes()), result);
+  return LLVM::CallOp::create(b, *function, operands).getResult();
 }
 
 Value Device::arch(Builder &b) {
-  return LLVM::CallOp::create(
-             b, declare("thunderc_gpu_arch", b.getI32Type(), {}), ValueRange())
-      .getResult();
+  return callSymbol(b, "thunderc_gpu_arch", b.getI32Type(), {});
 }
 
 Value Device::call(Builder &b, StringRef name, ValueRange operands) {
   Type element = getElementTypeOrSelf(operands.front());
-  LLVM::LLVMFuncOp function =
-      declare(("__nv_" + name + (element.isF32() ? "f" : "")).str(), element,
-              SmallVector<Type>(operands.size(), element));
+  std::string symbol = ("__nv_" + name + (element.isF32() ? "f" : "")).str();
   return forEachLane(b, operands, [&](ValueRange scalars) {
-    return LLVM::CallOp::create(b, function, scalars).getResult();
+    return callSymbol(b, symbol, element, scalars);
   });
 }

@@ -55,8 +55,8 @@ public:
   Value call(Builder &b, StringRef name, ValueRange operands) override;
 
 private:
-  mlir::LLVM::LLVMFuncOp declare(StringRef name, mlir::Type result,
-                                 ArrayRef<mlir::Type> inputs);
+  Value callSymbol(Builder &b, StringRef name, mlir::Type result,
+                   ValueRange operands) const;
 
   mlir::Block *block;
   llvm::DenseMap<Operation *, mlir::LLVM::GlobalOp> sharedMemory;

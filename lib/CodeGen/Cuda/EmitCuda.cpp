@@ -132,14 +132,12 @@ void CudaProgram::multiply(CallOp op) {
   for (auto [k, buffer] : llvm::enumerate(op.getOperands())) {
     ArrayRef<Expr> place = op.getParameters().slice(4 * k, 4);
     llvm::append_range(shape, place.drop_back());
-    Value offset =
-        number(place.back() * info(bufferType(buffer).getDtype()).bytes);
-    values.push_back(LLVM::GEPOp::create(b, pointer, b.getI8Type(),
-                                         addressOf(buffer), offset));
+    values.push_back(
+        offsetBy(addressOf(buffer),
+                 place.back() * info(bufferType(buffer).getDtype()).bytes));
   }
-  for (auto [k, figure] : llvm::enumerate(shape))
-    LLVM::StoreOp::create(b, number(figure),
-                          elementOf(arguments, static_cast<int64_t>(k)));
+  fill(arguments, llvm::map_to_vector(
+                      shape, [&](const Expr &size) { return number(size); }));
   callRuntime("thunderc_rt_cuda_gemm", nullptr, values);
 }
 
@@ -166,10 +164,8 @@ void CudaProgram::report(ArrayRef<CheckOp> checks) {
   }
   int64_t count = 2;
   for (CheckOp op : checks) {
-    std::string text =
-        static_cast<char>(op.getKind()) + op.getMessage().str() + '\0';
-    Value message = global(LLVM::LLVMArrayType::get(b.getI8Type(), text.size()),
-                           b.getStringAttr(text));
+    Value message =
+        text(static_cast<char>(op.getKind()) + op.getMessage().str() + '\0');
     for (Value value :
          {addressOf(op.getHolds()), addressOf(op.getFigure()), message})
       LLVM::StoreOp::create(b, value, elementOf(values, count++));
@@ -181,23 +177,15 @@ void CudaProgram::report(ArrayRef<CheckOp> checks) {
 
 Value CudaProgram::readable(Value buffer) {
   if (auto packed = buffer.getDefiningOp<PackedOp>())
-    return LLVM::GEPOp::create(
-        b, pointer, b.getI8Type(),
-        callRuntime("thunderc_rt_host_weights", pointer, call),
-        number(static_cast<int64_t>(packed.getOffset())));
+    return offsetBy(callRuntime("thunderc_rt_host_weights", pointer, call),
+                    static_cast<int64_t>(packed.getOffset()));
   Value status =
       callRuntime("thunderc_rt_cuda_fetch", b.getI32Type(),
                   {call, arguments, addressOf(buffer),
                    number(info(bufferType(buffer).getDtype()).bytes)});
-  mlir::Region &region = *b.getBlock()->getParent();
-  mlir::Block *fails = &region.emplaceBlock(), *passes = &region.emplaceBlock();
-  LLVM::CondBrOp::create(
-      b,
-      LLVM::ICmpOp::create(b, LLVM::ICmpPredicate::ne, status, number(0, 32)),
-      fails, passes);
-  b.setInsertionPointToStart(fails);
-  LLVM::ReturnOp::create(b, status);
-  b.setInsertionPointToStart(passes);
+  returnUnless(
+      LLVM::ICmpOp::create(b, LLVM::ICmpPredicate::eq, status, number(0, 32)),
+      [&] { return status; });
   return arguments;
 }
 

@@ -63,10 +63,9 @@ Expr LaunchEmitter::emitNest(NestOp nest, Value block) {
   // go together must not be in branches.
   bool maySplit = isa<GpuPointwiseAttr>(schedule) &&
                   cast<GpuSchedule>(schedule).getUnroll() == 1;
-  CudaKernel kernel(
-      b, elements, analysis, schedule,
-      Body(b, elements, analysis, {pointers, kernel::gpuVectorBytes}),
-      Loops(b, analysis, schedule, maySplit), ptx.device, block);
+  CudaKernel kernel(b, elements, analysis, schedule,
+                    Body(elements, analysis, pointers, kernel::gpuVectorBytes),
+                    Loops(b, analysis, schedule, maySplit), ptx.device, block);
   // A repeated store to shared memory is a race, if a harmless one.
   auto launch = dyn_cast<LaunchOp>(nest->getParentOp());
   if (launch && launch.getPrologue() && !nest->getPrevNode())
@@ -81,8 +80,7 @@ void LaunchEmitter::emitPrologue(NestOp nest) {
     int64_t start = bytes;
     bytes += llvm::alignTo(bufferType(buffer).getBytes().hint(), chunkBytes);
     Value memory = ptx.device.dynamicShared(b, bytes);
-    pointers[buffer] = LLVM::GEPOp::create(b, memory.getType(), b.getI8Type(),
-                                           memory, Value(ptx.i32(start)));
+    pointers[buffer] = advance(b, memory, b.getI8Type(), ptx.i32(start));
   }
   Value zero = ptx.i32(0);
   auto loop = mlir::scf::ForOp::create(b, zero, zero, ptx.i32(1));

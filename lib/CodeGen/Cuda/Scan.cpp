@@ -25,9 +25,7 @@ static std::pair<Value, Value> scanTeam(CudaKernel &k, const Point &point,
   Expr place = mod(k.member, inWarp);
   auto from = [&](Value value, const Expr &offset) {
     return Device::shuffle(
-        b, value,
-        Address{.prefers32Bits = true, .counters = point.counters}.emit(
-            b, k.thread + offset * apart));
+        b, value, point.emit(k.thread + offset * apart, b.getI32Type()));
   };
   auto ifAtLeast = [&](const Expr &count, int64_t least, Value then,
                        Value otherwise) -> Value {

@@ -38,7 +38,7 @@ Expr codegen::emitTranspose(CudaKernel &k) {
     Expr slot, excess;
   };
   auto pointerTo = [&](const Place &place, size_t load) {
-    return k.sharedSlot(place.point, k.b.getIntegerType(slotBytes * 8),
+    return k.sharedSlot(place.point, slotBytes,
                         static_cast<int64_t>(load) * side * (side + 1) +
                             place.slot);
   };

@@ -19,19 +19,32 @@ Value ProgramEmitter::isSet(Value buffer) {
   return LLVM::ICmpOp::create(b, LLVM::ICmpPredicate::ne, byte, number(0, 8));
 }
 
-LogicalResult ProgramEmitter::emit(IfOp op) {
-  Value holds = isSet(op.getPredicate());
-  std::array sides{newBlock(), newBlock()};
-  mlir::Block *after = newBlock();
-  LLVM::CondBrOp::create(b, holds, sides[0], sides[1]);
-  for (auto [side, region] : llvm::zip_equal(sides, op->getRegions())) {
-    b.setInsertionPointToStart(side);
-    if (failed(emit(region.front())))
-      return mlir::failure();
+void ProgramEmitter::branch(Value holds, function_ref<void(bool)> side) {
+  mlir::Block *ifTrue = newBlock(), *ifFalse = newBlock(), *after = newBlock();
+  LLVM::CondBrOp::create(b, holds, ifTrue, ifFalse);
+  for (mlir::Block *block : {ifTrue, ifFalse}) {
+    b.setInsertionPointToStart(block);
+    side(block == ifTrue);
     LLVM::BrOp::create(b, after);
   }
   b.setInsertionPointToStart(after);
-  return mlir::success();
+}
+
+void ProgramEmitter::returnUnless(Value holds, function_ref<Value()> status) {
+  mlir::Block *fails = newBlock(), *passes = newBlock();
+  LLVM::CondBrOp::create(b, holds, passes, fails);
+  b.setInsertionPointToStart(fails);
+  LLVM::ReturnOp::create(b, status());
+  b.setInsertionPointToStart(passes);
+}
+
+LogicalResult ProgramEmitter::emit(IfOp op) {
+  bool isEmitted = true;
+  branch(isSet(op.getPredicate()), [&](bool holds) {
+    isEmitted =
+        isEmitted && succeeded(emit(op->getRegion(holds ? 0 : 1).front()));
+  });
+  return mlir::success(isEmitted);
 }
 
 LogicalResult ProgramEmitter::emit(RepeatOp op) {

@@ -17,12 +17,10 @@ void ProgramEmitter::notify(Operation &step, bool hasEnded) {
       !llvm::all_of(llvm::drop_begin(fields), llvm::IsaPred<mlir::StringAttr>))
     return;
   if (!hasEnded) {
-    std::string text;
+    std::string texts;
     for (mlir::Attribute field : llvm::drop_begin(fields))
-      text += cast<mlir::StringAttr>(field).str() + '\0';
-    profileTexts =
-        global(mlir::LLVM::LLVMArrayType::get(b.getI8Type(), text.size()),
-               b.getStringAttr(text));
+      texts += cast<mlir::StringAttr>(field).str() + '\0';
+    profileTexts = text(texts);
   }
   callRuntime("thunderc_rt_notify", nullptr,
               {call, number(index.getInt(), 32), number(hasEnded, 32),

@@ -10,6 +10,7 @@
 #include "thunderc/Kernel/Version.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/LLVMIR/FunctionCallUtils.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
@@ -36,20 +37,27 @@ Value ProgramEmitter::elementOf(Value array, int64_t index) {
   return LLVM::GEPOp::create(b, pointer, pointer, array, number(index));
 }
 
+Value ProgramEmitter::offsetBy(Value address, const Expr &bytes) {
+  return advance(b, address, b.getI8Type(), number(bytes));
+}
+
+void ProgramEmitter::fill(Value array, ValueRange values) {
+  for (int64_t k = 0; k < std::ssize(values); ++k)
+    LLVM::StoreOp::create(b, values[k], elementOf(array, k));
+}
+
 Value ProgramEmitter::addressOf(Value buffer) {
   if (Value known = addresses.lookup(buffer))
     return known;
-  auto at = [&](Value start, const Expr &bytes) -> Value {
-    return LLVM::GEPOp::create(b, pointer, b.getI8Type(), start, number(bytes));
-  };
+
   if (auto alloc = buffer.getDefiningOp<AllocOp>())
-    return at(workspace, alloc.getOffset()->front());
+    return offsetBy(workspace, alloc.getOffset()->front());
   if (auto packed = buffer.getDefiningOp<PackedOp>())
-    return at(weights, static_cast<int64_t>(packed.getOffset()));
+    return offsetBy(weights, static_cast<int64_t>(packed.getOffset()));
   if (auto subview = buffer.getDefiningOp<SubviewOp>())
-    return at(addressOf(subview.getBuffer()),
-              subview.getStart().front() *
-                  info(subview.getType().getDtype()).bytes);
+    return offsetBy(addressOf(subview.getBuffer()),
+                    subview.getStart().front() *
+                        info(subview.getType().getDtype()).bytes);
   return LLVM::LoadOp::create(
       b, pointer,
       elementOf(slots, cast<mlir::BlockArgument>(buffer).getArgNumber()));
@@ -77,24 +85,16 @@ LLVM::LLVMFuncOp ProgramEmitter::defineKernel(mlir::Block &parent,
 void ProgramEmitter::start(const Compiled &kernel, ValueRange given) {
   Values values = given;
   passSymbols(kernel.function, values);
-  for (auto [k, value] : llvm::enumerate(values))
-    LLVM::StoreOp::create(b, value,
-                          elementOf(arguments, static_cast<int64_t>(k)));
+  fill(arguments, values);
   launch(kernel, static_cast<int64_t>(values.size()));
 }
 
 Value ProgramEmitter::callRuntime(StringRef name, Type result,
                                   ValueRange values) {
-  auto function = module.lookupSymbol<LLVM::LLVMFuncOp>(name);
-  if (!function) {
-    auto top = Builder::atBlockBegin(module.getLoc(), module.getBody());
-    function = LLVM::LLVMFuncOp::create(
-        top, name,
-        LLVM::LLVMFunctionType::get(result ? result
-                                           : b.getType<LLVM::LLVMVoidType>(),
-                                    llvm::to_vector(values.getTypes())));
-  }
-  return LLVM::CallOp::create(b, function, values).getResult();
+  auto function = LLVM::lookupOrCreateFn(
+      b, module, name, llvm::to_vector(values.getTypes()),
+      result ? result : b.getType<LLVM::LLVMVoidType>());
+  return LLVM::CallOp::create(b, *function, values).getResult();
 }
 
 Value ProgramEmitter::global(Type type, mlir::Attribute value) {
@@ -104,6 +104,11 @@ Value ProgramEmitter::global(Type type, mlir::Attribute value) {
       b, LLVM::GlobalOp::create(end, type, /*isConstant=*/true,
                                 LLVM::Linkage::Private,
                                 "data" + std::to_string(symbols++), value));
+}
+
+Value ProgramEmitter::text(StringRef bytes) {
+  return global(LLVM::LLVMArrayType::get(b.getI8Type(), bytes.size()),
+                b.getStringAttr(bytes));
 }
 
 void ProgramEmitter::startKernel(Operation *step) {
@@ -134,20 +139,14 @@ void ProgramEmitter::emit(DataOp op) {
 }
 
 void ProgramEmitter::check(CheckOp op) {
-  Value holds = isSet(op.getHolds());
-  mlir::Block *fails = newBlock(), *passes = newBlock();
-  LLVM::CondBrOp::create(b, holds, passes, fails);
-
-  b.setInsertionPointToStart(fails);
-  std::string text = op.getMessage().str() + '\0';
-  Value message = global(LLVM::LLVMArrayType::get(b.getI8Type(), text.size()),
-                         b.getStringAttr(text));
-  Value figure =
-      LLVM::LoadOp::create(b, b.getI64Type(), readable(op.getFigure()));
-  Value kind = number(llvm::to_underlying(op.getKind()), 32);
-  LLVM::ReturnOp::create(b, callRuntime("thunderc_rt_fail", b.getI32Type(),
-                                        {call, kind, message, figure}));
-  b.setInsertionPointToStart(passes);
+  returnUnless(isSet(op.getHolds()), [&] {
+    Value message = text(op.getMessage().str() + '\0');
+    Value figure =
+        LLVM::LoadOp::create(b, b.getI64Type(), readable(op.getFigure()));
+    Value kind = number(llvm::to_underlying(op.getKind()), 32);
+    return callRuntime("thunderc_rt_fail", b.getI32Type(),
+                       {call, kind, message, figure});
+  });
 }
 
 LogicalResult ProgramEmitter::emit(LaunchOp op) {

@@ -71,7 +71,15 @@ protected:
   /// Passes 8-byte values to a kernel, and launches it.
   void start(const Compiled &kernel, ValueRange values);
   Value callRuntime(StringRef name, mlir::Type result, ValueRange values);
-  Value global(mlir::Type type, mlir::Attribute value);
+  /// The address of constant bytes.
+  Value text(StringRef bytes);
+  Value offsetBy(Value address, const Expr &bytes);
+  /// Stores 8-byte values to the start of an array.
+  void fill(Value array, ValueRange values);
+  /// Not an `scf.if`, whose lowering moves all that follows it in its block.
+  void branch(Value holds, function_ref<void(bool)> side);
+  /// Ends the program with a status, unless a condition holds.
+  void returnUnless(Value holds, function_ref<Value()> status);
   Value number(const Expr &expr, unsigned bits = 64);
   Value elementOf(Value array, int64_t index);
   /// Computed at each use. An address that lived across calls would need a
@@ -94,6 +102,7 @@ private:
   /// Reads a buffer of one bool.
   Value isSet(Value buffer);
   mlir::Block *newBlock();
+  Value global(mlir::Type type, mlir::Attribute value);
 
   // Profile.cpp
   void notify(Operation &step, bool hasEnded);

@@ -69,18 +69,10 @@ void ProgramEmitter::reserve(Operation &step) {
       if (result)
         LLVM::StoreOp::create(b, address, elementOf(slots, own));
 
-      mlir::Region &region = *b.getBlock()->getParent();
-      mlir::Block *fails = &region.emplaceBlock(),
-                  *passes = &region.emplaceBlock();
-      LLVM::CondBrOp::create(
-          b,
-          LLVM::ICmpOp::create(b, LLVM::ICmpPredicate::ne, address,
-                               LLVM::ZeroOp::create(b, pointer)),
-          passes, fails);
-      // The runtime has noted why.
-      b.setInsertionPointToStart(fails);
-      LLVM::ReturnOp::create(b, number(0, 32));
-      b.setInsertionPointToStart(passes);
+      // If there is no memory, the runtime has noted why.
+      returnUnless(LLVM::ICmpOp::create(b, LLVM::ICmpPredicate::ne, address,
+                                        LLVM::ZeroOp::create(b, pointer)),
+                   [&] { return number(0, 32); });
     }
   });
 }

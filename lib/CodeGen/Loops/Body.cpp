@@ -70,7 +70,7 @@ Address Body::addressOf(IndexedOp op, Value buffer, const Point &point,
   Address address{.instructions = &elements.instructions,
                   .offset = point.locate(op.getIndex()),
                   .prefers32Bits = point.indexType.isInteger(32),
-                  .alignment = memory.alignment,
+                  .alignment = alignment,
                   .vector = point.vector(),
                   .counters = point.counters};
   for (auto [position, extent] :
@@ -90,7 +90,7 @@ Address Body::addressOf(IndexedOp op, Value buffer, const Point &point,
   }
   if (buffer) {
     BufferType type = bufferType(buffer);
-    address.base = memory.pointers.at(buffer);
+    address.base = pointers.at(buffer);
     address.element = elements.storageType(type.getDtype());
     address.length = type.getLength();
     address.isInside = provablyIndexes(op.getIndex(), address.length) ||
@@ -187,7 +187,7 @@ void Body::store(ArrayRef<StoreOp> stores, const Point &point, bool atomic) {
   }
 }
 
-void Body::prefetch(const Access &access, const Point &point, Cache into) {
+void Body::prefetch(const Access &access, const Point &point, CacheLevel into) {
   if (IndexedOp(access.op).getPositions().empty())
     addressOf(access.op, access.buffer, point, {}).prefetch(b, into);
 }

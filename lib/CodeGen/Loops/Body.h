@@ -3,7 +3,6 @@
 #ifndef THUNDERC_CODEGEN_LOOPS_BODY_H
 #define THUNDERC_CODEGEN_LOOPS_BODY_H
 
-#include "Element/Element.h"
 #include "Loops/Hints.h"
 #include "Loops/Memory.h"
 
@@ -16,15 +15,11 @@ namespace thunderc::codegen {
 /// scalar.
 class Body {
 public:
-  struct Memory {
-    /// The address of each buffer, and the bytes that they are aligned to.
-    llvm::DenseMap<Value, Value> pointers;
-    int64_t alignment = 1;
-  };
-
-  Body(Builder &b, ElementEmitter &elements, const kernel::Analysis &nest,
-       Memory memory)
-      : b(b), elements(elements), nest(nest), memory(std::move(memory)),
+  /// `pointers` has the address of each buffer, aligned to `alignment` bytes.
+  Body(ElementEmitter &elements, const kernel::Analysis &nest,
+       llvm::DenseMap<Value, Value> pointers, int64_t alignment)
+      : b(elements.builder), elements(elements), nest(nest),
+        pointers(std::move(pointers)), alignment(alignment),
         entry(b.getBlock()), hints(findHints(*nest.body)) {}
 
   Value valueAt(Value value, const Point &point);
@@ -35,7 +30,8 @@ public:
   void store(ArrayRef<kernel::StoreOp> stores, const Point &point,
              bool atomic = false);
   /// Starts to fetch the elements that an access would touch at a point.
-  void prefetch(const kernel::Access &access, const Point &point, Cache into);
+  void prefetch(const kernel::Access &access, const Point &point,
+                CacheLevel into);
   /// Where a load with no positions would read.
   Address addressOf(kernel::LoadOp load, const Point &point) {
     return addressOf(load, load.getBuffer(), point, {});
@@ -55,7 +51,8 @@ private:
   Builder &b;
   ElementEmitter &elements;
   const kernel::Analysis &nest;
-  Memory memory;
+  llvm::DenseMap<Value, Value> pointers;
+  int64_t alignment;
   mlir::Block *entry;
   llvm::DenseMap<Operation *, Hints> hints;
   std::map<Key, Value> emitted;

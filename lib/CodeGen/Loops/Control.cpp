@@ -83,8 +83,8 @@ static int64_t extentFor(int64_t most) {
   return std::clamp<int64_t>(most, 0, int64_t{1} << 48) + 1;
 }
 
-Value Scope::emit(const Expr &expr) const {
-  return emitIndex(*builder, expr, indexType,
+Value Scope::emit(const Expr &expr, mlir::Type type) const {
+  return emitIndex(*builder, expr, type ? type : indexType,
                    [&](const Atom &variable) { return counters[variable.id]; });
 }
 

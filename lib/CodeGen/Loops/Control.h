@@ -44,7 +44,8 @@ public:
   Scope(Builder &b, mlir::Type indexType)
       : counters(1), indexType(indexType), builder(&b) {}
 
-  Value emit(const Expr &expr) const;
+  /// In the counters' type, unless another is given.
+  Value emit(const Expr &expr, mlir::Type type = nullptr) const;
   /// A new variable for a value that is below `extent`.
   Expr addCounter(Value value, const Expr &extent);
   /// The same for a value from 0 to `most`.

@@ -38,16 +38,13 @@ void Kernel::accumulate(const Point &point, Axes row,
 
 void Kernel::prefetch(const Point &point, int64_t axis, int64_t distance,
                       function_ref<bool(const kernel::Access &)> chosen) {
-  if (schedule.getPrefetch() == kernel::CacheLevel::None)
+  if (schedule.getPrefetch() == CacheLevel::None)
     return;
   Point ahead = point;
   ahead.axes[axis].start += distance;
   for (const kernel::Access &access : nest.accesses)
     if (chosen(access))
-      body.prefetch(access, ahead,
-                    schedule.getPrefetch() == kernel::CacheLevel::L1
-                        ? Cache::L1
-                        : Cache::L2);
+      body.prefetch(access, ahead, schedule.getPrefetch());
 }
 
 void Kernel::prefetchAhead(const Point &point) {

@@ -108,14 +108,10 @@ static Value orAll(Builder &b, Value mask, int64_t lanes) {
   return mask ? mask : integer(b, 1, withLanes(b.getI1Type(), lanes));
 }
 
-static Value zeros(Builder &b, Type type) {
-  return arith::ConstantOp::create(b, b.getZeroAttr(type));
-}
-
 /// The offset, or 0 if that is outside the buffer.
 static Value orFirst(Builder &b, const Address &at, Value offset) {
   return arith::SelectOp::create(b, isInBuffer(b, at, offset), offset,
-                                 zeros(b, offset.getType()));
+                                 integer(b, 0, offset.getType()));
 }
 
 namespace {
@@ -162,7 +158,7 @@ Value Stretch::spread(Builder &b, Value vector) const {
   for (int64_t lane = 0; lane < lanes; ++lane)
     sources[placeOf(lane)] = lane;
   return b.createOrFold<mlir::vector::ShuffleOp>(
-      vector, zeros(b, vector.getType()), sources);
+      vector, integer(b, 0, vector.getType()), sources);
 }
 
 Value Stretch::pick(Builder &b, Value stretch) const {
@@ -193,7 +189,8 @@ static Value loadAround(Builder &b, const Address &at, const Stretch &stretch,
   SmallVector<int64_t> sources(stretch.lanes, size);
   for (int64_t lane : llvm::seq(at.vector.count.hint()))
     sources[lane] = place + lane * stretch.stride;
-  return mlir::vector::ShuffleOp::create(b, loaded, zeros(b, type), sources);
+  return mlir::vector::ShuffleOp::create(b, loaded, integer(b, 0, type),
+                                         sources);
 }
 
 /// Loads a stretch that might leave its buffer, if that can do without a mask.
@@ -241,7 +238,7 @@ static Value gather(Builder &b, const Address &at, Value mask) {
   auto general = [&]() -> Values {
     return {LLVM::masked_gather::create(
         b, type, advance(b, at.base, at.element, offsets),
-        orAll(b, mask, lanes), zeros(b, type), bytesOf(at.element))};
+        orAll(b, mask, lanes), integer(b, 0, type), bytesOf(at.element))};
   };
   // With a constant stride they never do.
   bool mayBeNear = varies(at, at.offset, /*countLanes=*/false)
@@ -306,8 +303,9 @@ Value Address::load(Builder &b) const {
         b, LLVM::LoadOp::create(b, type, pointer,
                                 stretch->alignment(bytes, alignment)));
   mask = stretch->spread(b, orAll(b, mask, vector.lanes));
-  return stretch->pick(b, LLVM::MaskedLoadOp::create(b, type, pointer, mask,
-                                                     zeros(b, type), bytes));
+  return stretch->pick(b,
+                       LLVM::MaskedLoadOp::create(b, type, pointer, mask,
+                                                  integer(b, 0, type), bytes));
 }
 
 void Address::store(Builder &b, Value value, bool streaming) const {
@@ -384,42 +382,58 @@ void Address::addAtomically(Builder &b, Value scalar) const {
       scalar, LLVM::AtomicOrdering::monotonic, "device");
 }
 
-void Address::prefetch(Builder &b, Cache into) const {
+void Address::prefetch(Builder &b, CacheLevel into) const {
   std::optional<Stretch> stretch = Stretch::of(*this);
   if (!stretch)
     return;
   int64_t line = kernel::cacheLineBytes / bytesOf(element);
   for (int64_t k = 0; k < vector.count.range().max * std::abs(stretch->stride);
        k += line)
-    LLVM::Prefetch::create(
-        b, advance(b, base, element, emit(b, stretch->start + k)),
-        /*rw=*/0, llvm::to_underlying(into), /*cache=*/1);
+    prefetchLine(b, advance(b, base, element, emit(b, stretch->start + k)),
+                 into);
 }
 
-Scratch::Scratch(Builder &b, Type element, int64_t lanes, int64_t slots)
-    : element(element), slotLanes(lanes) {
+void codegen::prefetchLine(Builder &b, Value pointer, CacheLevel into) {
+  LLVM::Prefetch::create(b, pointer, /*rw=*/0,
+                         /*hint=*/into == CacheLevel::L1 ? 3 : 2, /*cache=*/1);
+}
+
+Value codegen::allocate(Builder &b, Type element, int64_t count) {
   mlir::OpBuilder::InsertionGuard guard(b);
   b.setInsertionPointToStart(
       &b.getBlock()->getParent()->getParentOfType<LLVM::LLVMFuncOp>().front());
-  base = LLVM::AllocaOp::create(b, b.getType<LLVM::LLVMPointerType>(), element,
-                                integer(b, lanes * slots, b.getI64Type()),
+  return LLVM::AllocaOp::create(b, b.getType<LLVM::LLVMPointerType>(), element,
+                                integer(b, count, b.getI64Type()),
                                 kernel::cacheLineBytes);
 }
 
-Value Scratch::pointerTo(Builder &b, Value slot) const {
-  Value lanes = integer(b, slotLanes, b.getI64Type());
-  return advance(b, base, element, b.createOrFold<arith::MulIOp>(slot, lanes));
+// A bool has no size in registers, so its slots hold bytes.
+Scratch::Scratch(ElementEmitter &elements, DType dtype, int64_t lanes,
+                 int64_t slots)
+    : elements(&elements), isBool(dtype == DType::Bool),
+      element(elements.registerType(isBool ? DType::U8 : dtype)),
+      slotLanes(lanes),
+      alignment(std::min(lanes * bytesOf(element), kernel::cacheLineBytes)),
+      base(allocate(elements.builder, element, lanes * slots)) {}
+
+Value Scratch::pointerTo(const Scope &scope, const Expr &slot) const {
+  Builder &b = elements->builder;
+  Value number = scope.emit(slot, b.getI64Type());
+  return advance(b, base, element,
+                 b.createOrFold<arith::MulIOp>(
+                     number, integer(b, slotLanes, number.getType())));
 }
 
-unsigned Scratch::alignment() const {
-  return std::min(slotLanes * bytesOf(element), kernel::cacheLineBytes);
+Value Scratch::load(const Scope &scope, const Expr &slot, int64_t lanes) const {
+  Value loaded =
+      LLVM::LoadOp::create(elements->builder, withLanes(element, lanes),
+                           pointerTo(scope, slot), alignment);
+  return isBool ? elements->fromStorage(loaded, DType::Bool) : loaded;
 }
 
-Value Scratch::load(Builder &b, Value slot, int64_t lanes) const {
-  return LLVM::LoadOp::create(b, withLanes(element, lanes), pointerTo(b, slot),
-                              alignment());
-}
-
-void Scratch::store(Builder &b, Value slot, Value value) const {
-  LLVM::StoreOp::create(b, value, pointerTo(b, slot), alignment());
+void Scratch::store(const Scope &scope, const Expr &slot, Value value) const {
+  if (isBool)
+    value = elements->toStorage(value, DType::Bool);
+  LLVM::StoreOp::create(elements->builder, value, pointerTo(scope, slot),
+                        alignment);
 }

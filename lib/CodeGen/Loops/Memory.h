@@ -3,13 +3,12 @@
 #ifndef THUNDERC_CODEGEN_LOOPS_MEMORY_H
 #define THUNDERC_CODEGEN_LOOPS_MEMORY_H
 
-#include "Element/InstructionSet.h"
+#include "Element/Element.h"
 #include "Loops/Point.h"
 
 namespace thunderc::codegen {
 
-/// The values are LLVM's for locality.
-enum class Cache : uint8_t { L2 = 2, L1 = 3 };
+using kernel::CacheLevel;
 
 /// The elements that one access touches at one point. Lanes that are past the
 /// end of the loop, or may be outside the buffer, are masked off.
@@ -30,7 +29,7 @@ struct Address {
   /// Stores `values[k]` k elements further on. Together they leave no gap.
   void interleave(Builder &b, ArrayRef<Value> values, bool streaming) const;
   void addAtomically(Builder &b, Value scalar) const;
-  void prefetch(Builder &b, Cache into) const;
+  void prefetch(Builder &b, CacheLevel into) const;
 
   InstructionSet *instructions = nullptr;
   Value base;
@@ -45,25 +44,30 @@ struct Address {
 
 /// The address of an element, or of one for each lane of `offset`.
 Value advance(Builder &b, Value base, mlir::Type element, Value offset);
+void prefetchLine(Builder &b, Value pointer, CacheLevel into);
+/// An array on the kernel's stack, aligned to a cache line.
+Value allocate(Builder &b, mlir::Type element, int64_t count);
 /// True in the first `count` of `lanes` lanes; null if that is all of them.
 Value laneMask(Builder &b, const Expr &count, int64_t lanes);
 
 /// An array of vectors on the kernel's stack.
 class Scratch {
 public:
-  Scratch(Builder &b, mlir::Type element, int64_t lanes, int64_t slots);
+  Scratch(ElementEmitter &elements, DType dtype, int64_t lanes, int64_t slots);
 
   /// A short vector uses the first lanes of its slot.
-  Value load(Builder &b, Value slot, int64_t lanes) const;
-  void store(Builder &b, Value slot, Value value) const;
+  Value load(const Scope &scope, const Expr &slot, int64_t lanes) const;
+  void store(const Scope &scope, const Expr &slot, Value value) const;
 
 private:
-  Value pointerTo(Builder &b, Value slot) const;
-  unsigned alignment() const;
+  Value pointerTo(const Scope &scope, const Expr &slot) const;
 
-  Value base;
+  ElementEmitter *elements;
+  bool isBool;
   mlir::Type element;
   int64_t slotLanes;
+  unsigned alignment;
+  Value base;
 };
 
 } // namespace thunderc::codegen

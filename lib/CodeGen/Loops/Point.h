@@ -43,6 +43,11 @@ struct Point : Scope {
         llvm::find_if(axes, [](const Binding &axis) { return axis.lanes > 1; });
     return found == axes.end() ? Binding() : *found;
   }
+  /// The step along an axis, counted from the first that its limits allow.
+  Expr localStep(int64_t axis) {
+    Value first = limits[axis].begin;
+    return axes[axis].step - (first ? name(first, Range::highest) : 0);
+  }
   /// An expression over the nest's axes, in terms of lanes and counters.
   Expr locate(const Expr &expr) const {
     return expr.substituteAxes(

@@ -6,25 +6,6 @@ using namespace thunderc;
 using namespace thunderc::codegen;
 using namespace thunderc::kernel;
 
-// A bool has no size in registers, so its slots hold bytes.
-Slots::Slots(Kernel &k, DType dtype, int64_t lanes, int64_t count)
-    : k(&k), isBool(dtype == DType::Bool),
-      scratch(k.b, k.elements.registerType(isBool ? DType::U8 : dtype), lanes,
-              count) {}
-
-Value Slots::load(const Point &point, const Expr &slot, int64_t lanes) const {
-  Value loaded = scratch.load(
-      k->b, Address{.counters = point.counters}.emitWide(k->b, slot), lanes);
-  return isBool ? k->elements.fromStorage(loaded, DType::Bool) : loaded;
-}
-
-void Slots::store(const Point &point, const Expr &slot, Value value) const {
-  if (isBool)
-    value = k->elements.toStorage(value, DType::Bool);
-  scratch.store(k->b, Address{.counters = point.counters}.emitWide(k->b, slot),
-                value);
-}
-
 static Stages::Keeping keepingOf(const Kernel &k, AxisSet row, int64_t rows) {
   if (!k.schedule.getKeep())
     return {};
@@ -37,8 +18,8 @@ Rows::Rows(Kernel &k, AxisSet row, int64_t together)
     : axes(listOf(row)), stages(k.nest, row, keepingOf(k, row, together)), k(k),
       together(together) {
   auto keep = [&](Value value) {
-    kept.try_emplace(value, k, prims::dtypeOf(value), k.schedule.getLanes(),
-                     together * k.countSlots(axes));
+    kept.try_emplace(value, k.elements, prims::dtypeOf(value),
+                     k.schedule.getLanes(), together * k.countSlots(axes));
   };
   for (ReduceOp reduce : k.nest.reductions)
     if (setOf(reduce.getAxes()) != row) {

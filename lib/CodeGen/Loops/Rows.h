@@ -7,20 +7,6 @@
 
 namespace thunderc::codegen {
 
-/// Vectors of one dtype on the kernel's stack.
-class Slots {
-public:
-  Slots(Kernel &k, DType dtype, int64_t lanes, int64_t count);
-
-  Value load(const Point &point, const Expr &slot, int64_t lanes) const;
-  void store(const Point &point, const Expr &slot, Value value) const;
-
-private:
-  Kernel *k;
-  bool isBool;
-  Scratch scratch;
-};
-
 class Rows {
 public:
   /// `together` rows are in the same stage at once.
@@ -55,7 +41,7 @@ private:
   Kernel &k;
   int64_t together;
   SmallVector<kernel::ReduceOp> columns;
-  llvm::DenseMap<Value, Slots> kept;
+  llvm::DenseMap<Value, Scratch> kept;
 };
 
 } // namespace thunderc::codegen

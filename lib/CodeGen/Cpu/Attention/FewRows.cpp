@@ -88,7 +88,10 @@ void FewRows::score(const Expr &start, const Expr &count) {
       Values vectors;
       for (int64_t k : llvm::seq(lanes))
         vectors.push_back(t.load(products, i, k * lanes));
-      Lanes x = t.wrap(sumEach(t.b, vectors)) * scale;
+      auto add = [&](Value x, Value y) -> Value {
+        return t.wrap(x) + t.wrap(y);
+      };
+      Lanes x = t.wrap(foldEach(t.b, vectors, add)) * scale;
       Expr row = t.rowAt(first, i), seen = some;
       if (t.op.getMask())
         x = t.masked(x, t.biasOf(t.loadStored(t.mask, row, start + key, some)));
@@ -152,9 +155,10 @@ void FewRows::addValues(const Expr &start, const Expr &count) {
   };
   // Half the registers hold sums. Unknown widths are mostly multiples of four.
   int64_t most = t.columns.isConstant() ? 8 : 4;
-  int64_t width = std::clamp<int64_t>(
-                      kernel::cpuOf(t.op).getVectorRegisters() / 2 / height, 1, most) *
-                  lanes;
+  int64_t width =
+      std::clamp<int64_t>(kernel::cpuOf(t.op).getVectorRegisters() / 2 / height,
+                          1, most) *
+      lanes;
   Expr strips = t.name(floorDiv(t.columns, width)),
        left = mod(t.columns, width);
   t.repeat(strips, [&](const Expr &k) { strip(k * width, width); });

@@ -71,7 +71,7 @@ ManyRows::ManyRows(AttentionTask &t)
     : t(t), lanes(t.lanes), width(llvm::alignTo(t.schedule.getLanes(), lanes)),
       hasMaskRows(t.op.getMap().getIndices()[Op::Mask].usesAxis(Op::Row)),
       scores(t.array(t.block, width)), state(t.array(NumStates, width)),
-      square(t.array(lanes, lanes)), measured(t.b, t.b.getI64Type(), 1, 1),
+      square(t.array(lanes, lanes)), measured(t.elements, DType::I64, 1, 1),
       magnitude(t.array(1, lanes)) {
   Expr depth = t.op.paddedSizeOf(Op::Depth);
   Expr columns = t.op.paddedSizeOf(Op::Column);
@@ -192,13 +192,12 @@ Lanes ManyRows::sumOfSquares(const Matrix &m, const Expr &count,
 /// is not: a key without weight still spreads those, and cannot be skipped.
 Lanes ManyRows::findMargin(const Expr &batch) {
   constexpr double underflow = 1600;
-  Value slot = t.emit(0), number = t.emit(batch);
-  ifThen(
-      t.b, differs(t.wrap(measured.load(t.b, slot, 1)), t.wrap(number)), [&] {
-        measured.store(t.b, slot, number);
-        Lanes ofKeys = sumOfSquares(t.k, t.keys, t.depth);
-        t.store(magnitude, 0, 0, ofKeys + sumOfSquares(t.v, t.keys, t.columns));
-      });
+  Value number = t.emit(batch);
+  ifThen(t.b, differs(t.wrap(measured.load(t, 0, 1)), t.wrap(number)), [&] {
+    measured.store(t, 0, number);
+    Lanes ofKeys = sumOfSquares(t.k, t.keys, t.depth);
+    t.store(magnitude, 0, 0, ofKeys + sumOfSquares(t.v, t.keys, t.columns));
+  });
   // By the Cauchy-Schwarz inequality.
   Lanes squares = sumOfSquares(queries, t.depth, width);
   Lanes bound = t.apply(Function::Sqrt, squares * t.load(magnitude, 0, 0));
@@ -443,8 +442,8 @@ void ManyRows::finish() {
 }
 
 Expr ManyRows::emit() {
-  Value slot = t.emit(0);
-  measured.store(t.b, slot, t.emit(-1));
+
+  measured.store(t, 0, t.emit(-1));
   return t.tasks(width, [&](const Expr &batch, const Expr &firstRow) {
     first = firstRow;
     t.withoutOverflow([&](Lanes factor) {

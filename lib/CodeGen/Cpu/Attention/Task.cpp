@@ -155,21 +155,13 @@ Expr AttentionTask::positionOf(const Expr &row) const {
 // Memory
 //===----------------------------------------------------------------------===//
 
-Value AttentionTask::allocate(int64_t count) {
-  mlir::OpBuilder::InsertionGuard guard(b);
-  b.setInsertionPointToStart(firstTask.getParentBlock());
-  return LLVM::AllocaOp::create(b, pointers.front().getType(),
-                                elements.storageType(dtype), emit(count),
-                                kernel::cacheLineBytes);
-}
-
 Matrix AttentionTask::dense(Value base, const Expr &width) const {
   return {base, dtype,
           [=](const Expr &i, const Expr &j) { return i * width + j; }};
 }
 
 Matrix AttentionTask::array(int64_t height, int64_t width) {
-  return dense(allocate(height * width), width);
+  return dense(allocate(b, elements.storageType(dtype), height * width), width);
 }
 
 void AttentionTask::startScratch(bool hasFew) {
@@ -177,7 +169,7 @@ void AttentionTask::startScratch(bool hasFew) {
   // Each call of the function has a first task of its own.
   scratch = op.getScratch() ? pointerTo(dense(pointers.back(), size),
                                         name(firstTask, Range::highest), 0)
-                            : allocate(size.range().max);
+                            : array(1, size.range().max).base;
 }
 
 Matrix AttentionTask::carve(const Expr &height, const Expr &width) {
@@ -194,9 +186,7 @@ Value AttentionTask::pointerTo(const Matrix &m, const Expr &row,
   for (const Expr &part :
        {offset - offset.constantTerm(), Expr(offset.constantTerm())})
     if (part != 0)
-      pointer = LLVM::GEPOp::create(b, pointer.getType(),
-                                    elements.storageType(m.dtype), pointer,
-                                    emit(part));
+      pointer = advance(b, pointer, elements.storageType(m.dtype), emit(part));
   return pointer;
 }
 
@@ -245,8 +235,7 @@ Lanes AttentionTask::loadOne(const Matrix &m, const Expr &row,
 
 void AttentionTask::prefetch(const Matrix &m, const Expr &row,
                              const Expr &column) {
-  LLVM::Prefetch::create(b, pointerTo(m, row, column), /*rw=*/0,
-                         llvm::to_underlying(Cache::L2), /*cache=*/1);
+  prefetchLine(b, pointerTo(m, row, column), CacheLevel::L2);
 }
 
 void AttentionTask::storeOne(const Matrix &m, const Expr &row,

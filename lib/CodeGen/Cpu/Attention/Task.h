@@ -118,19 +118,17 @@ public:
   int64_t lanes, block;
   Expr rows, keys, depth, columns;
   Matrix q, k, v, result, mask;
+  CpuInstructions &instructions;
+  ElementEmitter elements;
 
 private:
   Matrix operand(Op::Index which, Op::Axis row, Op::Axis column,
                  ArrayRef<Expr> batch);
   Matrix dense(Value base, const Expr &width) const;
   Value pointerTo(const Matrix &m, const Expr &row, const Expr &column);
-  Value allocate(int64_t elements);
   Values partly(const Expr &count, function_ref<Values(Value)> access);
 
-  CpuInstructions &instructions;
-  ElementEmitter elements;
   Values pointers;
-
   Value firstTask, endTask, scratch;
   Expr carved;
   int64_t rowsPerTask = 1;

@@ -51,8 +51,8 @@ private:
                   const Expr &count, ArrayRef<Value> tile);
   void finishRow(Point row, const Block &block, const Expr &place);
   /// A row of the sums has a vector for each step of a block's columns.
-  Value slotOf(const Point &point, const Expr &row, const Expr &step) {
-    return point.emit(row * panelsPerBlock * vectors + step);
+  Expr slotOf(const Expr &row, const Expr &step) const {
+    return row * panelsPerBlock * vectors + step;
   }
 
   Expr rowCount, tiles, bands, blocks, groups;
@@ -84,7 +84,7 @@ Contraction::Contraction(CpuKernel &k)
       schedule.getWaitingTiles() * heights.back() * panelsPerBlock * vectors;
   for (size_t sum = 0; epilogueVectors != 0 && sum < product.rights.size();
        ++sum)
-    sums.emplace_back(k.b, k.elements.storageType(dtype), lanes, slots);
+    sums.emplace_back(k.elements, dtype, lanes, slots);
 }
 
 Expr Contraction::countBands() const {
@@ -108,22 +108,20 @@ void Contraction::multiply(const Point &point, const Block &block,
                          : multiplyTile(at, block, rows, panel, sum, ahead);
     if (epilogueVectors == 0)
       return finishTile(at, block.firstPanel + panel, rows, count, tile);
-    Values slots;
+    Exprs slots;
     for (int64_t row = 0; row < std::ssize(rows); ++row)
       for (int64_t vector = 0; vector < vectors; ++vector)
-        slots.push_back(slotOf(at, place + row, panel * vectors + vector));
+        slots.push_back(slotOf(place + row, panel * vectors + vector));
     if (slices != 1)
       tile = at.ifLess(0, block.slice, tile, [&] {
         Values totals;
         for (auto [value, slot] : llvm::zip_equal(tile, slots))
           totals.push_back(k.elements.apply(
-              Function::Add, dtype,
-              {k.elements.fromStorage(sums[sum].load(k.b, slot, lanes), dtype),
-               value}));
+              Function::Add, dtype, {sums[sum].load(at, slot, lanes), value}));
         return totals;
       });
     for (auto [value, slot] : llvm::zip_equal(tile, slots))
-      sums[sum].store(k.b, slot, k.elements.toStorage(value, dtype));
+      sums[sum].store(at, slot, value);
   };
 
   int64_t below = 0;
@@ -174,11 +172,8 @@ void Contraction::finishTile(Point point, const Expr &panel,
 void Contraction::finishRow(Point row, const Block &block, const Expr &place) {
   auto finish = [&](const Point &at, const Expr &step) {
     for (auto [dot, sum] : llvm::zip_equal(k.nest.reductions, sums))
-      k.body.define(
-          ReduceOp(dot), at,
-          k.elements.fromStorage(
-              sum.load(k.b, slotOf(at, place, step), at.vector().lanes),
-              dtype));
+      k.body.define(ReduceOp(dot), at,
+                    sum.load(at, slotOf(place, step), at.vector().lanes));
     k.body.store(k.nest.stores, at);
   };
   int64_t steps = panelsPerBlock * vectors / epilogueVectors;

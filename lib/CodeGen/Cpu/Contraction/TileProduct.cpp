@@ -26,20 +26,20 @@ int64_t Tiles::countSections() const {
 }
 
 Tiles::Lookahead Tiles::lookAlong() const {
-  if (k.schedule.getPrefetch() == kernel::CacheLevel::None || !hasPanels() ||
+  if (k.schedule.getPrefetch() == CacheLevel::None || !hasPanels() ||
       !staged.empty())
     return {};
   int64_t streams = countSections(), pace = lanes * vectors / streams;
   return {.distance = streamAheadBytes / streams / info(dtype).bytes,
           .pace = pace,
           .fastest = pace,
-          .into = Cache::L1};
+          .into = CacheLevel::L1};
 }
 
 Tiles::Lookahead Tiles::lookAhead(Point &point, const Block &block,
                                   const Expr &turns, const Expr &tiles,
                                   const Expr &isFollowed) {
-  if (k.schedule.getPrefetch() == kernel::CacheLevel::None || !hasPanels() ||
+  if (k.schedule.getPrefetch() == CacheLevel::None || !hasPanels() ||
       (tiles == 1 && staged.empty()))
     return lookAlong();
   int64_t streams = countSections(), width = lanes * vectors / streams;
@@ -127,10 +127,10 @@ Values Tiles::multiplyTile(const Point &point, const Block &block,
         kernel::cacheLineBytes * 8 / streamed.getIntOrFloatBitWidth();
     for (Value stream : next)
       for (int64_t done = 0; done < terms * ahead.fastest; done += line)
-        LLVM::Prefetch::create(
+        prefetchLine(
             k.b,
             advance(k.b, stream, streamed, at.emit(place * ahead.pace + done)),
-            /*rw=*/0, llvm::to_underlying(ahead.into), /*cache=*/1);
+            ahead.into);
   };
 
   Microkernel microkernel{k.elements,       k.instructions, dot,
@@ -150,8 +150,8 @@ Values Tiles::multiplyTile(const Point &point, const Block &block,
         return broadcast(
             k.b, k.body.valueAt(product.rights[sum], moveTo(at, 0, vector)),
             lanes);
-      Value slot = stagedSlot(at, panel, run.place + term, vector);
-      return k.elements.fromStorage(staged[sum].load(k.b, slot, lanes), dtype);
+      return staged[sum].load(at, stagedSlot(panel, run.place + term, vector),
+                              lanes);
     };
     auto left = [&](int64_t row, int64_t vector, const Expr &term) {
       if (!pointed)

@@ -26,12 +26,10 @@ void Tiles::prefetchRight(const Point &point, size_t sum, int64_t axis,
   });
 }
 
-Value Tiles::stagedSlot(const Point &point, const Expr &panel,
-                        const Expr &place, const Expr &vector) {
-  return point.emit(
-      (panel * (depth / dot.termsPerLane) + floorDiv(place, dot.termsPerLane)) *
-          vectors +
-      vector);
+Expr Tiles::stagedSlot(const Expr &panel, const Expr &place,
+                       const Expr &vector) const {
+  int64_t unit = dot.termsPerLane;
+  return (panel * (depth / unit) + floorDiv(place, unit)) * vectors + vector;
 }
 
 void Tiles::put(const Point &point, size_t sum, const Expr &step,
@@ -39,10 +37,10 @@ void Tiles::put(const Point &point, size_t sum, const Expr &step,
   for (int64_t term = 0; term < std::ssize(terms); term += dot.termsPerLane) {
     Value value =
         packTerms(k.elements, dot, terms.slice(term, dot.termsPerLane));
-    staged[sum].store(k.b,
-                      stagedSlot(point, floorDiv(step, vectors), place + term,
-                                 mod(step, vectors)),
-                      value);
+    staged[sum].store(
+        point,
+        stagedSlot(floorDiv(step, vectors), place + term, mod(step, vectors)),
+        value);
   }
 }
 
@@ -52,10 +50,9 @@ void Tiles::stageRows(Point point, const Block &block, size_t sum) {
     point.ifLess(-1, block.firstPanel + block.panels - panels, [&] {
       int64_t slots = depth / dot.termsPerLane * vectors;
       Value zero =
-          integer(k.b, 0, withLanes(k.elements.storageType(dtype), lanes));
+          integer(k.b, 0, withLanes(k.elements.registerType(dtype), lanes));
       point.repeat(slots, [&](const Expr &slot) {
-        staged[sum].store(k.b, point.emit((block.panels - 1) * slots + slot),
-                          zero);
+        staged[sum].store(point, (block.panels - 1) * slots + slot, zero);
       });
     });
 

@@ -23,7 +23,7 @@ Tiles::Tiles(CpuKernel &k)
 
   if (schedule.getStage())
     for (size_t sum = 0; sum < product.rights.size(); ++sum)
-      staged.emplace_back(k.b, k.elements.storageType(dtype), lanes,
+      staged.emplace_back(k.elements, dtype, lanes,
                           panelsPerBlock * vectors * depth / dot.termsPerLane);
 
   pointed = product.findLeftRuns(dot.isPacked());
@@ -35,10 +35,9 @@ Tiles::Tiles(CpuKernel &k)
   int64_t bytes =
       info(prims::dtypeOf(pointed->load)).bytes *
       (span == depth ? span : product.sizeOf(product.terms.back()).hint());
-  Value size = integer(k.b, bytes, k.b.getI64Type());
-  zeros = LLVM::AllocaOp::create(k.b, k.b.getType<LLVM::LLVMPointerType>(),
-                                 k.b.getI8Type(), size, sizeof(double));
-  LLVM::MemsetOp::create(k.b, zeros, integer(k.b, 0, k.b.getI8Type()), size,
+  zeros = allocate(k.b, k.b.getI8Type(), bytes);
+  LLVM::MemsetOp::create(k.b, zeros, integer(k.b, 0, k.b.getI8Type()),
+                         integer(k.b, bytes, k.b.getI64Type()),
                          /*isVolatile=*/false);
 }
 

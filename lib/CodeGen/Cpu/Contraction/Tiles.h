@@ -28,7 +28,7 @@ protected:
     Expr distance, share, pace, turn;
     /// The most that `pace` is expected to be; 0 to fetch nothing.
     int64_t fastest = 0;
-    Cache into = Cache::L2;
+    CacheLevel into = CacheLevel::L2;
   };
 
   explicit Tiles(CpuKernel &k);
@@ -83,8 +83,8 @@ private:
   /// Fetches ahead from a right operand that is not in panels.
   void prefetchRight(const Point &point, size_t sum, int64_t axis,
                      int64_t distance);
-  Value stagedSlot(const Point &point, const Expr &panel, const Expr &place,
-                   const Expr &vector);
+  Expr stagedSlot(const Expr &panel, const Expr &place,
+                  const Expr &vector) const;
   /// Stores a vector of columns for each of some neighbouring terms.
   void put(const Point &point, size_t sum, const Expr &step, const Expr &place,
            ArrayRef<Value> terms);

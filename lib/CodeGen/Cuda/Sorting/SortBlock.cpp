@@ -17,9 +17,7 @@ Lanes codegen::quotient(Lanes a, const Operand &b) {
 }
 
 Array Array::from(Lanes index) const {
-  return {LLVM::GEPOp::create(index.builder(), base.getType(), element, base,
-                              Value(index)),
-          element};
+  return {advance(index.builder(), base, element, index), element};
 }
 
 Lanes Array::load(Lanes index) const {

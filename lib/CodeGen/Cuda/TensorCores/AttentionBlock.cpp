@@ -45,10 +45,9 @@ Value AttentionBlock::pointerTo(Value buffer, const Point &at,
                                 const Expr &index) {
   Address address{.prefers32Bits = at.indexType.isInteger(32),
                   .counters = at.counters};
-  Value base = pointers.at(buffer);
-  return LLVM::GEPOp::create(
-      b, base.getType(), elements.storageType(bufferType(buffer).getDtype()),
-      base, address.emit(b, index));
+  return advance(b, pointers.at(buffer),
+                 elements.storageType(bufferType(buffer).getDtype()),
+                 address.emit(b, index));
 }
 
 Lanes AttentionBlock::inShared(const Point &at, const Expr &offset) {

@@ -5,7 +5,6 @@
 using namespace thunderc;
 using namespace thunderc::codegen;
 using namespace thunderc::kernel;
-namespace LLVM = mlir::LLVM;
 
 static constexpr int64_t chunksPerStep = stepBytes / chunkBytes;
 
@@ -92,8 +91,7 @@ void ProductBlock::copyChunk(const Line &line, const Point &at, Value exists,
   bool isReused =
       k.nest.count(k.nest.axesOf(line.factor->narrow)) > 2 * from.length.hint();
   ptx.copyAsync(to,
-                LLVM::GEPOp::create(b, from.base.getType(), from.element,
-                                    from.base, from.emit(b, from.offset)),
+                advance(b, from.base, from.element, from.emit(b, from.offset)),
                 exists ? select(ptx.wrap(exists), bytes, 0) : bytes, isReused);
 }
 
