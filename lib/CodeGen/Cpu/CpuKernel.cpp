@@ -33,10 +33,11 @@ Expr CpuKernel::parallel(Axes axes, Axes inner, Loops::Visit visit) {
 }
 
 Stages::Keeping CpuKernel::keeping(Axes row) const {
-  // A kept value costs a store and a load, on a stack that may be small.
+  // A saved value costs a store and a load, on a stack that may be small.
+  constexpr int64_t stackBytes = 128 << 10, minCost = 3;
   return {.copies = schedule.getLanes() * countSlots(row),
-          .bytes = 128 << 10,
-          .leastCost = 3};
+          .bytes = stackBytes,
+          .minCost = minCost};
 }
 
 Values CpuKernel::sumRow(const Point &point, Axes row,

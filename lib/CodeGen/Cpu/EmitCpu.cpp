@@ -15,7 +15,7 @@ using namespace thunderc::kernel;
 namespace LLVM = mlir::LLVM;
 
 /// Sorting takes some 50 cycles an element, so this many are worth threads.
-static constexpr int64_t leastSharedSort = 1024;
+static constexpr int64_t minParallelSort = 1024;
 
 static Expr emitLoops(CpuKernel &k) {
   return llvm::TypeSwitch<mlir::Attribute, Expr>(k.schedule)
@@ -87,7 +87,6 @@ CpuProgram::Compiled CpuProgram::compile(Operation *step,
       Loops(b, analysis, schedule,
             /*maySplit=*/!isa<CpuContractionAttr>(schedule)));
   Expr tasks = emitLoops(kernel);
-
   if (llvm::any_of(analysis.stores,
                    [](StoreOp op) { return op.getStreaming().has_value(); }))
     instructions->fenceStreamingStores(b);
@@ -132,8 +131,8 @@ void CpuProgram::sort(const SortCall &sort) {
   const Expr &total = bufferType(sort.keys).getLength();
   Compiled kernel{.tasks = floorDiv(total, length) * min(max(length, 0), 1),
                   .threads = total.isConstant()
-                                 ? total.hint() >= leastSharedSort
-                                 : leastSharedSort,
+                                 ? total.hint() >= minParallelSort
+                                 : minParallelSort,
                   .positions = total};
   {
     mlir::OpBuilder::InsertionGuard guard(b);

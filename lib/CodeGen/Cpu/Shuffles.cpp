@@ -20,7 +20,7 @@ static void swapBlocks(Builder &b, Value &x, Value &y, int64_t size,
   x = first;
 }
 
-void codegen::turn(Builder &b, Values &rows) {
+void codegen::transpose(Builder &b, Values &rows) {
   auto size = static_cast<int64_t>(rows.size());
   for (int64_t block = 1; block < size; block *= 2)
     for (int64_t row = 0; row < size; ++row)

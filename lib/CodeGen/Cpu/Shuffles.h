@@ -10,7 +10,7 @@ namespace thunderc::codegen {
 // Both take as many vectors as each has lanes.
 
 /// Transposes the square.
-void turn(Builder &b, Values &rows);
+void transpose(Builder &b, Values &rows);
 /// Lane k combines all the lanes of row k.
 Value foldEach(Builder &b, Values rows,
                function_ref<Value(Value, Value)> combine);

@@ -7,6 +7,9 @@ using namespace thunderc;
 using namespace thunderc::codegen;
 using namespace thunderc::kernel;
 
+/// In elements: a cache line of f32.
+static constexpr int64_t minPrefetchDistance = 16;
+
 Expr codegen::emitTranspose(CpuKernel &k) {
   auto schedule = cast<CpuTransposeAttr>(k.schedule);
   int64_t axis = schedule.getAxis(), tileAxis = schedule.getTileAxis();
@@ -39,12 +42,12 @@ Expr codegen::emitTranspose(CpuKernel &k) {
         Value row = k.elements.convert(k.body.valueAt(load, across),
                                        prims::dtypeOf(load), tileType(load));
         rows.push_back(broadcast(k.b, row, lanes));
-        k.prefetch(across, tileAxis, std::max<int64_t>(lanes, 16),
+        k.prefetch(across, tileAxis, std::max(lanes, minPrefetchDistance),
                    [&](const Access &access) {
                      return access.op == load.getDefiningOp();
                    });
       }
-      turn(k.b, rows);
+      transpose(k.b, rows);
       for (int64_t row = 0; row < lanes; ++row)
         tile.store(square, row * block + step, rows[row]);
     }

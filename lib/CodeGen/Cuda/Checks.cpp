@@ -20,7 +20,7 @@ SmallVector<CheckOp> codegen::checksEndingAt(CheckOp last) {
 
 LLVM::LLVMFuncOp codegen::emitVerdict(Builder &b, Device &device,
                                       size_t checks) {
-  enum Field : int32_t { Message, Figure, Ticket };
+  enum Field : int32_t { Message, Reported, Ticket };
   mlir::Type i64 = b.getI64Type();
   SmallVector<mlir::Type> inputs(2 + 3 * checks,
                                  b.getType<LLVM::LLVMPointerType>());
@@ -54,22 +54,22 @@ LLVM::LLVMFuncOp codegen::emitVerdict(Builder &b, Device &device,
   Device::markWaiting(kernel);
 
   // From the last to the first, and with no branch between the loads.
-  Value message = LLVM::ConstantOp::create(b, i64, 0), figure = verdict;
+  Value message = LLVM::ConstantOp::create(b, i64, 0), reported = verdict;
   for (ValueRange rest = parameters.drop_front(2); !rest.empty();
        rest = rest.drop_back(3)) {
     ValueRange check = rest.take_back(3);
     Value fails =
         isEqual(ptx.wrap(LLVM::LoadOp::create(b, b.getI8Type(), check[0])), 0);
-    figure = LLVM::SelectOp::create(b, fails, check[1], figure);
+    reported = LLVM::SelectOp::create(b, fails, check[1], reported);
     message = LLVM::SelectOp::create(
         b, fails, LLVM::PtrToIntOp::create(b, i64, check[2]), message);
   }
-  // The host's memory is far away, so only a failure reads it.
+  // Reading the host's memory is slow, so only a failure does it.
   ifThen(b, differs(ptx.wrap(message), 0), [&] {
     Value earlier = LLVM::LoadOp::create(b, i64, field(Message),
                                          /*alignment=*/8, /*isVolatile=*/true);
     ifThen(b, isEqual(ptx.wrap(earlier), 0), [&] {
-      store(LLVM::LoadOp::create(b, i64, figure), Figure);
+      store(LLVM::LoadOp::create(b, i64, reported), Reported);
       fence();
       store(message, Message);
       fence();

@@ -16,7 +16,7 @@ CudaKernel::CudaKernel(Builder &b, ElementEmitter &elements,
                        Loops loops, Device &device, Value block)
     : Kernel(b, elements, nest, schedule, std::move(body), std::move(loops)),
       schedule(cast<GpuSchedule>(schedule)), device(device), blockIndex(block) {
-  // Counters run somewhat past the positions, by idle threads and last steps.
+  // Idle threads and last steps take the counters somewhat past the positions.
   Expr positions =
       product(nest.isCut ? nest.extents.drop_front() : nest.extents);
   indexType = b.getIntegerType(fitsIn32Bits(positions * 2) ? 32 : 64);
@@ -71,7 +71,7 @@ static SmallVector<int64_t> coalesced(ArrayRef<int64_t> axes,
 }
 
 Expr CudaKernel::parallel(Axes axes, Axes, Loops::Visit visit) {
-  int64_t size = schedule.getTeam(), apart = schedule.getTeamStride();
+  int64_t size = schedule.getTeam(), spacing = schedule.getTeamStride();
   int64_t teamsPerBlock = schedule.getThreads() / size;
   SmallVector<int64_t> order = coalesced(axes, schedule.getAxis());
   Expr teams = loops.countTasks(order);
@@ -80,7 +80,7 @@ Expr CudaKernel::parallel(Axes axes, Axes, Loops::Visit visit) {
   if (isa<GpuPointwiseAttr>(schedule) && schedule.getUnroll() > 1) {
     int64_t perBlock = teamsPerBlock * schedule.getUnroll();
     Expr blocks = ceilDiv(teams, perBlock), block = begin(point, blocks);
-    takeTurns(
+    walkUnrolled(
         point, {block * perBlock + thread, teamsPerBlock, teams},
         schedule.getUnroll(), /*isInside=*/false,
         [&](const Point &at, const Expr &step) {
@@ -95,9 +95,9 @@ Expr CudaKernel::parallel(Axes axes, Axes, Loops::Visit visit) {
   }
 
   Expr blocks = ceilDiv(teams, teamsPerBlock), block = begin(point, blocks);
-  member = mod(floorDiv(thread, apart), size);
-  Expr team = block * teamsPerBlock + floorDiv(thread, apart * size) * apart +
-              mod(thread, apart);
+  member = mod(floorDiv(thread, spacing), size);
+  Expr team = block * teamsPerBlock +
+              floorDiv(thread, spacing * size) * spacing + mod(thread, spacing);
   auto run = [&] {
     loops.loop(loops.task(point, min(team, teams - 1), order), order, visit);
   };
@@ -116,24 +116,25 @@ int64_t CudaKernel::countSlots(Axes row) const {
 }
 
 Stages::Keeping CudaKernel::keeping(Axes row) const {
-  // Even a load is worth keeping, in up to 64 registers.
+  // Even a load is worth saving, in up to so many registers.
+  constexpr int64_t registers = 64;
   return {.copies = schedule.getLanes() * countSlots(row),
-          .bytes = 256,
-          .leastCost = 1};
+          .bytes = registers * 4,
+          .minCost = 1};
 }
 
-Values CudaKernel::takeTurns(const Point &point, const Share &share,
-                             int64_t turns, bool isInside, Bind bind,
-                             ValueRange carried, Loops::Carry visit) {
-  auto stepAt = [&](int64_t turn) { return share.first + turn * share.stride; };
+Values CudaKernel::walkUnrolled(const Point &point, const Share &share,
+                                int64_t unroll, bool isInside, Bind bind,
+                                ValueRange carried, Loops::Carry visit) {
+  auto stepAt = [&](int64_t copy) { return share.first + copy * share.stride; };
   SmallVector<Point, 0> points;
-  for (int64_t turn = 0; turn < turns; ++turn)
-    points.emplace_back(bind(point, stepAt(turn))).turn = turn;
+  for (int64_t copy = 0; copy < unroll; ++copy)
+    points.emplace_back(bind(point, stepAt(copy))).copy = copy;
   loadAt(points);
 
   Values values = carried;
   for (const Point &at : points) {
-    Expr excess = isInside ? 0 : max(stepAt(at.turn) - share.steps + 1, 0);
+    Expr excess = isInside ? 0 : max(stepAt(at.copy) - share.steps + 1, 0);
     if (!mayRepeat) {
       values = at.ifLess(excess + idle, 1, values,
                          [&] { return visit(at, values); });
@@ -143,7 +144,7 @@ Values CudaKernel::takeTurns(const Point &point, const Share &share,
     if (!provablyLess(excess, 1) && !values.empty()) {
       Value counts =
           arith::CmpIOp::create(b, arith::CmpIPredicate::slt,
-                                at.emit(stepAt(at.turn)), at.emit(share.steps));
+                                at.emit(stepAt(at.copy)), at.emit(share.steps));
       for (auto [value, old] : llvm::zip_equal(updated, values))
         value = arith::SelectOp::create(b, counts, value, old);
     }
@@ -152,11 +153,11 @@ Values CudaKernel::takeTurns(const Point &point, const Share &share,
   return values;
 }
 
-/// A loop over whole groups of turns, and then what is left.
+/// A loop that is unrolled `unroll` times, and then the remainder.
 Values CudaKernel::walkShare(const Point &point, const Share &share,
-                             int64_t turns, Bind bind, ValueRange carried,
+                             int64_t unroll, Bind bind, ValueRange carried,
                              Loops::Carry visit) {
-  Expr size = share.stride * turns;
+  Expr size = share.stride * unroll;
   int64_t most = share.steps.range().max;
   Expr groups = floorDiv(share.steps, size), rest = mod(share.steps, size);
   auto from = [&](const Expr &group) {
@@ -170,19 +171,19 @@ Values CudaKernel::walkShare(const Point &point, const Share &share,
                  [&](Value counter, ValueRange before) {
                    Point at = point;
                    Expr group = at.addCounter(counter, groups);
-                   return takeTurns(
+                   return walkUnrolled(
                        at, from(walksBackwards ? groups - 1 - group : group),
-                       turns, /*isInside=*/true, bind, before, visit);
+                       unroll, /*isInside=*/true, bind, before, visit);
                  });
   if (rest == 0)
     return values;
   int64_t left = std::min(
-      turns,
+      unroll,
       llvm::divideCeilSigned(std::min(rest.range().max, most),
                              std::max<int64_t>(share.stride.range().min, 1)));
   return point.ifLess(0, rest, values, [&] {
-    return takeTurns(point, from(groups), left, /*isInside=*/false, bind,
-                     values, visit);
+    return walkUnrolled(point, from(groups), left, /*isInside=*/false, bind,
+                        values, visit);
   });
 }
 
@@ -196,7 +197,8 @@ Values CudaKernel::walkPeeled(const Point &point, int64_t axis, Share share,
   int64_t lanes = schedule.getLanes();
   Expr base = point.locate(lead.index());
   Expr head = ceilDiv(base, lanes) * lanes - base;
-  // The range of `head` is hidden in a difference, so the counts say it again.
+  // `head` is a difference, whose range Expr cannot see. `mod` gives the same
+  // number with its range.
   Expr headCount = min(mod(-base, lanes), nest.extents[axis]);
   Expr vectors = floorDiv(nest.extents[axis] - headCount, lanes);
   Expr tail = headCount + vectors * lanes;
@@ -229,7 +231,8 @@ Values CudaKernel::walk(const Point &point, Axes row, ValueRange carried,
                         Loops::Carry visit) {
   SmallVector<int64_t> order = coalesced(row, schedule.getAxis());
   Share share{member, schedule.getTeam(), loops.countTasks(order)};
-  // The pieces of a cut reduction take turns, as if they were one large team.
+  // The pieces of a cut reduction interleave their steps, as if they were one
+  // large team.
   if (nest.isCut && !isa<GpuRowColumnAttr>(schedule)) {
     share.first += point.axes[0].start * share.stride;
     share.stride *= nest.extents[0];
@@ -240,8 +243,8 @@ Values CudaKernel::walk(const Point &point, Axes row, ValueRange carried,
   // Unrolled, so that what is kept for each step can be in registers.
   if (schedule.getKeep())
     return point.ifLess(0, share.steps, carried, [&] {
-      return takeTurns(point, share, countSlots(row), /*isInside=*/false, bind,
-                       carried, visit);
+      return walkUnrolled(point, share, countSlots(row), /*isInside=*/false,
+                          bind, carried, visit);
     });
   Values values =
       schedule.getPeel()
@@ -254,7 +257,6 @@ Values CudaKernel::walk(const Point &point, Axes row, ValueRange carried,
 
 Value CudaKernel::sharedSlot(const Point &point, int64_t bytes,
                              const Expr &slot) {
-
   Value base = device.shared(b, (slot.range().max + 1) * bytes);
   return advance(b, base, b.getI8Type(), point.emit(slot * bytes));
 }
@@ -262,14 +264,15 @@ Value CudaKernel::sharedSlot(const Point &point, int64_t bytes,
 void CudaKernel::shareAmongWarps(
     const Point &point, Value value, DType dtype,
     function_ref<void(function_ref<Value(Expr)>)> use) {
-  int64_t apart = schedule.getTeamStride(), span = apart * schedule.getTeam();
+  int64_t spacing = schedule.getTeamStride(),
+          span = spacing * schedule.getTeam();
   Value stored = elements.toStorage(value, dtype);
   int64_t bytes = lanesOf(value) * info(dtype).bytes;
   unsigned alignment = std::min<int64_t>(bytes, 16);
   auto slotOfWarp = [&](const Expr &warp) {
-    return sharedSlot(point, bytes, warp * apart + mod(thread, apart));
+    return sharedSlot(point, bytes, warp * spacing + mod(thread, spacing));
   };
-  point.ifLess(mod(thread, warpSize), apart, [&] {
+  point.ifLess(mod(thread, warpSize), spacing, [&] {
     LLVM::StoreOp::create(b, stored, slotOfWarp(floorDiv(thread, warpSize)),
                           alignment);
   });
@@ -287,20 +290,24 @@ void CudaKernel::shareAmongWarps(
 /// within a warp, then through shared memory.
 Value CudaKernel::sumTeam(const Point &point, const Accumulator &accumulator,
                           Value sum) {
-  int64_t apart = schedule.getTeamStride(), team = schedule.getTeam();
+  int64_t spacing = schedule.getTeamStride(), team = schedule.getTeam();
   auto addNeighbours = [&](int64_t members) {
-    for (int64_t distance = apart; distance < members * apart; distance *= 2) {
+    for (int64_t distance = spacing; distance < members * spacing;
+         distance *= 2) {
       Value partner = arith::XOrIOp::create(
           b, Device::threadIndex(b), integer(b, distance, b.getI32Type()));
       sum = accumulator.combine(sum, Device::shuffle(b, sum, partner));
     }
   };
-  int64_t inWarp = std::min(team, warpSize / apart), warps = team / inWarp;
+  int64_t inWarp = std::min(team, warpSize / spacing), warps = team / inWarp;
   addNeighbours(inWarp);
   if (warps == 1)
     return sum;
 
-  int64_t readers = warps > 4 ? std::min(warps, inWarp) : 1;
+  // Each member adds up a few warps' sums by itself. More are spread over the
+  // warp.
+  constexpr int64_t maxSerialWarps = 4;
+  int64_t readers = warps > maxSerialWarps ? std::min(warps, inWarp) : 1;
   shareAmongWarps(point, sum, accumulator.dtype(), [&](auto valueOf) {
     sum = valueOf(mod(member, readers));
     for (int64_t warp = readers; warp < warps; warp += readers)

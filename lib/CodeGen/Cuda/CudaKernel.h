@@ -25,11 +25,11 @@ public:
   Expr parallel(Axes axes, Axes inner, Loops::Visit visit) override;
   Values walk(const Point &point, Axes row, ValueRange carried,
               Loops::Carry visit) override;
-  Expr slotOf(const Point &point, Axes) const override { return point.turn; }
+  Expr slotOf(const Point &point, Axes) const override { return point.copy; }
   int64_t countSlots(Axes row) const override;
   Stages::Keeping keeping(Axes row) const override;
   void storeOnce(ArrayRef<kernel::StoreOp> stores, const Point &point) override;
-  /// The launch does that, for all of the block.
+  /// A GPU hides latency with its other threads.
   void prefetch(const Point &, int64_t, int64_t,
                 function_ref<bool(const kernel::Access &)>) override {}
 
@@ -75,11 +75,12 @@ private:
   Values sumRow(const Point &point, Axes row,
                 ArrayRef<Accumulator> accumulators, SumOver sumOver) override;
   Value sumTeam(const Point &point, const Accumulator &accumulator, Value sum);
-  /// As straight code. `isInside` promises that no step is past the end.
-  Values takeTurns(const Point &point, const Share &share, int64_t turns,
-                   bool isInside, Bind bind, ValueRange carried,
-                   Loops::Carry visit);
-  Values walkShare(const Point &point, const Share &share, int64_t turns,
+  /// Emits `unroll` steps as straight code, with their loads first. `isInside`
+  /// promises that no step is past the end.
+  Values walkUnrolled(const Point &point, const Share &share, int64_t unroll,
+                      bool isInside, Bind bind, ValueRange carried,
+                      Loops::Carry visit);
+  Values walkShare(const Point &point, const Share &share, int64_t unroll,
                    Bind bind, ValueRange carried, Loops::Carry visit);
   Values walkPeeled(const Point &point, int64_t axis, Share share,
                     ValueRange carried, Loops::Carry visit);

@@ -73,7 +73,8 @@ Expr LaunchEmitter::emitNest(NestOp nest, Value block) {
   return emitLoops(kernel);
 }
 
-/// One block does the work of all the nest's blocks in turn.
+/// Each block runs all of the nest's blocks one after the other, into its
+/// shared memory.
 void LaunchEmitter::emitPrologue(NestOp nest) {
   int64_t bytes = 0;
   for (Value buffer : Effects(nest).writes) {

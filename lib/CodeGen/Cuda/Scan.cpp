@@ -20,17 +20,17 @@ namespace arith = mlir::arith;
 static std::pair<Value, Value> scanTeam(CudaKernel &k, const Point &point,
                                         const Accumulator &scan, Value sum) {
   Builder &b = k.b;
-  int64_t apart = k.schedule.getTeamStride(), team = k.schedule.getTeam();
-  int64_t inWarp = std::min(team, warpSize / apart);
+  int64_t spacing = k.schedule.getTeamStride(), team = k.schedule.getTeam();
+  int64_t inWarp = std::min(team, warpSize / spacing);
   Expr place = mod(k.member, inWarp);
   auto from = [&](Value value, const Expr &offset) {
     return Device::shuffle(
-        b, value, point.emit(k.thread + offset * apart, b.getI32Type()));
+        b, value, point.emit(k.thread + offset * spacing, b.getI32Type()));
   };
-  auto ifAtLeast = [&](const Expr &count, int64_t least, Value then,
+  auto ifAtLeast = [&](const Expr &count, int64_t bound, Value then,
                        Value otherwise) -> Value {
     Value holds = arith::CmpIOp::create(b, arith::CmpIPredicate::sge,
-                                        point.emit(count), point.emit(least));
+                                        point.emit(count), point.emit(bound));
     return arith::SelectOp::create(b, holds, then, otherwise);
   };
 
@@ -71,8 +71,8 @@ Expr codegen::emitTeamScan(CudaKernel &k) {
         each;
     // No result depends on the steps past the end.
     SmallVector<Point, 0> points;
-    for (int64_t turn = 0; turn < each; ++turn)
-      points.push_back(k.atStep(point, first + turn, axis));
+    for (int64_t copy = 0; copy < each; ++copy)
+      points.push_back(k.atStep(point, first + copy, axis));
     k.loadAt(points);
 
     Values sums;
@@ -89,9 +89,9 @@ Expr codegen::emitTeamScan(CudaKernel &k) {
     }
     auto [before, total] = scanTeam(k, point, scan, own);
     before = broadcast(b, scan.combine(carry, before), lanes);
-    for (auto [turn, at] : llvm::enumerate(points)) {
-      scan.finish(scan.combine(before, sums[turn]), at);
-      Expr excess = max(first + static_cast<int64_t>(turn) - steps + 1, 0);
+    for (auto [copy, at] : llvm::enumerate(points)) {
+      scan.finish(scan.combine(before, sums[copy]), at);
+      Expr excess = max(first + static_cast<int64_t>(copy) - steps + 1, 0);
       at.ifLess(excess + k.idle, 1, [&] { k.body.store(k.nest.stores, at); });
     }
     return Values{scan.combine(carry, total)};

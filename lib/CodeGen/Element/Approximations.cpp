@@ -287,7 +287,7 @@ Lanes emitCos(Lanes x, Hints) {
   Lanes magnitude = abs(x);
   Nearest n(mulAdd(magnitude, 1 / pi, 0.5), 1);
   Lanes cosine = reducedSine(magnitude, n.number - 0.5, n.sum);
-  // The polynomial is at its least exact where it should give 1.
+  // The polynomial is least accurate where it should give 1.
   cosine = select(magnitude < 0x1p-12, 1.0, cosine);
   return orLibraryIfLarge(cosine, "cos", x);
 }

@@ -72,7 +72,8 @@ Lanes flooredRemainder(Lanes a, Lanes b) {
   return select(differs(rest, 0) & ((rest < 0) ^ (b < 0)), rest + b, rest);
 }
 
-/// Eager has the same special cases. They show: pow(-inf, 0.5) is NaN.
+/// Eager has the same special cases for constant exponents, and they change
+/// results: pow(-inf, 0.5) is NaN.
 Lanes power(Lanes base, Lanes exponent, DType dtype) {
   std::optional<double> constant = exponent.asFloatConstant();
   if (constant == 0)
@@ -119,19 +120,19 @@ Lanes nextAfter(Lanes from, Lanes toward, DType dtype) {
 /// stop short of the denormals unless the result is 0, so only the last rounds.
 Lanes scaleByPowerOfTwo(Lanes x, Lanes exponent) {
   const int digits = x.width() == 64 ? 53 : 24;
-  const int most = x.width() == 64 ? 1023 : 127, least = 1 - most;
+  const int most = x.width() == 64 ? 1023 : 127, lowest = 1 - most;
   auto powerOfTwo = [&](Lanes n) {
     // This sum has the biased exponent in its lowest bits.
     Lanes sum = n + (std::ldexp(1.5, digits - 1) + most);
     return (sum.bits() << (digits - 1)).asFloats();
   };
-  for (int turn = 0; turn < 2; ++turn) {
-    Lanes step = select(exponent < least, exponent.like(least + digits), 0);
+  for (int factor = 0; factor < 2; ++factor) {
+    Lanes step = select(exponent < lowest, exponent.like(lowest + digits), 0);
     step = select(exponent > most, most, step);
     x = x * powerOfTwo(step);
     exponent = exponent - step;
   }
-  return x * powerOfTwo(atLeast(atMost(exponent, most), least));
+  return x * powerOfTwo(atLeast(atMost(exponent, most), lowest));
 }
 
 /// The functions whose results may have more digits than their operands.

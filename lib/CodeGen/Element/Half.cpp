@@ -45,7 +45,8 @@ Lanes narrowF16Bitwise(Lanes x) {
   return (bits | ((x.bits() >> 16) & 0x8000)).resize(16, /*isSigned=*/false);
 }
 
-/// Adds and subtracts a number whose last place is that of the result.
+/// Rounds by adding and then subtracting a number whose last place is that of
+/// the f16 result.
 Lanes roundToF16Bitwise(Lanes x) {
   Lanes magnitude = abs(x);
   Lanes binade = (magnitude.bits() & f32Exponent).asFloats();
@@ -59,8 +60,9 @@ Lanes roundToBF16(Lanes x, Hints hints) {
   if (x.features().bf16)
     return widenHalf(x.cast<arith::TruncFOp>(x.builder().getBF16Type()).bits(),
                      DType::BF16);
-  // Setting the last bit of an odd number pushes its ties over the edge. Unlike
-  // adding it, that takes one instruction on AVX-512, along with the mask.
+  // Ties go to even: the last bit that is kept goes into bit 0, so that adding
+  // 0x7fff rounds a tie up only if it is odd. On AVX-512 the `or` and the mask
+  // are one instruction, which an addition would not be.
   Lanes bits = x.bits();
   Lanes rounded = (bits | ((bits >> 16) & 1)) + 0x7fff;
   if (!hints.hasShortNans || !x.features().nanPayloads)
@@ -83,7 +85,7 @@ Lanes regroup(Lanes x, unsigned width) {
   return x.wrap(vector::BitCastOp::create(x.builder(), type, x));
 }
 
-/// Where bf16 has instructions, a register holds two of them.
+/// A target with bf16 instructions keeps two values in each 32-bit register.
 bool goesInPairs(Lanes x) { return x.features().bf16 && lanesOf(x) > 1; }
 
 Lanes narrowBF16(Lanes x) {

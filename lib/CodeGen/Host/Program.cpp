@@ -49,7 +49,6 @@ void ProgramEmitter::fill(Value array, ValueRange values) {
 Value ProgramEmitter::addressOf(Value buffer) {
   if (Value known = addresses.lookup(buffer))
     return known;
-
   if (auto alloc = buffer.getDefiningOp<AllocOp>())
     return offsetBy(workspace, alloc.getOffset()->front());
   if (auto packed = buffer.getDefiningOp<PackedOp>())
@@ -141,11 +140,11 @@ void ProgramEmitter::emit(DataOp op) {
 void ProgramEmitter::check(CheckOp op) {
   returnUnless(isSet(op.getHolds()), [&] {
     Value message = text(op.getMessage().str() + '\0');
-    Value figure =
+    Value reported =
         LLVM::LoadOp::create(b, b.getI64Type(), readable(op.getFigure()));
     Value kind = number(llvm::to_underlying(op.getKind()), 32);
     return callRuntime("thunderc_rt_fail", b.getI32Type(),
-                       {call, kind, message, figure});
+                       {call, kind, message, reported});
   });
 }
 
@@ -187,10 +186,8 @@ LogicalResult ProgramEmitter::emit(mlir::Block &steps) {
     if (auto group = dyn_cast<LaunchOp>(step); group && failed(emit(group)))
       return mlir::failure();
     llvm::TypeSwitch<Operation *>(&step)
-
         .Case([&](DataOp op) { emit(op); })
         .Case([&](CheckOp op) { check(op); })
-
         .Case([&](BindOp op) { bind(op.getValue(), op.getSymbol().front()); })
         .Case([&](SyncOp op) {
           unsigned slot =

@@ -30,8 +30,8 @@ public:
   Value combine(Value a, Value b) const { return combine(a, b, dtype()); }
   /// One value from the lanes, or a few, if they lie along a reduced axis.
   Value foldLanes(Value sum, int64_t left = 1) const;
-  /// For a scan along the lanes: what each has come to, and what the next
-  /// vector starts from.
+  /// For a scan along the lanes: the inclusive prefix in each lane, and the
+  /// carry for the next vector.
   std::pair<Value, Value> run(Value before, const Point &point) const;
   /// Makes the sum the reduction's value at a point outside its loops.
   void finish(Value sum, const Point &point) const;

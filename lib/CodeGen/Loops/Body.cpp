@@ -128,8 +128,8 @@ Value Body::emit(Operation *op, const Point &point,
                         operands, hints.lookup(op));
 }
 
-/// With symbolic sizes, only the calls that are too large for the caches
-/// stream.
+/// Stores past the caches. With symbolic sizes, it does so only in calls that
+/// are too large for them.
 void Body::stream(const Address &address, ArrayRef<Value> values,
                   int64_t threshold) {
   Expr positions = product(nest.extents);

@@ -22,7 +22,8 @@ static std::optional<double> numberIn(Value value) {
   return number ? std::optional(number.getValueAsDouble()) : std::nullopt;
 }
 
-/// Whether `top` is a maximum of things that `x` is one of.
+/// Whether `top` is a maximum over values that include `x`, so that x - top is
+/// never positive.
 static bool covers(Value top, Value x, int depth = 0) {
   constexpr int mostDepth = 4;
   if (top == x || depth > mostDepth)

@@ -48,7 +48,7 @@ void Kernel::prefetch(const Point &point, int64_t axis, int64_t distance,
 }
 
 void Kernel::prefetchAhead(const Point &point) {
-  // 2 KB of f32 covers memory's latency.
+  // In elements: 2 KB of f32 cover memory's latency.
   constexpr int64_t distance = 512;
   kernel::AxisSet all = nest.allAxes() & ~kernel::AxisSet{nest.isCut};
   prefetch(point, schedule.getAxis(), distance,

@@ -11,35 +11,39 @@ using namespace thunderc::codegen;
 using namespace thunderc::kernel;
 namespace arith = mlir::arith;
 
-/// Splitting loops multiplies code, up to this many ops in all.
+/// Splitting a loop copies its body. The copies may have this many ops in all.
 static constexpr size_t splitBudget = 600;
-/// Masks serve better than a part of fewer lanes, or any in a smaller nest.
-static constexpr int64_t leastVectorPart = 8, leastSplitElements = 512;
+/// A loop is split only into parts of at least this many lanes, and only in a
+/// nest of at least this many elements. Below that, masks are faster.
+static constexpr int64_t minVectorPart = 8, minSplitElements = 512;
 
-/// The position at which a margin changes its sign, if the axis alone decides.
-static std::optional<Expr> turnOf(const Analysis &nest, int64_t axis,
-                                  const Expr &margin) {
+/// The position at which the index of a `non_negative` changes its sign, if
+/// that depends on this axis alone.
+static std::optional<Expr> signChangeOf(const Analysis &nest, int64_t axis,
+                                        const Expr &margin) {
   Expr slope = margin.strideOf(axis).value_or(0);
   Expr rest = margin - slope * Expr::axis(axis, nest.extents[axis]);
   if (slope == 0 || !slope.isConstant() || !rest.isConstant())
     return std::nullopt;
-  Expr turn = provablyLess(0, slope) ? ceilDiv(-rest, slope)
-                                     : floorDiv(rest, -slope) + 1;
-  return provablyIndexes(turn, nest.extents[axis]) ? std::optional(turn)
-                                                   : std::nullopt;
+  Expr position = provablyLess(0, slope) ? ceilDiv(-rest, slope)
+                                         : floorDiv(rest, -slope) + 1;
+  return provablyIndexes(position, nest.extents[axis]) ? std::optional(position)
+                                                       : std::nullopt;
 }
 
 /// The positions at which conditions on this axis alone change, ends included.
 static std::set<Expr> boundariesOf(const Analysis &nest, int64_t axis) {
   std::set<Expr> boundaries{0, nest.extents[axis]};
   for (auto test : nest.body->getOps<NonNegativeOp>())
-    if (std::optional<Expr> turn = turnOf(nest, axis, test.getIndex()))
-      boundaries.insert(*turn);
+    if (std::optional<Expr> position =
+            signChangeOf(nest, axis, test.getIndex()))
+      boundaries.insert(*position);
   return boundaries;
 }
 
-/// Where a border's padding, reflection or clamp ends, and where the other
-/// border's begins, in whole vectors. Ends included.
+/// Splits an axis into two borders and a middle of whole vectors, such that the
+/// middle needs no padding, reflection or clamp. Returns the boundaries, ends
+/// included.
 static SmallVector<Expr> plainMiddleOf(const Analysis &nest, int64_t axis,
                                        int64_t lanes) {
   const Expr &extent = nest.extents[axis];
@@ -66,7 +70,7 @@ static SmallVector<Expr> plainMiddleOf(const Analysis &nest, int64_t axis,
 
 Loops::Loops(Builder &b, const Analysis &nest, Schedule schedule, bool maySplit)
     : b(b), nest(nest), runs(nest.rank()), cut(nest.op().getCut()) {
-  size_t copies = !maySplit || nest.count(nest.allAxes()) < leastSplitElements
+  size_t copies = !maySplit || nest.count(nest.allAxes()) < minSplitElements
                       ? 1
                       : splitBudget / nest.body->getOperations().size();
   for (int64_t axis : llvm::reverse(llvm::seq(nest.rank()))) {
@@ -76,7 +80,7 @@ Loops::Loops(Builder &b, const Analysis &nest, Schedule schedule, bool maySplit)
                                                      : 1;
     SmallVector<Expr> ends = llvm::to_vector(boundariesOf(nest, axis));
     auto isShort = [&](const Expr &start, const Expr &end) {
-      return isVector && (end - start).hint() < leastVectorPart;
+      return isVector && (end - start).hint() < minVectorPart;
     };
     if (ends.size() - 1 > copies ||
         std::ranges::adjacent_find(ends, isShort) != ends.end())
@@ -193,7 +197,7 @@ SmallVector<int64_t> Loops::blockSizes(ArrayRef<int64_t> axes,
       steps /= all;
       continue;
     }
-    // Equal blocks, so that the last is not a stub.
+    // Equal blocks, so that the last is not much shorter than the others.
     size = llvm::divideCeilSigned(
         all, llvm::divideCeilSigned(all, std::max<int64_t>(steps, 1)));
     steps = size == all ? steps / all : 1;

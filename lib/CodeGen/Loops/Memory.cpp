@@ -78,15 +78,17 @@ Value codegen::laneMask(Builder &b, const Expr &count, int64_t lanes) {
                                        limit);
 }
 
-/// With a mask, the other lanes are not.
+/// Whether each offset is within the buffer. Lanes that `mask` clears give
+/// false.
 static Value isInBuffer(Builder &b, const Address &at, Value offset,
                         Value mask = nullptr) {
   Value length =
       evaluate(b, at, max(at.length, 0), getElementTypeOrSelf(offset));
   length = broadcast(b, length, lanesOf(offset));
-  // The mask goes into the length, not into the outcome. If the outcome proves
-  // the same in all lanes, and a constant mask clears a whole register of it,
-  // LLVM 22 loads that register from memory with no mask on AVX2.
+  // The mask is applied to the length, and not to the comparison, to avoid a
+  // bug in LLVM 22: if the comparison proves the same in all lanes, and a
+  // constant mask clears a whole register of it, AVX2 code loads that register
+  // from memory with no mask.
   if (mask)
     length = arith::AndIOp::create(
         b, length, b.createOrFold<arith::ExtSIOp>(length.getType(), mask));
@@ -115,18 +117,18 @@ static Value orFirst(Builder &b, const Address &at, Value offset) {
 }
 
 namespace {
-/// A vector with a short stride, as the stretch of memory that holds it.
-struct Stretch {
-  static std::optional<Stretch> of(const Address &at);
+/// The contiguous memory that holds a vector with a short stride.
+struct Span {
+  static std::optional<Span> of(const Address &at);
 
-  /// Lane k is at this place in the stretch.
+  /// Lane k is at this place in the span.
   int64_t placeOf(int64_t lane) const {
     return stride < 0 ? lanes - 1 - lane : lane * stride;
   }
   int64_t size() const { return lanes * std::abs(stride); }
   /// From lanes to places, with zeros in the gaps; and back.
   Value spread(Builder &b, Value vector) const;
-  Value pick(Builder &b, Value stretch) const;
+  Value pick(Builder &b, Value span) const;
   /// The alignment of its start, in a buffer that has `bufferAlignment`.
   unsigned alignment(int64_t bytes, int64_t bufferAlignment) const {
     int64_t aligned = std::min<int64_t>(
@@ -141,17 +143,17 @@ struct Stretch {
 };
 } // namespace
 
-std::optional<Stretch> Stretch::of(const Address &at) {
+std::optional<Span> Span::of(const Address &at) {
   std::optional<Expr> step = at.offset.strideOf(laneVariable);
   int64_t stride = step ? step->asConstant().value_or(0) : 0;
   if (!kernel::isShortStride(stride) || varies(at, at.offset, false))
     return std::nullopt;
   Expr first = at.offset - Expr::axis(laneVariable, at.vector.count) * stride;
-  return Stretch{stride, at.vector.lanes,
-                 stride < 0 ? first - (at.vector.lanes - 1) : first};
+  return Span{stride, at.vector.lanes,
+              stride < 0 ? first - (at.vector.lanes - 1) : first};
 }
 
-Value Stretch::spread(Builder &b, Value vector) const {
+Value Span::spread(Builder &b, Value vector) const {
   if (stride == 1)
     return vector;
   SmallVector<int64_t> sources(size(), lanes);
@@ -161,12 +163,12 @@ Value Stretch::spread(Builder &b, Value vector) const {
       vector, integer(b, 0, vector.getType()), sources);
 }
 
-Value Stretch::pick(Builder &b, Value stretch) const {
+Value Span::pick(Builder &b, Value span) const {
   if (stride == 1)
-    return stretch;
+    return span;
   auto sources = llvm::map_to_vector(
       llvm::seq(lanes), [&](int64_t lane) { return placeOf(lane); });
-  return mlir::vector::ShuffleOp::create(b, stretch, stretch, sources);
+  return mlir::vector::ShuffleOp::create(b, span, span, sources);
 }
 
 /// Whether a part of a vector is better moved in pieces than under a mask.
@@ -179,58 +181,58 @@ static bool prefersPieces(const Address &at, bool isStore) {
 }
 
 /// Loads `size` elements, of which lane 0 is at `place`.
-static Value loadAround(Builder &b, const Address &at, const Stretch &stretch,
+static Value loadAround(Builder &b, const Address &at, const Span &span,
                         int64_t place, int64_t size) {
-  Expr start = stretch.start + stretch.placeOf(0) - place;
+  Expr start = span.start + span.placeOf(0) - place;
   Type type = mlir::VectorType::get(size, at.element);
   Value loaded = LLVM::LoadOp::create(
       b, type, advance(b, at.base, at.element, at.emit(b, start)),
-      Stretch{1, size, start}.alignment(bytesOf(at.element), at.alignment));
-  SmallVector<int64_t> sources(stretch.lanes, size);
+      Span{1, size, start}.alignment(bytesOf(at.element), at.alignment));
+  SmallVector<int64_t> sources(span.lanes, size);
   for (int64_t lane : llvm::seq(at.vector.count.hint()))
-    sources[lane] = place + lane * stretch.stride;
+    sources[lane] = place + lane * span.stride;
   return mlir::vector::ShuffleOp::create(b, loaded, integer(b, 0, type),
                                          sources);
 }
 
-/// Loads a stretch that might leave its buffer, if that can do without a mask.
-static Value loadUnmasked(Builder &b, const Address &at,
-                          const Stretch &stretch) {
-  int64_t stride = stretch.stride, count = at.vector.count.hint();
-  if (stride > 1 && at.isInside && at.vector.count == stretch.lanes)
+/// Loads a span that might leave its buffer, if that can do without a mask.
+static Value loadUnmasked(Builder &b, const Address &at, const Span &span) {
+  int64_t stride = span.stride, count = at.vector.count.hint();
+  if (stride > 1 && at.isInside && at.vector.count == span.lanes)
     // The fields of a record start where it does, and so share one load.
-    for (int64_t place : {mod(stretch.start.constantTerm(), stride).hint(),
+    for (int64_t place : {mod(span.start.constantTerm(), stride).hint(),
                           int64_t{0}, stride - 1})
-      if (provablyLessEqual(place, stretch.start) &&
-          provablyLessEqual(stretch.start - place + stretch.size(), at.length))
-        return loadAround(b, at, stretch, place, stretch.size());
+      if (provablyLessEqual(place, span.start) &&
+          provablyLessEqual(span.start - place + span.size(), at.length))
+        return loadAround(b, at, span, place, span.size());
   if (!prefersPieces(at, /*isStore=*/false))
     return nullptr;
-  return loadAround(b, at, stretch, stride < 0 ? count - 1 : 0,
+  return loadAround(b, at, span, stride < 0 ? count - 1 : 0,
                     (count - 1) * std::abs(stride) + 1);
 }
 
-static void storePieces(Builder &b, const Address &at, const Stretch &stretch,
+static void storePieces(Builder &b, const Address &at, const Span &span,
                         Value value) {
   int64_t count = at.vector.count.hint();
   auto store = [&](Value piece, int64_t lane) {
-    Value index = at.emit(b, stretch.start + stretch.placeOf(lane));
+    Value index = at.emit(b, span.start + span.placeOf(lane));
     LLVM::StoreOp::create(b, piece, advance(b, at.base, at.element, index),
                           bytesOf(at.element));
   };
   auto lanes = llvm::to_vector(llvm::seq(count));
-  if (stretch.stride > 1) {
+  if (span.stride > 1) {
     for (int64_t lane : lanes)
       store(mlir::vector::ExtractOp::create(b, value, lane), lane);
     return;
   }
-  if (stretch.stride < 0)
+  if (span.stride < 0)
     std::ranges::reverse(lanes);
   store(mlir::vector::ShuffleOp::create(b, value, value, lanes), lanes.front());
 }
 
-/// The lanes of an upsampling lie within one register, and can be shuffled out
-/// of it. That takes a fifth of a gather's time, and the test a tenth.
+/// If all offsets lie within one register's width, as in an upsampling, a load
+/// and a permute replace the gather. They take a fifth of its time, and the
+/// test at run time a tenth.
 static Value gather(Builder &b, const Address &at, Value mask) {
   int64_t lanes = at.vector.lanes;
   Type type = withLanes(at.element, lanes);
@@ -240,7 +242,7 @@ static Value gather(Builder &b, const Address &at, Value mask) {
         b, type, advance(b, at.base, at.element, offsets),
         orAll(b, mask, lanes), integer(b, 0, type), bytesOf(at.element))};
   };
-  // With a constant stride they never do.
+  // Offsets with a constant stride are never that close.
   bool mayBeNear = varies(at, at.offset, /*countLanes=*/false)
                        ? !at.offset.usesAxis(laneVariable)
                        : !at.offset.strideOf(laneVariable);
@@ -279,32 +281,31 @@ Value Address::load(Builder &b) const {
   }
 
   Value mask = maskOf(b, *this);
-  std::optional<Stretch> stretch = Stretch::of(*this);
-  if (!stretch)
+  std::optional<Span> span = Span::of(*this);
+  if (!span)
     return gather(b, *this, mask);
-  if (mask || stretch->stride > 1)
-    if (Value loaded = loadUnmasked(b, *this, *stretch))
+  if (mask || span->stride > 1)
+    if (Value loaded = loadUnmasked(b, *this, *span))
       return loaded;
-  Type type = withLanes(element, stretch->size());
-  Value start = emit(b, stretch->start);
+  Type type = withLanes(element, span->size());
+  Value start = emit(b, span->start);
   bool isWhole =
-      !mask && (std::abs(stretch->stride) == 1 ||
-                provablyLessEqual(stretch->start + stretch->size(), length));
+      !mask && (std::abs(span->stride) == 1 ||
+                provablyLessEqual(span->start + span->size(), length));
   // An aligned vector is wholly in its buffer or wholly outside.
-  if (!isInside && vector.count == stretch->size() &&
-      provablyDivides(vector.count, stretch->start) &&
+  if (!isInside && vector.count == span->size() &&
+      provablyDivides(vector.count, span->start) &&
       provablyDivides(vector.count, length)) {
     start = orFirst(b, *this, start);
     isWhole = true;
   }
   Value pointer = advance(b, base, element, start);
   if (isWhole)
-    return stretch->pick(
-        b, LLVM::LoadOp::create(b, type, pointer,
-                                stretch->alignment(bytes, alignment)));
-  mask = stretch->spread(b, orAll(b, mask, vector.lanes));
-  return stretch->pick(b,
-                       LLVM::MaskedLoadOp::create(b, type, pointer, mask,
+    return span->pick(b,
+                      LLVM::LoadOp::create(b, type, pointer,
+                                           span->alignment(bytes, alignment)));
+  mask = span->spread(b, orAll(b, mask, vector.lanes));
+  return span->pick(b, LLVM::MaskedLoadOp::create(b, type, pointer, mask,
                                                   integer(b, 0, type), bytes));
 }
 
@@ -326,25 +327,25 @@ void Address::store(Builder &b, Value value, bool streaming) const {
   }
 
   Value mask = maskOf(b, *this);
-  std::optional<Stretch> stretch = Stretch::of(*this);
-  if (!stretch) {
+  std::optional<Span> span = Span::of(*this);
+  if (!span) {
     Value pointers = advance(b, base, element, emitNarrow(b, offset));
     LLVM::masked_scatter::create(b, value, pointers,
                                  orAll(b, mask, vector.lanes), bytes);
     return;
   }
-  bool hasGaps = mask || stretch->stride > 1;
+  bool hasGaps = mask || span->stride > 1;
   if (hasGaps && prefersPieces(*this, /*isStore=*/true))
-    return storePieces(b, *this, *stretch, value);
-  Value pointer = advance(b, base, element, emit(b, stretch->start));
-  value = stretch->spread(b, value);
+    return storePieces(b, *this, *span, value);
+  Value pointer = advance(b, base, element, emit(b, span->start));
+  value = span->spread(b, value);
   if (hasGaps) {
-    mask = stretch->spread(b, orAll(b, mask, vector.lanes));
+    mask = span->spread(b, orAll(b, mask, vector.lanes));
     LLVM::MaskedStoreOp::create(b, value, pointer, mask, bytes);
     return;
   }
   unsigned aligned =
-      stretch->alignment(bytes, streaming ? kernel::cacheLineBytes : alignment);
+      span->alignment(bytes, streaming ? kernel::cacheLineBytes : alignment);
   LLVM::StoreOp::create(b, value, pointer, aligned, /*isVolatile=*/false,
                         streaming && aligned >= 16);
 }
@@ -383,14 +384,13 @@ void Address::addAtomically(Builder &b, Value scalar) const {
 }
 
 void Address::prefetch(Builder &b, CacheLevel into) const {
-  std::optional<Stretch> stretch = Stretch::of(*this);
-  if (!stretch)
+  std::optional<Span> span = Span::of(*this);
+  if (!span)
     return;
   int64_t line = kernel::cacheLineBytes / bytesOf(element);
-  for (int64_t k = 0; k < vector.count.range().max * std::abs(stretch->stride);
+  for (int64_t k = 0; k < vector.count.range().max * std::abs(span->stride);
        k += line)
-    prefetchLine(b, advance(b, base, element, emit(b, stretch->start + k)),
-                 into);
+    prefetchLine(b, advance(b, base, element, emit(b, span->start + k)), into);
 }
 
 void codegen::prefetchLine(Builder &b, Value pointer, CacheLevel into) {

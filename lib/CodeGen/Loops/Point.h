@@ -1,4 +1,4 @@
-//===- Point.h - Where in its loops a kernel's code stands ------*- C++ -*-===//
+//===- Point.h - A position in a kernel's loops -----------------*- C++ -*-===//
 
 #ifndef THUNDERC_CODEGEN_LOOPS_POINT_H
 #define THUNDERC_CODEGEN_LOOPS_POINT_H
@@ -57,7 +57,7 @@ struct Point : Scope {
   SmallVector<Binding, 4> axes;
   SmallVector<Limits, 4> limits;
   /// Which copy of an unrolled loop this is in.
-  int64_t turn = 0;
+  int64_t copy = 0;
 };
 
 } // namespace thunderc::codegen

@@ -14,12 +14,12 @@ static Stages::Keeping keepingOf(const Kernel &k, AxisSet row, int64_t rows) {
   return keeping;
 }
 
-Rows::Rows(Kernel &k, AxisSet row, int64_t together)
-    : axes(listOf(row)), stages(k.nest, row, keepingOf(k, row, together)), k(k),
-      together(together) {
+Rows::Rows(Kernel &k, AxisSet row, int64_t tileRows)
+    : axes(listOf(row)), stages(k.nest, row, keepingOf(k, row, tileRows)), k(k),
+      tileRows(tileRows) {
   auto keep = [&](Value value) {
     kept.try_emplace(value, k.elements, prims::dtypeOf(value),
-                     k.schedule.getLanes(), together * k.countSlots(axes));
+                     k.schedule.getLanes(), tileRows * k.countSlots(axes));
   };
   for (ReduceOp reduce : k.nest.reductions)
     if (setOf(reduce.getAxes()) != row) {
@@ -52,10 +52,10 @@ void Rows::prefetch(const Point &point, const Stage &stage) {
   SmallVector<int64_t> others = k.otherThan(setOf(axes));
   if (others.empty())
     return;
-  int64_t rowAxis = together > 1 ? k.schedule.getTileAxis() : others.back();
+  int64_t rowAxis = tileRows > 1 ? k.schedule.getTileAxis() : others.back();
   // With vectors across the rows, the next rows are a vector further on.
   int64_t step =
-      rowAxis == k.schedule.getAxis() ? k.schedule.getLanes() : together;
+      rowAxis == k.schedule.getAxis() ? k.schedule.getLanes() : tileRows;
   k.prefetch(point, rowAxis, step, [&](const Access &access) {
     return !access.isStore && contains(k.nest.axesOf(access.op), rowAxis);
   });
@@ -81,10 +81,11 @@ SmallVector<Accumulator> Rows::accumulatorsOf(const Stage &stage,
 void Rows::begin(const Stage &stage, const Point &at, const Expr &member) {
   for (Value value : stage.restores)
     k.body.define(value, at, restore(value, at, member));
-  // A single stage has only its own row to fetch ahead in.
+  // With a single stage, prefetch further along the same row.
   if (stages.loops.size() == 1)
     k.prefetchAhead(at);
-  // The memory is idle for longest in the costliest stage after the first.
+  // Otherwise prefetch the next rows in the costliest stage after the first,
+  // where memory is idle for longest.
   else if (&stage == std::ranges::max_element(stages.loops.begin() + 1,
                                               stages.loops.end(), {},
                                               &Stage::cost))

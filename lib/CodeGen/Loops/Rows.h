@@ -9,15 +9,15 @@ namespace thunderc::codegen {
 
 class Rows {
 public:
-  /// `together` rows are in the same stage at once.
-  Rows(Kernel &k, kernel::AxisSet row, int64_t together = 1);
+  /// The `tileRows` rows of a tile go through each stage together.
+  Rows(Kernel &k, kernel::AxisSet row, int64_t tileRows = 1);
 
   void emitRow(const Point &point);
   /// Those of a stage's reductions that are along the row.
   SmallVector<Accumulator> accumulatorsOf(const Stage &stage,
                                           const Point &point) const;
-  /// What a stage does at a point before it accumulates, and after. The row is
-  /// number `member` of those that go together.
+  /// What a stage does at a point before it accumulates, and after. `member` is
+  /// the row's number in its tile.
   void begin(const Stage &stage, const Point &at, const Expr &member = 0);
   void end(const Stage &stage, const Point &at, const Expr &member = 0);
   /// Starts and ends the columns' sums for one piece of the rows.
@@ -39,7 +39,7 @@ private:
   void prefetch(const Point &point, const Stage &stage);
 
   Kernel &k;
-  int64_t together;
+  int64_t tileRows;
   SmallVector<kernel::ReduceOp> columns;
   llvm::DenseMap<Value, Scratch> kept;
 };

@@ -19,14 +19,14 @@ static void shareValues(const Analysis &nest, AxisSet row,
     llvm::SmallSetVector<Value, 8> values;
     values.insert(value);
     int64_t cost = 0;
-    for (size_t k = 0; k < values.size() && cost < keeping.leastCost; ++k) {
+    for (size_t k = 0; k < values.size() && cost < keeping.minCost; ++k) {
       Operation *op = values[k].getDefiningOp();
       cost += kept.contains(values[k]) ? 1 : costOf(op);
       if (!kept.contains(values[k]))
         values.insert_range(
             llvm::make_filter_range(op->getOperands(), isInLoop));
     }
-    return cost >= keeping.leastCost;
+    return cost >= keeping.minCost;
   };
 
   int64_t room = keeping.bytes;

@@ -11,19 +11,20 @@ namespace thunderc::codegen {
 struct Stage {
   SmallVector<kernel::ReduceOp> reductions;
   SmallVector<kernel::StoreOp> stores;
-  /// Values that it puts aside for later stages, and those that it takes up.
+  /// Values that it saves on the stack for later stages, and those that it
+  /// loads from there.
   SmallVector<Value> saves, restores;
   /// A rough count of its instructions for one step.
   int64_t cost = 0;
 };
 
 struct Stages {
-  /// Which values are put aside between stages.
+  /// Which values are saved between stages, and not computed again.
   struct Keeping {
     /// The copies of a value that one row has, and the bytes for all of them.
     int64_t copies = 0, bytes = 0;
-    /// What a value must cost to be worth it.
-    int64_t leastCost = 0;
+    /// A cheaper value is computed again.
+    int64_t minCost = 0;
   };
 
   /// `row` is the reduced axes.

@@ -153,8 +153,10 @@ void FewRows::addValues(const Expr &start, const Expr &count) {
                        t.wrap(rest.consume_front())));
       }
   };
-  // Half the registers hold sums. Unknown widths are mostly multiples of four.
-  int64_t most = t.columns.isConstant() ? 8 : 4;
+  // Half the registers hold sums. A symbolic width is mostly a multiple of four
+  // vectors.
+  constexpr int64_t maxVectors = 8, maxSymbolicVectors = 4;
+  int64_t most = t.columns.isConstant() ? maxVectors : maxSymbolicVectors;
   int64_t width =
       std::clamp<int64_t>(kernel::cpuOf(t.op).getVectorRegisters() / 2 / height,
                           1, most) *

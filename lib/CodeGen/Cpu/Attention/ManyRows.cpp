@@ -33,7 +33,7 @@ private:
     return llvm::map_range(llvm::seq(width / lanes),
                            [this](int64_t k) { return k * lanes; });
   }
-  Values turned(function_ref<Lanes(const Expr &)> rowAt);
+  Values transposed(function_ref<Lanes(const Expr &)> rowAt);
   void
   multiply(const Expr &count, const Expr &terms, const Matrix &vectors,
            function_ref<Lanes(const Expr &i, const Expr &term)> element,
@@ -84,19 +84,20 @@ ManyRows::ManyRows(AttentionTask &t)
   }
 }
 
-/// The columns of a square. Its rows go through memory, which keeps one copy of
-/// their code.
-Values ManyRows::turned(function_ref<Lanes(const Expr &)> rowAt) {
+/// Transposes a square, given by its rows. Those go through the stack, so that
+/// their code is a loop and not a copy for each.
+Values ManyRows::transposed(function_ref<Lanes(const Expr &)> rowAt) {
   t.repeat(lanes, [&](const Expr &i) { t.store(square, i, 0, rowAt(i)); });
   Values rows;
   for (int64_t i : llvm::seq(lanes))
     rows.push_back(t.load(square, i, 0));
-  turn(t.b, rows);
+  transpose(t.b, rows);
   return rows;
 }
 
-/// For each i below `count`, the sum of element(i, term) * vectors[term]. It
-/// may also finish i = count, if that is odd. `ahead` may prefetch.
+/// For each i below `count`, computes the sum over the terms of element(i,
+/// term) * vectors[term], and hands it to `finish`. If `count` is odd, it may
+/// also finish i = count. `ahead` may prefetch.
 void ManyRows::multiply(const Expr &count, const Expr &terms,
                         const Matrix &vectors,
                         function_ref<Lanes(const Expr &, const Expr &)> element,
@@ -148,7 +149,7 @@ void ManyRows::multiply(const Expr &count, const Expr &terms,
 void ManyRows::start() {
   t.repeat(width / lanes, [&](const Expr &k) {
     t.vectors(t.depth, [&](const Expr &column, const Expr &count) {
-      Values columns = turned([&](const Expr &i) {
+      Values columns = transposed([&](const Expr &i) {
         return t.load(t.q, t.rowAt(first, k * lanes + i), column, count);
       });
       for (auto [j, vector] : llvm::enumerate(columns))
@@ -164,14 +165,16 @@ void ManyRows::start() {
   });
   if (!t.op.getCausal())
     return;
-  // Counted from the first row's, so that a float holds it.
+  // Each row's position is relative to the first row's, so that a float holds
+  // it exactly.
   t.repeat(width, [&](const Expr &i) {
     t.storeOne(state, Position, i,
                t.toFloat(t.positionOf(first + i) - t.positionOf(first)));
   });
 }
 
-/// Plus at least 1, which makes up for squares that underflow.
+/// The sum of the squares of a matrix, plus at least 1, which makes up for
+/// squares that underflow.
 Lanes ManyRows::sumOfSquares(const Matrix &m, const Expr &count,
                              const Expr &length) {
   Value one = t.constant(1);
@@ -191,6 +194,7 @@ Lanes ManyRows::sumOfSquares(const Matrix &m, const Expr &count,
 /// exactly 0 whatever the product is. It is not finite if a query, key or value
 /// is not: a key without weight still spreads those, and cannot be skipped.
 Lanes ManyRows::findMargin(const Expr &batch) {
+  // exp(-x) is 0 well before this, even in f64.
   constexpr double underflow = 1600;
   Value number = t.emit(batch);
   ifThen(t.b, differs(t.wrap(measured.load(t, 0, 1)), t.wrap(number)), [&] {
@@ -204,16 +208,17 @@ Lanes ManyRows::findMargin(const Expr &batch) {
   return bound * abs(t.scale()) * 2 + underflow;
 }
 
-/// Looks at the bits that any row of the mask has, and those that all have.
+/// Finds which keys of a block the mask changes, and which it leaves any
+/// weight, from the OR and the AND of the bits of the task's rows.
 ManyRows::Span ManyRows::classify(const Expr &start, const Expr &count,
                                   std::optional<Lanes> margin) {
   Lanes floor = t.constant(-AttentionTask::infinity);
   if (margin) {
-    Lanes least = t.load(state, Largest, 0);
+    Lanes lowest = t.load(state, Largest, 0);
     for (int64_t lane : llvm::drop_begin(registers()))
-      least = atMost(least, t.load(state, Largest, lane));
-    least = t.across(least, [](Lanes x, Lanes y) { return atMost(x, y); });
-    floor = atMost(least - *margin, 0);
+      lowest = atMost(lowest, t.load(state, Largest, lane));
+    lowest = t.across(lowest, [](Lanes x, Lanes y) { return atMost(x, y); });
+    floor = atMost(lowest - *margin, 0);
   }
   bool isBool = t.mask.dtype == DType::Bool;
   int64_t height = hasMaskRows ? width : 1;
@@ -223,7 +228,7 @@ ManyRows::Span ManyRows::classify(const Expr &start, const Expr &count,
     };
     Lanes top = loadRow(0);
     Values bits(2, top.bits());
-    // Two rows at a time, for the loop's own instructions are as many.
+    // Two rows at a time, which halves the loop's overhead.
     bits = t.repeat(height / 2, bits, [&](const Expr &i, ValueRange in) {
       Lanes x = loadRow(i * 2).bits(), y = loadRow(i * 2 + 1).bits();
       return Values{t.wrap(in[0]) | (x | y), t.wrap(in[1]) & (x & y)};
@@ -286,7 +291,7 @@ void ManyRows::addMask(const Expr &start, const Span &span) {
     Expr key = t.name(span.biased + step * lanes);
     Expr some = t.pieceOf(t.keys, start + key, lanes);
     t.repeat(width / lanes, [&](const Expr &k) {
-      Values biases = turned([&](const Expr &i) {
+      Values biases = transposed([&](const Expr &i) {
         return t.biasOf(t.loadStored(t.mask, t.rowAt(first, k * lanes + i),
                                      start + key, some));
       });
@@ -334,8 +339,8 @@ void ManyRows::exponentiate(const Expr &start, const Expr &count,
                                       t.wrap(largest[lane / lanes])) *
                               factor;
                           t.store(scores, key, lane, weight);
-                          // The next block of a bias, in more streams than the
-                          // hardware follows.
+                          // Prefetch the next block of the bias: it has more
+                          // rows than the hardware's prefetcher follows.
                           if (hasMaskRows && is(t.mask.dtype, Floats))
                             t.prefetch(t.mask, first + lane + mod(key, lanes),
                                        start + t.block + key - mod(key, lanes));
@@ -360,8 +365,8 @@ void ManyRows::attend(const Expr &start, const Span &span, Lanes factor) {
         t.store(scores, key, lane, sum * scale);
       },
       [&](const Expr &key, const Expr &j) {
-        // The other product reads the values in an order that the hardware does
-        // not foresee.
+        // Prefetch the values: the second product reads them in an order that
+        // the hardware does not predict.
         if (t.keys.range().max > t.block * 2)
           t.prefetch(t.v, start + key, j);
       });
@@ -382,9 +387,10 @@ void ManyRows::attend(const Expr &start, const Span &span, Lanes factor) {
 }
 
 void ManyRows::attendAll(const Expr &batch, Lanes factor) {
-  // With fewer keys than that, there is less to skip than to measure.
+  // With fewer, finding the margin costs more than skipping blocks saves.
+  constexpr int64_t minKeysToSkip = 32;
   bool skips = (t.op.getMask() || t.op.getCausal()) &&
-               !provablyLessEqual(t.keys, std::max<int64_t>(width, 32));
+               !provablyLessEqual(t.keys, std::max(width, minKeysToSkip));
   start();
   std::optional<Lanes> margin;
   Expr end = t.keys;
@@ -430,7 +436,7 @@ void ManyRows::finish() {
                 Values rows;
                 for (int64_t j : llvm::seq(lanes))
                   rows.push_back(t.load(sums, column + j, lane) * factor);
-                turn(t.b, rows);
+                transpose(t.b, rows);
                 for (auto [i, row] : llvm::enumerate(rows))
                   t.store(square, static_cast<int64_t>(i), 0, t.wrap(row));
                 t.repeat(height, [&](const Expr &i) {
@@ -442,7 +448,6 @@ void ManyRows::finish() {
 }
 
 Expr ManyRows::emit() {
-
   measured.store(t, 0, t.emit(-1));
   return t.tasks(width, [&](const Expr &batch, const Expr &firstRow) {
     first = firstRow;

@@ -113,16 +113,18 @@ Expr AttentionTask::tasks(int64_t size,
     if (op.getMask())
       mask = operand(Op::Mask, Op::Row, Op::Key, batch);
 
-    // Early and late rows take turns, so that a diagonal loads threads evenly.
-    Expr turn = name(mod(task, perBatch)), half = floorDiv(turn, 2);
-    Value tile = emit(half + mod(turn, 2) * (perBatch - 1 - half * 2));
+    // Early and late rows alternate, so that a causal mask gives the threads
+    // equal work.
+    Expr order = name(mod(task, perBatch)), half = floorDiv(order, 2);
+    Value tile = emit(half + mod(order, 2) * (perBatch - 1 - half * 2));
     body(number, name(tile, perBatch.range().max - 1) * size);
   });
   return total;
 }
 
 void AttentionTask::withoutOverflow(function_ref<Lanes(Lanes)> body) {
-  // No more than one over the keys, and a power of 2, which changes no digit.
+  // The smaller factor is at most 1 / keys. It is a power of 2, so it changes
+  // no digit.
   Lanes bits = (constant(1) / splat(toFloat(max(keys, 1) * 2))).bits();
   Lanes small = (bits & constant(infinity).bits()).asFloats();
   Value one = constant(1);
@@ -180,7 +182,8 @@ Matrix AttentionTask::carve(const Expr &height, const Expr &width) {
 
 Value AttentionTask::pointerTo(const Matrix &m, const Expr &row,
                                const Expr &column) {
-  // With the constant apart, neighbours share all but a displacement.
+  // The constant is added last, so that neighbouring accesses differ only in
+  // their displacement.
   Expr offset = m.offset(row, column);
   Value pointer = m.base;
   for (const Expr &part :

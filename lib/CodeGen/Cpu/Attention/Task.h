@@ -67,7 +67,7 @@ public:
 
   /// Scratch memory on the stack.
   Matrix array(int64_t rows, int64_t columns);
-  /// The same, from what the op counts in `scratchPerTask`.
+  /// The same, from the scratch memory that the op's `scratchPerTask` counts.
   Matrix carve(const Expr &rows, const Expr &columns);
   void startScratch(bool hasFew);
 

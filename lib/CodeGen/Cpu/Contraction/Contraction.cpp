@@ -46,7 +46,7 @@ private:
                  const Expr &end, const Expr &isFollowed);
   /// Adds a slice's products to the sums of the `count` rows from `firstRow`.
   void multiply(const Point &point, const Block &block, const Expr &firstRow,
-                const Expr &count, const Expr &place, const Lookahead &ahead);
+                const Expr &count, const Expr &place, const Prefetch &ahead);
   void finishTile(Point point, const Expr &panel, ArrayRef<Bindings> rows,
                   const Expr &count, ArrayRef<Value> tile);
   void finishRow(Point row, const Block &block, const Expr &place);
@@ -99,12 +99,12 @@ Expr Contraction::countBands() const {
 
 void Contraction::multiply(const Point &point, const Block &block,
                            const Expr &firstRow, const Expr &count,
-                           const Expr &place, const Lookahead &ahead) {
+                           const Expr &place, const Prefetch &ahead) {
   auto multiplyPanel = [&](const Point &at, const Expr &panel,
                            ArrayRef<Bindings> rows, size_t sum) {
-    // A stub may well be the only tile, as when a decoder has one token.
-    bool isStub = !rowCount.isConstant() && std::ssize(rows) < heights.back();
-    Values tile = isStub ? multiplyStub(at, block, rows, panel, sum)
+    // An edge tile may well be the only one, as when a decoder has one token.
+    bool isEdge = !rowCount.isConstant() && std::ssize(rows) < heights.back();
+    Values tile = isEdge ? multiplyEdge(at, block, rows, panel, sum)
                          : multiplyTile(at, block, rows, panel, sum, ahead);
     if (epilogueVectors == 0)
       return finishTile(at, block.firstPanel + panel, rows, count, tile);
@@ -131,7 +131,7 @@ void Contraction::multiply(const Point &point, const Block &block,
     point.ifLess(-1, fits, [&] {
       Point tile = point;
       SmallVector<Bindings, 0> rows;
-      // Rows that the tile has to spare repeat its last one.
+      // The tile's rows past the last repeat it.
       for (int64_t row = 0; row < height; ++row) {
         bool isThere = rowCount.isConstant() || row <= below;
         unflatten(tile, product.rows,
@@ -196,12 +196,12 @@ void Contraction::emitTiles(Point at, const Expr &columns, const Expr &first,
   int64_t height = heights.back();
   at.repeat(0, slices, slices, [&](const Expr &slice) {
     Block block = enter(at, columns, slice);
-    bool mayBeStub =
+    bool mayBeEdge =
         !rowCount.isConstant() && heights.size() > 1 && hasPanels();
-    at.ifLess(-1, mayBeStub ? rowCount - heights.end()[-2] - 1 : 0,
+    at.ifLess(-1, mayBeEdge ? rowCount - heights.end()[-2] - 1 : 0,
               [&] { stage(at, block); });
-    Lookahead ahead =
-        lookAhead(at, block, end - first, floorDiv(tiles, bands), isFollowed);
+    Prefetch ahead = prefetchNextBlock(at, block, end - first,
+                                       floorDiv(tiles, bands), isFollowed);
     at.repeat(first, end, tiles, [&](const Expr &number) {
       Expr firstRow = number * height, count = min(rowCount - firstRow, height);
       if (rowCount.isConstant()) {
@@ -212,7 +212,7 @@ void Contraction::emitTiles(Point at, const Expr &columns, const Expr &first,
       firstRow = at.freeze(firstRow, rowCount);
       count = at.freeze(count, height + 1);
       Expr place = slices == 1 ? 0 : (number - first) * height;
-      ahead.turn = number - first;
+      ahead.tile = number - first;
       multiply(at, block, firstRow, count, place, ahead);
       if (epilogueVectors == 0)
         return;

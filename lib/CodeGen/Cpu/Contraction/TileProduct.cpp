@@ -15,9 +15,9 @@ namespace LLVM = mlir::LLVM;
 
 /// How far ahead to fetch an operand that is read once: memory's latency.
 static constexpr int64_t streamAheadBytes = 4096;
-/// What is fetched for each term if the rows may turn out to be few. More would
-/// slow the tiles down when they are many.
-static constexpr int64_t fastestSymbolicBytes = 128;
+/// The most that is prefetched for each term if the number of rows is symbolic.
+/// More would slow the tiles down when they are many.
+static constexpr int64_t maxSymbolicStrideBytes = 128;
 
 int64_t Tiles::countSections() const {
   LoadOp load = product.findPanelLoad(0);
@@ -25,23 +25,23 @@ int64_t Tiles::countSections() const {
                                lanes * vectors);
 }
 
-Tiles::Lookahead Tiles::lookAlong() const {
+Tiles::Prefetch Tiles::prefetchAlongPanel() const {
   if (k.schedule.getPrefetch() == CacheLevel::None || !hasPanels() ||
       !staged.empty())
     return {};
-  int64_t streams = countSections(), pace = lanes * vectors / streams;
+  int64_t streams = countSections(), stride = lanes * vectors / streams;
   return {.distance = streamAheadBytes / streams / info(dtype).bytes,
-          .pace = pace,
-          .fastest = pace,
+          .stride = stride,
+          .maxStride = stride,
           .into = CacheLevel::L1};
 }
 
-Tiles::Lookahead Tiles::lookAhead(Point &point, const Block &block,
-                                  const Expr &turns, const Expr &tiles,
-                                  const Expr &isFollowed) {
+Tiles::Prefetch Tiles::prefetchNextBlock(Point &point, const Block &block,
+                                         const Expr &users, const Expr &tiles,
+                                         const Expr &isFollowed) {
   if (k.schedule.getPrefetch() == CacheLevel::None || !hasPanels() ||
       (tiles == 1 && staged.empty()))
-    return lookAlong();
+    return prefetchAlongPanel();
   int64_t streams = countSections(), width = lanes * vectors / streams;
   // After a block's last slice comes the next block's first.
   Expr terms = product.sizeOf(product.terms);
@@ -54,23 +54,24 @@ Tiles::Lookahead Tiles::lookAhead(Point &point, const Block &block,
   Expr distance = (1 - isLast) * here +
                   isLast * isFollowed * (block.panels * terms - before);
   distance *= width;
-  int64_t fastest = ceilDiv(width, tiles).hint();
+  int64_t maxStride = ceilDiv(width, tiles).hint();
   if (!tiles.isConstant()) {
-    fastest = std::min<int64_t>(width, fastestSymbolicBytes / streams /
-                                           info(dtype).bytes);
+    maxStride = std::min<int64_t>(width, maxSymbolicStrideBytes / streams /
+                                             info(dtype).bytes);
     if (staged.empty())
-      distance += max(2 - tiles, 0) * (lookAlong().distance - distance);
+      distance +=
+          max(2 - tiles, 0) * (prefetchAlongPanel().distance - distance);
   }
-  // In 256ths, so that the pace of many tiles does not round to nothing.
-  Expr pace = point.freeze(ceilDiv(width * 256, turns), Range::highest);
+  // In 256ths, so that the stride of many tiles does not round to 0.
+  Expr stride = point.freeze(ceilDiv(width * 256, users), Range::highest);
   return {.distance = point.freeze(distance, Range::highest),
-          .share = point.freeze(floorDiv(pace * depth, 256), Range::highest),
-          .pace = point.freeze(ceilDiv(pace, 256), Range::highest),
-          .fastest = fastest};
+          .share = point.freeze(floorDiv(stride * depth, 256), Range::highest),
+          .stride = point.freeze(ceilDiv(stride, 256), Range::highest),
+          .maxStride = maxStride};
 }
 
 Value Tiles::findRun(const Point &row, const Run &run) {
-  Address first = k.body.addressOf(pointed->load, row);
+  Address first = k.body.addressOf(indirect->load, row);
   Value offset = first.emitWide(k.b, first.offset);
   Value pointer = advance(k.b, first.base, first.element, offset);
   if (!zeros)
@@ -79,14 +80,14 @@ Value Tiles::findRun(const Point &row, const Run &run) {
   Value holds = arith::CmpIOp::create(
       k.b, arith::CmpIPredicate::ult, offset,
       first.emitWide(k.b, max(first.length - run.terms.count + 1, 0)));
-  for (Value condition : pointed->conditions)
+  for (Value condition : indirect->conditions)
     holds = arith::AndIOp::create(k.b, holds, k.body.valueAt(condition, row));
   return LLVM::SelectOp::create(k.b, holds, pointer, zeros);
 }
 
 Values Tiles::multiplyTile(const Point &point, const Block &block,
                            ArrayRef<Bindings> rows, const Expr &panel,
-                           size_t sum, const Lookahead &ahead) {
+                           size_t sum, const Prefetch &ahead) {
   int64_t inner = product.terms.back();
   Point tile = point;
   SmallVector<Binding, 0> columns;
@@ -104,7 +105,7 @@ Values Tiles::multiplyTile(const Point &point, const Block &block,
 
   Values next;
   mlir::Type streamed;
-  if (ahead.fastest != 0) {
+  if (ahead.maxStride != 0) {
     Point corner = tile;
     for (int64_t term : ArrayRef(product.terms).drop_front(cut))
       bind(corner, term, term == product.terms[cut] ? block.begin : 0);
@@ -113,7 +114,7 @@ Values Tiles::multiplyTile(const Point &point, const Block &block,
     streamed = first.element;
     next.push_back(advance(k.b, first.base, streamed,
                            first.emitWide(k.b, first.offset + ahead.distance +
-                                                   ahead.turn * ahead.share)));
+                                                   ahead.tile * ahead.share)));
     while (std::ssize(next) < countSections()) {
       corner.axes[inner].start += 1;
       Expr apart = k.body.addressOf(product.findPanelLoad(sum), corner).offset -
@@ -126,11 +127,11 @@ Values Tiles::multiplyTile(const Point &point, const Block &block,
     int64_t line =
         kernel::cacheLineBytes * 8 / streamed.getIntOrFloatBitWidth();
     for (Value stream : next)
-      for (int64_t done = 0; done < terms * ahead.fastest; done += line)
-        prefetchLine(
-            k.b,
-            advance(k.b, stream, streamed, at.emit(place * ahead.pace + done)),
-            ahead.into);
+      for (int64_t done = 0; done < terms * ahead.maxStride; done += line)
+        prefetchLine(k.b,
+                     advance(k.b, stream, streamed,
+                             at.emit(place * ahead.stride + done)),
+                     ahead.into);
   };
 
   Microkernel microkernel{k.elements,       k.instructions, dot,
@@ -138,7 +139,7 @@ Values Tiles::multiplyTile(const Point &point, const Block &block,
   auto addRun = [&](Point at, const Run &run, ValueRange sums) {
     Values pointers;
     bind(at, inner, run.begin);
-    for (size_t row = 0; pointed && row < rows.size(); ++row) {
+    for (size_t row = 0; indirect && row < rows.size(); ++row) {
       moveTo(at, row, 0);
       at.axes[product.axis] = {};
       pointers.push_back(findRun(at, run));
@@ -154,10 +155,10 @@ Values Tiles::multiplyTile(const Point &point, const Block &block,
                               lanes);
     };
     auto left = [&](int64_t row, int64_t vector, const Expr &term) {
-      if (!pointed)
+      if (!indirect)
         return broadcast(
             k.b, k.body.valueAt(product.left, moveTo(at, row, vector)), lanes);
-      DType stored = prims::dtypeOf(pointed->load);
+      DType stored = prims::dtypeOf(indirect->load);
       Value pointer = advance(k.b, pointers[row],
                               k.elements.storageType(stored), at.emit(term));
       Value loaded = LLVM::LoadOp::create(k.b, k.elements.storageType(dtype),
@@ -174,7 +175,7 @@ Values Tiles::multiplyTile(const Point &point, const Block &block,
   return forRuns(tile, block, microkernel.start(), addRun);
 }
 
-Values Tiles::multiplyStub(const Point &point, const Block &block,
+Values Tiles::multiplyEdge(const Point &point, const Block &block,
                            ArrayRef<Bindings> rows, const Expr &panel,
                            size_t sum) {
   if (!hasPanels())
@@ -183,7 +184,7 @@ Values Tiles::multiplyStub(const Point &point, const Block &block,
   inPlace.staged.clear();
   inPlace.dot = DotInstruction::multiplyAdd(dtype);
   if (dot.isPacked())
-    inPlace.pointed.reset();
+    inPlace.indirect.reset();
   return inPlace.multiplyTile(point, block, rows, panel, sum,
-                              inPlace.lookAlong());
+                              inPlace.prefetchAlongPanel());
 }

@@ -45,7 +45,8 @@ void Tiles::put(const Point &point, size_t sum, const Expr &step,
 }
 
 void Tiles::stageRows(Point point, const Block &block, size_t sum) {
-  // What the stack held could be subnormal, and slow to multiply.
+  // Zero the last panel first: stale values in its overhang could be subnormal,
+  // and slow to multiply.
   if (!provablyDivides(lanes * vectors, k.nest.extents[product.axis]))
     point.ifLess(-1, block.firstPanel + block.panels - panels, [&] {
       int64_t slots = depth / dot.termsPerLane * vectors;
@@ -78,7 +79,7 @@ void Tiles::stageRows(Point point, const Block &block, size_t sum) {
   });
 }
 
-void Tiles::stageTurned(Point point, const Block &block, size_t sum) {
+void Tiles::stageTransposed(Point point, const Block &block, size_t sum) {
   const Expr &columns = k.nest.extents[product.axis];
   bool overhangs = !provablyDivides(lanes * vectors, columns);
   auto stageVector = [&](const Expr &step) {
@@ -90,7 +91,7 @@ void Tiles::stageTurned(Point point, const Block &block, size_t sum) {
           overhangs ? point.freeze(min(column, columns - 1), columns) : column);
     }
     forRuns(point, block, {}, [&](Point at, const Run &run, auto) {
-      auto turnSquare = [&](const Expr &offset, int64_t terms, auto) {
+      auto transposeSquare = [&](const Expr &offset, int64_t terms, auto) {
         bind(at, product.terms.back(), run.begin + offset, terms);
         Values square;
         for (const Expr &column : positions) {
@@ -99,12 +100,13 @@ void Tiles::stageTurned(Point point, const Block &block, size_t sum) {
           square.push_back(someLanes(
               k.b, k.body.valueAt(product.rights[sum], at), 0, lanes));
         }
-        turn(k.b, square);
+        transpose(k.b, square);
         square.truncate(terms);
         put(at, sum, step, run.place + offset, square);
         return Values();
       };
-      return run.terms.forGroups(at, lanes, dot.termsPerLane, {}, turnSquare);
+      return run.terms.forGroups(at, lanes, dot.termsPerLane, {},
+                                 transposeSquare);
     });
   };
   point.repeat(0, block.panels * vectors, panelsPerBlock * vectors,
@@ -114,7 +116,7 @@ void Tiles::stageTurned(Point point, const Block &block, size_t sum) {
 void Tiles::stage(const Point &point, const Block &block) {
   for (size_t sum = 0; sum < staged.size(); ++sum)
     if (product.runsAlongTerms(product.rights[sum]))
-      stageTurned(point, block, sum);
+      stageTransposed(point, block, sum);
     else
       stageRows(point, block, sum);
 }

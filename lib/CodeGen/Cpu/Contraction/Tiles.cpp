@@ -26,14 +26,14 @@ Tiles::Tiles(CpuKernel &k)
       staged.emplace_back(k.elements, dtype, lanes,
                           panelsPerBlock * vectors * depth / dot.termsPerLane);
 
-  pointed = product.findLeftRuns(dot.isPacked());
-  if (!pointed || pointed->conditions.empty()) {
+  indirect = product.findLeftRuns(dot.isPacked());
+  if (!indirect || indirect->conditions.empty()) {
     if (!dot.isPacked())
-      pointed.reset();
+      indirect.reset();
     return;
   }
   int64_t bytes =
-      info(prims::dtypeOf(pointed->load)).bytes *
+      info(prims::dtypeOf(indirect->load)).bytes *
       (span == depth ? span : product.sizeOf(product.terms.back()).hint());
   zeros = allocate(k.b, k.b.getI8Type(), bytes);
   LLVM::MemsetOp::create(k.b, zeros, integer(k.b, 0, k.b.getI8Type()),

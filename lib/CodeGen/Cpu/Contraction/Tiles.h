@@ -21,13 +21,14 @@ protected:
     /// The positions that it has of the term at which slices are cut.
     Expr begin, count;
   };
-  /// How tiles share the work of fetching the next block. In elements of each
-  /// stream: the tile whose `turn` it is starts at `distance + turn * share`
-  /// from its panel, and moves on by `pace` for each term.
-  struct Lookahead {
-    Expr distance, share, pace, turn;
-    /// The most that `pace` is expected to be; 0 to fetch nothing.
-    int64_t fastest = 0;
+  /// What a tile prefetches. The tiles that use a block share the prefetching
+  /// of the next. In elements of each stream, number `tile` of them starts at
+  /// `distance + tile * share` from its panel, and moves on by `stride` for
+  /// each term.
+  struct Prefetch {
+    Expr distance, share, stride, tile;
+    /// The most that `stride` is expected to be; 0 to fetch nothing.
+    int64_t maxStride = 0;
     CacheLevel into = CacheLevel::L2;
   };
 
@@ -41,16 +42,17 @@ protected:
   void stage(const Point &point, const Block &block);
   /// Whether the right operands lie in memory as panels.
   bool hasPanels() const { return product.hasPanels(lanes * vectors); }
-  /// For a block that `turns` of the product's `tiles` will use.
-  Lookahead lookAhead(Point &point, const Block &block, const Expr &turns,
-                      const Expr &tiles, const Expr &isFollowed);
+  /// For a block that `users` of the product's `tiles` multiply by.
+  Prefetch prefetchNextBlock(Point &point, const Block &block,
+                             const Expr &users, const Expr &tiles,
+                             const Expr &isFollowed);
   /// One sum's products over a panel of the block, row by row.
   Values multiplyTile(const Point &point, const Block &block,
                       ArrayRef<Bindings> rows, const Expr &panel, size_t sum,
-                      const Lookahead &ahead);
-  /// The same for a few rows. If there are panels it reads those, so the block
-  /// need not have been staged.
-  Values multiplyStub(const Point &point, const Block &block,
+                      const Prefetch &ahead);
+  /// The same for an edge tile, which has fewer rows. If the right operand is
+  /// in panels it reads those, so the block need not have been staged.
+  Values multiplyEdge(const Point &point, const Block &block,
                       ArrayRef<Bindings> rows, const Expr &panel, size_t sum);
 
   /// Binds an axis to `width` positions from `start`, as a vector if several.
@@ -89,12 +91,12 @@ private:
   void put(const Point &point, size_t sum, const Expr &step, const Expr &place,
            ArrayRef<Value> terms);
   void stageRows(Point point, const Block &block, size_t sum);
-  void stageTurned(Point point, const Block &block, size_t sum);
+  void stageTransposed(Point point, const Block &block, size_t sum);
 
   /// Of the right operands, which have to be in panels.
   int64_t countSections() const;
-  /// For a tile that has its panel to itself.
-  Lookahead lookAlong() const;
+  /// For a tile that is the only user of its panel.
+  Prefetch prefetchAlongPanel() const;
   /// Where a row's run of the left operand starts: in its buffer, or in zeros.
   Value findRun(const Point &row, const Run &run);
 
@@ -102,8 +104,9 @@ private:
   size_t cut;
   int64_t span;
   kernel::DotInstruction dot;
-  /// The left operand, if rows go through pointers to it.
-  std::optional<kernel::GuardedLoad> pointed;
+  /// The left operand, if each row is read through a pointer. That of a row in
+  /// the padding points to `zeros`.
+  std::optional<kernel::GuardedLoad> indirect;
   Value zeros;
   SmallVector<Scratch> staged;
 };

@@ -17,9 +17,9 @@ using namespace thunderc::codegen;
 using gpu_sort::threads;
 
 static void putInOrder(Lanes &lower, Lanes &upper) {
-  Lanes swaps = isBelow(upper, lower), least = select(swaps, upper, lower);
+  Lanes swaps = isBelow(upper, lower), smaller = select(swaps, upper, lower);
   upper = select(swaps, lower, upper);
-  lower = least;
+  lower = smaller;
 }
 
 /// Batcher's odd-even merge sort, which compares less than a bitonic one.
@@ -70,7 +70,7 @@ static Registers exchange(SortBlock &k, Array buffer, const Registers &entries,
       });
 }
 
-/// Turns the tile in shared memory, so that neighbours write neighbours.
+/// Transposes the tile in shared memory, so that neighbours write neighbours.
 static void writeOrder(SortBlock &k, Array buffer, const Registers &entries,
                        Lanes rowBits) {
   // A word of padding after each 32 keeps both sides free of bank conflicts.

@@ -50,8 +50,8 @@ foldCounts(SortBlock &k, Array counts, Lanes begin, Lanes end,
            const Registers &initial,
            function_ref<void(Registers &, Lanes tile, Lanes count)> fold) {
   Lanes batches = quotient(end - begin + (batch - 1), batch);
-  return k.repeat(batches, initial, [&](Lanes turn, Registers state) {
-    Lanes first = begin + turn * batch;
+  return k.repeat(batches, initial, [&](Lanes number, Registers state) {
+    Lanes first = begin + number * batch;
     Registers loaded;
     for (int64_t index = 0; index < batch; ++index)
       loaded.push_back(counts.load(atMost(first + index, end - 1) * numDigits));

@@ -1,4 +1,4 @@
-//===- Select.cpp - The least entries of a tile ---------------------------===//
+//===- Select.cpp - The smallest entries of a tile ------------------------===//
 //
 // A radix select. From the highest digit down, a histogram of the entries that
 // still match tells which digit the last wanted entry has. The search ends as

@@ -84,12 +84,12 @@ Registers SortBlock::choose(Lanes condition, function_ref<Registers()> ifTrue,
 
 Registers
 SortBlock::repeat(Lanes end, const Registers &initial,
-                  function_ref<Registers(Lanes, Registers)> turn) const {
+                  function_ref<Registers(Lanes, Registers)> body) const {
   return registersOf(
       end, forRange(b, end.like(0), end, 1, valuesOf(initial),
                     [&](Value index, ValueRange carried) {
                       return valuesOf(
-                          turn(end.wrap(index), registersOf(end, carried)));
+                          body(end.wrap(index), registersOf(end, carried)));
                     }));
 }
 

@@ -38,9 +38,8 @@ public:
   /// `codegen::choose` and `forRange`, for registers.
   Registers choose(Lanes condition, function_ref<Registers()> ifTrue,
                    function_ref<Registers()> ifFalse) const;
-
   Registers repeat(Lanes end, const Registers &initial,
-                   function_ref<Registers(Lanes, Registers)> turn) const;
+                   function_ref<Registers(Lanes, Registers)> body) const;
 
   /// A new array in shared memory.
   Array shared(unsigned bits, int64_t length);

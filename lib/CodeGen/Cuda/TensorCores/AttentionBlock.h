@@ -57,12 +57,12 @@ private:
   /// Where a step's keys are. Its values follow them.
   Lanes keysOf(Value step);
   Softmax walkKeys(const Expr &firstStep, const Expr &endStep);
-  /// Neighbours in a row whose weights come to `total`, as they are stored.
+  /// Converts neighbouring means of a row to what is stored. `total` is the sum
+  /// of its weights.
   Value resultOf(ArrayRef<Value> means, Lanes total);
   void storeResult(const Softmax &softmax);
 
-  // AttentionStep.cpp
-  /// Among those of the block.
+  // The number, within the block, of one of this thread's rows.
   Expr rowOf(int64_t own) const;
   /// Where a thread's two neighbouring sums in that row and tile start.
   static int64_t placeOf(int64_t own, int64_t tile, int64_t tiles) {
@@ -72,7 +72,7 @@ private:
   Expr columnOf(int64_t tile) const;
   Values loadMask(const Point &at, const Expr &firstKey);
   void hideKeys(const Point &at, const Expr &firstKey, Values &scores);
-  /// The power that scores so far below the largest get.
+  /// exp(score - largest), divided by 2^halvings.
   Lanes weigh(Lanes score, Lanes largest, int64_t halvings = 0);
   Lanes acrossRow(Lanes value, function_ref<Lanes(Lanes, Lanes)> combine);
   Lanes sumAcrossRow(Lanes value);
@@ -112,7 +112,7 @@ private:
   SmallVector<Values> queries;
 };
 
-/// A larger of two floats, unless one is NaN: the weights carry that.
+/// The larger of two floats. It ignores a NaN, which the weights pass on.
 Lanes larger(Lanes a, Lanes b);
 /// In place of a largest score of -inf, one that gives its weights of 0.
 Lanes orZero(Lanes largest);

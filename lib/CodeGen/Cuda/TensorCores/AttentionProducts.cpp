@@ -1,7 +1,7 @@
 //===- AttentionProducts.cpp - Attention's two products, for a warp -------===//
 //
-// f32 has no tensor cores that keep its bits. Its threads have the same sums as
-// theirs would, and compute them by multiply-adds.
+// Tensor cores would round f32 operands, so f32 uses multiply-adds. Each thread
+// still has the sums that it would with tensor cores.
 //
 //===----------------------------------------------------------------------===//
 

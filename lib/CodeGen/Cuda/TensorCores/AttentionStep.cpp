@@ -12,8 +12,9 @@ using namespace thunderc::kernel;
 namespace arith = mlir::arith;
 namespace LLVM = mlir::LLVM;
 
-/// bf16 has f32's range, so its weights are halved until their sum cannot take
-/// the values' past it. f32's denormals have this many bits more than bf16's.
+/// bf16 has f32's range, so a weighted sum of its values could overflow. The
+/// weights are halved until their sum is below 1, but at most this often: f32's
+/// denormals reach that many bits below bf16's.
 static constexpr int64_t mostHalvings = 16;
 
 Lanes codegen::larger(Lanes a, Lanes b) { return a.emit<arith::MaxNumFOp>(b); }

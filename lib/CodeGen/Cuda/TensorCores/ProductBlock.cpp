@@ -87,7 +87,8 @@ void ProductBlock::copyChunk(const Line &line, const Point &at, Value exists,
 
   Lanes bytes = ptx.wrap(at.emit(terms * (chunkBytes / unit)))
                     .resize(32, /*isSigned=*/false);
-  // Windows overlap, and the smaller buffer shows it.
+  // A factor with far more positions than its buffer has elements is made of
+  // overlapping windows, so other threads copy the same chunk.
   bool isReused =
       k.nest.count(k.nest.axesOf(line.factor->narrow)) > 2 * from.length.hint();
   ptx.copyAsync(to,
@@ -136,20 +137,20 @@ void ProductBlock::finish() {
     return sum;
   };
 
-  int64_t together = schedule.getUnroll();
-  int64_t groups = llvm::divideCeilSigned(grid.rows, atOnce * together);
+  int64_t unroll = schedule.getUnroll();
+  int64_t groups = llvm::divideCeilSigned(grid.rows, atOnce * unroll);
   // A loop even for one group, so that LLVM hoists loads above it.
   forRange(b, origin.emit(0), origin.emit(groups), 1, [&](Value counter) {
-    Expr first = column.addCounter(counter, groups) * together * atOnce +
+    Expr first = column.addCounter(counter, groups) * unroll * atOnce +
                  floorDiv(k.thread, vectors);
     SmallVector<Point, 0> points;
-    for (int64_t turn = 0; turn < together; ++turn)
+    for (int64_t copy = 0; copy < unroll; ++copy)
       points.push_back(bind(
           column, product.rows,
-          unflatten(column, product.rows, firstRow + first + turn * atOnce)));
+          unflatten(column, product.rows, firstRow + first + copy * atOnce)));
     k.loadAt(points);
-    for (auto [turn, at] : llvm::enumerate(points)) {
-      Expr row = first + static_cast<int64_t>(turn) * atOnce;
+    for (auto [copy, at] : llvm::enumerate(points)) {
+      Expr row = first + static_cast<int64_t>(copy) * atOnce;
       for (auto [which, dot] : llvm::enumerate(k.nest.reductions))
         k.body.define(ReduceOp(dot), at,
                       sumAt(at, min(row, grid.rows - 1), which));
@@ -182,8 +183,10 @@ Expr ProductBlock::emit() {
 
   if (k.nest.isCut)
     firstStep = origin.axes[0].start * product.stepsPerPiece();
-  // One block's epilogue then overlaps another's loop.
-  Device::markResident(b, grid.threads() <= 256 &&
+  // With two resident blocks, one's epilogue overlaps the other's loop. Larger
+  // ones lack the registers.
+  constexpr int64_t maxPairedThreads = 256;
+  Device::markResident(b, grid.threads() <= maxPairedThreads &&
                                   grid.sharedBytes(schedule.getStages()) <=
                                       mostSharedBytes
                               ? 2

@@ -39,15 +39,14 @@ private:
     int64_t rowInStage;
   };
 
-  // ProductBlock.cpp
-  /// The positions along each axis of a place among all of theirs, or of the
-  /// last. The innermost axis goes by `unit` at a time.
+  // Turns a row-major number over some axes into a position along each, clamped
+  // to the last. The innermost axis counts in groups of `unit`.
   Values unflatten(const Point &point, Axes axes, const Expr &place,
                    int64_t unit = 1);
   Point bind(Point point, Axes axes, ValueRange positions, int64_t unit = 1);
   void findLines();
   void copyChunk(const Line &line, const Point &at, Value exists, Lanes to);
-  /// A stage goes by its offset in bytes.
+  /// `stage` is an offset in bytes.
   void copyStep(Value step, Lanes stage);
   void finish();
 
