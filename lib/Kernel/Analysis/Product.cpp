@@ -35,8 +35,12 @@ std::optional<GuardedLoad> GuardedLoad::of(Value value) {
 
 Value kernel::beforeWidening(Value value) {
   auto cast = value.getDefiningOp<prims::ConvertOp>();
-  return cast && isHalf(prims::dtypeOf(cast.getInput())) ? cast.getInput()
-                                                         : value;
+  if (!cast)
+    return value;
+  DType from = prims::dtypeOf(cast.getInput()), to = prims::dtypeOf(value);
+  bool widensInteger = is(from, Integers) && is(to, Integers) &&
+                       info(from).bytes < info(to).bytes;
+  return isHalf(from) || widensInteger ? cast.getInput() : value;
 }
 
 SmallVector<Operation *> kernel::sourcesOf(Value value) {
