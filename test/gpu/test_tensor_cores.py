@@ -3,6 +3,7 @@
 They run on a GPU, or under scripts/emulate-cuda for the architecture that $STANDIN_CAPABILITY names.
 """
 
+import math
 import os
 import random
 import re
@@ -17,6 +18,7 @@ import torch.nn.functional as F
 from compiling import Program
 from thunderc._compiler import find_compiler
 from torch.export import Dim
+from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.utils._pytree import tree_leaves
 
 f16, bf16, f32 = torch.float16, torch.bfloat16, torch.float32
@@ -313,8 +315,27 @@ def test_every_tile_of_attention(build, tile):
 def test_special_values_in_attention(build, keys, dtype):
     q, k, v = arguments = heads(1, 4, 4, 3, keys, 16, dtype=dtype)
     q[0, 0, 1, 2], k[0, 1, 7, 0], v[0, 2, 9, 5] = torch.nan, torch.inf, torch.nan
-    q[0, 3], v[0, 3] = 0, 3e38
+    # In bf16 the sum of the values has to fit, as in eager's fused kernel.
+    q[0, 3], v[0, 3] = 0, 3e38 / (keys if dtype == bf16 else 1)
     expect_attention(*build(attend(), arguments)[0](*arguments), attend(), arguments)
+
+
+@pytest.mark.parametrize("keys", [200, 40_000])
+def test_the_smallest_weights_count(build, keys):
+    """Down to 2^-126. Below that, and where a sum overflows, eager's own kernels disagree."""
+    powers = torch.tensor([100, 115, 118, 122, 125, 130])
+    q, k, v = (torch.zeros(1, 1, length, 16, dtype=bf16) for length in (len(powers), keys, keys))
+    mask = torch.full((len(powers), keys), -torch.inf, dtype=bf16)
+    mask[:, 0], mask[:, 5], v[..., 5, :] = 0, -powers * math.log(2), 2.0**127
+    (got,) = build(attend(), (q, k, v, mask))[0](q, k, v, mask)
+    fused, plain = (
+        sdpa_kernel(kernel)(lambda: (attend()(q, k, v, mask), attend()(q, k, torch.full_like(v, 3e38))))()
+        for kernel in (SDPBackend.FLASH_ATTENTION, SDPBackend.MATH)
+    )
+    torch.testing.assert_close(got, fused[0])
+    torch.testing.assert_close(got[..., :-1, :], plain[0][..., :-1, :])
+    assert not fused[0][..., -1, :].any() and plain[0][..., -1, :].all()
+    assert fused[1].isinf().all() and plain[1].isfinite().all()
 
 
 def test_the_smallest_weights_still_spread_an_infinity(build):

@@ -72,8 +72,8 @@ private:
   Expr columnOf(int64_t tile) const;
   Values loadMask(const Point &at, const Expr &firstKey);
   void hideKeys(const Point &at, const Expr &firstKey, Values &scores);
-  /// exp(score - largest), divided by 2^halvings.
-  Lanes weigh(Lanes score, Lanes largest, int64_t halvings = 0);
+  /// exp(score - largest).
+  Lanes weigh(Lanes score, Lanes largest);
   Lanes acrossRow(Lanes value, function_ref<Lanes(Lanes, Lanes)> combine);
   Lanes sumAcrossRow(Lanes value);
   void takeStep(const Point &at, const Expr &firstKey, Lanes keys,

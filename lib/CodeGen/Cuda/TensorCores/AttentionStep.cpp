@@ -12,11 +12,6 @@ using namespace thunderc::kernel;
 namespace arith = mlir::arith;
 namespace LLVM = mlir::LLVM;
 
-/// bf16 has f32's range, so a weighted sum of its values could overflow. The
-/// weights are halved until their sum is below 1, but at most this often: f32's
-/// denormals reach that many bits below bf16's.
-static constexpr int64_t mostHalvings = 16;
-
 Lanes codegen::larger(Lanes a, Lanes b) { return a.emit<arith::MaxNumFOp>(b); }
 
 Lanes codegen::orZero(Lanes largest) {
@@ -99,12 +94,10 @@ void AttentionBlock::hideKeys(const Point &at, const Expr &firstKey,
   });
 }
 
-Lanes AttentionBlock::weigh(Lanes score, Lanes largest, int64_t halvings) {
+Lanes AttentionBlock::weigh(Lanes score, Lanes largest) {
   // The difference comes first: a mask's lowest float would overflow.
   double factor = std::numbers::log2e * (scalesFirst ? 1 : scale);
-  Lanes power = ptx.exp2((score - largest) * factor, /*flushes=*/isHalf(dtype));
-  // Halved in the exponent, more weights would be flushed than in eager.
-  return halvings ? power * std::exp2(-halvings) : power;
+  return ptx.exp2((score - largest) * factor, /*flushes=*/isHalf(dtype));
 }
 
 /// Four neighbouring lanes share a row.
@@ -137,12 +130,6 @@ void AttentionBlock::takeStep(const Point &at, const Expr &firstKey, Lanes keys,
   }
   hideKeys(at, firstKey, scores);
 
-  int64_t halvings =
-      dtype == DType::BF16
-          ? std::min<int64_t>(
-                llvm::Log2_64_Ceil(op.sizeOf(Op::Key).range().max) + 1,
-                mostHalvings)
-          : 0;
   for (int64_t own = 0; own < ownRows; ++own) {
     auto inRow = [&](Values &all, int64_t count) {
       return llvm::map_to_vector(llvm::seq(2 * count), [&](int64_t place) {
@@ -159,7 +146,7 @@ void AttentionBlock::takeStep(const Point &at, const Expr &firstKey, Lanes keys,
     Lanes earlier = fading * ptx.wrap(softmax.totals[own]);
     Lanes total = isHalf(dtype) ? earlier : ptx.f32(0);
     for (Value *score : inRow(scores, keyTiles)) {
-      *score = weigh(ptx.wrap(*score), largest, halvings);
+      *score = weigh(ptx.wrap(*score), largest);
       total = total + ptx.wrap(*score);
     }
     if (!isHalf(dtype)) {
