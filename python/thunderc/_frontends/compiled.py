@@ -5,7 +5,7 @@ import functools
 import tempfile
 import threading
 import weakref
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -15,17 +15,22 @@ from torch.export.graph_signature import InputKind
 from torch.utils import _pytree as pytree
 
 from .._errors import ArgumentError, CompileError, GuardError
+from .._native import Function
 from .contract import print_program
 from .decomposing import offer
-from .model import LiveTensors, Model, identify
-from .nodes import CPU, tensors_of, why_no_device
+from .model import Model
+from .nodes import CPU, source_of, tensors_of, why_no_device
 from .options import Options
+from .places import LiveTensors, Places, identify
 from .saving import keep
 from .small_sizes import SmallSizes
 from .weights import State, state_of, weights_of, write_safetensors
 
 _MOST_VARIANTS = 16
 """How many further exports the calls with sizes of 0 and 1 may cause, for each choice of such sizes."""
+
+Freeze = Callable[[State, Mapping[str, str]], State]
+"""Picks the values to compile in, from the tensors that could be and their keys."""
 
 
 def _device_of(program: ExportedProgram) -> torch.device:
@@ -36,20 +41,43 @@ def _device_of(program: ExportedProgram) -> torch.device:
     return results[0].device if results else CPU
 
 
+def _keys_of(places: Places, tensors: State) -> dict[str, str]:
+    """Names that hold from one export to the next: a place in the model, or else an address."""
+    return {
+        name: places.path_to(found[0]) if (found := places.of(tensor)) else str(identify(tensor))
+        for name, tensor in tensors.items()
+    }
+
+
+def _require_places(program: ExportedProgram, places: Places, names: Container[str]) -> None:
+    """A call has to find these tensors anew, unless the program makes them, as with `torch.tensor`."""
+    state = state_of(program)
+    for node in program.graph.find_nodes(op="placeholder"):
+        users = [each for each in node.users if each.target is not torch.ops.aten.lift_fresh_copy.default]
+        if users and node.name in names and not places.of(tensor := state[node.name]):
+            raise CompileError(
+                f"{source_of(users[0]) or 'the program'}: cannot find where the model keeps a tensor "
+                f"of shape {list(tensor.shape)}, so a call would not see it replaced; make it a buffer"
+            )
+
+
 class _Variant:
-    """The library of one export. `freeze` picks the values to compile in, from those that could be."""
+    """The library of one export. `live` names the model's tensors that are its first arguments."""
 
     def __init__(
         self,
         program: ExportedProgram,
-        model: Model,
+        places: Places,
         options: Options,
-        freeze: Callable[[State], State] | None,
+        freeze: Freeze | None,
         folder: Path | None = None,
     ) -> None:
         # Sizes of 1 get an export of their own here, but not where the saved files go.
         self.trace, device = print_program(program, takes_ones=not folder), _device_of(program)
-        self.weights = freeze(weights_of(program, lambda: options.load(self.trace, device))) if freeze else {}
+        state = state_of(program)
+        self.keys, self.weights = _keys_of(places, state), State()
+        if freeze:
+            self.weights = freeze(weights_of(program, lambda: options.load(self.trace, device)), self.keys)
         with tempfile.TemporaryDirectory(prefix="thunderc-") as scratch:
             file = Path(scratch, "weights.safetensors")
             write_safetensors(self.weights, file)
@@ -59,10 +87,10 @@ class _Variant:
             if folder:
                 keep(self.trace, file, folder)
 
-        signature, state, arguments = program.graph_signature, state_of(program), self.library.arguments
+        signature, arguments = program.graph_signature, self.library.arguments
         given = sum(spec.kind == InputKind.USER_INPUT for spec in signature.input_specs)
         self.live = [spec.name for spec in arguments[: max(len(arguments) - given, 0)]]
-        self.state = LiveTensors(model, [state[name] for name in self.live])
+        self.state = LiveTensors(places, [state[name] for name in self.live])
         self._structure = program.call_spec.out_spec
 
     def takes(self, given: Sequence[Any]) -> bool:
@@ -74,12 +102,17 @@ class _Variant:
         return pytree.tree_unflatten(self.library(*arguments), self._structure)
 
 
-def _keys_of(model: Model, tensors: State) -> dict[str, str]:
-    """Names that hold from one export to the next: a place in the model, or else an address."""
-    keys = {}
-    for (name, tensor), places in zip(tensors.items(), model.places_of(list(tensors.values())), strict=True):
-        keys[name] = f"{id(places[0][0])}.{places[0][1]}" if places else str(identify(tensor))
-    return keys
+class _Libraries:
+    """Stands for a library, but leaves its calls to a function."""
+
+    def __init__(self, library: Function, call: Callable[..., Any]) -> None:
+        self._library, self._call = library, call
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._library, name)
+
+    def __call__(self, *arguments: Any) -> Any:
+        return self._call(*arguments)
 
 
 class Compiled:
@@ -99,9 +132,8 @@ class Compiled:
             folder.mkdir(parents=True, exist_ok=True)
         with self._model.as_it_was():
             program = self._model.export(examples, dynamic_shapes)
-            freeze = (lambda state: state) if weights else None
-            self._main = offer(program, lambda each: _Variant(each, self._model, options, freeze, folder))
-        self.trace, self.library = self._main.trace, self._main.library
+            self._main = self._build(program, (lambda state, _: state) if weights else None, folder)
+        self.trace = self._main.trace
         self._structure, self._keywords = program.call_spec.in_spec, list(examples[1])
 
         self._small = SmallSizes(program, pytree.tree_leaves(examples))
@@ -114,19 +146,31 @@ class Compiled:
         # Only a tensor that lives keeps its address.
         self._main.weights = self._main.weights if self._frozen else {}
 
+    @property
+    def library(self) -> Any:
+        library = self._main.library
+        return _Libraries(library, self._call_flat) if self._small.are_possible else library
+
+    def _build(self, program: ExportedProgram, freeze: Freeze | None, folder: Path | None = None) -> _Variant:
+        places = self._model.places()
+        # Without weights it is known at once which tensors stay arguments, and no file is written in vain.
+        _require_places(program, places, () if freeze else state_of(program))
+        variant = offer(program, lambda each: _Variant(each, places, self._options, freeze, folder))
+        _require_places(program, places, variant.live)
+        return variant
+
     def _remember_weights(self) -> Any:
         """A later export needs the same values, whatever has become of the model's. They wait on disk."""
-        frozen = {name: each for name, each in self._main.weights.items() if name not in self._main.live}
-        file = tempfile.TemporaryFile(prefix="thunderc-")  # noqa: SIM115
+        main, file = self._main, tempfile.TemporaryFile(prefix="thunderc-")  # noqa: SIM115
         weakref.finalize(self, file.close)
-        keys = _keys_of(self._model, frozen)
-        torch.save({key: frozen[name].detach().as_subclass(torch.Tensor) for name, key in keys.items()}, file)
+        frozen = {main.keys[name]: each for name, each in main.weights.items() if name not in main.live}
+        torch.save({key: each.detach().as_subclass(torch.Tensor) for key, each in frozen.items()}, file)
         return file
 
-    def _freeze_again(self, state: State) -> State:
+    def _freeze_again(self, state: State, keys: Mapping[str, str]) -> State:
         self._frozen.seek(0)
-        values, keys = torch.load(self._frozen, "cpu", weights_only=True), _keys_of(self._model, state)
-        return {name: values[key] for name, key in keys.items() if key in values}
+        values = torch.load(self._frozen, "cpu", weights_only=True)
+        return {name: values[keys[name]] for name in state if keys[name] in values}
 
     def _export_for(self, given: Sequence[Any]) -> _Variant:
         with self._model.as_it_was():
@@ -134,8 +178,7 @@ class Compiled:
                 program = self._model.export(*self._small.examples_like(given))
             except Exception as error:
                 raise ArgumentError(f"the model fails at these sizes: {error}") from error
-            freeze = self._freeze_again if self._frozen else None
-            variant = offer(program, lambda each: _Variant(each, self._model, self._options, freeze))
+            variant = self._build(program, self._freeze_again if self._frozen else None)
         if written := variant.weights.keys() & variant.live:
             raise GuardError(f"at these sizes the model writes to '{min(written)}', which is compiled in")
         variant.weights = {}
@@ -154,6 +197,17 @@ class Compiled:
                 variants.append(variant := self._export_for(given))
             self._chosen[sizes] = variant
         return self._chosen[sizes]
+
+    def _call_flat(self, *arguments: Any) -> Any:
+        """Another export may read other tensors of the model's than the first, or in another order."""
+        main = self._main
+        given = arguments[len(main.live) :]
+        with self._lock:
+            if (variant := self._choose(given)) is not main:
+                passed = dict(zip(map(main.keys.get, main.live), arguments, strict=False))
+                keys = map(variant.keys.get, variant.live)
+                arguments = (*map(passed.get, keys, variant.state()), *given)
+        return variant.library(*arguments)
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         ordered = {name: kwargs[name] for name in self._keywords if name in kwargs} | kwargs

@@ -13,6 +13,10 @@ from torch.overrides import TorchFunctionMode
 
 aten = torch.ops.aten
 
+_TARGETS = "to type cpu cuda bool byte char short int long half bfloat16 float double cfloat cdouble"
+_CONVERSIONS = [getattr(torch.Tensor, name) for name in _TARGETS.split()]
+"""These return their operand if it already has the dtype, the device and the memory format."""
+
 
 class _Recorder(TorchFunctionMode):
     def __torch_function__(
@@ -22,9 +26,9 @@ class _Recorder(TorchFunctionMode):
         # Were the result the operand itself, the graph would use it in the operand's place from then on.
         if func is torch.Tensor.contiguous:
             return aten.contiguous.default(aten.alias.default(args[0]), *args[1:], **kwargs)
-        if func is torch.Tensor.to and "memory_format" in kwargs:
+        if func in _CONVERSIONS and "memory_format" in kwargs:
             args = (aten.alias.default(args[0]), *args[1:])
-        if func in (torch.Tensor.stride, torch.Tensor.is_contiguous):
+        if func in (torch.Tensor.stride, torch.Tensor.is_contiguous, torch.Tensor.dim_order):
             aten._assert_tensor_metadata.default(args[0], None, args[0].stride())
         if func is torch.Tensor.storage_offset:
             # A view at that offset is refused if the offset is an input's.

@@ -1,7 +1,11 @@
 """thunderc.compile, beside eager."""
 
 import copy
+import dataclasses
+import functools
 import subprocess
+import sys
+import types
 
 import pytest
 import thunderc
@@ -149,7 +153,7 @@ def test_replaced_tensors_are_seen(wrap):
     model[0] = nn.Linear(3, 3)
     assert_close(ours(x), model(x))
     model[0] = nn.Identity()
-    with pytest.raises(thunderc.GuardError, match=r"no longer has '0\.weight'"):
+    with pytest.raises(thunderc.GuardError, match=r"no longer has '(\w+\.)?0\.weight'"):
         ours(x)
 
 
@@ -256,9 +260,174 @@ def test_reading_an_inputs_storage_offset_is_refused(start):
         thunderc.compile(Shifted(), (torch.arange(9.0)[start:],))
 
 
-def test_a_closures_tensor_may_be_rebound():
-    x, scale = torch.randn(4), torch.ones(4)
-    fast = thunderc.compile(lambda x: x * scale, (x,), weights=False)
-    assert_close(fast(x), x)
-    scale = torch.full((4,), 3.0)
-    assert_close(fast(x), 3 * x)
+SCALE = torch.ones(3)
+SETTINGS = types.ModuleType("settings")
+
+
+def scaled(x):
+    return x * SCALE
+
+
+def by_a_closure():
+    scale = torch.ones(3)
+
+    def replace(new):
+        nonlocal scale
+        scale = new
+
+    return lambda x: x * scale, replace
+
+
+def by_a_container():
+    table = {"rows": [torch.zeros(3), (torch.ones(3),)]}
+    return lambda x: x * table["rows"][1][0], lambda new: table.update(rows=[None, (new,)])
+
+
+def by_a_helper():
+    return lambda x: torch.no_grad()(scaled)(x), functools.partial(setattr, sys.modules[__name__], "SCALE")
+
+
+def by_a_base_class():
+    class Base(nn.Module):
+        def forward(self, x):
+            return sum(x * SCALE for _ in range(2))
+
+    class Derived(Base):
+        def forward(self, x):
+            return super().forward(x) + 1
+
+    return nn.Sequential(Derived(), Derived()), by_a_helper()[1]
+
+
+def by_a_class():
+    class Model(nn.Module):
+        scale = torch.ones(3)
+
+        @property
+        def doubled(self):
+            return self.scale * 2
+
+        def forward(self, x):
+            return x * self.doubled
+
+    return Model(), functools.partial(setattr, Model, "scale")
+
+
+def by_an_object():
+    @dataclasses.dataclass(slots=True)
+    class Options:
+        scale: torch.Tensor
+
+    class Model(nn.Module):
+        def forward(self, x):
+            return x * self.options.scale
+
+    model = Model()
+    model.options = Options(torch.ones(3))
+    return model, lambda new: setattr(model, "options", Options(new))
+
+
+def by_a_python_module():
+    SETTINGS.scale = torch.ones(3)
+    return lambda x: x * SETTINGS.scale, functools.partial(setattr, SETTINGS, "scale")
+
+
+def by_a_hook():
+    model, (function, replace) = nn.Tanh(), by_a_closure()
+    model.register_forward_hook(lambda module, args, result: function(result))
+    return nn.Sequential(model), replace
+
+
+def by_a_partial():
+    model = nn.Identity()
+    model.step = functools.partial(torch.mul, other=torch.ones(3))
+    return lambda x: model.step(x), lambda new: setattr(
+        model, "step", functools.partial(torch.mul, other=new)
+    )
+
+
+def by_a_list_of_modules():
+    layers = [nn.Tanh(), nn.LayerNorm(3)]
+    return lambda x: layers[1](x), lambda new: setattr(layers[1], "weight", nn.Parameter(new))
+
+
+@pytest.mark.parametrize("way", [each for name, each in globals().items() if name.startswith("by_")])
+def test_a_tensor_is_followed_wherever_it_is_kept(way):
+    (model, replace), x = way(), torch.randn(3)
+    fast, before = thunderc.compile(model, (x,), weights=False), model(x)
+    assert_close(fast(x), before)
+    replace(before + 2)
+    assert not torch.equal(model(x), before)
+    assert_close(fast(x), model(x))
+
+
+def test_what_the_model_does_not_read_may_keep_the_old_tensor():
+    weight = torch.ones(3)
+
+    class Model(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.weight = nn.Parameter(weight)
+            self.optimizer = torch.optim.SGD(self.parameters())
+
+        def forward(self, x):
+            return x * self.weight + torch.tensor([1.0, 2, 3])[[2, 1, 0]]
+
+    model, x = Model(), torch.randn(3)
+    fast = thunderc.compile(model, (x,), weights=False)
+    model.weight = nn.Parameter(torch.randn(3))
+    assert_close(fast(x), model(x))
+
+
+def test_ways_to_a_tensor_that_become_unclear():
+    history = [torch.ones(3)]
+    backup, x = history, torch.randn(3)
+    fast = thunderc.compile(lambda x: x * history[-1] + backup[0], (x,), weights=False)
+    backup = [torch.zeros(3)]
+    with pytest.raises(thunderc.GuardError, match="'backup' and 'history' were one object, but now differ"):
+        fast(x)
+    backup = history
+    history.append(torch.zeros(3))
+    with pytest.raises(thunderc.GuardError, match=r"no longer has 'backup\[0\]' in a sequence of 1"):
+        fast(x)
+
+
+def test_a_tensor_that_cannot_be_followed_is_refused():
+    table, x = functools.cache(lambda: torch.ones(3)), torch.randn(3)
+    table()
+    assert_close(thunderc.compile(lambda x: x * table(), (x,))(x), x)
+    for function, weights in (lambda x: x * table(), False), (lambda x: table().add_(x), True):
+        with pytest.raises(thunderc.CompileError, match="cannot find where the model keeps a tensor"):
+            thunderc.compile(function, (x,), weights=weights)
+
+
+@pytest.mark.parametrize("weights", [True, False])
+def test_the_library_too_asks_the_model_at_small_sizes(weights):
+    first, second = torch.randn(2, 3).unbind()
+
+    def function(x, first, second):
+        return x * first - second if x.shape[0] > 1 else x * second + first
+
+    x, shapes = torch.randn(4, 3), ({0: Dim("n")},)
+    library = thunderc.compile(
+        lambda x: function(x, first, second), (x,), dynamic_shapes=shapes, weights=weights
+    ).library
+    own = [] if weights else [*torch.randn(2, 3)]
+    assert len(library.arguments) == len(own) + 1
+    for rows in x, x[:1]:
+        assert_close(library(*own, rows), (function(rows, *(own or (first, second))),))
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda x: x.float(memory_format=torch.channels_last).mul_(2) + x,
+        lambda x: x + x.dim_order()[1],
+    ],
+)
+def test_other_questions_about_a_layout_are_kept(function):
+    x = torch.randn(2, 3, 4, 5)
+    fast = thunderc.compile(function, (last := x.contiguous(memory_format=torch.channels_last),))
+    assert_close(fast(last.clone()), function(last.clone()))
+    with pytest.raises(thunderc.ArgumentError, match="on which the program's results depend"):
+        fast(x)

@@ -137,6 +137,49 @@ def test_writes_are_made(decomposes):
     assert_close((library(total, x), total, x), ((torch.full((2,), 6.0),), x * 1.5, torch.full((2,), 4.0)))
 
 
+LAYOUTS = {
+    "contiguous": lambda: torch.arange(12.0).view(3, 4),
+    "transposed": lambda: torch.arange(12.0).view(4, 3).t(),
+    "gapped": lambda: torch.arange(24.0).view(3, 8)[:, ::2],
+    "shifted": lambda: torch.arange(16.0).view(4, 4)[1:],
+}
+
+
+@pytest.mark.parametrize("traced", ["contiguous", "transposed"])
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda x: x.contiguous().mul_(2) + x,
+        lambda x: x.reshape(-1).mul_(2).sum() + x,
+        lambda x: x * x.stride(0) + x.storage_offset() + x.is_contiguous(),
+        lambda x: (x + 1).as_strided((2,), (3,)) * 1,
+    ],
+)
+def test_a_call_in_another_layout_is_the_exported_modules_or_fails(function, traced):
+    """That is not always the model's, since export drops what Python answers about a layout."""
+    program = export(function, LAYOUTS[traced]())
+    library = build(program)
+    for name, make in LAYOUTS.items():
+        ours, theirs = make(), make()
+        try:
+            results = library(ours)
+        except thunderc.ArgumentError as error:
+            assert name != traced and "depend" in str(error) and ours.equal(theirs)
+        else:
+            assert_close((results, ours), ((program.module()(theirs),), theirs))
+
+
+def test_only_compile_saves_what_python_answers_about_a_layout():
+    def function(x):
+        return x.contiguous().mul_(2) + x
+
+    x = LAYOUTS["contiguous"]()
+    assert str(export(function, x).graph) == str(export(lambda x: x.mul_(2) + x, x).graph)
+    thunderc.compile(function, (x,), save=".")
+    with pytest.raises(thunderc.ArgumentError, match="on which the program's results depend"):
+        thunderc.load("model.so")(LAYOUTS["transposed"]())
+
+
 def test_autocast_is_spelt_out_even_after_it_has_ended():
     model, x = nn.Linear(4, 4), torch.randn(2, 4)
     with torch.autocast("cpu"), torch.no_grad():
