@@ -39,15 +39,6 @@ func.func @linear(%re: !x, %im: !x) -> !prims.tensor<f64[]> {
   return %3 : !prims.tensor<f64[]>
 }
 
-// Magnitudes are multiplied and angles added.
-// CHECK-LABEL: @product
-// CHECK:       prims.reduce prod
-// CHECK:       prims.reduce sum
-func.func @product(%z: !z) -> !scalar {
-  %0 = prims.reduce prod %z over [0] : !z -> !scalar
-  return %0 : !scalar
-}
-
 // CHECK-LABEL:   @dot
 // CHECK-COUNT-4: prims.dot
 func.func @dot(%a: !z, %b: !z) -> !scalar {
@@ -70,4 +61,12 @@ func.func @too_early(%a: !z, %b: !z) {
   // expected-error @below {{split-complex has to follow functionalize}}
   prims.copy_ %a to %b : !z, !z
   return
+}
+
+// -----
+
+func.func @product(%z: !prims.tensor<c64[3]>) -> !prims.tensor<c64[]> {
+  // expected-error @below {{combining complex numbers by multiplication is not supported here}}
+  %0 = prims.reduce prod %z over [0] : !prims.tensor<c64[3]> -> !prims.tensor<c64[]>
+  return %0 : !prims.tensor<c64[]>
 }

@@ -22,10 +22,9 @@ Object pointwise(ArrayRef<Tensor> operands, DTypeKinds accepts,
   DType working = promotion == Promotion::Exact ? common : computeType(common);
   Tensors models, inputs;
   for (const Tensor &operand : operands) {
-    // Eager does not round a scalar to a 16-bit float first, unless it is a
-    // tensor and the first operand.
-    bool staysWide =
-        operand.rank() == 0 && (operand.isNumber() || !models.empty());
+    bool staysWide = promotion == Promotion::WideScalars &&
+                     operand.rank() == 0 &&
+                     (operand.isNumber() || !models.empty());
     models.push_back(operand.to(staysWide ? working : common));
     inputs.push_back(models.back().to(working));
   }
@@ -39,18 +38,26 @@ Object pointwise(ArrayRef<Tensor> operands, DTypeKinds accepts,
 static Object runPointwise(const Row &row,
                            llvm::MutableArrayRef<Object> arguments) {
   SmallVector<Object *> promoted;
-  Tensors operands;
+  Tensors operands, scalars;
   for (auto [parameter, argument] :
-       llvm::zip_equal(row.schema().parameters(), arguments))
-    if (parameter.type == Parameter::Type::Tensor && !argument.isNone()) {
+       llvm::zip_equal(row.schema().parameters(), arguments)) {
+    if (argument.isNone())
+      continue;
+    if (parameter.type == Parameter::Type::Tensor) {
       promoted.push_back(&argument);
       operands.push_back(argument.as<Tensor>());
+    } else if (parameter.type == Parameter::Type::Scalar) {
+      scalars.push_back(argument.as<Tensor>());
     }
+  }
   return pointwise(
       operands, row.accepts, row.promotion, [&](ArrayRef<Tensor> inputs) {
         for (auto [argument, input] : llvm::zip_equal(promoted, inputs))
           *argument = input;
-        return row.body(arguments);
+        Object result = row.body(arguments);
+        for (const Tensor &scalar : scalars)
+          requireFits(scalar, inputs.front().dtype());
+        return result;
       });
 }
 

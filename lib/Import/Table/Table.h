@@ -54,6 +54,9 @@ enum class Promotion : uint8_t {
   ToFloat,
   /// Their common dtype.
   Exact,
+  /// As Widen, but a scalar is not rounded to a 16-bit float first, unless it
+  /// is a tensor and the first operand. So eager multiplies and divides.
+  WideScalars,
 };
 
 struct Row {
@@ -98,8 +101,9 @@ public:
     insert({schema, Row::Kind::View, adapt(body)});
   }
   /// One that works element by element. Its Tensor parameters are promoted to
-  /// one dtype, which must be among `accepts`. Results are narrowed again,
-  /// broadcast, and laid out by eager's elementwise rule.
+  /// one dtype, which must be among `accepts`, and which its Scalar parameters
+  /// have to fit. Results are narrowed again, broadcast, and laid out by
+  /// eager's elementwise rule.
   template <typename F>
   void pointwise(StringRef schema, DTypeKinds accepts, F body,
                  Promotion promotion = Promotion::Widen) {

@@ -71,9 +71,49 @@ Tensor conj(const Tensor &x) {
   return x.is(Complexes) ? makeComplex(real(x), -imag(x)) : x;
 }
 
+Tensor scaled(const Tensor &x, const Tensor &factor) {
+  // A complex 1 is not neutral: its imaginary 0 times an infinity is NaN.
+  return factor.equals(1) && !x.is(Complexes) ? x : x * factor.to(x.dtype());
+}
+
+int64_t limitOf(const Expr &size) {
+  constexpr int64_t most = int64_t{1} << 32;
+  require(demandAtMost(size, most), "a size of {0} is not supported", size);
+  return std::min(size.range().max, most);
+}
+
+/// The parts of a product depend on each other, so no combiner can take them
+/// apart. Each round multiplies one half of the factors by the other.
+static Tensor complexProduct(const Tensor &x, ArrayRef<int64_t> dims) {
+  Ints order(dims);
+  Exprs shape{1};
+  for (int64_t dim : dimRange(0, x.rank())) {
+    if (llvm::is_contained(dims, dim)) {
+      shape.front() = shape.front() * x.size(dim);
+    } else {
+      order.push_back(dim);
+      shape.push_back(x.size(dim));
+    }
+  }
+  Tensor factors = x.permute(order).reshape(shape);
+  Expr count = std::exchange(shape.front(), 1);
+  factors = cat({full(shape, 1, x.dtype()), factors}, 0);
+  for (int64_t step = 1, limit = limitOf(count); step <= limit; step *= 2) {
+    Expr size = floorDiv(count, step) + 1, rest = floorDiv(count, 2 * step) + 1;
+    Expr pairs = size - rest;
+    factors = cat({factors.slice(0, 0, pairs) * factors.slice(0, rest, size),
+                   factors.slice(0, pairs, rest)},
+                  0);
+  }
+  return factors.select(0, 0);
+}
+
 Tensor reduce(Combiner combiner, const Tensor &x, ArrayRef<int64_t> dims,
               bool keepdim) {
-  Tensor result = builder().reduce(combiner, x, wrapDims(dims, x.rank()));
+  Ints wrapped = wrapDims(dims, x.rank());
+  Tensor result = combiner == Combiner::Prod && x.is(Complexes)
+                      ? complexProduct(x, wrapped)
+                      : Tensor(builder().reduce(combiner, x, wrapped));
   return keepdim ? keepDims(result, dims, x.rank()) : result;
 }
 

@@ -99,7 +99,7 @@ static bool fits(const Number &number, DType dtype) {
   std::complex<double> value = toComplex(number);
   if (is(dtype, Bools))
     return true;
-  if (value.imag() != 0 && !is(dtype, Complexes))
+  if (value.imag() != 0 && !(is(dtype, Complexes) && fits(value.imag(), dtype)))
     return false;
   double real = value.real();
   if (is(dtype, Inexact))
@@ -113,13 +113,15 @@ static bool fits(const Number &number, DType dtype) {
 /// The same test, of a number that is known only in the call.
 static void checkThatItFits(const Tensor &number, DType dtype) {
   std::string message = llvm::formatv(overflows, dtype);
-  if (number.is(Complexes) && is(dtype, Reals)) {
-    builder().check(imag(number) == 0, FailureKind::Assertion, message);
+  if (number.is(Complexes) && is(dtype, Numbers)) {
+    if (is(dtype, Complexes))
+      checkThatItFits(imag(number), dtype);
+    else
+      builder().check(imag(number) == 0, FailureKind::Assertion, message);
     return checkThatItFits(real(number), dtype);
   }
   bool isInteger = number.is(Integers);
-  if (number.is(Bools) || number.is(Complexes) || is(dtype, Bools) ||
-      realType(dtype) == DType::F64 ||
+  if (number.is(Bools) || is(dtype, Bools) || realType(dtype) == DType::F64 ||
       (isInteger &&
        (is(dtype, Inexact) ? dtype != DType::F16 : info(dtype).bytes == 8)))
     return;
@@ -136,11 +138,20 @@ static void checkThatItFits(const Tensor &number, DType dtype) {
                   FailureKind::Assertion, message);
 }
 
-Tensor checkedCast(const Tensor &number, DType dtype) {
+void requireFits(const Tensor &number, DType dtype) {
   std::optional<Number> constant = number.constant();
   require(!constant || fits(*constant, dtype), overflows, dtype);
   if (!constant && number.isNumber())
     checkThatItFits(number, dtype);
+}
+
+Tensor checkedCast(const Tensor &number, DType dtype) {
+  requireFits(number, dtype);
+  return number.to(dtype);
+}
+
+Tensor scalarTensor(const Tensor &number, DType dtype) {
+  requireFits(number, isHalf(dtype) ? DType::F64 : dtype);
   return number.to(dtype);
 }
 

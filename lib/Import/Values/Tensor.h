@@ -129,8 +129,13 @@ DType defaultComplexDType();
 DType floatType(DType dtype);
 double largestFloat(DType dtype);
 void requireKind(DType dtype, DTypeKinds kinds);
-/// Converts a number as `full` does: one that does not fit is refused.
+/// Refuses a number that eager would not convert to the dtype, or fails the
+/// call if it is known only then. A tensor passes.
+void requireFits(const Tensor &number, DType dtype);
+/// Converts a number that has to fit, as `full` does.
 Tensor checkedCast(const Tensor &number, DType dtype);
+/// Likewise, but as `scalar_tensor` does: a 16-bit float may overflow.
+Tensor scalarTensor(const Tensor &number, DType dtype);
 
 /// Makes a dimension non-negative. Rank 0 counts as 1.
 int64_t wrapDim(int64_t dim, int64_t rank);
@@ -190,7 +195,11 @@ Tensor pow(const Tensor &base, const Tensor &exponent);
 inline Tensor isnan(const Tensor &x) { return x != x; }
 /// The identity on real tensors.
 Tensor conj(const Tensor &x);
+/// `factor * x`, for a factor such as `alpha` that has no say in promotion.
+Tensor scaled(const Tensor &x, const Tensor &factor);
 
+/// A bound on a size, for an algorithm that is unrolled over its logarithm.
+int64_t limitOf(const Expr &size);
 /// Keeps the dtype. Empty `dims` reduce nothing.
 Tensor reduce(Combiner combiner, const Tensor &x, ArrayRef<int64_t> dims,
               bool keepdim = false);

@@ -62,7 +62,7 @@ private:
   Complex partsOf(Value value);
   Complex deinterleave(Value interleaved);
   Value interleave(Value value);
-  Complex combine(Operation *op, std::optional<Combiner> combiner);
+  Complex partByPart(Operation *op);
 
   void interleaveCarried(Operation *op);
   LogicalResult rewrite(Operation *op);
@@ -131,20 +131,13 @@ Value cloneAsReal(Builder &builder, Operation *op,
   return result;
 }
 
-/// Rewrites an op that moves elements, and perhaps combines them.
-Complex Splitter::combine(Operation *op, std::optional<Combiner> combiner) {
-  auto each = [&](function_ref<Real(Complex)> part) {
+/// Rewrites an op that moves elements, and perhaps adds them.
+Complex Splitter::partByPart(Operation *op) {
+  auto each = [&](Real Complex::*part) {
     return real(cloneAsReal(
-        builder, op, [&](Value operand) { return part(partsOf(operand)); }));
+        builder, op, [&](Value operand) { return partsOf(operand).*part; }));
   };
-  if (combiner != Combiner::Prod)
-    return {each([](Complex z) { return z.re; }),
-            each([](Complex z) { return z.im; })};
-  Polar product = {each([](Complex z) { return toPolar(z).magnitude; }),
-                   each([](Complex z) { return toPolar(z).angle; })};
-  product.angle.value.getDefiningOp()->setAttr(
-      "combiner", CombinerAttr::get(op->getContext(), Combiner::Sum));
-  return fromPolar(product).to(realType(dtypeOf(op->getResult(0))));
+  return {each(&Complex::re), each(&Complex::im)};
 }
 
 void Splitter::rewrite(ElementwiseOp op) {
@@ -152,7 +145,7 @@ void Splitter::rewrite(ElementwiseOp op) {
   if (op.getFunction() == Function::Complex)
     return replace(op, Complex{real(inputs[0]), real(inputs[1])});
   if (op.getFunction() == Function::Where)
-    return replace(op, combine(op, std::nullopt));
+    return replace(op, partByPart(op));
   auto operands =
       llvm::map_to_vector(inputs, [&](Value input) { return partsOf(input); });
   if (isComplex(op.getType()))
@@ -213,13 +206,16 @@ LogicalResult Splitter::rewrite(Operation *op) {
     return success();
   if (isa<LayoutOp, EmptyStridedOp, CopyOp>(op))
     return emitError(op->getLoc(), "split-complex has to follow functionalize");
+  if (auto combiner = op->getAttrOfType<CombinerAttr>("combiner");
+      combiner && combiner.getValue() == Combiner::Prod)
+    return emitError(op->getLoc(),
+                     "combining complex numbers by multiplication "
+                     "is not supported here");
   builder.setInsertionPoint(op);
   builder.setLoc(op->getLoc());
   TypeSwitch<Operation *>(op)
       .Case<ElementwiseOp, ConvertOp, DotOp, AsStridedOp>(
           [&](auto known) { rewrite(known); })
-      .Case<ReduceOp, ScanOp, ScatterOp>(
-          [&](auto known) { replace(op, combine(op, known.getCombiner())); })
       .Case([&](WeightOp weight) {
         replace(op, deinterleave(WeightOp::create(
                         builder, interleavedType(weight.getType()),
@@ -234,7 +230,7 @@ LogicalResult Splitter::rewrite(Operation *op) {
             op->getOperands(), [&](Value value) { return interleave(value); });
         builder.OpBuilder::clone(*op)->setOperands(operands);
       })
-      .Default([&](auto) { replace(op, combine(op, std::nullopt)); });
+      .Default([&](auto) { replace(op, partByPart(op)); });
   return success();
 }
 

@@ -47,14 +47,6 @@ Real applyToReal(Function function, ArrayRef<Complex> operands);
 /// One with a complex result, other than `where`.
 Complex applyToComplex(Function function, ArrayRef<Complex> operands);
 
-/// A number as a magnitude and an angle in half turns, both in f64. Products
-/// then need only the real combiners.
-struct Polar {
-  Real magnitude, angle;
-};
-Polar toPolar(Complex z);
-Complex fromPolar(Polar z);
-
 } // namespace thunderc::prims::split
 
 #endif // THUNDERC_PRIMS_TRANSFORMS_SPLITCOMPLEX_H

@@ -1,13 +1,12 @@
 //===- SplitComplexFunctions.cpp - Functions of complex numbers -----------===//
 //
-// Arithmetic uses eager's formulas. The other functions are computed in f64,
-// and take the side of a branch cut from the sign of zero, as C's do.
+// Arithmetic uses eager's formulas. The other functions are computed in f64.
+// Eager calls C's, so they follow its Annex G on branch cuts, infinities and
+// NaN, and glibc where that leaves a sign open.
 //
 //===----------------------------------------------------------------------===//
 
 #include "Transforms/SplitComplex.h"
-
-#include "thunderc/Prims/Ops.h"
 
 #include <numbers>
 
@@ -35,6 +34,13 @@ Complex where(Real condition, Complex ifTrue, Complex ifFalse) {
           where(condition, ifTrue.im, ifFalse.im)};
 }
 
+Real isNaN(Real x) { return x.apply(Function::Ne, x); }
+Real isInfinite(Real x) { return abs(x).is(INFINITY); }
+/// A zero with the sign of `x`. That of a NaN is by chance, and does not count.
+Real zeroLike(Real x) {
+  return where(isNaN(x), x.like(0), copySign(x.like(0), x));
+}
+
 Real abs(Complex z) { return z.re.apply(Function::Hypot, z.im); }
 Real isHuge(Complex z) { return (abs(z.re) > huge) | (abs(z.im) > huge); }
 Real isTiny(Complex z) { return (abs(z.re) < tiny) & (abs(z.im) < tiny); }
@@ -48,6 +54,22 @@ Complex operator*(Complex z, auto factor) {
 }
 Complex operator*(Complex a, Complex b) {
   return {a.re * b.re - a.im * b.im, a.re * b.im + a.im * b.re};
+}
+
+/// C's product, in which an infinite operand does not come to NaN in both
+/// parts.
+Complex infiniteProduct(Complex a, Complex b) {
+  auto isFar = [](Complex z) { return isInfinite(z.re) | isInfinite(z.im); };
+  auto direction = [&](Complex z) {
+    auto part = [&](Real x) {
+      return where(isFar(z), copySign(isInfinite(x).to(dtypeOf(x)), x),
+                   where(isNaN(x), x.like(0), x));
+    };
+    return Complex{part(z.re), part(z.im)};
+  };
+  Complex plain = a * b;
+  return where(isNaN(plain.re) & isNaN(plain.im) & (isFar(a) | isFar(b)),
+               direction(a) * direction(b) * INFINITY, plain);
 }
 
 /// Smith's method: dividing through by the larger part avoids overflow.
@@ -78,8 +100,7 @@ Complex sign(Complex z) {
 
 /// A product in which zero wins over infinity and NaN.
 Real times(Real a, Real b) {
-  Real zero = copySign(a.like(0), a) * copySign(a.like(0), b);
-  return where(a.is(0) | b.is(0), zero, a * b);
+  return where(a.is(0) | b.is(0), zeroLike(a) * zeroLike(b), a * b);
 }
 
 /// function(x) * factor, for a function that grows as e^|x|. The product can be
@@ -92,15 +113,16 @@ Real grown(Function function, Real x, Real factor) {
          where(isLarge, x.like(std::exp(step)), 1);
 }
 
-/// cos(im), but 1 where C gives an infinite real part whatever the angle is.
-Real cosineOfImaginary(Complex z) {
-  Real isUnknown = isFinite(z.im).apply(Function::Not);
-  return where(isUnknown & abs(z.re).is(INFINITY), z.re.like(1), cos(z.im));
+/// Whether the angle is not finite, but an infinite real part makes up for it.
+Real outweighsAngle(Complex z) {
+  return isFinite(z.im).apply(Function::Not) & isInfinite(z.re);
 }
 
 Complex exp(Complex z) {
-  return {grown(Function::Exp, z.re, cosineOfImaginary(z)),
-          grown(Function::Exp, z.re, sin(z.im))};
+  Real cosine = where(outweighsAngle(z), z.re.like(1), cos(z.im));
+  Real sine = where(outweighsAngle(z) & (z.re < 0),
+                    copySign(z.im.like(0), z.im), sin(z.im));
+  return {grown(Function::Exp, z.re, cosine), grown(Function::Exp, z.re, sine)};
 }
 
 Complex expm1(Complex z) {
@@ -110,17 +132,20 @@ Complex expm1(Complex z) {
 }
 
 Complex sinh(Complex z) {
-  return {grown(Function::Sinh, z.re, cosineOfImaginary(z)),
+  return {where(outweighsAngle(z), abs(z.re),
+                grown(Function::Sinh, z.re, cos(z.im))),
           grown(Function::Cosh, z.re, sin(z.im))};
 }
 
 Complex cosh(Complex z) {
-  return {grown(Function::Cosh, z.re, cosineOfImaginary(z)),
-          grown(Function::Sinh, z.re, sin(z.im))};
+  Real re = where(isFinite(z.im), z.re, abs(z.re));
+  return {where(outweighsAngle(z), re, grown(Function::Cosh, re, cos(z.im))),
+          grown(Function::Sinh, re, sin(z.im))};
 }
 
 /// (sinh x cosh x + i sin y cos y) / (sinh^2 x + cos^2 y), which never cancels.
 Complex tanh(Complex z) {
+  z.im = where(outweighsAngle(z), zeroLike(z.im), z.im);
   Real sinhX = z.re.apply(Function::Sinh);
   Real cosY = cos(z.im);
   Real sinCos = sin(z.im) * cosY;
@@ -129,9 +154,8 @@ Complex tanh(Complex z) {
       where(z.re.is(0), z.re, sinhX * z.re.apply(Function::Cosh) / divisor),
       where(z.im.is(0), z.im, sinCos / divisor)};
   Complex far = {copySign(z.re.like(1), z.re),
-                 times((abs(z.re) * -2).apply(Function::Exp), sinCos * 4)};
-  return where((abs(z.re) > 22) & (isFinite(z.im) | abs(z.re).is(INFINITY)),
-               far, near);
+                 (abs(z.re) * -2).apply(Function::Exp) * sinCos * 4};
+  return where((abs(z.re) > 22) & isFinite(z.im), far, near);
 }
 
 //===----------------------------------------------------------------------===//
@@ -157,10 +181,14 @@ Real logAbs(Complex z) {
 
 Complex log(Complex z) { return {logAbs(z), atan2(z.im, z.re)}; }
 
+/// Eager's formula, in the operand's precision: the last factor makes up for
+/// the rounding of 1 + z.
 Complex log1p(Complex z) {
-  Complex far = log({z.re + 1, z.im});
-  Real near = (z.re * (z.re + 2) + z.im * z.im).apply(Function::Log1p) * 0.5;
-  return {where((abs(z.re) < 0.5) & (abs(z.im) < 0.5), near, far.re), far.im};
+  Real rounded = z.re + 1, back = rounded - 1;
+  Complex plain = log(Complex{rounded, z.im}.to(DType::F64)).to(dtypeOf(z.re));
+  return where(rounded.is(1) & z.im.is(0), z,
+               where(back.is(z.re) & z.im.is(z.im), plain,
+                     plain * (z / Complex{back, z.im})));
 }
 
 Complex sqrt(Complex z) {
@@ -181,9 +209,13 @@ Complex asinOrAcos(Function function, Complex z) {
   Real near = (minus.re * plus.im - minus.im * plus.re).apply(Function::Asinh);
   Real im = copySign(where(isFar, logAbs(z) + ln2, near), z.im);
   if (function == Function::Acos)
-    return {where(isFar, atan2(abs(z.im), z.re), atan2(minus.re, plus.re) * 2),
+    return {where(z.re.is(0), z.re.like(pi / 2),
+                  where(isFar, atan2(abs(z.im), z.re),
+                        atan2(minus.re, plus.re) * 2)),
             -im};
-  return {atan2(z.re, where(isFar, abs(z.im), abs((minus * plus).re))), im};
+  return {where(z.re.is(0), z.re,
+                atan2(z.re, where(isFar, abs(z.im), abs((minus * plus).re)))),
+          im};
 }
 
 Complex asin(Complex z) { return asinOrAcos(Function::Asin, z); }
@@ -191,7 +223,7 @@ Complex acos(Complex z) { return asinOrAcos(Function::Acos, z); }
 
 Complex acosh(Complex z) {
   Complex angle = acos(z);
-  return {abs(angle.im), copySign(angle.re, z.im)};
+  return {abs(angle.im), copySign(angle.re, zeroLike(z.im))};
 }
 
 Complex atanh(Complex z) {
@@ -205,7 +237,8 @@ Complex atanh(Complex z) {
   Complex far = {where(length.is(INFINITY), x.like(0), x / length / length),
                  where(y.is(y), y.like(pi / 2), y)};
   Complex result = where(isHuge(z), far, near);
-  return {copySign(result.re, z.re), copySign(result.im, z.im)};
+  return {where(x.is(0), z.re, copySign(result.re, z.re)),
+          copySign(result.im, z.im)};
 }
 
 /// -i function(i z), for an odd function with real coefficients.
@@ -215,31 +248,9 @@ Complex rotated(Complex z) {
   return {swapped.im, swapped.re};
 }
 
-std::optional<double> constantOf(Value value) {
-  Operation *op = value.getDefiningOp();
-  if (auto full = dyn_cast_or_null<FullOp>(op))
-    if (auto real = dyn_cast<mlir::FloatAttr>(full.getValue()))
-      return real.getValueAsDouble();
-  if (isa_and_nonnull<BroadcastInDimOp, ConvertOp>(op) &&
-      is(dtypeOf(value), Floats))
-    return constantOf(op->getOperand(0));
-  return std::nullopt;
-}
-
-/// Eager has the same special cases.
 Complex pow(Complex base, Complex exponent) {
-  std::optional<double> constant =
-      constantOf(exponent.im) == 0 ? constantOf(exponent.re) : std::nullopt;
-  if (constant == 0 || constant == 1)
-    return constant == 0 ? one(base) : base;
-  if (constant == 2 || constant == 3)
-    return constant == 2 ? base * base : base * base * base;
-  if (constant == -1 || constant == -2)
-    return reciprocal(constant == -1 ? base : base * base);
-  Complex wide = base.to(DType::F64);
-  if (constant == 0.5 || constant == -0.5)
-    return constant == 0.5 ? sqrt(wide) : reciprocal(sqrt(wide));
-  return exp(exponent.to(DType::F64) * log(wide));
+  return exp(
+      infiniteProduct(exponent.to(DType::F64), log(base.to(DType::F64))));
 }
 
 const std::pair<Function, Complex (*)(Complex)> transcendentals[] = {
@@ -251,7 +262,6 @@ const std::pair<Function, Complex (*)(Complex)> transcendentals[] = {
     {Function::Log, log},
     {Function::Log2, [](Complex z) { return log(z) * std::numbers::log2e; }},
     {Function::Log10, [](Complex z) { return log(z) * std::numbers::log10e; }},
-    {Function::Log1p, log1p},
     {Function::Sin, rotated<sinh>},
     {Function::Cos, [](Complex z) { return cosh({-z.im, z.re}); }},
     {Function::Tan, rotated<tanh>},
@@ -307,6 +317,8 @@ Complex applyToComplex(Function function, ArrayRef<Complex> operands) {
     return a * b;
   case Function::Div:
     return a / b;
+  case Function::Log1p:
+    return log1p(a);
   case Function::Pow:
     return pow(a, b).to(part);
   default:
@@ -315,19 +327,6 @@ Complex applyToComplex(Function function, ArrayRef<Complex> operands) {
         return formula(a.to(DType::F64)).to(part);
     llvm_unreachable("the function does not accept complex numbers");
   }
-}
-
-Polar toPolar(Complex z) {
-  z = z.to(DType::F64);
-  return {abs(z), atan2(z.im, z.re) / pi};
-}
-
-Complex fromPolar(Polar z) {
-  // Reduced exactly, so that numbers on the axes stay on them.
-  Real angle = z.angle - (z.angle * 0.5).apply(Function::Round) * 2;
-  Real size = abs(angle);
-  Real sine = sin(size.apply(Function::Minimum, -size + 1) * pi);
-  return Complex{sin((-size + 0.5) * pi), copySign(sine, angle)} * z.magnitude;
 }
 
 } // namespace thunderc::prims::split

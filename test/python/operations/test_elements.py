@@ -3,6 +3,7 @@
 import math
 
 import pytest
+import thunderc
 import torch
 from random_programs.program import DTYPE_NAMES, Name, Program, Statement
 from random_programs.reference import words
@@ -219,7 +220,55 @@ class TestComplex:
         calls += [("pow.Tensor_Scalar", (X, power)) for power in (0, 1, 2, 3, 0.5, -0.5, -1, -2, 2.5)]
         compare(calls, all_pairs(self.grid([0.0, 0.3, 1, 2.5], dtype)), "native", self.close)
 
+    @staticmethod
+    def with_specials(parts, dtype):
+        parts = torch.tensor([*parts, *(-part for part in parts), math.nan], dtype=dtype.to_real())
+        return torch.complex(*torch.cartesian_prod(parts, parts).unbind(1))
+
+    @staticmethod
+    def alike(got, expected):
+        """Part by part, with the same NaNs, infinities and signed zeros."""
+        got, expected = torch.view_as_real(got), torch.view_as_real(expected)
+        scale = expected.nan_to_num(0, 0, 0).abs().amax(-1, keepdim=True)
+        close = (got != expected) & ((got - expected).abs() <= 1e-5 * scale + 1e-6)
+        return (identical(got, expected) | close).all(-1)
+
+    def test_functions_of_infinities_and_nan(self, dtype):
+        # Eager's vector code for the acos of complex128 gives 0 where its plain code gives -0.
+        names = [name for name in TRANSCENDENTAL if (name, dtype) != ("acos", torch.complex128)]
+        calls = [(f"{name}.default", (X,)) for name in [*names, "reciprocal", "sigmoid", "sinc"]]
+        calls += [("pow.Tensor_Scalar", (X, power)) for power in (2, 3, 0.5, -0.5, -2, 1 + 2j)]
+        calls += [("pow.Scalar", (1, X))]
+        compare(calls, {X: self.with_specials([0.0, 0.6, 1, 2.5, math.inf], dtype)}, "native", self.alike)
+
+    def test_arithmetic_on_infinities_and_nan(self, dtype):
+        calls = [(f"{name}.Tensor", (X, Y)) for name in ("add", "sub", "mul", "div")]
+        calls += [("rsub.Scalar", (X, 2)), ("addcmul.default", (X, X, Y)), ("addcdiv.default", (X, X, Y))]
+        pairs = all_pairs(self.with_specials([0.0, 1.5, math.inf], dtype))
+        compare(calls, pairs, "native", self.alike)
+
+        def without_signs(got, expected):
+            """A zero here can have its sign from a NaN."""
+            return self.alike(*(torch.view_as_complex(torch.view_as_real(z) + 0) for z in (got, expected)))
+
+        compare([("pow.Tensor_Tensor", (X, Y))], pairs, "native", without_signs)
+
+    def test_the_sign_of_an_infinity_is_one_of_eagers(self, dtype, library_of):
+        """Its vector loop divides each part by the length, and its scalar one divides by a complex number."""
+        z = torch.full((64,), complex(math.inf, 1), dtype=dtype)
+        assert self.alike(thunderc.load(library_of(lambda z: z.sgn(), z))(z), z.sgn()).all()
+        assert z[::2].sgn().imag.isnan().all()
+
     def test_products(self, dtype):
         rows = self.grid([0.0, 0.3, 1, 2.5], dtype).reshape(16, 4)
         calls = [("prod.dim_int", (X, 0)), ("prod.dim_int", (X, 1)), ("cumprod.default", (X, 1))]
         compare(calls, {X: rows}, "native", self.close)
+        whole = self.grid([1.0, 2, 3], dtype)[:35].reshape(5, 7)
+        compare(calls, {X: whole}, "native", equal)
+
+    def test_products_of_any_length(self, dtype, library_of):
+        text = f'def f(z: "{DTYPE_NAMES[dtype]}[2, s0]"):\n  return aten.prod(z, 1), aten.cumprod(z, 1)'
+        library = thunderc.load(library_of(text))
+        for length in 0, 1, 2, 7, 16:
+            z = self.grid([1.0, 2], dtype)[:length].repeat(2, 1)
+            assert all(map(torch.equal, library(z), (z.prod(1), z.cumprod(1))))

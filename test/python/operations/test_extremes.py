@@ -49,6 +49,17 @@ def test_the_deviation_of_very_large_and_very_small_values(compiled, dtype, leng
     )
 
 
+def test_special_functions_far_out(compiled):
+    def functions(a, x):
+        return torch.igamma(a, x), torch.igammac(a, x), aten.sigmoid_backward(1 / a**6, x**6)
+
+    a = torch.tensor([1e-30, 0.5, 30, 101, 1e4, 1e10, 1e13], dtype=torch.float64)[:, None]
+    x = torch.cat([a, a + a.sqrt() / 2, a * 0.8, a * 3 + 0.3], 1)
+    assert_close(compiled(functions, a, x)(a, x), functions(a, x), rtol=1e-8, atol=1e-14)
+    zero = torch.tensor([-0.0])
+    assert compiled(lambda x: torch.special.i1(x), zero)(zero).signbit() == torch.special.i1(zero).signbit()
+
+
 def test_moments_keep_infinities(compiled):
     x = torch.tensor([[1, torch.inf, 2], [-torch.inf, 1, 2], [torch.nan, 1, 2], [torch.inf] * 3])
     variance, mean = compiled(lambda x: torch.var_mean(x, 1), x)(x)

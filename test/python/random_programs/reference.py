@@ -127,8 +127,6 @@ def error_of(statement, inputs, errors, result):
         require(inherited == 0)
         scale *= scale
     if any(tensor.is_complex() for tensor in (*inputs, result)):
-        # Eager spreads NaN from one part to the other even when it adds.
-        require(all(tensor.isfinite().all() for tensor in inputs))
         rounds |= family in ("abs", "mul", "div")
     if not rounds:
         return 0.0

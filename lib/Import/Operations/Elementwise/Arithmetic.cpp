@@ -8,20 +8,16 @@
 namespace thunderc::importer {
 using enum Promotion;
 
-/// `factor * x`, for a factor such as `alpha` that has no say in promotion.
-static Tensor scaled(const Tensor &x, const Tensor &factor) {
+static void requireFactorOf(const Tensor &x, const Tensor &factor) {
   require(info(factor.dtype()).kind <= std::max(info(x.dtype()).kind, Integers),
           "the factor must not be {0} if the operands have dtype {1}",
           factor.describe(), x.dtype());
-  // An optimiser's step size is not worth a check, which a GPU would wait for.
-  if (!factor.constant() && x.is(Inexact))
-    return x * factor.to(x.dtype());
-  return factor.equals(1) ? x : x * checkedCast(factor, x.dtype());
 }
 
 static Tensor add(Tensor a, Tensor b, Tensor alpha) {
   require(!alpha.is(Bools) || a.is(Bools),
           "a bool alpha is only supported for bool results");
+  requireFactorOf(b, alpha);
   return (a.widen() + scaled(b.widen(), alpha)).to(a.dtype());
 }
 
@@ -29,6 +25,11 @@ static Object subtract(Tensor a, Tensor b, Tensor alpha) {
   require(!a.is(Bools) && !b.is(Bools) && !alpha.is(Bools),
           "subtraction with a bool is not supported; use `^` or `~` instead");
   return pointwise({a, b}, Numbers, Exact, [&](ArrayRef<Tensor> x) {
+    requireFactorOf(x[1], alpha);
+    requireFits(alpha, x[1].dtype());
+    // Negating the complex product would give its zeros other signs.
+    if (x[1].is(Complexes))
+      return add(x[0], x[1], -alpha);
     return (x[0].widen() - scaled(x[1].widen(), alpha)).to(x[0].dtype());
   });
 }
@@ -52,36 +53,65 @@ static Tensor flooredQuotient(const Tensor &a, const Tensor &b) {
 
 static Object divide(Tensor a, Tensor b, std::optional<StringRef> rounding) {
   if (!rounding)
-    return pointwise({a, b}, Inexact, ToFloat,
+    return pointwise({a, b}, Inexact,
+                     is(commonType({a, b}), Inexact) ? WideScalars : ToFloat,
                      [](ArrayRef<Tensor> x) { return x[0] / x[1]; });
   require(
       rounding == "trunc" || rounding == "floor",
       "expected rounding_mode to be None, 'trunc' or 'floor', but got '{0}'",
       *rounding);
   // Eager rounds each step to a 16-bit float, unless the divisor is a scalar.
-  return pointwise({a, b}, Reals, b.numel() == 1 ? Widen : Exact,
+  return pointwise({a, b}, Reals, b.numel() == 1 ? WideScalars : Exact,
                    [&](ArrayRef<Tensor> x) {
                      return rounding == "trunc" ? truncatedQuotient(x[0], x[1])
                                                 : flooredQuotient(x[0], x[1]);
                    });
 }
 
+/// Eager's short cuts, where they show in more than the last digit, for a
+/// number that is known only in the call.
+static Tensor powerWithShortCuts(const Tensor &x, const Tensor &exponent) {
+  Tensor result = pow(x, exponent);
+  for (double each : {0.5, -0.5, 0.0, 1.0, 2.0, 3.0, -1.0, -2.0})
+    if (x.is(Complexes) || std::abs(each) == 0.5)
+      result = where(exponent == each, pow(x, each), result);
+  return result;
+}
+
+static void requireExponentOf(const Tensor &base, const Tensor &exponent) {
+  DType dtype = commonType({base, exponent});
+  if (is(dtype, Integers) && exponent.is(Integers)) {
+    constexpr char negative[] =
+        "integers to negative integer powers are not allowed";
+    if (exponent.constant())
+      require(Object(exponent).as<int64_t>() >= 0, negative);
+    else if (!isOfSizes(exponent) || !provablyLessEqual(0, sizeOf(exponent)))
+      builder().check(exponent >= 0, FailureKind::Assertion, negative);
+  }
+  if (is(dtype, Integers) || isHalf(dtype))
+    requireFits(exponent, dtype);
+}
+
 static Object elementwisePower(Tensor base, Tensor exponent) {
-  require(!base.is(Bits) || !exponent.is(Integers) || !exponent.constant() ||
-              Object(exponent).as<int64_t>() >= 0,
-          "integers to negative integer powers are not allowed");
-  // A constant power of 1/2 becomes a square root, as eager's does but for f16.
-  // The two differ at -0 and at -inf.
+  if (exponent.isNumber() || exponent.constant())
+    requireExponentOf(base, exponent);
+  // A power of 1/2 becomes a square root, as eager's does but for f16. The two
+  // differ at -0 and at -inf.
   bool avoidsRoot = base.dtype() == DType::F16 && exponent.is(Floats) &&
                     exponent.constant() &&
                     std::abs(Object(exponent).as<double>()) == 0.5;
-  return pointwise({base, exponent}, exponent.constant() ? AnyKind : Numbers,
-                   Exact, [&](ArrayRef<Tensor> x) {
-                     if (avoidsRoot)
-                       return pow(where(x[0] == -INFINITY, -x[0], x[0] + 0),
-                                  x[1]);
-                     return pow(x[0], x[1]);
-                   });
+  bool choosesLate = exponent.isNumber() && !exponent.constant() &&
+                     base.dtype() != DType::F16 &&
+                     (exponent.is(Inexact) || base.is(Complexes));
+  return pointwise(
+      {base, exponent}, exponent.constant() ? AnyKind : Numbers, Exact,
+      [&](ArrayRef<Tensor> x) {
+        if (avoidsRoot)
+          return pow(where(x[0] == -INFINITY, -x[0], x[0] + 0), x[1]);
+        if (base.equals(1) && x[0].is(Complexes))
+          return x[0];
+        return choosesLate ? powerWithShortCuts(x[0], x[1]) : pow(x[0], x[1]);
+      });
 }
 
 /// Eager lays out the powers of a number in row-major order. With a number for
@@ -102,8 +132,8 @@ static Tensor power(Tensor base, Tensor exponent) {
 
 static Tensor floatPower(Tensor base, Tensor exponent) {
   DType dtype = promoteTypes(commonType({base, exponent}), DType::F64);
-  return layOutPower(base, exponent,
-                     elementwisePower(base.to(dtype), exponent.to(dtype)));
+  Tensor wide = exponent.isNumber() ? exponent : exponent.to(dtype);
+  return layOutPower(base, exponent, elementwisePower(base.to(dtype), wide));
 }
 
 static Object ldexp(Tensor x, Tensor exponent) {
@@ -156,9 +186,11 @@ static Object lerp(Tensor start, Tensor end, Tensor weight) {
           "expected dtype {0} for `end` and `weight`, but got {1} and {2}",
           start.dtype(), end.dtype(), weight.dtype());
   requireKind(start.dtype(), Inexact);
+  requireFits(weight, computeType(start.dtype()));
   // Measuring from the nearer end makes both ends exact.
   return pointwise(
-      {start, end, weight}, Inexact, Widen, [](ArrayRef<Tensor> x) {
+      {start, end, weight}, Inexact, weight.isNumber() ? WideScalars : Widen,
+      [](ArrayRef<Tensor> x) {
         Tensor nearStart = abs(x[2]) < 0.5;
         Tensor share = where(nearStart, x[2], x[2] - 1), span = x[1] - x[0];
         Tensor base = where(nearStart, x[0], x[1]);
@@ -171,6 +203,7 @@ static Object addQuotient(Tensor x, Tensor a, Tensor b, Tensor value) {
   require(a.is(Inexact) || b.is(Inexact),
           "integer division with addcdiv is not supported");
   return pointwise({x, a, b}, Inexact, Widen, [&](ArrayRef<Tensor> y) {
+    requireFits(value, y[1].dtype());
     return y[0] + scaled(y[1], value) / y[2];
   });
 }
@@ -199,7 +232,7 @@ static void addFourOperations(Table &table) {
       [](Tensor a, Tensor b, Tensor alpha) { return subtract(b, a, alpha); });
   table.pointwise(
       "aten.mul.{Tensor,Scalar}|aten.multiply.{Tensor,Scalar}" OPERANDS,
-      AnyKind, [](Tensor a, Tensor b) { return a * b; });
+      AnyKind, [](Tensor a, Tensor b) { return a * b; }, WideScalars);
   table.laidOut("aten.div.{Tensor,Scalar,Tensor_mode,Scalar_mode}(Tensor self, "
                 "Tensor other, *, str? rounding_mode=None)",
                 divide);
@@ -221,10 +254,7 @@ static void addFourOperations(Table &table) {
   table.pointwise("aten.addcmul(Tensor self, Tensor tensor1, Tensor tensor2, "
                   "Scalar value=1)",
                   Numbers, [](Tensor x, Tensor a, Tensor b, Tensor value) {
-                    return x + scaled(a, a.is(Bits)
-                                             ? checkedCast(value, a.dtype())
-                                             : value) *
-                                   b;
+                    return x + scaled(a, value) * b;
                   });
   table.laidOut("aten.addcdiv(Tensor self, Tensor tensor1, Tensor tensor2, "
                 "Scalar value=1)",

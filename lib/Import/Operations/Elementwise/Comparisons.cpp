@@ -10,10 +10,8 @@ static Tensor choose(Tensor condition, Tensor a, Tensor b) {
           "expected the condition to be a bool tensor, but its dtype is {0}",
           condition.dtype());
   DType dtype = commonType({a, b});
-  auto cast = [&](const Tensor &x) {
-    return x.is(Bits) ? checkedCast(x, dtype) : x.to(dtype);
-  };
-  Tensors operands = {condition.to(DType::Bool), cast(a), cast(b)};
+  Tensors operands = {condition.to(DType::Bool), scalarTensor(a, dtype),
+                      scalarTensor(b, dtype)};
   return elementwiseLayout(apply(Function::Where, operands), operands);
 }
 
@@ -28,14 +26,19 @@ static Tensor maskedFill(Tensor x, Tensor mask, Tensor value) {
   return where(mask, checkedCast(value, x.dtype()), x);
 }
 
-static Tensor clamp(Tensor x, std::optional<Tensor> low,
-                    std::optional<Tensor> high) {
+static Object clamp(Tensor x, MaybeTensor low, MaybeTensor high) {
   require(low || high, "at least one of 'min' or 'max' must not be None");
-  if (low && high)
-    requireKind(x.dtype(), Reals);
-  if (low)
-    x = maximum(x, *low);
-  return high ? minimum(x, *high) : x;
+  Tensors operands{x};
+  for (const MaybeTensor &limit : {low, high})
+    if (limit)
+      operands.push_back(*limit);
+  return pointwise(operands, low && high ? Reals : Ordered, Exact,
+                   [&](ArrayRef<Tensor> y) {
+                     for (const Tensor &limit : llvm::drop_begin(operands))
+                       requireFits(limit, y[0].dtype());
+                     Tensor result = low ? maximum(y[0], y[1]) : y[0];
+                     return high ? minimum(result, y.back()) : result;
+                   });
 }
 
 static Object isClose(Tensor a, Tensor b, double rtol, double atol,
@@ -79,10 +82,6 @@ void addComparisons(Table &table) {
 #undef BOTH
   add("aten.maximum|aten.max.other" OPERANDS, Function::Maximum);
   add("aten.minimum|aten.min.other" OPERANDS, Function::Minimum);
-  add("aten.clamp_min.{default,Tensor}(Tensor self, Tensor min)",
-      Function::Maximum);
-  add("aten.clamp_max.{default,Tensor}(Tensor self, Tensor max)",
-      Function::Minimum);
 
   auto logical = [&](StringRef schema, Function function) {
     table.pointwise(
@@ -104,9 +103,13 @@ void addComparisons(Table &table) {
       "aten.fmin|prims.fmin" OPERANDS, Ordered,
       [](Tensor a, Tensor b) { return where(isnan(a) | (b < a), b, a); },
       Exact);
-  table.pointwise("aten.clamp.{default,Tensor}|aten.clip.{default,Tensor}("
-                  "Tensor self, Tensor? min=None, Tensor? max=None)",
-                  Ordered, clamp, Exact);
+  table.laidOut("aten.clamp.{default,Tensor}|aten.clip.{default,Tensor}("
+                "Tensor self, Tensor? min=None, Tensor? max=None)",
+                clamp);
+  table.laidOut("aten.clamp_min.{default,Tensor}(Tensor self, Tensor min)",
+                [](Tensor x, Tensor low) { return clamp(x, low, {}); });
+  table.laidOut("aten.clamp_max.{default,Tensor}(Tensor self, Tensor max)",
+                [](Tensor x, Tensor high) { return clamp(x, {}, high); });
   table.laidOut("aten.where.{self,ScalarSelf,ScalarOther,Scalar}(Tensor "
                 "condition, Tensor self, Tensor other)",
                 choose);

@@ -32,9 +32,15 @@ static Tensor prim(Function function, ArrayRef<Tensor> operands) {
   // Thunder does its arithmetic on numbers with prims too.
   if (llvm::all_of(operands, std::mem_fn(&Tensor::isNumber)))
     return compute(function, operands);
+  // PyTorch runs these, which for complex numbers also multiply by 1.
+  if ((function == Function::Add || function == Function::Sub) &&
+      is(commonType(operands), Complexes))
+    return call(function == Function::Add ? "aten.add" : "aten.sub",
+                {operands[0], operands[1]})
+        .as<Tensor>();
   bool scales = function == Function::Mul || function == Function::Div;
   return pointwise(operands, AnyKind,
-                   scales ? Promotion::Widen : Promotion::Exact,
+                   scales ? Promotion::WideScalars : Promotion::Exact,
                    [&](ArrayRef<Tensor> x) { return compute(function, x); })
       .as<Tensor>();
 }
@@ -67,8 +73,11 @@ void addElementwisePrims(Table &table) {
 #include "thunderc/Prims/Functions.def"
 
   table.laidOut("prims.where(Tensor pred, Tensor a, Tensor b)", wherePrim);
-  table.pointwise("prims.fma(Tensor a, Tensor b, Tensor c)", Reals,
-                  [](Tensor a, Tensor b, Tensor c) { return a * b + c; });
+  // Despite its name, eager rounds the product.
+  table.laidOut("prims.fma(Tensor a, Tensor b, Tensor c)",
+                [](Tensor a, Tensor b, Tensor c) {
+                  return call("aten.add", {call("aten.mul", {a, b}), c});
+                });
   table.alias("prims.shift_right_arithmetic", "prims.shift_right");
   table.alias("thunder.bitwise_left_shift", "prims.shift_left");
   table.alias("thunder.bitwise_right_shift", "prims.shift_right");

@@ -97,6 +97,24 @@ static Tensor polygamma(int64_t n, Tensor x) {
   return where(reflects, pi * pi / (sine * sine) - value, value);
 }
 
+/// e^v - 1 - v, without cancellation.
+static Tensor expBeyondLinear(const Tensor &v) {
+  return where(abs(v) < 0.01,
+               v * v * 0.5 * series(v, 7, [](double k) { return 1 / (k + 2); }),
+               expm1(v) - v);
+}
+
+/// log(x^a e^-x / gamma(a)). For a large `a` the three would cancel, so
+/// Stirling's series takes their largest terms out.
+static Tensor logGammaDensity(const Tensor &a, const Tensor &x) {
+  Tensor step = reciprocal(a * a);
+  Tensor rest = (1.0 / 12 - step * (1.0 / 360 - step / 1260)) / a;
+  return where(a > 100,
+               log(a / (2 * pi)) * 0.5 - rest -
+                   a * expBeyondLinear(log1p((x - a) / a)),
+               a * log(x) - x - lgamma(a));
+}
+
 /// The regularised incomplete gamma function, lower or `upper`.
 static Tensor incompleteGamma(const Tensor &a, const Tensor &x, bool upper) {
   // With t = x exp(v), integrate away from the integrand's peak, by the
@@ -107,14 +125,17 @@ static Tensor incompleteGamma(const Tensor &a, const Tensor &x, bool upper) {
   Tensor upwards = x >= maximum(a, 1);
   Tensor width = reciprocal(where(x < 1, a, abs(a - x) + sqrt(x)));
   Tensor v = where(upwards, width, -width).unsqueeze(-1) * distance;
-  Tensor integrand = exp(a.unsqueeze(-1) * v - x.unsqueeze(-1) * expm1(v));
+  Tensor as = a.unsqueeze(-1), xs = x.unsqueeze(-1);
+  Tensor integrand =
+      exp(where(abs(v) < 1, (as - xs) * v - xs * expBeyondLinear(v),
+                as * v - xs * expm1(v)));
   Tensor tail = sum(integrand * distance * (1 + exp(-nodes)), -1) * step *
-                width * exp(a * log(x) - x - lgamma(a));
+                width * exp(logGammaDensity(a, x));
   Tensor none = (x == 0) | (a == infinity), all = (a == 0) | (x == infinity);
   Tensor invalid =
       (a < 0) | (x < 0) | ((a == 0) & ~(x > 0)) | ((a == infinity) & all);
   Tensor result = where(none | all, (upper ? none : all).to(DType::F64),
-                        where(upwards == upper, tail, 1 - tail));
+                        where(upwards == upper, tail, maximum(1 - tail, 0)));
   return where(invalid, notANumber, result);
 }
 
@@ -187,7 +208,7 @@ static Tensor besselI(const Tensor &x, int order, bool scaled) {
                rsqrt(2 * pi * size);
   Tensor result = scaled ? where(size <= 20, near * exp(-size), far)
                          : where(size <= 20, near, far * exp(size));
-  return order == 0 ? result : copysign(result, x);
+  return order == 0 ? result : where(x < 0, -result, result);
 }
 
 static Tensor besselJ(const Tensor &x, int order) {
@@ -213,7 +234,8 @@ static Tensor besselJ(const Tensor &x, int order) {
 
 static Tensor logit(Tensor x, std::optional<double> eps) {
   if (eps && *eps >= 0)
-    x = where(x < *eps, *eps, minimum(x, 1 - fullLike(x, *eps)));
+    x = where(x < *eps, checkedCast(*eps, x.dtype()),
+              minimum(x, 1 - fullLike(x, *eps)));
   return log(x / (1 - x));
 }
 

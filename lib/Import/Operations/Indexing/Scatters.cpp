@@ -210,9 +210,9 @@ void addSliceScatters(Table &table) {
   table.add(
       "aten.index_add" OPERANDS "Tensor source, *, Scalar alpha=1)",
       [](Tensor x, int64_t dim, Tensor index, Tensor source, Tensor alpha) {
-        if (!alpha.equals(1))
-          source = source * checkedCast(alpha, source.dtype());
-        return scatterSlices(x, dim, index, source, {Combiner::Sum});
+        requireFits(alpha, source.dtype());
+        return scatterSlices(x, dim, index, scaled(source, alpha),
+                             {Combiner::Sum});
       });
   table.add("aten.index_reduce" OPERANDS
             "Tensor source, str reduce, *, bool include_self=True)",

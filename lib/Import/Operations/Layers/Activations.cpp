@@ -50,24 +50,31 @@ static Tensor eluBackward(Tensor grad, double alpha, double scale,
   return where(x <= 0, grad * inputScale * below, grad * scale);
 }
 
-static Tensor hardtanh(Tensor x, Tensor low, Tensor high) {
+static Object hardtanh(Tensor x, Tensor low, Tensor high) {
+  requireKind(x.dtype(), Reals);
   if (x.is(Floats))
-    return clampTo(x, low, high);
-  // Eager truncates the limits, where `clamp` would promote.
-  auto limit = [&](const Tensor &number) {
-    return checkedCast(call("int", {number}).as<Tensor>(), x.dtype());
-  };
+    return call("aten.clamp", {x, low, high});
   require(x.dtype() != DType::U8 ||
               (Object(low).as<double>() > -1 && Object(high).as<double>() > -1),
           "cannot do hardtanh on an unsigned type with negative limits");
-  return clampTo(x, limit(low), limit(high));
+  // Eager truncates the limits, where `clamp` would promote.
+  return call("aten.clamp", {x, call("int", {low}), call("int", {high})});
 }
 
-static Tensor softshrink(Tensor x, double lambda) {
-  require(lambda >= 0 && lambda <= largestFloat(x.dtype()),
+static Object threshold(Tensor x, Tensor limit, Tensor value) {
+  return pointwise(x, Reals, Promotion::Widen, [&](ArrayRef<Tensor> in) {
+    return where(in[0] <= checkedCast(limit, in[0].dtype()),
+                 checkedCast(value, x.dtype()), in[0]);
+  });
+}
+
+static Tensor softshrink(Tensor narrow, double lambda) {
+  require(lambda >= 0 && lambda <= largestFloat(narrow.dtype()),
           "lambda must be in range [0, {0:e}], but got {1}",
-          largestFloat(x.dtype()), lambda);
-  return where(abs(x) > lambda, x - copysign(fullLike(x, lambda), x), x * 0);
+          largestFloat(narrow.dtype()), lambda);
+  Tensor x = narrow.widen();
+  return where(abs(x) > lambda, x - copysign(fullLike(x, lambda), x), x * 0)
+      .to(narrow.dtype());
 }
 
 static Tensors halves(const Tensor &x, int64_t dim) {
@@ -104,26 +111,23 @@ static void addRectifiers(Table &table) {
       Exact);
   table.pointwise("aten.relu6(Tensor self)", Reals,
                   [](Tensor x) { return clampTo(x, 0, 6); });
-  table.pointwise(
-      "aten.hardtanh(Tensor self, Scalar min_val=-1, Scalar max_val=1)", Reals,
+  table.laidOut(
+      "aten.hardtanh(Tensor self, Scalar min_val=-1, Scalar max_val=1)",
       hardtanh);
   table.pointwise("aten.hardtanh_backward(Tensor grad_output, Tensor self, "
                   "Scalar min_val, Scalar max_val)",
                   Floats, [](Tensor grad, Tensor x, Tensor low, Tensor high) {
                     return where((x <= low) | (x >= high), 0, grad);
                   });
-  table.pointwise("aten.threshold(Tensor self, Scalar threshold, Scalar value)",
-                  Reals, [](Tensor x, Tensor threshold, Tensor value) {
-                    return where(x <= threshold.to(x.dtype()),
-                                 checkedCast(value, x.dtype()), x);
-                  });
+  table.laidOut("aten.threshold(Tensor self, Scalar threshold, Scalar value)",
+                threshold);
   // Eager lays the result out by `self` first.
   table.laidOut(
       "aten.threshold_backward(Tensor grad_output, Tensor self, "
       "Scalar threshold)",
-      [](Tensor grad, Tensor x, Tensor threshold) {
+      [](Tensor grad, Tensor x, Tensor limit) {
         return pointwise({x, grad}, Reals, Widen, [&](ArrayRef<Tensor> in) {
-          return where(in[0] <= threshold.to(in[0].dtype()), 0, in[1]);
+          return where(in[0] <= checkedCast(limit, in[0].dtype()), 0, in[1]);
         });
       });
   auto leaky = [](Tensor x, Tensor slope) {
@@ -136,7 +140,8 @@ static void addRectifiers(Table &table) {
                 [](Tensor grad, Tensor x, Tensor slope) {
                   return pointwise(
                       {x, grad}, Floats, Widen, [&](ArrayRef<Tensor> in) {
-                        return where(in[0] > 0, in[1], in[1] * slope);
+                        return where(in[0] > 0, in[1],
+                                     in[1] * checkedCast(slope, in[1].dtype()));
                       });
                 });
   table.laidOut(
@@ -181,7 +186,7 @@ static void addPiecewise(Table &table) {
       [](Tensor x, Tensor lambda) { return where(abs(x) <= lambda, 0, x); },
       Promotion::Exact);
   table.pointwise("aten.softshrink(Tensor self, Scalar lambd=0.5)", Floats,
-                  softshrink);
+                  softshrink, Promotion::Exact);
   table.pointwise(
       "aten.hardshrink_backward|aten.softshrink_backward(Tensor grad_output, "
       "Tensor self, Scalar lambd)",
@@ -236,9 +241,11 @@ static void addExponentials(Table &table) {
 static void addGates(Table &table) {
   table.pointwise("aten.sigmoid(Tensor self)", Inexact, sigmoid,
                   Promotion::ToFloat);
-  table.pointwise(
-      "aten.sigmoid_backward(Tensor grad_output, Tensor output)", Inexact,
-      [](Tensor grad, Tensor y) { return grad * conj((1 - y) * y); });
+  table.pointwise("aten.sigmoid_backward(Tensor grad_output, Tensor output)",
+                  Inexact, [](Tensor grad, Tensor y) {
+                    return y.is(Complexes) ? grad * conj((1 - y) * y)
+                                           : grad * (1 - y) * y;
+                  });
   table.pointwise("aten.tanh_backward(Tensor grad_output, Tensor output)",
                   Inexact,
                   [](Tensor grad, Tensor y) { return grad * conj(1 - y * y); });

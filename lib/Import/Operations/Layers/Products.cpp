@@ -32,8 +32,11 @@ static Tensor accumulate(const Tensor &x, const Tensor &beta,
     return factor.equals(1) ? y : y * checkedCast(factor, y.dtype());
   };
   Tensor addend = x.to(product.dtype()).expand(product.shape());
-  return beta.equals(0) ? scale(product, alpha)
-                        : scale(product, alpha) + scale(addend, beta);
+  Tensor alone = scale(product, alpha);
+  if (beta.equals(0))
+    return alone;
+  Tensor total = alone + scale(addend, beta);
+  return beta.constant() ? total : where(beta == 0, alone, total);
 }
 
 static Tensor linear(Tensor x, Tensor weight, MaybeTensor bias) {
@@ -194,6 +197,8 @@ static void addPlainAndAccumulating(Table &table) {
       "aten.addr(Tensor self, Tensor vec1, Tensor vec2" FACTORS,
       [](Tensor x, Tensor a, Tensor b, Tensor beta, Tensor alpha) {
         DType dtype = commonType({x, a, b});
+        for (const Tensor &factor : {beta, alpha})
+          requireFits(factor, dtype);
         Tensor product = outer(a.to(dtype).widen(), b.to(dtype).widen());
         return elementwiseLayout(accumulate(x, beta, product, alpha).to(dtype),
                                  {x, a.unsqueeze(1), b});

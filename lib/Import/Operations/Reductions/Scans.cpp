@@ -6,9 +6,31 @@
 
 namespace thunderc::importer {
 
+/// A scan for which there is no combiner. Each round joins the totals that lie
+/// twice as far apart as in the round before.
+static Tensor scanByDoubling(const char *join, Tensor x, int64_t dim) {
+  Expr size = x.size(dim);
+  for (int64_t step = 1, limit = limitOf(size); step < limit; step *= 2) {
+    Expr gap = min(size, step);
+    x = cat({x.slice(dim, 0, gap),
+             call(join, {x.slice(dim, 0, size - gap), x.slice(dim, gap, size)})
+                 .as<Tensor>()},
+            dim);
+  }
+  return x;
+}
+
 static Tensor scan(Combiner combiner, const Tensor &x, int64_t dim) {
   dim = wrapDim(dim, x.rank());
-  return x.rank() == 0 ? x.value() : builder().scan(combiner, x, dim);
+  if (x.rank() == 0)
+    return x.value();
+  if (combiner != Combiner::Prod || !x.is(Complexes))
+    return builder().scan(combiner, x, dim);
+  // Eager starts from 1, and multiplies in double precision.
+  Tensor one = full(replaced(x.shape(), dim, 1), 1, DType::C128);
+  return scanByDoubling("aten.mul", cat({one, x}, dim), dim)
+      .slice(dim, 1, x.size(dim) + 1)
+      .to(x.dtype());
 }
 
 /// Of equal extremes, and of NaNs, eager reports the last.
@@ -23,22 +45,11 @@ static Tensors runningExtreme(Combiner combiner, const Tensor &x, int64_t dim) {
   return {extreme, places};
 }
 
-/// No one shift keeps every prefix from underflowing, so each round joins the
-/// sums that lie twice as far apart as in the round before.
+/// No one shift keeps every prefix from underflowing.
 static Tensor logCumSumExp(Tensor x, int64_t dim) {
   requireKind(x.dtype(), Inexact);
   require(x.is(Floats), "complex dtypes are not supported");
-  Tensor sums = x.widen();
-  Expr size = x.size(dim);
-  require(size.isConstant(),
-          "the size {0} of the dimension has to be a constant", size);
-  for (int64_t gap = 1; provablyLess(gap, size); gap *= 2)
-    sums = cat({sums.slice(dim, 0, gap),
-                call("aten.logaddexp", {sums.slice(dim, 0, size - gap),
-                                        sums.slice(dim, gap, size)})
-                    .as<Tensor>()},
-               dim);
-  return sums.to(x.dtype());
+  return scanByDoubling("aten.logaddexp", x.widen(), dim).to(x.dtype());
 }
 
 /// Applies `operation` to each element along `dim` and the one before it.
@@ -67,40 +78,53 @@ static Tensor diff(Tensor x, int64_t times, int64_t dim,
   return x;
 }
 
-/// `spacing` is one width, or the places of the samples.
-static Tensor trapezoids(const Tensor &y, Tensor spacing, int64_t dim) {
+/// Twice the areas between the samples, which are at `places`.
+static Tensor trapezoids(const Tensor &y, Tensor places, int64_t dim) {
   requireKind(y.dtype(), Numbers);
   dim = wrapDim(dim, y.rank()) - y.rank();
-  if (spacing.rank() == 1) {
-    require(demandEqual(spacing.size(0), y.size(dim)),
+  if (places.rank() == 1) {
+    require(demandEqual(places.size(0), y.size(dim)),
             "there must be one x value for each of {0} sample points, but got "
             "{1}",
-            y.size(dim), spacing.size(0));
-    spacing = padRank(spacing, -dim);
+            y.size(dim), places.size(0));
+    places = padRank(places, -dim);
   }
-  while (!spacing.isNumber() && spacing.rank() < y.rank())
-    spacing = spacing.unsqueeze(0);
+  while (places.rank() < y.rank())
+    places = places.unsqueeze(0);
   return withPrevious("aten.add", y, dim) *
-         (spacing.isNumber() ? spacing
-                             : withPrevious("aten.sub", spacing, dim)) /
-         2;
+         withPrevious("aten.sub", places, dim);
 }
 
+/// With eager's own formulas, on which overflows and infinities depend.
 static void addTrapezoids(Table &table) {
-  auto add = [&](StringRef sampled, StringRef even, auto accumulate) {
-    auto body = [=](Tensor y, Tensor spacing, int64_t dim) {
-      return accumulate(trapezoids(y, spacing, dim), dim);
-    };
-    table.add(sampled, body);
-    table.add(even, body);
+  auto total = [](const Tensor &x, int64_t dim) {
+    return sum(x.to(accumulatorType(x)), dim);
+  };
+  auto running = [](const Tensor &x, int64_t dim) {
+    return scan(Combiner::Sum, x.to(accumulatorType(x)), dim);
   };
 #define SAMPLED ".x(Tensor y, Tensor x, *, int dim=-1)"
 #define EVEN ".dx(Tensor y, *, Scalar dx=1, int dim=-1)"
-  add("aten.trapz.x|aten.trapezoid" SAMPLED,
-      "aten.trapz.dx|aten.trapezoid" EVEN,
-      [](const Tensor &areas, int64_t dim) { return sum(areas, dim); });
-  add("aten.cumulative_trapezoid" SAMPLED, "aten.cumulative_trapezoid" EVEN,
-      std::bind_front(scan, Combiner::Sum));
+  table.add("aten.trapz.x|aten.trapezoid" SAMPLED,
+            [=](Tensor y, Tensor x, int64_t dim) {
+              return total(trapezoids(y, x, dim), dim) / 2;
+            });
+  table.add("aten.cumulative_trapezoid" SAMPLED,
+            [=](Tensor y, Tensor x, int64_t dim) {
+              return running(trapezoids(y, x, dim), dim) / 2;
+            });
+  table.add("aten.trapz.dx|aten.trapezoid" EVEN, [=](Tensor y, Tensor dx,
+                                                     int64_t dim) {
+    requireKind(y.dtype(), Numbers);
+    Expr size = y.size(dim), one = min(size, 1);
+    Tensor ends = y.slice(dim, 0, one) + y.slice(dim, size - one, size);
+    return (total(y, dim) - total(ends, dim) * 0.5) * dx;
+  });
+  table.add("aten.cumulative_trapezoid" EVEN,
+            [=](Tensor y, Tensor dx, int64_t dim) {
+              requireKind(y.dtype(), Numbers);
+              return running(withPrevious("aten.add", y, dim) * (dx / 2), dim);
+            });
 #undef SAMPLED
 #undef EVEN
 }

@@ -66,6 +66,7 @@ static Tensor powerNorm(const Tensor &x, double order, ArrayRef<int64_t> dims,
           "cannot compute the {0} norm over an empty dimension of shape {1}, "
           "because the operation has no identity",
           shortly(order), x.shape());
+  requireFits(order, x.dtype());
   if (order == 2 && x.is(Floats))
     return sqrt(sum(x * x, dims, keepdim));
   Tensor size = abs(x);
@@ -160,6 +161,8 @@ static Tensor histogram(Tensor given, int64_t bins, double from, double to) {
           "expected bins > 0 and a finite range with min <= max, but got {0} "
           "and [{1}, {2}]",
           bins, shortly(from), shortly(to));
+  for (double end : {from, to})
+    requireFits(end, given.dtype());
   Tensor x = flattened(given).widen();
   Tensor low = full({}, from, x.dtype()), high = full({}, to, x.dtype());
   if (from == to && x.numel() != 0) {

@@ -21,8 +21,8 @@ static Tensor filled(Exprs sizes, Tensor value, MaybeDType dtype,
                      MaybeFormat format = {}) {
   require(format != MemoryFormat::Preserve,
           "a new tensor has no memory format to preserve");
-  Tensor x =
-      checkedCast(value, dtype.value_or(commonType(value))).expand(sizes);
+  auto cast = product(sizes) == 1 ? scalarTensor : checkedCast;
+  Tensor x = cast(value, dtype.value_or(commonType(value))).expand(sizes);
   return layoutLike(x, x, format.value_or(MemoryFormat::Contiguous));
 }
 
