@@ -2,8 +2,8 @@
 #                      [CPU <cpu>...] [WEIGHTS <file>...] [OPTIONS <argument>...])
 #
 # Makes a library target of a trace. Whatever links to it can include <identifier>.h and call
-# <identifier>_call. The identifier is the target's name unless given. A signature that is not
-# static needs NO_HEADER, and is called through <identifier>_get_library.
+# <identifier>_call. The identifier is the target's name unless given. With NO_HEADER, it is
+# called through <identifier>_get_library.
 function(thunderc_add_library target trace)
   cmake_parse_arguments(PARSE_ARGV 2 arg "STATIC;SHARED;NO_HEADER" "NAME" "CPU;WEIGHTS;OPTIONS")
   if(arg_UNPARSED_ARGUMENTS OR arg_KEYWORDS_MISSING_VALUES OR (arg_STATIC AND arg_SHARED))

@@ -28,6 +28,7 @@ extern "C" {
 /* The same for a workspace on a GPU. */
 #define THUNDERC_CUDA_ALIGNMENT 256
 
+/* An instance's state fares as written arguments do. */
 typedef int32_t thunderc_status;
 enum {
   THUNDERC_OK = 0,
@@ -56,7 +57,9 @@ enum {
   /* A fault that showed only once the program had started, such as a result of
      the caller's that does not have the size which came from data. Results and
      written arguments are left with unspecified elements. */
-  THUNDERC_INCOMPLETE = 11
+  THUNDERC_INCOMPLETE = 11,
+  /* Another call is using the instance. Nothing was written. */
+  THUNDERC_BUSY = 12
 };
 
 /*--- Tensors ----------------------------------------------------------------*/
@@ -208,6 +211,9 @@ typedef struct thunderc_value {
 /* An open file of external weights. */
 typedef struct thunderc_weights thunderc_weights;
 
+/* One copy of a library's state: the buffers that its entries write to. */
+typedef struct thunderc_instance thunderc_instance;
+
 /* The start or the end of one run of a kernel. The strings last as long as the
    library. */
 typedef struct thunderc_kernel_event {
@@ -254,6 +260,10 @@ typedef struct thunderc_context {
      thread, before and after each kernel. It first waits for the GPU. */
   void (*observe)(void *observer, const thunderc_kernel_event *event);
   void *observer;
+  /* The name of the entry to call, plan or evaluate. NULL is the first. */
+  const char *entry;
+  /* From `create_instance`. With NULL, the library uses one of its own. */
+  thunderc_instance *instance;
 } thunderc_context;
 
 /* The flags of a signature. */
@@ -272,7 +282,7 @@ typedef struct thunderc_size {
   int64_t min, max;
 } thunderc_size;
 
-/* What a library takes and gives, as values with no data. A negative entry `n`
+/* What an entry takes and gives, as values with no data. A negative entry `n`
    of a shape or of strides stands for `sizes[-1 - n]`, and so does one in the
    `integer` of an int that is not THUNDERC_CONSTANT. */
 typedef struct thunderc_signature {
@@ -297,16 +307,19 @@ typedef struct thunderc_signature {
   size_t num_sizes, num_symbols;
   /* What the trace calls each symbol: `s77`, where its text is a Dim's name. */
   const char *const *printed_symbols;
+  /* The entry's. */
+  const char *name;
 } thunderc_signature;
 
 typedef struct thunderc_library {
   size_t size;
   /* The version of thunderc that wrote it. */
   const char *compiler_version;
+  /* That of the first entry. */
   const thunderc_signature *signature;
 
-  /* Runs the program. Any number of threads may call at once. `context` may be
-     NULL, at the price of the message.
+  /* Runs an entry. Any number of threads may call at once, if each has its own
+     instance of any state. `context` may be NULL, at the price of the message.
 
      On entry each result is one of:
      - None. The library fills it in, with THUNDERC_OWNED if it allocated: on a
@@ -350,6 +363,34 @@ typedef struct thunderc_library {
      that failed since it was last asked. It waits for nothing, and uses only
      the message of `context`. NULL in a library for the CPU. */
   thunderc_status (*take_verdict)(thunderc_context *context);
+
+  /* The signatures of all entries. */
+  const thunderc_signature *const *entries;
+  size_t num_entries;
+  /* The tensors of an instance, with their names and no data. If there are
+     none, the functions below are NULL. */
+  const thunderc_value *state;
+  size_t num_state;
+
+  /* Makes an instance whose state has its saved values. That takes its memory
+     when it is first used, and then stays on the GPU of that use. */
+  thunderc_status (*create_instance)(thunderc_instance **instance,
+                                     thunderc_context *context);
+  /* No call may be using it. Does nothing for NULL. */
+  void (*destroy_instance)(thunderc_instance *instance);
+
+  /* These three use the context's instance, as a call does. */
+
+  /* Returns the state to its saved values. */
+  thunderc_status (*reset)(thunderc_context *context);
+  /* Overwrites the state of `to` with this one, to fork or to roll back. NULL
+     is the library's own instance. */
+  thunderc_status (*copy_state)(thunderc_instance *to,
+                                thunderc_context *context);
+  /* Gives one of the tensors, where the program runs. It may be read and
+     written between calls, until the instance is destroyed. */
+  thunderc_status (*get_state)(const char *name, thunderc_tensor *tensor,
+                               thunderc_context *context);
 } thunderc_library;
 
 /* Pass THUNDERC_ABI_VERSION. Returns NULL if the library does not have it. */

@@ -3,6 +3,7 @@
 #include "thunderc/Driver/Driver.h"
 #include "Diagnostics/DiagnosticHandler.h"
 #include "Diagnostics/Timing.h"
+#include "Entries/Entries.h"
 #include "Generate/Generate.h"
 #include "Inspect/Inspect.h"
 #include "Output/Header.h"
@@ -14,6 +15,8 @@
 
 #include "thunderc/CodeGen/Passes.h"
 #include "thunderc/Kernel/Targets.h"
+#include "thunderc/Prims/Entry.h"
+#include "thunderc/Prims/EntryDialect.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
@@ -44,10 +47,11 @@ llvm::ArrayRef<LevelInfo> thunderc::levels() {
 }
 
 void thunderc::registerDialects(mlir::DialectRegistry &registry) {
-  registry.insert<prims::PrimsDialect, kernel::KernelDialect,
-                  mlir::func::FuncDialect, mlir::arith::ArithDialect,
-                  mlir::math::MathDialect, mlir::scf::SCFDialect,
-                  mlir::vector::VectorDialect, mlir::LLVM::LLVMDialect>();
+  registry
+      .insert<prims::PrimsDialect, entry::EntryDialect, kernel::KernelDialect,
+              mlir::func::FuncDialect, mlir::arith::ArithDialect,
+              mlir::math::MathDialect, mlir::scf::SCFDialect,
+              mlir::vector::VectorDialect, mlir::LLVM::LLVMDialect>();
   mlir::registerBuiltinDialectTranslation(registry);
   mlir::registerLLVMDialectTranslation(registry);
   registerCudaDialects(registry);
@@ -105,7 +109,8 @@ std::optional<Compiled> thunderc::compile(llvm::SourceMgr &sources,
   mlir::OwningOpRef<mlir::ModuleOp> module;
   Prepare prepare;
   std::string record;
-  if (isIr(sources)) {
+  std::vector<std::vector<WeightFile>> files;
+  if (options.entries.empty() && isIr(sources)) {
     module = readBack(sources, context, targetName(cpu, options), options.emit,
                       level, prepare);
   } else if (options.emit == Level::Json) {
@@ -117,17 +122,21 @@ std::optional<Compiled> thunderc::compile(llvm::SourceMgr &sources,
     return converted ? std::optional(Compiled{.bytes = json}) : std::nullopt;
   } else {
     module = timed(options.timer, "import", [&] {
-      return importTrace(sources, context, options.import,
-                         options.emit == Level::Library ? &record : nullptr);
+      return importEntries(sources, context, options, files,
+                           options.emit == Level::Library ? &record : nullptr);
     });
   }
   if (!module)
     return std::nullopt;
-  Signature unbound = record.empty() ? Signature() : *Signature::read(*module);
+  // Emitted IR has no files of its own.
+  files.resize(entriesOf(*module).size(), options.weights);
+  Signature unbound =
+      record.empty() ? Signature() : Signature::of(entriesOf(*module).front());
   Compiled compiled;
   if (level == Level::Prims && !hasWeights(*module) &&
       failed(timed(options.timer, "bind weights", [&] {
-        return bindWeights(*module, sources, options, compiled.weights);
+        return bindWeights(*module, files, ownsState(sources, options), options,
+                           compiled.weights);
       })))
     return std::nullopt;
   if (!options.weights.empty() && level != Level::Prims && !prepare &&
@@ -169,8 +178,13 @@ std::optional<Compiled> thunderc::compile(llvm::SourceMgr &sources,
       failed(advance(options.emit)))
     return std::nullopt;
 
-  if (prepare && !record.empty())
-    record += recordSources(unbound, *Signature::read(*prepare));
+  if (!record.empty()) {
+    Signature packed =
+        prepare ? Signature::of(entriesOf(*prepare).front()) : Signature();
+    std::vector<Tree> state = Signature::of(entriesOf(*module).front()).state;
+    if (prepare || !state.empty())
+      record += recordSources(unbound, packed.arguments.items, state);
+  }
   if (options.emit >= Level::Llvm) {
     if (llvm::Error error =
             generate(variants, *prepare, cpu, options, record, compiled)) {

@@ -1,6 +1,7 @@
 //===- Loader.cpp - Opening a compiled library ----------------------------===//
 
 #include "thunderc/Loader/Loader.h"
+#include "thunderc/Runtime/Values.h"
 
 #include <cstring>
 #include <dlfcn.h>
@@ -97,13 +98,24 @@ const thunderc_library *LoadedLibrary::api(uint32_t version) const {
   return get ? get(version) : nullptr;
 }
 
+std::span<const thunderc_signature *const> LoadedLibrary::entries() const {
+  if (!runtime::covers(library, &thunderc_library::num_entries))
+    return {&library->signature, 1};
+  return {library->entries, library->num_entries};
+}
+
+const char *LoadedLibrary::nameOf(const thunderc_signature &entry) {
+  return runtime::covers(&entry, &thunderc_signature::name) ? entry.name
+                                                            : "main";
+}
+
+std::span<const thunderc_value> LoadedLibrary::state() const {
+  if (!runtime::covers(library, &thunderc_library::num_state))
+    return {};
+  return {library->state, library->num_state};
+}
+
 void LoadedLibrary::openWeights(const std::string &path, bool verifies) {
-  if (library->size <= offsetof(thunderc_library, close_weights)) {
-    if (path.empty())
-      return;
-    throw std::runtime_error(path +
-                             ": this library is older than external weights");
-  }
   thunderc_weights *weights = nullptr;
   thunderc_context context = {.size = sizeof(context),
                               .flags = verifies ? 0U : THUNDERC_SKIP_CHECKSUM};

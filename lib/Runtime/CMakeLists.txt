@@ -4,9 +4,10 @@
 thunderc_never_sanitize()
 
 function(thunderc_add_runtime name triple is_cuda)
-  file(GLOB sources CONFIGURE_DEPENDS *.cpp Basics/*.cpp Threads/*.cpp ${ARGN})
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS Core/*.cpp Shared/*.cpp Calling/*.cpp Library/*.cpp ${ARGN})
   set(objects thunderc-${name}-objects)
   add_library(${objects} OBJECT ${sources})
+  target_include_directories(${objects} PRIVATE .)
   target_compile_definitions(${objects} PRIVATE THUNDERC_CUDA=${is_cuda}
                              THUNDERC_VERSION="${PROJECT_VERSION}")
   target_compile_options(${objects} PRIVATE
@@ -22,10 +23,10 @@ function(thunderc_add_runtime name triple is_cuda)
 endfunction()
 
 # Every library carries these, so they are compiled for size. A warm call hardly runs the first.
-set_source_files_properties(Weights.cpp Cpu.cpp Basics/Text.cpp Threads/Quota.cpp PROPERTIES
-  COMPILE_OPTIONS "-Oz;-fno-asynchronous-unwind-tables")
-set_source_files_properties(Arguments.cpp Call.cpp Library.cpp Memory.cpp Overlaps.cpp Results.cpp Sizes.cpp
-  Basics/Checksum.cpp Basics/Numbers.cpp PROPERTIES COMPILE_OPTIONS -Os)
+set_source_files_properties(Core/Call.cpp Core/Exit.cpp Library/Weights.cpp Library/CpuFeatures.cpp Shared/Text.cpp
+  Threads/OpenMp/Quota.cpp PROPERTIES COMPILE_OPTIONS "-Oz;-fno-asynchronous-unwind-tables")
+file(GLOB checks Core/Memory.cpp Calling/*.cpp Library/Library.cpp Library/Instance.cpp Shared/Checksum.cpp Shared/Numbers.cpp)
+set_source_files_properties(${checks} PROPERTIES COMPILE_OPTIONS -Os)
 
 include(${PROJECT_SOURCE_DIR}/cmake/Stubs.cmake)
 macro(thunderc_add_stubs triple prefix)
@@ -35,7 +36,7 @@ macro(thunderc_add_stubs triple prefix)
 endmacro()
 
 set(x86 x86_64-pc-linux-gnu)
-thunderc_add_runtime(cpu-runtime ${x86} 0)
+thunderc_add_runtime(cpu-runtime ${x86} 0 Cpu/*.cpp Threads/*.cpp)
 thunderc_add_runtime(cuda-runtime ${x86} 1 Cuda/*.cpp)
 thunderc_add_stubs(${x86} "" libmvec.so.1)
 
@@ -44,7 +45,7 @@ file(GLOB aarch64_headers CONFIGURE_DEPENDS /usr/aarch64-linux-gnu/include/c++/*
 if(aarch64_headers)
   set(has_aarch64 1)
   file(MAKE_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/aarch64)
-  thunderc_add_runtime(aarch64-runtime aarch64-linux-gnu 0)
+  thunderc_add_runtime(aarch64-runtime aarch64-linux-gnu 0 Cpu/*.cpp Threads/*.cpp)
   # Otherwise atomics call into libgcc.
   target_compile_options(thunderc-aarch64-runtime-objects PRIVATE -mno-outline-atomics)
   thunderc_add_stubs(aarch64-linux-gnu aarch64/)

@@ -1,16 +1,12 @@
 //===- Link.cpp - From object code to a shared library --------------------===//
 
 #include "thunderc/Target/Link.h"
-#include "thunderc/Runtime/Program.h"
 #include "thunderc/Runtime/WeightsHeader.h"
 #include "thunderc/Target/Relocatable.h"
 
 #include "lld/Common/Driver.h"
 #include "llvm/ADT/ScopeExit.h"
-#include "llvm/BinaryFormat/ELF.h"
-#include "llvm/Object/ObjectFile.h"
 #include "llvm/Plugins/PassPlugin.h"
-#include "llvm/Support/Endian.h"
 #include "llvm/Support/MemoryBuffer.h"
 #include "llvm/Support/Parallel.h"
 #include "llvm/Support/SaveAndRestore.h"
@@ -102,23 +98,6 @@ static Expected<std::string> runLinker(SmallVector<const char *> arguments) {
   return (*library)->getBuffer().str();
 }
 
-static bool isForAArch64(StringRef object) {
-  return support::endian::read16le(object.data() +
-                                   offsetof(ELF::Elf64_Ehdr, e_machine)) ==
-         ELF::EM_AARCH64;
-}
-
-/// The name of a program's descriptor says which runtime it needs.
-static bool isForCuda(StringRef bytes) {
-  auto file = expectedToStdOptional(
-      object::ObjectFile::createELFObjectFile({bytes, "object"}));
-  return file &&
-         any_of((*file)->symbols(), [](const object::SymbolRef &symbol) {
-           return expectedToStdOptional(symbol.getName()) ==
-                  thunderc::runtime::cudaProgramSymbol;
-         });
-}
-
 Expected<std::string> thunderc::linkLibrary(ArrayRef<StringRef> objects,
                                             const LinkOptions &options) {
   std::string entry = entryName(), exported = entryName(options.name);
@@ -126,9 +105,8 @@ Expected<std::string> thunderc::linkLibrary(ArrayRef<StringRef> objects,
       "{ global: " + entry + "; " + exported + "; local: *; };";
   SmallVector<StringRef> inputs(objects);
   const EmbeddedFile *file = thundercAArch64Inputs;
-  if (!isForAArch64(objects.front())) {
-    const EmbeddedFile &runtime =
-        thundercLinkInputs[any_of(objects, isForCuda)];
+  if (!options.isAArch64) {
+    const EmbeddedFile &runtime = thundercLinkInputs[options.isCuda];
     inputs.emplace_back(runtime.data, runtime.size);
     file = thundercLinkInputs + 2;
   } else if (!file->data) {
@@ -137,7 +115,7 @@ Expected<std::string> thunderc::linkLibrary(ArrayRef<StringRef> objects,
   } else {
     inputs.emplace_back(file->data, file->size);
     ++file;
-    if (options.isShared && objects.back().contains(runtime::weightsSection))
+    if (options.isShared && options.hasWeights)
       inputs.push_back(weightsLastScript);
   }
   if (options.isShared) {

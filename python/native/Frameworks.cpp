@@ -3,10 +3,15 @@
 #include "Frameworks.h"
 #include "thunderc/Runtime/Values.h"
 
+#include <bit>
+#include <dlpack/dlpack.h>
+
 using namespace thunderc;
 using namespace thunderc::python;
 
 namespace {
+// Debian's dlpack.h is from before DLPack 1.0, which added these two.
+
 /// The start of DLPack's DLPackExchangeAPI, whose layout is fixed for each
 /// major version.
 struct ExchangeApi {
@@ -181,18 +186,17 @@ Object python::importDlpack(PyObject *object, thunderc_value &value) {
 }
 
 Object python::capsuleOfBytes(const thunderc_tensor &tensor) {
-  // A DLManagedTensor, and behind it the size that it points to.
-  struct Managed {
-    thunderc_tensor tensor;
-    void *context = nullptr;
-    void (*deleter)(Managed *) = [](Managed *self) { delete self; };
+  struct Managed : DLManagedTensor {
     int64_t size;
   };
   auto *managed = new Managed{.size = runtime::spanBytes(tensor)};
-  managed->tensor = {.data = runtime::firstElement(tensor),
-                     .device = tensor.device,
-                     .ndim = 1,
-                     .dtype = {THUNDERC_DTYPE_UINT, 8, 1},
-                     .shape = &managed->size};
+  managed->dl_tensor = {.data = runtime::firstElement(tensor),
+                        .device = std::bit_cast<DLDevice>(tensor.device),
+                        .ndim = 1,
+                        .dtype = {kDLUInt, 8, 1},
+                        .shape = &managed->size};
+  managed->deleter = [](DLManagedTensor *self) {
+    delete static_cast<Managed *>(self);
+  };
   return Object(PyCapsule_New(managed, "dltensor", nullptr));
 }

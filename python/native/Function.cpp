@@ -1,4 +1,4 @@
-//===- Function.cpp - A loaded library, called from Python ----------------===//
+//===- Function.cpp - An entry, called from Python ------------------------===//
 
 #include "Function.h"
 #include "ToPython.h"
@@ -18,18 +18,13 @@ static constexpr std::chrono::microseconds quickCall(20);
 /// With more data than this, a quick call may have skipped a long branch.
 static constexpr size_t quickCallBytes = 32 << 10;
 
-[[noreturn]] static void raise(thunderc_status status, const char *message) {
-  Object type = import("thunderc._errors")
-                    .attribute("class_of")(Object(PyLong_FromLong(status)));
-  PyErr_Format(type, "%s", message);
-  throw PythonError();
-}
-
-Function::Function(const std::string &path, int threads,
-                   const std::string &weights, bool verifies)
-    : library(path), threads(threads), bytes(signature().workspace_size),
-      isSymbolic(!runtime::sizesOf(signature()).empty()) {
-  library.openWeights(weights, verifies);
+Function::Function(std::shared_ptr<Instance> shared,
+                   const thunderc_signature &entry)
+    : instance(std::move(shared)), library(*instance->library), entry(entry),
+      name(&entry == library.api().signature ? nullptr : entry.name),
+      bytes(entry.workspace_size), isSymbolic(entry.num_sizes != 0) {
+  for (const thunderc_value &state : library.state())
+    survey(state, 0);
   for (const thunderc_value &argument :
        std::span(signature().arguments, signature().num_arguments))
     survey(argument, 0);
@@ -206,7 +201,8 @@ size_t Function::workspaceSizeFor(PyObject *tuple) const {
 void Function::takeVerdict() const {
   const thunderc_library &api = library.api();
   thunderc_context context = makeContext();
-  if (api.size > offsetof(thunderc_library, take_verdict) && api.take_verdict)
+  if (runtime::covers(&api, &thunderc_library::take_verdict) &&
+      api.take_verdict)
     if (thunderc_status status = api.take_verdict(&context))
       raise(status, context.message);
 }
@@ -269,13 +265,15 @@ Object Function::call(PyObject *tuple) {
     prepareGpu(converter, gpu, planned.workspaceSize, context);
   Object written =
       writesArguments ? findWritten(arguments, signature()) : Object();
-  if (const Torch *torch = Torch::ifImported(); torch && threads == 0)
+  if (const Torch *torch = Torch::ifImported(); torch && instance->threads == 0)
     torch->applyThreadCount();
   thunderc_status status = run(arguments, results, context);
   if (written && mayHaveWritten(status))
     Torch::get().helper.attribute("mark_written")(written);
   if (status != THUNDERC_OK)
     raise(status, context.message);
+  if (gpu != host)
+    instance->gpu = gpu;
 
   std::span objects = converter.allocate<PyObject *>(results.size());
   for (size_t index = 0; index < results.size(); ++index) {

@@ -1,10 +1,10 @@
-//===- Function.h - A loaded library, called from Python --------*- C++ -*-===//
+//===- Function.h - An entry, called from Python ----------------*- C++ -*-===//
 
 #ifndef THUNDERC_PYTHON_FUNCTION_H
 #define THUNDERC_PYTHON_FUNCTION_H
 
 #include "FromPython.h"
-#include "thunderc/Loader/Loader.h"
+#include "Instance.h"
 
 #include <map>
 
@@ -14,23 +14,18 @@ namespace thunderc::python {
 /// so that they are ordinary tensors in every way.
 class Function {
 public:
-  Function(const std::string &path, int threads, const std::string &weights,
-           bool verifies);
+  Function(std::shared_ptr<Instance> instance, const thunderc_signature &entry);
 
   Object call(PyObject *tuple);
   size_t workspaceSizeFor(PyObject *tuple) const;
   void takeVerdict() const;
-  const thunderc_signature &signature() const {
-    return *library.api().signature;
-  }
+  const thunderc_signature &signature() const { return entry; }
   bool isGuarded() const { return hasFlag(THUNDERC_GUARDED); }
 
+  const std::shared_ptr<Instance> instance;
+
 private:
-  /// The first release's signatures end before their flags.
-  bool hasFlag(uint64_t flag) const {
-    return signature().size > offsetof(thunderc_signature, flags) &&
-           signature().flags & flag;
-  }
+  bool hasFlag(uint64_t flag) const { return signature().flags & flag; }
 
   struct Allocator {
     Object function, arguments;
@@ -49,9 +44,9 @@ private:
   };
 
   thunderc_context makeContext() const {
-    return {.size = sizeof(thunderc_context),
-            .threads = threads,
-            .weights = library.weights()};
+    thunderc_context context = instance->makeContext();
+    context.entry = name;
+    return context;
   }
   Results makeResults(Converter &converter) const;
   Plan plan(Converter &converter,
@@ -71,12 +66,14 @@ private:
   Object deliverView(Converter &converter, thunderc_value &result,
                      size_t index);
 
-  LoadedLibrary library;
-  int threads;
+  const LoadedLibrary &library;
+  const thunderc_signature &entry;
+  /// Null for the first entry, which spares each call the search.
+  const char *name;
   /// How deeply the arguments are nested.
   int depth = 0;
   bool writesArguments = false, readsOffsets = false;
-  /// Of all tensors, and the workspace.
+  /// Of all tensors, the state and the workspace.
   size_t bytes = 0;
   bool isQuick = false;
   bool isSymbolic;

@@ -5,17 +5,46 @@
 #include "ToPython.h"
 #include "thunderc/Runtime/Values.h"
 
+using namespace thunderc;
 using namespace thunderc::python;
 
 namespace {
 struct FunctionObject {
   PyObject head;
+  /// For a whole library, its first entry.
   Function *function;
+  /// Whether it stands for several entries, and so for none in particular.
+  bool isAmbiguous;
+  /// Made when first asked for.
+  PyObject *entries;
 };
 } // namespace
 
-static Function *&functionOf(PyObject *self) {
-  return reinterpret_cast<FunctionObject *>(self)->function;
+static FunctionObject &fieldsOf(PyObject *self) {
+  return *reinterpret_cast<FunctionObject *>(self);
+}
+
+static const std::shared_ptr<Instance> &instanceOf(PyObject *self) {
+  return fieldsOf(self).function->instance;
+}
+
+static Function *functionOf(PyObject *self) {
+  if (!fieldsOf(self).isAmbiguous)
+    return fieldsOf(self).function;
+  std::string message = "the library has several entries; use its";
+  for (const thunderc_signature *entry : instanceOf(self)->library->entries())
+    message += std::string(message.ends_with(']') ? " or" : "") + " entries['" +
+               entry->name + "']";
+  raise(THUNDERC_INVALID_ARGUMENT, message.c_str());
+}
+
+static Object wrap(PyTypeObject *type,
+                   const std::shared_ptr<Instance> &instance,
+                   const thunderc_signature &entry, bool isAmbiguous) {
+  Object self(PyType_GenericAlloc(type, 0));
+  fieldsOf(self).function = new Function(instance, entry);
+  fieldsOf(self).isAmbiguous = isAmbiguous;
+  return self;
 }
 
 /// Runs `body` as Python expects of a function: null means an exception is set.
@@ -38,11 +67,12 @@ static Object load(PyTypeObject *type, PyObject *arguments) {
                         &verifies) ||
       !PyUnicode_FSConverter(path, &encoded))
     throw PythonError();
-  Object bytes(encoded), self(PyType_GenericAlloc(type, 0));
+  Object bytes(encoded);
   try {
-    functionOf(self) =
-        new Function(PyBytes_AsString(bytes), threads, weights, verifies);
-    return self;
+    auto library = std::make_shared<LoadedLibrary>(PyBytes_AsString(bytes));
+    library->openWeights(weights, verifies);
+    return wrap(type, std::make_shared<Instance>(library, threads),
+                *library->api().signature, library->entries().size() > 1);
   } catch (const std::system_error &error) {
     errno = error.code().value();
     PyErr_SetFromErrnoWithFilenameObject(PyExc_OSError,
@@ -59,7 +89,8 @@ static PyObject *create(PyTypeObject *type, PyObject *arguments, PyObject *) {
 }
 
 static void destroy(PyObject *self) {
-  delete functionOf(self);
+  delete fieldsOf(self).function;
+  Py_XDECREF(fieldsOf(self).entries);
   PyTypeObject *type = Py_TYPE(self);
   PyObject_Free(self);
   Py_DECREF(type);
@@ -74,11 +105,13 @@ static PyObject *call(PyObject *self, PyObject *arguments, PyObject *keywords) {
 }
 
 static PyObject *getArguments(PyObject *self, void *) {
-  const thunderc_signature &signature = functionOf(self)->signature();
-  thunderc_value all = {
-      .kind = THUNDERC_TUPLE,
-      .as = {.collection = {signature.arguments, signature.num_arguments}}};
-  return guarded([&] { return describe(all, signature); });
+  return guarded([&] {
+    const thunderc_signature &signature = functionOf(self)->signature();
+    return describe(
+        {.kind = THUNDERC_TUPLE,
+         .as = {.collection = {signature.arguments, signature.num_arguments}}},
+        signature);
+  });
 }
 
 static PyObject *getCaptures(PyObject *self, void *) {
@@ -92,12 +125,17 @@ static PyObject *bindTo(PyObject *self, PyObject *source) {
 }
 
 static PyObject *getResults(PyObject *self, void *) {
-  const thunderc_signature &signature = functionOf(self)->signature();
-  return guarded([&] { return describe(*signature.returned, signature); });
+  return guarded([&] {
+    const thunderc_signature &signature = functionOf(self)->signature();
+    return describe(*signature.returned, signature);
+  });
 }
 
 static PyObject *getWorkspaceSize(PyObject *self, void *) {
-  return PyLong_FromSize_t(functionOf(self)->signature().workspace_size);
+  return guarded([&] {
+    return Object(
+        PyLong_FromSize_t(functionOf(self)->signature().workspace_size));
+  });
 }
 
 static PyObject *workspaceSizeFor(PyObject *self, PyObject *arguments) {
@@ -109,18 +147,17 @@ static PyObject *workspaceSizeFor(PyObject *self, PyObject *arguments) {
 
 static PyObject *takeVerdict(PyObject *self, PyObject *) {
   return guarded([&] {
-    functionOf(self)->takeVerdict();
+    fieldsOf(self).function->takeVerdict();
     return Object::borrow(Py_None);
   });
 }
 
 static PyObject *getSymbols(PyObject *self, void *) {
-  const thunderc_signature &signature = functionOf(self)->signature();
   return guarded([&] {
+    const thunderc_signature &signature = functionOf(self)->signature();
     Object ranges(PyDict_New());
     std::span sizes = thunderc::runtime::sizesOf(signature);
-    for (const thunderc_size &symbol :
-         sizes.first(sizes.empty() ? 0 : signature.num_symbols))
+    for (const thunderc_size &symbol : sizes.first(signature.num_symbols))
       check(PyDict_SetItemString(
           ranges, symbol.text,
           Object(Py_BuildValue("LL", static_cast<long long>(symbol.min),
@@ -131,8 +168,53 @@ static PyObject *getSymbols(PyObject *self, void *) {
 
 static PyObject *getTarget(PyObject *self, void *) {
   bool isCuda =
-      functionOf(self)->signature().device.type == THUNDERC_DEVICE_CUDA;
+      fieldsOf(self).function->signature().device.type == THUNDERC_DEVICE_CUDA;
   return PyUnicode_FromString(isCuda ? "cuda" : "cpu");
+}
+
+static PyObject *getEntries(PyObject *self, void *) {
+  return guarded([&] {
+    PyObject *&entries = fieldsOf(self).entries;
+    if (!entries) {
+      Object made(PyDict_New());
+      for (const thunderc_signature *entry :
+           instanceOf(self)->library->entries())
+        check(PyDict_SetItemString(
+            made, LoadedLibrary::nameOf(*entry),
+            wrap(Py_TYPE(self), instanceOf(self), *entry, false)));
+      entries = Object(PyDictProxy_New(made)).release();
+    }
+    return Object::borrow(entries);
+  });
+}
+
+static PyObject *getState(PyObject *self, void *) {
+  return guarded(
+      [&] { return Object(PyDictProxy_New(instanceOf(self)->tensors(self))); });
+}
+
+static PyObject *reset(PyObject *self, PyObject *) {
+  return guarded([&] {
+    instanceOf(self)->reset();
+    return Object::borrow(Py_None);
+  });
+}
+
+static PyObject *makeInstance(PyObject *self, PyObject *) {
+  return guarded([&] {
+    const Instance &model = *instanceOf(self);
+    return wrap(
+        Py_TYPE(self), std::make_shared<Instance>(model.library, model.threads),
+        fieldsOf(self).function->signature(), fieldsOf(self).isAmbiguous);
+  });
+}
+
+static PyObject *forkInstance(PyObject *self, PyObject *) {
+  return guarded([&] {
+    Object copy(makeInstance(self, nullptr));
+    instanceOf(self)->copyTo(*instanceOf(copy));
+    return copy;
+  });
 }
 
 PyMODINIT_FUNC PyInit__native() { // NOLINT(*-reserved-identifier)
@@ -142,10 +224,15 @@ PyMODINIT_FUNC PyInit__native() { // NOLINT(*-reserved-identifier)
       {.name = "results", .get = getResults},
       {.name = "workspace_size", .get = getWorkspaceSize},
       {.name = "symbols", .get = getSymbols},
+      {.name = "entries", .get = getEntries},
+      {.name = "state", .get = getState},
       {.name = "target", .get = getTarget},
       {}};
   static PyMethodDef methods[] = {
       {.ml_name = "bind", .ml_meth = bindTo, .ml_flags = METH_O},
+      {.ml_name = "reset", .ml_meth = reset, .ml_flags = METH_NOARGS},
+      {.ml_name = "instance", .ml_meth = makeInstance, .ml_flags = METH_NOARGS},
+      {.ml_name = "fork", .ml_meth = forkInstance, .ml_flags = METH_NOARGS},
       {.ml_name = "take_verdict",
        .ml_meth = takeVerdict,
        .ml_flags = METH_NOARGS},

@@ -16,6 +16,7 @@ if sysconfig.get_config_var("Py_GIL_DISABLED"):
 from ._errors import (
     ArgumentError,
     AssertionFailedError,
+    BusyError,
     CompileError,
     DeviceError,
     DivisionByZeroError,
@@ -42,6 +43,7 @@ if TYPE_CHECKING:
 __all__ = [
     "ArgumentError",
     "AssertionFailedError",
+    "BusyError",
     "CompileError",
     "DeviceError",
     "DivisionByZeroError",

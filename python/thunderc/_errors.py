@@ -45,6 +45,10 @@ class IncompleteCallError(Error):
     """A fault showed only once the program had started. It may have written to its arguments."""
 
 
+class BusyError(Error):
+    """Another call is using the same state. Nothing was written."""
+
+
 class CompileError(Error):
     """The compiler refused a trace, or was not found."""
 
@@ -70,6 +74,7 @@ _CLASSES = {
     9: DeviceError,
     10: LoadError,
     11: IncompleteCallError,
+    12: BusyError,
 }
 
 

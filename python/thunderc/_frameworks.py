@@ -3,9 +3,11 @@
 Each class is made when a call first needs it, so neither package has to be installed.
 """
 
+import ctypes
 import functools
 import importlib.util
 import sys
+import types
 from collections.abc import Callable
 from typing import Any
 
@@ -31,6 +33,13 @@ def capsule_of(array: Any) -> Any:
         return array.__dlpack__(max_version=(1, 0))
     except TypeError:
         return array.__dlpack__()
+
+
+def _host_bytes(owner: object, address: int, length: int) -> Any:
+    """A buffer over another object's memory, which keeps that object alive."""
+    memory: Any = (ctypes.c_uint8 * length).from_address(address)
+    memory.owner = owner
+    return memory
 
 
 class Torch:
@@ -87,6 +96,18 @@ class Torch:
             return base.as_strided(spec.shape, spec.strides, offset)
         return base.new_empty(0, dtype=dtype).set_(base.untyped_storage(), offset, spec.shape, spec.strides)
 
+    def borrow(self, owner: object, address: int, spec: TensorSpec, on_gpu: bool) -> Any:
+        """A tensor in the memory of `owner`, which it keeps alive."""
+        if spec.nbytes == 0:
+            device = "cuda" if on_gpu else "cpu"
+            return self.torch.empty(spec.shape, dtype=getattr(self.torch, spec.dtype), device=device)
+        if on_gpu:
+            described = {"version": 2, "data": (address, False), "typestr": "|u1", "shape": (spec.nbytes,)}
+            memory = self.torch.as_tensor(types.SimpleNamespace(owner=owner, __cuda_array_interface__=described))
+        else:
+            memory = self.torch.frombuffer(_host_bytes(owner, address, spec.nbytes), dtype=self.torch.uint8)
+        return self.view(memory, spec, 0)
+
     def check_plain(self, tensor: Any) -> None:
         """Raises if a tensor's memory does not hold all that eager would compute with."""
         if type(tensor).__torch_dispatch__ is not self.tensor_type.__torch_dispatch__:
@@ -127,6 +148,9 @@ class NumPy:
 
     def view(self, base: Any, spec: TensorSpec, byte_offset: int) -> Any:
         return self.numpy.asarray(_Window(base, spec, self.numpy.dtype(spec.dtype), byte_offset))
+
+    def borrow(self, owner: object, address: int, spec: TensorSpec, on_gpu: bool) -> Any:
+        return self.view(self.numpy.frombuffer(_host_bytes(owner, address, spec.nbytes), "uint8"), spec, 0)
 
 
 class _Window:

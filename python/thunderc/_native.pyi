@@ -1,5 +1,5 @@
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, final
 
 @final
@@ -12,6 +12,23 @@ class Function:
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any: ...
     def bind(self, source: object, /) -> Callable[..., Any]:
         """Returns a function that takes only the original arguments, and reads the captures from `source`."""
+
+    @property
+    def entries(self) -> Mapping[str, Function]:
+        """The library's functions, by name. They share this object's state."""
+
+    @property
+    def state(self) -> Mapping[str, Any]:
+        """The buffers that the entries write to, by name. Each tensor is the state itself, not a copy."""
+
+    def reset(self) -> None:
+        """Returns the state to its saved values."""
+
+    def instance(self) -> Function:
+        """An object with the same code and weights, and a state of its own that has the saved values."""
+
+    def fork(self) -> Function:
+        """The same, with a copy of the present state."""
 
     @property
     def captures(self) -> tuple[str, ...]:

@@ -5,11 +5,10 @@
 // CHECK: 1 call(s), 0 fault(s)
 
 module attributes {
-  kernel.target = #kernel.cpu<isa = avx2, l1_bytes = 32768, l2_bytes = 524288, streaming_bytes = 16777216>, thunderc.level = "kernels", thunderc.target = "x86-64-v3",
-  prims.signature = {arguments = {tuple = [{name = "x", tensor = 0}]}, results = {tensor = 1},
-                     slots_in = [{type = !prims.tensor<f32[1536][1]>}],
-                     slots_out = [{type = !prims.tensor<f32[384][1]>}]}} {
-  func.func @program(%x: !kernel.buffer<f32[1536]>, %y: !kernel.buffer<f32[384]>) {
+  kernel.target = #kernel.cpu<isa = avx2, l1_bytes = 32768, l2_bytes = 524288, streaming_bytes = 16777216>, thunderc.level = "kernels", thunderc.target = "x86-64-v3"} {
+  func.func @program(%x: !kernel.buffer<f32[1536]>, %y: !kernel.buffer<f32[384]>) attributes {
+      entry.signature = #entry.signature<"main" tuple(tensor slot 0 name "x") -> tensor slot 1
+                                         inputs(<f32[1536][1]>) outputs(<f32[384][1]>)>} {
     kernel.nest [4, 16, 6] schedule #kernel.cpu_transpose<axis = 1, lanes = 16, tile_axis = 2, strip_squares = 1, task_rows = 128> {
       %0 = kernel.load %x[512*i0 + 32*i1 + i2] : <f32[1536]> -> <f32[]>
       %1 = kernel.non_negative [2 - i0] -> <b8[]>

@@ -40,7 +40,11 @@ static thunderc_status guardedCall(const thunderc_library &library,
   thunderc_context own = {.size = sizeof(own)};
   if (context)
     memcpy(&own, context, std::min(context->size, sizeof(own)));
-  own = {.size = sizeof(own), .threads = own.threads, .weights = own.weights};
+  own = {.size = sizeof(own),
+         .threads = own.threads,
+         .weights = own.weights,
+         .entry = own.entry,
+         .instance = own.instance};
   std::unique_lock lock(mutex);
   std::optional<std::string> fault =
       rehearse(library, {arguments, numArguments}, own);

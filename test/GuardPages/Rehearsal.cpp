@@ -3,7 +3,7 @@
 #include "Rehearsal.h"
 #include "Region.h"
 
-#include "thunderc/Runtime/Program.h"
+#include "thunderc/Runtime/Library.h"
 #include "thunderc/Runtime/Strided.h"
 #include "thunderc/Runtime/Values.h"
 
@@ -23,9 +23,10 @@ static bool hasElements(const thunderc_value &value) {
 namespace {
 class Rehearsal {
 public:
-  Rehearsal(const thunderc_library &library, Side side)
-      : library(library), side(side), planned(library.signature->num_results),
-        results(planned.size()) {}
+  Rehearsal(const thunderc_library &library,
+            const thunderc_signature &signature, Side side)
+      : library(library), signature(signature), side(side),
+        planned(signature.num_results), results(planned.size()) {}
   Rehearsal(const Rehearsal &) = delete;
   Rehearsal &operator=(const Rehearsal &) = delete;
   ~Rehearsal() {
@@ -51,6 +52,7 @@ private:
   void placeResults();
 
   const thunderc_library &library;
+  const thunderc_signature &signature;
   Side side;
   std::list<Region> regions;
   std::list<std::vector<thunderc_value>> collections;
@@ -115,16 +117,15 @@ void Rehearsal::placeArguments() {
 
 void Rehearsal::placeResults() {
   // With less than its slot's alignment, a result is written somewhere else and
-  // copied. The signature is the start of the runtime's Program.
-  const auto &program = *reinterpret_cast<const Program *>(library.signature);
+  // copied. The signature is the start of the runtime's Entry.
+  const auto &entry = *reinterpret_cast<const Entry *>(&signature);
   for (size_t index = 0; index < results.size(); ++index) {
-    if (library.signature->results[index].flags &
+    if (signature.results[index].flags &
             (THUNDERC_VIEW | THUNDERC_SIZED_BY_DATA) ||
         !hasElements(planned[index]))
       continue;
     thunderc_tensor tensor = planned[index].as.tensor;
-    size_t alignment =
-        program.slots[program.numArgumentSlots + index].alignment;
+    size_t alignment = entry.slots[entry.numArgumentSlots + index].alignment;
     tensor.data = regions
                       .emplace_back("result " + std::to_string(index),
                                     spanBytes(tensor), side, alignment)
@@ -138,17 +139,28 @@ std::optional<std::string> Rehearsal::run(std::span<const thunderc_value> given,
   if (library.plan(given.data(), given.size(), planned.data(), planned.size(),
                    &context.workspace_size, &context) != THUNDERC_OK)
     return std::nullopt;
-  thunderc_value *arguments = copyTree(given, library.signature->arguments);
+  thunderc_value *arguments = copyTree(given, signature.arguments);
   placeArguments();
   placeResults();
   context.workspace = regions
                           .emplace_back("the workspace", context.workspace_size,
                                         side, THUNDERC_ALIGNMENT)
                           .data();
-  return Region::watch(regions, [&] {
+  // On a fork of any state, which the real call has to find as it was.
+  thunderc_instance *fork = nullptr;
+  if (library.num_state && (library.create_instance(&fork, &context) ||
+                            library.copy_state(fork, &context))) {
+    library.destroy_instance(fork);
+    return std::nullopt;
+  }
+  context.instance = fork;
+  std::string fault = Region::watch(regions, [&] {
     status = library.call(arguments, given.size(), results.data(),
                           results.size(), &context);
   });
+  if (fork)
+    library.destroy_instance(fork);
+  return fault;
 }
 
 std::string Rehearsal::differenceFrom(const Rehearsal &other) const {
@@ -170,7 +182,13 @@ std::optional<std::string>
 guard::rehearse(const thunderc_library &library,
                 std::span<const thunderc_value> arguments,
                 const thunderc_context &context) {
-  Rehearsal upper(library, Side::Upper), lower(library, Side::Lower);
+  const thunderc_signature *signature = library.signature;
+  for (const thunderc_signature *entry :
+       std::span(library.entries, library.num_entries))
+    if (context.entry && strcmp(context.entry, entry->name) == 0)
+      signature = entry;
+  Rehearsal upper(library, *signature, Side::Upper),
+      lower(library, *signature, Side::Lower);
   for (Rehearsal *rehearsal : {&upper, &lower})
     if (std::optional<std::string> fault = rehearsal->run(arguments, context);
         fault != "")

@@ -4,14 +4,14 @@
 
 // What comes from outside a loop is held to its end, though the body reads it
 // only at its start. The two branches share their memory.
-// CHECK: workspace = #prims.exprs<[192]>
+// CHECK: #entry.code<workspace 192>
 // CHECK: kernel.alloc at <[0]>
 // CHECK: kernel.repeat
 // CHECK: kernel.alloc at <[64]>
 // CHECK: kernel.alloc at <[128]>
 // CHECK: else
 // CHECK: kernel.alloc at <[128]>
-module attributes {prims.signature = {arguments = {tuple = []}, results = {tuple = []}}} {
+module {
   func.func @program(%x: !b, %p: !kernel.buffer<b8[1]>) {
     %outer = kernel.alloc : !b
     kernel.call "sort" <[8]> %x to %outer with <[8]> : !b to !b

@@ -21,8 +21,8 @@
 // CHECK: kernel.check %[[HOLDS]]
 
 // CHECK: module @prepare
-// CHECK-SAME: name = "w"
-// CHECK-SAME: view_of = 0
+// CHECK-NEXT: name "w"
+// CHECK-SAME: view_of 0
 // CHECK: kernel.call "sort" {{.*}} %arg0 to %[[INNER:.*]] with
 // CHECK-NEXT: kernel.call "sort" {{.*}} %[[INNER]] to %arg2
 // CHECK-NEXT: return

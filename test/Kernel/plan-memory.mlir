@@ -3,11 +3,11 @@
 !b = !kernel.buffer<i64[100]>
 
 // The third buffer takes the first's place.
-// CHECK: workspace = #prims.exprs<[1664]>
+// CHECK: #entry.code<workspace 1664>
 // CHECK: kernel.alloc at <[0]>
 // CHECK: kernel.alloc at <[832]>
 // CHECK: kernel.alloc at <[0]>
-module attributes {prims.signature = {arguments = {tuple = []}, results = {tuple = []}}} {
+module {
   func.func @program(%x: !b) {
     %a = kernel.alloc : !b
     %b = kernel.alloc : !b
@@ -27,11 +27,11 @@ module attributes {prims.signature = {arguments = {tuple = []}, results = {tuple
 !i = !prims.tensor<i64[]>
 
 // In their turn, the third would not fit in the first's place, and take 256.
-// CHECK: workspace = #prims.exprs<[192]>
+// CHECK: #entry.code<workspace 192>
 // CHECK: kernel.alloc at <[0]>
 // CHECK: kernel.alloc at <[128]>
 // CHECK: kernel.alloc at <[0]>
-module attributes {prims.signature = {arguments = {tuple = []}, results = {tuple = []}}} {
+module {
   func.func @program(%x: !small) {
     %a = kernel.alloc : !small
     %b = kernel.alloc : !small
@@ -53,11 +53,11 @@ module attributes {prims.signature = {arguments = {tuple = []}, results = {tuple
 !i = !prims.tensor<i64[]>
 
 // In a workspace that threads share, the first is in the middle of the third.
-// CHECK: workspace = #prims.exprs<[393216]>
+// CHECK: #entry.code<workspace 393216>
 // CHECK: kernel.alloc at <[65536]>
 // CHECK: kernel.alloc at <[262144]>
 // CHECK: kernel.alloc at <[0]>
-module attributes {prims.signature = {arguments = {tuple = []}, results = {tuple = []}}} {
+module {
   func.func @program(%x: !small) {
     %a = kernel.alloc : !small
     %b = kernel.alloc : !small
@@ -76,7 +76,7 @@ module attributes {prims.signature = {arguments = {tuple = []}, results = {tuple
 
 !b = !kernel.buffer<i64[72057594037927936]>
 
-module attributes {prims.signature = {arguments = {tuple = []}, results = {tuple = []}}} {
+module {
   // expected-error @below {{the program's intermediate tensors need more than 2^60 bytes}}
   func.func @program(%x: !b) {
     %a = kernel.alloc : !b

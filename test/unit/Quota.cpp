@@ -1,7 +1,7 @@
 //===- Quota.cpp - Tests of reading a container's CPU quota ---------------===//
 
 // No library of thunderc's own has it.
-#include "Runtime/Threads/Quota.cpp" // NOLINT(bugprone-suspicious-include)
+#include "Runtime/Threads/OpenMp/Quota.cpp" // NOLINT(bugprone-suspicious-include)
 
 #include <doctest/doctest.h>
 #include <filesystem>
@@ -24,9 +24,9 @@ static int quotaWith(const std::map<std::string, std::string> &files) {
 }
 
 TEST_CASE("the least quota on the way to the root counts, rounded up") {
-  CHECK(quotaWith({}) == mostThreads);
+  CHECK(quotaWith({}) == maxThreads);
   CHECK(quotaWith({{"proc/self/cgroup", "0::/\n"},
-                   {"sys/fs/cgroup/cpu.max", "max 100000\n"}}) == mostThreads);
+                   {"sys/fs/cgroup/cpu.max", "max 100000\n"}}) == maxThreads);
   CHECK(quotaWith({{"proc/self/cgroup", "0::/\n"},
                    {"sys/fs/cgroup/cpu.max", "200000 100000\n"}}) == 2);
   CHECK(quotaWith({{"proc/self/cgroup", "0::/pod/task\n"},
@@ -36,7 +36,7 @@ TEST_CASE("the least quota on the way to the root counts, rounded up") {
 }
 
 TEST_CASE("version 1 of control groups has a quota too") {
-  for (auto [quota, cores] : {std::pair("50000\n", 1), {"-1\n", mostThreads}})
+  for (auto [quota, cores] : {std::pair("50000\n", 1), {"-1\n", maxThreads}})
     CHECK(quotaWith(
               {{"proc/self/cgroup", "4:cpuset:/\n3:cpu,cpuacct:/docker/a\n"},
                {"sys/fs/cgroup/cpu/cpu.cfs_quota_us", quota},

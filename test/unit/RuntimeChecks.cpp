@@ -89,7 +89,7 @@ TEST_CASE("a wrong tensor is named") {
 
 TEST_CASE("collections are matched by place or by key") {
   using enum Tree::Kind;
-  Signature signature = flatSignature({matrix}, 1);
+  Program signature = flatSignature({matrix}, 1);
   signature.arguments.items = {
       {.kind = Dict,
        .name = "batch",
@@ -128,7 +128,7 @@ TEST_CASE("collections are matched by place or by key") {
 TEST_CASE("a constant argument is a guard") {
   auto attempt = [](Tree::Constant constant, thunderc_value same,
                     thunderc_value other) {
-    Signature signature = flatSignature({}, 0);
+    Program signature = flatSignature({}, 0);
     signature.arguments.items = {{.constant = std::move(constant)}};
     Library library(function("program", 0, ""), signature);
     CHECK(library.call({same}) == THUNDERC_OK);
@@ -152,7 +152,7 @@ TEST_CASE("a constant argument is a guard") {
 
 TEST_CASE("numbers go in and come out") {
   auto identity = [](DType dtype) {
-    Signature signature = flatSignature({{.dtype = dtype}}, 1);
+    Program signature = flatSignature({{.dtype = dtype}}, 1);
     signature.arguments.items[0].kind = Tree::Kind::Number;
     signature.results = signature.arguments.items[0];
     return std::make_unique<Library>(function("program", 0, ""), signature);
@@ -185,8 +185,8 @@ TEST_CASE("numbers go in and come out") {
 }
 
 TEST_CASE("a wrong context is refused") {
-  Signature signature = flatSignature({}, 0);
-  signature.workspaceBytes = 100;
+  Program signature = flatSignature({}, 0);
+  signature.code.workspaceBytes = 100;
   Library library(function("program", 0, "store i8 7, ptr %workspace"),
                   signature);
   thunderc_context &context = library.context;
@@ -239,16 +239,16 @@ TEST_CASE("running out of memory is a status") {
   CHECK(Library(empty, flatSignature({huge}, 1))
             .failure({Tensor(&one, {tooMany}, {0})}, THUNDERC_OUT_OF_MEMORY) ==
         "cannot allocate 1152921504606846976 bytes to rearrange tensors in");
-  Signature signature = flatSignature({}, 0);
-  signature.workspaceBytes = tooMany;
+  Program signature = flatSignature({}, 0);
+  signature.code.workspaceBytes = tooMany;
   CHECK(Library(empty, signature).failure({}, THUNDERC_OUT_OF_MEMORY) ==
         "cannot allocate a workspace of 288230376151711744 bytes");
 }
 
 TEST_CASE("plan checks arguments that have no data") {
-  Signature signature =
+  Program signature =
       flatSignature({matrix, {.sizes = {3, 2}, .strides = {1, 3}}}, 1);
-  signature.workspaceBytes = 192;
+  signature.code.workspaceBytes = 192;
   Library library(function("program", 0, ""), signature);
   size_t bytes = 0;
   auto plan = [&](thunderc_value argument) {

@@ -71,15 +71,16 @@ static DeviceCode code() {
   return {.images = {{{ptx}, 80}}, .kernels = {{"add"}}, .numConstants = 1};
 }
 
-static Signature threeRows(int64_t workspaceBytes = 16) {
-  Slot row = {.sizes = {4}, .strides = {1}, .alignment = 16};
-  Signature signature = flatSignature({row, row, row}, 2);
-  signature.workspaceBytes = workspaceBytes;
+static Program threeRows(int64_t workspaceBytes = 16) {
+  Slot row = {.sizes = {4}, .strides = {1}};
+  Program signature = flatSignature({row, row, row}, 2);
+  signature.code = {.workspaceBytes = workspaceBytes,
+                    .alignments = {16, 16, 16}};
   return signature;
 }
 
 static Library compile(const std::string &body = sum(),
-                       const Signature &signature = threeRows(),
+                       const Program &signature = threeRows(),
                        const DeviceCode &device = code()) {
   return {declarations + function("program", 3, body), signature, {}, &device};
 }
@@ -293,7 +294,7 @@ GPU_TEST("other strides and signs cost no wait") {
 }
 
 GPU_TEST("numbers go in without a wait, and come out") {
-  Signature signature = flatSignature({{}, {}, {}}, 2);
+  Program signature = flatSignature({{}, {}, {}}, 2);
   for (Tree &tree : signature.arguments.items)
     tree.kind = Tree::Kind::Number;
   signature.results.items[0].kind = Tree::Kind::Number;

@@ -59,12 +59,12 @@ TEST_CASE("arguments and results may have any strides") {
 }
 
 TEST_CASE("code never sees a misaligned tensor") {
-  Slot aligned = vector;
-  aligned.alignment = 16;
+  Program aligned = flatSignature({vector, vector}, 1);
+  aligned.code.alignments = {16, 16};
   Library library(function("program", 2,
                            "%x = load <4 x float>, ptr %s0, align 16\n"
                            "store <4 x float> %x, ptr %s1, align 16"),
-                  flatSignature({aligned, aligned}, 1));
+                  aligned);
   alignas(16) char in[32] = {}, out[32] = {};
   memcpy(in + 1, counting(4).data(), 16);
   Tensor result(out + 4, {4});
@@ -133,7 +133,7 @@ TEST_CASE("arguments that share memory see each other's writes") {
 }
 
 TEST_CASE("a view is an alias where strides can say so, and a copy elsewhere") {
-  Signature signature =
+  Program signature =
       flatSignature({matrix, viewOf(0, {2, 2}, {1, 3}, 1),
                      viewOf(0, {6}, {1}, 0), viewOf(2, {2}, {1}, 4)},
                     1);
@@ -197,8 +197,8 @@ extern "C" int posix_memalign(void **memory, size_t alignment,
 
 TEST_CASE("a warm call allocates nothing") {
   // Staged arguments, a workspace, and more slots than fit on the stack.
-  Signature signature = flatSignature(std::vector(41, matrix), 40);
-  signature.workspaceBytes = 1 << 16;
+  Program signature = flatSignature(std::vector(41, matrix), 40);
+  signature.code.workspaceBytes = 1 << 16;
   Library library(function("program", 41, add(40, 0, 39, 6)), signature);
   Elements data = counting(6);
   Tensor permuted(data.data(), {2, 3}, {1, 2});

@@ -127,8 +127,8 @@ TEST_CASE("a forked child keeps all work on its one thread") {
 TEST_CASE("calls from many threads do not share a workspace") {
   constexpr int64_t size = 4096;
   Slot vector = {.sizes = {size}, .strides = {1}};
-  Signature signature = flatSignature({vector, vector}, 1);
-  signature.workspaceBytes = size * 4;
+  Program signature = flatSignature({vector, vector}, 1);
+  signature.code.workspaceBytes = size * 4;
   Library library(
       function("program", 2,
                "call void @add(ptr %workspace, ptr %s0, ptr %s0, i64 4096)\n"

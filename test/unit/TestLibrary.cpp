@@ -55,7 +55,7 @@ std::string test::function(StringRef name, unsigned slots, StringRef body) {
          "\n}\n";
 }
 
-std::string test::compileObject(StringRef ir, const Signature &signature,
+std::string test::compileObject(StringRef ir, const Program &program,
                                 ArrayRef<std::string> cpuFeatures,
                                 const DeviceCode *device) {
   llvm::InitializeNativeTarget();
@@ -72,7 +72,11 @@ std::string test::compileObject(StringRef ir, const Signature &signature,
       llvm::TargetRegistry::lookupTarget(triple, error)
           ->createTargetMachine(triple, "x86-64", "", {}, llvm::Reloc::PIC_));
   module->setDataLayout(machine->createDataLayout());
-  addDescriptor(*module, signature, cpuFeatures, device);
+  addDescriptor(*module, {.entries = {{.signature = program,
+                                       .code = program.code,
+                                       .aliasedFunction = "program_aliased"}},
+                          .cpuFeatures = cpuFeatures,
+                          .device = device});
 
   SmallVector<char> object;
   llvm::raw_svector_ostream stream(object);
@@ -83,7 +87,7 @@ std::string test::compileObject(StringRef ir, const Signature &signature,
   return stream.str().str();
 }
 
-Signature test::flatSignature(std::vector<Slot> slots, unsigned numArguments) {
+Program test::flatSignature(std::vector<Slot> slots, unsigned numArguments) {
   Signature signature = {.arguments = {.kind = Tree::Kind::Tuple},
                          .results = {.kind = Tree::Kind::Tuple},
                          .slots = std::move(slots),
@@ -94,7 +98,7 @@ Signature test::flatSignature(std::vector<Slot> slots, unsigned numArguments) {
             {.kind = Tree::Kind::Tensor,
              .name = std::string(1, static_cast<char>('a' + slot % 26)),
              .slot = slot});
-  return signature;
+  return {signature, {}};
 }
 
 test::Tensor::operator thunderc_value() const {
@@ -122,9 +126,10 @@ std::vector<float> test::elementsOf(const thunderc_value &value) {
   return elements;
 }
 
-Library::Library(StringRef ir, const Signature &signature,
+Library::Library(StringRef ir, const Program &program,
                  ArrayRef<std::string> cpuFeatures, const DeviceCode *device) {
-  auto bytes = linkLibrary({compileObject(ir, signature, cpuFeatures, device)});
+  auto bytes = linkLibrary({compileObject(ir, program, cpuFeatures, device)},
+                           {.isCuda = device != nullptr});
   if (!bytes)
     FAIL(toString(bytes.takeError()));
   int file = -1;

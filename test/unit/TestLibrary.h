@@ -8,17 +8,22 @@
 
 namespace thunderc::test {
 
+/// All that the descriptor says of an entry with constant sizes.
+struct Program : Signature {
+  CodeInfo code;
+};
+
 /// A function `name` with the program's parameters, in which `%sK` is the
 /// pointer of slot K. The runtime's functions are declared, and so is
 /// `@add(to, a, b, n)`, which adds floats.
 std::string function(StringRef name, unsigned slots, StringRef body);
 
-std::string compileObject(StringRef ir, const Signature &signature,
+std::string compileObject(StringRef ir, const Program &program,
                           ArrayRef<std::string> cpuFeatures = {},
                           const DeviceCode *device = nullptr);
 
 /// Tensor arguments named a, b and so on, and a tuple of the other slots.
-Signature flatSignature(std::vector<Slot> slots, unsigned numArguments);
+Program flatSignature(std::vector<Slot> slots, unsigned numArguments);
 
 /// A view of floats in the caller's memory.
 class Tensor {
@@ -40,7 +45,7 @@ std::vector<float> elementsOf(const thunderc_value &value);
 /// Compiles, links and loads a program.
 class Library {
 public:
-  Library(StringRef ir, const Signature &signature,
+  Library(StringRef ir, const Program &program,
           ArrayRef<std::string> cpuFeatures = {},
           const DeviceCode *device = nullptr);
   Library(const Library &) = delete;

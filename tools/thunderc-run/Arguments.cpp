@@ -85,9 +85,10 @@ static Array fitted(const thunderc_tensor &layout, Array array) {
 }
 
 Arguments::Arguments(const thunderc_library &library,
+                     const thunderc_signature &signature,
                      const InputOptions &options) {
-  copyItems({library.signature->arguments, library.signature->num_arguments});
-  Sizes sizes(library, options.dimensions);
+  copyItems({signature.arguments, signature.num_arguments});
+  Sizes sizes(library, signature, options.dimensions);
   std::map<const thunderc_value *, Array> files;
   for (auto &[input, path] : assignFiles(options.files))
     sizes.learn(layoutOf(*input),

@@ -26,7 +26,8 @@ struct InputOptions {
 /// Values for all of a signature's arguments. Constants take their own value.
 class Arguments {
 public:
-  Arguments(const thunderc_library &library, const InputOptions &options);
+  Arguments(const thunderc_library &library,
+            const thunderc_signature &signature, const InputOptions &options);
 
   std::span<const thunderc_value> values() const { return lists.front(); }
   /// The tensors that the program writes to.

@@ -75,8 +75,7 @@ static std::string describeAll(std::span<const thunderc_value> values,
 
 static std::string describeSymbols(const thunderc_signature &signature) {
   std::string text;
-  for (size_t index = 0;
-       !sizesOf(signature).empty() && index < signature.num_symbols; ++index) {
+  for (size_t index = 0; index < signature.num_symbols; ++index) {
     auto [name, least, most] = signature.sizes[index];
     text += (index ? "  " : "symbols:\n  ") + printable(name) + ": " +
             (least == INT64_MIN ? "" : std::to_string(least)) + ".." +
@@ -85,8 +84,7 @@ static std::string describeSymbols(const thunderc_signature &signature) {
   return text;
 }
 
-std::string run::describeLibrary(const thunderc_library &library) {
-  const thunderc_signature &signature = *library.signature;
+static std::string describeEntry(const thunderc_signature &signature) {
   return "arguments:\n" +
          describeAll({signature.arguments, signature.num_arguments}, signature,
                      "  ") +
@@ -98,11 +96,24 @@ std::string run::describeLibrary(const thunderc_library &library) {
          describeSymbols(signature) + "workspace: " +
          (sizesOf(signature).empty() || signature.workspace_size
               ? std::to_string(signature.workspace_size) + " bytes\n"
-              : "as `plan` gives it\n") +
+              : "as `plan` gives it\n");
+}
+
+std::string run::describeLibrary(const LoadedLibrary &library) {
+  const thunderc_signature &signature = *library.api().signature;
+  std::string text;
+  for (const thunderc_signature *entry : library.entries())
+    text += (library.entries().size() > 1
+                 ? "entry " + printable(entry->name) + ":\n"
+                 : "") +
+            describeEntry(*entry);
+  if (!library.state().empty())
+    text += "state:\n" + describeAll(library.state(), signature, "  ");
+  return text +
          (signature.device.type == THUNDERC_DEVICE_CUDA ? "device: cuda\n"
                                                         : "") +
          "cpu features: " + signature.cpu_features + "\n" +
-         "compiled by: thunderc " + library.compiler_version + "\n";
+         "compiled by: thunderc " + library.api().compiler_version + "\n";
 }
 
 static std::string describeNumber(const thunderc_value &number) {

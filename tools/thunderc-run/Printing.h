@@ -3,13 +3,14 @@
 #ifndef THUNDERC_RUN_PRINTING_H
 #define THUNDERC_RUN_PRINTING_H
 
+#include "thunderc/Loader/Loader.h"
 #include "thunderc/thunderc.h"
 
 #include <string>
 
 namespace thunderc::run {
 
-std::string describeLibrary(const thunderc_library &library);
+std::string describeLibrary(const LoadedLibrary &library);
 
 /// The type and the value of a number or a tensor. Of a long dimension it shows
 /// only the ends.

@@ -1,6 +1,7 @@
 //===- Sizes.cpp - Values for a library's symbolic sizes ------------------===//
 
 #include "Sizes.h"
+#include "thunderc/Loader/Loader.h"
 
 #include <algorithm>
 #include <charconv>
@@ -12,18 +13,19 @@ using namespace thunderc::runtime;
 static constexpr int64_t defaultSize = 8;
 
 Sizes::Sizes(const thunderc_library &library,
+             const thunderc_signature &signature,
              const std::vector<std::string> &stated)
-    : library(library) {
-  const thunderc_signature &signature = *library.signature;
+    : library(library), entry(LoadedLibrary::nameOf(signature)) {
   std::span sizes = sizesOf(signature);
   for (const thunderc_size &size : sizes)
     values.push_back(std::clamp(defaultSize, size.min, size.max));
-  std::span symbols = sizes.first(sizes.empty() ? 0 : signature.num_symbols);
+  std::span symbols = sizes.first(signature.num_symbols);
   for (const std::string &text : stated) {
     std::string name = text.substr(0, text.find('='));
     auto symbol = std::ranges::find_if(symbols, [&](const thunderc_size &size) {
       return name == size.text ||
-             (signature.size > offsetof(thunderc_signature, printed_symbols) &&
+             (runtime::covers(&signature,
+                              &thunderc_signature::printed_symbols) &&
               name == signature.printed_symbols[&size - symbols.data()]);
     });
     const char *end = text.data() + text.size();
@@ -45,7 +47,7 @@ void Sizes::learn(const thunderc_tensor &expected,
 }
 
 void Sizes::evaluate() {
-  thunderc_context context = {.size = sizeof(context)};
+  thunderc_context context = {.size = sizeof(context), .entry = entry};
   if (!values.empty() &&
       library.evaluate(values.data(), &context) != THUNDERC_OK)
     throw std::runtime_error(context.message);

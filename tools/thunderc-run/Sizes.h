@@ -14,7 +14,7 @@ namespace thunderc::run {
 class Sizes {
 public:
   /// Each of `stated` is `NAME=SIZE`. Other symbols get a small value.
-  Sizes(const thunderc_library &library,
+  Sizes(const thunderc_library &library, const thunderc_signature &signature,
         const std::vector<std::string> &stated);
 
   /// Takes the symbols that are dimensions of `expected` from a file's tensor.
@@ -29,6 +29,7 @@ public:
 
 private:
   const thunderc_library &library;
+  const char *entry;
   std::vector<int64_t> values;
   std::deque<std::vector<int64_t>> lists;
 };

@@ -19,7 +19,7 @@ using namespace thunderc::run;
 
 namespace {
 struct Options {
-  std::string library, output, weights, trace;
+  std::string library, output, weights, trace, entry;
   InputOptions inputs;
   int threads = 0;
   bool time = false, profile = false, quiet = false, trustsWeights = false;
@@ -29,13 +29,14 @@ struct Options {
 /// A library with its arguments and results, ready to be called again.
 class Run {
 public:
-  Run(const thunderc_library &library, thunderc_weights *weights,
+  Run(const LoadedLibrary &loaded, const thunderc_signature &entry,
       const Options &options)
-      : arguments(library, options.inputs),
-        results(library.signature->num_results), library(library),
+      : arguments(loaded.api(), entry, options.inputs),
+        results(entry.num_results), library(loaded.api()),
         context{.size = sizeof(context),
                 .threads = options.threads,
-                .weights = weights} {}
+                .weights = loaded.weights(),
+                .entry = LoadedLibrary::nameOf(entry)} {}
   Run(const Run &) = delete;
   Run &operator=(const Run &) = delete;
   ~Run() { library.release(results.data(), results.size()); }
@@ -128,14 +129,28 @@ static void showProfile(const Profile &profile, const Options &options) {
     throw std::system_error(errno, std::generic_category(), options.trace);
 }
 
+static const thunderc_signature &chooseEntry(const LoadedLibrary &library,
+                                             const std::string &name) {
+  std::string names;
+  for (const thunderc_signature *entry : library.entries()) {
+    if (name.empty() ? library.entries().size() == 1
+                     : name == LoadedLibrary::nameOf(*entry))
+      return *entry;
+    names += (names.empty() ? "" : ", ") +
+             std::string(LoadedLibrary::nameOf(*entry));
+  }
+  throw std::runtime_error(
+      "choose one of the library's entries with --entry: " + names);
+}
+
 static void execute(const Options &options) {
   LoadedLibrary library(options.library);
   if (!options.inputs.random && options.inputs.files.empty()) {
-    std::cout << describeLibrary(library.api());
+    std::cout << describeLibrary(library);
     return;
   }
   library.openWeights(options.weights, !options.trustsWeights);
-  Run run(library.api(), library.weights(), options);
+  Run run(library, chooseEntry(library, options.entry), options);
   double first = run.call(1);
   report(run, options);
   if (options.profile)
@@ -155,6 +170,9 @@ static void declare(CLI::App &app, Options &options) {
   app.add_option("inputs", options.inputs.files,
                  "The tensor arguments, in order or by name")
       ->type_name("[NAME=]FILE.npy");
+  app.add_option("--entry", options.entry,
+                 "Which entry to call, if the library has several")
+      ->type_name("NAME");
   app.add_option("--weights", options.weights,
                  "External weights, if not those beside the library")
       ->type_name("FILE");

@@ -12,6 +12,28 @@
 using namespace thunderc;
 using namespace thunderc::tool;
 
+static llvm::Error checkSize(const Task &task, const llvm::MemoryBuffer &file) {
+  if (file.getBufferSize() <= limits::fileBytes ||
+      (!task.piped && !mayBeText(file.getBuffer())))
+    return llvm::Error::success();
+  return llvm::createStringError(
+      "cannot read '" + task.input + "': an input has at most " +
+      llvm::Twine(limits::fileBytes >> 20) + " MiB" +
+      (isArchive(file.getBuffer()) ? " from a pipe; name the file" : ""));
+}
+
+static llvm::Error addFurtherEntries(const Flags &flags,
+                                     llvm::SourceMgr &sources) {
+  for (size_t index = 1; index < flags.entries.size(); ++index) {
+    Task entry{flags.inputs[index], ""};
+    auto file = entry.read();
+    if (llvm::Error error = file ? checkSize(entry, **file) : file.takeError())
+      return error;
+    sources.AddNewSourceBuffer(std::move(*file), {});
+  }
+  return llvm::Error::success();
+}
+
 static Outcome::Status attempt(const Request &request, const Task &task,
                                const Stamps *stamps, const Options &options) {
   const Flags &flags = request.flags;
@@ -26,19 +48,16 @@ static Outcome::Status attempt(const Request &request, const Task &task,
     return conclude(file.takeError());
   if (flags.repacks)
     return conclude(repack(**file, task.output, options.weights));
-  if ((*file)->getBufferSize() > limits::fileBytes &&
-      (task.piped || mayBeText((*file)->getBuffer())))
-    return conclude(llvm::createStringError(
-        "cannot read '" + task.input + "': an input has at most " +
-        llvm::Twine(limits::fileBytes >> 20) + " MiB" +
-        (isArchive((*file)->getBuffer()) ? " from a pipe; name the file"
-                                         : "")));
+  if (llvm::Error error = checkSize(task, **file))
+    return conclude(std::move(error));
   std::string key = stamps ? stamps->keyOf(**file) : "";
   if (stamps && stamps->isUpToDate(task, key))
     return Outcome::UpToDate;
 
   llvm::SourceMgr sources;
   sources.AddNewSourceBuffer(std::move(*file), {});
+  if (llvm::Error error = addFurtherEntries(flags, sources))
+    return conclude(std::move(error));
   if (flags.verified)
     return verify(sources, *flags.verified, options) ? Outcome::UpToDate
                                                      : Outcome::Failed;

@@ -48,6 +48,25 @@ static void declareFiles(CLI::App &app, const std::vector<Choice> &levels,
 
 static void declareProgram(CLI::App &app, Flags &flags) {
   app.option_defaults()->group("The program");
+  auto addEntries = [&](const std::vector<std::string> &texts) {
+    for (const std::string &text : texts) {
+      size_t equals = text.find('=');
+      if (equals == 0 || equals == text.npos || equals + 1 == text.size())
+        throw CLI::ValidationError("--entry", "expected NAME=FILE");
+      std::string name = text.substr(0, equals);
+      if (std::ranges::count(flags.entries, name) != 0)
+        throw CLI::ValidationError("--entry", "two are named '" + name + "'");
+      flags.entries.push_back(name);
+      flags.inputs.push_back(text.substr(equals + 1));
+    }
+  };
+  app.add_option_function<std::vector<std::string>>(
+         "--entry", addEntries,
+         "An input, as one of the library's functions; all\nshare weights and "
+         "state; may be repeated")
+      ->allow_extra_args(false)
+      ->excludes("input")
+      ->option_text("NAME=FILE");
   app.add_option("--layout", flags.layouts,
                  "A parameter's strides, as in x=1,64 or\nx=channels_last; may "
                  "be repeated")

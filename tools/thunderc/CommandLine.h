@@ -19,6 +19,8 @@ struct Failure {
 
 struct Flags {
   std::vector<std::string> inputs;
+  /// From --entry: the name for each of the inputs.
+  std::vector<std::string> entries;
   std::string output, emit = "library";
   std::optional<std::string> verified;
   bool listOperations = false;

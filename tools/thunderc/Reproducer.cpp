@@ -20,6 +20,10 @@ static std::string forShell(StringRef argument) {
 /// large to copy from where it was.
 static std::string relocated(StringRef option, StringRef value) {
   llvm::SmallString<128> file(value);
+  if (option == "--entry") {
+    auto [name, input] = value.split('=');
+    return name.str() + "=" + relocated("--weights", input);
+  }
   if (option == "--header")
     return path::filename(file).str();
   if (option == "--weights" || option == "--verify" || option == "--cuda-path")
@@ -35,8 +39,8 @@ static std::string script(const Request &request, const Task &task,
       printable(failure.split('\n').first) + "\n# It compiled for " +
       request.cpus.front().name() +
       ". In gdb, use `set follow-fork-mode child`.\n"
-      "cd \"$(dirname \"$0\")\" && exec \"${THUNDERC:-thunderc}\""
-      " input";
+      "cd \"$(dirname \"$0\")\" && exec \"${THUNDERC:-thunderc}\"" +
+      (flags.entries.empty() ? " input" : "");
   for (const auto &[option, value] : flags.significant)
     text += " " + option + (value ? forShell(relocated(option, *value)) : "");
   if (flags.cpu.empty() && flags.triple.empty() && !request.options.gpu)

@@ -116,6 +116,7 @@ static Options chooseOptions(const Flags &flags) {
                   .explain = flags.explains,
                   .profile = flags.profiles};
   options.winograd = flags.winograd;
+  options.entries = flags.entries;
   if (!llvm::to_integer(flags.program, options.import.program, 10))
     options.import.programName = flags.program;
   for (const std::string &text : flags.dimensions)
@@ -131,6 +132,10 @@ static Options chooseOptions(const Flags &flags) {
 static bool checkIsBatch(const Flags &flags) {
   forbid(flags.inputs.empty(), "no input; see thunderc --help");
   bool isBatch = flags.output.ends_with('/');
+  if (!flags.entries.empty()) {
+    forbid(isBatch, "--entry makes one library, not a batch");
+    return false;
+  }
   forbid(flags.inputs.size() > 1 && !isBatch && !fs::is_directory(flags.output),
          "several inputs need a folder as the output: -o DIR/");
   return isBatch || flags.inputs.size() > 1;
@@ -147,6 +152,7 @@ static void checkCombination(const Request &request) {
       {"--verify", flags.verified.has_value(), false, false},
       {"--repack", flags.repacks, false, false},
       {"--header", options.header, false, true},
+      {"--entry", !flags.entries.empty(), false, true},
       {"--name", flags.name.has_value(), false, true},
       {"--explain", flags.explains, false, true},
       {"--report", !flags.report.empty(), true, true}};
@@ -161,6 +167,8 @@ static void checkCombination(const Request &request) {
            "--repack excludes " + special.name);
   }
 
+  forbid(!flags.entries.empty() && options.emit == Level::Json,
+         "--emit=json takes one input, not --entry");
   bool isLibrary = options.emit == Level::Library;
   forbid(flags.output.empty() && isLibrary && !flags.verified && !flags.repacks,
          "name the library to write with -o");
@@ -334,6 +342,8 @@ std::vector<std::string> Request::weightPaths() const {
 
 std::vector<std::string> Request::sharedInputs() const {
   std::vector<std::string> files = weightPaths();
+  if (!isBatch)
+    llvm::append_range(files, llvm::drop_begin(flags.inputs));
   files.push_back(fs::getMainExecutable("thunderc", nullptr));
   if (options.gpu)
     if (auto toolkit = llvm::expectedToStdOptional(

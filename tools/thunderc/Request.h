@@ -26,7 +26,8 @@ struct Request {
   std::vector<std::string> outputsOf(const Task &task) const;
   /// The files that the weights come from, shards included.
   std::vector<std::string> weightPaths() const;
-  /// What every task reads besides its input: weights, then programs.
+  /// What every task reads besides its input: weights, then further entries and
+  /// programs.
   std::vector<std::string> sharedInputs() const;
 
   const Flags &flags;

@@ -13,6 +13,10 @@ namespace thunderc {
 #include "thunderc/CodeGen/Passes.h.inc"
 
 constexpr llvm::StringLiteral deviceModuleName = "device";
+/// On the host's module: that it calls cuBLAS, and how many constants it has
+/// the runtime copy to the GPU.
+constexpr llvm::StringLiteral usesBlasAttribute = "cuda.uses_blas",
+                              numConstantsAttribute = "cuda.constants";
 /// The dialects of device code, and their translations to LLVM IR.
 void registerCudaDialects(mlir::DialectRegistry &registry);
 

@@ -45,6 +45,8 @@ struct GpuOptions {
 
 struct Options {
   ImportOptions import;
+  /// From --entry: a name for each buffer of the sources. Otherwise empty.
+  std::vector<std::string> entries = {};
   Level emit = Level::Library;
   /// Without it, each operation is a kernel of its own.
   bool optimize = true;

@@ -6,6 +6,7 @@
 #include "thunderc/thunderc.h"
 
 #include <memory>
+#include <span>
 #include <stdexcept>
 #include <string>
 #include <system_error>
@@ -26,6 +27,10 @@ public:
   thunderc_weights *weights() const { return opened.get(); }
 
   const thunderc_library &api() const { return *library; }
+  /// Release 0.2 wrote one entry, with no name, and no state.
+  std::span<const thunderc_signature *const> entries() const;
+  static const char *nameOf(const thunderc_signature &entry);
+  std::span<const thunderc_value> state() const;
   /// Null if the library does not have that version of the interface.
   const thunderc_library *api(uint32_t version) const;
 

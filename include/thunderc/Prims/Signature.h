@@ -1,8 +1,8 @@
 //===- Signature.h - How a caller sees a program ----------------*- C++ -*-===//
 //
 // Inside the compiler a program takes and returns flat lists of tensors. The
-// signature says how those are nested and named for the caller. It travels from
-// level to level as one attribute on the module.
+// signature says how those are nested and named for the caller. These structs
+// are `#entry.signature` in a form that is easy to edit.
 //
 //===----------------------------------------------------------------------===//
 
@@ -68,7 +68,16 @@ struct Tree {
   uint8_t traits = 0;
   /// For a model's parameter, buffer or constant: its key in `state_dict`.
   std::string stateKey = {};
+
+  bool hasSlot() const { return kind == Kind::Tensor || kind == Kind::Number; }
 };
+
+/// Visits a tree, and then its items at any depth.
+void forEachNode(auto &tree, auto visit) {
+  visit(tree);
+  for (auto &item : tree.items)
+    forEachNode(item, visit);
+}
 
 /// A tensor that crosses the library's boundary.
 struct Slot {
@@ -80,34 +89,30 @@ struct Slot {
   /// its start. No kernel writes it.
   std::optional<unsigned> viewOf;
   Expr viewOffset;
-  /// The alignment in bytes that kernels rely on, if more than the dtype's.
-  unsigned alignment = 0;
   runtime::LayoutNeed need;
-  /// An argument that no kernel touches, and that no result is a view of.
-  bool isUnused = false;
 };
 
 struct Signature {
+  /// What the library's user calls the entry.
+  std::string name = "main";
   /// A tuple with an item for each positional argument.
   Tree arguments;
   Tree results;
+  /// The function's arguments that the library supplies, not the caller.
+  std::vector<Tree> state;
   /// The function's arguments, then its results. Import leaves this empty, and
   /// the functionalize pass fills it.
   std::vector<Slot> slots;
   unsigned numArgumentSlots = 0;
-  Expr workspaceBytes;
 
-  /// Reports a missing or malformed attribute.
-  static mlir::FailureOr<Signature> read(mlir::ModuleOp module);
-  void write(mlir::ModuleOp module) const;
+  /// That of an entry, or of the entry that `function` is a variant of.
+  static Signature of(mlir::Operation *function);
+  /// Makes `function` an entry.
+  void write(mlir::Operation *function) const;
 };
 
-/// The function that holds the program.
+/// The symbol that a new module's function gets. Nothing looks it up.
 constexpr llvm::StringLiteral mainFunctionName = "program";
-/// The same program for written arguments that share memory with others: it
-/// makes each write at once, and reads arguments anew afterwards. A module has
-/// it only if that could make a difference.
-constexpr llvm::StringLiteral aliasedFunctionName = "program_aliased";
 
 } // namespace thunderc
 

@@ -17,7 +17,7 @@
 
 namespace thunderc {
 
-/// Like the signature, this travels from level to level on the module.
+/// An entry's `#entry.sizes`, in a form that is easy to edit.
 struct SizeTable {
   struct Symbol {
     Atom atom;
@@ -51,9 +51,9 @@ struct SizeTable {
   /// Prints it with the symbols' names.
   std::string spell(const Expr &expr) const;
 
-  /// Reports a malformed attribute. A module with no symbols has none.
-  static mlir::FailureOr<SizeTable> read(mlir::ModuleOp module);
-  void write(mlir::ModuleOp module) const;
+  /// `function` is an entry or its aliased variant, which share one table.
+  static SizeTable of(Operation *function);
+  void write(Operation *function) const;
 };
 
 } // namespace thunderc

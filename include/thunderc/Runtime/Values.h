@@ -90,11 +90,17 @@ inline int64_t spanBytes(const thunderc_tensor &tensor) {
   return (last + 1) * elementBytes(tensor.dtype);
 }
 
-/// Empty for a library from before there were symbolic sizes.
+/// Whether a struct that starts with its `size` is recent enough to have the
+/// field.
+template <typename Struct, typename Field>
+bool covers(const Struct *value, Field Struct::*field) {
+  return static_cast<size_t>(
+             reinterpret_cast<const char *>(&(value->*field) + 1) -
+             reinterpret_cast<const char *>(value)) <= value->size;
+}
+
 inline std::span<const thunderc_size>
 sizesOf(const thunderc_signature &signature) {
-  if (signature.size <= offsetof(thunderc_signature, sizes))
-    return {};
   return {signature.sizes, signature.num_sizes};
 }
 

@@ -3,7 +3,8 @@
 #ifndef THUNDERC_TARGET_DESCRIPTOR_H
 #define THUNDERC_TARGET_DESCRIPTOR_H
 
-#include "thunderc/Prims/Signature.h"
+#include "thunderc/Prims/Entry.h"
+#include "thunderc/Prims/Sizes.h"
 #include "thunderc/thunderc.h"
 
 namespace llvm {
@@ -11,8 +12,6 @@ class Module;
 } // namespace llvm
 
 namespace thunderc {
-
-struct SizeTable;
 
 /// What a CUDA library holds for the GPU. Architectures are numbered as in
 /// `sm_80`.
@@ -40,25 +39,40 @@ struct DeviceCode {
   bool usesBlas = false;
 };
 
-/// Adds the constant that the runtime reads, a runtime::Program, which points
-/// at the module's main function and, if it has one, its aliased function.
-///
-/// `cpuFeatures` are LLVM's names, such as `avx2`, for all that the code is
-/// compiled for. The library checks those that a compiler may use unasked.
-/// With `device`, the functions take pointers to a GPU's memory.
-void addDescriptor(llvm::Module &module, const Signature &signature,
-                   llvm::ArrayRef<std::string> cpuFeatures,
-                   const DeviceCode *device = nullptr,
-                   const SizeTable *sizes = nullptr);
+struct EntryInfo {
+  /// Reads the attributes of an entry and of its aliased variant.
+  static EntryInfo of(Operation *entry);
+
+  Signature signature;
+  SizeTable sizes;
+  /// What holds for both functions.
+  CodeInfo code;
+  /// Their symbols. The second may be empty.
+  std::string function = mainFunctionName.str(), aliasedFunction;
+};
+
+struct LibraryInfo {
+  /// One with no name is the state's initializer.
+  std::vector<EntryInfo> entries;
+  /// LLVM's names, such as `avx2`, for all that the code is compiled for. The
+  /// library checks those that a compiler may use unasked.
+  std::vector<std::string> cpuFeatures;
+  /// With this, the functions take pointers to a GPU's memory.
+  const DeviceCode *device = nullptr;
+  /// Whether this module, or one that it is linked with, has their section.
+  bool hasWeights = false;
+  /// Several modules, for ever older CPUs, may be linked into one library.
+  unsigned variant = 0, numVariants = 1;
+};
+
+/// Adds the constant that the runtime reads, a runtime::Library, which points
+/// at the module's functions.
+void addDescriptor(llvm::Module &module, const LibraryInfo &library);
 
 /// The signature as a caller sees it, where each result has a slot of its own.
 Signature normalize(Signature signature);
 
 thunderc_dtype describeDType(DType dtype);
-
-/// Makes the module's descriptor one of `count`, for ever older CPUs, that are
-/// linked into one library.
-void chainDescriptor(llvm::Module &module, unsigned index, unsigned count);
 
 } // namespace thunderc
 

@@ -12,10 +12,12 @@
 namespace thunderc {
 
 struct LinkOptions {
-  /// If not, the result is one object, in which only the entry is global.
+  /// If not, the result is one object, in which only one symbol is global.
   bool isShared = true;
-  /// For the entry. A shared library also keeps the one that loaders look for.
+  /// For that symbol. A shared library also keeps the one that loaders use.
   std::string name;
+  /// What the objects are for, and whether one has a section of weights.
+  bool isCuda = false, isAArch64 = false, hasWeights = false;
 };
 
 /// NAME_get_library, or with no name, thunderc_get_library.

@@ -138,6 +138,7 @@ void CudaProgram::multiply(CallOp op) {
   }
   fill(arguments, llvm::map_to_vector(
                       shape, [&](const Expr &size) { return number(size); }));
+  module->setAttr(usesBlasAttribute, b.getUnitAttr());
   callRuntime("thunderc_rt_cuda_gemm", nullptr, values);
 }
 
@@ -190,6 +191,7 @@ Value CudaProgram::readable(Value buffer) {
 }
 
 Value CudaProgram::constantData(Value host, int64_t bytes) {
+  module->setAttr(numConstantsAttribute, b.getI64IntegerAttr(constants + 1));
   return callRuntime("thunderc_rt_cuda_constant", pointer,
                      {call, number(constants++, 32), host, number(bytes)});
 }

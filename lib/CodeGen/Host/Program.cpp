@@ -8,6 +8,7 @@
 #include "thunderc/Kernel/Structure.h"
 #include "thunderc/Kernel/Summary.h"
 #include "thunderc/Kernel/Version.h"
+#include "thunderc/Prims/Entry.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/LLVMIR/FunctionCallUtils.h"
@@ -204,6 +205,11 @@ LogicalResult ProgramEmitter::emit(mlir::func::FuncOp source) {
   LLVM::LLVMFuncOp function =
       define(b, *module.getBody(), source.getName(), b.getI32Type(),
              {pointer, pointer, pointer});
+  function->setDiscardableAttrs(source->getDiscardableAttrDictionary());
+  CodeInfo code = CodeInfo::of(source);
+  source.walk([&](RepeatOp) { code.hasLoop = true; });
+  code.write(function);
+  sizes = SizeTable::of(source);
   slots = function.getArgument(0);
   workspace = function.getArgument(1);
   call = function.getArgument(2);
@@ -218,6 +224,8 @@ LogicalResult ProgramEmitter::emit(mlir::func::FuncOp source) {
   if (!sizes.symbols.empty())
     symbolValues = callRuntime("thunderc_rt_symbols", pointer, call);
   addresses.clear();
+  reserved.clear();
+  blocks.clear();
   if (!source.getOps<PackedOp>().empty())
     weights = callRuntime("thunderc_rt_weights", pointer, call);
 
@@ -229,10 +237,6 @@ LogicalResult ProgramEmitter::emit(mlir::func::FuncOp source) {
 }
 
 LogicalResult ProgramEmitter::run() {
-  mlir::FailureOr<SizeTable> table = SizeTable::read(module);
-  if (failed(table))
-    return mlir::failure();
-  sizes = std::move(*table);
   for (auto function : llvm::to_vector(module.getOps<mlir::func::FuncOp>()))
     if (failed(emit(function)))
       return mlir::failure();

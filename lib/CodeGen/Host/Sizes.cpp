@@ -97,6 +97,6 @@ mlir::LogicalResult ProgramEmitter::finishSizes(LLVM::LLVMFuncOp program) {
           elementOf(symbolValues, static_cast<int64_t>(*index)));
     return value;
   });
-  sizes.write(module);
+  sizes.write(program);
   return result;
 }

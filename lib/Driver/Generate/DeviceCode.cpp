@@ -2,7 +2,7 @@
 
 #include "Generate/DeviceCode.h"
 
-#include "thunderc/Runtime/Program.h"
+#include "thunderc/Runtime/Library.h"
 #include "thunderc/Target/Gpu.h"
 
 #include "llvm/Bitcode/BitcodeReader.h"
@@ -197,12 +197,12 @@ llvm::Error thunderc::compileDeviceCode(const llvm::Module &module,
   if (!toolkit)
     return toolkit.takeError();
   for (const llvm::Function &function : module)
-    if (function.arg_size() > runtime::mostKernelParameters)
+    if (function.arg_size() > runtime::maxKernelParameters)
       return llvm::createStringError(
           "%s needs %zu tensors and sizes, but a GPU's kernel takes at most "
           "%zu; join them in several steps",
           function.getName().str().c_str(), function.arg_size(),
-          runtime::mostKernelParameters);
+          runtime::maxKernelParameters);
   std::vector<std::string> parts = partition(module, code.kernels);
   if (parts.empty())
     return llvm::Error::success();

@@ -8,7 +8,6 @@
 #include "Weights/Prepare.h"
 
 #include "thunderc/CodeGen/Passes.h"
-#include "thunderc/Prims/Sizes.h"
 #include "thunderc/Target/Descriptor.h"
 #include "thunderc/Target/RecordSection.h"
 #include "thunderc/Target/WeightsSection.h"
@@ -20,47 +19,44 @@
 using namespace thunderc;
 
 /// Aligning the weights costs the file up to 2 MB.
-static constexpr int64_t leastBytesOnHugePages = 16 << 20;
+static constexpr int64_t minBytesOnHugePages = 16 << 20;
 
 /// `listing` receives the LLVM IR or the PTX, if that is where to stop.
-static llvm::Error compileDevice(mlir::Operation *source,
-                                 const llvm::Module &host,
+static llvm::Error compileDevice(mlir::ModuleOp host,
+                                 llvm::LLVMContext &context,
                                  const Options &options, DeviceCode &code,
                                  std::string &listing) {
+  Operation *source = host.lookupSymbol(deviceModuleName);
   std::unique_ptr<llvm::Module> module =
-      source ? mlir::translateModuleToLLVMIR(source, host.getContext(),
-                                             deviceModuleName)
+      source ? mlir::translateModuleToLLVMIR(source, context, deviceModuleName)
              : nullptr;
   if (!module)
     return untranslatable();
 
-  const llvm::Function *constant =
-      host.getFunction("thunderc_rt_cuda_constant");
-  code.numConstants = constant ? constant->getNumUses() : 0;
-  code.usesBlas = host.getFunction("thunderc_rt_cuda_gemm") != nullptr;
+  if (auto count =
+          host->getAttrOfType<mlir::IntegerAttr>(numConstantsAttribute))
+    code.numConstants = count.getValue().getLimitedValue();
+  code.usesBlas = host->hasAttr(usesBlasAttribute);
   return compileDeviceCode(*module, options, code, listing);
 }
 
 /// Returns a listing, or for a library, its first object. With `weightBytes`,
-/// that has a section for so many.
+/// the first variant has a section for so many.
 static llvm::Expected<std::string>
 compileProgram(mlir::ModuleOp module, const Cpu &cpu, const Options &options,
                std::optional<int64_t> weightBytes, StringRef record = "",
                unsigned variant = 0) {
-  mlir::FailureOr<Signature> signature = Signature::read(module);
-  mlir::FailureOr<SizeTable> sizes = SizeTable::read(module);
   llvm::LLVMContext context;
   std::unique_ptr<llvm::Module> host =
       translate(module, context, options.timer);
-  if (failed(signature) || failed(sizes) || !host)
+  if (!host)
     return untranslatable();
 
   DeviceCode device;
   std::string listing;
   if (options.gpu)
     if (llvm::Error error = timed(options.timer, "device code", [&] {
-          return compileDevice(module.lookupSymbol(deviceModuleName), *host,
-                               options, device, listing);
+          return compileDevice(module, context, options, device, listing);
         }))
       return error;
   if (options.emit == Level::Ptx)
@@ -69,12 +65,16 @@ compileProgram(mlir::ModuleOp module, const Cpu &cpu, const Options &options,
   optimize(*host, cpu, options.timer);
   if (options.emit == Level::Llvm)
     return listing + llvm::to_string(*host);
-  addDescriptor(*host, *signature, cpu.features(),
-                options.gpu ? &device : nullptr, &*sizes);
-  if (!options.olderCpus.empty())
-    chainDescriptor(*host, variant, options.olderCpus.size() + 1);
-  if (weightBytes)
-    addWeightsSection(*host, *weightBytes >= leastBytesOnHugePages);
+  if (weightBytes && variant == 0)
+    addWeightsSection(*host, *weightBytes >= minBytesOnHugePages);
+  auto entries = llvm::map_to_vector<1>(entriesOf(module), EntryInfo::of);
+  addDescriptor(*host, {.entries = {entries.begin(), entries.end()},
+                        .cpuFeatures = cpu.features(),
+                        .device = options.gpu ? &device : nullptr,
+                        .hasWeights = weightBytes.has_value(),
+                        .variant = variant,
+                        .numVariants = static_cast<unsigned>(
+                            options.olderCpus.size() + 1)});
   if (!record.empty())
     addRecordSection(*host, record);
   if (options.emit == Level::Assembly)
@@ -84,7 +84,7 @@ compileProgram(mlir::ModuleOp module, const Cpu &cpu, const Options &options,
 }
 
 static int64_t embeddedBytes(mlir::ModuleOp prepare) {
-  Signature signature = *Signature::read(prepare);
+  Signature signature = Signature::of(entriesOf(prepare).front());
   int64_t bytes = 0;
   for (const Slot &slot :
        llvm::drop_begin(signature.slots, signature.numArgumentSlots))
@@ -129,14 +129,17 @@ llvm::Error thunderc::generate(ArrayRef<mlir::ModuleOp> variants,
     renameKernels(variant, older.name() + "." + std::to_string(index + 1));
     jobs.addLibrary(
         variant, older,
-        [&options, variant, index](const Cpu &own) {
-          return compileProgram(variant, own, options, std::nullopt, "",
+        [&, variant, index](const Cpu &own) {
+          return compileProgram(variant, own, options, weightBytes, "",
                                 index + 1);
         },
         compiled.bytes);
   }
   jobs.linkAs(compiled.bytes,
               {.isShared = options.format == Format::SharedLibrary,
-               .name = options.name});
+               .name = options.name,
+               .isCuda = options.gpu.has_value(),
+               .isAArch64 = cpu.architecture() == Architecture::AArch64,
+               .hasWeights = weightBytes.has_value()});
   return jobs.run(*module.getContext());
 }

@@ -2,6 +2,8 @@
 
 #include "Generate/Partition.h"
 
+#include "thunderc/Prims/Entry.h"
+
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "llvm/ADT/SetVector.h"
 
@@ -10,9 +12,9 @@ using mlir::Operation;
 namespace LLVM = mlir::LLVM;
 
 /// Starting on a part costs about as much as compiling 100 ops.
-static constexpr size_t leastOpsPerPart = 600;
+static constexpr size_t minOpsPerPart = 600;
 /// About 250 steps.
-static constexpr size_t leastOpsOfLongProgram = 3000;
+static constexpr size_t minOpsOfLongProgram = 3000;
 
 size_t thunderc::countOps(Operation *root) {
   size_t count = 0;
@@ -20,16 +22,16 @@ size_t thunderc::countOps(Operation *root) {
   return count;
 }
 
-static bool isKernel(LLVM::LLVMFuncOp function) {
-  return function.getLinkage() == LLVM::Linkage::Internal;
+bool thunderc::isKernel(Operation *op) {
+  auto function = dyn_cast<LLVM::LLVMFuncOp>(op);
+  return function && !function.isExternal() && !entryOf(function);
 }
 
 bool thunderc::hasLongProgram(mlir::ModuleOp module) {
-  return llvm::any_of(module.getOps<LLVM::LLVMFuncOp>(),
-                      [](LLVM::LLVMFuncOp function) {
-                        return !isKernel(function) &&
-                               countOps(function) >= leastOpsOfLongProgram;
-                      });
+  return llvm::any_of(
+      module.getOps<LLVM::LLVMFuncOp>(), [](LLVM::LLVMFuncOp function) {
+        return !isKernel(function) && countOps(function) >= minOpsOfLongProgram;
+      });
 }
 
 /// Gives a part the constants that it uses, and declares the functions.
@@ -63,7 +65,7 @@ thunderc::splitOffKernels(mlir::ModuleOp module) {
   for (LLVM::LLVMFuncOp kernel : kernels) {
     pending.push_back(kernel);
     ops += countOps(kernel);
-    if ((ops < leastOpsPerPart || left - ops < leastOpsPerPart) &&
+    if ((ops < minOpsPerPart || left - ops < minOpsPerPart) &&
         !(takesAll && kernel == kernels.back()))
       continue;
     parts.emplace_back(mlir::ModuleOp::create(module.getLoc()));

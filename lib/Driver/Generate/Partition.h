@@ -17,6 +17,8 @@ splitOffKernels(mlir::ModuleOp module);
 /// which takes quadratic time, is not worth it. Then no kernel stays with it.
 bool hasLongProgram(mlir::ModuleOp module);
 
+/// In a module of loops, any function that is not an entry or its variant.
+bool isKernel(mlir::Operation *op);
 size_t countOps(mlir::Operation *root);
 
 } // namespace thunderc

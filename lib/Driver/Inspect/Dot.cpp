@@ -34,8 +34,8 @@ static std::string label(ArrayRef<std::string> lines) {
 namespace {
 class Graph {
 public:
-  Graph(mlir::ModuleOp module, const llvm::SourceMgr &sources)
-      : overview(module, sources) {}
+  Graph(Operation *entry, const llvm::SourceMgr &sources)
+      : overview(entry, sources) {}
 
   std::string draw();
 
@@ -139,7 +139,10 @@ std::string Graph::draw() {
   return text + "}\n";
 }
 
-std::string thunderc::drawGraph(mlir::ModuleOp module,
+std::string thunderc::drawGraph(Operation *entry,
                                 const llvm::SourceMgr &sources) {
-  return Graph(module, sources).draw();
+  std::string text;
+  for (Operation *entry : userEntriesOf(module))
+    text += Graph(entry, sources).draw();
+  return text;
 }

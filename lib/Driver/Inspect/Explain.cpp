@@ -6,7 +6,7 @@
 #include "thunderc/Kernel/Control.h"
 #include "thunderc/Kernel/Structure.h"
 #include "thunderc/Loader/Printable.h"
-#include "thunderc/Prims/Signature.h"
+#include "thunderc/Prims/Entry.h"
 
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/FormatVariadic.h"
@@ -21,9 +21,9 @@ using llvm::formatv;
 namespace {
 class Explainer {
 public:
-  Explainer(mlir::ModuleOp module, const llvm::SourceMgr &sources, bool isFused)
-      : overview(module, sources), isFused(isFused),
-        workspace(Signature::read(module)->workspaceBytes) {}
+  Explainer(Operation *entry, const llvm::SourceMgr &sources, bool isFused)
+      : overview(entry, sources), isFused(isFused),
+        workspace(CodeInfo::of(entry).workspaceBytes) {}
 
   std::string run();
 
@@ -125,5 +125,13 @@ std::string Explainer::run() {
 
 std::string thunderc::explain(mlir::ModuleOp module,
                               const llvm::SourceMgr &sources, bool isFused) {
-  return Explainer(module, sources, isFused).run();
+  SmallVector<Operation *> entries = userEntriesOf(module);
+  std::string text;
+  for (Operation *entry : entries) {
+    if (entries.size() > 1)
+      text += formatv("{0}entry {1}\n\n", text.empty() ? "" : "\n",
+                      printable(Signature::of(entry).name));
+    text += Explainer(entry, sources, isFused).run();
+  }
+  return text;
 }

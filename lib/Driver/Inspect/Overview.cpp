@@ -5,8 +5,8 @@
 
 #include "thunderc/Kernel/Analysis.h"
 #include "thunderc/Loader/Printable.h"
+#include "thunderc/Prims/Entry.h"
 #include "thunderc/Prims/Ops.h"
-#include "thunderc/Prims/Signature.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "llvm/ADT/StringExtras.h"
@@ -29,14 +29,22 @@ static void nameSlots(const Tree &tree, std::vector<std::string> &names) {
     nameSlots(item, names);
 }
 
-Overview::Overview(mlir::ModuleOp module, const llvm::SourceMgr &sources)
-    : sizes(*SizeTable::read(module)), sources(sources) {
-  auto function = module.lookupSymbol<mlir::func::FuncOp>(mainFunctionName);
+SmallVector<Operation *> thunderc::userEntriesOf(mlir::ModuleOp module) {
+  return llvm::filter_to_vector(entriesOf(module), [](Operation *entry) {
+    return !Signature::of(entry).name.empty();
+  });
+}
+
+Overview::Overview(Operation *entry, const llvm::SourceMgr &sources)
+    : sizes(SizeTable::of(entry)), sources(sources) {
+  auto function = cast<mlir::func::FuncOp>(entry);
   kernels = kernelsOf(function);
-  Signature signature = *Signature::read(module);
+  Signature signature = Signature::of(function);
   std::vector<std::string> names(signature.slots.size());
   nameSlots(signature.arguments, names);
   nameSlots(signature.results, names);
+  for (const Tree &tree : signature.state)
+    nameSlots(tree, names);
   for (auto [index, buffer, slot, name] :
        llvm::enumerate(function.getArguments(), signature.slots, names)) {
     bool isResult = index >= signature.numArgumentSlots;
@@ -129,13 +137,13 @@ static Operation *mainOpOf(Operation *kernel) {
   return flops.empty() ? kernel : most->first;
 }
 
-void thunderc::markForProfile(mlir::ModuleOp module,
-                              const llvm::SourceMgr &sources) {
-  Overview overview(module, sources);
-  mlir::Builder b(module);
+static void markEntry(Operation *entry, const llvm::SourceMgr &sources) {
+  Overview overview(entry, sources);
+  mlir::Builder b(entry);
   // The function for aliased arguments has the later numbers.
   llvm::SetVector<Operation *> kernels(llvm::from_range, overview.kernels);
-  kernels.insert_range(kernelsOf(module));
+  if (Operation *aliased = aliasedVariantOf(entry))
+    kernels.insert_range(kernelsOf(aliased));
   for (auto [number, kernel] : llvm::enumerate(kernels))
     kernel->setAttr(
         profileAttribute,
@@ -144,4 +152,10 @@ void thunderc::markForProfile(mlir::ModuleOp module,
                         b.getStringAttr(overview.placeOf(kernel)),
                         b.getStringAttr(Overview::textOf(
                             overview.lineOf(mainOpOf(kernel))))}));
+}
+
+void thunderc::markForProfile(mlir::ModuleOp module,
+                              const llvm::SourceMgr &sources) {
+  for (Operation *entry : entriesOf(module))
+    markEntry(entry, sources);
 }

@@ -12,9 +12,12 @@
 namespace thunderc {
 
 /// All the text that it returns is printable.
+/// The entries, less the state's initializer.
+SmallVector<Operation *> userEntriesOf(mlir::ModuleOp module);
+
 class Overview {
 public:
-  Overview(mlir::ModuleOp module, const llvm::SourceMgr &sources);
+  Overview(Operation *entry, const llvm::SourceMgr &sources);
 
   struct Buffer {
     enum Role : uint8_t { Argument, Result, Constant, Temporary };

@@ -1,13 +1,15 @@
-//===- Header.cpp - A typed function for C and C++ ------------------------===//
+//===- Header.cpp - Typed functions for C and C++ -------------------------===//
 //
-// The function spells out every value, so the library still checks the call: a
+// Each function spells out every value, so the library still checks the call: a
 // header that is out of date gives a message, not a write out of bounds.
 //
 //===----------------------------------------------------------------------===//
 
 #include "Output/Header.h"
+#include "Output/HeaderText.h"
 
 #include "thunderc/Driver/Driver.h"
+#include "thunderc/Prims/Entry.h"
 #include "thunderc/Prims/Sizes.h"
 #include "thunderc/Prims/Strides.h"
 #include "thunderc/Target/Descriptor.h"
@@ -67,18 +69,29 @@ struct NumberKind {
   SmallVector<llvm::StringLiteral, 2> members;
 };
 
-class HeaderWriter {
+/// Writes the macros and the function for one entry.
+class EntryWriter {
 public:
-  HeaderWriter(Signature signature, StringRef name, bool isCuda)
-      : signature(std::move(signature)), name(name), isCuda(isCuda) {}
+  /// `suffix` is empty, or sets the entry apart from others: `_decode`.
+  EntryWriter(Operation *entry, StringRef name, std::string suffix, bool isCuda)
+      : signature(normalize(Signature::of(entry))), sizes(SizeTable::of(entry)),
+        name(name), suffix(std::move(suffix)), isCuda(isCuda) {}
 
-  std::string write();
+  /// Reports what no function can do.
+  mlir::LogicalResult check(mlir::Location location) const;
+  std::string write(bool isOneOfSeveral);
+  /// For the state's initializer: a function for each tensor.
+  std::string writeAccessors();
 
 private:
   std::string declare(const llvm::Twine &type, StringRef role, StringRef hint);
   void set(size_t value, StringRef member, const llvm::Twine &text) {
     body += formatv("  values[{0}].{1} = {2};\n", value, member, text);
   }
+  std::string spell(const Expr &expr, StringRef type) const;
+  std::string describe(StringRef parameter, const Slot &slot,
+                       const Exprs &strides);
+  void takeOwned(size_t value, const Slot &slot, StringRef hint);
   void passTensor(size_t value, const Slot &slot, StringRef role,
                   StringRef hint);
   void passNumber(size_t value, DType dtype, StringRef hint);
@@ -87,8 +100,13 @@ private:
   void takeResults(const Tree &tree, size_t first);
 
   Signature signature;
+  SizeTable sizes;
   StringRef name;
+  std::string suffix;
   bool isCuda;
+  /// The parameter for each of the arguments' symbols, if a tensor names any.
+  SmallVector<std::string> symbols;
+  unsigned numNumbers = 0;
   /// Arguments, results and items of collections all lie in one array.
   size_t numValues = 0;
   llvm::StringSet<> names;
@@ -107,42 +125,105 @@ static NumberKind numberKindOf(DType dtype) {
   return {"double", "THUNDERC_COMPLEX", {"as.parts[0]", "as.parts[1]"}};
 }
 
+/// An identifier that is not among `taken`, to which it is added.
+static std::string newIdentifier(const llvm::Twine &text,
+                                 llvm::StringSet<> &taken) {
+  constexpr size_t maxLength = 200;
+  std::string stem = toIdentifier(StringRef(text.str()).take_front(maxLength)),
+              name = stem;
+  for (int copy = 2; !taken.insert(name).second; ++copy)
+    name = formatv("{0}_{1}", stem, copy);
+  return name;
+}
+
 /// Adds a parameter. Its role keeps its name from being a keyword or a macro.
-std::string HeaderWriter::declare(const llvm::Twine &type, StringRef role,
-                                  StringRef hint) {
-  constexpr size_t longestName = 200;
-  std::string stem = toIdentifier(
-                  (role + "_" + hint.take_front(longestName)).str()),
-              parameter = stem;
-  for (int copy = 2; !names.insert(parameter).second; ++copy)
-    parameter = formatv("{0}_{1}", stem, copy);
+std::string EntryWriter::declare(const llvm::Twine &type, StringRef role,
+                                 StringRef hint) {
+  std::string parameter = newIdentifier(role + "_" + hint, names);
   parameters += formatv("\n    {0}{1},", type, parameter);
   return parameter;
 }
 
-void HeaderWriter::passTensor(size_t value, const Slot &slot, StringRef role,
-                              StringRef hint) {
-  // A view is copied to the caller's memory, so any layout will do for it.
-  Exprs strides = slot.viewOf ? contiguousStrides(slot.sizes) : slot.strides;
+/// In C, computing with that type of integer.
+std::string EntryWriter::spell(const Expr &expr, StringRef type) const {
+  auto atom = [&](const Atom &factor) -> std::string {
+    static constexpr const char *functions[] = {"floordiv", "mod", "min",
+                                                "max"};
+    if (factor.isVariable())
+      return formatv("({0})({1})", type, symbols[*sizes.find(factor.id)]);
+    return formatv("({0}){1}_{2}((int64_t)({3}), (int64_t)({4}))", type, name,
+                   functions[llvm::to_underlying(factor.kind) -
+                             llvm::to_underlying(AtomKind::FloorDiv)],
+                   spell(factor.lhs, type), spell(factor.rhs, type));
+  };
+  SmallVector<std::string> terms;
+  auto number = [&](int64_t value) {
+    return (value < 0 ? "(" + type.str() + ")" : "") + std::to_string(value);
+  };
+  for (const Term &term : expr.terms())
+    terms.push_back(
+        (term.coefficient == 1 ? "" : number(term.coefficient) + " * ") +
+        llvm::join(llvm::map_range(term.factors, atom), " * "));
+  if (terms.empty() || expr.constantTerm() != 0)
+    terms.push_back(number(expr.constantTerm()));
+  return llvm::join(terms, " + ");
+}
+
+static bool isSizedByData(const Slot &slot) {
+  return llvm::any_of(llvm::concat<const Expr>(slot.sizes, slot.strides),
+                      [](const Expr &size) { return dependsOnData(size); });
+}
+
+/// Adds a tensor to the legend, and gives it a macro for its length. Returns
+/// its sizes and strides, for an array.
+std::string EntryWriter::describe(StringRef parameter, const Slot &slot,
+                                  const Exprs &strides) {
+  auto list = [](const Exprs &exprs, auto print) {
+    return llvm::join(llvm::map_range(exprs, print), ", ");
+  };
+  // A symbol's name may be any text, and this goes into a comment.
+  auto named = [&](const Expr &expr) {
+    return llvm::join(llvm::split(sizes.spell(expr), '*'), " * ");
+  };
   Layout layout{slot.sizes, strides};
-  bool isRead = role == "in", isComplex = is(slot.dtype, Complexes);
-  std::string parameter = declare(
-      (isRead ? "const " : "") + elementType(slot.dtype) + " *", role, hint);
-  bool isEmpty = product(slot.sizes) == 0;
-  bool isRowMajor = isEmpty || layout.isContiguous();
-  legend += formatv("     {0}: {1}{2}{3}{4}\n", parameter,
-                    info(slot.dtype).torchName, str(slot.sizes),
-                    isRowMajor ? "" : " with strides " + str(layout.strides),
+  Expr count = product(slot.sizes);
+  bool isComplex = is(slot.dtype, Complexes);
+  legend += formatv("     {0}: {1}[{2}]{3}{4}\n", parameter,
+                    info(slot.dtype).torchName, list(slot.sizes, named),
+                    count == 0 || layout.isContiguous()
+                        ? ""
+                        : " with strides [" + list(strides, named) + "]",
                     isComplex            ? ", as pairs"
                     : isHalf(slot.dtype) ? ", as bits"
                                          : "");
-  macros += formatv("#define {0}_LENGTH_{1} {2}\n", name, parameter,
-                    isEmpty ? 0 : layout.span().hint() * (isComplex ? 2 : 1));
+  if (isSizedByData(slot))
+    return "";
+  Expr length = (layout.isDense() ? count : layout.span() * min(count, 1)) *
+                (isComplex ? 2 : 1);
+  macros +=
+      formatv("#define {0}_LENGTH{1}_{2}{3}\n", name, suffix, parameter,
+              length.isConstant() ? " " + length.str()
+                                  : "(" + llvm::join(symbols, ", ") + ") (" +
+                                        spell(length, "int64_t") + ")");
+  // Unsigned, so that an absurd size wraps around and is refused.
+  auto computed = [&](const Expr &expr) {
+    return expr.isConstant() ? expr.str()
+                             : "(int64_t)(" + spell(expr, "uint64_t") + ")";
+  };
+  return list(slot.sizes, computed) + ", " + list(strides, computed);
+}
 
+void EntryWriter::passTensor(size_t value, const Slot &slot, StringRef role,
+                             StringRef hint) {
+  // A view is copied to the caller's memory, so any layout will do for it.
+  Exprs strides = slot.viewOf ? contiguousStrides(slot.sizes) : slot.strides;
+  bool isRead = role == "in";
+  std::string parameter = declare(
+      (isRead ? "const " : "") + elementType(slot.dtype) + " *", role, hint);
+  std::string layout = describe(parameter, slot, strides);
   if (!slot.sizes.empty())
-    constants += formatv("  static const int64_t layout{0}[] = {{{1}, {2}};\n",
-                         value, StringRef(str(slot.sizes)).trim("[]"),
-                         StringRef(str(strides)).trim("[]"));
+    constants += formatv("  {0}const int64_t layout{1}[] = {{{2}};\n",
+                         symbols.empty() ? "static " : "", value, layout);
   thunderc_dtype dtype = describeDType(slot.dtype);
   body += formatv(
       "  {0}_describe(&values[{1}], {2}, {3}, {4}, {5}, {6}{7});\n", name,
@@ -153,14 +234,29 @@ void HeaderWriter::passTensor(size_t value, const Slot &slot, StringRef role,
     set(value, "flags", "THUNDERC_READ_ONLY");
 }
 
-void HeaderWriter::passNumber(size_t value, DType dtype, StringRef hint) {
+/// The caller cannot know its size, so the library allocates it.
+void EntryWriter::takeOwned(size_t value, const Slot &slot, StringRef hint) {
+  std::string parameter = declare("thunderc_value *", "out", hint);
+  describe(parameter, slot, slot.strides);
+  legend += formatv(
+      "       Its size depends on data. Pass it to {0}_release.\n", name);
+  epilogue += formatv("  *{0} = values[{1}];\n  {0}->base = NULL;\n  "
+                      "values[{1}].kind = THUNDERC_NONE;\n",
+                      parameter, value);
+}
+
+void EntryWriter::passNumber(size_t value, DType dtype, StringRef hint) {
   auto [type, kind, members] = numberKindOf(dtype);
   set(value, "kind", kind);
+  if (auto size = sizes.numbers.find(numNumbers++);
+      !symbols.empty() && size != sizes.numbers.end())
+    return set(value, "as.integer",
+               "(int64_t)(" + spell(size->second, "uint64_t") + ")");
   for (auto [part, member] : llvm::zip(std::array{"", "_imag"}, members))
     set(value, member, declare(type + " ", "in", (hint + part).str()));
 }
 
-void HeaderWriter::passConstant(size_t value, const Tree::Constant &constant) {
+void EntryWriter::passConstant(size_t value, const Tree::Constant &constant) {
   if (const auto *flag = std::get_if<bool>(&constant)) {
     set(value, "kind", "THUNDERC_BOOL");
     set(value, "as.integer", *flag ? "1" : "0");
@@ -178,8 +274,8 @@ void HeaderWriter::passConstant(size_t value, const Tree::Constant &constant) {
   }
 }
 
-void HeaderWriter::passArgument(size_t value, const Tree &tree,
-                                const std::string &path) {
+void EntryWriter::passArgument(size_t value, const Tree &tree,
+                               const std::string &path) {
   static constexpr std::pair<Kind, llvm::StringLiteral> collections[] = {
       {Kind::Tuple, "THUNDERC_TUPLE"},
       {Kind::List, "THUNDERC_LIST"},
@@ -222,17 +318,18 @@ void HeaderWriter::passArgument(size_t value, const Tree &tree,
 }
 
 /// In the order in which the trace returns them, each once.
-void HeaderWriter::takeResults(const Tree &tree, size_t first) {
+void EntryWriter::takeResults(const Tree &tree, size_t first) {
   for (const Tree &item : tree.items)
     takeResults(item, first);
-  if (tree.kind > Kind::Number || !taken.insert(tree.slot).second)
+  if (!tree.hasSlot() || !taken.insert(tree.slot).second)
     return;
   const Slot &slot = signature.slots[tree.slot];
   size_t value = first + tree.slot - signature.numArgumentSlots;
   std::string hint =
       tree.name.empty() ? std::to_string(taken.size() - 1) : tree.name;
   if (tree.kind == Kind::Tensor)
-    return passTensor(value, slot, "out", hint);
+    return isSizedByData(slot) ? takeOwned(value, slot, hint)
+                               : passTensor(value, slot, "out", hint);
   auto [type, kind, members] = numberKindOf(slot.dtype);
   for (auto [part, member] : llvm::zip(std::array{"", "_imag"}, members))
     epilogue += formatv("  if (status == THUNDERC_OK && {0})\n"
@@ -241,61 +338,17 @@ void HeaderWriter::takeResults(const Tree &tree, size_t first) {
                         slot.dtype == DType::Bool ? " != 0" : "");
 }
 
-static constexpr char headerFormat[] =
-    R"(/* Written by thunderc. It goes with the output of the same command. */
-
-#ifndef THUNDERC_HEADER_{0}
-#define THUNDERC_HEADER_{0}
-
-#include <thunderc/thunderc.h>
-
-#include <math.h>
-#include <stdbool.h>
-#include <string.h>
-
-#ifdef __cplusplus
-extern "C" {{
-#endif
-
-/* How long the array behind each pointer has to be. */
-{2}
-const thunderc_library *{1}(uint32_t abi_version);
-
-/* Not part of the interface. */
-static inline void {0}_describe(
-    thunderc_value *value, const void *data, uint8_t code, uint8_t bits,
-    int32_t ndim, const int64_t *layout{3}) {{
-  thunderc_tensor *tensor = &value->as.tensor;
-  value->kind = THUNDERC_TENSOR;
-  tensor->data = (void *)(uintptr_t)data;
-{4}  tensor->ndim = ndim;
-  tensor->dtype.code = code;
-  tensor->dtype.bits = bits;
-  tensor->dtype.lanes = 1;
-  tensor->shape = layout;
-  tensor->strides = layout ? layout + ndim : layout;
-}
-
-/* Runs the program. A tensor is in row-major order unless it has strides here.
-
-{5}
-   Returns THUNDERC_OK, or a failure that `context->message` explains. `context`
-   may be NULL. */
-static inline thunderc_status {0}_call({6}
-    thunderc_context *context) {{
-  const thunderc_library *library = {1}(THUNDERC_ABI_VERSION);
-  thunderc_status status;
-{7}  return status;
-}
-
-#ifdef __cplusplus
-}
-#endif
-
-#endif
-)";
-
-std::string HeaderWriter::write() {
+std::string EntryWriter::write(bool isOneOfSeveral) {
+  bool takesInstance = !signature.state.empty();
+  auto isSymbolic = [](const Slot &slot) {
+    return !isSizedByData(slot) &&
+           !llvm::all_of(llvm::concat<const Expr>(slot.sizes, slot.strides),
+                         std::mem_fn(&Expr::isConstant));
+  };
+  if (llvm::any_of(signature.slots, isSymbolic))
+    for (const SizeTable::Symbol &symbol : sizes.symbols)
+      if (symbol.atom.id < firstDataSymbol)
+        symbols.push_back(declare("int64_t ", "size", symbol.name));
   const std::vector<Tree> &arguments = signature.arguments.items;
   size_t numResults = signature.slots.size() - signature.numArgumentSlots;
   numValues = arguments.size() + numResults;
@@ -312,62 +365,80 @@ std::string HeaderWriter::write() {
     legend += "     gpu: the one whose memory holds the tensors, or -1 for the "
               "host's memory\n";
   }
+  if (takesInstance) {
+    parameters += "\n    thunderc_instance *instance,";
+    legend +=
+        "     instance: whose state to use, or NULL for the library's own\n";
+  }
 
-  std::string statements =
-      formatv("{0}  thunderc_value values[{1}];\n"
-              "  memset(values, 0, sizeof(values));\n"
-              "{2}  status = library->call(values, {3}, values + {3}, {4}, "
-              "context);\n{5}",
-              constants, std::max<size_t>(numValues, 1), body, arguments.size(),
-              numResults, epilogue);
-  return formatv(
-      headerFormat, name, entryName(name), macros,
-      isCuda ? ", int32_t gpu" : "",
-      isCuda
-          ? "  tensor->device.type = gpu < 0 ? THUNDERC_DEVICE_CPU : "
-            "THUNDERC_DEVICE_CUDA;\n  tensor->device.id = gpu < 0 ? 0 : gpu;\n"
-          : "  tensor->device.type = THUNDERC_DEVICE_CPU;\n",
-      legend, parameters, statements);
+  std::string call = formatv("library->call(values, {0}, values + {0}, {1}, ",
+                             arguments.size(), numResults);
+  if (takesInstance || isOneOfSeveral) {
+    constants += formatv(
+        "  thunderc_context own = {0}_begin(context, {1}, {2});\n", name,
+        stringLiteral(signature.name), takesInstance ? "instance" : "NULL");
+    call = formatv("{0}_end({1}&own), &own, context)", name, call);
+  } else {
+    call += "context)";
+  }
+  return formatv(header_text::entry, name, entryName(name), suffix, macros,
+                 legend, parameters, constants, std::max<size_t>(numValues, 1),
+                 body, call, epilogue);
 }
 
-static const Tree *findLeaf(const Tree &tree, unsigned slot) {
-  if (tree.kind <= Kind::Number && tree.slot == slot)
-    return &tree;
-  for (const Tree &item : tree.items)
-    if (const Tree *leaf = findLeaf(item, slot))
-      return leaf;
-  return nullptr;
+std::string EntryWriter::writeAccessors() {
+  std::string text;
+  for (const Tree &tree : signature.results.items) {
+    const Slot &slot = signature.slots[tree.slot];
+    std::string tensor = newIdentifier("state_" + tree.name, names);
+    legend = macros = "";
+    std::string layout = describe(tensor, slot, slot.strides);
+    text += formatv(header_text::accessor, name, tensor, macros,
+                    StringRef(legend).trim(), elementType(slot.dtype),
+                    slot.sizes.empty() ? "0" : layout, stringLiteral(tree.name),
+                    +describeDType(slot.dtype).bits, slot.sizes.size());
+  }
+  return text;
+}
+
+mlir::LogicalResult EntryWriter::check(mlir::Location location) const {
+  for (const Slot &slot : signature.slots)
+    if (isSizedByData(slot) && slot.viewOf >= signature.numArgumentSlots)
+      return mlir::emitError(
+                 location,
+                 "--header cannot return a view of another result if its size "
+                 "depends on data; clone it, or use --name and call through ")
+             << entryName(name);
+  return mlir::success();
 }
 
 mlir::LogicalResult thunderc::makeHeader(mlir::ModuleOp module, StringRef name,
                                          bool isCuda, std::string &text) {
-  mlir::FailureOr<Signature> signature = Signature::read(module);
-  mlir::FailureOr<SizeTable> sizes = SizeTable::read(module);
-  if (failed(signature) || failed(sizes))
-    return mlir::failure();
-  for (auto [index, slot] : llvm::enumerate(signature->slots)) {
-    for (const Expr &figure : llvm::concat<Expr>(slot.sizes, slot.strides)) {
-      if (figure.isConstant())
-        continue;
-      bool isArgument = index < signature->numArgumentSlots;
-      const Tree *leaf = findLeaf(
-          isArgument ? signature->arguments : signature->results, index);
-      mlir::InFlightDiagnostic error =
-          mlir::emitError(module.getLoc(),
-                          "--header needs a static signature, but ")
-          << (leaf && !leaf->name.empty() ? "'" + leaf->name + "'"
-              : isArgument                ? "an argument"
-                                          : "a result")
-          << " has the size or stride " << sizes->spell(figure);
-      error.attachNote(mlir::UnknownLoc::get(module.getContext()))
-          << (dependsOnData(figure)
-                  ? ""
-                  : "fix each symbol with --dim NAME=SIZE, or ")
-          << "use --name without --header, and call through "
-          << entryName(name);
-      return error;
-    }
+  SmallVector<Operation *> entries = entriesOf(module);
+  std::string state, functions;
+  if (entries.size() > 1 && Signature::of(entries.back()).name.empty())
+    state =
+        formatv(header_text::state, name, entryName(name)).str() +
+        EntryWriter(entries.pop_back_val(), name, "", isCuda).writeAccessors();
+  llvm::StringSet<> suffixes;
+  bool hasSymbols = false;
+  for (Operation *entry : entries) {
+    std::string suffix =
+        entries.size() == 1
+            ? ""
+            : newIdentifier("call_" + Signature::of(entry).name, suffixes)
+                  .substr(strlen("call"));
+    EntryWriter writer(entry, name, suffix, isCuda);
+    if (failed(writer.check(entry->getLoc())))
+      return mlir::failure();
+    functions += writer.write(entries.size() > 1);
+    hasSymbols |= !SizeTable::of(entry).empty();
   }
-  text = HeaderWriter(normalize(*signature), name, isCuda).write();
+  text = formatv(
+      header_text::file, name, entryName(name), isCuda ? ", int32_t gpu" : "",
+      isCuda ? header_text::onGpu : header_text::onHost,
+      hasSymbols ? formatv(header_text::sizes, name, entryName(name)).str()
+                 : "",
+      functions, state);
   return mlir::success();
 }

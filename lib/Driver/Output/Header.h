@@ -1,4 +1,4 @@
-//===- Header.h - A typed function for C and C++ ----------------*- C++ -*-===//
+//===- Header.h - Typed functions for C and C++ -----------------*- C++ -*-===//
 
 #ifndef THUNDERC_DRIVER_OUTPUT_HEADER_H
 #define THUNDERC_DRIVER_OUTPUT_HEADER_H
@@ -7,8 +7,8 @@
 
 namespace thunderc {
 
-/// Writes a header that defines NAME_call, for a module with its final
-/// signature. Reports an error if that is not static.
+/// Writes a header with a function for each entry, for a module whose
+/// signatures are final.
 mlir::LogicalResult makeHeader(mlir::ModuleOp module, llvm::StringRef name,
                                bool isCuda, std::string &text);
 

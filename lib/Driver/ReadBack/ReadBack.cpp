@@ -3,8 +3,8 @@
 #include "ReadBack/ReadBack.h"
 
 #include "thunderc/Kernel/Ops.h"
+#include "thunderc/Prims/Entry.h"
 #include "thunderc/Prims/Ops.h"
-#include "thunderc/Prims/Signature.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
@@ -64,18 +64,8 @@ static bool hasLevelsType(Level level, Value value) {
   return tensor && (level != Level::Strides || tensor.hasStrides());
 }
 
-static bool namesOnlySlotsBelow(const Tree &tree, size_t count) {
-  return (tree.kind > Tree::Kind::Number || tree.slot < count) &&
-         llvm::all_of(tree.items, [&](const Tree &item) {
-           return namesOnlySlotsBelow(item, count);
-         });
-}
-
 /// The verifiers check each op; this checks that together they make a program.
 static LogicalResult checkProgram(ModuleOp module, Level level) {
-  mlir::FailureOr<Signature> signature = Signature::read(module);
-  if (failed(signature))
-    return mlir::failure();
   StringRef name = levels()[llvm::to_underlying(level)].name;
   auto stray = module.getBody()->walk([&](Operation *op) -> mlir::WalkResult {
     auto suits = [&](Value value) { return hasLevelsType(level, value); };
@@ -92,17 +82,14 @@ static LogicalResult checkProgram(ModuleOp module, Level level) {
   if (stray.wasInterrupted())
     return mlir::failure();
 
-  Operation *program = module.lookupSymbol(mainFunctionName);
-  if (!isa_and_present<mlir::FunctionOpInterface>(program))
-    return module.emitError("the module has no function @") << mainFunctionName;
-  size_t slots = signature->slots.size();
-  if (auto function = dyn_cast<mlir::func::FuncOp>(program))
-    slots = function.getNumArguments() + function.getNumResults();
-  if (!namesOnlySlotsBelow(signature->arguments, slots) ||
-      !namesOnlySlotsBelow(signature->results, slots) ||
-      (level >= Level::Simplified && slots != signature->slots.size()))
-    return module.emitError("the signature does not describe @")
-           << mainFunctionName;
+  if (entriesOf(module).empty())
+    return module.emitError("the module has no function with a signature");
+  for (auto function : module.getOps<mlir::func::FuncOp>())
+    if (!entryOf(function) ||
+        (level >= Level::Simplified &&
+         Signature::of(function).slots.size() !=
+             function.getNumArguments() + function.getNumResults()))
+      return function.emitOpError("needs a signature that lists its slots");
   return mlir::success();
 }
 

@@ -5,6 +5,7 @@
 #include "Weights/Bind.h"
 #include "Weights/Checksums.h"
 #include "thunderc/Driver/Driver.h"
+#include "thunderc/Prims/Entry.h"
 #include "thunderc/Target/RecordSection.h"
 
 bool thunderc::verify(llvm::SourceMgr &sources, llvm::StringRef library,
@@ -28,7 +29,8 @@ bool thunderc::verify(llvm::SourceMgr &sources, llvm::StringRef library,
   if (weights.empty() && options.weights.empty())
     return true;
   std::vector<WeightFile> files;
-  llvm::Error error = weightFilesOf(sources, options).moveInto(files);
+  llvm::Error error =
+      weightFilesOf(sources, options.weights, options.import).moveInto(files);
   if (!error && (weights.empty() || files.empty()))
     options.diagnose(
         {Diagnostic::Warning,
@@ -36,7 +38,8 @@ bool thunderc::verify(llvm::SourceMgr &sources, llvm::StringRef library,
              (weights.empty() ? library.str() + " has no record of any"
                               : "that takes --weights")});
   else if (!error)
-    error = compareSources(weights, *Signature::read(*module), files, library);
+    error = compareSources(weights, Signature::of(entriesOf(*module).front()),
+                           files, library);
   if (!error)
     return true;
   options.diagnose({.message = toString(std::move(error))});

@@ -1,10 +1,11 @@
 //===- Bind.cpp - Parameters become constants -----------------------------===//
 
 #include "Weights/Bind.h"
+#include "Weights/State.h"
 
+#include "thunderc/Prims/Entry.h"
 #include "thunderc/Prims/Ops.h"
 #include "thunderc/Prims/Passes.h"
-#include "thunderc/Prims/Signature.h"
 #include "thunderc/Prims/Weights.h"
 
 #include "mlir/Pass/PassManager.h"
@@ -13,31 +14,29 @@
 #include "llvm/ADT/StringSet.h"
 #include "llvm/Support/FormatVariadic.h"
 
+#include <deque>
+#include <map>
+
 using namespace thunderc;
 
 llvm::Expected<std::vector<WeightFile>>
 thunderc::weightFilesOf(const llvm::SourceMgr &sources,
-                        const Options &options) {
-  std::vector<WeightFile> files = options.weights;
+                        ArrayRef<WeightFile> given,
+                        const ImportOptions &options) {
+  std::vector<WeightFile> files = given;
   const llvm::MemoryBuffer &input =
       *sources.getMemoryBuffer(sources.getMainFileID());
   if (!isArchive(input.getBuffer()))
     return files;
   WeightFile own{input.getBufferIdentifier().str(), WeightFile::Kind::Input};
-  if (llvm::Error error = readArchiveTensors(input.getBuffer(), options.import)
-                              .moveInto(own.tensors))
+  if (llvm::Error error =
+          readArchiveTensors(input.getBuffer(), options).moveInto(own.tensors))
     return llvm::createStringError(own.path + ": " +
                                    toString(std::move(error)));
   for (StoredTensor &tensor : own.tensors)
     tensor.file = own.path;
   files.push_back(std::move(own));
   return files;
-}
-
-static void forEachNode(auto &tree, auto visit) {
-  visit(tree);
-  for (auto &item : tree.items)
-    forEachNode(item, visit);
 }
 
 /// A trace need not give the type of a parameter that it never reads.
@@ -75,38 +74,84 @@ SmallVector<WeightName> thunderc::weightNamesOf(const Signature &signature) {
   return llvm::map_to_vector(candidatesOf(signature), nameOf);
 }
 
-static llvm::Error bindOne(mlir::BlockArgument argument, const WeightName &name,
-                           const StoredTensor &match) {
-  prims::TensorType type = prims::typeOf(argument);
-  Exprs strides = prims::stridesOf(argument);
-  auto isConstant = std::mem_fn(&Expr::isConstant);
-  if (!llvm::all_of(type.getSizes(), isConstant) ||
-      !llvm::all_of(strides, isConstant))
-    return llvm::createStringError(
-        "'" + name.parameter +
-        "' has a symbolic size, so it cannot be a weight");
-  if (llvm::Error error = checkWeight(
-          match, name.parameter, type.getDtype(),
-          llvm::map_to_vector(type.getSizes(), std::mem_fn(&Expr::hint))))
-    return error;
-
-  auto b = mlir::OpBuilder::atBlockBegin(argument.getOwner());
-  argument.replaceAllUsesWith(prims::WeightOp::create(
-      b, argument.getLoc(), type, name.label(), type.withStrides(strides)));
-  return llvm::Error::success();
+static prims::TensorType declaredType(Value argument) {
+  return prims::typeOf(argument).withStrides(prims::stridesOf(argument));
 }
 
-/// The slots of a model's own tensors that it writes to. Whether a write
-/// reaches one depends on strides, so a copy of the program is lowered that
-/// far.
-static mlir::FailureOr<llvm::DenseSet<unsigned>>
-findState(mlir::ModuleOp module, ArrayRef<const Tree *> parameters) {
-  llvm::DenseSet<unsigned> state;
-  if (llvm::all_of(parameters,
-                   [](auto *tree) { return tree->stateKey.empty(); }) ||
+static llvm::Error checkParameter(prims::TensorType type, StringRef parameter,
+                                  const StoredTensor &match) {
+  if (!llvm::all_of(
+          llvm::concat<const Expr>(type.getSizes(), type.getStrides()),
+          std::mem_fn(&Expr::isConstant)))
+    return llvm::createStringError(
+        "'" + parameter + "' has a symbolic size, so it cannot be a weight");
+  return checkWeight(
+      match, parameter, type.getDtype(),
+      llvm::map_to_vector(type.getSizes(), std::mem_fn(&Expr::hint)));
+}
+
+namespace {
+struct EntryWeights {
+  mlir::func::FuncOp function;
+  Signature signature;
+  ArrayRef<WeightFile> files;
+  /// These point into the signature.
+  SmallVector<const Tree *> parameters = {};
+  WeightMatches matches = {};
+  /// The slots of the model's own tensors that some entry writes to.
+  llvm::DenseSet<unsigned> state = {};
+};
+
+/// Names the weights. Those of one name are stored once.
+class WeightTable {
+public:
+  /// Which equal tensors get one name. Another checkpoint may differ where
+  /// these are equal, so weights that can be replaced share only by key.
+  enum Sharing : uint8_t { None, ByKey, ByValue };
+
+  WeightTable(WeightMatches &found, Sharing sharing)
+      : found(found), sharing(sharing) {}
+
+  Value load(mlir::OpBuilder &b, mlir::Location location,
+             prims::TensorType type, const WeightName &name,
+             const StoredTensor &tensor) {
+    StringRef key = sharing == ByValue                      ? ""
+                    : sharing == ByKey && !name.key.empty() ? name.key
+                                                            : name.parameter;
+    std::string &label = labels[{type.withoutStrides().getAsOpaquePointer(),
+                                 key, tensor.dtype, tensor.bytes}];
+    // Two entries may have one name for different tensors.
+    for (std::string parameter = name.parameter.str(); label.empty();
+         parameter += "'")
+      if (found.try_emplace(parameter, tensor).second)
+        label = WeightName{parameter, name.key}.label();
+    return prims::WeightOp::create(b, location, type, label, type);
+  }
+
+private:
+  WeightMatches &found;
+  Sharing sharing;
+  std::map<std::tuple<const void *, StringRef, std::optional<DType>, StringRef>,
+           std::string>
+      labels;
+};
+} // namespace
+
+static bool isOwnTensor(const Tree *tree) {
+  return tree->kind == Tree::Kind::Tensor && !tree->stateKey.empty();
+}
+
+/// Whether a write reaches a tensor depends on strides, so a copy of the module
+/// is lowered that far.
+static mlir::LogicalResult findState(mlir::ModuleOp module,
+                                     std::deque<EntryWeights> &entries) {
+  if (llvm::none_of(entries,
+                    [](const EntryWeights &entry) {
+                      return llvm::any_of(entry.parameters, isOwnTensor);
+                    }) ||
       !module.walk([](prims::CopyOp) { return mlir::WalkResult::interrupt(); })
            .wasInterrupted())
-    return state;
+    return mlir::success();
   mlir::OwningOpRef<mlir::ModuleOp> copy = module.clone();
   mlir::PassManager passes(module.getContext());
   passes.enableVerifier(false);
@@ -114,12 +159,18 @@ findState(mlir::ModuleOp module, ArrayRef<const Tree *> parameters) {
   passes.addPass(prims::createFunctionalize());
   if (failed(passes.run(*copy)))
     return mlir::failure();
-  std::vector<Slot> slots = Signature::read(*copy)->slots;
-  for (const Tree *tree : parameters)
-    if (tree->kind == Tree::Kind::Tensor && !tree->stateKey.empty() &&
-        slots[tree->slot].written)
-      state.insert(tree->slot);
-  return state;
+  llvm::StringSet<> written;
+  for (auto [entry, lowered] : llvm::zip_equal(entries, entriesOf(*copy))) {
+    std::vector<Slot> slots = Signature::of(lowered).slots;
+    for (const Tree *tree : entry.parameters)
+      if (isOwnTensor(tree) && slots[tree->slot].written)
+        written.insert(tree->stateKey);
+  }
+  for (EntryWeights &entry : entries)
+    for (const Tree *tree : entry.parameters)
+      if (isOwnTensor(tree) && written.contains(tree->stateKey))
+        entry.state.insert(tree->slot);
+  return mlir::success();
 }
 
 /// A checkpoint may hold more than a trace needs, but not only that.
@@ -226,81 +277,146 @@ static llvm::Error checkStateIsApart(mlir::func::FuncOp function,
   return llvm::Error::success();
 }
 
-mlir::LogicalResult thunderc::bindWeights(mlir::ModuleOp module,
-                                          const llvm::SourceMgr &sources,
-                                          const Options &options,
-                                          WeightMatches &found) {
-  std::vector<WeightFile> files;
-  if (llvm::Error error = weightFilesOf(sources, options).moveInto(files)) {
-    options.diagnose({.message = toString(std::move(error))});
-    return mlir::failure();
+/// Reports tensors that are missing, left over, or do not fit.
+static void review(const std::deque<EntryWeights> &entries,
+                   ArrayRef<WeightFile> given, bool ownsState,
+                   const Diagnose &report) {
+  SmallVector<const Tree *> parameters;
+  WeightMatches matches;
+  for (const EntryWeights &entry : entries) {
+    llvm::append_range(parameters, entry.parameters);
+    for (const auto &match : entry.matches)
+      matches[std::to_string(matches.size())] = match.second;
   }
-  if (files.empty())
-    return mlir::success();
-  mlir::FailureOr<Signature> signature = Signature::read(module);
-  if (failed(signature))
-    return mlir::failure();
-  auto function = module.lookupSymbol<mlir::func::FuncOp>(mainFunctionName);
-  SmallVector<const Tree *> parameters = candidatesOf(*signature);
   bool fits = true;
-  auto report = [&](const Diagnostic &diagnostic) {
-    fits &= diagnostic.severity != Diagnostic::Error;
-    options.diagnose(diagnostic);
-  };
-  auto matches = matchWeights(files, weightNamesOf(*signature));
-  if (!matches) {
-    report({.message = toString(matches.takeError())});
-    return mlir::failure();
+  for (const WeightFile &file : given)
+    reportLeftovers(file, parameters, matches,
+                    [&](const Diagnostic &diagnostic) {
+                      fits &= diagnostic.severity != Diagnostic::Error;
+                      report(diagnostic);
+                    });
+  for (const auto &[function, signature, files, own, found, state] : entries) {
+    if (!files.empty())
+      reportUnbound(own, found, state, report);
+    if (fits && files.size() > 1 &&
+        files.back().kind == WeightFile::Kind::Input)
+      reportKept(files.back(), own, found, report);
+    for (const WeightFile &file : files)
+      if (llvm::Error error = checkStateIsApart(function, own, file, state))
+        report({.message = toString(std::move(error))});
+    for (const Tree *tree : own)
+      if (tree->kind == Tree::Kind::Tensor && found.contains(tree->name) &&
+          (ownsState || !state.contains(tree->slot)))
+        if (llvm::Error error = checkParameter(
+                declaredType(
+                    mlir::func::FuncOp(function).getArgument(tree->slot)),
+                tree->name, found.at(tree->name)))
+          report({.message = toString(std::move(error))});
   }
-  auto state = findState(module, parameters);
-  if (failed(state))
-    return mlir::failure();
-  for (const WeightFile &file : files)
-    reportLeftovers(file, parameters, *matches, report);
-  reportUnbound(parameters, *matches, *state, report);
-  if (fits && files.size() > 1 && files.back().kind == WeightFile::Kind::Input)
-    reportKept(files.back(), parameters, *matches, report);
-  for (const WeightFile &file : files)
-    if (llvm::Error error =
-            checkStateIsApart(function, parameters, file, *state))
-      report({.message = toString(std::move(error))});
+}
 
+/// Takes the weights, and with `ownsState` the state, out of the arguments.
+static void bind(const EntryWeights &entry, bool ownsState,
+                 WeightTable &table) {
+  mlir::func::FuncOp function = entry.function;
+  Signature signature = entry.signature;
+  auto isState = [&](const Tree &tree) {
+    return tree.kind == Tree::Kind::Tensor && entry.state.contains(tree.slot);
+  };
   llvm::BitVector bound(function.getNumArguments());
-  for (const Tree *tree : parameters) {
-    if (tree->kind != Tree::Kind::Tensor || !matches->contains(tree->name))
+  for (const Tree *tree : entry.parameters) {
+    if (isState(*tree) && ownsState)
+      signature.state.push_back(*tree);
+    if (tree->kind != Tree::Kind::Tensor || isState(*tree) ||
+        !entry.matches.contains(tree->name))
       continue;
-    if (state->contains(tree->slot)) {
-      matches->erase(tree->name);
-      continue;
-    }
-    if (llvm::Error error = bindOne(function.getArgument(tree->slot),
-                                    nameOf(tree), matches->at(tree->name)))
-      report({.message = toString(std::move(error))});
+    Value argument = function.getArgument(tree->slot);
+    auto b = mlir::OpBuilder::atBlockBegin(&function.front());
+    argument.replaceAllUsesWith(table.load(b, argument.getLoc(),
+                                           declaredType(argument), nameOf(tree),
+                                           entry.matches.at(tree->name)));
     bound.set(tree->slot);
   }
-  if (!fits)
-    return mlir::failure();
 
   std::vector<unsigned> renumbered;
   for (unsigned slot = 0, next = 0;
        slot < bound.size() + function.getNumResults(); ++slot)
     renumbered.push_back(slot < bound.size() && bound[slot] ? 0 : next++);
   auto renumber = [&](Tree &tree) {
-    if (tree.kind == Tree::Kind::Tensor || tree.kind == Tree::Kind::Number)
+    if (tree.hasSlot())
       tree.slot = renumbered[tree.slot];
   };
-  forEachNode(signature->arguments, [&](Tree &tree) {
+  forEachNode(signature.arguments, [&](Tree &tree) {
     llvm::erase_if(tree.items, [&](const Tree &item) {
-      return mayBeWeight(item, tree, *signature) &&
-             matches->contains(item.name);
+      return mayBeWeight(item, tree, signature) &&
+             (isState(item) ? ownsState : entry.matches.contains(item.name));
     });
     renumber(tree);
   });
-  forEachNode(signature->results, renumber);
-  signature->write(module);
+  forEachNode(signature.results, renumber);
+  llvm::for_each(signature.state, renumber);
+  signature.write(function);
   function.front().eraseArguments(bound);
   prims::updateType(function);
-  found = std::move(*matches);
+}
+
+static std::vector<StateTensor> listState(std::deque<EntryWeights> &entries) {
+  std::vector<StateTensor> state;
+  for (EntryWeights &entry : entries)
+    for (const Tree *tree : entry.parameters)
+      if (isOwnTensor(tree) && entry.state.contains(tree->slot)) {
+        auto match = entry.matches.find(tree->name);
+        state.push_back(
+            {entry.signature.name, nameOf(tree),
+             declaredType(entry.function.getArgument(tree->slot)),
+             match == entry.matches.end() ? nullptr : &match->second});
+      }
+  return state;
+}
+
+mlir::LogicalResult
+thunderc::bindWeights(mlir::ModuleOp module,
+                      ArrayRef<std::vector<WeightFile>> files, bool ownsState,
+                      const Options &options, WeightMatches &found) {
+  if (files.front().empty() && !ownsState)
+    return mlir::success();
+  bool fits = true;
+  auto report = [&](const Diagnostic &diagnostic) {
+    fits &= diagnostic.severity != Diagnostic::Error;
+    options.diagnose(diagnostic);
+  };
+  auto succeeds = [&](llvm::Error error) {
+    if (error)
+      report({.message = toString(std::move(error))});
+    return fits;
+  };
+  std::deque<EntryWeights> entries;
+  for (auto [function, own] : llvm::zip_equal(entriesOf(module), files)) {
+    EntryWeights &entry = entries.emplace_back(
+        cast<mlir::func::FuncOp>(function), Signature::of(function), own);
+    entry.parameters = candidatesOf(entry.signature);
+    if (!succeeds(matchWeights(own, weightNamesOf(entry.signature))
+                      .moveInto(entry.matches)))
+      return mlir::failure();
+  }
+  if (failed(findState(module, entries)))
+    return mlir::failure();
+  std::vector<StateTensor> state = listState(entries);
+  review(entries, options.weights, ownsState, report);
+  if (!fits || (ownsState && !succeeds(mergeState(state))))
+    return mlir::failure();
+
+  WeightTable table(found, entries.size() == 1       ? WeightTable::None
+                           : options.externalWeights ? WeightTable::ByKey
+                                                     : WeightTable::ByValue);
+  for (const EntryWeights &entry : entries)
+    bind(entry, ownsState, table);
+  if (ownsState && !state.empty())
+    addInitializer(module, state,
+                   [&](mlir::OpBuilder &b, const StateTensor &tensor) {
+                     return table.load(b, module.getLoc(), tensor.type,
+                                       tensor.name, *tensor.saved);
+                   });
   return mlir::success();
 }
 

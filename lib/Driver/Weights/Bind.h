@@ -13,16 +13,19 @@ namespace thunderc {
 /// The parameters that a file may have a tensor for, in their order.
 SmallVector<WeightName> weightNamesOf(const Signature &signature);
 
-/// The options' files, and the input's own tensors if that is an archive.
+/// The given files, and the input's own tensors if that is an archive.
 llvm::Expected<std::vector<WeightFile>>
-weightFilesOf(const llvm::SourceMgr &sources, const Options &options);
+weightFilesOf(const llvm::SourceMgr &sources, ArrayRef<WeightFile> given,
+              const ImportOptions &options);
 
-/// Replaces each parameter of a freshly imported module that has a tensor in
-/// those files by a `prims.weight`, and takes it out of the signature. `found`
+/// Replaces each parameter of freshly imported entries that has a tensor in its
+/// entry's `files` by a `prims.weight`, and takes it out of the signature. With
+/// `ownsState`, the buffers that any entry writes to become state. `found`
 /// receives the tensors.
 mlir::LogicalResult bindWeights(mlir::ModuleOp module,
-                                const llvm::SourceMgr &sources,
-                                const Options &options, WeightMatches &found);
+                                ArrayRef<std::vector<WeightFile>> files,
+                                bool ownsState, const Options &options,
+                                WeightMatches &found);
 
 bool hasWeights(mlir::ModuleOp module);
 

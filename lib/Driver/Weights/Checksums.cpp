@@ -41,13 +41,21 @@ uint64_t thunderc::checksumOfSources(ArrayRef<StringRef> tensors) {
 }
 
 std::string thunderc::recordSources(const Signature &program,
-                                    const Signature &prepare) {
+                                    ArrayRef<Tree> weights,
+                                    ArrayRef<Tree> state) {
   llvm::StringMap<size_t> places;
   for (size_t place = 0; const WeightName &name : weightNamesOf(program))
     places[name.label()] = place++;
   std::string line = lineStart.str();
-  for (const Tree &weight : prepare.arguments.items)
+  for (const Tree &weight : weights) {
     line += " " + std::to_string(places.lookup(weight.name));
+    places.erase(weight.name);
+  }
+  for (const Tree &tensor : state)
+    if (auto place =
+            places.find(WeightName{tensor.name, tensor.stateKey}.label());
+        place != places.end())
+      line += " z" + std::to_string(place->second);
   return line;
 }
 
@@ -97,14 +105,21 @@ llvm::Error thunderc::compareSources(StringRef line, const Signature &program,
   SmallVector<StringRef> tensors;
   for (StringRef word : llvm::drop_begin(llvm::split(line, ' '))) {
     size_t place = 0;
+    bool wasZero = word.consume_front("z");
     if (!llvm::to_integer(word, place) || place >= names.size())
       return createStringError(library + " has a damaged record");
     auto match = matches->find(names[place].parameter);
     if (match == matches->end())
       return createStringError(library + " was built with a weight for '" +
                                names[place].label() + "', which no file has");
-    tensors.push_back(match->second.bytes);
+    if (!wasZero)
+      tensors.push_back(match->second.bytes);
+    else if (match->second.bytes.find_first_not_of('\0') != StringRef::npos)
+      return createStringError(library + " was built with zeros for '" +
+                               names[place].label() + "'");
   }
+  if (tensors.empty())
+    return llvm::Error::success();
   llvm::Expected<WeightsHeader> header = readHeader(library);
   if (!header)
     return header.takeError();

@@ -18,8 +18,10 @@ namespace thunderc {
 uint64_t checksumOfMapping(StringRef bytes);
 uint64_t checksumOfSources(ArrayRef<StringRef> tensors);
 
-/// That line. `program` is the signature from before weights were bound.
-std::string recordSources(const Signature &program, const Signature &prepare);
+/// That line. `program` is the signature from before weights were bound. A
+/// tensor of the `state` that is no weight starts from zeros, and gets a `z`.
+std::string recordSources(const Signature &program, ArrayRef<Tree> weights,
+                          ArrayRef<Tree> state);
 /// Takes that line off a record. Empty if it has none.
 StringRef takeSources(StringRef &record);
 /// Fails unless the files hold the values that `library` has weights from.

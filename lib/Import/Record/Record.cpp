@@ -3,6 +3,7 @@
 #include "Record/Record.h"
 
 #include "Values/Constants.h"
+#include "thunderc/Prims/Entry.h"
 #include "thunderc/Prims/Ops.h"
 #include "thunderc/Prims/Sizes.h"
 #include "thunderc/Prims/Strides.h"
@@ -38,8 +39,9 @@ struct Draft : Record::Line {
 class Drafter {
 public:
   Drafter(const Journal &journal, mlir::ModuleOp module, const Locator &locate)
-      : journal(journal), locate(locate), sizes(*SizeTable::read(module)),
-        function(module.lookupSymbol<mlir::func::FuncOp>(mainFunctionName)) {
+      : journal(journal), locate(locate),
+        sizes(SizeTable::of(entriesOf(module).front())),
+        function(entriesOf(module).front()) {
     module.walk([&](mlir::Operation *op) {
       if (llvm::isa<prims::CopyOp, prims::CheckOp>(op))
         effects.insert(op->getLoc());
@@ -374,7 +376,7 @@ Record::Record(const syntax::Program &program, const Journal &journal,
                mlir::ModuleOp module, const Locator &locate)
     : locate(locate) {
   Drafter drafter(journal, module, locate);
-  drafter.program(program, Signature::read(module)->arguments);
+  drafter.program(program, Signature::of(entriesOf(module).front()).arguments);
   lines = drafter.finish();
 }
 

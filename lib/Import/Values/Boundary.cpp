@@ -106,7 +106,7 @@ mlir::OwningOpRef<mlir::ModuleOp> Boundary::finish(const Object &object) {
   function.setType(
       ownBuilder.getFunctionType(function.front().getArgumentTypes(),
                                  mlir::ValueRange(results).getTypes()));
-  signature.write(*module);
+  signature.write(function);
   return std::move(module);
 }
 

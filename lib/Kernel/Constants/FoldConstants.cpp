@@ -145,7 +145,7 @@ mlir::ModuleOp Preparation::finish() {
   auto b = mlir::OpBuilder::atBlockEnd(&body);
   mlir::func::ReturnOp::create(b, function.getLoc());
   function.setType(b.getFunctionType(body.getArgumentTypes(), {}));
-  signature.write(module);
+  signature.write(function);
   return module;
 }
 

@@ -7,7 +7,7 @@
 #include "thunderc/Kernel/ConstantBuffers.h"
 #include "thunderc/Kernel/Control.h"
 #include "thunderc/Kernel/Passes.h"
-#include "thunderc/Prims/Signature.h"
+#include "thunderc/Prims/Entry.h"
 #include "thunderc/Prims/UniqueOps.h"
 
 namespace thunderc::kernel {
@@ -126,7 +126,7 @@ struct FuseKernels : impl::FuseKernelsBase<FuseKernels> {
 
     for (auto function : getOperation().getOps<mlir::func::FuncOp>()) {
       // There, different buffers can be the same memory.
-      if (function.getName() == aliasedFunctionName)
+      if (mayAlias(function))
         continue;
       forEachBlock(function, [&](mlir::Block &block) {
         Fuser fuser(*scheduler, explain);

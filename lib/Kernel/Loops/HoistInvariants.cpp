@@ -2,7 +2,7 @@
 
 #include "thunderc/Kernel/Control.h"
 #include "thunderc/Kernel/Passes.h"
-#include "thunderc/Prims/Signature.h"
+#include "thunderc/Prims/Entry.h"
 #include "thunderc/Symbolic/Symbols.h"
 
 namespace thunderc::kernel {
@@ -123,9 +123,10 @@ namespace {
 struct HoistInvariants : impl::HoistInvariantsBase<HoistInvariants> {
   void runOnOperation() override {
     // In the aliased program, a write to one buffer can change another.
-    if (Operation *function = getOperation().lookupSymbol(mainFunctionName))
-      function->walk<mlir::WalkOrder::PreOrder>(
-          [](RepeatOp loop) { Hoister(loop).run(); });
+    for (auto function : getOperation().getOps<mlir::func::FuncOp>())
+      if (!mayAlias(function))
+        function->walk<mlir::WalkOrder::PreOrder>(
+            [](RepeatOp loop) { Hoister(loop).run(); });
   }
 };
 } // namespace

@@ -55,15 +55,14 @@ static void swapCarries(RepeatOp loop) {
 namespace {
 struct SwapCarries : impl::SwapCarriesBase<SwapCarries> {
   void runOnOperation() override {
-
-    Operation *function = getOperation().lookupSymbol(mainFunctionName);
-    int64_t alignment = Scheduler::of(function)->traits.vectorAlignment;
-    function->walk([&](RepeatOp loop) {
-      swapCarries(loop);
-      // Kernels will take the caller's memory for the workspace's.
-      if (alignment > 1)
-        requireAlignment(SmallVector<Value>(loop.getSwapped()), alignment);
-    });
+    int64_t alignment = Scheduler::of(getOperation())->traits.vectorAlignment;
+    for (Operation *entry : entriesOf(getOperation()))
+      entry->walk([&](RepeatOp loop) {
+        swapCarries(loop);
+        // Kernels now get an argument where they expect the workspace.
+        if (alignment > 1)
+          requireAlignment(SmallVector<Value>(loop.getSwapped()), alignment);
+      });
   }
 };
 } // namespace

@@ -343,9 +343,9 @@ static void prune(mlir::Block *block) {
   eraseDeadOps(*block);
 }
 
-Lowering::Lowering(FuncOp source, const Signature &signature, bool eager)
-    : isAliased(source.getName() == aliasedFunctionName),
-      traits(Scheduler::of(source)->traits) {
+Lowering::Lowering(FuncOp source, bool eager)
+    : isAliased(mayAlias(source)), traits(Scheduler::of(source)->traits) {
+  Signature signature = Signature::of(source);
   source.walk(prune);
   mlir::ImplicitLocOpBuilder b(source.getLoc(), source);
   SmallVector<mlir::Type> types;
@@ -366,6 +366,7 @@ Lowering::Lowering(FuncOp source, const Signature &signature, bool eager)
   }
   auto function =
       FuncOp::create(b, source.getName(), b.getFunctionType(types, {}));
+  function->setDiscardableAttrs(source->getDiscardableAttrDictionary());
   b.setInsertionPointToStart(function.addEntryBlock());
   end = mlir::func::ReturnOp::create(b);
   for (auto [slot, buffer] : llvm::zip_equal(slots, function.getArguments()))
@@ -409,11 +410,12 @@ struct LowerToKernels : impl::LowerToKernelsBase<LowerToKernels> {
   using Base::Base;
 
   void runOnOperation() override {
-    mlir::FailureOr<Signature> signature = Signature::read(getOperation());
-    if (failed(signature))
-      return signalPassFailure();
     for (FuncOp source : llvm::to_vector(getOperation().getOps<FuncOp>())) {
-      Lowering lowering(source, *signature, eager);
+      if (!entryOf(source)) {
+        source.emitOpError("needs a signature");
+        return signalPassFailure();
+      }
+      Lowering lowering(source, eager);
       source.erase();
     }
   }

@@ -7,8 +7,8 @@
 #include "Scheduling/Scheduler.h"
 
 #include "thunderc/Prims/Control.h"
+#include "thunderc/Prims/Entry.h"
 #include "thunderc/Prims/Ops.h"
-#include "thunderc/Prims/Signature.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 
@@ -16,7 +16,7 @@ namespace thunderc::kernel {
 
 class Lowering {
 public:
-  Lowering(mlir::func::FuncOp source, const Signature &signature, bool eager);
+  Lowering(mlir::func::FuncOp source, bool eager);
 
 private:
   /// The axes of a nest over `sizes`, which leaves out those of size 1.

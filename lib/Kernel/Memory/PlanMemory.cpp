@@ -4,8 +4,8 @@
 
 #include "thunderc/Kernel/Control.h"
 #include "thunderc/Kernel/Passes.h"
+#include "thunderc/Prims/Entry.h"
 #include "thunderc/Prims/Limits.h"
-#include "thunderc/Prims/Signature.h"
 
 namespace thunderc::kernel {
 #define GEN_PASS_DEF_PLANMEMORY
@@ -51,26 +51,9 @@ static void plan(mlir::Block &block, Workspace &workspace) {
   }
 }
 
-/// A call can ignore what these overlap.
-static void markUnused(Signature &signature, mlir::ModuleOp module) {
-  for (unsigned slot = 0; slot < signature.numArgumentSlots; ++slot)
-    signature.slots[slot].isUnused =
-        !signature.slots[slot].written &&
-        llvm::all_of(module.getOps<mlir::func::FuncOp>(), [&](auto function) {
-          return function.getArgument(slot).use_empty();
-        });
-  for (const Slot &slot : signature.slots)
-    if (slot.viewOf)
-      signature.slots[*slot.viewOf].isUnused = false;
-}
-
 namespace {
 struct PlanMemory : impl::PlanMemoryBase<PlanMemory> {
   void runOnOperation() override {
-    mlir::FailureOr<Signature> signature = Signature::read(getOperation());
-    if (failed(signature))
-      return signalPassFailure();
-    signature->workspaceBytes = 0;
     for (auto function : getOperation().getOps<mlir::func::FuncOp>()) {
       Workspace workspace;
       plan(function.front(), workspace);
@@ -81,10 +64,14 @@ struct PlanMemory : impl::PlanMemoryBase<PlanMemory> {
             << limits::workspaceBytesLog2 << " bytes";
         return signalPassFailure();
       }
-      signature->workspaceBytes = max(signature->workspaceBytes, *bytes);
+      CodeInfo code = CodeInfo::of(function);
+      code.workspaceBytes = *bytes;
+      code.unused.clear();
+      for (mlir::BlockArgument slot : function.getArguments())
+        if (slot.use_empty())
+          code.unused.push_back(slot.getArgNumber());
+      code.write(function);
     }
-    markUnused(*signature, getOperation());
-    signature->write(getOperation());
   }
 };
 } // namespace

@@ -2,6 +2,7 @@
 
 #include "thunderc/Prims/Attention.h"
 #include "thunderc/Prims/Control.h"
+#include "thunderc/Prims/EntryDialect.h"
 #include "thunderc/Prims/Ops.h"
 #include "thunderc/Prims/Sizes.h"
 #include "thunderc/Prims/Weights.h"
@@ -16,6 +17,7 @@ using namespace thunderc::prims;
 
 void PrimsDialect::initialize() {
   registerTypesAndAttributes();
+  getContext()->loadDialect<entry::EntryDialect>();
   addOperations<
 #define GET_OP_LIST
 #include "thunderc/Prims/Ops.cpp.inc"

@@ -6,9 +6,9 @@
 
 #include "thunderc/Prims/Builder.h"
 #include "thunderc/Prims/Control.h"
+#include "thunderc/Prims/Entry.h"
 #include "thunderc/Prims/Ops.h"
 #include "thunderc/Prims/Passes.h"
-#include "thunderc/Prims/Signature.h"
 #include "thunderc/Prims/Weights.h"
 
 #include "llvm/ADT/ScopedHashTable.h"
@@ -541,11 +541,7 @@ LogicalResult Rewriter::run() {
 
 namespace {
 struct Functionalize : impl::FunctionalizeBase<Functionalize> {
-  LogicalResult run(mlir::ModuleOp module) {
-    mlir::FailureOr<Signature> signature = Signature::read(module);
-    if (failed(signature))
-      return mlir::failure();
-    auto function = module.lookupSymbol<FuncOp>(mainFunctionName);
+  LogicalResult run(FuncOp function) {
     auto needs = secureLayouts(function);
     if (failed(needs))
       return mlir::failure();
@@ -558,21 +554,22 @@ struct Functionalize : impl::FunctionalizeBase<Functionalize> {
       return mlir::failure();
     for (auto [slot, need] : llvm::zip(rewriter.slots, *needs))
       slot.need = need;
-    signature->slots = std::move(rewriter.slots);
-    signature->numArgumentSlots = function.getNumArguments();
-    signature->write(module);
+    Signature signature = Signature::of(function);
+    signature.slots = std::move(rewriter.slots);
+    signature.numArgumentSlots = function.getNumArguments();
+    signature.write(function);
     if (!rewriter.dependsOnAliasing)
       return mlir::success();
 
     FuncOp aliased = original.release();
-    aliased.setName(aliasedFunctionName);
-    module.push_back(aliased);
+    addAliasedVariant(function, aliased);
     return Rewriter(aliased, /*commitAtOnce=*/true).run();
   }
 
   void runOnOperation() override {
-    if (failed(run(getOperation())))
-      signalPassFailure();
+    for (Operation *entry : entriesOf(getOperation()))
+      if (failed(run(cast<FuncOp>(entry))))
+        return signalPassFailure();
   }
 };
 } // namespace

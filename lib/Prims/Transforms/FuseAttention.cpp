@@ -8,8 +8,8 @@
 
 #include "thunderc/Prims/Attention.h"
 #include "thunderc/Prims/Builder.h"
+#include "thunderc/Prims/Entry.h"
 #include "thunderc/Prims/Passes.h"
-#include "thunderc/Prims/Signature.h"
 #include "thunderc/Prims/UniqueOps.h"
 
 #include "llvm/ADT/SetVector.h"
@@ -294,7 +294,7 @@ struct FuseAttention : impl::FuseAttentionBase<FuseAttention> {
   void runOnOperation() override {
     // In the aliased program, an argument changes between its uses.
     for (auto function : getOperation().getOps<mlir::func::FuncOp>())
-      if (function.getName() != aliasedFunctionName)
+      if (!mayAlias(function))
         function.walk([](mlir::Block *block) { fuse(*block); });
   }
 };

@@ -4,9 +4,9 @@
 
 #include "thunderc/Prims/Builder.h"
 #include "thunderc/Prims/Control.h"
+#include "thunderc/Prims/Entry.h"
 #include "thunderc/Prims/Ops.h"
 #include "thunderc/Prims/Passes.h"
-#include "thunderc/Prims/Signature.h"
 #include "thunderc/Prims/UniqueOps.h"
 
 namespace thunderc::prims {
@@ -110,7 +110,7 @@ struct Simplify : impl::SimplifyBase<Simplify> {
   void runOnOperation() override {
     // In the aliased program, equal ops on either side of a commit differ.
     for (auto function : getOperation().getOps<mlir::func::FuncOp>())
-      if (function.getName() != aliasedFunctionName)
+      if (!mayAlias(function))
         simplify(function);
   }
 };

@@ -1,9 +1,9 @@
 //===- Api.cpp - The driver, opened at run time ---------------------------===//
 
 #include "Api.h"
+#include "Core/Exit.h"
 
 #include <atomic>
-#include <cxxabi.h>
 #include <mutex>
 #include <unistd.h>
 
@@ -20,8 +20,6 @@ static Mutex opening;
 static std::atomic<pid_t> owner;
 /// Set last, when the driver is ready.
 static std::atomic<int> numGpus;
-
-static bool isExiting;
 
 static const char *explain(int status) {
   const char *text = nullptr;
@@ -59,8 +57,7 @@ static thunderc_status startDriver(Call &call) {
   if (count == 0)
     return call.fail(unsupported, "this library runs on a GPU, but the NVIDIA "
                                   "driver finds none");
-  __cxxabiv1::__cxa_atexit([](void *) { isExiting = true; }, nullptr,
-                           &isExiting);
+  watchForExit();
   numGpus = count;
   return THUNDERC_OK;
 }
@@ -82,13 +79,6 @@ thunderc_status cuda::openDriver(Call &call) {
 }
 
 bool cuda::isDriverOpen() { return numGpus && owner == getpid(); }
-
-bool cuda::leaveDriver() {
-  bool isUsable = isDriverOpen() && !isExiting;
-  // This withdraws the exit handler, whose code is about to be unmapped.
-  __cxxabiv1::__cxa_finalize(&isExiting);
-  return isUsable;
-}
 
 int cuda::countGpus() { return numGpus; }
 

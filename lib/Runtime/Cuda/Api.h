@@ -3,7 +3,7 @@
 #ifndef THUNDERC_RUNTIME_CUDA_API_H
 #define THUNDERC_RUNTIME_CUDA_API_H
 
-#include "../Call.h"
+#include "Core/Call.h"
 #include "Structs.h"
 
 #include <dlfcn.h>
@@ -24,9 +24,6 @@ thunderc_status openDriver(Call &call);
 
 /// False until `openDriver` succeeds, and again in the child of a fork.
 bool isDriverOpen();
-/// To be called when the library is unloaded. Returns whether the driver may be
-/// asked to free things: at exit, it and cuBLAS may have shut down already.
-bool leaveDriver();
 /// How many GPUs an open driver has.
 int countGpus();
 

@@ -13,7 +13,7 @@ namespace {
 /// On the heap, for as long as some library points to it.
 struct Shared {
   int libraries;
-  Blas gpus[mostGpus];
+  Blas gpus[maxGpus];
 };
 
 /// An ELF note, by which other libraries find this one's pointer. A symbol that

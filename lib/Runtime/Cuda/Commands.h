@@ -55,7 +55,7 @@ struct Launch : KernelNode {
   Launch(const Launch &) = delete;
 
 private:
-  const void *addresses[mostKernelParameters];
+  const void *addresses[maxKernelParameters];
 };
 
 /// Commands, one after the other in memory that it does not own.

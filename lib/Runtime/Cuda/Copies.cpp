@@ -75,7 +75,8 @@ bool Session::mayFillGaps(const thunderc_tensor &tensor) const {
 
 void Session::upload(char *to, const char *from, size_t bytes) {
   constexpr const char *action = "copy to the GPU";
-  uint32_t words[sizeof(Binding::number) / sizeof(uint32_t)] = {};
+  // Enough for the largest number, a complex128.
+  uint32_t words[4] = {};
   // A number travels inside the commands, so nothing waits and a graph can hold
   // it. A staged tensor is padded, which leaves room for whole words.
   if (bytes <= sizeof(words) && isStaging(to)) {

@@ -1,6 +1,7 @@
 //===- Gpu.cpp - What a library keeps on each GPU -------------------------===//
 
 #include "Gpu.h"
+#include "Core/Exit.h"
 #include "thunderc/Runtime/Text.h"
 
 #include <algorithm>
@@ -11,9 +12,9 @@
 using namespace thunderc::runtime;
 using namespace thunderc::runtime::cuda;
 
-static constinit Gpu gpus[mostGpus];
+static constinit Gpu gpus[maxGpus];
 
-static int countUsableGpus() { return std::min(countGpus(), mostGpus); }
+static int countUsableGpus() { return std::min(countGpus(), maxGpus); }
 
 static int currentOrdinal() {
   int current = 0, device = 0;
@@ -27,7 +28,16 @@ static int currentOrdinal() {
 Gpu &Gpu::at(int ordinal) { return gpus[ordinal]; }
 
 Gpu *Gpu::open(Call &call) {
-  int ordinal = call.isOnGpu() ? call.location.id : currentOrdinal();
+  bool isFixed = call.device.type == THUNDERC_DEVICE_CUDA;
+  int ordinal = call.locatedBy ? call.location.id
+                : isFixed      ? call.device.id
+                               : currentOrdinal();
+  if (isFixed && ordinal != call.device.id) {
+    call.fail(THUNDERC_INVALID_ARGUMENT,
+              "%s: device is cuda:%d, but the state is on cuda:%d",
+              call.locatedBy, ordinal, call.device.id);
+    return nullptr;
+  }
   if (ordinal < 0 || ordinal >= countUsableGpus()) {
     call.fail(THUNDERC_INVALID_ARGUMENT,
               "%s: device is cuda:%d, but the last GPU is cuda:%d",
@@ -47,7 +57,7 @@ Gpu *Gpu::open(Call &call) {
 
 /// Keeps each step that succeeds, so that a later call can go on from there.
 bool Gpu::prepare(Call &call) {
-  const DeviceProgram &code = *program.device;
+  code = call.library.device;
   constexpr const char *action = "identify the GPU";
   int device = 0, major = 0, minor = 0;
   if (!check(call, cuDeviceGet(&device, ordinal), action) ||
@@ -66,29 +76,28 @@ bool Gpu::prepare(Call &call) {
   if (!scope.check(call))
     return false;
   if (!modules && !(modules = allocateOnHost<void *>(
-                        call, code.numParts + code.numConstants)))
+                        call, code->numParts + code->numConstants)))
     return false;
-  constants = modules + code.numParts;
-  if (!kernels && !(kernels = allocateOnHost<Kernel>(call, code.numKernels)))
+  constants = modules + code->numParts;
+  if (!kernels && !(kernels = allocateOnHost<Kernel>(call, code->numKernels)))
     return false;
-  if (code.numKernels && !loadKernels(call))
+  if (code->numKernels && !loadKernels(call))
     return false;
   if (!nothing && !(nothing = allocate(call, THUNDERC_ALIGNMENT)))
     return false;
-  return !code.usesBlas || (blas = Blas::open(call, ordinal));
+  return !code->usesBlas || (blas = Blas::open(call, ordinal));
 }
 
 int Gpu::load(const DeviceImage &image) {
-  const DeviceProgram &code = *program.device;
   unload();
-  for (size_t part = 0; part < code.numParts; ++part) {
+  for (size_t part = 0; part < code->numParts; ++part) {
     void *loaded = nullptr;
     if (int status = cuModuleLoadData(&loaded, image.parts[part]))
       return status;
     modules[part] = loaded;
   }
-  for (size_t index = 0; index < code.numKernels; ++index) {
-    const DeviceKernel &kernel = code.kernels[index];
+  for (size_t index = 0; index < code->numKernels; ++index) {
+    const DeviceKernel &kernel = code->kernels[index];
     kernels[index].name = kernel.name;
     kernels[index].startsEarly =
         kernel.waits && image.hasWaits && isDriverRecent;
@@ -100,15 +109,14 @@ int Gpu::load(const DeviceImage &image) {
 }
 
 void Gpu::unload() {
-  for (void *&module : std::span(modules, program.device->numParts))
+  for (void *&module : std::span(modules, code->numParts))
     if (module)
       cuModuleUnload(std::exchange(module, nullptr));
 }
 
 bool Gpu::loadKernels(Call &call) {
-  const DeviceProgram &code = *program.device;
   int oldest = INT32_MAX, status = noBinaryForGpu;
-  for (const DeviceImage &image : std::span(code.images, code.numImages)) {
+  for (const DeviceImage &image : std::span(code->images, code->numImages)) {
     oldest = std::min(oldest, image.oldest);
     // A driver older than the toolkit may refuse one image, yet take the next.
     if (image.oldest <= arch && arch <= image.newest &&
@@ -203,7 +211,7 @@ void Gpu::close() {
   unload();
   if (copierModule)
     cuModuleUnload(copierModule);
-  for (void *constant : std::span(constants, program.device->numConstants))
+  for (void *constant : std::span(constants, code->numConstants))
     if (constant)
       cuMemFree(constant);
   free(kernels);
@@ -211,7 +219,7 @@ void Gpu::close() {
 }
 
 [[gnu::destructor]] static void closeAll() {
-  if (!leaveDriver())
+  if (!isDriverOpen() || isProcessExiting())
     return;
   for (Gpu &gpu : gpus)
     gpu.close();

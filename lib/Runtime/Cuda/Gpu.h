@@ -11,8 +11,8 @@ namespace thunderc::runtime::cuda {
 
 class Gpu {
 public:
-  /// The GPU that the call's tensors lie on, or else that of the current
-  /// context, or else the first. Null on failure.
+  /// The GPU that the call's tensors or its state lie on, or else that of the
+  /// current context, or else the first. Null on failure.
   static Gpu *open(Call &call);
   /// One that `open` has returned.
   static Gpu &at(int ordinal);
@@ -56,6 +56,7 @@ private:
   std::atomic<bool> isReady = false;
   /// Guards what is made once.
   Mutex mutex;
+  const DeviceProgram *code = nullptr;
   Kernel *kernels = nullptr;
   void **modules = nullptr, **constants = nullptr;
   void *copierModule = nullptr;

@@ -12,7 +12,7 @@ void Graphs::configure() {
   const char *setting = getenv("THUNDERC_CUDA_GRAPHS");
   bool isOff = setting && strcmp(setting, "off") == 0;
   isRequired = setting && strcmp(setting, "required") == 0;
-  failuresLeft = isDriverRecent && !isOff ? mostFailures : 0;
+  failuresLeft = isDriverRecent && !isOff ? maxFailures : 0;
 }
 
 /// Makes a chain of nodes, with no stream involved.
@@ -136,7 +136,7 @@ Graphs::Graph *Graphs::find(Call &call, Gpu &gpu, const Commands &list) {
     isRepeated |= earlier.hash == miss.hash;
     isFamiliar |= earlier.outline == miss.outline;
   }
-  misses[numMisses++ % mostGraphs] = miss;
+  misses[numMisses++ % maxGraphs] = miss;
   if (!similar && !isFamiliar)
     return nullptr;
 

@@ -16,9 +16,7 @@ class Graphs {
 public:
   /// Reads THUNDERC_CUDA_GRAPHS.
   void configure();
-  static bool suits(const Commands &list) {
-    return list.count >= leastCommands;
-  }
+  static bool suits(const Commands &list) { return list.count >= minCommands; }
   /// Puts the list on the call's stream, or fails the call. Returns false if it
   /// leaves the list to the caller.
   bool replay(Call &call, Gpu &gpu, const Commands &list);
@@ -49,14 +47,14 @@ private:
   Graph *find(Call &call, Gpu &gpu, const Commands &list);
   int create(Graph &graph, Gpu &gpu, const Commands &list);
 
-  static constexpr size_t leastCommands = 3, mostGraphs = 16;
+  static constexpr size_t minCommands = 3, maxGraphs = 16;
   /// Another thread can spoil a capture, so one failure proves little.
-  static constexpr int mostFailures = 3;
+  static constexpr int maxFailures = 3;
 
   Mutex mutex;
-  Graph graphs[mostGraphs] = {};
+  Graph graphs[maxGraphs] = {};
   /// No more than there are graphs: a cycle that is noticed then fits.
-  Miss misses[mostGraphs] = {};
+  Miss misses[maxGraphs] = {};
   uint64_t numUses = 0, numMisses = 0;
   void *captureStream = nullptr;
   int failuresLeft = 0;

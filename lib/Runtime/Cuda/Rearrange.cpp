@@ -92,7 +92,8 @@ struct Move {
 } // namespace
 
 /// `outer` are the axes that the kernel has no room for.
-static void run(Session &session, Move move, std::span<const Axis> outer) {
+static void launchMove(Session &session, Move move,
+                       std::span<const Axis> outer) {
   if (outer.empty()) {
     if (session.gpu.loadCopier(session.call, copierPtx, "rearrange"))
       session.launch(session.gpu.copier, (move.count - 1) / copierThreads + 1,
@@ -100,7 +101,7 @@ static void run(Session &session, Move move, std::span<const Axis> outer) {
     return;
   }
   for (int64_t k = 0; k < outer[0].size && !session.call.status; ++k) {
-    run(session, move, outer.subspan(1));
+    launchMove(session, move, outer.subspan(1));
     move.to += outer[0].to;
     move.from += outer[0].from;
   }
@@ -146,7 +147,7 @@ void Session::rearrange(const thunderc_tensor &to,
   int inner = std::min(joined, kernelRank);
   for (int k = 0; k < inner; ++k)
     move.count *= (move.axes[k] = axes[k]).size;
-  run(*this, move, {axes + inner, axes + joined});
+  launchMove(*this, move, {axes + inner, axes + joined});
 }
 
 void Session::flipSigns(const thunderc_tensor &tensor, uint32_t flags) {
@@ -163,12 +164,12 @@ void Session::flipSigns(const thunderc_tensor &tensor, uint32_t flags) {
           step = flipsReal && flipsImaginary ? wordBytes : bytes,
           count = static_cast<int64_t>(end - begin) / step;
   char *first = firstElement(tensor) + (flipsReal ? 0 : wordBytes);
-  run(*this,
-      {.to = first,
-       .from = first,
-       .count = count,
-       .wordBytes = wordBytes,
-       .flip = uint64_t{1} << (8 * wordBytes - 1),
-       .axes = {{count, step, step}}},
-      {});
+  launchMove(*this,
+             {.to = first,
+              .from = first,
+              .count = count,
+              .wordBytes = wordBytes,
+              .flip = uint64_t{1} << (8 * wordBytes - 1),
+              .axes = {{count, step, step}}},
+             {});
 }

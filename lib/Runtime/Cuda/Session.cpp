@@ -73,11 +73,11 @@ const Block *Session::blasWorkspace() {
   return blasBlock;
 }
 
-thunderc_status Session::execute() {
+thunderc_status Session::run(void (*work)(void *), void *data) {
   checkWorkspace();
   call.session = this;
   if (!call.status)
-    call.execute();
+    work(data);
   call.session = nullptr;
   flush();
   if (blasBlock)
@@ -93,21 +93,22 @@ thunderc_status Session::execute() {
   return call.status;
 }
 
-thunderc_status cuda::execute(Call &call) {
+thunderc_status cuda::run(Call &call, void (*work)(void *), void *data) {
   Gpu *gpu = Gpu::open(call);
-  if (!gpu || !call.needsData)
+  if (!gpu || !work)
     return call.status;
+  call.device = {THUNDERC_DEVICE_CUDA, gpu->ordinal};
   ContextScope scope(*gpu);
-  return scope.check(call) ? Session(call, *gpu).execute() : call.status;
+  return scope.check(call) ? Session(call, *gpu).run(work, data) : call.status;
 }
 
-void cuda::release(const thunderc_tensor &result) {
+void cuda::release(void *data, thunderc_device device) {
   if (!isDriverOpen())
     return;
-  ContextScope scope(Gpu::at(result.device.id));
+  ContextScope scope(Gpu::at(device.id));
   // This waits for the kernels that may still be using it.
   if (scope.status == 0)
-    cuMemFree(result.data);
+    cuMemFree(data);
 }
 
 /// Waits for the stream, and copies to the host. The program has to return if

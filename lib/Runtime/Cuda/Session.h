@@ -18,7 +18,7 @@ public:
   Session(const Session &) = delete;
   Session &operator=(const Session &) = delete;
 
-  thunderc_status execute();
+  thunderc_status run(void (*work)(void *), void *data);
   /// Until all work so far is done. A check that has failed then fails the
   /// call.
   void wait();
@@ -28,8 +28,6 @@ public:
   char *borrow(Scratch::Use use, size_t bytes);
   /// The same for cuBLAS. Null also where that is to find its own.
   const Block *blasWorkspace();
-  /// Device memory for a result, or null.
-  void *allocate(size_t bytes) { return gpu.allocate(call, bytes); }
 
   // Commands.cpp
   /// Each of `values` is a parameter itself, of 8 bytes.
@@ -84,7 +82,7 @@ private:
   Loan loans[Scratch::NumUses] = {};
   Block *blasBlock = nullptr;
 
-  /// The workspace itself is on the GPU, which leaves its pool to this.
+  /// Holds `pending`. The host's pool of workspaces has no other use here.
   Scratch listMemory{Scratch::Workspace};
   Commands pending = {};
   /// Whether `pending` ends with a step of the program's.
@@ -95,12 +93,12 @@ private:
   int64_t tickets = 0;
 };
 
-/// Finds the call's GPU, and unless it has no data, executes it in a session.
-thunderc_status execute(Call &call);
-/// Frees what Session::allocate returned.
-void release(const thunderc_tensor &result);
+/// Finds the call's GPU, and does any work in a session there.
+thunderc_status run(Call &call, void (*work)(void *), void *data);
+/// Frees what Gpu::allocate returned.
+void release(void *data, thunderc_device device);
 /// thunderc_library::take_verdict
-thunderc_status takeVerdict(thunderc_context *context);
+thunderc_status takeVerdict(Call &call);
 
 } // namespace thunderc::runtime::cuda
 

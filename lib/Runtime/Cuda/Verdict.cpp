@@ -8,9 +8,6 @@
 using namespace thunderc::runtime;
 using namespace thunderc::runtime::cuda;
 
-extern "C" int32_t thunderc_rt_fail(Call *call, int32_t kind,
-                                    const char *message, int64_t value);
-
 /// How often to look for the verdict before asking whether the GPU has failed.
 static constexpr int looksPerQuery = 512;
 
@@ -32,7 +29,7 @@ static Verdict *create(Call &call) {
 static bool report(Call &call, const Verdict &verdict) {
   const char *message = verdict.message;
   if (message)
-    thunderc_rt_fail(&call, message[0], message + 1, verdict.figure);
+    thunderc_rt_fail(&call, message[0], message + 1, verdict.value);
   return message != nullptr;
 }
 
@@ -83,7 +80,7 @@ void Session::readVerdict() {
     report(call, *verdict);
 }
 
-/// Starting the numbers anew lets a loop's iterations be equal lists.
+/// Tickets restart, so that each iteration of a loop can replay one graph.
 void Session::settleVerdict() {
   readVerdict();
   if (verdict)
@@ -118,11 +115,10 @@ extern "C" void thunderc_rt_cuda_check(Call *call, int32_t kernel,
   session.launchCheck(session.gpu.kernel(kernel), values, count);
 }
 
-thunderc_status cuda::takeVerdict(thunderc_context *context) {
-  Call call(context);
-  if (call.checkContextSize() || !isDriverOpen())
+thunderc_status cuda::takeVerdict(Call &call) {
+  if (!isDriverOpen())
     return call.status;
-  for (int ordinal = 0; ordinal < mostGpus && !call.status; ++ordinal)
+  for (int ordinal = 0; ordinal < maxGpus && !call.status; ++ordinal)
     Gpu::at(ordinal).verdicts.takeFromGraphs(call);
   return call.status;
 }

@@ -13,9 +13,9 @@ namespace thunderc::runtime::cuda {
 /// the first three fields.
 struct Verdict {
   /// Of the first check that failed, or null. Its first byte is the kind of
-  /// failure. It is written after `figure`, and before `ticket`.
+  /// failure. It is written after `value`, and before `ticket`.
   std::atomic<const char *> message;
-  int64_t figure;
+  int64_t value;
   /// The number that the last kernel to report was given.
   std::atomic<int64_t> ticket;
 

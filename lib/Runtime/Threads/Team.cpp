@@ -24,7 +24,7 @@ static constexpr uint64_t spinCycles = 1 << 19;
 static constexpr uint64_t graceCycles = 1 << 13;
 /// Only the calling thread looks at every share: if all did, the traffic would
 /// grow with the square of their number.
-static constexpr int mostSharesVisited = 4;
+static constexpr int maxSharesVisited = 4;
 
 void Counter::add(uint32_t amount) {
   value += amount;
@@ -58,7 +58,7 @@ Team::Team(int threads) : size(threads), floatModes(processor::floatModes()) {
 }
 
 Team *Team::create(void *memory, int threads) {
-  return new (__builtin_align_up(memory, apartBytes)) Team(threads);
+  return new (__builtin_align_up(memory, falseSharingBytes)) Team(threads);
 }
 
 /// Runs the pieces of a share that nobody has claimed.
@@ -111,7 +111,7 @@ void Team::serve(int thread) {
        limit = released.waitPast(limit)) {
     finishShare(thread, limit);
     if (!spinUntil([&] { return released.get() != limit; }, graceCycles))
-      for (int step = 1; step < std::min(size, mostSharesVisited); ++step)
+      for (int step = 1; step < std::min(size, maxSharesVisited); ++step)
         finishShare((thread + step) % size, limit);
   }
   processor::setFloatModes(ownModes);

@@ -17,8 +17,9 @@
 
 namespace thunderc::runtime {
 
-/// Between what different threads write: a CPU fetches cache lines in pairs.
-constexpr size_t apartBytes = 128;
+/// What different threads write lies this far apart, since a CPU fetches cache
+/// lines in pairs.
+constexpr size_t falseSharingBytes = 128;
 
 /// A number that threads wait for: briefly by spinning, then asleep.
 class Counter {
@@ -39,7 +40,7 @@ public:
   using Kernel = void (*)(void **buffers, int64_t begin, int64_t end);
 
   static size_t bytesFor(int threads) {
-    return sizeof(Team) + threads * sizeof(Share) + apartBytes;
+    return sizeof(Team) + threads * sizeof(Share) + falseSharingBytes;
   }
   /// Makes one in that much memory. The calling thread is thread 0.
   static Team *create(void *memory, int threads);
@@ -53,7 +54,7 @@ public:
   void serve(int thread);
 
 private:
-  struct alignas(apartBytes) Share {
+  struct alignas(falseSharingBytes) Share {
     /// Counts the pieces that have been claimed, in all kernels.
     std::atomic<uint32_t> claimed;
   };
@@ -63,7 +64,7 @@ private:
   void finishShare(int owner, uint32_t limit);
 
   /// Counts the pieces that each share has had, in all kernels.
-  alignas(apartBytes) Counter released;
+  alignas(falseSharingBytes) Counter released;
   /// Only a thread that holds a piece may read these three.
   Kernel kernel = nullptr;
   void **buffers = nullptr;
@@ -76,7 +77,7 @@ private:
   unsigned floatModes;
 
   /// Counts the pieces of all shares.
-  alignas(apartBytes) Counter finished;
+  alignas(falseSharingBytes) Counter finished;
 };
 
 } // namespace thunderc::runtime

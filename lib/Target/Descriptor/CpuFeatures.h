@@ -3,7 +3,7 @@
 #ifndef THUNDERC_TARGET_DESCRIPTOR_CPUFEATURES_H
 #define THUNDERC_TARGET_DESCRIPTOR_CPUFEATURES_H
 
-#include "thunderc/Runtime/Program.h"
+#include "thunderc/Runtime/Library.h"
 
 #include "llvm/ADT/ArrayRef.h"
 

@@ -36,6 +36,14 @@ public:
     return {reinterpret_cast<T *>(allocateBytes(count * sizeof(T))), count};
   }
 
+  /// The same, and makes `field`, which lies in the image, point there.
+  template <typename T>
+  llvm::MutableArrayRef<T> allocate(const T *&field, size_t count = 1) {
+    llvm::MutableArrayRef<T> items = allocate<T>(count);
+    point(field, items.data());
+    return items;
+  }
+
   /// Equal contents are stored once.
   const char *intern(llvm::StringRef text);
   const int64_t *intern(llvm::ArrayRef<int64_t> numbers);

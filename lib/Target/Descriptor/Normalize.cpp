@@ -6,13 +6,6 @@
 
 using namespace thunderc;
 
-static void forEachLeaf(Tree &tree, function_ref<void(Tree &)> visit) {
-  if (tree.kind == Tree::Kind::Tensor || tree.kind == Tree::Kind::Number)
-    visit(tree);
-  for (Tree &item : tree.items)
-    forEachLeaf(item, visit);
-}
-
 /// Establishes what the runtime relies on: a result's slot is not an
 /// argument's, a number's slot serves nothing else, and no base is a view. New
 /// slots are views, which generated code need not know of.
@@ -22,13 +15,14 @@ Signature thunderc::normalize(Signature signature) {
   for (const Slot &slot : slots)
     if (slot.viewOf)
       tensors.insert(*slot.viewOf);
-  forEachLeaf(signature.results, [&](Tree &leaf) {
+  forEachNode(signature.results, [&](Tree &leaf) {
     if (leaf.kind == Tree::Kind::Tensor)
       tensors.insert(leaf.slot);
   });
-  forEachLeaf(signature.results, [&](Tree &leaf) {
-    if (leaf.slot >= signature.numArgumentSlots &&
-        (leaf.kind == Tree::Kind::Tensor || !tensors.contains(leaf.slot)))
+  forEachNode(signature.results, [&](Tree &leaf) {
+    if (!leaf.hasSlot() ||
+        (leaf.slot >= signature.numArgumentSlots &&
+         (leaf.kind == Tree::Kind::Tensor || !tensors.contains(leaf.slot))))
       return;
     const Slot &base = slots[leaf.slot];
     slots.push_back({.dtype = base.dtype,

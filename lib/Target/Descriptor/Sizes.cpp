@@ -106,7 +106,7 @@ int64_t DescriptorSizes::minus(int64_t a, int64_t b) {
 }
 
 std::vector<DescriptorSizes::Need>
-DescriptorSizes::solveSymbols(const runtime::Program &program) {
+DescriptorSizes::solveSymbols(const runtime::Entry &entry) {
   std::vector<Need> needs;
   for (auto &[index, linear] : solveForSymbols(given)) {
     std::optional<size_t> number = table.find(linear.symbol.id);
@@ -129,7 +129,7 @@ DescriptorSizes::solveSymbols(const runtime::Program &program) {
           {margin,
            llvm::formatv(
                "{0}: {1} is the size {2}, and {3} must be {4} {5}{6}{7}",
-               program.slots[place.slot].label,
+               entry.slots[place.slot].label,
                place.dim < 0 ? "the value"
                              : "dimension " + std::to_string(place.dim),
                table.spell(given[index]), symbol.name, side, limit,
@@ -145,7 +145,7 @@ DescriptorSizes::solveSymbols(const runtime::Program &program) {
   return needs;
 }
 
-void DescriptorSizes::addRelations(const runtime::Program &program,
+void DescriptorSizes::addRelations(const runtime::Entry &entry,
                                    std::vector<Need> &needs) {
   for (auto [place, size] : llvm::zip_equal(places, given))
     if (place.dim < 0) {
@@ -153,7 +153,7 @@ void DescriptorSizes::addRelations(const runtime::Program &program,
       needs.push_back(
           {step(Formula::Min, excess, minus(stepOf(0), excess)),
            llvm::formatv("{0}: value must equal the size {1}",
-                         program.slots[place.slot].label, table.spell(size)),
+                         entry.slots[place.slot].label, table.spell(size)),
            maskOf(size)});
     }
   // In the order of SizeTable::Requirement::Kind.
@@ -165,24 +165,22 @@ void DescriptorSizes::addRelations(const runtime::Program &program,
                      statuses[need.kind]});
 }
 
-void DescriptorSizes::describe(DescriptorImage &image,
-                               runtime::Program &program) {
+void DescriptorSizes::describe(DescriptorImage &image, runtime::Entry &entry,
+                               const Expr &workspaceBytes) {
   if (table.empty())
     return;
-  std::vector<Need> needs = solveSymbols(program);
+  std::vector<Need> needs = solveSymbols(entry);
   size_t numRanges = needs.size();
-  addRelations(program, needs);
+  addRelations(entry, needs);
 
-  auto &sizes = image.allocate<runtime::SizeProgram>(1).front();
-  image.point(program.sizes, &sizes);
-  auto requirements = image.allocate<runtime::Requirement>(needs.size());
-  for (auto [to, from] : llvm::zip_equal(requirements, needs)) {
+  auto &sizes = image.allocate(entry.sizes).front();
+  for (auto [to, from] : llvm::zip_equal(
+           image.allocate(sizes.requirements, needs.size()), needs)) {
     image.point(to.message, image.intern(from.message));
     std::tie(to.margin, to.symbols, to.status) =
         std::tie(from.margin, from.symbols, from.status);
   }
-  image.point(sizes.requirements, requirements.data());
-  sizes.numRequirements = requirements.size();
+  sizes.numRequirements = needs.size();
   sizes.numRanges = numRanges;
 
   auto stepsOf = [&](ArrayRef<Expr> exprs) {
@@ -192,28 +190,25 @@ void DescriptorSizes::describe(DescriptorImage &image,
   image.point(sizes.named, stepsOf(named));
   image.point(sizes.reservations, stepsOf(table.reservations));
   sizes.numReservations = table.reservations.size();
-  sizes.workspace = stepOf(signature.workspaceBytes);
+  sizes.workspace = stepOf(workspaceBytes);
   sizes.numSymbols = table.symbols.size();
-  for (const runtime::Slot &slot : ArrayRef(program.slots, program.numSlots))
-    sizes.numFigures += slot.isSymbolic ? 2 * slot.layout.ndim : 0;
-  auto described = image.allocate<Formula>(formulas.size());
+  for (const runtime::Slot &slot : ArrayRef(entry.slots, entry.numSlots))
+    sizes.numLayoutValues += slot.isSymbolic ? 2 * slot.layout.ndim : 0;
+  auto described = image.allocate(sizes.formulas, formulas.size());
   for (auto [to, from] : llvm::zip_equal(described, formulas))
     std::tie(to.kind, to.a, to.b) = std::tie(from.kind, from.a, from.b);
-  image.point(sizes.formulas, described.data());
   sizes.numFormulas = described.size();
 
-  auto texts = image.allocate<thunderc_size>(named.size());
+  auto texts = image.allocate(entry.signature.sizes, named.size());
   for (auto [to, from] : llvm::zip_equal(texts, named)) {
     image.point(to.text, image.intern(table.spell(from)));
     to.min = from.range().min;
     to.max = from.range().max;
   }
-  image.point(program.signature.sizes, texts.data());
-  program.signature.num_sizes = texts.size();
-  program.signature.num_symbols = numSymbols;
-  auto printed = image.allocate<const char *>(numSymbols);
+  entry.signature.num_sizes = texts.size();
+  entry.signature.num_symbols = numSymbols;
+  auto printed = image.allocate(entry.signature.printed_symbols, numSymbols);
   for (auto [to, from] : llvm::zip(printed, table.symbols))
     image.point(to, image.intern(from.printedName.empty() ? from.name
                                                           : from.printedName));
-  image.point(program.signature.printed_symbols, printed.data());
 }

@@ -6,7 +6,7 @@
 #include "Descriptor/Image.h"
 #include "thunderc/Prims/Signature.h"
 #include "thunderc/Prims/Sizes.h"
-#include "thunderc/Runtime/Program.h"
+#include "thunderc/Runtime/Library.h"
 
 namespace thunderc {
 
@@ -21,7 +21,8 @@ public:
   int64_t encodeNumber(unsigned slot);
   bool hasSizeFromData() const { return table.symbols.size() > numSymbols; }
   /// Comes last, when the slots have their labels.
-  void describe(DescriptorImage &image, runtime::Program &program);
+  void describe(DescriptorImage &image, runtime::Entry &entry,
+                const Expr &workspaceBytes);
 
 private:
   /// An argument's dimension, or with -1 its value, and what that has to be.
@@ -46,8 +47,8 @@ private:
   int64_t minus(int64_t a, int64_t b);
   uint64_t maskOf(const Expr &expr) const;
   /// Adds the steps that give each symbol, and returns the checks of its range.
-  std::vector<Need> solveSymbols(const runtime::Program &program);
-  void addRelations(const runtime::Program &program, std::vector<Need> &needs);
+  std::vector<Need> solveSymbols(const runtime::Entry &entry);
+  void addRelations(const runtime::Entry &entry, std::vector<Need> &needs);
 
   const Signature &signature;
   const SizeTable &table;

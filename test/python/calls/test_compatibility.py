@@ -58,9 +58,7 @@ def test_thunderc_run(release):
 
 @each(RELEASES)
 def test_verifying(release):
-    result = run("thunderc", "model.json", "--verify", "model.so", cwd=release)
-    # The first release kept no record of the program.
-    assert "by an older thunderc" in result.stderr if release.name == "0.1" else result.returncode == 0
+    assert run("thunderc", "model.json", "--verify", "model.so", cwd=release).returncode == 0
 
 
 @each(WITH_WEIGHTS)

@@ -223,9 +223,9 @@ def test_writes_are_made(decomposes):
 
     program = export(step, torch.ones(2), total=torch.zeros(2), scale=torch.full((2,), 2.0))
     library = build(program.run_decompositions() if decomposes else program)
-    total, x = torch.zeros(2), torch.ones(2)
-    library(total, x)
-    assert_close((library(total, x), total, x), (torch.full((2,), 6.0), x * 1.5, torch.full((2,), 4.0)))
+    total, x = library.state["total"], torch.ones(2)
+    library(x)
+    assert_close((library(x), total, x), (torch.full((2,), 6.0), x * 1.5, torch.full((2,), 4.0)))
 
 
 def test_nested_graphs():
@@ -304,7 +304,7 @@ def test_what_depends_on_a_storage_is_refused():
 def test_a_program_is_chosen_by_name():
     x = torch.randn(3)
     package_pt2("model.pt2", exported_programs={"up": export(torch.ceil, x), "down": export(torch.floor, x)})
-    assert "several programs: 'down', 'up'; choose one with --program NAME" in refusal()
+    assert "several programs: 'down', 'up'; choose one with --program NAME" in refusal(None, "--emit=json")
     assert "no program named 'left'" in refusal(None, "--program", "left")
     assert "no program number 3" in refusal(None, "--program", "3")
     for name, function in {"up": torch.ceil, "1": torch.floor}.items():

@@ -2,6 +2,7 @@
 
 #include "Values/Sizes/Scope.h"
 
+#include "thunderc/Prims/Entry.h"
 #include "thunderc/Prims/Limits.h"
 #include "thunderc/Prims/Ops.h"
 
@@ -205,8 +206,9 @@ void SizeScope::finish(mlir::ModuleOp module) {
                  "an int, alone or as in '2*{0} + 1'",
                  known[symbol.id].name);
 
+  Operation *entry = entriesOf(module).front();
   SmallVector<unsigned> slots;
-  listNumbers(Signature::read(module)->arguments, slots);
+  listNumbers(Signature::of(entry).arguments, slots);
   for (auto &[slot, size] : attempt.sizeOfSlot)
     table.numbers[llvm::find(slots, slot) - slots.begin()] = size;
   auto fromData = [](auto &symbol) {
@@ -215,7 +217,7 @@ void SizeScope::finish(mlir::ModuleOp module) {
   auto late = llvm::filter_to_vector(table.symbols, fromData);
   llvm::erase_if(table.symbols, fromData);
   llvm::append_range(table.symbols, late);
-  table.write(module);
+  table.write(entry);
 }
 
 SizeScope::Module SizeScope::run(const ImportOptions &options,

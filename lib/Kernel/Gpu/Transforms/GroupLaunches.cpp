@@ -11,7 +11,7 @@
 #include "thunderc/Kernel/Control.h"
 #include "thunderc/Kernel/Passes.h"
 #include "thunderc/Kernel/Version.h"
-#include "thunderc/Prims/Signature.h"
+#include "thunderc/Prims/Entry.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 
@@ -220,7 +220,7 @@ struct GroupLaunches : impl::GroupLaunchesBase<GroupLaunches> {
     GpuAttr gpu = gpuOf(getOperation());
     // In the aliased program, different buffers can be the same memory.
     for (auto function : getOperation().getOps<mlir::func::FuncOp>())
-      if (function.getName() != aliasedFunctionName)
+      if (!mayAlias(function))
         forEachBlock(function, [&](mlir::Block &block) { group(block, gpu); });
   }
 };

@@ -1,0 +1,59 @@
+//===- Memory.cpp - Memory that is kept between calls ---------------------===//
+
+#include "Core/Memory.h"
+#include "thunderc/Runtime/HugePages.h"
+#include "thunderc/thunderc.h"
+
+#include <atomic>
+#include <cstdlib>
+
+using namespace thunderc::runtime;
+
+/// The memory follows this header.
+struct alignas(THUNDERC_ALIGNMENT) Scratch::Block {
+  size_t capacity;
+};
+
+/// Idle blocks. A pool has no lock, since a fork could leave one held. When
+/// more calls than this end at once, the surplus is freed.
+static std::atomic<Scratch::Block *> pools[Scratch::NumUses][256];
+
+void *thunderc::runtime::allocate(size_t bytes) {
+  void *memory = nullptr;
+  if (posix_memalign(&memory, THUNDERC_ALIGNMENT, bytes ? bytes : 1) != 0)
+    return nullptr;
+  adviseHugePages(memory, bytes);
+  return memory;
+}
+
+bool Scratch::borrow(size_t bytes) {
+  for (auto &place : pools[use])
+    if (place.load(std::memory_order_relaxed) &&
+        (block = place.exchange(nullptr, std::memory_order_acquire)))
+      break;
+  if (block && block->capacity >= bytes)
+    return true;
+  free(block);
+  block = static_cast<Block *>(allocate(sizeof(Block) + bytes));
+  if (block)
+    block->capacity = bytes;
+  return block != nullptr;
+}
+
+char *Scratch::data() const { return reinterpret_cast<char *>(block + 1); }
+
+void Scratch::giveBack() {
+  for (auto &place : pools[use]) {
+    Block *vacant = nullptr;
+    if (!place.load(std::memory_order_relaxed) &&
+        place.compare_exchange_strong(vacant, block, std::memory_order_release))
+      return;
+  }
+  free(block);
+}
+
+[[gnu::destructor]] static void emptyPools() {
+  for (auto &pool : pools)
+    for (auto &place : pool)
+      free(place.exchange(nullptr));
+}

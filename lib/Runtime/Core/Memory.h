@@ -1,0 +1,45 @@
+//===- Memory.h - Memory that is kept between calls -------------*- C++ -*-===//
+
+#ifndef THUNDERC_RUNTIME_CORE_MEMORY_H
+#define THUNDERC_RUNTIME_CORE_MEMORY_H
+
+#include <cstddef>
+#include <cstdint>
+
+namespace thunderc::runtime {
+
+/// Aligned to THUNDERC_ALIGNMENT; null if there is not enough. Pass to `free`.
+void *allocate(size_t bytes);
+
+/// Memory on loan from a pool that all threads share, so that a warm call
+/// allocates nothing.
+class Scratch {
+public:
+  struct Block;
+
+  /// Each has a pool of its own, so that a block comes back to the same use.
+  enum Use : uint8_t { Tables, Sizes, Staging, Workspace, Threads, NumUses };
+
+  explicit Scratch(Use use) : use(use) {}
+  Scratch(const Scratch &) = delete;
+  Scratch &operator=(const Scratch &) = delete;
+  ~Scratch() {
+    if (block)
+      giveBack();
+  }
+
+  /// Call it at most once. False if there is not enough memory.
+  [[nodiscard]] bool borrow(size_t bytes);
+  char *data() const;
+
+  const Use use;
+
+private:
+  void giveBack();
+
+  Block *block = nullptr;
+};
+
+} // namespace thunderc::runtime
+
+#endif // THUNDERC_RUNTIME_CORE_MEMORY_H

@@ -1,0 +1,78 @@
+//===- ThreadLimit.cpp - How many threads the system will give ------------===//
+//
+// A limit on memory or on processes may be reached at any number, and only
+// trying tells. libgomp keeps a pool for each calling thread, so each has to
+// try once.
+//
+//===----------------------------------------------------------------------===//
+
+#include "ThreadLimit.h"
+#include "../Processor.h"
+#include "../Team.h"
+
+#include <algorithm>
+#include <pthread.h>
+
+using namespace thunderc::runtime;
+
+namespace {
+/// What a calling thread has found out.
+struct alignas(8) Trial {
+  clockid_t caller;
+  uint16_t wanted, granted;
+};
+} // namespace
+
+/// A thread-local variable would do, but glibc ends the process if it cannot
+/// allocate one.
+static std::atomic<Trial> trials[512];
+/// A caller's trial is in one of this many places.
+static constexpr size_t ways = 8;
+
+/// Starts `count` more threads, which are alive together. Returns how many it
+/// could.
+static int tryThreads(int count) {
+  pthread_t threads[maxThreads];
+  Counter gate;
+  auto wait = [](void *counter) -> void * {
+    static_cast<Counter *>(counter)->sleepAt(0);
+    return nullptr;
+  };
+  int started = 0;
+  while (started < count &&
+         pthread_create(&threads[started], nullptr, wait, &gate) == 0)
+    ++started;
+  gate.add(1);
+  for (int thread = 0; thread < started; ++thread)
+    pthread_join(threads[thread], nullptr);
+  return started;
+}
+
+int thunderc::runtime::affordableThreads(int wanted) {
+  // Unlike pthread_self, this is not used again at once, and unlike gettid it
+  // takes no system call.
+  clockid_t caller = 0;
+  pthread_getcpuclockid(pthread_self(), &caller);
+  size_t sets = std::size(trials) / ways;
+  std::atomic<Trial> *set =
+      trials +
+      (static_cast<uint32_t>(caller) * 0x9e3779b1U >> 16) % sets * ways;
+  std::atomic<Trial> *place = set + processor::cycles() / 64 % ways;
+  for (size_t way = 0; way < ways; ++way) {
+    Trial trial = set[way].load(std::memory_order_relaxed);
+    if (trial.caller == caller && wanted <= trial.wanted)
+      return std::min<int>(wanted, trial.granted);
+    if (trial.caller == caller || trial.caller == 0) {
+      place = set + way;
+      break;
+    }
+  }
+  // The caller is one of the team, so this leaves one to spare. Near a limit,
+  // half is left for the rest of the process.
+  int started = tryThreads(wanted);
+  int granted = started == wanted ? wanted : 1 + started / 2;
+  place->store(
+      {caller, static_cast<uint16_t>(wanted), static_cast<uint16_t>(granted)},
+      std::memory_order_relaxed);
+  return granted;
+}

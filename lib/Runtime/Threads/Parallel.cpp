@@ -1,0 +1,39 @@
+//===- Parallel.cpp - Running a kernel on several threads -----------------===//
+
+#include "Core/Call.h"
+#include "Pool.h"
+#include "Team.h"
+
+using namespace thunderc::runtime;
+
+static void serve(void *team) {
+  static_cast<Team *>(team)->serve(pool::threadNumber());
+}
+
+/// The team lasts until the program returns, so that a call forks and joins
+/// once, however many kernels it has.
+static void assemble(Call &call) {
+  call.threads = pool::available(call.context ? call.context->threads : 0);
+  if (call.threads == 1 ||
+      !call.teamMemory.borrow(Team::bytesFor(call.threads)))
+    return;
+  call.team = Team::create(call.teamMemory.data(), call.threads);
+  call.dismissTeam = [](Call &ended) {
+    ended.team->dismiss();
+    pool::join();
+  };
+  // All threads even for few tasks: libgomp ends those that a smaller team
+  // leaves out, and has to start them again for the next.
+  call.team->limit(pool::fork(serve, call.team, call.threads));
+}
+
+/// Runs the tasks from 0 up to `tasks`, in ranges, on the call's threads.
+extern "C" void thunderc_rt_parallel(Call *call, Team::Kernel kernel,
+                                     void **buffers, int64_t tasks) {
+  if (tasks > 1 && !call->threads)
+    assemble(*call);
+  if (tasks > 1 && call->team)
+    call->team->run(kernel, buffers, tasks);
+  else if (tasks > 0)
+    kernel(buffers, 0, tasks);
+}

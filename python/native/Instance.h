@@ -1,0 +1,46 @@
+//===- Instance.h - A loaded library, with one copy of its state -*- C++
+//-*-===//
+
+#ifndef THUNDERC_PYTHON_INSTANCE_H
+#define THUNDERC_PYTHON_INSTANCE_H
+
+#include "Frameworks.h"
+#include "thunderc/Loader/Loader.h"
+
+namespace thunderc::python {
+
+/// Raises the exception for a status that is not THUNDERC_OK.
+[[noreturn]] void raise(thunderc_status status, const char *message);
+
+/// What the entries of one Python object share.
+class Instance {
+public:
+  /// Its state, if any, has the saved values.
+  Instance(std::shared_ptr<LoadedLibrary> library, int threads);
+
+  thunderc_context makeContext() const {
+    return {.size = sizeof(thunderc_context),
+            .threads = threads,
+            .weights = library->weights(),
+            .instance = handle.get()};
+  }
+  void reset();
+  void copyTo(Instance &other);
+  /// A dict of tensors that lie in the state's memory, and keep `owner` alive.
+  Object tensors(PyObject *owner);
+
+  const std::shared_ptr<LoadedLibrary> library;
+  const int threads;
+  /// Where PyTorch last saw the state. That GPU's current stream is used.
+  int gpu = host;
+
+private:
+  void use(auto function);
+
+  std::unique_ptr<thunderc_instance, void (*)(thunderc_instance *)> handle{
+      nullptr, nullptr};
+};
+
+} // namespace thunderc::python
+
+#endif // THUNDERC_PYTHON_INSTANCE_H
