@@ -8,6 +8,7 @@
 #include "thunderc/Prims/Entry.h"
 
 using namespace thunderc;
+using mlir::Operation;
 
 namespace {
 struct Input {

@@ -139,7 +139,7 @@ std::string Graph::draw() {
   return text + "}\n";
 }
 
-std::string thunderc::drawGraph(Operation *entry,
+std::string thunderc::drawGraph(mlir::ModuleOp module,
                                 const llvm::SourceMgr &sources) {
   std::string text;
   for (Operation *entry : userEntriesOf(module))

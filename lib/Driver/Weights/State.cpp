@@ -80,7 +80,7 @@ void thunderc::addInitializer(
         {.kind = Tree::Kind::Tensor,
          .name = tensor.name.key.str(),
          .slot = static_cast<unsigned>(results.size())});
-    results.push_back(b.layout(value, prims::LayoutRule::Strides, {},
+    results.push_back(b.layout(value, LayoutRule::Strides, {},
                                tensor.type.getStrides()));
   }
   mlir::func::ReturnOp::create(b, results);
