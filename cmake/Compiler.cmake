@@ -2,7 +2,7 @@
 string(CONCAT THUNDERC_WHAT_TO_INSTALL
   "Building thunderc needs clang, LLVM, MLIR and lld 22. On Debian or Ubuntu:\n"
   "  apt install clang-22 lld-22 llvm-22-dev liblld-22-dev libmlir-22-dev mlir-22-tools zlib1g-dev "
-  "libzstd-dev libarchive-dev libcli11-dev nlohmann-json3-dev libxxhash-dev libdlpack-dev "
+  "libzstd-dev libarchive-dev libeigen3-dev libcli11-dev nlohmann-json3-dev libxxhash-dev libdlpack-dev "
   "libgomp1 python3-dev\n"
   "A wheel that is already built needs none of them.")
 

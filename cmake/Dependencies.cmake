@@ -9,6 +9,8 @@ foreach(package MLIR LLD CLI11 nlohmann_json)
   endif()
 endforeach()
 
+find_package(Eigen3 3.4 REQUIRED NO_MODULE)
+
 # libarchive reads the ZIP of a .pt2. It is linked statically, with what its ZIP
 # reader refers to, so that an installed thunderc needs nothing more.
 add_library(thunderc-zip INTERFACE)

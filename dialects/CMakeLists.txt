@@ -29,7 +29,7 @@ endfunction()
 
 include_directories(.)
 add_custom_target(thunderc-tablegen)
-thunderc_add_dialect(Prims Attention Control Sizes Weights)
+thunderc_add_dialect(Prims Attention Control Sizes Weights Words)
 thunderc_add_dialect(Kernel Attention Control)
 
 # CodeGen has passes, but no dialect.

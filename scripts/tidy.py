@@ -21,7 +21,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 BUILD = ROOT / "build"
-MOST_JOINED = 20
+MAX_JOINED = 20
 # This makes readability-duplicate-include start afresh.
 SEPARATOR = "#define THUNDERC_NEXT_SOURCE\n#undef THUNDERC_NEXT_SOURCE\n"
 
@@ -89,7 +89,7 @@ def main() -> int:
     alike: dict[tuple[Path, str], list[Path]] = {}
     for source in sorted(source for source in sources if not marks[source].exists()):
         alike.setdefault((source.parent, flags[source]), []).append(source)
-    batches = [each[k : k + MOST_JOINED] for each in alike.values() for k in range(0, len(each), MOST_JOINED)]
+    batches = [each[k : k + MAX_JOINED] for each in alike.values() for k in range(0, len(each), MAX_JOINED)]
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
         for source in itertools.chain.from_iterable(pool.map(check, sorted(batches, key=len, reverse=True))):
             marks[source].touch()

@@ -23,7 +23,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 THUNDERC = Path(__file__).resolve().parents[2] / "build/bin/thunderc"
-MOST_GROWTH = 15
+MAX_GROWTH = 15
 ADDRESS_SPACE = 8 << 30
 # Just under the limit of 100, which the statement around an expression counts towards.
 DEEP = 90
@@ -445,7 +445,7 @@ def main() -> int:
             f"| {small.megabytes:.0f} | {large.megabytes:.0f} | {memory:.1f} |",
             flush=True,
         )
-        if small.failure or large.failure or max(time, memory) > MOST_GROWTH:
+        if small.failure or large.failure or max(time, memory) > MAX_GROWTH:
             failures.append(f"{name}: {small.failure or large.failure or 'grows too fast'}")
     print(*failures, sep="\n", end="\n" if failures else "", file=sys.stderr)
     return 1 if failures else 0

@@ -156,26 +156,20 @@ def export(architecture: Architecture, folder: Path) -> None:
         }
         for name, example in inputs[0].items()
     }
-    thunderc.save(torch.export.export(model, (), inputs[0], dynamic_shapes=dynamic), folder)
-    torch.save([(list(each.values()), tree_leaves(model(**each))) for each in inputs], folder / "answers.pt")
+    folder.mkdir(parents=True, exist_ok=True)
+    torch.export.save(torch.export.export(model, (), inputs[0], dynamic_shapes=dynamic), folder / "model.pt2")
+    torch.save([(each, tree_leaves(model(**each))) for each in inputs], folder / "answers.pt")
 
 
 def check(folder: Path, flags: list[str]) -> tuple[float, float]:
     """The seconds to compile it, and the largest error of a result, relative to its norm."""
     library = folder / "model.so"
-    files: list[str | Path] = [
-        folder / "model.trace",
-        "--weights",
-        folder / "weights.safetensors",
-        "-o",
-        library,
-    ]
     start = time.perf_counter()
-    subprocess.run([ROOT / "build/bin/thunderc", *files, *flags], check=True)
+    subprocess.run([ROOT / "build/bin/thunderc", folder / "model.pt2", "-o", library, *flags], check=True, env={})
     seconds = time.perf_counter() - start
     model, errors = thunderc.load(library), []
     for arguments, answers in torch.load(folder / "answers.pt"):
-        for result, answer in zip(tree_leaves(model(*arguments)), answers, strict=True):
+        for result, answer in zip(tree_leaves(model(**arguments)), answers, strict=True):
             same = (result.shape, result.dtype) == (answer.shape, answer.dtype)
             errors.append((result - answer).norm() / answer.norm() if same else torch.tensor(torch.inf))
     library.unlink()

@@ -13,7 +13,7 @@ import tempfile
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
-MOST_NANOSECONDS = 300
+MAX_NANOSECONDS = 300
 
 MAIN = """
 #include "sum.h"
@@ -74,7 +74,7 @@ def main() -> int:
             times = [measure(arguments, output, Path(folder)) for output in ("sum.o", "sum.so")]
             print(f"| {arguments} | {times[0]:.0f} | {times[1]:.0f} |")
             worst = max(worst, *times)
-    return 0 if worst < MOST_NANOSECONDS else 1
+    return 0 if worst < MAX_NANOSECONDS else 1
 
 
 if __name__ == "__main__":

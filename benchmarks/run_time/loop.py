@@ -20,7 +20,7 @@ from torch import Tensor
 
 ITERATIONS = 1_000
 MANY_ITERATIONS = 10_000_000
-LEAST_SPEED_UP = 20
+MIN_SPEED_UP = 20
 
 
 def oscillate(count: Tensor, position: Tensor, velocity: Tensor, stiffness: Tensor) -> tuple[Tensor, ...]:
@@ -73,7 +73,7 @@ def main() -> int:
     print(f"workspace: {compiled.workspace_size} bytes; {MANY_ITERATIONS:,} iterations add {growth} KB")
     # One byte an iteration would be ten times this.
     is_flat = growth < MANY_ITERATIONS // 10_000
-    return 0 if is_flat and times["torch.compile"] >= LEAST_SPEED_UP * times["thunderc"] else 1
+    return 0 if is_flat and times["torch.compile"] >= MIN_SPEED_UP * times["thunderc"] else 1
 
 
 if __name__ == "__main__":

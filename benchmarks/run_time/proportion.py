@@ -35,7 +35,7 @@ KINDS: dict[str, Callable[[Tensor], Tensor]] = {
 }
 # The neighbours' rows are whole vectors too, so only the power of two sets the middle size apart.
 BELOW, POWER, ABOVE, TENFOLD = SIDES = 1008, 1024, 1040, 3240
-MOST_CLIFF, MOST_GROWTH = 1.3, 1.5
+MAX_CLIFF, MAX_GROWTH = 1.3, 1.5
 
 
 def measure(kind: str, rounds: int, scratch: Path) -> dict[str, float]:
@@ -85,7 +85,7 @@ def main() -> int:
                 f"{cliff:.2f} | {growth:.2f} |",
                 flush=True,
             )
-            passed &= cliff <= MOST_CLIFF and growth <= MOST_GROWTH
+            passed &= cliff <= MAX_CLIFF and growth <= MAX_GROWTH
     return 0 if passed else 1
 
 

@@ -23,7 +23,7 @@ from harness.timing import time_interleaved
 
 HERE = Path(__file__).resolve().parent
 # Small buffers are passed over until this much has moved, so that starting the threads does not count.
-LEAST_BYTES = 1 << 25
+MIN_BYTES = 1 << 25
 STORES = {"plain": False, "streaming": True}
 
 
@@ -51,7 +51,7 @@ class Traffic:
     """The loops that move so many bytes."""
 
     def __init__(self, read: int, written: int) -> None:
-        self.passes = -(-LEAST_BYTES // (read + written))
+        self.passes = -(-MIN_BYTES // (read + written))
         self.buffer = torch.ones(read + written, dtype=torch.uint8)
         self.runners: dict[str, Callable[[], object]] = {
             name: functools.partial(move_function(), self.buffer.data_ptr(), read, written, way, self.passes)

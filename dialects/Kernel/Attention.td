@@ -24,6 +24,7 @@ def Kernel_AttentionOp
   }];
   let arguments = (ins ReadBuffer:$queries, ReadBuffer:$keys, ReadBuffer:$values,
       WrittenBuffer:$result, Arg<Optional<Buffer>, "", [MemRead]>:$mask,
+      Arg<Optional<Buffer>, "", [MemRead]>:$limit,
       Arg<Optional<Buffer>, "", [MemWrite]>:$scratch,
       Arg<Optional<Buffer>, "", [MemRead, MemWrite]>:$arrivals,
       IndexMap:$map, OptionalAttr<F64Attr>:$scale, OptionalAttr<F64Attr>:$fill,
@@ -32,7 +33,8 @@ def Kernel_AttentionOp
       OptionalAttr<Exprs>:$pieces);
   let assemblyFormat = [{
     $map $queries `,` $keys `,` $values `to` $result
-    (`mask` $mask^ `:` type($mask))? (`scratch` $scratch^ `:` type($scratch))?
+    (`mask` $mask^ `:` type($mask))? (`limit` $limit^ `:` type($limit))?
+    (`scratch` $scratch^ `:` type($scratch))?
     (`arrivals` $arrivals^ `:` type($arrivals))?
     attr-dict `:` type($queries) `,` type($keys) `,` type($values) `,`
     type($result)

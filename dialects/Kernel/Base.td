@@ -52,9 +52,12 @@ def RegisterTile : Kernel_Attr<"RegisterTile", "tile"> {
     It has `rows` rows of `vectors` registers, each with `lanes` columns along
     `axis`. `dot` names the instruction that multiplies, if that is not the plain
     multiply-add. docs/products.md has a picture.
+
+    A constant right operand is packed in so many `sections`, or not at all for 0.
   }];
   let parameters = (ins "int64_t":$axis, "int64_t":$lanes, "int64_t":$vectors,
-                        "int64_t":$rows, StringRefParameter<"", "\"\"">:$dot);
+                        "int64_t":$rows, StringRefParameter<"", "\"\"">:$dot,
+                        IntField<"1">:$sections);
   let extraClassDeclaration = [{
     /// The columns, which are also those of a panel.
     int64_t getWidth() const { return getLanes() * getVectors(); }

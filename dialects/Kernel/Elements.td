@@ -38,6 +38,8 @@ def Kernel_StoreOp : Kernel_BodyOp<"store", [Indexed]> {
     Positions that differ only along the `serial` axes may meet in one element.
     They are stored in order, through the combiner if there is one. With
     `streaming N`, the store bypasses the caches if the nest has over N positions.
+    The value may be an integer that is narrower than the buffer's. The index then
+    counts such integers, which is how words are filled.
   }];
   let arguments = !con((ins Tensor:$value, WrittenBuffer:$buffer), indexArguments,
                        (ins OptionalAttr<DenseI64ArrayAttr>:$serial,
@@ -55,12 +57,23 @@ def Kernel_ReduceOp : Kernel_BodyOp<"reduce", [Pure]> {
     With a `factor` it sums products, by fused multiply-adds. A `running`
     reduction is a scan: it has a result at every position of its one axis. With
     `tf32`, the factors may be cut to ten bits of fraction.
+
+    With `words`, the factors are words, and it is as for `prims.word_dot` with
+    that instruction. The factor may then be followed by an addend and a scale. A
+    *group* is one position of the axes that those depend on.
   }];
-  let arguments = (ins Combiner:$combiner, Tensor:$value, Optional<Tensor>:$factor,
-                       DenseI64ArrayAttr:$axes, UnitAttr:$running, UnitAttr:$tf32);
+  let arguments = (ins Combiner:$combiner, Tensor:$value, Variadic<Tensor>:$others,
+                       DenseI64ArrayAttr:$axes, UnitAttr:$running, UnitAttr:$tf32,
+                       OptionalAttr<StrAttr>:$words);
   let results = (outs Tensor:$result);
   let assemblyFormat = [{
-    (`running` $running^)? $combiner $value (`*` $factor^)? `over` $axes
-    (`tf32` $tf32^)? attr-dict `:` type(operands) `->` type($result)
+    (`running` $running^)? $combiner $value (`*` $others^)? `over` $axes
+    (`tf32` $tf32^)? (`words` $words^)? attr-dict `:` type(operands) `->` type($result)
+  }];
+  let extraClassDeclaration = [{
+    /// Each is null if there is none.
+    Value getFactor() { return getOthers().empty() ? Value() : getOthers()[0]; }
+    Value getAddend() { return getOthers().size() < 3 ? Value() : getOthers()[1]; }
+    Value getScale() { return getOthers().size() < 3 ? Value() : getOthers()[2]; }
   }];
 }

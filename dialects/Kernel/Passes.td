@@ -25,6 +25,21 @@ def SetTarget : Pass<"set-target", "mlir::ModuleOp"> {
   let options = [Option<"target", "target", "std::string", "", "The attribute, as text">];
 }
 
+def MultiplyIntegers : Pass<"multiply-integers", "mlir::ModuleOp"> {
+  let summary = "Multiplies quantised factors as integers, and packs 4-bit weights";
+  let description = [{
+    It takes a `dot` whose factors are each (codes - zero) * scale, if the target
+    has an instruction for them. If the `dot` is `quantized`, a factor of floats is
+    made so in each call. A weight with at most 16 values is stored in nibbles on
+    every target.
+
+      %y = prims.dot (convert(%a) * %s), (convert(%w) * %t) over [2]
+    becomes
+      %p = prims.word_dot "vpmaddwd" (prims.pack %a), (prims.pack %w)
+      %y = convert(%p) * %t * %s
+  }];
+}
+
 def LowerToKernels : Pass<"lower-to-kernels", "mlir::ModuleOp"> {
   let summary = "Gives a nest to each tensor that has to be in memory";
   let description = [{
@@ -242,7 +257,7 @@ def ChooseTiles : Pass<"choose-tiles", "mlir::ModuleOp"> {
   let summary = "Records each product's register tile";
   let description = [{
     Packing lays out the operands for this tile, and the schedule is built around it.
-    A tile that is already there is kept.
+    A tile that is already there is kept. Products by one weight get one width.
 
       nest [128, 768, 768] { a product }
 

@@ -101,10 +101,10 @@ def Kernel_CheckOp : Kernel_Op<"check", [MemoryEffects<[MemWrite<Status>]>]> {
   let description = [{
     After a `deferred` one, the program may go on even if it has failed.
   }];
-  let arguments = (ins ReadBuffer:$holds, ReadBuffer:$figure, FailureKind:$kind,
+  let arguments = (ins ReadBuffer:$holds, ReadBuffer:$culprit, FailureKind:$kind,
                        StrAttr:$message, UnitAttr:$deferred);
   let assemblyFormat =
-      "$holds `else` $kind $message `(` $figure `)` attr-dict `:` type(operands)";
+      "$holds `else` $kind $message `(` $culprit `)` attr-dict `:` type(operands)";
 }
 
 def Kernel_BindOp : Kernel_Op<"bind", [MemoryEffects<[MemWrite]>]> {

@@ -3,7 +3,7 @@
 include "Prims/Base.td"
 include "mlir/Interfaces/SideEffectInterfaces.td"
 
-def Prims_AttentionOp : Op<Prims_Dialect, "attention", [Pure]> {
+def Prims_AttentionOp : Op<Prims_Dialect, "attention", [Pure, AttrSizedOperandSegments]> {
   let summary = "softmax(queries . keys * scale, masked) . values";
   let description = [{
     The shapes are `[..., L, E]`, `[..., S, E]`, `[..., S, V]` and, for the mask,
@@ -15,14 +15,17 @@ def Prims_AttentionOp : Op<Prims_Dialect, "attention", [Pure]> {
       is false, or with a `fill`, which is negative, replaces the score by that.
     - `causal` replaces the scores above the diagonal by -inf.
     - A row of scores that are all -inf has weights of NaN, or if `safe`, of 0.
+    - `limit` is a 0-d i64. The mask leaves the keys from there on no effect on
+      the result, so they need not be read.
   }];
   let arguments = (ins Tensor:$queries, Tensor:$keys, Tensor:$values,
-      Optional<Tensor>:$mask, OptionalAttr<F64Attr>:$scale,
+      Optional<Tensor>:$mask, Optional<Tensor>:$limit, OptionalAttr<F64Attr>:$scale,
       OptionalAttr<F64Attr>:$fill, UnitAttr:$causal, UnitAttr:$safe);
   let results = (outs Tensor:$result);
   let assemblyFormat = [{
-    $queries `,` $keys `,` $values (`mask` $mask^)? attr-dict `:` type(operands)
-    `->` type($result)
+    $queries `,` $keys `,` $values (`mask` $mask^)? (`limit` $limit^)? attr-dict
+    `:` type($queries) `,` type($keys) `,` type($values) (`,` type($mask)^)?
+    (`limit` type($limit)^)? `->` type($result)
   }];
   let hasVerifier = 1;
 }

@@ -30,10 +30,10 @@ def Prims_CommitOp : Prims_Op<"commit"> {
 
 def Prims_CheckOp : Prims_Op<"check"> {
   let summary = "Ends the call with an error unless a 0-d bool holds";
-  let description = "`{}` in the message stands for the 0-d i64 figure.";
-  let arguments = (ins Tensor:$holds, Tensor:$figure, FailureKind:$kind,
+  let description = "`{}` in the message stands for the culprit, a 0-d i64 such as an index.";
+  let arguments = (ins Tensor:$holds, Tensor:$culprit, FailureKind:$kind,
                        StrAttr:$message);
   let assemblyFormat =
-      "$holds `else` $kind $message `(` $figure `)` attr-dict `:` type(operands)";
+      "$holds `else` $kind $message `(` $culprit `)` attr-dict `:` type(operands)";
   let hasVerifier = 1;
 }

@@ -120,6 +120,41 @@ def ExpandAttention : Pass<"expand-attention", "mlir::ModuleOp"> {
                         "Leave what a GPU's fused kernel takes">];
 }
 
+def LimitKeys : Pass<"limit-keys", "mlir::ModuleOp"> {
+  let summary = "Lets attention skip the masked end of a cache that is state";
+  let description = [{
+    The state gains a bound on the magnitudes in such caches, which every write
+    updates. The limit is the end of the keys that the mask shows, if that bound
+    proves that the others have no effect.
+
+    Before:
+      %k = prims.scatter %new into %cache[...]
+      %y = prims.attention %q, %k, %v mask %m
+    After:
+      %b = prims.elementwise maximum(%bound, prims.reduce amax abs(%new))
+      %n = prims.elementwise where(%b * amax abs(%q) is small, %shown, %all)
+      %y = prims.attention %q, %k, %v mask %m limit %n
+      prims.commit %b to %bound
+  }];
+  let options = [Option<"minKeys", "min-keys", "int64_t", "128",
+                        "Leave shorter caches alone">];
+}
+
+def NarrowTensors : Pass<"narrow-tensors", "mlir::ModuleOp"> {
+  let summary = "Computes only the part of a product or a reduction that is read";
+  let description = [{
+    That is if all users read one part, which is at most half. It carries on
+    through their operands, so a decoder's last layer works on the last token alone.
+
+    Before:
+      %logits = prims.dot %x, %w over [2] : <f32[256, 49152, 576]> -> <f32[256, 49152]>
+      %last = prims.slice %logits <[255, 0]> to <[256, 49152]>
+    After:
+      %row = prims.dot (prims.reindex %x), (prims.reindex %w) over [1] : <f32[49152, 576]>
+      %last = prims.reindex %row
+  }];
+}
+
 def ReduceRowsFirst : Pass<"reduce-rows-first", "mlir::ModuleOp"> {
   let summary = "Splits a reduction so that its first step can fuse with an earlier one";
   let description = [{

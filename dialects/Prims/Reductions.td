@@ -12,15 +12,16 @@ def Prims_ReduceOp : Prims_ValueOp<"reduce", "$combiner $input `over` $dims"> {
 }
 
 def Prims_DotOp
-    : Prims_ValueOp<"dot", "$lhs `,` $rhs `over` $dims (`of` $kind^)?"> {
+    : Prims_ValueOp<"dot", "$lhs `,` $rhs `over` $dims (`of` $kind^)? (`quantized` $quantized^)?"> {
   let summary = "The sum of lhs * rhs, with fused multiply-adds";
   let description = [{
     The operands have one shape. With broadcast operands this is a matrix
     product, and with a window over one of them, a convolution. Without a
     `kind` it is a step of something else, and never has its operands rounded.
+    With `quantized`, an lhs of floats may be rounded to 8 bits or more.
   }];
   let arguments = (ins Tensor:$lhs, Tensor:$rhs, DenseI64ArrayAttr:$dims,
-                       OptionalAttr<DotKind>:$kind);
+                       OptionalAttr<DotKind>:$kind, UnitAttr:$quantized);
   let hasFolder = 1;
 }
 

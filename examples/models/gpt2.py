@@ -1,14 +1,11 @@
 """Compiles GPT-2 with a key-value cache, and generates text from a C++ program."""
 
 import argparse
-import os
 import subprocess
-import sys
-from pathlib import Path
 from typing import Any
 
 import torch
-from compiling import ROOT, compile_model
+from compiling import build_program, compare, compile_model, write_vocabulary
 from torch import Tensor
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
@@ -48,15 +45,6 @@ class Step(torch.nn.Module):
         return self.model.lm_head(body.ln_f(states[0, -1]))
 
 
-def write_vocabulary(tokenizer: Any, path: Path) -> None:
-    """Each token's bytes, as a line of hexadecimal. The tokenizer spells unprintable ones from 256 up."""
-    printable = [*range(33, 127), *range(161, 173), *range(174, 256)]
-    others = [byte for byte in range(256) if byte not in printable]
-    byte_of = {chr(byte): byte for byte in printable} | {chr(256 + k): byte for k, byte in enumerate(others)}
-    tokens = tokenizer.convert_ids_to_tokens(range(len(tokenizer)))
-    path.write_text("".join(bytes(byte_of[letter] for letter in token).hex() + "\n" for token in tokens))
-
-
 @torch.no_grad()
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
@@ -74,13 +62,8 @@ def main() -> None:
     example = (torch.arange(3), torch.arange(2, 5), torch.arange(5), cache)
     library = compile_model("gpt2", Step(model), example, (new, new, seen, None))
 
-    program, vocabulary = library.with_name("generate"), library.with_name("vocabulary.txt")
+    program, vocabulary = build_program("generate.cpp", library), library.with_name("vocabulary.txt")
     write_vocabulary(tokenizer, vocabulary)
-    source = Path(__file__).with_name("generate.cpp")
-    compiler = os.environ.get("CXX", "clang++-22")
-    subprocess.run(
-        [compiler, "-std=c++17", "-O1", "-I", ROOT / "include", source, library, "-o", program], check=True
-    )
     printed = subprocess.check_output([program, vocabulary, options.prompt, str(options.tokens)])
     text = printed.decode(errors="replace").removesuffix("\n")
     print(text)
@@ -89,10 +72,7 @@ def main() -> None:
     tokens = model.generate(
         **prompt, max_new_tokens=options.tokens, do_sample=False, pad_token_id=config.eos_token_id
     )
-    expected = tokenizer.decode(tokens[0], clean_up_tokenization_spaces=False)
-    if text != expected:
-        sys.exit(f"Eager gives other tokens:\n{expected}")
-    print("These are the same tokens as eager's.")
+    compare(text, tokenizer.decode(tokens[0], clean_up_tokenization_spaces=False), None)
 
 
 if __name__ == "__main__":

@@ -32,7 +32,7 @@ def draw_clock() -> Image.Image:
 
 def pixels_of(picture: Image.Image) -> Tensor:
     """The middle of the picture, normalised as in training."""
-    square = ImageOps.crop(ImageOps.fit(picture.convert("RGB"), (256, 256)), (256 - SIDE) // 2)
+    square = ImageOps.crop(ImageOps.fit(picture, (256, 256)), (256 - SIDE) // 2)
     colours = torch.from_numpy(numpy.array(square)) / 255
     colours = (colours - torch.tensor([0.485, 0.456, 0.406])) / torch.tensor([0.229, 0.224, 0.225])
     return colours.permute(2, 0, 1).unsqueeze(0).contiguous()
@@ -42,7 +42,8 @@ def pixels_of(picture: Image.Image) -> Tensor:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("files", nargs="*", help="with none, it draws a clock")
-    pictures = {file: Image.open(file) for file in parser.parse_args().files} or {"A drawing": draw_clock()}
+    files = parser.parse_args().files
+    pictures = {file: Image.open(file).convert("RGB") for file in files} or {"A drawing": draw_clock()}
     model = AutoModelForImageClassification.from_pretrained(NAME).eval()
     classify = thunderc.load(compile_model("resnet", model, (torch.zeros(1, 3, SIDE, SIDE),)))
 

@@ -85,7 +85,9 @@ enum {
   THUNDERC_DTYPE_FLOAT = 2,
   THUNDERC_DTYPE_BFLOAT = 4,
   THUNDERC_DTYPE_COMPLEX = 5,
-  THUNDERC_DTYPE_BOOL = 6
+  THUNDERC_DTYPE_BOOL = 6,
+  THUNDERC_DTYPE_FLOAT8_E4M3FN = 10,
+  THUNDERC_DTYPE_FLOAT8_E5M2 = 12
 };
 
 typedef struct thunderc_dtype {
@@ -391,6 +393,10 @@ typedef struct thunderc_library {
      written between calls, until the instance is destroyed. */
   thunderc_status (*get_state)(const char *name, thunderc_tensor *tensor,
                                thunderc_context *context);
+  /* Says that one tensor from `get_state` will not be written again. It may be
+     called at any time, or never. But attention has to read all of a cache in
+     each call, and not just the filled part, while any tensor is out. */
+  void (*release_state)(thunderc_instance *instance);
 } thunderc_library;
 
 /* Pass THUNDERC_ABI_VERSION. Returns NULL if the library does not have it. */

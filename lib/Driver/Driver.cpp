@@ -8,10 +8,12 @@
 #include "Inspect/Inspect.h"
 #include "Output/Header.h"
 #include "Pipeline.h"
+#include "Quantize/Quantize.h"
 #include "ReadBack/ReadBack.h"
 #include "Weights/Bind.h"
 #include "Weights/Checksums.h"
 #include "Weights/Prepare.h"
+#include "Weights/Values.h"
 
 #include "thunderc/CodeGen/Passes.h"
 #include "thunderc/Kernel/Targets.h"
@@ -77,6 +79,39 @@ static mlir::Attribute describe(const GpuOptions &gpu,
                               gpu.tf32Products, gpu.tf32Convolutions);
 }
 
+/// The 16-bit types that cost nothing to widen. A GPU's products would need a
+/// wide copy in each call.
+static SmallVector<DType> halvesFor(const Cpu &cpu, const Options &options) {
+  if (options.gpu || options.quantize)
+    return {};
+  const Cpu &oldest =
+      options.olderCpus.empty() ? cpu : options.olderCpus.back();
+  if (oldest.architecture() == Architecture::X86 &&
+      !llvm::is_contained(oldest.features(), "f16c"))
+    return {DType::BF16};
+  return {DType::BF16, DType::F16};
+}
+
+/// The line of the record that says which weights its checksum is of.
+static std::string recordWeights(mlir::ModuleOp module, mlir::ModuleOp prepare,
+                                 const Signature &unbound,
+                                 ArrayRef<BoundWeight> bound, bool areChanged,
+                                 Compiled &compiled) {
+  std::vector<Tree> state = Signature::of(entriesOf(module).front()).state;
+  if (!prepare)
+    return state.empty() ? "" : recordSources(unbound, {}, state);
+  std::vector<Tree> weights =
+      Signature::of(entriesOf(prepare).front()).arguments.items;
+  if (areChanged || llvm::any_of(bound, std::mem_fn(&BoundWeight::isMerged))) {
+    weights.clear();
+    for (const BoundWeight &weight : bound) {
+      weights.push_back({.name = weight.label});
+      compiled.sources.push_back(weight.bytes);
+    }
+  }
+  return recordSources(unbound, weights, state);
+}
+
 /// Does what the options ask of the finished kernels, before they become loops.
 static mlir::LogicalResult inspect(ArrayRef<mlir::ModuleOp> variants,
                                    Level level, const llvm::SourceMgr &sources,
@@ -133,10 +168,11 @@ std::optional<Compiled> thunderc::compile(llvm::SourceMgr &sources,
   Signature unbound =
       record.empty() ? Signature() : Signature::of(entriesOf(*module).front());
   Compiled compiled;
+  std::vector<BoundWeight> bound;
   if (level == Level::Prims && !hasWeights(*module) &&
       failed(timed(options.timer, "bind weights", [&] {
         return bindWeights(*module, files, ownsState(sources, options), options,
-                           compiled.weights);
+                           compiled.weights, bound);
       })))
     return std::nullopt;
   if (!options.weights.empty() && level != Level::Prims && !prepare &&
@@ -146,8 +182,31 @@ std::optional<Compiled> thunderc::compile(llvm::SourceMgr &sources,
     return std::nullopt;
   }
 
+  if (!bound.empty() && !options.mayReplaceWeights && options.optimize)
+    timed(options.timer, "bind weights", [&] {
+      noteValues(*module, compiled.weights, halvesFor(cpu, options));
+    });
+
   std::vector<mlir::OwningOpRef<mlir::ModuleOp>> copies;
   SmallVector<mlir::ModuleOp> variants{*module};
+  auto advance = [&](Level goal) {
+    mlir::TimingScope timing(
+        mlir::Timer(options.timer)
+            .nest(goal <= Level::Kernels ? "to kernels" : "to loops"));
+    Level from = std::exchange(level, std::max(level, goal));
+    return runPipeline(variants, from, goal, options, timing, prepare);
+  };
+  std::string formats;
+  if (options.quantize && options.emit >= Level::Simplified) {
+    if (failed(advance(Level::Simplified)))
+      return std::nullopt;
+    if (llvm::Error error = timed(options.timer, "quantize", [&] {
+          return quantize(*module, options, compiled).moveInto(formats);
+        })) {
+      options.diagnose({.message = toString(std::move(error))});
+      return std::nullopt;
+    }
+  }
   if (!options.olderCpus.empty() &&
       (level >= Level::Kernels || options.emit != Level::Library ||
        options.gpu)) {
@@ -166,25 +225,16 @@ std::optional<Compiled> thunderc::compile(llvm::SourceMgr &sources,
   if (cpu.architecture() != Architecture::X86)
     module.get()->setAttr(mlir::LLVM::LLVMDialect::getTargetTripleAttrName(),
                           mlir::StringAttr::get(&context, cpu.triple()));
-  auto advance = [&](Level goal) {
-    mlir::TimingScope timing(
-        mlir::Timer(options.timer)
-            .nest(goal <= Level::Kernels ? "to kernels" : "to loops"));
-    Level from = std::exchange(level, std::max(level, goal));
-    return runPipeline(variants, from, goal, options, timing, prepare);
-  };
   if (failed(advance(std::min(options.emit, Level::Kernels))) ||
       failed(inspect(variants, level, sources, options, compiled)) ||
       failed(advance(options.emit)))
     return std::nullopt;
 
-  if (!record.empty()) {
-    Signature packed =
-        prepare ? Signature::of(entriesOf(*prepare).front()) : Signature();
-    std::vector<Tree> state = Signature::of(entriesOf(*module).front()).state;
-    if (prepare || !state.empty())
-      record += recordSources(unbound, packed.arguments.items, state);
-  }
+  if (options.explain)
+    compiled.explanation += formats;
+  if (!record.empty())
+    record += recordWeights(*module, *prepare, unbound, bound,
+                            options.quantize.has_value(), compiled);
   if (options.emit >= Level::Llvm) {
     if (llvm::Error error =
             generate(variants, *prepare, cpu, options, record, compiled)) {

@@ -46,10 +46,17 @@ static void addSimplification(OpPassManager &passes, const Choices &choices) {
     passes.addPass(prims::createSimplify());
 }
 
-static void addLowering(OpPassManager &passes, const Choices &choices) {
+/// A cache of `minKeys` repays the small kernels that find its filled part.
+static void addLowering(OpPassManager &passes, const Choices &choices,
+                        int64_t minKeys) {
   // Attention has been matched by now, in the form in which it was written.
-  if (choices.optimize)
+  if (choices.optimize) {
+    passes.addPass(prims::createLimitKeys({.minKeys = minKeys}));
+    passes.addPass(prims::createNarrowTensors());
     passes.addPass(prims::createReduceRowsFirst());
+    // Last of these, since the others know only `dot`.
+    passes.addPass(createMultiplyIntegers());
+  }
   passes.addPass(createLowerToKernels({.eager = !choices.optimize}));
   // Every later pass reads strides off linear indices.
   passes.addPass(createCollapseAxes());
@@ -76,7 +83,7 @@ static void addMemoryPlanning(OpPassManager &passes, const Choices &choices) {
 static void lowerForCpu(OpPassManager &passes, const Choices &choices) {
   passes.addPass(choices.optimize ? prims::createFuseAttention()
                                   : prims::createExpandAttention());
-  addLowering(passes, choices);
+  addLowering(passes, choices, /*minKeys=*/128);
   if (!choices.optimize)
     return;
   // Before fusion, so that each copy can join the nest that makes its operand.
@@ -111,7 +118,7 @@ static void lowerForGpu(OpPassManager &passes, const Choices &choices) {
     passes.addPass(prims::createFuseAttention());
   // This takes apart what the fused kernel cannot do.
   passes.addPass(prims::createExpandAttention({.forGpu = fusesAttention}));
-  addLowering(passes, choices);
+  addLowering(passes, choices, /*minKeys=*/2048);
   // Products that are still not ready for tensor cores then go to cuBLAS.
   passes.addPass(createPackFactors());
   passes.addPass(createCallBlas());
@@ -232,6 +239,9 @@ mlir::LogicalResult thunderc::runPreparePipeline(ModuleOp prepare,
   choices.optimize = optimize;
   return mlir::success(run(prepare, nullptr, [&](OpPassManager &passes) {
     addFusion(passes, choices);
+    // Only now, so that fold-constants has seen each copy as it was made.
+    if (optimize)
+      passes.addPass(createUnrollAxes());
     scheduleForCpu(passes, choices);
     passes.addPass(createEmitCpu());
   }));

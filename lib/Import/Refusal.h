@@ -21,19 +21,19 @@ struct Refusal {
 /// `format` is llvm::formatv's: "dimension {0} has size {1}".
 template <typename... Ts>
 [[noreturn]] void refuseAt(llvm::SMLoc loc, const char *format,
-                           const Ts &...figures) {
-  throw Refusal{llvm::formatv(false, format, figures...).str(), loc};
+                           const Ts &...arguments) {
+  throw Refusal{llvm::formatv(false, format, arguments...).str(), loc};
 }
 
 template <typename... Ts>
-[[noreturn]] void refuse(const char *format, const Ts &...figures) {
-  refuseAt({}, format, figures...);
+[[noreturn]] void refuse(const char *format, const Ts &...arguments) {
+  refuseAt({}, format, arguments...);
 }
 
 template <typename... Ts>
-void require(bool condition, const char *format, const Ts &...figures) {
+void require(bool condition, const char *format, const Ts &...arguments) {
   if (!condition)
-    refuse(format, figures...);
+    refuse(format, arguments...);
 }
 
 /// How deep brackets, decompositions, classes and collections may nest.

@@ -18,7 +18,7 @@ static bool isHarmless(uint32_t code) {
 
 /// The length of the first character, or 0 if it may not be shown.
 static size_t harmlessLength(std::string_view text) {
-  static constexpr uint32_t leastOfLength[] = {0, 0, 0x80, 0x800, 0x10000};
+  static constexpr uint32_t minOfLength[] = {0, 0, 0x80, 0x800, 0x10000};
   auto lead = static_cast<uint8_t>(text.front());
   size_t length = std::countl_one(lead);
   if (length == 0)
@@ -31,7 +31,7 @@ static size_t harmlessLength(std::string_view text) {
       return 0;
     code = code << 6 | (next & 0x3f);
   }
-  return code >= leastOfLength[length] && isHarmless(code) ? length : 0;
+  return code >= minOfLength[length] && isHarmless(code) ? length : 0;
 }
 
 std::string thunderc::printable(std::string_view text) {

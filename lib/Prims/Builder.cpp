@@ -182,7 +182,8 @@ Value Builder::reduce(Combiner combiner, Value input, Dims dims) {
 Value Builder::dot(Value lhs, Value rhs, Dims dims,
                    std::optional<DotKind> kind) {
   return infer<DotOp>(typeOf(lhs), lhs, rhs, sorted(dims),
-                      kind ? DotKindAttr::get(getContext(), *kind) : nullptr);
+                      kind ? DotKindAttr::get(getContext(), *kind) : nullptr,
+                      /*quantized=*/false);
 }
 
 std::pair<Value, Value> Builder::varMean(Value input, Dims dims,
@@ -226,12 +227,12 @@ static Value sortKeys(Builder &b, Value input) {
 /// Whether a pass over the row for each result is faster than sorting it.
 static bool isWorthSelecting(DType dtype, const Expr &length,
                              const Expr &count) {
-  constexpr int64_t mostPasses = 8, mostPassesOverLongRow = 2, shortRow = 1024;
+  constexpr int64_t maxPasses = 8, maxPassesOverLongRow = 2, shortRow = 1024;
   int64_t passes = count.asConstant().value_or(0);
   return info(dtype).bytes <= 4 && provablyLessEqual(length, INT32_MAX) &&
          passes > 0 && provablyLessEqual(count, length) &&
          passes <=
-             (length.hint() <= shortRow ? mostPasses : mostPassesOverLongRow);
+             (length.hint() <= shortRow ? maxPasses : maxPassesOverLongRow);
 }
 
 /// With its position in the low half, each 32-bit key is unique. So the next in
@@ -286,19 +287,19 @@ void Builder::copy(Value source, Value target, ValueRange reads, bool fills) {
 }
 
 void Builder::check(Value holds, FailureKind kind, StringRef message,
-                    Value figures) {
+                    Value culprits) {
   if (typeOf(holds).isEmpty())
     return;
   auto dims = llvm::to_vector(llvm::seq(typeOf(holds).getRank()));
-  Value figure = full({}, DType::I64, int64_t{0});
-  if (figures) {
+  Value culprit = full({}, DType::I64, int64_t{0});
+  if (culprits) {
     Value none = full(sizesOf(holds), DType::I64, Range::lowest);
-    figure = reduce(Combiner::Max,
-                    elementwise(Function::Where,
-                                {holds, none, convert(figures, DType::I64)}),
-                    dims);
+    culprit = reduce(Combiner::Max,
+                     elementwise(Function::Where,
+                                 {holds, none, convert(culprits, DType::I64)}),
+                     dims);
   }
   CheckOp::create(*this,
                   reduce(Combiner::Min, convert(holds, DType::Bool), dims),
-                  figure, kind, message);
+                  culprit, kind, message);
 }

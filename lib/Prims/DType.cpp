@@ -22,6 +22,8 @@ static constexpr DTypeInfo dtypes[] = {
     {"f64", "float64", Floats, 8, true},
     {"c64", "complex64", Complexes, 8, true},
     {"c128", "complex128", Complexes, 16, true},
+    {"f8e4m3fn", "float8_e4m3fn", Floats, 1, true},
+    {"f8e5m2", "float8_e5m2", Floats, 1, true},
 };
 
 const DTypeInfo &thunderc::info(DType dtype) {

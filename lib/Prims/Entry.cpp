@@ -103,10 +103,13 @@ static Tree toTree(TreeAttr attr) {
 }
 
 static SlotAttr toAttr(mlir::Builder &b, const Slot &slot) {
+  auto flagIf = [](bool isSet, SlotFlags flag) {
+    return bitEnumSet(flag, flag, isSet);
+  };
   return b.getAttr<SlotAttr>(
       b.getType<prims::TensorType>(slot.dtype, slot.sizes, slot.strides),
-      bitEnumSet({}, SlotFlags::written, slot.written) |
-          bitEnumSet({}, SlotFlags::starts_storage, slot.need.startsStorage),
+      flagIf(slot.written, SlotFlags::written) |
+          flagIf(slot.need.startsStorage, SlotFlags::starts_storage),
       slot.viewOf ? static_cast<int>(*slot.viewOf) : -1, slot.viewOffset,
       StridesNeed(slot.need.strides), slot.need.joined);
 }

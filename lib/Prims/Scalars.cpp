@@ -50,6 +50,12 @@ Attribute thunderc::scalarAttr(double value, DType dtype,
   if (isHalf(dtype))
     roundTo(dtype == DType::F16 ? llvm::APFloat::IEEEhalf()
                                 : llvm::APFloat::BFloat());
+  if (dtype == DType::F8E5M2)
+    roundTo(llvm::APFloat::Float8E5M2());
+  if (dtype == DType::F8E4M3) {
+    number = llvm::APFloat(std::clamp(number.convertToFloat(), -448.F, 448.F));
+    roundTo(llvm::APFloat::Float8E4M3FN());
+  }
   return mlir::Builder(context).getF64FloatAttr(number.convertToDouble());
 }
 

@@ -24,8 +24,8 @@ endfunction()
 
 # Every library carries these, so they are compiled for size. A warm call hardly runs the first.
 set_source_files_properties(Core/Call.cpp Core/Exit.cpp Library/Weights.cpp Library/CpuFeatures.cpp Shared/Text.cpp
-  Threads/OpenMp/Quota.cpp PROPERTIES COMPILE_OPTIONS "-Oz;-fno-asynchronous-unwind-tables")
-file(GLOB checks Core/Memory.cpp Calling/*.cpp Library/Library.cpp Library/Instance.cpp Shared/Checksum.cpp Shared/Numbers.cpp)
+  Shared/Numbers.cpp Threads/OpenMp/Quota.cpp PROPERTIES COMPILE_OPTIONS "-Oz;-fno-asynchronous-unwind-tables")
+file(GLOB checks Core/Memory.cpp Calling/*.cpp Library/Library.cpp Library/Instance.cpp Shared/Checksum.cpp)
 set_source_files_properties(${checks} PROPERTIES COMPILE_OPTIONS -Os)
 
 include(${PROJECT_SOURCE_DIR}/cmake/Stubs.cmake)

@@ -26,8 +26,8 @@ static Split divideBySum(const Expr &dividend, const Expr &divisor) {
       terms, {}, [](const Term &t) { return t.factors.size(); });
   Expr unit = Expr::fromTerms({leading}, 0);
   Split best{0, dividend}, split = best;
-  constexpr int mostRounds = 4;
-  for (int round = 0; round < mostRounds; ++round) {
+  constexpr int maxRounds = 4;
+  for (int round = 0; round < maxRounds; ++round) {
     Expr part = takeMultiples(split.rest, unit).quotient;
     split = {split.quotient + part, split.rest - part * divisor};
     if (split.rest.terms().size() < best.rest.terms().size())

@@ -41,6 +41,9 @@ static constexpr Caches caches[] = {
     {"", 32, 512, 24},
 };
 
+/// The one optional feature of Arm's that a library can use and ask for.
+static constexpr llvm::StringLiteral dotProduct = "dotprod";
+
 static llvm::Triple initialize(Architecture architecture) {
   if (architecture == Architecture::AArch64) {
     LLVMInitializeAArch64TargetInfo();
@@ -61,12 +64,13 @@ llvm::Expected<Cpu> Cpu::create(llvm::StringRef name,
   llvm::Triple triple = initialize(architecture);
   llvm::SubtargetFeatures features;
   if (architecture == Architecture::AArch64) {
-    // A library asks no questions of such a CPU, so it uses only what all have.
-    if (!name.empty() && name != "generic")
+    if (!name.empty() && name != "generic" && name != dotProduct)
       return llvm::createStringError("unknown CPU '" + name +
-                                     "': aarch64 has only 'generic'");
-    name = "generic";
+                                     "': aarch64 has 'generic' and 'dotprod'");
     features.AddFeature("neon");
+    if (name == dotProduct)
+      features.AddFeature(name);
+    name = "generic";
   } else if (name.empty() || name == "native") {
     // A virtual machine may hide features that the model has.
     name = llvm::sys::getHostCPUName();
@@ -133,7 +137,11 @@ Cpu Cpu::clone(llvm::CodeGenOptLevel level) const {
           target->getRelocationModel(), target->getCodeModel(), level)));
 }
 
-std::string Cpu::name() const { return target->getTargetCPU().str(); }
+std::string Cpu::name() const {
+  bool isNamedForFeature =
+      architecture() == Architecture::AArch64 && !features().empty();
+  return isNamedForFeature ? dotProduct.str() : target->getTargetCPU().str();
+}
 
 Architecture Cpu::architecture() const {
   return target->getTargetTriple().isAArch64() ? Architecture::AArch64
@@ -158,13 +166,7 @@ unsigned Cpu::vectorBytes() const {
 
 kernel::CpuAttr Cpu::describe(mlir::MLIRContext *context) const {
   context->loadDialect<kernel::KernelDialect>();
-  // A Neoverse core's caches. It notices runs of stores by itself.
-  if (architecture() == Architecture::AArch64)
-    return kernel::CpuAttr::get(context, kernel::Isa::Neon, nullptr, 64 << 10,
-                                1 << 20, INT64_MAX);
   llvm::StringRef name = target->getTargetCPU();
-  const Caches &sizes = *llvm::find_if(
-      caches, [&](const Caches &row) { return name.starts_with(row.prefix); });
   std::vector<std::string> present = features();
   // Intel's bf16 instruction takes as long as two multiply-adds, or longer.
   if (!name.starts_with("znver"))
@@ -173,20 +175,24 @@ kernel::CpuAttr Cpu::describe(mlir::MLIRContext *context) const {
   for (const kernel::DotInstruction &dot : kernel::dotInstructions)
     if (llvm::is_contained(present, dot.feature))
       useful.insert(dot.feature);
-  return kernel::CpuAttr::get(
-      context, isaOf(*target),
-      useful.empty()
-          ? nullptr
-          : mlir::Builder(context).getStrArrayAttr(useful.getArrayRef()),
-      sizes.l1KiB << 10, sizes.l2KiB << 10, sizes.streamingMiB << 20);
+  mlir::ArrayAttr dots;
+  if (!useful.empty())
+    dots = mlir::Builder(context).getStrArrayAttr(useful.getArrayRef());
+  // A Neoverse core's caches. It notices runs of stores by itself.
+  if (architecture() == Architecture::AArch64)
+    return kernel::CpuAttr::get(context, kernel::Isa::Neon, dots, 64 << 10,
+                                1 << 20, INT64_MAX);
+  const Caches &sizes = *llvm::find_if(
+      caches, [&](const Caches &row) { return name.starts_with(row.prefix); });
+  return kernel::CpuAttr::get(context, isaOf(*target), dots, sizes.l1KiB << 10,
+                              sizes.l2KiB << 10, sizes.streamingMiB << 20);
 }
 
 std::vector<std::string> Cpu::features() const {
   std::vector<std::string> names;
-  if (architecture() == Architecture::AArch64)
-    return names;
   for (const llvm::SubtargetFeatureKV &feature :
        target->getMCSubtargetInfo()->getEnabledProcessorFeatures())
-    names.emplace_back(feature.Key);
+    if (architecture() == Architecture::X86 || feature.Key == dotProduct)
+      names.emplace_back(feature.Key);
   return names;
 }

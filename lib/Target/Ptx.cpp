@@ -22,9 +22,9 @@ using namespace thunderc;
 /// The oldest that will do, so that older drivers can compile it.
 static llvm::StringRef isaVersion(const llvm::Module &module, PtxTarget ptx) {
   // Until 8.1, the parameters had to fit in 4 KB.
-  constexpr size_t mostShortParameters = 512;
+  constexpr size_t maxShortParameters = 512;
   if (llvm::any_of(module, [](const llvm::Function &function) {
-        return function.arg_size() > mostShortParameters;
+        return function.arg_size() > maxShortParameters;
       }))
     return "+ptx81";
   return ptx.arch < 90 ? "+ptx71" : "+ptx80";

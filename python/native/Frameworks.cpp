@@ -189,7 +189,8 @@ Object python::capsuleOfBytes(const thunderc_tensor &tensor) {
   struct Managed : DLManagedTensor {
     int64_t size;
   };
-  auto *managed = new Managed{.size = runtime::spanBytes(tensor)};
+  auto *managed = new Managed();
+  managed->size = runtime::spanBytes(tensor);
   managed->dl_tensor = {.data = runtime::firstElement(tensor),
                         .device = std::bit_cast<DLDevice>(tensor.device),
                         .ndim = 1,

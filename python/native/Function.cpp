@@ -244,10 +244,13 @@ Object Function::call(PyObject *tuple) {
   std::span results(owner.get(), expected.size());
   for (size_t index = 0; index < results.size(); ++index)
     if (expected[index].kind == THUNDERC_TENSOR &&
-        expected[index].as.tensor.dtype.code == THUNDERC_DTYPE_BFLOAT &&
+        !isInNumpy(expected[index].as.tensor.dtype) &&
         &converter.framework() != Torch::ifImported())
-      raise(THUNDERC_INVALID_ARGUMENT, "a result is bfloat16, which NumPy does "
-                                       "not have: pass torch tensors");
+      raise(THUNDERC_INVALID_ARGUMENT,
+            (std::string("a result is ") +
+             runtime::dtypeName(expected[index].as.tensor.dtype).data() +
+             ", which NumPy does not have: pass torch tensors")
+                .c_str());
   for (size_t index = 0; index < results.size(); ++index)
     if (expected[index].kind == THUNDERC_TENSOR &&
         !(expected[index].flags & (THUNDERC_VIEW | THUNDERC_SIZED_BY_DATA))) {

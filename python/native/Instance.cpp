@@ -50,6 +50,26 @@ void Instance::copyTo(Instance &other) {
   other.gpu = gpu;
 }
 
+namespace {
+/// Lives as long as a tensor that may write to the state.
+struct Loan {
+  Loan(PyObject *owner, void (*release)(thunderc_instance *),
+       thunderc_instance *instance)
+      : owner(Object::borrow(owner)), instance(instance, release) {}
+
+  Object owner;
+  std::unique_ptr<thunderc_instance, void (*)(thunderc_instance *)> instance;
+};
+} // namespace
+
+static Object toCapsule(std::unique_ptr<Loan> loan) {
+  Object capsule(PyCapsule_New(loan.get(), nullptr, [](PyObject *self) {
+    delete static_cast<Loan *>(PyCapsule_GetPointer(self, nullptr));
+  }));
+  std::ignore = loan.release();
+  return capsule;
+}
+
 Object Instance::tensors(PyObject *owner) {
   Object dict(PyDict_New());
   for (thunderc_value value : library->state()) {
@@ -57,15 +77,15 @@ Object Instance::tensors(PyObject *owner) {
     use([&](thunderc_context *context) {
       return library->api().get_state(value.name, &tensor, context);
     });
+    Object loan = toCapsule(std::make_unique<Loan>(
+        owner, library->api().release_state, handle.get()));
     bool isOnGpu = runtime::isOnGpu(tensor);
     const Framework &framework =
-        isOnGpu || tensor.dtype.code == THUNDERC_DTYPE_BFLOAT
-            ? Torch::get()
-            : defaultFramework();
+        isOnGpu || !isInNumpy(tensor.dtype) ? Torch::get() : defaultFramework();
     check(
         PyDict_SetItemString(dict, value.name,
                              framework.helper.attribute("borrow")(
-                                 owner, Object(PyLong_FromVoidPtr(tensor.data)),
+                                 loan, Object(PyLong_FromVoidPtr(tensor.data)),
                                  specOf(value), isOnGpu ? Py_True : Py_False)));
     if (isOnGpu)
       gpu = tensor.device.id;

@@ -1,16 +1,20 @@
-//===- Instance.h - A loaded library, with one copy of its state -*- C++
-//-*-===//
+//===- Instance.h - A library, with one copy of its state -------*- C++ -*-===//
 
 #ifndef THUNDERC_PYTHON_INSTANCE_H
 #define THUNDERC_PYTHON_INSTANCE_H
 
 #include "Frameworks.h"
 #include "thunderc/Loader/Loader.h"
+#include "thunderc/Runtime/Values.h"
 
 namespace thunderc::python {
 
 /// Raises the exception for a status that is not THUNDERC_OK.
 [[noreturn]] void raise(thunderc_status status, const char *message);
+
+inline bool isInNumpy(thunderc_dtype dtype) {
+  return dtype.code != THUNDERC_DTYPE_BFLOAT && !runtime::isFloat8(dtype);
+}
 
 /// What the entries of one Python object share.
 class Instance {

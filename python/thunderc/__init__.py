@@ -5,7 +5,7 @@ Importing it does not import torch. The subpackages do, so they are imported whe
 
 import os
 import sysconfig
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -125,20 +125,26 @@ def compile(
     save: str | os.PathLike[str] | None = None,
     flags: Sequence[str] = (),
     threads: int = 0,
+    quantize: str | None = None,
+    calibration: Iterable[Sequence[Any]] = (),
 ) -> "Compiled":
     """Exports a module or a function for these example arguments, compiles it whole, and loads it.
 
     The result is called as `model` is, without gradients. `dynamic_shapes` is as for `torch.export.export`.
     With `weights`, the parameters and buffers that the program only reads are compiled in; without, each call
     reads them from `model`. `save` names a folder for the trace, the weights and the library.
+    `quantize` is "int8" or "int4". `calibration` has sample inputs for it, each a tuple like `args`, and a
+    dict like `kwargs` as its last item if there are any.
     """
     if not isinstance(args, tuple | list):
         raise TypeError(f"args is a {type(args).__name__}, expected a tuple of example arguments")
     from ._frontends.compiled import Compiled
     from ._frontends.options import Options
+    from ._frontends.quantization import Quantization
 
     examples, folder = (tuple(args), dict(kwargs or {})), None if save is None else Path(save)
-    return Compiled(model, examples, dynamic_shapes, Options(flags, threads), weights, folder)
+    options = Options(flags, threads, quantization=Quantization.of(quantize, calibration, examples, weights))
+    return Compiled(model, examples, dynamic_shapes, options, weights, folder)
 
 
 def register_backend() -> None:

@@ -122,7 +122,7 @@ def _key(trace: str, flags: Sequence[str]) -> str:
     if "--external-weights" in words:
         raise ValueError("--external-weights makes two files; use the command line for that")
     for position, (option, value) in enumerate(itertools.pairwise(list(words)), 1):
-        if option == "--weights":
+        if option in ("--weights", "--calibrate", "--codes"):
             words[position] = _digest(Path(value)).hex()
     toolkit = (
         _identify_toolkits(dict(itertools.pairwise(words)).get("--cuda-path")) if "cuda" in words else []

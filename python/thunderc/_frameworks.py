@@ -103,7 +103,9 @@ class Torch:
             return self.torch.empty(spec.shape, dtype=getattr(self.torch, spec.dtype), device=device)
         if on_gpu:
             described = {"version": 2, "data": (address, False), "typestr": "|u1", "shape": (spec.nbytes,)}
-            memory = self.torch.as_tensor(types.SimpleNamespace(owner=owner, __cuda_array_interface__=described))
+            memory = self.torch.as_tensor(
+                types.SimpleNamespace(owner=owner, __cuda_array_interface__=described)
+            )
         else:
             memory = self.torch.frombuffer(_host_bytes(owner, address, spec.nbytes), dtype=self.torch.uint8)
         return self.view(memory, spec, 0)

@@ -318,3 +318,27 @@ func.func @f(%s: !prims.tensor<f32[]>, %n: !prims.tensor<i64[]>) {
   prims.check %s else index "" (%n) : !prims.tensor<f32[]>, !prims.tensor<i64[]>
   return
 }
+
+// -----
+
+func.func @f(%b: !prims.tensor<i8[2, 3]>) {
+  // expected-error @+1 {{needs rows of integers that each fill one element}}
+  %0 = prims.pack %b : !prims.tensor<i8[2, 3]> -> <i32[2]>
+  return
+}
+
+// -----
+
+func.func @f(%w: !prims.tensor<i32[2, 3]>) {
+  // expected-error @+1 {{has shapes or dtypes that do not match}}
+  %0 = prims.word_dot "sdot" %w, %w : !prims.tensor<i32[2, 3]>, !prims.tensor<i32[2, 3]> -> <f32[2]>
+  return
+}
+
+// -----
+
+func.func @f() {
+  // expected-error @+1 {{needs a range of two numbers}}
+  %0 = prims.weight "w" declared !prims.tensor<i8[2][1]> range [1] -> <i8[2]>
+  return
+}

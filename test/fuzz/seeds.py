@@ -15,7 +15,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
 # Mutations of longer traces are slow, and no deeper.
-MOST_BYTES = 6000
+MAX_BYTES = 6000
 
 
 def traces():
@@ -118,5 +118,5 @@ SEEDS = {
 folder = Path(sys.argv[2])
 folder.mkdir(parents=True, exist_ok=True)
 for seed in SEEDS[sys.argv[1]]():
-    if seed and (len(seed) <= MOST_BYTES or sys.argv[1] == "archive"):
+    if seed and (len(seed) <= MAX_BYTES or sys.argv[1] == "archive"):
         (folder / hashlib.sha1(seed).hexdigest()).write_bytes(seed)

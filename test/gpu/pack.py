@@ -25,7 +25,7 @@ from torch.fx.experimental.proxy_tensor import make_fx
 
 HERE = Path(__file__).resolve().parent
 ROOT = HERE.parents[1]
-MOST_BYTES = 40_000_000
+MAX_BYTES = 40_000_000
 
 
 def trace(program, make, symbolic=False):
@@ -102,7 +102,7 @@ def main():
         return 1
     size = sum(path.stat().st_size for path in folder.rglob("*"))
     print(f"{folder}: {len(runs)} libraries, {size / 1e6:.1f} MB. On a GPU: python {folder.name}/run.py")
-    return 0 if size < MOST_BYTES else "error: the bundle is too large"
+    return 0 if size < MAX_BYTES else "error: the bundle is too large"
 
 
 if __name__ == "__main__":

@@ -19,7 +19,7 @@ RACED = KERNELS | {name: shape for name, shape in shapes.SHAPES.items() if path_
 # Less than this may stay in the cache, and says nothing about bandwidth.
 LARGE_BYTES = 1 << 27
 # Each takes some gigabytes of the GPU's memory.
-MOST_BUILDERS = 14
+MAX_BUILDERS = 14
 
 
 def seconds_per_call(run, calls):
@@ -80,7 +80,7 @@ def fill_inductor_cache(name):
 def build_inductor_versions(names):
     if not names:
         return
-    builders = min(len(names), len(os.sched_getaffinity(0)), MOST_BUILDERS)
+    builders = min(len(names), len(os.sched_getaffinity(0)), MAX_BUILDERS)
     with ProcessPoolExecutor(builders, multiprocessing.get_context("spawn")) as pool:
         for name in names:
             pool.submit(fill_inductor_cache, name)

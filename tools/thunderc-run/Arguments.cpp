@@ -73,8 +73,10 @@ static Array randomArray(const thunderc_tensor &layout, std::mt19937_64 &random,
 /// A file that does not fit is left for the library to refuse.
 static Array fitted(const thunderc_tensor &layout, Array array) {
   const thunderc_tensor &read = array.tensor();
-  bool standsIn = layout.dtype.code == THUNDERC_DTYPE_BFLOAT &&
-                  read.dtype.code == THUNDERC_DTYPE_FLOAT;
+  bool standsIn = isFloat8(layout.dtype)
+                      ? read.dtype == thunderc_dtype{THUNDERC_DTYPE_UINT, 8, 1}
+                      : layout.dtype.code == THUNDERC_DTYPE_BFLOAT &&
+                            read.dtype.code == THUNDERC_DTYPE_FLOAT;
   if ((read.dtype != layout.dtype && !standsIn) ||
       !std::ranges::equal(shapeOf(read), shapeOf(layout)))
     return array;

@@ -30,7 +30,8 @@ Array::Array(const thunderc_tensor &layout, const thunderc_tensor &source)
     : Array(layout) {
   if (spanBytes(view) == 0)
     return;
-  if (layout.dtype == source.dtype) {
+  if (layout.dtype == source.dtype || isFloat8(layout.dtype) ||
+      isFloat8(source.dtype)) {
     copyElements(view, source);
     return;
   }

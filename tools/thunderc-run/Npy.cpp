@@ -182,6 +182,8 @@ void run::writeNpy(const std::string &path, const thunderc_tensor &tensor) {
   layout.strides = nullptr;
   if (layout.dtype.code == THUNDERC_DTYPE_BFLOAT)
     layout.dtype = {THUNDERC_DTYPE_FLOAT, 32, 1};
+  if (isFloat8(layout.dtype))
+    layout.dtype.code = THUNDERC_DTYPE_UINT;
   Array array(layout, tensor);
 
   std::string header = "{'descr': '<";

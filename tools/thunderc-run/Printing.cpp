@@ -10,18 +10,18 @@ using namespace thunderc;
 using namespace thunderc::run;
 using namespace thunderc::runtime;
 
-/// With `sizes`, negative figures stand for those.
+/// With `sizes`, negative numbers stand for those.
 static std::string describeType(const thunderc_tensor &tensor,
                                 std::span<const thunderc_size> sizes = {}) {
   bool isSymbolic = false;
-  auto list = [&](const int64_t *figures) {
+  auto list = [&](const int64_t *numbers) {
     std::string text;
-    for (int64_t figure : std::span(figures, tensor.ndim)) {
-      bool isText = figure < 0 && !sizes.empty();
+    for (int64_t number : std::span(numbers, tensor.ndim)) {
+      bool isText = number < 0 && !sizes.empty();
       isSymbolic |= isText;
       text += text.empty() ? "" : ", ";
       text +=
-          isText ? printable(sizes[-1 - figure].text) : std::to_string(figure);
+          isText ? printable(sizes[-1 - number].text) : std::to_string(number);
     }
     return "[" + text + "]";
   };

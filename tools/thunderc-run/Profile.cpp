@@ -12,7 +12,7 @@ using runtime::Text;
 
 /// A trace takes no further call after the first figure, and no further kernel
 /// after the second.
-static constexpr size_t enoughSpans = 10'000, mostSpans = 1'000'000;
+static constexpr size_t enoughSpans = 10'000, maxSpans = 1'000'000;
 
 static double secondsIn(std::chrono::duration<double> time) {
   return time.count();
@@ -51,7 +51,7 @@ void Profile::observe(const thunderc_kernel_event &event) {
   kernel.bytes += static_cast<double>(event.bytes);
   kernel.flops += static_cast<double>(event.flops);
   ++kernel.runs;
-  if (isTracing && spans.size() < mostSpans)
+  if (isTracing && spans.size() < maxSpans)
     spans.push_back({event.number, kernelStart, now, event.bytes, event.flops});
 }
 

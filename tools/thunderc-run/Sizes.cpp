@@ -54,11 +54,11 @@ void Sizes::evaluate() {
 }
 
 thunderc_tensor Sizes::resolve(thunderc_tensor tensor) {
-  for (const int64_t **figures : {&tensor.shape, &tensor.strides}) {
+  for (const int64_t **numbers : {&tensor.shape, &tensor.strides}) {
     std::vector<int64_t> &list = lists.emplace_back();
     for (int dim = 0; dim < tensor.ndim; ++dim)
-      list.push_back(std::max<int64_t>(valueOf((*figures)[dim]), 0));
-    *figures = list.data();
+      list.push_back(std::max<int64_t>(valueOf((*numbers)[dim]), 0));
+    *numbers = list.data();
   }
   return tensor;
 }

@@ -21,8 +21,8 @@ public:
   void learn(const thunderc_tensor &expected, const thunderc_tensor &actual);
   /// Computes the other sizes from the symbols.
   void evaluate();
-  int64_t valueOf(int64_t figure) const {
-    return figure < 0 ? values[-1 - figure] : figure;
+  int64_t valueOf(int64_t number) const {
+    return number < 0 ? values[-1 - number] : number;
   }
   /// The same tensor, with numbers for all its sizes and strides.
   thunderc_tensor resolve(thunderc_tensor tensor);

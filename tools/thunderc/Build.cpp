@@ -74,6 +74,9 @@ static Outcome::Status attempt(const Request &request, const Task &task,
   else if (options.explain)
     if (llvm::Error error = writeText("-", compiled->explanation))
       return conclude(std::move(error));
+  if (!flags.savedCodes.empty())
+    if (llvm::Error error = writeText(flags.savedCodes, compiled->codes))
+      return conclude(std::move(error));
   if (task.output.empty())
     return Outcome::Compiled;
   mlir::TimingScope writing(mlir::Timer(options.timer).nest("pack and write"));

@@ -140,6 +140,28 @@ static void declareWeights(CLI::App &app, Flags &flags) {
       ->option_text(" ");
 }
 
+static void declareQuantization(CLI::App &app, Flags &flags) {
+  app.option_defaults()->group("Quantisation");
+  app.add_option("--quantize", flags.quantize,
+                 "Store the weights in int8 or int4, and multiply in\nintegers "
+                 "where that is faster")
+      ->check(CLI::IsMember({"int8", "int4"}))
+      ->option_text("TYPE");
+  app.add_option("--calibrate", flags.samples,
+                 "Round better, by the sample inputs in this\nsafetensors "
+                 "file, and print each result's error")
+      ->needs("--quantize")
+      ->option_text("FILE");
+  app.add_option("--save-codes", flags.savedCodes,
+                 "Also write the rounded weights")
+      ->needs("--quantize")
+      ->option_text("FILE");
+  app.add_option("--codes", flags.codes,
+                 "Take the rounded weights from such a file")
+      ->needs("--quantize")
+      ->option_text("FILE");
+}
+
 static void declareLinking(CLI::App &app, Flags &flags) {
   app.option_defaults()->group("C and C++");
   app.add_option("--header", flags.header,
@@ -228,6 +250,7 @@ thunderc::tool::parseCommandLine(std::vector<std::string> arguments,
   declareProgram(app, flags);
   declareTarget(app, flags);
   declareWeights(app, flags);
+  declareQuantization(app, flags);
   declareLinking(app, flags);
   declareInspection(app, flags);
   declareBuilds(app, flags);

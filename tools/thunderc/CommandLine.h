@@ -38,6 +38,8 @@ struct Flags {
 
   std::vector<std::string> weights;
   bool externalWeights = false, repacks = false;
+  /// "int8", "int4" or empty, and the files that go with it.
+  std::string quantize, samples, codes, savedCodes;
 
   std::string header;
   std::optional<std::string> name;

@@ -117,6 +117,9 @@ static Options chooseOptions(const Flags &flags) {
                   .profile = flags.profiles};
   options.winograd = flags.winograd;
   options.entries = flags.entries;
+  options.mayReplaceWeights =
+      flags.externalWeights ||
+      (flags.emit != "library" && options.emit <= Level::Loops);
   if (!llvm::to_integer(flags.program, options.import.program, 10))
     options.import.programName = flags.program;
   for (const std::string &text : flags.dimensions)
@@ -154,6 +157,8 @@ static void checkCombination(const Request &request) {
       {"--header", options.header, false, true},
       {"--entry", !flags.entries.empty(), false, true},
       {"--name", flags.name.has_value(), false, true},
+      {"--calibrate", !flags.samples.empty(), false, true},
+      {"--save-codes", !flags.savedCodes.empty(), false, true},
       {"--explain", flags.explains, false, true},
       {"--report", !flags.report.empty(), true, true}};
   for (const Special &special : specials) {
@@ -169,6 +174,8 @@ static void checkCombination(const Request &request) {
 
   forbid(!flags.entries.empty() && options.emit == Level::Json,
          "--emit=json takes one input, not --entry");
+  forbid(!flags.quantize.empty() && (flags.repacks || !options.optimize),
+         "--quantize excludes --repack and -O0");
   bool isLibrary = options.emit == Level::Library;
   forbid(flags.output.empty() && isLibrary && !flags.verified && !flags.repacks,
          "name the library to write with -o");
@@ -313,6 +320,14 @@ Request::Request(const Flags &flags)
   for (const std::string &file : flags.weights)
     options.weights.push_back(
         require(WeightFile::open(file, options.import), Refused));
+  auto open = [&](const std::string &file) -> std::optional<WeightFile> {
+    if (file.empty())
+      return std::nullopt;
+    return require(WeightFile::open(file, options.import), Refused);
+  };
+  if (!flags.quantize.empty())
+    options.quantize = {flags.quantize == "int4" ? 4 : 8, open(flags.samples),
+                        open(flags.codes), !flags.savedCodes.empty()};
   checkNothingIsLost(*this);
   if (Task &task = tasks.front();
       !isBatch && (task.input == "-" || !fs::is_regular_file(task.input)))
@@ -329,6 +344,8 @@ std::vector<std::string> Request::outputsOf(const Task &task) const {
     outputs.push_back(task.output + runtime::weightsSuffix);
   if (options.header)
     outputs.push_back(flags.header);
+  if (!flags.savedCodes.empty())
+    outputs.push_back(flags.savedCodes);
   return outputs;
 }
 
@@ -337,6 +354,9 @@ std::vector<std::string> Request::weightPaths() const {
   for (const WeightFile &file : options.weights)
     for (const auto &source : file.sources)
       paths.push_back(source->getBufferIdentifier().str());
+  for (const std::string &file : {flags.samples, flags.codes})
+    if (!file.empty())
+      paths.push_back(file);
   return paths;
 }
 

@@ -30,7 +30,7 @@ using Clock = std::chrono::steady_clock;
 using Work = llvm::function_ref<std::string(size_t)>;
 
 /// LLVM and lld leak a little, so a worker is replaced after so many.
-static constexpr size_t mostTasksPerWorker = 1000;
+static constexpr size_t maxTasksPerWorker = 1000;
 
 static void sendAll(int socket, llvm::StringRef bytes) {
   for (ssize_t sent = 0; sent >= 0 && !(bytes = bytes.substr(sent)).empty();)
@@ -209,7 +209,7 @@ void thunderc::tool::runInWorkers(
         continue;
       size_t task = worker.task;
       std::chrono::duration<double> taken = Clock::now() - worker.since;
-      if (*result && next < tasks && worker.served < mostTasksPerWorker)
+      if (*result && next < tasks && worker.served < maxTasksPerWorker)
         worker.assign(next++);
       else if (*result)
         worker.stop();

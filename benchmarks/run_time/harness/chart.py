@@ -9,7 +9,7 @@ COLUMNS, ROW, MARGIN, HEADER = 3, 14, 12, 58
 NAME, PLOT, RATIO = 164, 126, 50
 COLUMN = NAME + PLOT + RATIO
 # A longer bar is cut off here, and drawn with a point.
-MOST_SHARE = 1.1
+MAX_SHARE = 1.1
 OURS, PEER, GRID = "#2b7bd6", "#e8912d", "#d0d7de"
 
 
@@ -18,8 +18,8 @@ def text(x: float, y: float, words: str, style: str = "") -> str:
 
 
 def bar(x: float, y: float, share: float, height: int, colour: str) -> str:
-    length = min(share, MOST_SHARE) / MOST_SHARE * PLOT
-    point = height / 2 if share > MOST_SHARE else 0
+    length = min(share, MAX_SHARE) / MAX_SHARE * PLOT
+    point = height / 2 if share > MAX_SHARE else 0
     outline = f"M{x},{y}h{length:.1f}l{point},{height / 2}l{-point},{height / 2}H{x}z"
     return f'<path d="{outline}" fill="{colour}"/>'
 
@@ -27,7 +27,7 @@ def bar(x: float, y: float, share: float, height: int, colour: str) -> str:
 def row(x: int, y: int, result: Result) -> list[str]:
     left = x + NAME
     rules = [
-        f'<path d="M{left + share / MOST_SHARE * PLOT:.1f},{y}v{ROW}" stroke="{GRID}"/>'
+        f'<path d="M{left + share / MAX_SHARE * PLOT:.1f},{y}v{ROW}" stroke="{GRID}"/>'
         for share in (0, 0.5, 1)
     ]
     return [
@@ -80,6 +80,6 @@ def draw(suites: dict[str, list[Result]]) -> str:
             parts.append(text(x + NAME, y + 10, line, 'font-weight="bold"'))
         if index % rows == 0:
             for share in (0, 0.5, 1):
-                at = x + NAME + share / MOST_SHARE * PLOT
+                at = x + NAME + share / MAX_SHARE * PLOT
                 parts.append(text(at, height - MARGIN, f"{share:.0%}", 'text-anchor="middle" fill="#59636e"'))
     return "\n".join([*parts, "</svg>\n"])

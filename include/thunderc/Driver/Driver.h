@@ -43,6 +43,14 @@ struct GpuOptions {
   bool tf32Products = false, tf32Convolutions = false;
 };
 
+struct QuantizeOptions {
+  /// 8 or 4.
+  int bits;
+  /// Sample inputs, and the codes that an earlier calibration saved.
+  std::optional<WeightFile> samples = {}, codes = {};
+  bool savesCodes = false;
+};
+
 struct Options {
   ImportOptions import;
   /// From --entry: a name for each buffer of the sources. Otherwise empty.
@@ -57,6 +65,9 @@ struct Options {
   std::vector<Cpu> olderCpus;
   std::vector<WeightFile> weights;
   bool externalWeights = false;
+  /// Whether the output may get other weights than these, as IR may.
+  bool mayReplaceWeights = false;
+  std::optional<QuantizeOptions> quantize = {};
   Format format = Format::SharedLibrary;
   /// An identifier in C, with which the exported function's name starts.
   std::string name;
@@ -79,6 +90,11 @@ struct Compiled {
   std::string header, explanation;
   /// The tensors that were bound. An archive's point into the main buffer.
   WeightMatches weights = {};
+  /// If `prepare` does not take each of the user's tensors: those, for
+  /// --verify.
+  std::vector<llvm::StringRef> sources = {};
+  /// A safetensors file, if the options ask for the codes.
+  std::string codes = {};
 };
 
 /// Compiles the main buffer, which holds a trace, an archive or emitted IR.

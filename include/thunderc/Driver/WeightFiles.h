@@ -35,6 +35,9 @@ using WeightMatches = llvm::StringMap<StoredTensor>;
 llvm::Error checkWeight(const StoredTensor &tensor, llvm::StringRef parameter,
                         DType dtype, llvm::ArrayRef<int64_t> shape);
 
+/// In the name of a weight that the compiler has made from another.
+constexpr char derivedMark = '#';
+
 /// What a parameter may be called in a file.
 struct WeightName {
   /// Reads what `label` gives.

@@ -25,8 +25,16 @@ struct Access {
   bool isStore;
 
   const Expr &index() const { return IndexedOp(op).getIndex(); }
-  unsigned elementBytes() const {
-    return info(bufferType(buffer).getDtype()).bytes;
+  /// That of the buffer, unless it is a store that fills words.
+  DType dtype() const {
+    return isStore ? prims::dtypeOf(op->getOperand(0))
+                   : bufferType(buffer).getDtype();
+  }
+  unsigned elementBytes() const { return info(dtype()).bytes; }
+  /// How many such elements the buffer has.
+  Expr length() const {
+    BufferType type = bufferType(buffer);
+    return type.getLength() * (info(type.getDtype()).bytes / elementBytes());
   }
 };
 
@@ -57,6 +65,7 @@ public:
                               : setOf(ReduceOp(reductions.front()).getAxes());
   }
 
+  bool multipliesWords() const;
   /// Whether all reductions are over the same axes.
   bool hasOneReducedSet() const;
   /// The axes along which vectors may run.

@@ -19,6 +19,8 @@ struct DotInstruction {
   static constexpr DotInstruction multiplyAdd(DType dtype) {
     return {"", dtype, dtype, dtype, 1, ""};
   }
+  /// Null if the table has none of this name.
+  static const DotInstruction *find(llvm::StringRef name);
   bool isPacked() const { return termsPerLane > 1; }
 
   llvm::StringLiteral name;
@@ -26,12 +28,29 @@ struct DotInstruction {
   int64_t termsPerLane;
   /// LLVM's name for what the CPU must have.
   llvm::StringLiteral feature;
+  /// If not 0, it adds in 16 bits. The rhs then has to be below 16, and the
+  /// sums of at most so many terms.
+  int64_t maxNibbleTerms = 0;
 };
 
 /// A product takes the first that suits its operands and its CPU.
 inline constexpr DotInstruction dotInstructions[] = {
     {"vdpbf16ps", DType::BF16, DType::BF16, DType::F32, 2, "avx512bf16"},
+    {"vpdpbusd", DType::I8, DType::U8, DType::I32, 4, "avx512vnni"},
+    {"vpdpbusd.vex", DType::I8, DType::U8, DType::I32, 4, "avxvnni"},
+    {"vpmaddubsw", DType::I8, DType::U8, DType::I32, 4, "ssse3", 32},
+    {"vpdpwssd", DType::I16, DType::I16, DType::I32, 2, "avx512vnni"},
+    {"vpdpwssd.vex", DType::I16, DType::I16, DType::I32, 2, "avxvnni"},
+    {"vpmaddwd", DType::I16, DType::I16, DType::I32, 2, "ssse3"},
+    {"sdot", DType::I8, DType::I8, DType::I32, 4, "dotprod"},
 };
+
+inline const DotInstruction *DotInstruction::find(llvm::StringRef name) {
+  for (const DotInstruction &dot : dotInstructions)
+    if (dot.name == name)
+      return &dot;
+  return nullptr;
+}
 
 } // namespace thunderc::kernel
 

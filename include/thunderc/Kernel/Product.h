@@ -13,6 +13,8 @@ namespace thunderc::kernel {
 /// read 42 GB/s from one section each, 55 from two, and 75 from four or eight.
 constexpr int64_t panelSections = 4;
 
+/// Whether it is a `full` of +0.
+bool isZero(Value value);
 /// Whether it is `where(condition, value, 0)`.
 bool isPadding(Operation *op);
 
@@ -37,6 +39,13 @@ struct Product {
 
   Expr sizeOf(ArrayRef<int64_t> axes) const;
   bool isDepthwise() const { return contains(nest->axesOf(left), axis); }
+  ArrayRef<int64_t> withinGroup() const {
+    return ArrayRef(terms).drop_front(groupTerms);
+  }
+  /// What the sums are kept in.
+  DType sumType() const {
+    return prims::dtypeOf(ReduceOp(nest->reductions.front()));
+  }
   /// The instruction of this name, if it takes the operands and whole lanes of
   /// the innermost term. With no name, the plain multiply-add.
   std::optional<DotInstruction> findDot(StringRef name) const;
@@ -49,7 +58,12 @@ struct Product {
   bool isInPanels(Value right, int64_t width) const;
   /// How many such runs a panel of this load is in, or 0 if it is scattered.
   int64_t countSections(const Access &load, int64_t width) const;
-  /// The load that has all of a right operand's axes, or null.
+  /// The last of the terms that a value changes along, or else the last of all.
+  int64_t innermostTerm(Value value) const;
+  /// Whether a load, which may be null, can be packed in `panelSections`.
+  bool allowsSections(Value load) const;
+  /// The load that has most of a right operand's bytes, if it changes along the
+  /// columns and the terms. Otherwise null.
   LoadOp findPanelLoad(size_t sum) const;
   /// Whether every right operand has one, and is in panels.
   bool hasPanels(int64_t width) const;
@@ -77,6 +91,10 @@ struct Product {
   Value left;
   /// One for each of the nest's reductions.
   SmallVector<Value, 2> rights;
+  /// The instruction, if the operands are words.
+  const DotInstruction *words = nullptr;
+  /// So many of the first terms tell the groups apart, if there are groups.
+  size_t groupTerms = 0;
 };
 
 /// What a value was widened from, or else the value.

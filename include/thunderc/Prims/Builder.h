@@ -79,9 +79,9 @@ public:
   void copy(Value source, Value target, ValueRange reads = {},
             bool fills = false);
   /// Fails unless every element of `holds` is true. `{}` in the message stands
-  /// for the largest of the integer `figures` at which it is not.
+  /// for the largest of the integer `culprits` at which it is not.
   void check(Value holds, FailureKind kind, StringRef message,
-             Value figures = {});
+             Value culprits = {});
 
 private:
   TensorType makeType(Sizes sizes, DType dtype);

@@ -26,6 +26,9 @@ enum class DType : uint8_t {
   F64,
   C64,
   C128,
+  /// These are only stored, moved and converted.
+  F8E4M3,
+  F8E5M2,
 };
 
 /// A set of kinds of dtype. Single kinds are in PyTorch's order of promotion.
@@ -62,9 +65,10 @@ inline bool is(DType dtype, DTypeKinds kinds) {
 inline bool isHalf(DType dtype) {
   return dtype == DType::F16 || dtype == DType::BF16;
 }
-/// What arithmetic is done in: f32 for the 16-bit floats.
+inline bool isFloat8(DType dtype) { return dtype >= DType::F8E4M3; }
+/// What arithmetic is done in: f32 for the narrower floats.
 inline DType computeType(DType dtype) {
-  return isHalf(dtype) ? DType::F32 : dtype;
+  return isHalf(dtype) || isFloat8(dtype) ? DType::F32 : dtype;
 }
 /// The dtype of a complex number's parts; any other dtype is its own.
 inline DType realType(DType dtype) {

@@ -105,6 +105,11 @@ struct Signature {
   std::vector<Slot> slots;
   unsigned numArgumentSlots = 0;
 
+  /// The library's own two entries have no name. runtime::Library explains
+  /// them.
+  bool isInitializer() const { return name.empty() && state.empty(); }
+  bool isMeasurer() const { return name.empty() && !state.empty(); }
+
   /// That of an entry, or of the entry that `function` is a variant of.
   static Signature of(mlir::Operation *function);
   /// Makes `function` an entry.

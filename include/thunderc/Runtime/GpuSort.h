@@ -25,18 +25,18 @@ constexpr int64_t tileOf(int64_t keyBytes) {
 }
 
 /// Up to this length a row is sorted even if little of its order is wanted.
-constexpr int64_t mostUnselected = 512;
+constexpr int64_t maxUnselected = 512;
 /// A round of selection has to leave at most this share of a tile.
-constexpr int64_t leastShrinkage = 4;
+constexpr int64_t minShrinkage = 4;
 
 /// Whether to narrow a row down to its first `count` before sorting those.
 constexpr bool selects(int64_t keyBytes, int64_t length, int64_t count) {
-  return length > mostUnselected && count <= length / leastShrinkage &&
-         count <= tileOf(keyBytes) / leastShrinkage;
+  return length > maxUnselected && count <= length / minShrinkage &&
+         count <= tileOf(keyBytes) / minShrinkage;
 }
 
 /// Up to so many tiles in a row, each adds up the others' counts by itself.
-constexpr int64_t mostUnsummedTiles = 16;
+constexpr int64_t maxUnsummedTiles = 16;
 /// For more, a block sums the counts of this many digits: a sector's worth.
 constexpr int64_t digitsPerSum = 8;
 

@@ -168,6 +168,10 @@ struct Library {
   const Entry *initializer;
   /// Likewise, so that other libraries do not carry this code.
   const InstanceFunctions *instances;
+  /// If there is one, the state ends in a tensor that users do not see: a bound
+  /// on the magnitudes in its caches. The entries keep that true, and this one
+  /// computes it anew after anything else may have written to them.
+  const Entry *measurer;
   /// Null if there are none.
   const WeightsHeader *weights;
   /// Null in a CPU library.

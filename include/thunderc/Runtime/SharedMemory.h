@@ -8,10 +8,10 @@
 namespace thunderc {
 
 /// On every GPU from sm_80 on.
-constexpr int64_t mostSharedBytes = 99 << 10;
+constexpr int64_t maxSharedBytes = 99 << 10;
 /// A launch may name this much. On other GPUs it gets the above, and its
 /// products take fewer stages.
-constexpr int64_t mostSharedBytesOnHopper = 192 << 10;
+constexpr int64_t maxSharedBytesOnHopper = 192 << 10;
 
 } // namespace thunderc
 

@@ -27,6 +27,12 @@ constexpr std::string_view numpyKinds = "iuf  cb";
 
 inline int64_t elementBytes(thunderc_dtype dtype) { return dtype.bits / 8; }
 
+inline bool isFloat8(thunderc_dtype dtype) {
+  return (dtype.code == THUNDERC_DTYPE_FLOAT8_E4M3FN ||
+          dtype.code == THUNDERC_DTYPE_FLOAT8_E5M2) &&
+         dtype.bits == 8 && dtype.lanes == 1;
+}
+
 inline bool isInexact(thunderc_dtype dtype) {
   return dtype.code == THUNDERC_DTYPE_FLOAT ||
          dtype.code == THUNDERC_DTYPE_BFLOAT ||
@@ -45,10 +51,13 @@ inline int32_t numberKind(thunderc_dtype dtype) {
 inline std::array<char, 40> dtypeName(thunderc_dtype dtype) {
   static constexpr const char *codes[] = {"int",    "uint",    "float", nullptr,
                                           "bfloat", "complex", "bool"};
+  bool isE5m2 = dtype.code == THUNDERC_DTYPE_FLOAT8_E5M2;
   const char *code =
       dtype.code < std::size(codes) ? codes[dtype.code] : nullptr;
   std::array<char, 40> name;
-  if (!code || dtype.lanes != 1)
+  if (isFloat8(dtype))
+    snprintf(name.data(), name.size(), "float8_%s", isE5m2 ? "e5m2" : "e4m3fn");
+  else if (!code || dtype.lanes != 1)
     snprintf(name.data(), name.size(), "(code %d, bits %d, lanes %d)",
              dtype.code, dtype.bits, dtype.lanes);
   else if (dtype.code == THUNDERC_DTYPE_BOOL && dtype.bits == 8)

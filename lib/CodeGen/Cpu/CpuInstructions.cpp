@@ -53,6 +53,14 @@ Value CpuInstructions::tryDot(Builder &b, const kernel::DotInstruction &dot,
              : nullptr;
 }
 
+Value CpuInstructions::finishDot(Builder &b, const kernel::DotInstruction &dot,
+                                 Value sums) {
+  return dot.maxNibbleTerms != 0 && cpu.hasFeature(dot.feature) &&
+                 fillsRegister(sums)
+             ? widenSums(b, sums)
+             : sums;
+}
+
 static void emitEmptyAssembly(ImplicitLocOpBuilder &b, ValueRange operands,
                               ArrayRef<std::string> constraints) {
   LLVM::InlineAsmOp::create(b, TypeRange(), operands, "",
@@ -70,8 +78,9 @@ void CpuInstructions::clobberRegisters(Builder &b) const {
 
 void CpuInstructions::pinSums(Builder &b, ValueRange sums) const {
   // With no operands, it still holds the loads back.
+  Type element = getElementTypeOrSelf(sums.front());
   if (registerConstraint.empty() || !fillsRegister(sums.front()) ||
-      !getElementTypeOrSelf(sums.front()).isFloat())
+      !(element.isFloat() || element.isInteger(32)))
     sums = {};
   emitEmptyAssembly(
       b, sums, SmallVector<std::string>(sums.size(), registerConstraint.str()));

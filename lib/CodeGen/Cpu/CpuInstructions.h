@@ -23,6 +23,9 @@ public:
   /// Null unless the CPU has the instruction, and the sums fill a register.
   mlir::Value tryDot(Builder &b, const kernel::DotInstruction &dot,
                      mlir::Value lhs, mlir::Value rhs, mlir::Value sums);
+  /// The sums that a series of such instructions stands for.
+  mlir::Value finishDot(Builder &b, const kernel::DotInstruction &dot,
+                        mlir::Value sums);
   int64_t countRegisters() const { return cpu.getVectorRegisters(); }
   /// Orders streaming stores before the barrier that ends a kernel.
   virtual void fenceStreamingStores(Builder &) {}
@@ -42,6 +45,8 @@ protected:
                               mlir::Value rhs, mlir::Value sums) {
     return nullptr;
   }
+  /// Adds up each lane's two sums of 16 bits.
+  virtual mlir::Value widenSums(Builder &, mlir::Value sums) { return sums; }
   /// Calls one of LLVM's intrinsics. Its result has the type of the first
   /// argument, unless another is given.
   static mlir::Value intrinsic(Builder &b, const llvm::Twine &name,

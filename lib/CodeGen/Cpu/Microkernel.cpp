@@ -10,7 +10,7 @@ using namespace thunderc::codegen;
 static constexpr int64_t unrollFactor = 4, longestUnrolled = 7;
 /// A taller tile takes its left elements in two groups, if they do not all fit
 /// in the registers beside its sums and its vectors.
-static constexpr int64_t mostRowsAtOnce = 6, rowsInFirstGroup = 4;
+static constexpr int64_t maxRowsAtOnce = 6, rowsInFirstGroup = 4;
 
 Values Terms::forGroups(
     Scope &scope, int64_t size, int64_t unit, ValueRange carried,
@@ -73,6 +73,18 @@ Value Microkernel::multiplyAdd(Value left, Value right, Value sum) const {
   return sum;
 }
 
+/// Words of two bytes are widened as they are loaded.
+Value Microkernel::widen(Value right) const {
+  Lanes words = elements.wrap(right);
+  if (!takesWords || words.width() == 32)
+    return right;
+  return words.regroup(8).resize(16, /*isSigned=*/true).regroup(32);
+}
+
+Value Microkernel::finish(Value sum) const {
+  return instructions.finishDot(elements.builder, dot, sum);
+}
+
 Values Microkernel::start() const {
   instructions.clobberRegisters(elements.builder);
   mlir::Type type = withLanes(elements.registerType(dot.accumulator), lanes);
@@ -82,13 +94,14 @@ Values Microkernel::start() const {
 
 Values Microkernel::add(Scope &scope, const Terms &terms,
                         const Operands &operands, ValueRange carried) const {
-  bool isCrowded = rows > mostRowsAtOnce &&
+  int64_t unit = takesWords ? 1 : dot.termsPerLane;
+  bool isCrowded = rows > maxRowsAtOnce &&
                    (rows + 1) * (vectors + 1) >= instructions.countRegisters();
   auto addTerm = [&](const Expr &term, Values &sums) {
     // A single row uses each vector once, and so loads it only then.
     Values rights(vectors);
     for (int64_t vector = 0; vector < (rows == 1 ? 1 : vectors); ++vector)
-      rights[vector] = operands.right(vector, term);
+      rights[vector] = widen(operands.right(vector, term));
     for (int64_t row = 0; row < rows; ++row) {
       if (row == rowsInFirstGroup && isCrowded)
         instructions.pinSums(elements.builder, sums);
@@ -97,7 +110,7 @@ Values Microkernel::add(Scope &scope, const Terms &terms,
         if (!left || operands.isDepthwise)
           left = operands.left(row, vector, term);
         if (!rights[vector])
-          rights[vector] = operands.right(vector, term);
+          rights[vector] = widen(operands.right(vector, term));
         Value &sum = sums[row * vectors + vector];
         sum = multiplyAdd(left, rights[vector], sum);
       }
@@ -107,7 +120,7 @@ Values Microkernel::add(Scope &scope, const Terms &terms,
     if (operands.prefetch)
       operands.prefetch(first, count);
     Values sums = before;
-    for (int64_t term = 0; term < count; term += dot.termsPerLane) {
+    for (int64_t term = 0; term < count; term += unit) {
       // Loaded early, the next term's operands would push out the sums.
       if (term != 0)
         instructions.pinSums(elements.builder, sums);
@@ -115,8 +128,7 @@ Values Microkernel::add(Scope &scope, const Terms &terms,
     }
     return sums;
   };
-  int64_t unit = dot.termsPerLane,
-          size = isUnrolled ? unrollFactor * unit : unit;
+  int64_t size = isUnrolled ? unrollFactor * unit : unit;
   if (isUnrolled && terms.count.isConstant() &&
       terms.count.hint() <= longestUnrolled)
     size = std::max(terms.count.hint(), unit);

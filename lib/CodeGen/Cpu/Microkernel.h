@@ -52,14 +52,19 @@ struct Microkernel {
   /// Adds the products of a run of terms to the tile.
   Values add(Scope &scope, const Terms &terms, const Operands &operands,
              ValueRange sums) const;
+  /// What a sum of the tile comes to, in the accumulator's dtype.
+  Value finish(Value sum) const;
 
   ElementEmitter &elements;
   CpuInstructions &instructions;
   kernel::DotInstruction dot;
   int64_t rows, vectors, lanes;
   bool isUnrolled = true;
+  /// Whether the terms are counted in whole words.
+  bool takesWords = false;
 
 private:
+  Value widen(Value right) const;
   Value multiplyAdd(Value left, Value right, Value sum) const;
 };
 

@@ -13,6 +13,14 @@ struct Neon final : CpuInstructions {
     registerPrefix = "v";
     registerConstraint = "w";
   }
+  mlir::Value emitDot(Builder &b, llvm::StringRef name, mlir::Value lhs,
+                      mlir::Value rhs, mlir::Value sums) override {
+    if (name != "sdot")
+      return nullptr;
+    return intrinsic(b, "llvm.aarch64.neon.sdot",
+                     {sums, reinterpret(b, rhs, b.getI8Type()),
+                      reinterpret(b, lhs, b.getI8Type())});
+  }
 };
 } // namespace
 

@@ -13,7 +13,9 @@ using namespace thunderc::codegen;
 
 namespace {
 struct X86 : CpuInstructions {
-  explicit X86(StringRef abi) {
+  /// The intrinsics of pmaddwd and pmaddubsw are named for each width.
+  X86(StringRef abi, StringRef ofPairs, StringRef ofBytes)
+      : ofPairs(ofPairs), ofBytes(ofBytes) {
     registerPrefix = "xmm";
     vectorAbi = abi;
   }
@@ -21,12 +23,43 @@ struct X86 : CpuInstructions {
     mlir::LLVM::CallIntrinsicOp::create(
         b, b.getStringAttr("llvm.x86.sse.sfence"), {});
   }
+  Value emitDot(Builder &b, StringRef name, Value lhs, Value rhs,
+                Value sums) override {
+    auto as = [&](unsigned bits, Value words) {
+      return reinterpret(b, words, b.getIntegerType(bits));
+    };
+    auto add = [&](Value x, Value y) {
+      return mlir::arith::AddIOp::create(b, x, y).getResult();
+    };
+    if (name == "vpmaddwd")
+      return add(sums, intrinsic(b, ofPairs, {as(16, lhs), as(16, rhs)},
+                                 sums.getType()));
+    if (name == "vpmaddubsw") {
+      Value halves = as(16, sums);
+      return as(32, add(halves, intrinsic(b, ofBytes, {as(8, rhs), as(8, lhs)},
+                                          halves.getType())));
+    }
+    name.consume_back(".vex");
+    if (name != "vpdpbusd" && name != "vpdpwssd")
+      return nullptr;
+    unsigned bits = name == "vpdpbusd" ? 8 : 16;
+    return intrinsic(
+        b, "llvm.x86.avx512." + name + "." + llvm::Twine(32 * lanesOf(sums)),
+        {sums, as(bits, rhs), as(bits, lhs)});
+  }
+  Value widenSums(Builder &b, Value sums) override {
+    Value halves = reinterpret(b, sums, b.getI16Type());
+    return intrinsic(b, ofPairs, {halves, integer(b, 1, halves.getType())},
+                     sums.getType());
+  }
+
+  StringRef ofPairs, ofBytes;
 };
 
 struct Avx2 final : X86 {
   static constexpr int64_t lanes = 8;
 
-  Avx2() : X86("d") {
+  Avx2() : X86("d", "llvm.x86.avx2.pmadd.wd", "llvm.x86.avx2.pmadd.ub.sw") {
     // On Zen 3, a masked store takes as long as twelve plain ones.
     features = {.fma = true,
                 .f16 = true,
@@ -51,7 +84,9 @@ struct Avx2 final : X86 {
 struct Avx512 final : X86, InstructionSet::Shortcuts {
   static constexpr int64_t lanes = 16;
 
-  Avx512() : X86("e") {
+  Avx512()
+      : X86("e", "llvm.x86.avx512.pmaddw.d.512",
+            "llvm.x86.avx512.pmaddubs.w.512") {
     features = {.fma = true,
                 .f16 = true,
                 .wideCasts = true,
@@ -68,7 +103,7 @@ struct Avx512 final : X86, InstructionSet::Shortcuts {
       return intrinsic(b, "llvm.x86.avx512bf16.dpbf16ps.512",
                        {sums, reinterpret(b, lhs, b.getBF16Type()),
                         reinterpret(b, rhs, b.getBF16Type())});
-    return nullptr;
+    return X86::emitDot(b, name, lhs, rhs, sums);
   }
 
   // Scalars use these instructions too, and so get the same bits as vectors.
@@ -111,7 +146,8 @@ struct Avx512 final : X86, InstructionSet::Shortcuts {
 } // namespace
 
 std::unique_ptr<CpuInstructions> codegen::createSse42() {
-  return std::make_unique<X86>("b");
+  return std::make_unique<X86>("b", "llvm.x86.sse2.pmadd.wd",
+                               "llvm.x86.ssse3.pmadd.ub.sw.128");
 }
 std::unique_ptr<CpuInstructions> codegen::createAvx2() {
   return std::make_unique<Avx2>();

@@ -12,7 +12,7 @@ namespace thunderc::codegen {
 SmallVector<kernel::CheckOp> checksEndingAt(kernel::CheckOp last);
 
 /// Three parameters for each of so many fit in the 4 KB that any driver takes.
-constexpr size_t mostChecksPerLaunch = 128;
+constexpr size_t maxChecksPerLaunch = 128;
 
 /// Writes a kernel for one thread, up to its return. Its parameters are the
 /// address of a runtime::cuda::Verdict and a ticket, and then for each check

@@ -146,8 +146,8 @@ void CudaProgram::check(CheckOp op) {
   if (!asDeferredCheck(op))
     return ProgramEmitter::check(op);
   SmallVector<CheckOp> checks = checksEndingAt(op);
-  for (size_t first = 0; first < checks.size(); first += mostChecksPerLaunch)
-    report(ArrayRef(checks).drop_front(first).take_front(mostChecksPerLaunch));
+  for (size_t first = 0; first < checks.size(); first += maxChecksPerLaunch)
+    report(ArrayRef(checks).drop_front(first).take_front(maxChecksPerLaunch));
 }
 
 void CudaProgram::report(ArrayRef<CheckOp> checks) {
@@ -168,7 +168,7 @@ void CudaProgram::report(ArrayRef<CheckOp> checks) {
     Value message =
         text(static_cast<char>(op.getKind()) + op.getMessage().str() + '\0');
     for (Value value :
-         {addressOf(op.getHolds()), addressOf(op.getFigure()), message})
+         {addressOf(op.getHolds()), addressOf(op.getCulprit()), message})
       LLVM::StoreOp::create(b, value, elementOf(values, count++));
   }
   callRuntime(

@@ -40,7 +40,7 @@ SmallVector<SortKernel> codegen::sortKernelsFor(const kernel::SortCall &sort) {
     add(Select);
   if (mayUseRadix) {
     add(CountDigits);
-    if (length.max > mostUnsummedTiles * tile)
+    if (length.max > maxUnsummedTiles * tile)
       add(SumCounts);
     add(Scatter);
   }

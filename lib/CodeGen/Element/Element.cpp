@@ -1,6 +1,7 @@
 //===- Element.cpp - Representations of dtypes, and casts -----------------===//
 
 #include "Element/Element.h"
+#include "Element/Float8.h"
 #include "Element/Half.h"
 #include "Element/Rules.h"
 
@@ -75,6 +76,8 @@ Value ElementEmitter::fromStorage(Value stored, DType dtype) {
   Lanes x(builder, instructions, stored);
   if (dtype == DType::Bool)
     return differs(x, 0);
+  if (isFloat8(dtype))
+    return widenFloat8(x, dtype);
   return isHalf(dtype) ? widenHalf(x, dtype) : x;
 }
 
@@ -82,6 +85,8 @@ Value ElementEmitter::toStorage(Value value, DType dtype) {
   Lanes x(builder, instructions, value);
   if (dtype == DType::Bool)
     return x.resize(8, /*isSigned=*/false);
+  if (isFloat8(dtype))
+    return narrowFloat8(x, dtype);
   return isHalf(dtype) ? narrowHalf(x, dtype) : x;
 }
 
@@ -132,6 +137,8 @@ Value ElementEmitter::convert(Value value, DType from, DType to, Hints hints) {
                          : x.cast<arith::TruncFOp>(real);
   else
     x = isSigned ? signedToFloat(x, real) : x.cast<arith::UIToFPOp>(real);
+  if (isFloat8(to))
+    return widenFloat8(narrowFloat8(x, to), to);
   bool fitsAnyFloat = info(from).bytes == 1;
   return isHalf(to) && !fitsAnyFloat ? roundToHalf(x, to, hints) : x;
 }

@@ -78,13 +78,6 @@ Lanes alternate(Lanes x, int64_t first) {
   return x.wrap(vector::ShuffleOp::create(x.builder(), x, x, lanes));
 }
 
-/// The same bits, in lanes of another width.
-Lanes regroup(Lanes x, unsigned width) {
-  auto type = VectorType::get(lanesOf(x) * x.width() / width,
-                              x.builder().getIntegerType(width));
-  return x.wrap(vector::BitCastOp::create(x.builder(), type, x));
-}
-
 /// A target with bf16 instructions keeps two values in each 32-bit register.
 bool goesInPairs(Lanes x) { return x.features().bf16 && lanesOf(x) > 1; }
 
@@ -93,16 +86,16 @@ Lanes narrowBF16(Lanes x) {
   if (lanesOf(x) == 1)
     return (bits >> 16).resize(16, /*isSigned=*/false);
   if (goesInPairs(x))
-    return regroup(
-        (alternate(bits, 0) >> 16) | (alternate(bits, 1) & 0xffff0000), 16);
+    return ((alternate(bits, 0) >> 16) | (alternate(bits, 1) & 0xffff0000))
+        .regroup(16);
   // As a shuffle, two registers are narrowed by one instruction.
-  return alternate(regroup(bits, 16), 1);
+  return alternate(bits.regroup(16), 1);
 }
 
 Lanes widenBF16(Lanes bits) {
   if (!goesInPairs(bits))
     return (bits.resize(32, /*isSigned=*/false) << 16).asFloats();
-  Lanes pairs = regroup(bits, 32);
+  Lanes pairs = bits.regroup(32);
   SmallVector<int64_t> lanes;
   for (int64_t pair = 0; pair < lanesOf(pairs); ++pair)
     lanes.append({pair, pair + lanesOf(pairs)});

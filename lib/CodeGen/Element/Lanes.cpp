@@ -53,6 +53,12 @@ Lanes Lanes::bits() const {
   return cast<arith::BitcastOp>(builder().getIntegerType(width()));
 }
 
+Lanes Lanes::regroup(unsigned bits) const {
+  auto type = VectorType::get(lanesOf(value) * width() / bits,
+                              builder().getIntegerType(bits));
+  return wrap(vector::BitCastOp::create(builder(), type, value));
+}
+
 Lanes Lanes::asFloats() const {
   return cast<arith::BitcastOp>(width() == 16   ? builder().getF16Type()
                                 : width() == 32 ? builder().getF32Type()

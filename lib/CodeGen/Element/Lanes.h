@@ -57,6 +57,8 @@ public:
   /// The same bits, as integers or as floats.
   Lanes bits() const;
   Lanes asFloats() const;
+  /// A vector's bits, as integers of another width.
+  Lanes regroup(unsigned bits) const;
 
   Lanes compare(mlir::arith::CmpFPredicate predicate,
                 const Operand &other) const;

@@ -142,7 +142,7 @@ void ProgramEmitter::check(CheckOp op) {
   returnUnless(isSet(op.getHolds()), [&] {
     Value message = text(op.getMessage().str() + '\0');
     Value reported =
-        LLVM::LoadOp::create(b, b.getI64Type(), readable(op.getFigure()));
+        LLVM::LoadOp::create(b, b.getI64Type(), readable(op.getCulprit()));
     Value kind = number(llvm::to_underlying(op.getKind()), 32);
     return callRuntime("thunderc_rt_fail", b.getI32Type(),
                        {call, kind, message, reported});

@@ -89,10 +89,10 @@ Address Body::addressOf(IndexedOp op, Value buffer, const Point &point,
         arith::MinUIOp::create(b, narrow(position), last));
   }
   if (buffer) {
-    BufferType type = bufferType(buffer);
+    Access access{op, buffer, isa<StoreOp>(op)};
     address.base = pointers.at(buffer);
-    address.element = elements.storageType(type.getDtype());
-    address.length = type.getLength();
+    address.element = elements.storageType(access.dtype());
+    address.length = access.length();
     address.isInside = provablyIndexes(op.getIndex(), address.length) ||
                        provablyIndexes(address.offset, address.length);
   }

@@ -25,8 +25,8 @@ static std::optional<double> numberIn(Value value) {
 /// Whether `top` is a maximum over values that include `x`, so that x - top is
 /// never positive.
 static bool covers(Value top, Value x, int depth = 0) {
-  constexpr int mostDepth = 4;
-  if (top == x || depth > mostDepth)
+  constexpr int maxDepth = 4;
+  if (top == x || depth > maxDepth)
     return top == x;
   if (auto reduce = top.getDefiningOp<ReduceOp>())
     return reduce.getCombiner() == Combiner::Max &&

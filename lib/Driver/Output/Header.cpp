@@ -56,7 +56,7 @@ static std::string realLiteral(double value) {
 static std::string elementType(DType dtype) {
   if (dtype == DType::Bool)
     return "bool";
-  if (is(dtype, Inexact) && !isHalf(dtype))
+  if (is(dtype, Inexact) && computeType(dtype) == dtype)
     return realType(dtype) == DType::F32 ? "float" : "double";
   return formatv("{0}int{1}_t",
                  is(dtype, Integers) && info(dtype).isSigned ? "" : "u",
@@ -193,9 +193,9 @@ std::string EntryWriter::describe(StringRef parameter, const Slot &slot,
                     count == 0 || layout.isContiguous()
                         ? ""
                         : " with strides [" + list(strides, named) + "]",
-                    isComplex            ? ", as pairs"
-                    : isHalf(slot.dtype) ? ", as bits"
-                                         : "");
+                    isComplex                               ? ", as pairs"
+                    : computeType(slot.dtype) != slot.dtype ? ", as bits"
+                                                            : "");
   if (isSizedByData(slot))
     return "";
   Expr length = (layout.isDense() ? count : layout.span() * min(count, 1)) *
@@ -389,6 +389,8 @@ std::string EntryWriter::write(bool isOneOfSeveral) {
 std::string EntryWriter::writeAccessors() {
   std::string text;
   for (const Tree &tree : signature.results.items) {
+    if (tree.name.empty())
+      continue;
     const Slot &slot = signature.slots[tree.slot];
     std::string tensor = newIdentifier("state_" + tree.name, names);
     legend = macros = "";
@@ -416,7 +418,9 @@ mlir::LogicalResult thunderc::makeHeader(mlir::ModuleOp module, StringRef name,
                                          bool isCuda, std::string &text) {
   SmallVector<Operation *> entries = entriesOf(module);
   std::string state, functions;
-  if (entries.size() > 1 && Signature::of(entries.back()).name.empty())
+  if (Signature::of(entries.back()).isMeasurer())
+    entries.pop_back();
+  if (entries.size() > 1 && Signature::of(entries.back()).isInitializer())
     state =
         formatv(header_text::state, name, entryName(name)).str() +
         EntryWriter(entries.pop_back_val(), name, "", isCuda).writeAccessors();

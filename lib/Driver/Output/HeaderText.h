@@ -182,6 +182,14 @@ static inline thunderc_status {0}_fork(
   return status;
 }
 
+/* Says that one tensor from below will not be written again. Until then, each
+   call has to read all of a cache, and not just the filled part. */
+static inline void {0}_release_state(thunderc_instance *instance) {{
+  const thunderc_library *library = {1}(THUNDERC_ABI_VERSION);
+  if (library->num_state)
+    library->release_state(instance);
+}
+
 /* Each of these gives a tensor of the state, where the program runs. It may be
    read and written between calls. */
 )";

@@ -45,6 +45,7 @@ static Error fillWithWeights(OutputFile &library, OutputFile &weights,
       Packer::create(compiled.prepare, options.weights, compiled.weights);
   if (!packer)
     return packer.takeError();
+  packer->setSources(compiled.sources);
   bool isExternal = options.externalWeights;
   WeightsHeader header{.isExternal = isExternal,
                        .bytes = packer->packedBytes()};
@@ -93,6 +94,7 @@ static Error fillRelocatable(OutputFile &file, const Compiled &compiled,
             Packer::create(compiled.prepare, options.weights, compiled.weights)
                 .moveInto(packer))
       return error;
+    packer->setSources(compiled.sources);
     openWeightsInObject(object, cantFail(headFor(0)).size(),
                         {.bytes = packer->packedBytes()});
   }

@@ -114,7 +114,7 @@ public:
 
   Value load(mlir::OpBuilder &b, mlir::Location location,
              prims::TensorType type, const WeightName &name,
-             const StoredTensor &tensor) {
+             const StoredTensor &tensor, bool isUsed = true) {
     StringRef key = sharing == ByValue                      ? ""
                     : sharing == ByKey && !name.key.empty() ? name.key
                                                             : name.parameter;
@@ -125,8 +125,12 @@ public:
          parameter += "'")
       if (found.try_emplace(parameter, tensor).second)
         label = WeightName{parameter, name.key}.label();
-    return prims::WeightOp::create(b, location, type, label, type);
+    if (isUsed)
+      bound.push_back({name.label(), tensor.bytes, name.label() != label});
+    return prims::WeightOp::create(b, location, type, label, type, nullptr);
   }
+
+  std::vector<BoundWeight> bound;
 
 private:
   WeightMatches &found;
@@ -325,16 +329,20 @@ static void bind(const EntryWeights &entry, bool ownsState,
   };
   llvm::BitVector bound(function.getNumArguments());
   for (const Tree *tree : entry.parameters) {
-    if (isState(*tree) && ownsState)
+    // An entry that touches no state needs no instance.
+    if (isState(*tree) && ownsState &&
+        function.getArgument(tree->slot).use_empty())
+      bound.set(tree->slot);
+    else if (isState(*tree) && ownsState)
       signature.state.push_back(*tree);
     if (tree->kind != Tree::Kind::Tensor || isState(*tree) ||
         !entry.matches.contains(tree->name))
       continue;
     Value argument = function.getArgument(tree->slot);
     auto b = mlir::OpBuilder::atBlockBegin(&function.front());
-    argument.replaceAllUsesWith(table.load(b, argument.getLoc(),
-                                           declaredType(argument), nameOf(tree),
-                                           entry.matches.at(tree->name)));
+    argument.replaceAllUsesWith(
+        table.load(b, argument.getLoc(), declaredType(argument), nameOf(tree),
+                   entry.matches.at(tree->name), !argument.use_empty()));
     bound.set(tree->slot);
   }
 
@@ -377,7 +385,8 @@ static std::vector<StateTensor> listState(std::deque<EntryWeights> &entries) {
 mlir::LogicalResult
 thunderc::bindWeights(mlir::ModuleOp module,
                       ArrayRef<std::vector<WeightFile>> files, bool ownsState,
-                      const Options &options, WeightMatches &found) {
+                      const Options &options, WeightMatches &found,
+                      std::vector<BoundWeight> &bound) {
   if (files.front().empty() && !ownsState)
     return mlir::success();
   bool fits = true;
@@ -406,9 +415,9 @@ thunderc::bindWeights(mlir::ModuleOp module,
   if (!fits || (ownsState && !succeeds(mergeState(state))))
     return mlir::failure();
 
-  WeightTable table(found, entries.size() == 1       ? WeightTable::None
-                           : options.externalWeights ? WeightTable::ByKey
-                                                     : WeightTable::ByValue);
+  WeightTable table(found, !options.mayReplaceWeights ? WeightTable::ByValue
+                           : entries.size() == 1      ? WeightTable::None
+                                                      : WeightTable::ByKey);
   for (const EntryWeights &entry : entries)
     bind(entry, ownsState, table);
   if (ownsState && !state.empty())
@@ -417,6 +426,7 @@ thunderc::bindWeights(mlir::ModuleOp module,
                      return table.load(b, module.getLoc(), tensor.type,
                                        tensor.name, *tensor.saved);
                    });
+  bound = std::move(table.bound);
   return mlir::success();
 }
 

@@ -10,6 +10,14 @@
 
 namespace thunderc {
 
+/// A tensor of the user's that the program reads.
+struct BoundWeight {
+  std::string label;
+  StringRef bytes;
+  /// Whether it is read from an equal one.
+  bool isMerged;
+};
+
 /// The parameters that a file may have a tensor for, in their order.
 SmallVector<WeightName> weightNamesOf(const Signature &signature);
 
@@ -25,7 +33,8 @@ weightFilesOf(const llvm::SourceMgr &sources, ArrayRef<WeightFile> given,
 mlir::LogicalResult bindWeights(mlir::ModuleOp module,
                                 ArrayRef<std::vector<WeightFile>> files,
                                 bool ownsState, const Options &options,
-                                WeightMatches &found);
+                                WeightMatches &found,
+                                std::vector<BoundWeight> &bound);
 
 bool hasWeights(mlir::ModuleOp module);
 

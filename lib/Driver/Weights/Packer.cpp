@@ -2,6 +2,7 @@
 
 #include "Weights/Packer.h"
 #include "Weights/Checksums.h"
+#include "Weights/Values.h"
 
 #include "thunderc/Runtime/Values.h"
 #include "thunderc/Runtime/WeightsHeader.h"
@@ -9,7 +10,6 @@
 #include "thunderc/Target/Link.h"
 
 #include "llvm/ADT/ScopeExit.h"
-#include "llvm/Support/Endian.h"
 #include "llvm/Support/Parallel.h"
 
 #include <sys/mman.h>
@@ -20,31 +20,11 @@ using llvm::Error;
 
 static DType dtypeOf(const thunderc_tensor &tensor) {
   auto dtype = DType::Bool;
-  while (dtype != DType::C128 &&
+  while (dtype != DType::F8E5M2 &&
          std::bit_cast<uint32_t>(describeDType(dtype)) !=
              std::bit_cast<uint32_t>(tensor.dtype))
     dtype = static_cast<DType>(llvm::to_underlying(dtype) + 1);
   return dtype;
-}
-
-/// Both kinds of 16-bit float widen exactly.
-static std::unique_ptr<uint32_t[]> widen(const StoredTensor &tensor) {
-  static const std::vector<uint32_t> ofHalf = [] {
-    std::vector<uint32_t> table;
-    for (uint32_t bits = 0; bits <= UINT16_MAX; ++bits)
-      table.push_back(std::bit_cast<uint32_t>(
-          llvm::APFloat(llvm::APFloat::IEEEhalf(), llvm::APInt(16, bits))
-              .convertToFloat()));
-    return table;
-  }();
-  size_t count = tensor.bytes.size() / sizeof(uint16_t);
-  auto wide = std::make_unique_for_overwrite<uint32_t[]>(count);
-  for (size_t index = 0; index < count; ++index) {
-    uint32_t bits =
-        llvm::support::endian::read16le(tensor.bytes.data() + 2 * index);
-    wide[index] = tensor.dtype == DType::BF16 ? bits << 16 : ofHalf[bits];
-  }
-  return wide;
 }
 
 Error Packer::bind(ArrayRef<WeightFile> files, const WeightMatches &bound) {
@@ -59,6 +39,10 @@ Error Packer::bind(ArrayRef<WeightFile> files, const WeightMatches &bound) {
       return error;
   for (auto [name, parameter] : llvm::zip_equal(names, parameters)) {
     auto match = matches.find(name.parameter);
+    if (match == matches.end() && name.parameter.contains(derivedMark))
+      return llvm::createStringError(
+          "'" + name.parameter.split(derivedMark).first +
+          "' was quantised from its values; compile the model again");
     if (match == matches.end())
       return llvm::createStringError("no weights file has a tensor for '" +
                                      name.label() + "'");

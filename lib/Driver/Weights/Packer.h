@@ -21,6 +21,11 @@ public:
                                        llvm::ArrayRef<WeightFile> files,
                                        const WeightMatches &bound = {});
 
+  /// Has the checksum of the sources cover these, if any, not the arguments.
+  void setSources(llvm::ArrayRef<llvm::StringRef> tensors) {
+    if (!tensors.empty())
+      sources = tensors;
+  }
   uint64_t packedBytes() const { return end; }
   /// Also fills in the header's checksums.
   llvm::Error pack(OutputFile &output, uint64_t offset,
@@ -35,7 +40,7 @@ private:
   std::vector<thunderc_value> arguments;
   std::vector<llvm::StringRef> sources;
   /// The values of weights that are f32 in the program, but not in the file.
-  std::vector<std::unique_ptr<uint32_t[]>> widened;
+  std::vector<std::unique_ptr<float[]>> widened;
   std::vector<int64_t> offsets;
   int64_t end = 0;
 };

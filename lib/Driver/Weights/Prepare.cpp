@@ -8,9 +8,6 @@
 
 using namespace thunderc;
 
-/// One for all targets: it runs on any host, and gives the same bytes there.
-static constexpr llvm::StringLiteral baselineCpu = "x86-64-v2";
-
 Prepare thunderc::setAside(mlir::ModuleOp module) {
   auto prepare = module.lookupSymbol<mlir::ModuleOp>(kernel::prepareModuleName);
   if (prepare)

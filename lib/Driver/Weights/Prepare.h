@@ -9,6 +9,10 @@
 
 namespace thunderc {
 
+/// For code that the compiler runs, whatever the target. It runs on any host,
+/// and gives the same bytes there.
+constexpr llvm::StringLiteral baselineCpu = "x86-64-v2";
+
 /// What fold-constants splits off; null if there are no weights. It is kept
 /// apart from the program's module, since it is compiled for another machine.
 using Prepare = mlir::OwningOpRef<mlir::ModuleOp>;

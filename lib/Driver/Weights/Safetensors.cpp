@@ -17,7 +17,7 @@ using llvm::StringRef;
 namespace json = llvm::json;
 
 /// The limit of the format's own reader.
-static constexpr uint64_t mostHeaderBytes = 100'000'000;
+static constexpr uint64_t maxHeaderBytes = 100'000'000;
 
 template <typename... Args>
 static llvm::Error bad(const char *format, Args &&...args) {
@@ -26,9 +26,11 @@ static llvm::Error bad(const char *format, Args &&...args) {
 }
 
 static std::optional<DType> dtypeNamed(StringRef name) {
-  if (name == "BOOL")
-    return DType::Bool;
-  return name == name.upper() ? parseDType(name.lower()) : std::nullopt;
+  return llvm::StringSwitch<std::optional<DType>>(name)
+      .Case("BOOL", DType::Bool)
+      .Case("F8_E4M3", DType::F8E4M3)
+      .Case("F8_E5M2", DType::F8E5M2)
+      .Default(name == name.upper() ? parseDType(name.lower()) : std::nullopt);
 }
 
 static llvm::Expected<StoredTensor>
@@ -104,7 +106,7 @@ llvm::Error thunderc::readSafetensors(StringRef bytes, WeightFile &file) {
     return bad("the file is cut short: it has only {0} bytes", bytes.size());
   uint64_t length = llvm::support::endian::read64le(bytes.data());
   StringRef rest = bytes.drop_front(sizeof(uint64_t));
-  if (length > mostHeaderBytes)
+  if (length > maxHeaderBytes)
     return bad("not a safetensors file: its header would have {0} bytes",
                length);
   if (length > rest.size())
@@ -125,4 +127,21 @@ llvm::Error thunderc::readSafetensors(StringRef bytes, WeightFile &file) {
   if (const json::Object *metadata = header->getObject("__metadata__"))
     addAliases(file, *metadata);
   return llvm::Error::success();
+}
+
+std::string thunderc::writeSafetensors(llvm::ArrayRef<StoredTensor> tensors) {
+  json::Object header;
+  std::string data;
+  for (const StoredTensor &tensor : tensors) {
+    header[tensor.name] = json::Object{
+        {"dtype", tensor.dtypeName},
+        {"shape", tensor.shape},
+        {"data_offsets", {data.size(), data.size() + tensor.bytes.size()}}};
+    data += tensor.bytes;
+  }
+  std::string text = llvm::formatv("{0}", json::Value(std::move(header)));
+  text.resize(llvm::alignTo(text.size(), sizeof(uint64_t)), ' ');
+  std::string length(sizeof(uint64_t), 0);
+  llvm::support::endian::write64le(length.data(), text.size());
+  return length + text + data;
 }

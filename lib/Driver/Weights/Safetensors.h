@@ -9,6 +9,8 @@ namespace thunderc {
 
 /// Fills in the tensors and the aliases. They point into `bytes`.
 llvm::Error readSafetensors(llvm::StringRef bytes, WeightFile &file);
+/// The bytes of such a file.
+std::string writeSafetensors(llvm::ArrayRef<StoredTensor> tensors);
 
 } // namespace thunderc
 

@@ -80,8 +80,8 @@ void thunderc::addInitializer(
         {.kind = Tree::Kind::Tensor,
          .name = tensor.name.key.str(),
          .slot = static_cast<unsigned>(results.size())});
-    results.push_back(b.layout(value, LayoutRule::Strides, {},
-                               tensor.type.getStrides()));
+    results.push_back(
+        b.layout(value, LayoutRule::Strides, {}, tensor.type.getStrides()));
   }
   mlir::func::ReturnOp::create(b, results);
   function.setType(b.getFunctionType({}, ValueRange(results).getTypes()));

@@ -81,7 +81,7 @@ std::string Package::choose(const ImportOptions &options) const {
 }
 
 llvm::StringMap<ZipFile> Package::readFiles(const llvm::StringSet<> &paths,
-                                            uint64_t mostBytes) const {
+                                            uint64_t maxBytes) const {
   for (StringRef path : paths.keys())
     require(sizes.contains(path),
             "this archive is damaged: it has no file '{0}'; save it again",
@@ -90,8 +90,8 @@ llvm::StringMap<ZipFile> Package::readFiles(const llvm::StringSet<> &paths,
   auto isWanted = [&](StringRef name, uint64_t size) {
     if (!name.consume_front(top) || !paths.contains(name))
       return false;
-    require(size <= mostBytes, "'{0}' has more than {1} MiB", name,
-            mostBytes >> 20);
+    require(size <= maxBytes, "'{0}' has more than {1} MiB", name,
+            maxBytes >> 20);
     return true;
   };
   for (auto &[name, file] : readZip(bytes, isWanted))

@@ -34,7 +34,7 @@ public:
   /// Paths start below the top folder. The places point into the file's text.
   Node readJson(const llvm::Twine &path);
   llvm::StringMap<ZipFile> readFiles(const llvm::StringSet<> &paths,
-                                     uint64_t mostBytes = UINT64_MAX) const;
+                                     uint64_t maxBytes = UINT64_MAX) const;
   bool isEmpty(StringRef path) const {
     return sizes.contains(path) && sizes.at(path) == 0;
   }

@@ -10,7 +10,7 @@ namespace thunderc::importer::archive {
 using namespace syntax;
 
 /// How far a stride of 0 may make a tensor grow beyond its storage.
-static constexpr uint64_t mostExpandedBytes = 1 << 30;
+static constexpr uint64_t maxExpandedBytes = 1 << 30;
 
 static int64_t natural(const Node &json) {
   int64_t value = integerOf(get(json, "as_int"));
@@ -98,10 +98,10 @@ static StoredTensor view(StringRef key, const Payload &payload,
   if (isRowMajor)
     return tensor;
 
-  require(count <= (tensor.span.size() + mostExpandedBytes) / dtype.bytes,
+  require(count <= (tensor.span.size() + maxExpandedBytes) / dtype.bytes,
           "'{0}' is expanded to more than {1} MiB beyond its storage; expand "
           "it in `forward` instead",
-          key, mostExpandedBytes >> 20);
+          key, maxExpandedBytes >> 20);
   std::shared_ptr copy =
       llvm::WritableMemoryBuffer::getNewUninitMemBuffer(count * dtype.bytes);
   require(copy != nullptr, "out of memory for '{0}'", key);

@@ -98,7 +98,8 @@ private:
     Node left = next();
     while (lexer.accept(word)) {
       descend();
-      left = call(left.loc, "operator." + word + "_", std::move(left), next());
+      SMLoc loc = left.loc;
+      left = call(loc, "operator." + word + "_", std::move(left), next());
     }
     return left;
   }

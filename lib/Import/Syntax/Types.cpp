@@ -66,6 +66,8 @@ static Type tensorType(StringRef text, SMLoc loc) {
   std::string spelling = name.str();
   if (name.consume_front("ui"))
     spelling = ("u" + name).str();
+  else if (name.consume_front("f8_"))
+    spelling = ("f8" + name).str();
   std::optional<DType> dtype =
       spelling == "b8" ? DType::Bool : parseDType(spelling);
   if (!dtype)

@@ -166,8 +166,8 @@ const Parameter *Schema::find(StringRef keyword, Leniency leniency) const {
 std::optional<SmallVector<Object, 4>> Schema::bind(Arguments arguments,
                                                    Leniency leniency,
                                                    std::string &whyNot) const {
-  auto fail = [&](const char *format, const auto &...figures) {
-    whyNot = llvm::formatv(format, figures...);
+  auto fail = [&](const char *format, const auto &...values) {
+    whyNot = llvm::formatv(format, values...);
     return std::nullopt;
   };
   packTrailing(arguments.positional, leniency);

@@ -26,7 +26,8 @@ DType promoteTypes(DType a, DType b) {
   if (std::pair(info(a).kind, info(a).bytes) >
       std::pair(info(b).kind, info(b).bytes))
     std::swap(a, b);
-  require(is(b, Floats) || !(isWideUnsigned(a) || isWideUnsigned(b)),
+  require((is(b, Floats) || !(isWideUnsigned(a) || isWideUnsigned(b))) &&
+              !isFloat8(a) && !isFloat8(b),
           "promotion is not supported for {0} and {1}", a, b);
   if (a == DType::F64 && b == DType::C64)
     return DType::C128;
@@ -71,6 +72,8 @@ DType floatType(DType dtype) {
 }
 
 double largestFloat(DType dtype) {
+  if (isFloat8(dtype))
+    return dtype == DType::F8E4M3 ? 448 : 57344;
   if (isHalf(dtype))
     return dtype == DType::F16 ? 0x1.ffcp15 : 0x1.fep127;
   return realType(dtype) == DType::F32 ? std::numeric_limits<float>::max()

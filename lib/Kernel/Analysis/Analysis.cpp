@@ -76,6 +76,11 @@ bool Analysis::revisits(AxisSet axes) const {
   });
 }
 
+bool Analysis::multipliesWords() const {
+  return llvm::any_of(reductions,
+                      [](ReduceOp op) { return op.getWords().has_value(); });
+}
+
 bool Analysis::hasOneReducedSet() const {
   return llvm::all_of(reductions, [&](ReduceOp op) {
     return setOf(op.getAxes()) == reducedAxes();
@@ -127,8 +132,7 @@ int64_t Analysis::maxCount(AxisSet axes) const {
 }
 
 int64_t Analysis::footprint(const Access &access) const {
-  return std::min(count(axesOf(access.op)),
-                  bufferType(access.buffer).getLength().hint()) *
+  return std::min(count(axesOf(access.op)), access.length().hint()) *
          access.elementBytes();
 }
 

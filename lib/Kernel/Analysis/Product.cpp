@@ -9,7 +9,7 @@
 using namespace thunderc;
 using namespace thunderc::kernel;
 
-static bool isZero(Value value) {
+bool kernel::isZero(Value value) {
   auto full = value.getDefiningOp<prims::FullOp>();
   return full && (matchPattern(full.getValue(), mlir::m_PosZeroFloat()) ||
                   matchPattern(full.getValue(), mlir::m_Zero()));
@@ -62,7 +62,7 @@ std::optional<Product> Product::of(const Analysis &nest, int64_t axis) {
     return std::nullopt;
 
   Product product{.nest = &nest, .axis = axis};
-  AxisSet ofRights = 0;
+  AxisSet ofRights = 0, ofGroups = 0;
   for (ReduceOp dot : nest.reductions) {
     Value left = dot.getValue(), right = dot.getFactor();
     if (!right || setOf(dot.getAxes()) != reduced || nest.stageOf(dot) != 0)
@@ -71,12 +71,22 @@ std::optional<Product> Product::of(const Analysis &nest, int64_t axis) {
       AxisSet axes = nest.axesOf(operand);
       return std::pair(contains(axes, axis), -llvm::popcount(axes));
     };
-    if (fitness(left) > fitness(right))
+    const DotInstruction *words =
+        DotInstruction::find(dot.getWords().value_or(""));
+    if (!words && fitness(left) > fitness(right))
       std::swap(left, right);
+    AxisSet groups = 0;
+    for (Value ofGroup : dot.getOthers().drop_front())
+      groups |= nest.axesOf(ofGroup) & reduced;
     if (!contains(nest.axesOf(right), axis) ||
+        (words && contains(nest.axesOf(left), axis)) ||
         (product.left &&
-         (product.left != left || ofRights != nest.axesOf(right))))
+         (product.left != left || ofRights != nest.axesOf(right) ||
+          product.words != words || ofGroups != groups ||
+          prims::dtypeOf(right) != prims::dtypeOf(product.rights.front()))))
       return std::nullopt;
+    product.words = words;
+    ofGroups = groups;
     product.left = left;
     product.rights.push_back(right);
     ofRights = nest.axesOf(right);
@@ -92,6 +102,14 @@ std::optional<Product> Product::of(const Analysis &nest, int64_t axis) {
       };
       return std::pair(distance(a), b) > std::pair(distance(b), a);
     });
+  std::ranges::stable_partition(
+      product.terms, [&](int64_t term) { return contains(ofGroups, term); });
+  product.groupTerms = llvm::popcount(ofGroups);
+  bool isScaled = llvm::any_of(
+      nest.reductions, [](ReduceOp dot) { return bool(dot.getScale()); });
+  if (isScaled && (ofGroups == 0 || ofGroups == reduced ||
+                   !product.sizeOf(product.withinGroup()).isConstant()))
+    return std::nullopt;
   return product;
 }
 
@@ -102,14 +120,12 @@ Expr Product::sizeOf(ArrayRef<int64_t> axes) const {
 std::optional<DotInstruction> Product::findDot(StringRef name) const {
   if (name.empty())
     return DotInstruction::multiplyAdd(prims::dtypeOf(left));
-  const auto *dot =
-      std::ranges::find(dotInstructions, name, &DotInstruction::name);
+  const DotInstruction *dot = DotInstruction::find(name);
   auto isWidened = [&](Value operand, DType narrow) {
     return prims::dtypeOf(operand) == dot->accumulator &&
            prims::dtypeOf(beforeWidening(operand)) == narrow;
   };
-  if (dot == std::end(dotInstructions) || isDepthwise() ||
-      !isWidened(left, dot->lhs) ||
+  if (!dot || words || isDepthwise() || !isWidened(left, dot->lhs) ||
       !llvm::all_of(rights,
                     [&](Value right) { return isWidened(right, dot->rhs); }) ||
       !provablyDivides(dot->termsPerLane, nest->extents[terms.back()]))
@@ -149,14 +165,15 @@ bool Product::hasWholePanels(Value operand, int64_t width) const {
 
 int64_t Product::countSections(const Access &load, int64_t width) const {
   AxisSet axes = nest->axesOf(load.op);
+  int64_t inner = innermostTerm(load.op->getResult(0));
   auto hasRuns = [&](int64_t sections) {
     Exprs extents(nest->extents);
-    extents[terms.back()] = floorDiv(extents[terms.back()], sections);
+    extents[inner] = floorDiv(extents[inner], sections);
     Exprs positions = axesOf(extents);
-    positions[terms.back()] *= sections;
+    positions[inner] *= sections;
     Expr index = load.index().substituteAxes(positions), run = width;
     for (int64_t term : llvm::reverse(terms)) {
-      if (!contains(axes, axis) || !contains(axes, term))
+      if (!contains(axes, axis) || !contains(axes, term) || extents[term] == 1)
         continue;
       if (index.strideOf(term) != run)
         return false;
@@ -166,8 +183,8 @@ int64_t Product::countSections(const Access &load, int64_t width) const {
   };
   if (hasRuns(1))
     return 1;
-  bool isInterleaved =
-      !load.index().strideOf(terms.back()) && hasRuns(panelSections);
+  bool isInterleaved = provablyDivides(panelSections, nest->extents[inner]) &&
+                       hasRuns(panelSections);
   return isInterleaved ? panelSections : 0;
 }
 
@@ -178,11 +195,32 @@ bool Product::isInPanels(Value right, int64_t width) const {
          });
 }
 
+int64_t Product::innermostTerm(Value value) const {
+  for (int64_t term : llvm::reverse(terms))
+    if (contains(nest->axesOf(value), term))
+      return term;
+  return terms.back();
+}
+
+bool Product::allowsSections(Value load) const {
+  // A loop over a long run is unrolled by the sections, and a group wholly.
+  constexpr int64_t minRun = 32;
+  return load && contains(nest->axesOf(load), innermostTerm(load)) &&
+         provablyDivides(groupTerms == 0 ? minRun : panelSections,
+                         nest->extents[innermostTerm(load)]);
+}
+
 LoadOp Product::findPanelLoad(size_t sum) const {
-  for (const Access &load : loadsOf(rights[sum]))
-    if (nest->axesOf(load.op) == nest->axesOf(rights[sum]))
-      return cast<LoadOp>(static_cast<Operation *>(load.op));
-  return nullptr;
+  SmallVector<Access> loads = loadsOf(rights[sum]);
+  const Access *largest = std::ranges::max_element(
+      loads, {}, [&](const Access &load) { return nest->footprint(load); });
+  // A word or a byte may hold the innermost term's few positions.
+  AxisSet needed = nest->axesOf(rights[sum]);
+  if (terms.size() > 1 && provablyLessEqual(nest->extents[terms.back()], 4))
+    needed &= ~only(terms.back());
+  if (largest == loads.end() || (needed & ~nest->axesOf(largest->op)) != 0)
+    return nullptr;
+  return cast<LoadOp>(static_cast<Operation *>(largest->op));
 }
 
 bool Product::hasPanels(int64_t width) const {
@@ -200,6 +238,9 @@ bool Product::isConstant(Value value) const {
 }
 
 Product::Slices Product::slice(int64_t maxDepth) const {
+  // No slice ends within a group.
+  if (groupTerms != 0)
+    maxDepth = std::max(maxDepth, sizeOf(withinGroup()).hint());
   size_t cut = terms.size() - 1;
   auto extent = [&] { return nest->extents[terms[cut]]; };
   int64_t inner = 1;

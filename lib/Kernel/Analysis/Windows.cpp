@@ -12,17 +12,17 @@ using namespace thunderc::kernel;
 /// Keeps the search in moveTo short.
 static constexpr int64_t largestStride = 1 << 12;
 
-Expr Window::coordinate(ArrayRef<Expr> extents) const {
+Expr SlidingAxes::coordinate(ArrayRef<Expr> extents) const {
   return Expr::axis(place, extents[place]) * stride +
          Expr::axis(tap, extents[tap]) * dilation;
 }
 
-Expr Window::span(ArrayRef<Expr> extents) const {
+Expr SlidingAxes::span(ArrayRef<Expr> extents) const {
   return (extents[place] - 1) * stride + (extents[tap] - 1) * dilation + 1;
 }
 
-void Window::moveTo(const Expr &coordinate,
-                    llvm::MutableArrayRef<Expr> positions) const {
+void SlidingAxes::moveTo(const Expr &coordinate,
+                         llvm::MutableArrayRef<Expr> positions) const {
   // The two are coprime, so some multiples of them add up to 1.
   int64_t taps = 0;
   while ((1 - taps * dilation) % stride != 0)
@@ -32,9 +32,9 @@ void Window::moveTo(const Expr &coordinate,
 }
 
 /// Guesses from some sum that has both axes.
-static std::optional<Window> guess(ArrayRef<Expr> indices, int64_t place,
-                                   int64_t tap) {
-  std::optional<Window> window;
+static std::optional<SlidingAxes> guess(ArrayRef<Expr> indices, int64_t place,
+                                        int64_t tap) {
+  std::optional<SlidingAxes> window;
   auto tryOn = [&](const Expr &sum) {
     int64_t stride = std::abs(sum.strideOf(place).value_or(0).hint());
     int64_t dilation = std::abs(sum.strideOf(tap).value_or(0).hint());
@@ -53,7 +53,7 @@ static std::optional<Window> guess(ArrayRef<Expr> indices, int64_t place,
   return window;
 }
 
-static bool holdsFor(const Window &window, ArrayRef<Expr> indices,
+static bool holdsFor(const SlidingAxes &window, ArrayRef<Expr> indices,
                      ArrayRef<Expr> extents) {
   Exprs there = axesOf(extents), back = there;
   window.moveTo(Expr::axis(extents.size(), window.span(extents)), there);
@@ -63,19 +63,20 @@ static bool holdsFor(const Window &window, ArrayRef<Expr> indices,
   });
 }
 
-SmallVector<Window> kernel::findWindows(const Analysis &nest, Value value) {
+SmallVector<SlidingAxes> kernel::findWindows(const Analysis &nest,
+                                             Value value) {
   Exprs indices;
   for (Operation *op : sourcesOf(value))
     if (auto indexed = dyn_cast<IndexedOp>(op))
       indices.push_back(indexed.getIndex());
 
-  SmallVector<Window> windows;
+  SmallVector<SlidingAxes> windows;
   AxisSet places = nest.axesOf(value) & ~nest.reducedAxes();
   for (int64_t tap : listOf(nest.axesOf(value) & nest.reducedAxes())) {
-    std::optional<Window> best;
+    std::optional<SlidingAxes> best;
     double minShare = 1;
     for (int64_t place : listOf(places)) {
-      std::optional<Window> window = guess(indices, place, tap);
+      std::optional<SlidingAxes> window = guess(indices, place, tap);
       if (!window)
         continue;
       double share = static_cast<double>(window->span(nest.extents).hint()) /

@@ -9,7 +9,7 @@ namespace thunderc::kernel {
 
 /// A value depends on two axes only through the input *coordinate*
 /// `stride * place + dilation * tap`, and places share coordinates.
-struct Window {
+struct SlidingAxes {
   /// The coordinate, and how many there are, in a nest of these extents.
   Expr coordinate(ArrayRef<Expr> extents) const;
   Expr span(ArrayRef<Expr> extents) const;
@@ -22,7 +22,7 @@ struct Window {
 };
 
 /// The windows of a value whose taps are reduced axes, by ascending place.
-SmallVector<Window> findWindows(const Analysis &nest, Value value);
+SmallVector<SlidingAxes> findWindows(const Analysis &nest, Value value);
 
 } // namespace thunderc::kernel
 

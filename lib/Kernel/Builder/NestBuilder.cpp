@@ -105,8 +105,9 @@ Value NestBuilder::convert(Value value, DType dtype) {
 Value NestBuilder::reduce(Combiner combiner, Value value, Value factor,
                           AxisSet over, bool running, bool tf32) {
   if (over != 0)
-    return add(ReduceOp::create(b, value.getType(), combiner, value, factor,
-                                listOf(over), running, tf32));
+    return add(ReduceOp::create(b, value.getType(), combiner, value,
+                                factor ? ValueRange(factor) : ValueRange(),
+                                listOf(over), running, tf32, nullptr));
   if (factor)
     value = apply(Function::Mul, {value, factor});
   // A sum starts from +0, which turns a lone -0 into +0.
@@ -123,7 +124,7 @@ void NestBuilder::inlineOp(Operation *op, ArrayRef<Expr> positions,
       set |= positions[axis].axes();
     return set;
   };
-  if (auto old = dyn_cast<ReduceOp>(op))
+  if (auto old = dyn_cast<ReduceOp>(op); old && !old.getWords())
     return values.map(old.getResult(),
                       reduce(old.getCombiner(), values.lookup(old.getValue()),
                              values.lookupOrNull(Value(old.getFactor())),
@@ -135,6 +136,8 @@ void NestBuilder::inlineOp(Operation *op, ArrayRef<Expr> positions,
       return values.map(op->getResult(0),
                         isa<IndexOp>(op) ? index({expr}) : nonNegative({expr}));
   Operation *copy = b.OpBuilder::clone(*op, values);
+  if (auto sum = dyn_cast<ReduceOp>(copy))
+    sum.setAxes(listOf(moved(sum.getAxes())));
   if (auto indexed = dyn_cast<IndexedOp>(copy))
     indexed.setIndex(indexed.getIndex().substituteAxes(positions));
   if (auto store = dyn_cast<StoreOp>(copy); !store)
@@ -174,7 +177,8 @@ NestOp kernel::remapAxes(NestOp nest, ArrayRef<Expr> extents,
           extents[axis] == nest.getExtents()[tile.getAxis()])
         builder.nest.setTileAttr(RegisterTileAttr::get(
             nest.getContext(), static_cast<int64_t>(axis), tile.getLanes(),
-            tile.getVectors(), tile.getRows(), tile.getDot()));
+            tile.getVectors(), tile.getRows(), tile.getDot(),
+            tile.getSections()));
   nest.erase();
   return builder.finish();
 }

@@ -7,6 +7,7 @@
 
 #include "thunderc/Kernel/ConstantBuffers.h"
 #include "thunderc/Kernel/Product.h"
+#include "thunderc/Prims/Ops.h"
 #include "thunderc/Prims/Strides.h"
 
 using namespace thunderc;
@@ -48,7 +49,14 @@ static NestOp computeInto(NestOp nest, Value value, ArrayRef<Expr> extents,
   NestBuilder packer(nest, value.getLoc(), extents);
   packer.store(inlineValue(packer, value, positions), to.buffer, {to.index});
   NestOp copy = collapseAxes(packer.finish());
-  markIfConstant(copy);
+  // A weight that is stored narrow stays so.
+  auto widens = [&](Operation *op) {
+    return isa<prims::ConvertOp>(op) &&
+           info(prims::dtypeOf(op->getOperand(0))).bytes <
+               info(prims::dtypeOf(value)).bytes;
+  };
+  if (llvm::none_of(sourcesOf(value), widens))
+    markIfConstant(copy);
   return copy;
 }
 
@@ -94,16 +102,16 @@ NestOp kernel::replaceByCopy(NestOp nest, Value value, ArrayRef<Expr> extents,
   return copy;
 }
 
-Value kernel::copyImage(NestOp nest, Value value, ArrayRef<Window> windows,
+Value kernel::copyImage(NestOp nest, Value value, ArrayRef<SlidingAxes> windows,
                         ArrayRef<int64_t> order, Gaps gaps) {
   ArrayRef<Expr> sizes = nest.getExtents();
   Exprs extents, place, positions(sizes.size());
   for (int64_t axis : order) {
     if (llvm::any_of(windows,
-                     [&](const Window &each) { return each.tap == axis; }))
+                     [&](const SlidingAxes &each) { return each.tap == axis; }))
       continue;
-    const Window *window = llvm::find_if(
-        windows, [&](const Window &each) { return each.place == axis; });
+    const SlidingAxes *window = llvm::find_if(
+        windows, [&](const SlidingAxes &each) { return each.place == axis; });
     bool slides = window != windows.end();
     const Expr &extent =
         extents.emplace_back(slides ? window->span(sizes) : sizes[axis]);
@@ -116,7 +124,7 @@ Value kernel::copyImage(NestOp nest, Value value, ArrayRef<Window> windows,
   return copyOf(nest, value, extents, positions, place, gaps).first;
 }
 
-void kernel::packImage(NestOp nest, Value value, ArrayRef<Window> windows,
+void kernel::packImage(NestOp nest, Value value, ArrayRef<SlidingAxes> windows,
                        ArrayRef<int64_t> order, int64_t slack) {
   value.replaceAllUsesWith(
       copyImage(nest, value, windows, order, {.slack = slack}));

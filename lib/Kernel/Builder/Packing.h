@@ -9,7 +9,7 @@ namespace thunderc::kernel {
 
 class NestBuilder;
 
-struct Window;
+struct SlidingAxes;
 
 /// Copies the code for a value of another nest, whose axis k goes to
 /// `positions[k]`.
@@ -35,7 +35,7 @@ NestOp replaceByCopy(NestOp nest, Value value, ArrayRef<Expr> extents,
 
 /// The same for a value whose axes are in `order`, but for the taps of its
 /// `windows`: it copies the padded image.
-void packImage(NestOp nest, Value value, ArrayRef<Window> windows,
+void packImage(NestOp nest, Value value, ArrayRef<SlidingAxes> windows,
                ArrayRef<int64_t> order, int64_t slack = 0);
 
 /// A copy's last `run` dimensions take a multiple of so many elements, and
@@ -46,7 +46,7 @@ struct Gaps {
 };
 
 /// Makes that copy, and returns a load of it that nothing uses yet.
-Value copyImage(NestOp nest, Value value, ArrayRef<Window> windows,
+Value copyImage(NestOp nest, Value value, ArrayRef<SlidingAxes> windows,
                 ArrayRef<int64_t> order, Gaps gaps);
 
 /// The axes of a nest with one store, outermost in that store first.

@@ -1,5 +1,7 @@
 //===- FoldConstants.cpp - Splitting off what runs once -------------------===//
 
+#include "Constants/Copies.h"
+
 #include "thunderc/Kernel/ConstantBuffers.h"
 #include "thunderc/Kernel/Passes.h"
 #include "thunderc/Kernel/Structure.h"
@@ -28,6 +30,8 @@ public:
 
   /// Copies a step. `isWhole` says that no other step writes what it writes.
   void take(Operation *step, bool isWhole);
+  /// Has the program read its tables from copies that it needs anyway.
+  void readFromCopies(mlir::ModuleOp program);
   /// Makes a constant buffer a result, and returns its packed offset.
   int64_t keep(Value buffer);
   mlir::ModuleOp finish();
@@ -122,6 +126,25 @@ void Preparation::take(Operation *step, bool isWhole) {
   function.front().push_back(step->clone(values));
 }
 
+void Preparation::readFromCopies(mlir::ModuleOp program) {
+  llvm::MapVector<Value, SmallVector<Operation *>> readers;
+  program.walk([&](Operation *op) {
+    for (Value buffer : op->getOperands())
+      if (isConstantBuffer(buffer) && !buffer.getDefiningOp<DataOp>())
+        readers[counterpart(buffer)].push_back(op);
+  });
+  for (auto &[table, loads] : readers) {
+    if (!mayReadFromCopy(table, loads))
+      continue;
+    for (const Copy &copy : Copy::allOf(table))
+      if (readers.contains(copy.buffer)) {
+        for (Operation *load : loads)
+          buffers.map(copy.redirect(cast<LoadOp>(load)), copy.buffer);
+        break;
+      }
+  }
+}
+
 int64_t Preparation::keep(Value buffer) {
   auto [place, isNew] =
       offsets.try_emplace(counterpart(buffer), runtime::nextWeightOffset(end));
@@ -178,6 +201,8 @@ struct FoldConstants : impl::FoldConstantsBase<FoldConstants> {
       preparation.take(step, writes[buffer] == 1);
       step->erase();
     }
+
+    preparation.readFromCopies(module);
 
     // In the order of their first use, so that a call reads straight through.
     SmallVector<Operation *> replaced;

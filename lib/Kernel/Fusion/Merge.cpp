@@ -23,7 +23,7 @@ static llvm::Error checkDependences(const Analysis &first,
         continue;
       if (a.isStore && b.isStore)
         return createStringError("both write to one buffer");
-      if (!IndexedOp(a.op).getPositions().empty() ||
+      if (a.dtype() != b.dtype() || !IndexedOp(a.op).getPositions().empty() ||
           !IndexedOp(b.op).getPositions().empty() ||
           a.index().substituteAxes(alignment.positions[0]) !=
               b.index().substituteAxes(alignment.positions[1]))

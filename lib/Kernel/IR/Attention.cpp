@@ -69,7 +69,7 @@ static StringRef findUnmet(GpuAttentionAttr schedule, AttentionOp op) {
            isMultiple(schedule.getRows(), 16 * schedule.getWarps(), 512) &&
            isMultiple(schedule.getKeys(), 16, 256) &&
            op.sharedBytes(schedule.getRows(), schedule.getKeys()) <=
-               mostSharedBytes,
+               maxSharedBytes,
        "keys, and rows for each warp, by sixteens, within a block's shared "
        "memory"},
       {!op.getPieces() ||
@@ -101,6 +101,10 @@ mlir::LogicalResult AttentionOp::verify() {
         return bufferType(buffer).getDtype() != dtype;
       }))
     return emitOpError("needs floats of one dtype");
+  if (getLimit() &&
+      (!getMask() ||
+       getLimit().getType() != BufferType::get(getContext(), DType::I64, 1)))
+    return emitOpError("needs a mask with its limit, which is one i64");
   StringRef unmet = getCpuSchedule()   ? ::findUnmet(getCpuSchedule(), *this)
                     : getGpuSchedule() ? ::findUnmet(getGpuSchedule(), *this)
                                        : "";

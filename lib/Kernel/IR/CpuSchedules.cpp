@@ -68,6 +68,15 @@ StringRef kernel::findUnmet(RegisterTileAttr tile, const Analysis &nest) {
        "2 to 64 lanes, 1 to 16 vectors and 1 to 32 rows"},
       {product && product->findDot(tile.getDot()),
        "a known instruction that takes the product's factors"},
+      {llvm::is_contained({int64_t{0}, int64_t{1}, panelSections},
+                          tile.getSections()),
+       "0, 1 or 4 sections"},
+      {!product || !product->words || product->words->maxNibbleTerms == 0 ||
+           (product->groupTerms != 0 &&
+            provablyLessEqual(product->sizeOf(product->withinGroup()) *
+                                  product->words->termsPerLane,
+                              product->words->maxNibbleTerms)),
+       "groups whose sums fit in 16 bits"},
   });
 }
 

@@ -114,8 +114,8 @@ StringRef GpuTensorCoreAttr::findUnmet(const Analysis &nest) const {
         "the threads of its tile's warps, with a chunk of each factor for "
         "each"},
        {isWithin(getStages(), 2, 16) &&
-            grid.sharedBytes(getStages()) <= mostSharedBytesOnHopper &&
-            grid.sharedBytes(2) <= mostSharedBytes,
+            grid.sharedBytes(getStages()) <= maxSharedBytesOnHopper &&
+            grid.sharedBytes(2) <= maxSharedBytes,
         "two stages or more, within a block's shared memory"},
        {getAxis() == product->columns.back() && getLanes() <= 8,
         "up to 8 lanes along its innermost columns"},

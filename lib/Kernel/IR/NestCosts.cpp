@@ -1,6 +1,7 @@
 //===- NestCosts.cpp - What a nest computes and moves ---------------------===//
 
 #include "thunderc/Kernel/Analysis.h"
+#include "thunderc/Kernel/DotInstructions.h"
 #include "thunderc/Prims/Ops.h"
 
 using namespace thunderc;
@@ -29,8 +30,13 @@ Counts<Operation *> NestOp::countFlops() {
     bool computes =
         reduce || (store && store.getCombiner()) ||
         (elementwise && elementwise.getFunction() != Function::Where);
-    if (computes &&
-        is(prims::dtypeOf(store ? op.getOperand(0) : op.getResult(0)), Floats))
+    if (reduce && reduce.getWords())
+      flops.emplace_back(
+          &op, positionsOf(nest, nest.allAxes()) * 2 *
+                   DotInstruction::find(*reduce.getWords())->termsPerLane);
+    else if (computes &&
+             is(prims::dtypeOf(store ? op.getOperand(0) : op.getResult(0)),
+                Floats))
       flops.emplace_back(
           &op, positionsOf(nest, reduce ? nest.allAxes() : nest.axesOf(&op)) *
                    (reduce && reduce.getFactor() ? 2 : 1));

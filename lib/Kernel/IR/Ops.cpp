@@ -3,6 +3,7 @@
 #include "thunderc/Kernel/Ops.h"
 #include "IR/Requirements.h"
 
+#include "thunderc/Kernel/DotInstructions.h"
 #include "thunderc/Kernel/Targets.h"
 #include "thunderc/Prims/Ops.h"
 
@@ -38,16 +39,36 @@ static bool namesOnlyItsVariables(IndexedOp op, size_t rank) {
   return valid;
 }
 
+/// The right words may be half as wide as the instruction's.
+static bool hasWords(ReduceOp op) {
+  using enum DType;
+  const DotInstruction *dot = DotInstruction::find(*op.getWords());
+  auto dtypes = llvm::map_to_vector(op->getOperands(), prims::dtypeOf);
+  if (dot && dot->rhs == I16 && dtypes.size() > 1 && dtypes[1] == I16)
+    dtypes[1] = I32;
+  dtypes.push_back(prims::dtypeOf(op));
+  return dot && dot->accumulator == I32 &&
+         (llvm::equal(dtypes, std::array{I32, I32, I32}) ||
+          llvm::equal(dtypes, std::array{I32, I32, I32, F32, F32}));
+}
+
 static bool hasMatchingDtypes(Operation *op) {
   using prims::dtypeOf;
   if (auto load = dyn_cast<LoadOp>(op))
     return dtypeOf(load) == load.getBuffer().getType().getDtype();
-  if (auto store = dyn_cast<StoreOp>(op))
-    return dtypeOf(store.getValue()) == store.getBuffer().getType().getDtype();
+  if (auto store = dyn_cast<StoreOp>(op)) {
+    DType from = dtypeOf(store.getValue()),
+          to = store.getBuffer().getType().getDtype();
+    return from == to || (is(from, Integers) && is(to, Integers) &&
+                          info(from).bytes < info(to).bytes);
+  }
   if (auto reduce = dyn_cast<ReduceOp>(op))
-    return llvm::all_of(op->getOperands(), [&](Value operand) {
-      return dtypeOf(operand) == dtypeOf(reduce);
-    });
+    return reduce.getWords()
+               ? hasWords(reduce)
+               : op->getNumOperands() <= 2 &&
+                     llvm::all_of(op->getOperands(), [&](Value operand) {
+                       return dtypeOf(operand) == dtypeOf(reduce);
+                     });
   if (isa<IndexOp, NonNegativeOp>(op))
     return dtypeOf(op->getResult(0)) ==
            (isa<IndexOp>(op) ? DType::I64 : DType::Bool);
@@ -66,6 +87,8 @@ static LogicalResult verifySchedule(NestOp op, Schedule schedule) {
        "axes that the nest has"},
       {isPowerOf2UpTo(schedule.getLanes(), 128),
        "a power of 2 up to 128 for its lanes"},
+      {!nest.multipliesWords() || isa<CpuContractionAttr>(schedule),
+       "a tile to multiply words in"},
   });
   if (unmet.empty())
     unmet = schedule.findUnmet(nest);

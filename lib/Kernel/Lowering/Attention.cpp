@@ -165,12 +165,14 @@ Storage kernel::lowerAttention(prims::AttentionOp op, Operation *end,
   Expr result = Layout{sizesOf(op), wanted.strides}.offsetOf(
       a.indexOf(a.position, Step::Column));
 
+  Value limit = op.getLimit() ? storages.at(op.getLimit()).buffer : nullptr;
+
   mlir::OpBuilder b(end);
   auto map = prims::IndexMapAttr::get(
       b.getContext(), a.sizes,
       Exprs{q.index, k.index, v.index, result, mask.index, a.position});
   Step::create(b, op.getLoc(), q.buffer, k.buffer, v.buffer, wanted.buffer,
-               mask.buffer, /*scratch=*/nullptr,
+               mask.buffer, limit, /*scratch=*/nullptr,
                /*arrivals=*/nullptr, map, op.getScaleAttr(), op.getFillAttr(),
                op.getCausal(), op.getSafe(), sharing, /*schedule=*/nullptr,
                /*pieces=*/nullptr);

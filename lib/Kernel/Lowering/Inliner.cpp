@@ -133,6 +133,7 @@ static std::optional<Expr> comparison(Function function, const Expr &a,
 /// Whether arithmetic on it can neither overflow nor grow without bound.
 static bool isModest(const Expr &expr) {
   constexpr int64_t limit = int64_t{1} << 31;
+  constexpr unsigned maxAtoms = 16;
   unsigned atoms = 0;
   expr.walk([&](const Atom &) { ++atoms; });
   // A position or a size, plus a few such, is bounded by memory.
@@ -142,9 +143,9 @@ static bool isModest(const Expr &expr) {
            atom.isVariable() && atom.lhs.range().min >= 0 &&
            atom.id < firstDataSymbol;
   };
-  return atoms <= 16 && (expr.range().isWithin({-limit, limit}) ||
-                         (llvm::isInt<32>(expr.constantTerm()) &&
-                          llvm::all_of(expr.terms(), isSize)));
+  return atoms <= maxAtoms && (expr.range().isWithin({-limit, limit}) ||
+                               (llvm::isInt<32>(expr.constantTerm()) &&
+                                llvm::all_of(expr.terms(), isSize)));
 }
 
 Inliner::Element Inliner::elementwise(Operation *op, ArrayRef<Expr> index) {

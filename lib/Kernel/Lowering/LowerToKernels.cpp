@@ -163,6 +163,30 @@ void Lowering::lowerReduction(Operation *op, Combiner combiner,
   finish(result, nest, nest.convert(value, dtype), index, !isDot || isNarrow);
 }
 
+void Lowering::lowerPack(prims::PackOp op) {
+  Storage to = temporary(op, contiguousStrides(sizesOf(op)));
+  copy(op.getInput(), {to.buffer, contiguousStrides(sizesOf(op.getInput()))});
+  storages[op] = to;
+}
+
+void Lowering::lowerWordDot(prims::WordDotOp op) {
+  Domain domain(sizesOf(op.getLhs()));
+  Inliner nest = begin(op, domain);
+  Value lhs = nest.valueAt(op.getLhs(), domain.index);
+  SmallVector<Value, 3> others{nest.valueAt(op.getRhs(), domain.index)};
+  for (Value tensor : op.getGroup())
+    others.push_back(nest.valueAt(tensor, ArrayRef(domain.index).drop_back()));
+  auto rank = std::ssize(sizesOf(op));
+  AxisSet summed = domain.axesOf(
+      llvm::to_vector(llvm::seq<int64_t>(rank, std::ssize(domain.index))));
+  Value sum =
+      nest.add(ReduceOp::create(nest.b, typeOf(op).withSizes({}), Combiner::Sum,
+                                lhs, others, listOf(summed), /*running=*/false,
+                                /*tf32=*/false, op.getInstructionAttr()));
+  finish(op, nest, sum, ArrayRef(domain.index).take_front(rank),
+         /*followLoads=*/false);
+}
+
 /// The axes along which two updates never go to the same element.
 static AxisSet distinctAxes(ArrayRef<Expr> target, const Expr &offset,
                             ArrayRef<Expr> extents) {
@@ -269,6 +293,8 @@ void Lowering::lowerRoot(Operation *root) {
       .Case([&](prims::ScanOp op) {
         lowerReduction(op, op.getCombiner(), static_cast<int64_t>(op.getDim()));
       })
+      .Case([&](prims::PackOp op) { lowerPack(op); })
+      .Case([&](prims::WordDotOp op) { lowerWordDot(op); })
       .Case([&](prims::ScatterOp op) { lowerScatter(op); })
       .Case([&](prims::ArgsortOp op) { lowerArgsort(op); })
       .Case([&](prims::AttentionOp op) {
@@ -320,8 +346,8 @@ void Lowering::lowerBlock(mlir::Block &block) {
       SyncOp::create(b, storages.at(commit.getTarget()).buffer);
     } else if (auto check = dyn_cast<prims::CheckOp>(op)) {
       Value holds = contiguousBuffer(check.getHolds());
-      Value figure = contiguousBuffer(check.getFigure());
-      CheckOp::create(b, holds, figure, check.getKind(), check.getMessage());
+      Value culprit = contiguousBuffer(check.getCulprit());
+      CheckOp::create(b, holds, culprit, check.getKind(), check.getMessage());
     } else if (auto bind = dyn_cast<prims::BindOp>(op)) {
       BindOp::create(b, contiguousBuffer(bind.getValue()), bind.getSymbol());
     } else if (auto loop = dyn_cast<prims::WhileOp>(op)) {

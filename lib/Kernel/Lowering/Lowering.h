@@ -11,6 +11,7 @@
 #include "thunderc/Prims/Ops.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "thunderc/Prims/Words.h"
 
 namespace thunderc::kernel {
 
@@ -42,6 +43,8 @@ private:
   void lowerBlock(mlir::Block &block);
   void lowerRoot(Operation *op);
   void lowerReduction(Operation *op, Combiner combiner, ArrayRef<int64_t> dims);
+  void lowerPack(prims::PackOp op);
+  void lowerWordDot(prims::WordDotOp op);
   void lowerScatter(prims::ScatterOp op);
   void lowerCat(prims::CatOp op);
   void lowerArgsort(prims::ArgsortOp op);

@@ -14,6 +14,7 @@
 #include "thunderc/Prims/Ops.h"
 #include "thunderc/Prims/Sizes.h"
 #include "thunderc/Prims/Weights.h"
+#include "thunderc/Prims/Words.h"
 
 using namespace thunderc;
 using namespace thunderc::prims;
@@ -70,6 +71,8 @@ struct Demand {
   bool isInvariant = false;
   /// Whether it is only ever a factor of products.
   bool isFactor = true;
+  /// The same, or a table that rows are looked up in.
+  bool isFactorOrTable = true;
 };
 
 /// The ops of a function in the order of its text, regions included.
@@ -110,7 +113,7 @@ bool kernel::isWideCat(Operation *op) {
 
 static bool needsBuffer(Operation *op) {
   return isa<ReduceOp, DotOp, ScanOp, ArgsortOp, ScatterOp, ConstantOp,
-             AttentionOp, WeightOp>(op) ||
+             AttentionOp, WeightOp, PackOp, WordDotOp>(op) ||
          isControl(op) || kernel::isWideCat(op);
 }
 
@@ -168,7 +171,7 @@ static bool followsProduct(Value value) {
   for (size_t k = 0, depth = 0; depth <= maxSteps; ++depth)
     for (size_t end = values.size(); k < end; ++k) {
       Operation *op = values[k].getDefiningOp();
-      if (isa_and_present<DotOp>(op))
+      if (isa_and_present<DotOp, WordDotOp>(op))
         return true;
       if (op && values.size() < maxInlined &&
           (isElementwise(op) || isa<ReshapeOp, TransposeOp>(op)))
@@ -241,6 +244,10 @@ static llvm::DenseMap<Value, double> sourceBytesOfConstants(Operation *root) {
     for (Value operand : op->getOperands())
       bytes = isa<CatOp>(op) ? bytes + sources.lookup(operand)
                              : std::max(bytes, sources.lookup(operand));
+    // A field of a word is a part of it, and the word is stored anyway.
+    if (auto shift = dyn_cast<ElementwiseOp>(op);
+        shift && shift.getFunction() == Function::ShiftRight)
+      bytes /= 2;
     sources[op->getResult(0)] = needsBuffer(op) ? own : std::min(bytes, own);
   });
   return sources;
@@ -255,6 +262,14 @@ static bool isWorthFolding(Value value, double sourceBytes) {
   return bytesOf(value) <= sourceBytes * 1.25 ||
          (bytesOf(value) <= maxTableBytes && is(dtypeOf(value), Floats) &&
           costsMoreThan(value, roundTripCost));
+}
+
+/// Whether a constant is a wider form of a narrow weight, as a dequantised one
+/// is. Those who chose the narrow form want its size, whatever that costs.
+static bool widensWeight(Value value, double sourceBytes) {
+  constexpr double maxGrowth = 16;
+  return bytesOf(value) > sourceBytes * 1.25 &&
+         bytesOf(value) <= sourceBytes * maxGrowth;
 }
 
 /// Whether the op writes to an argument. A loop that does so anywhere counts
@@ -333,7 +348,7 @@ llvm::DenseSet<Value> kernel::findRoots(mlir::Block &body,
         isControl(&op))
       for (Value operand : op.getOperands()) {
         demands[operand].add({&op, elementsOf(operand), 1});
-        demands[operand].isFactor = false;
+        demands[operand].isFactor = demands[operand].isFactorOrTable = false;
         demands[operand].isInvariant |= isInvariant(operand);
       }
     if (op.getNumResults() == 0 || isControl(&op))
@@ -348,13 +363,16 @@ llvm::DenseSet<Value> kernel::findRoots(mlir::Block &body,
     bool isTooDeep = demand.depth > (isFree(&op) ? 2 : 1) * maxDepth ||
                      (regroups(&op) && demand.reshapes >= maxReshapes) ||
                      (isa<CatOp>(op) && demand.copies > maxCopiesOfCat);
-    // What is wanted lies in the caller's memory.
+    // A root is the caller's memory, so it is written in each call.
     bool isConstant = constants.contains(value) && !roots.contains(value);
+    bool staysNarrow = isConstant && demand.isFactorOrTable &&
+                       widensWeight(value, constants.at(value));
     if (needsBuffer(&op) || isTooDeep ||
         (traits.storesNarrow && roundsProduct(&op)) ||
         (!isConstant && !isa<FullOp, IotaOp>(op) &&
          outlivesCommit(value, nextCommit, listing)) ||
-        (!isFree(&op) && !isBetterInlined(&op, demand, traits) &&
+        (!isFree(&op) && !staysNarrow &&
+         !isBetterInlined(&op, demand, traits) &&
          (eager || isWorthStoring(value, demand) ||
           (isConstant && demand.atRunTime &&
            isWorthFolding(value, constants.at(value))))))
@@ -374,6 +392,9 @@ llvm::DenseSet<Value> kernel::findRoots(mlir::Block &body,
       passed.isInvariant |= demand.isInvariant || isInvariant(operand);
       passed.isFactor &=
           isa<DotOp>(op) || (demand.isFactor && !roots.contains(value));
+      passed.isFactorOrTable &=
+          isa<DotOp, WordDotOp, GatherOp>(op) ||
+          (demand.isFactorOrTable && !roots.contains(value));
       passed.depth = std::max(passed.depth, demand.depth + 1);
       passed.reshapes =
           std::max(passed.reshapes, demand.reshapes + regroups(&op));

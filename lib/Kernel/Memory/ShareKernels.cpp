@@ -46,8 +46,8 @@ static std::optional<Span> spanOf(const Access &access,
                                   ArrayRef<Expr> extents) {
   const Expr &index = access.index();
   const Expr &length = bufferType(access.buffer).getLength();
-  if (dependsOnData(length) || dependsOnData(index) ||
-      !provablyIndexes(index, length))
+  if (access.length() != length || dependsOnData(length) ||
+      dependsOnData(index) || !provablyIndexes(index, length))
     return std::nullopt;
   if (length.isConstant() && index.range().isWithin({0, length.hint() - 1})) {
     bool hasSymbols = false;

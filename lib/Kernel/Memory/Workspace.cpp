@@ -72,7 +72,8 @@ std::optional<Expr> Workspace::finish() {
       setOffset(buffer, static_cast<int64_t>(number));
   Expr end = placement->bytes;
   for (const Bin &bin : bins.all) {
-    // In the middle, so that threads keep their sides of the bin.
+    // Centred, so that a thread finds its half of each buffer at addresses that
+    // are already in its cache.
     for (AllocOp buffer : bin.buffers) {
       Expr margin =
           wholeLines(bin.bytes) - wholeLines(buffer.getType().getBytes());

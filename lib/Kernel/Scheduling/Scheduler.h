@@ -4,6 +4,7 @@
 #define THUNDERC_KERNEL_SCHEDULING_SCHEDULER_H
 
 #include "thunderc/Kernel/Analysis.h"
+#include "thunderc/Kernel/DotInstructions.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 
@@ -42,6 +43,8 @@ struct TargetTraits {
   /// Whether rows that lie far apart evict each other from a cache.
   bool hasCacheConflicts = false;
   bool tf32Products = false, tf32Convolutions = false;
+  /// The instructions that multiply integers in words, the fastest first.
+  SmallVector<const DotInstruction *> integerDots = {};
 };
 
 /// Makes every decision that depends on the target. It only decides: the passes
@@ -72,7 +75,7 @@ public:
   const TargetTraits traits;
 
 protected:
-  explicit Scheduler(TargetTraits traits) : traits(traits) {}
+  explicit Scheduler(TargetTraits traits) : traits(std::move(traits)) {}
 
   virtual llvm::Expected<Choice> plan(const Analysis &nest) const = 0;
   /// Adds other plans. They may repeat, or not suit the nest.

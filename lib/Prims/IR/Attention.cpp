@@ -35,7 +35,9 @@ mlir::LogicalResult AttentionOp::verify() {
   if (!has(getKeys(), dtype, keys, queries.back()) ||
       !has(getValues(), dtype, keys, values.back()) ||
       !has(getResult(), dtype, rows, values.back()) ||
-      (mask && !has(mask, dtypeOf(mask), rows, keys)))
+      (mask && !has(mask, dtypeOf(mask), rows, keys)) ||
+      (getLimit() && !(mask && dtypeOf(getLimit()) == DType::I64 &&
+                       sizesOf(getLimit()).empty())))
     return emitOpError("has shapes or dtypes that do not match");
   bool hasBools = mask && is(dtypeOf(mask), Bools);
   if ((mask && !hasBools && !is(dtypeOf(mask), Floats)) ||

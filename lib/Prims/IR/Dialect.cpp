@@ -6,6 +6,7 @@
 #include "thunderc/Prims/Ops.h"
 #include "thunderc/Prims/Sizes.h"
 #include "thunderc/Prims/Weights.h"
+#include "thunderc/Prims/Words.h"
 
 using namespace thunderc;
 using namespace thunderc::prims;
@@ -22,7 +23,7 @@ void PrimsDialect::initialize() {
 #define GET_OP_LIST
 #include "thunderc/Prims/Ops.cpp.inc"
       >();
-  addOperations<AttentionOp, BindOp, WeightOp>();
+  addOperations<AttentionOp, BindOp, PackOp, WeightOp, WordDotOp>();
   addOperations<IfOp, WhileOp, YieldOp>();
 }
 

@@ -5,9 +5,8 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "IR/Ranges.h"
-
 #include "thunderc/Prims/Ops.h"
+#include "thunderc/Prims/Ranges.h"
 
 using namespace thunderc;
 using namespace thunderc::prims;

@@ -63,7 +63,7 @@ static llvm::Error checkType(StringRef what, Value tensor, DType dtype,
 
 static llvm::Error checkKind(StringRef operation, DType dtype,
                              DTypeKinds accepted) {
-  if (is(dtype, accepted))
+  if (is(dtype, accepted) && (!isFloat8(dtype) || operation == "where"))
     return llvm::Error::success();
   return invalid("{0} is not supported for dtype {1}", operation,
                  nameOf(dtype));
@@ -450,5 +450,5 @@ LogicalResult CheckOp::verify() {
   return report(
       *this,
       llvm::joinErrors(checkType("the condition", getHolds(), DType::Bool, {}),
-                       checkType("the figure", getFigure(), DType::I64, {})));
+                       checkType("the culprit", getCulprit(), DType::I64, {})));
 }

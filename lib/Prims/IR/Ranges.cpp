@@ -1,8 +1,8 @@
 //===- Ranges.cpp - What values an integer tensor can hold ----------------===//
 
-#include "IR/Ranges.h"
-
+#include "thunderc/Prims/Ranges.h"
 #include "thunderc/Prims/Ops.h"
+#include "thunderc/Prims/Weights.h"
 
 #include "llvm/Support/CheckedArithmetic.h"
 
@@ -10,9 +10,9 @@ using namespace thunderc;
 using namespace thunderc::prims;
 
 /// The ops that one question may look at.
-static constexpr int mostVisited = 24;
+static constexpr int maxVisited = 24;
 
-static Range limitsOf(DType dtype) {
+Range prims::limitsOf(DType dtype) {
   unsigned bits = dtype == DType::Bool ? 1 : 8 * info(dtype).bytes;
   if (bits == 64)
     return {};
@@ -56,6 +56,9 @@ static Range search(Value tensor, int &budget) {
   if (auto full = dyn_cast<FullOp>(op)) {
     int64_t number = cast<mlir::IntegerAttr>(full.getValue()).getInt();
     found = {number, number};
+  } else if (auto weight = dyn_cast<WeightOp>(op)) {
+    if (auto known = weight.getRange())
+      found = {known->front(), known->back()};
   } else if (isa<IndexingOp, CloneOp, ConvertOp>(op)) {
     if (is(dtypeOf(op->getOperand(0)), Bits))
       found = search(op->getOperand(0), budget);
@@ -70,6 +73,6 @@ static Range search(Value tensor, int &budget) {
 }
 
 Range prims::rangeOf(Value tensor) {
-  int budget = mostVisited;
+  int budget = maxVisited;
   return search(tensor, budget);
 }

@@ -54,13 +54,13 @@ ArrayRef<Expr> TensorType::getStrides() const {
 
 /// Whether a size has too many, or their product once it is multiplied out.
 static bool hasTooManyTerms(ArrayRef<Expr> sizes) {
-  int64_t mostProducts = 1;
+  int64_t maxProducts = 1;
   for (const Expr &size : sizes) {
     int64_t atoms = 0;
     size.walk([&](const Atom &) { ++atoms; });
-    mostProducts *= std::max<int64_t>(
+    maxProducts *= std::max<int64_t>(
         std::ssize(size.terms()) + (size.constantTerm() != 0), 1);
-    if (std::max(atoms, mostProducts) > limits::sizeTerms)
+    if (std::max(atoms, maxProducts) > limits::sizeTerms)
       return true;
   }
   return false;
@@ -70,7 +70,7 @@ llvm::Expected<TensorType>
 prims::checkedType(mlir::MLIRContext *context, DType dtype,
                    ArrayRef<Expr> sizes, const std::optional<Exprs> &strides) {
   using llvm::createStringError;
-  constexpr auto mostElements = double{int64_t{1} << limits::elementsLog2};
+  constexpr auto maxElements = double{int64_t{1} << limits::elementsLog2};
   auto isNegative = [](const Expr &e) { return e.range().max < 0; };
   if (sizes.size() > TensorType::maxRank)
     return createStringError(
@@ -101,7 +101,7 @@ prims::checkedType(mlir::MLIRContext *context, DType dtype,
     if (strides)
       span += (least - 1) * static_cast<double>((*strides)[dim].range().min);
   }
-  if (elements > mostElements || span > mostElements)
+  if (elements > maxElements || span > maxElements)
     return createStringError("storage size overflows: the sizes " + str(sizes) +
                              " span more than 2^" +
                              llvm::Twine(limits::elementsLog2) + " elements");

@@ -17,6 +17,8 @@ mlir::LogicalResult WeightOp::verify() {
   if (!declared.hasStrides() || !bytesOf(declared).isConstant() ||
       bytesOf(declared) != bytesOf(getType()))
     return emitOpError("needs a declared type of its own size, with strides");
+  if (getRange() && getRange()->size() != 2)
+    return emitOpError("needs a range of two numbers");
   return mlir::success();
 }
 

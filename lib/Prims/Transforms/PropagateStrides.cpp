@@ -16,7 +16,7 @@ using namespace thunderc::prims;
 
 /// How many iterations a carry's strides get to settle, and in how deep a nest
 /// of loops, for the work multiplies.
-static constexpr unsigned mostTrials = 4, deepestTrial = 3;
+static constexpr unsigned maxTrials = 4, deepestTrial = 3;
 
 static void setStrides(Value tensor, ArrayRef<Expr> strides) {
   tensor.setType(typeOf(tensor).withStrides(strides));
@@ -39,7 +39,7 @@ static void propagateLoop(WhileOp loop, unsigned depth) {
   auto last = iterate(first);
   if (last != first && depth < deepestTrial) {
     auto before = first;
-    for (unsigned k = 0; k < mostTrials && last != before; ++k)
+    for (unsigned k = 0; k < maxTrials && last != before; ++k)
       before = std::exchange(last, iterate(last));
     iterate(first);
   }

@@ -13,15 +13,15 @@ using namespace thunderc;
 using namespace thunderc::prims;
 
 /// How far back to look for the earlier reduction.
-static constexpr size_t mostVisited = 64;
+static constexpr size_t maxVisited = 64;
 /// Less than this stays in cache from one kernel to the next.
-static constexpr int64_t leastElements = 32 << 10;
+static constexpr int64_t minElements = 32 << 10;
 
 /// The nearest reduction that leads to `op`, over some of the same dimensions.
 static ReduceOp findRows(ReduceOp op) {
   llvm::SmallSetVector<Value, 16> values;
   values.insert(op.getInput());
-  for (size_t k = 0; k < std::min(values.size(), mostVisited); ++k) {
+  for (size_t k = 0; k < std::min(values.size(), maxVisited); ++k) {
     Operation *source = values[k].getDefiningOp();
     if (isa_and_present<ElementwiseOp, ConvertOp, IndexingOp>(source))
       values.insert_range(source->getOperands());
@@ -39,7 +39,7 @@ static ReduceOp findRows(ReduceOp op) {
 static void reduceRowsFirst(ReduceOp op) {
   // The rows' results would be rounded to 16 bits.
   if (isHalf(dtypeOf(op)) ||
-      typeOf(op.getInput()).getNumElements().hint() < leastElements)
+      typeOf(op.getInput()).getNumElements().hint() < minElements)
     return;
   ReduceOp rows = findRows(op);
   if (!rows)

@@ -8,6 +8,7 @@
 #include "thunderc/Prims/Ops.h"
 #include "thunderc/Prims/Passes.h"
 #include "thunderc/Prims/UniqueOps.h"
+#include "thunderc/Prims/Weights.h"
 
 namespace thunderc::prims {
 #define GEN_PASS_DEF_SIMPLIFY
@@ -98,6 +99,25 @@ static void simplify(mlir::Block &block, UniqueOps &seen) {
         seen.forget(&op);
 }
 
+/// In an aliased variant, equal ops on either side of a commit differ. But its
+/// constants have to end up as the entry's do, to be stored once.
+static void simplifyConstants(mlir::func::FuncOp function) {
+  llvm::DenseSet<Value> constants = findConstants(function);
+  UniqueOps seen;
+  for (Operation &op : llvm::make_early_inc_range(function.front())) {
+    if (op.getNumResults() != 1 || !constants.contains(op.getResult(0)))
+      continue;
+    op.getResult(0).setType(typeOf(op.getResult(0)).withoutStrides());
+    if (Value folded = fold(&op, seen)) {
+      op.getResult(0).replaceAllUsesWith(folded);
+      op.erase();
+    } else {
+      seen.insert(&op);
+    }
+  }
+  updateType(function);
+}
+
 static void simplify(mlir::func::FuncOp function) {
   UniqueOps seen;
   simplify(function.front(), seen);
@@ -108,9 +128,10 @@ static void simplify(mlir::func::FuncOp function) {
 namespace {
 struct Simplify : impl::SimplifyBase<Simplify> {
   void runOnOperation() override {
-    // In the aliased program, equal ops on either side of a commit differ.
     for (auto function : getOperation().getOps<mlir::func::FuncOp>())
-      if (!mayAlias(function))
+      if (mayAlias(function))
+        simplifyConstants(function);
+      else
         simplify(function);
   }
 };

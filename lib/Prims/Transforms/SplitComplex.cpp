@@ -219,7 +219,7 @@ LogicalResult Splitter::rewrite(Operation *op) {
       .Case([&](WeightOp weight) {
         replace(op, deinterleave(WeightOp::create(
                         builder, interleavedType(weight.getType()),
-                        weight.getName(), weight.getDeclared())));
+                        weight.getName(), weight.getDeclared(), nullptr)));
       })
       .Case<WhileOp, YieldOp>([&](auto) {
         for (OpOperand &operand : op->getOpOperands())

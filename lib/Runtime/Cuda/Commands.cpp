@@ -124,7 +124,7 @@ extern "C" void thunderc_rt_cuda_launch(Call *call, int32_t index,
   Session &session = *call->session;
   Kernel &kernel = session.gpu.kernel(index);
   if (session.gpu.arch != 90)
-    sharedBytes = std::min<int32_t>(sharedBytes, thunderc::mostSharedBytes);
+    sharedBytes = std::min<int32_t>(sharedBytes, thunderc::maxSharedBytes);
   if (sharedBytes <= kernel.sharedBytes ||
       session.gpu.allowSharedMemory(*call, kernel, sharedBytes))
     session.launch(kernel, blocks, threads, sharedBytes,

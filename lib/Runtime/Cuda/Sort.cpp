@@ -76,7 +76,7 @@ extern "C" void thunderc_rt_cuda_sort(Call *call, const int64_t *kernels,
   // Several passes are an even number, so the last does not read the order.
   for (int64_t pass = 0; pass < keyBytes; ++pass, step.shift += digitBits) {
     launch(CountDigits, rows * tiles);
-    if (tiles > mostUnsummedTiles)
+    if (tiles > maxUnsummedTiles)
       launch(SumCounts, rows * (numDigits / digitsPerSum));
     moveTo(pass + 1 < keyBytes ? copies[pass % 2] : order, Scatter,
            rows * tiles);

@@ -9,8 +9,16 @@ using namespace thunderc;
 using namespace thunderc::runtime;
 
 #ifdef __aarch64__
-/// Its code uses only what every such CPU has.
-Text runtime::missingFeatures(const Library &) { return {}; }
+#include <sys/auxv.h>
+
+Text runtime::missingFeatures(const Library &library) {
+  Text missing;
+  for (const CpuFeature &feature :
+       std::span(library.cpuFeatures, library.numCpuFeatures))
+    if (!(getauxval(AT_HWCAP) >> feature.bit & 1))
+      missing.append("%s%s", missing.empty() ? "" : ", ", feature.name);
+  return missing;
+}
 #else
 #include <cpuid.h>
 

@@ -26,6 +26,10 @@ struct thunderc_instance {
   std::atomic<bool> isInUse;
   /// False until the tensors first have values.
   bool isReady;
+  /// Whether the measurer has to run before the next call.
+  bool isStale;
+  /// The tensors that get_state has given out, less those released.
+  std::atomic<int64_t> loans;
   /// Null until the first use.
   void *memory;
   int64_t bytes;
@@ -38,6 +42,10 @@ static std::atomic<thunderc_instance *> ownInstance;
 static std::span<const thunderc_value> describeState() {
   const thunderc_signature &signature = chosen->initializer->signature;
   return {signature.results, signature.num_results};
+}
+
+static size_t countVisibleState() {
+  return describeState().size() - (chosen->measurer != nullptr);
 }
 
 /// Null after a failure.
@@ -96,6 +104,10 @@ public:
   /// Gives the instance memory if it has none, and fixes the call's device.
   thunderc_status allocate();
   thunderc_status reset();
+  /// Binds the state to an entry's slots, and runs that.
+  thunderc_status run(Invocation &invocation);
+  /// Runs the initializer or the measurer.
+  thunderc_status runOwn(const Entry &entry, std::span<thunderc_value> results);
   /// Resets an instance that has never been used.
   thunderc_status prepare() {
     return allocate() || instance->isReady ? call.status : reset();
@@ -145,19 +157,41 @@ thunderc_status Lease::allocate() {
   return THUNDERC_OK;
 }
 
-thunderc_status Lease::reset() {
-  if (allocate())
-    return call.status;
+thunderc_status Lease::run(Invocation &invocation) {
+  for (size_t slot = 0; slot < invocation.entry.numArgumentSlots; ++slot) {
+    const Slot &expected = invocation.slots[slot];
+    if (!expected.isState())
+      continue;
+    Binding &binding = invocation.bindings[slot];
+    binding.value = instance->tensors() + expected.state;
+    binding.begin = reinterpret_cast<uintptr_t>(invocation.outer(slot).data);
+    binding.end = binding.begin + expected.bytes;
+  }
+  return invocation.run();
+}
+
+thunderc_status Lease::runOwn(const Entry &entry,
+                              std::span<thunderc_value> results) {
   // The caller's workspace and observer are for the caller's entry.
   thunderc_context context = {.size = sizeof(context),
                               .stream = call.stream(),
                               .threads =
                                   call.context ? call.context->threads : 0};
-  Invocation initializer(*chosen, *chosen->initializer, &context);
-  initializer.weights = call.weights;
-  initializer.results = {instance->tensors(), describeState().size()};
-  if (initializer.checkContext() || initializer.bind({}) || initializer.run())
-    return call.fail(initializer.status, "%s", context.message);
+  Invocation own(*chosen, entry, &context);
+  own.weights = call.weights;
+  own.device = instance->device;
+  own.results = results;
+  bool isLent = instance->loans > 0;
+  if (own.checkContext() || own.bind({}) || run(own))
+    return call.fail(own.status, "%s", context.message);
+  instance->isStale = isLent;
+  return THUNDERC_OK;
+}
+
+thunderc_status Lease::reset() {
+  if (allocate() || runOwn(*chosen->initializer,
+                           {instance->tensors(), describeState().size()}))
+    return call.status;
   // The caller cannot know to wait for this, before it uses another stream.
   if (!instance->isReady)
     instance->isReady = !Device::run(call, [&] { Device::wait(call); });
@@ -193,6 +227,7 @@ static thunderc_status copyState(thunderc_instance *to,
     return call.fail(THUNDERC_INVALID_ARGUMENT,
                      "the instances are on cuda:%d and cuda:%d",
                      from->device.id, to->device.id);
+  to->isStale = from->isStale || to->loans > 0;
   to->isReady |= !Device::run(call, [&] {
     if (from->bytes)
       Device::copy(call, to->row(), from->row());
@@ -212,40 +247,42 @@ static thunderc_status getState(const char *name, thunderc_tensor *tensor,
   if (lease.prepare())
     return call.status;
   for (const thunderc_value &value :
-       std::span(lease.instance->tensors(), describeState().size()))
+       std::span(lease.instance->tensors(), countVisibleState()))
     if (strcmp(value.name, name) == 0) {
+      ++lease.instance->loans;
+      lease.instance->isStale = true;
       *tensor = value.as.tensor;
       return THUNDERC_OK;
     }
   return call.fail(THUNDERC_INVALID_ARGUMENT, "the state has no '%s'", name);
 }
 
+static void releaseState(thunderc_instance *instance) {
+  if (instance || (instance = ownInstance))
+    --instance->loans;
+}
+
 static thunderc_status runWithState(Invocation &call) {
   Lease lease(call);
-  if (lease.prepare())
+  if (lease.prepare() || (chosen->measurer && lease.instance->isStale &&
+                          lease.runOwn(*chosen->measurer, {})))
     return call.status;
-  for (size_t slot = 0; slot < call.entry.numArgumentSlots; ++slot) {
-    const Slot &expected = call.slots[slot];
-    if (!expected.isState())
-      continue;
-    Binding &binding = call.bindings[slot];
-    binding.value = lease.instance->tensors() + expected.state;
-    binding.begin = reinterpret_cast<uintptr_t>(call.outer(slot).data);
-    binding.end = binding.begin + expected.bytes;
-  }
-  return call.run();
+  // A call that fails may have written to a cache, but not yet to the bound.
+  lease.instance->isStale |= lease.run(call) != THUNDERC_OK;
+  return call.status;
 }
 
 extern "C" const InstanceFunctions thunderc_rt_instances = {
     .install =
         [](thunderc_library &interface) {
           interface.state = describeState().data();
-          interface.num_state = describeState().size();
+          interface.num_state = countVisibleState();
           interface.create_instance = createInstance;
           interface.destroy_instance = destroy;
           interface.reset = reset;
           interface.copy_state = copyState;
           interface.get_state = getState;
+          interface.release_state = releaseState;
         },
     .run = runWithState,
     .unload = [] { destroy(ownInstance); }};

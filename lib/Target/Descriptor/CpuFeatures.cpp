@@ -51,6 +51,8 @@ llvm::ArrayRef<CpuFeature> thunderc::checkedFeatures() {
       {"xop", extended, 0, Ecx, 11, ymm},
       {"fma4", extended, 0, Ecx, 16, ymm},
       {"tbm", extended, 0, Ecx, 21, 0},
+      // On Arm, a bit of AT_HWCAP.
+      {"dotprod", 0, 0, Eax, 20, 0},
   };
   return features;
 }

@@ -102,10 +102,11 @@ void thunderc::addDescriptor(llvm::Module &module, const LibraryInfo &info) {
   };
 
   SmallVector<const EntryInfo *> named;
-  const EntryInfo *initializer = nullptr;
+  const EntryInfo *initializer = nullptr, *measurer = nullptr;
   for (const EntryInfo &entry : info.entries)
-    (entry.signature.name.empty() ? initializer : named.emplace_back()) =
-        &entry;
+    (entry.signature.isInitializer() ? initializer
+     : entry.signature.isMeasurer()  ? measurer
+                                     : named.emplace_back()) = &entry;
   ArrayRef<Tree> state = initializer
                              ? ArrayRef(initializer->signature.results.items)
                              : ArrayRef<Tree>();
@@ -131,6 +132,8 @@ void thunderc::addDescriptor(llvm::Module &module, const LibraryInfo &info) {
     describe(image.allocate(library.initializer).front(), *initializer);
     bindGlobal(&library.instances, runtime::instancesSymbol);
   }
+  if (measurer)
+    describe(image.allocate(library.measurer).front(), *measurer);
   if (info.device)
     describeDevice(image, image.allocate(library.device).front(), *info.device,
                    module);

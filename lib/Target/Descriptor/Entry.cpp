@@ -17,6 +17,9 @@ thunderc_dtype thunderc::describeDType(DType dtype) {
     code = THUNDERC_DTYPE_BOOL;
   else if (is(dtype, Complexes))
     code = THUNDERC_DTYPE_COMPLEX;
+  else if (isFloat8(dtype))
+    code = dtype == DType::F8E5M2 ? THUNDERC_DTYPE_FLOAT8_E5M2
+                                  : THUNDERC_DTYPE_FLOAT8_E4M3FN;
   else if (is(dtype, Floats))
     code = dtype == DType::BF16 ? THUNDERC_DTYPE_BFLOAT : THUNDERC_DTYPE_FLOAT;
   return {code, static_cast<uint8_t>(info(dtype).bytes * 8), 1};

@@ -26,7 +26,7 @@ from .saving import keep
 from .small_sizes import SmallSizes
 from .weights import State, state_of, weights_of, write_safetensors
 
-_MOST_VARIANTS = 16
+_MAX_VARIANTS = 16
 """How many further exports the calls with sizes of 0 and 1 may cause, for each choice of such sizes."""
 
 Freeze = Callable[[State, Mapping[str, str]], State]
@@ -81,9 +81,10 @@ class _Variant:
         with tempfile.TemporaryDirectory(prefix="thunderc-") as scratch:
             file = Path(scratch, "weights.safetensors")
             write_safetensors(self.weights, file)
-            self.library = options.load(
-                self.trace, device, file if self.weights else None, folder and folder / "model.so"
-            )
+            flags = ["--weights", str(file)] if self.weights else []
+            if flags and options.quantization:
+                flags += options.quantization.flags_for(program)
+            self.library = options.load(self.trace, device, flags, folder and folder / "model.so")
             if folder:
                 keep(self.trace, file, folder)
 
@@ -153,11 +154,15 @@ class Compiled:
 
     def _build(self, program: ExportedProgram, freeze: Freeze | None, folder: Path | None = None) -> _Variant:
         places = self._model.places()
-        # Without weights it is known at once which tensors stay arguments, and no file is written in vain.
-        _require_places(program, places, () if freeze else state_of(program))
-        variant = offer(program, lambda each: _Variant(each, places, self._options, freeze, folder))
-        _require_places(program, places, variant.live)
-        return variant
+
+        def build(each: ExportedProgram) -> _Variant:
+            # Without weights it is known at once which tensors stay arguments, before any file is written.
+            _require_places(each, places, () if freeze else state_of(each))
+            variant = _Variant(each, places, self._options, freeze, folder)
+            _require_places(each, places, variant.live)
+            return variant
+
+        return offer(program, build)
 
     def _remember_weights(self) -> Any:
         """A later export needs the same values, whatever has become of the model's. They wait on disk."""
@@ -192,8 +197,8 @@ class Compiled:
         if sizes not in self._chosen:
             variants = self._variants.setdefault(kind, [])
             if not (variant := next((each for each in variants if each.takes(given)), None)):
-                if len(variants) == _MOST_VARIANTS:
-                    raise GuardError(f"the model has taken {_MOST_VARIANTS} other ways at such small sizes")
+                if len(variants) == _MAX_VARIANTS:
+                    raise GuardError(f"the model has taken {_MAX_VARIANTS} other ways at such small sizes")
                 variants.append(variant := self._export_for(given))
             self._chosen[sizes] = variant
         return self._chosen[sizes]

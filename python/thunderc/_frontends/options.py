@@ -10,6 +10,7 @@ from .._cache import load_cached
 from .._errors import CompileError
 from .._fallbacks import Fallback, note
 from .._native import Function
+from .quantization import Quantization
 
 
 @dataclass(frozen=True)
@@ -17,6 +18,7 @@ class Options:
     flags: Sequence[str] = ()
     threads: int = 0
     fallback: bool = True
+    quantization: Quantization | None = None
 
     def __post_init__(self) -> None:
         if isinstance(self.flags, str):
@@ -35,11 +37,10 @@ class Options:
         return [*self.flags, *(flag for flag in implied if flag.partition("=")[0] not in given)]
 
     def load(
-        self, trace: str, device: torch.device, weights: Path | None = None, copy: Path | None = None
+        self, trace: str, device: torch.device, more: Sequence[str] = (), copy: Path | None = None
     ) -> Function:
         """The library of a trace, from the cache if that has it. `copy` gets its file."""
-        flags = [*self.flags_for(device), *(["--weights", str(weights)] if weights else [])]
-        return load_cached(trace, flags, self.threads, copy)
+        return load_cached(trace, [*self.flags_for(device), *more], self.threads, copy)
 
     def fall_back(self, fallback: Fallback) -> None:
         if not self.fallback:

@@ -15,7 +15,15 @@ from .._native import Function
 State = dict[str, torch.Tensor]
 """Parameters, buffers and constant tensors, by the trace's names for them."""
 
-_KINDS = {"bfloat": "BF", "float": "F", "uint": "U", "int": "I", "complex": "C", "bool": "BOOL"}
+_KINDS = {
+    "float8_e4m3fn": "F8_E4M3",
+    "bfloat": "BF",
+    "float": "F",
+    "uint": "U",
+    "int": "I",
+    "complex": "C",
+    "bool": "BOOL",
+}
 
 
 def state_of(program: ExportedProgram) -> State:

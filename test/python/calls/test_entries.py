@@ -206,7 +206,9 @@ def test_entries_whose_state_disagrees_are_refused(pair, saved):
     model.position += 1
     assert "'model.position' was saved with other values for the entry 'write' than for 'other'" in refusal()
     model.cache = torch.zeros(8, WIDTH)
-    assert "'model.cache' is f32[4096, 256] with strides [256, 1] in the entry 'write', but f32[8" in refusal()
+    assert (
+        "'model.cache' is f32[4096, 256] with strides [256, 1] in the entry 'write', but f32[8" in refusal()
+    )
     assert not os.path.exists("never.so")
 
 

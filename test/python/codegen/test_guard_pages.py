@@ -13,18 +13,18 @@ TWO_KERNELS = 'def f(x: "f32[16, 8]"):\n  return aten.cumsum(aten.flip(aten.cums
 # Each is a pattern in the loops, what replaces it, and what is then found.
 FAULTS = {
     "above": (
-        r"(slots_in = \[\{type = !prims.tensor<f32\[16, 8\])\[8, 1\]",
+        r"(inputs\(<f32\[16, 8\])\[8, 1\]",
         r"\1[0, 1]",
         r"the argument x has 32 bytes, and byte \d+ was touched",
     ),
     "result": (
-        r"(slots_out = \[\{type = !prims.tensor<f32)\[16",
+        r"(outputs\(<f32)\[16",
         r"\1[15",
         r"result 0 has 480 bytes, and byte \d+ was touched",
     ),
     "workspace": (
-        r"exprs<\[512\]>",
-        "exprs<[448]>",
+        "workspace 512",
+        "workspace 448",
         r"the workspace has 448 bytes, and byte \d+ was touched",
     ),
     "below": (

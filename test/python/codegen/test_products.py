@@ -152,11 +152,7 @@ def check(got, name):
 def rescheduled(library_of, text, flags):
     """Runs the schedules for AVX-512 and its bf16 pairs with the instructions of AVX2."""
     kernels = library_of(text, flags=[*flags, "--cpu", "znver5", "--emit=kernels"]).read_text()
-    for wide, narrow in (
-        ("znver5", "x86-64-v3"),
-        ('isa = avx512, features = ["avx512bf16"]', "isa = avx2"),
-    ):
-        kernels = kernels.replace(wide, narrow)
+    kernels = re.sub(r"isa = avx512, features = \[.*?]", "isa = avx2", kernels.replace("znver5", "x86-64-v3"))
     return library_of(kernels, flags=[*flags, "--cpu", "x86-64-v3"])
 
 

@@ -451,7 +451,7 @@ CHANGES = {
     "pinned memory": lambda files: first_node(files)["inputs"][0].update(
         name="pin_memory", arg={"as_bool": True}
     ),
-    "unsupported dtype 'float8_e4m3fn'": lambda files: result_type(files).update(dtype=29),
+    "unsupported dtype 'float8_e8m0fnu'": lambda files: result_type(files).update(dtype=33),
     "the layout 'sparse_coo'": lambda files: result_type(files).update(layout=1),
 }
 

@@ -311,7 +311,7 @@ BAD_FILES = {
     "'b' has 12 bytes, but its dtype and shape need 16": entry(shape=[4]),
     "'b' has 12 bytes": entry(shape=[2**62 + 3]),
     "'b' starts at byte 44": entry(data_offsets=[44, 56]),
-    "'b' is F8_E4M3[12] in w0, but the parameter 'b' is f32[3]": entry(dtype="F8_E4M3", shape=[12]),
+    "'b' is F8_E8M0[12] in w0, but the parameter 'b' is f32[3]": entry(dtype="F8_E8M0", shape=[12]),
     "'b' is f64[3] in w0": lambda w: [w | dict(b=w["b"].double())],
     "'b' is f32[1, 3] in w0": entry(shape=[1, 3]),
     "error: 'v' in w1 matches no parameter": lambda w: [w, dict(v=w["w"])],

@@ -192,9 +192,9 @@ def split(function, *args):
 
 def test_other_devices_and_dtypes_are_left_to_eager():
     def function(x, small, nothing):
-        return (small.float() + x).to(torch.float8_e5m2).float() * 2, nothing + 1
+        return (small.float() + x).to(torch.float8_e5m2fnuz).float() * 2, nothing + 1
 
-    args = torch.randn(4), torch.ones(4, dtype=torch.float8_e4m3fn), torch.ones(2, device="meta")
+    args = torch.randn(4), torch.ones(4, dtype=torch.float8_e4m3fnuz), torch.ones(2, device="meta")
     assert_close(split(function, *args)(*args), function(*args))
     assert left_to_eager() == ["aten._to_copy.default"] * 3 + ["aten.add.Tensor"]
 

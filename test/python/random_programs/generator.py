@@ -18,7 +18,7 @@ MEDIUM_SIZES = [15, 16, 17, 31, 32, 33, 48, 63, 64, 65, 100, 127, 128, 130, 257,
 # Enough for threads, and for rows that outgrow a cache.
 LARGE_SHAPES = [[300_007], [3, 70_001], [40_003, 5], [517, 515], [64, 2048], [2048, 64], [9, 129, 131]]
 LARGE_SHAPES += [[4, 5000, 8], [2, 33, 37, 64]]
-MOST_ELEMENTS = 700_000
+MAX_ELEMENTS = 700_000
 
 
 class Generator(random.Random):
@@ -100,7 +100,7 @@ class Generator(random.Random):
         strides = self.strides(shape)
         offset = self.choice([0, 0, 0, 1, 3])
         count = offset + 1 + sum(max(size - 1, 0) * step for size, step in zip(shape, strides, strict=True))
-        require(count <= 4 * MOST_ELEMENTS)
+        require(count <= 4 * MAX_ELEMENTS)
         for other in self.program.arguments.values():
             room = other.untyped_storage().nbytes() // other.element_size()
             if other.dtype == dtype and room >= count and self.chance(0.12):
@@ -150,7 +150,7 @@ class Generator(random.Random):
         require(self.may_write or not statement.writes)
         try:
             self.reference.run(statement)
-            require(self[statement.name].numel() <= MOST_ELEMENTS and self[statement.name].dim() <= 6)
+            require(self[statement.name].numel() <= MAX_ELEMENTS and self[statement.name].dim() <= 6)
             require(self[statement.name].dtype != torch.complex32)
         except Unreliable:
             self.reference.values.pop(statement.name, None)

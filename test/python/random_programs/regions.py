@@ -11,9 +11,9 @@ from .control import Cond, Graph, Scan, While
 from .reference import Reference, Unreliable, require
 
 DEEPEST = 3
-MOST_ROWS = 20
+MAX_ROWS = 20
 # Bodies run many times in eager.
-MOST_CARRIED_ELEMENTS = 140_000
+MAX_CARRIED_ELEMENTS = 140_000
 
 
 @contextlib.contextmanager
@@ -73,7 +73,7 @@ def operands(g, names, may_write):
 
 
 def carried(g, may_write):
-    inits = [g.pick(lambda tensor: tensor.numel() <= MOST_CARRIED_ELEMENTS)]
+    inits = [g.pick(lambda tensor: tensor.numel() <= MAX_CARRIED_ELEMENTS)]
     for _ in range(g.choice([0, 1, 1, 2])):
         inits.append(g.tensor(g[inits[0]].shape, g[inits[0]].dtype) if g.chance(0.6) else g.pick())
     return operands(g, inits, may_write)
@@ -172,7 +172,7 @@ def while_loop(g):
 
 def scan(g):
     may_write = g.may_write and g.chance(0.3)
-    xs = [g.pick(lambda tensor: tensor.dim() > 0 and 0 < len(tensor) <= MOST_ROWS)]
+    xs = [g.pick(lambda tensor: tensor.dim() > 0 and 0 < len(tensor) <= MAX_ROWS)]
     if g.chance(0.3):
         xs.append(g.tensor([len(g[xs[0]]), *g.shape(g.randint(0, 1))]))
     xs = operands(g, xs, may_write)

@@ -14,7 +14,7 @@ from .program import DTYPE_NAMES, Name, Program, class_lines, mapped, memory_of
 
 PRIMES = (11, 13)
 OTHER_SIZES = [[(0, 5), (4, 0)], [(1, 1), (1, 7), (6, 1)], [(2, 3), (9, 8), (37, 18), (16, 67)]]
-MOST_ELEMENTS = 200_000
+MAX_ELEMENTS = 200_000
 # The argument whose sizes are the symbols.
 EXTENTS = Name("extents")
 
@@ -59,7 +59,7 @@ class SymbolicProgram(Program):
             layouts[name] = shape, strides, tensor.storage_offset()
             end = 1 + sum(max(size - 1, 0) * step for size, step in zip(shape, strides, strict=True))
             lengths[memory_of(tensor)] = max(lengths.get(memory_of(tensor), 0), end + tensor.storage_offset())
-        if max(lengths.values(), default=0) > MOST_ELEMENTS and sizes != PRIMES:
+        if max(lengths.values(), default=0) > MAX_ELEMENTS and sizes != PRIMES:
             return None
 
         arguments, storages = {EXTENTS: torch.zeros(sizes)}, {}

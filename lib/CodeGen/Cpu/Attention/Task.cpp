@@ -13,7 +13,7 @@ namespace LLVM = mlir::LLVM;
 namespace scf = mlir::scf;
 
 /// The most vectors of a row that are unrolled.
-static constexpr int64_t mostUnrolled = 16;
+static constexpr int64_t maxUnrolled = 16;
 
 AttentionTask::AttentionTask(Builder &b, CpuInstructions &instructions, Op op,
                              ValueRange pointers)
@@ -25,7 +25,16 @@ AttentionTask::AttentionTask(Builder &b, CpuInstructions &instructions, Op op,
       columns(op.sizeOf(Op::Column)), instructions(instructions),
       elements(b, instructions), pointers(pointers),
       firstTask(b.getBlock()->getArgument(1)),
-      endTask(b.getBlock()->getArgument(2)) {}
+      endTask(b.getBlock()->getArgument(2)) {
+  if (!op.getLimit())
+    return;
+  // In whole vectors, which need no masks.
+  Value limit = LLVM::LoadOp::create(b, b.getI64Type(), pointers[Op::Mask + 1]);
+  Expr used = ceilDiv(name(atLeast(wrap(limit), 0), Range::highest / 2), lanes);
+  keys = provablyDivides(lanes, keys)
+             ? name(min(used, floorDiv(keys, lanes))) * lanes
+             : name(min(used * lanes, keys));
+}
 
 //===----------------------------------------------------------------------===//
 // Control
@@ -50,7 +59,7 @@ Values AttentionTask::vectors(
     return body(step * lanes, pieceOf(count, step * lanes, lanes), values);
   };
   Expr steps = ceilDiv(count, lanes);
-  if (!unrolled || !steps.isConstant() || steps.hint() > mostUnrolled)
+  if (!unrolled || !steps.isConstant() || steps.hint() > maxUnrolled)
     return repeat(steps, carried, visit);
   Values values = carried;
   for (int64_t step : llvm::seq(steps.hint()))

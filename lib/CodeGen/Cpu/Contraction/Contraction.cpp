@@ -22,7 +22,7 @@ using namespace thunderc::codegen;
 using namespace thunderc::kernel;
 
 /// Each band of rows reads the right operands again.
-static constexpr int64_t mostBands = 16;
+static constexpr int64_t maxBands = 16;
 
 namespace {
 class Contraction : Tiles {
@@ -93,7 +93,7 @@ Expr Contraction::countBands() const {
   int64_t rows = schedule.getBandRows();
   if (groups == 1 || rows == 0)
     return 1;
-  Expr pairs = min(floorDiv(rowCount, 2 * taller * rows), mostBands / 2);
+  Expr pairs = min(floorDiv(rowCount, 2 * taller * rows), maxBands / 2);
   return max(min(floorDiv(rowCount, rows), 2), max(2 * pairs, 1));
 }
 
@@ -265,7 +265,7 @@ Expr Contraction::emit() {
     emitBand(point, {0, tiles}, firstTask, endTask);
     return tasks;
   }
-  point.repeat(0, bands, mostBands, [&](const Expr &number) {
+  point.repeat(0, bands, maxBands, [&](const Expr &number) {
     Expr first = point.freeze(floorDiv(number * tiles, bands), tiles + 1);
     Band band{first, point.freeze(floorDiv((number + 1) * tiles, bands) - first,
                                   tiles + 1)};

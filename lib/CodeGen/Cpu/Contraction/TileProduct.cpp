@@ -25,12 +25,22 @@ int64_t Tiles::countSections() const {
                                lanes * vectors);
 }
 
+std::pair<int64_t, int64_t> Tiles::streamedPerTerm() const {
+  LoadOp load = product.findPanelLoad(0);
+  AxisSet shared = setOf(product.terms) &
+                   k.nest.axesOf(product.rights.front()) &
+                   ~k.nest.axesOf(load.getResult());
+  return {std::max<int64_t>(
+              lanes * vectors / countSections() / k.nest.count(shared), 1),
+          info(prims::dtypeOf(load)).bytes};
+}
+
 Tiles::Prefetch Tiles::prefetchAlongPanel() const {
   if (k.schedule.getPrefetch() == CacheLevel::None || !hasPanels() ||
       !staged.empty())
     return {};
-  int64_t streams = countSections(), stride = lanes * vectors / streams;
-  return {.distance = streamAheadBytes / streams / info(dtype).bytes,
+  auto [stride, bytes] = streamedPerTerm();
+  return {.distance = streamAheadBytes / countSections() / bytes,
           .stride = stride,
           .maxStride = stride,
           .into = CacheLevel::L1};
@@ -42,7 +52,7 @@ Tiles::Prefetch Tiles::prefetchNextBlock(Point &point, const Block &block,
   if (k.schedule.getPrefetch() == CacheLevel::None || !hasPanels() ||
       (tiles == 1 && staged.empty()))
     return prefetchAlongPanel();
-  int64_t streams = countSections(), width = lanes * vectors / streams;
+  auto [width, bytes] = streamedPerTerm();
   // After a block's last slice comes the next block's first.
   Expr terms = product.sizeOf(product.terms);
   Expr inner = product.sizeOf(ArrayRef(product.terms).drop_front(cut + 1));
@@ -56,8 +66,8 @@ Tiles::Prefetch Tiles::prefetchNextBlock(Point &point, const Block &block,
   distance *= width;
   int64_t maxStride = ceilDiv(width, tiles).hint();
   if (!tiles.isConstant()) {
-    maxStride = std::min<int64_t>(width, maxSymbolicStrideBytes / streams /
-                                             info(dtype).bytes);
+    maxStride = std::min<int64_t>(width, maxSymbolicStrideBytes /
+                                             countSections() / bytes);
     if (staged.empty())
       distance +=
           max(2 - tiles, 0) * (prefetchAlongPanel().distance - distance);
@@ -116,7 +126,7 @@ Values Tiles::multiplyTile(const Point &point, const Block &block,
                            first.emitWide(k.b, first.offset + ahead.distance +
                                                    ahead.tile * ahead.share)));
     while (std::ssize(next) < countSections()) {
-      corner.axes[inner].start += 1;
+      corner.axes[product.innermostTerm(product.findPanelLoad(sum))].start += 1;
       Expr apart = k.body.addressOf(product.findPanelLoad(sum), corner).offset -
                    first.offset;
       next.push_back(
@@ -134,8 +144,11 @@ Values Tiles::multiplyTile(const Point &point, const Block &block,
                      ahead.into);
   };
 
-  Microkernel microkernel{k.elements,       k.instructions, dot,
-                          std::ssize(rows), vectors,        lanes};
+  Microkernel microkernel{
+      k.elements,       k.instructions, product.words ? *product.words : dot,
+      std::ssize(rows), vectors,        lanes};
+  microkernel.takesWords = product.words;
+  DType ofLeft = prims::dtypeOf(product.left);
   auto addRun = [&](Point at, const Run &run, ValueRange sums) {
     Values pointers;
     bind(at, inner, run.begin);
@@ -161,18 +174,52 @@ Values Tiles::multiplyTile(const Point &point, const Block &block,
       DType stored = prims::dtypeOf(indirect->load);
       Value pointer = advance(k.b, pointers[row],
                               k.elements.storageType(stored), at.emit(term));
-      Value loaded = LLVM::LoadOp::create(k.b, k.elements.storageType(dtype),
+      Value loaded = LLVM::LoadOp::create(k.b, k.elements.storageType(ofLeft),
                                           pointer, info(stored).bytes);
-      return broadcast(k.b, k.elements.fromStorage(loaded, dtype), lanes);
+      return broadcast(k.b, k.elements.fromStorage(loaded, ofLeft), lanes);
     };
     auto fetch = [&](const Expr &first, int64_t terms) {
-      if (!next.empty())
+      if (!next.empty() && product.groupTerms == 0)
         prefetch(at, run.place + first, terms);
     };
     return microkernel.add(at, run.terms,
                            {right, left, fetch, product.isDepthwise()}, sums);
   };
-  return forRuns(tile, block, microkernel.start(), addRun);
+  Values none = microkernel.start();
+  if (product.groupTerms == 0)
+    return forRuns(tile, block, none, addRun);
+
+  // The registers hold a group's integers, so the totals are on the stack.
+  auto slots = llvm::seq(std::ssize(none));
+  Scratch totals(k.elements, dtype, lanes, std::ssize(none));
+  for (int64_t slot : slots)
+    totals.store(tile, slot, k.elements.wrap(none[slot]).asFloats());
+  ReduceOp reduce = k.nest.reductions[sum];
+  auto addGroup = [&](Point at, const Expr &place, auto addRuns) {
+    if (!next.empty())
+      prefetch(at, place, product.sizeOf(product.withinGroup()).hint());
+    Values sums = addRuns(none);
+    for (int64_t slot : slots) {
+      if (slot % vectors == 0)
+        k.instructions.pinSums(k.b, ValueRange(sums).drop_front(slot));
+      moveTo(at, slot / vectors, slot % vectors);
+      auto valueOf = [&](Value value) {
+        return k.elements.wrap(
+            broadcast(k.b, k.body.valueAt(value, at), lanes));
+      };
+      Lanes exact = k.elements.wrap(microkernel.finish(sums[slot]));
+      if (!isZero(reduce.getAddend()))
+        exact = exact + valueOf(reduce.getAddend());
+      totals.store(
+          at, slot,
+          mulAdd(k.elements.wrap(k.elements.convert(exact, DType::I32, dtype)),
+                 valueOf(reduce.getScale()),
+                 k.elements.wrap(totals.load(at, slot, lanes))));
+    }
+  };
+  forRuns(tile, block, {}, addRun, addGroup);
+  return llvm::map_to_vector(
+      slots, [&](int64_t slot) { return totals.load(tile, slot, lanes); });
 }
 
 Values Tiles::multiplyEdge(const Point &point, const Block &block,
@@ -182,7 +229,7 @@ Values Tiles::multiplyEdge(const Point &point, const Block &block,
     return multiplyTile(point, block, rows, panel, sum, {});
   Tiles inPlace = *this;
   inPlace.staged.clear();
-  inPlace.dot = DotInstruction::multiplyAdd(dtype);
+  inPlace.dot = *product.findDot("");
   if (dot.isPacked())
     inPlace.indirect.reset();
   return inPlace.multiplyTile(point, block, rows, panel, sum,

@@ -50,8 +50,10 @@ void Tiles::stageRows(Point point, const Block &block, size_t sum) {
   if (!provablyDivides(lanes * vectors, k.nest.extents[product.axis]))
     point.ifLess(-1, block.firstPanel + block.panels - panels, [&] {
       int64_t slots = depth / dot.termsPerLane * vectors;
-      Value zero =
-          integer(k.b, 0, withLanes(k.elements.registerType(dtype), lanes));
+      Value zero = integer(k.b, 0,
+                           withLanes(k.elements.registerType(
+                                         prims::dtypeOf(product.rights[sum])),
+                                     lanes));
       point.repeat(slots, [&](const Expr &slot) {
         staged[sum].store(point, (block.panels - 1) * slots + slot, zero);
       });

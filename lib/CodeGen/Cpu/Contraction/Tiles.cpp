@@ -12,7 +12,7 @@ namespace LLVM = mlir::LLVM;
 Tiles::Tiles(CpuKernel &k)
     : k(k), schedule(cast<CpuContractionAttr>(k.schedule)),
       product(*Product::of(k.nest, schedule.getAxis())),
-      dtype(prims::dtypeOf(product.left)), lanes(schedule.getLanes()),
+      dtype(product.sumType()), lanes(schedule.getLanes()),
       vectors(schedule.getTile().getVectors()),
       panelsPerBlock(schedule.getPanels()),
       panels(ceilDiv(k.nest.extents[product.axis], lanes * vectors)),
@@ -22,8 +22,8 @@ Tiles::Tiles(CpuKernel &k)
       std::tie(sliced.cut, sliced.span, sliced.depth, sliced.count);
 
   if (schedule.getStage())
-    for (size_t sum = 0; sum < product.rights.size(); ++sum)
-      staged.emplace_back(k.elements, dtype, lanes,
+    for (Value right : product.rights)
+      staged.emplace_back(k.elements, prims::dtypeOf(right), lanes,
                           panelsPerBlock * vectors * depth / dot.termsPerLane);
 
   indirect = product.findLeftRuns(dot.isPacked());
@@ -89,22 +89,37 @@ Point Tiles::withinColumns(const Point &point, const Block &block) {
 }
 
 Values Tiles::forRuns(const Point &point, const Block &block,
-                      ValueRange carried, VisitRun visit) {
+                      ValueRange carried, VisitRun visit,
+                      VisitGroup visitGroup) {
   int64_t multiple = span & -span;
   while (multiple > 1 &&
          !provablyDivides(multiple, k.nest.extents[product.terms.back()]))
     multiple /= 2;
+  constexpr int64_t maxUnrolledGroup = 8;
+  Expr groupSize = product.sizeOf(product.withinGroup());
   auto descend = [&](auto &self, Point at, size_t level, const Run &run,
                      ValueRange values) -> Values {
     if (level + 1 == product.terms.size())
       return visit(at, run, values);
     const Expr &next = k.nest.extents[product.terms[level + 1]];
-    return at.repeat(
-        run.terms.count, values, [&](const Expr &offset, ValueRange sums) {
-          bind(at, product.terms[level], run.begin + offset);
-          return self(self, at, level + 1,
-                      {0, {next}, (run.place + offset) * next}, sums);
-        });
+    auto step = [&](const Expr &offset, ValueRange sums) -> Values {
+      bind(at, product.terms[level], run.begin + offset);
+      Run inner{0, {next}, (run.place + offset) * next};
+      auto visitRuns = [&](ValueRange start) {
+        return self(self, at, level + 1, inner, start);
+      };
+      if (!visitGroup || level + 1 != product.groupTerms)
+        return visitRuns(sums);
+      visitGroup(at, (run.place + offset) * groupSize, visitRuns);
+      return {};
+    };
+    if (!visitGroup || level < product.groupTerms ||
+        !provablyLessEqual(groupSize, maxUnrolledGroup))
+      return at.repeat(run.terms.count, values, step);
+    Values sums = values;
+    for (int64_t offset : llvm::seq(run.terms.count.hint()))
+      sums = step(offset, sums);
+    return sums;
   };
   return descend(
       descend, point, cut,

@@ -63,6 +63,7 @@ protected:
   CpuKernel &k;
   kernel::CpuContractionAttr schedule;
   kernel::Product product;
+  /// Of the sums.
   DType dtype;
   int64_t lanes, vectors, panelsPerBlock;
   /// The most terms in a slice.
@@ -79,8 +80,12 @@ private:
   };
   using VisitRun = function_ref<Values(Point, const Run &, ValueRange)>;
 
+  /// Gets a group's first term's place in the slice, and what visits its runs.
+  using VisitGroup = function_ref<void(const Point &, const Expr &,
+                                       function_ref<Values(ValueRange)>)>;
+
   Values forRuns(const Point &point, const Block &block, ValueRange carried,
-                 VisitRun visit);
+                 VisitRun visit, VisitGroup visitGroup = nullptr);
 
   /// Fetches ahead from a right operand that is not in panels.
   void prefetchRight(const Point &point, size_t sum, int64_t axis,
@@ -95,6 +100,8 @@ private:
 
   /// Of the right operands, which have to be in panels.
   int64_t countSections() const;
+  /// The elements that each section of a panel has for a term, and their bytes.
+  std::pair<int64_t, int64_t> streamedPerTerm() const;
   /// For a tile that is the only user of its panel.
   Prefetch prefetchAlongPanel() const;
   /// Where a row's run of the left operand starts: in its buffer, or in zeros.

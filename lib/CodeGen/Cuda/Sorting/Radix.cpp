@@ -98,7 +98,7 @@ static Lanes placeOfDigit(SortBlock &k, const SortBlock::Tile &tile) {
   Array counts = countsOf(k, tile.row, tile.perRow, k.thread);
   // Over the earlier tiles, and over all.
   Registers sums = k.choose(
-      tile.perRow > mostUnsummedTiles,
+      tile.perRow > maxUnsummedTiles,
       [&]() -> Registers {
         return {counts.load(tile.index * numDigits),
                 counts.load(tile.perRow * numDigits)};

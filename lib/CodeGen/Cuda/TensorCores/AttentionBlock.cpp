@@ -10,7 +10,7 @@ using namespace thunderc::kernel;
 namespace LLVM = mlir::LLVM;
 
 /// Queries that take more are loaded again in each step.
-static constexpr int64_t mostQueryRegisters = 32;
+static constexpr int64_t maxQueryRegisters = 32;
 
 AttentionBlock::AttentionBlock(const Ptx &ptx, ElementEmitter &elements, Op op,
                                const llvm::DenseMap<Value, Value> &pointers)
@@ -113,7 +113,7 @@ AttentionBlock::Softmax AttentionBlock::walkKeys(const Expr &firstStep,
   ptx.awaitCopies(0);
   Device::barrier(b);
   if (isHalf(dtype) &&
-      rowsPerWarp * depth / (2 * warpSize) <= mostQueryRegisters)
+      rowsPerWarp * depth / (2 * warpSize) <= maxQueryRegisters)
     for (int64_t term = 0; term < depth; term += 16)
       queries.push_back(loadQueries(term));
 
@@ -174,7 +174,7 @@ Value AttentionBlock::resultOf(ArrayRef<Value> means, Lanes total) {
 /// By way of shared memory, to store whole chunks.
 void AttentionBlock::storeResult(const Softmax &softmax) {
   // With no keys, no barrier has followed the loads of the queries.
-  if (!provablyLess(0, op.sizeOf(Op::Key)))
+  if (op.getLimit() || !provablyLess(0, op.sizeOf(Op::Key)))
     Device::barrier(b);
   for (int64_t own = 0; own < ownRows; ++own)
     for (int64_t tile = 0; tile < columnTiles; ++tile)
@@ -230,6 +230,12 @@ Expr AttentionBlock::emit() {
   Expr keys = op.sizeOf(Op::Key);
   if (op.getCausal())
     keys = min(keys, indexAt(Op::Position, firstRow + tiles.getRows() - 1) + 1);
+  if (Value limit = op.getLimit()) {
+    Lanes loaded =
+        ptx.wrap(LLVM::LoadOp::create(b, b.getI64Type(), pointers.at(limit)));
+    Lanes all = ptx.wrap(origin.emit(keys, b.getI64Type()));
+    keys = counter(atMost(atLeast(loaded, 0), all), keys + 1);
+  }
   Expr steps = ceilDiv(keys, tiles.getKeys()), each = ceilDiv(steps, pieces);
   Softmax softmax = walkKeys(piece * each, min(piece * each + each, steps));
   if (provablyLess(1, pieces))

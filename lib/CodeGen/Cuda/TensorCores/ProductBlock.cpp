@@ -188,7 +188,7 @@ Expr ProductBlock::emit() {
   constexpr int64_t maxPairedThreads = 256;
   Device::markResident(b, grid.threads() <= maxPairedThreads &&
                                   grid.sharedBytes(schedule.getStages()) <=
-                                      mostSharedBytes
+                                      maxSharedBytes
                               ? 2
                               : 1);
   findLines();

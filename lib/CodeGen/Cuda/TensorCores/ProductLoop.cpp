@@ -117,7 +117,7 @@ void ProductBlock::multiplyByWarps() {
     }
   };
   int64_t stages =
-      std::min(schedule.getStages(), mostSharedBytes / grid.stageBytes());
+      std::min(schedule.getStages(), maxSharedBytes / grid.stageBytes());
   Values sums = walkSteps(stages, stages - 1, rows * width / warpSize,
                           /*isAsync=*/false, multiply);
   storeSums(sums, part * grid.rows + row, column, width);

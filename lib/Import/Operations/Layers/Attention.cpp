@@ -86,7 +86,7 @@ Tensor Attention::result() const {
   Value v = batched(values, values),
         m = mask ? batched(*mask, scores) : Value();
   return Value(prims::AttentionOp::create(
-      b, spelledOut.value().getType(), q, k, v, m,
+      b, spelledOut.value().getType(), q, k, v, m, /*limit=*/nullptr,
       givenScale ? b.getF64FloatAttr(*givenScale) : nullptr, /*fill=*/nullptr,
       isCausal, /*safe=*/true));
 }

@@ -216,12 +216,6 @@ void addProducts(Table &table) {
   table.add("aten._trilinear(Tensor i1, Tensor i2, Tensor i3, int[] expand1, "
             "int[] expand2, int[] expand3, int[] sumdim, int unroll_dim=1)",
             trilinear);
-  table.add("aten._int_mm(Tensor self, Tensor mat2)", [](Tensor a, Tensor b) {
-    require(
-        a.is(Integers) && info(a.dtype()).bytes == 1 && b.dtype() == DType::I8,
-        "expected 8-bit integers, but got {0} and {1}", a.dtype(), b.dtype());
-    return strictProduct<2, 2>(a.to(DType::I32), b.to(DType::I32));
-  });
   table.laidOut("aten._grouped_mm(Tensor self, Tensor mat2, Tensor? offs=None, "
                 "Tensor? bias=None, ScalarType? out_dtype=None)",
                 groupedMatmul);

@@ -73,7 +73,7 @@ Tensor Windows::unfold(const Tensor &x, ArrayRef<Expr> counts,
 }
 
 // Position p of the padded input lies in window `p / stride - t`, at offset
-// `p % stride + t * stride`, for as many turns t as a window spans strides.
+// `p % stride + t * stride`, for as many rounds t as a window spans strides.
 // Zeros stand for the windows and offsets that do not exist.
 Tensor Windows::fold(const Tensor &windows, ArrayRef<Expr> inputSizes) const {
   int64_t first = windows.rank() - 2 * rank();
@@ -86,12 +86,12 @@ Tensor Windows::fold(const Tensor &windows, ArrayRef<Expr> inputSizes) const {
   for (auto [k, window] : llvm::enumerate(list)) {
     size_t which = first + k, offset = which + rank();
     Expr position = axes[which] + window.padding;
-    const Expr &turns = shape[offset];
-    low[which] = turns - 1;
+    const Expr &rounds = shape[offset];
+    low[which] = rounds - 1;
     high[which] = max(ceilDiv(inputSizes[k] + window.padding, window.stride) -
                           windows.shape()[which],
                       0);
-    high[offset] = turns * window.stride - window.span();
+    high[offset] = rounds * window.stride - window.span();
     interior[offset] = window.dilation - 1;
     indices[which] =
         floorDiv(position, window.stride) - axes[offset] + low[which];

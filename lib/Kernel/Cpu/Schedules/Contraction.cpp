@@ -20,12 +20,15 @@ static constexpr int64_t maxDepth = 1024, depthUnit = 16;
 static constexpr int64_t maxStagedBytes = 144 << 10, widestBlockBytes = 2048;
 /// The stack for sums that wait for their next slice of terms.
 static constexpr int64_t waitingBytes = 128 << 10;
-/// Sums of few terms feel their trip to the stack. They are spared it if the
-/// epilogue is short enough to repeat for each register.
+/// With few terms, storing the sums before the epilogue takes much of the time.
+/// A short epilogue is then repeated for each register instead.
 static constexpr int64_t maxDepthInRegisters = 192, maxCostInRegisters = 16;
 /// An epilogue up to this cost takes up to four vectors at once. A longer one
 /// hides its own latencies, and would spill.
 static constexpr int64_t maxUnrolledCost = 80, maxEpilogueVectors = 4;
+
+/// Nibbles are so quickly unfolded that this many tiles each do it themselves.
+static constexpr int64_t maxUnstagedTiles = 4;
 
 /// Whether each block of the right operands is first copied to the stack.
 static bool shouldStage(const Tiling &tiling, CpuAttr cpu) {
@@ -34,7 +37,8 @@ static bool shouldStage(const Tiling &tiling, CpuAttr cpu) {
       ceilDiv(product.sizeOf(product.rows), tiling.tile.getRows()).hint();
   return llvm::any_of(product.rights, [&](Value right) {
     if (!product.hasWholePanels(right, tiling.width()) ||
-        (tiles > 1 && !right.getDefiningOp<LoadOp>()))
+        (tiles > (product.words ? maxUnstagedTiles : 1) &&
+         !right.getDefiningOp<LoadOp>()))
       return true;
     // Rows that lie far apart evict each other before the next tile comes.
     return tiles > 2 && !product.isInPanels(right, tiling.width()) &&
@@ -141,9 +145,9 @@ std::optional<Choice> kernel::planContraction(Tiling tiling, CpuAttr cpu) {
   if (!isLeftReady(tiling, cpu)) {
     if (product.isDepthwise())
       return std::nullopt;
-    tile =
-        RegisterTileAttr::get(cpu.getContext(), tile.getAxis(), tile.getLanes(),
-                              tile.getVectors(), tile.getRows(), "");
+    tile = RegisterTileAttr::get(cpu.getContext(), tile.getAxis(),
+                                 tile.getLanes(), tile.getVectors(),
+                                 tile.getRows(), "", tile.getSections());
   }
   bool stage = tiling.dot().isPacked() || shouldStage(tiling, cpu);
   auto [depth, panels] = chooseBlock(tiling, cpu, stage);

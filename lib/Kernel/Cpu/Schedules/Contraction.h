@@ -31,6 +31,8 @@ struct Tiling {
 std::optional<Tiling> chooseTiling(const Analysis &nest, CpuAttr cpu);
 /// Every way, whether or not it pays.
 SmallVector<Tiling, 0> listTilings(const Analysis &nest, CpuAttr cpu);
+/// Adds the moving of operands to one of those. Returns whether it pays.
+bool completeEstimate(Tiling &tiling, CpuAttr cpu);
 
 /// Whether tiles can take the left operand from where it is.
 bool isLeftReady(const Tiling &tiling, CpuAttr cpu);

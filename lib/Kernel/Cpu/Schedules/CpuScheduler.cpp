@@ -39,6 +39,8 @@ static llvm::Expected<Choice> planBest(const Analysis &nest, CpuAttr cpu) {
     tiled = planContraction(*tiling, cpu);
   if (tiled)
     return *tiled;
+  if (nest.multipliesWords())
+    return llvm::createStringError("words are multiplied only in tiles");
   int64_t axis = bestVectorAxis(nest, cpu, nest.allAxes());
   return planAlong(nest, cpu, {axis, chooseLanes(nest, cpu, axis)});
 }
@@ -81,11 +83,21 @@ static void chooseStreaming(NestOp op, CpuAttr cpu,
   }
 }
 
+static SmallVector<const DotInstruction *> integerDotsOf(CpuAttr cpu) {
+  SmallVector<const DotInstruction *> found;
+  for (const DotInstruction &dot : dotInstructions)
+    if (is(dot.accumulator, Integers) && cpu.hasFeature(dot.feature))
+      found.push_back(&dot);
+  return found;
+}
+
 namespace {
 class CpuScheduler final : public Scheduler {
 public:
   explicit CpuScheduler(CpuAttr cpu)
-      : Scheduler({.hasCacheConflicts = true}), cpu(cpu) {}
+      : Scheduler(
+            {.hasCacheConflicts = true, .integerDots = integerDotsOf(cpu)}),
+        cpu(cpu) {}
 
   llvm::Error checkMerge(Planned merged, Planned first,
                          Planned second) const override {
@@ -140,7 +152,7 @@ private:
     for (const Tiling &tiling : listTilings(nest, cpu))
       if (std::optional<Choice> choice = planContraction(tiling, cpu))
         add(share(nest, *choice));
-    for (int64_t axis : listOf(nest.vectorAxes()))
+    for (int64_t axis : listOf(nest.multipliesWords() ? 0 : nest.vectorAxes()))
       for (int64_t registers : {1, 2, 4})
         add(share(nest,
                   planAlong(nest, cpu,

@@ -48,8 +48,9 @@ static StringRef chooseDot(const Product &product, CpuAttr cpu) {
   // not repay.
   constexpr int64_t minRows = 2 * maxRows, minColumns = 16;
   for (const DotInstruction &dot : dotInstructions)
-    if (cpu.hasFeature(dot.feature) && product.findDot(dot.name) &&
-        thunderc::product(product.nest->extents).hint() > maxExactTerms &&
+    if (is(dot.accumulator, Floats) && cpu.hasFeature(dot.feature) &&
+        product.findDot(dot.name) &&
+        provablyLess(maxExactTerms, thunderc::product(product.nest->extents)) &&
         product.sizeOf(product.rows).hint() >= minRows &&
         product.nest->extents[product.axis].hint() >= minColumns)
       return dot.name;
@@ -128,7 +129,7 @@ static SmallVector<Tiling, 0> tilingsOf(const Product &product, CpuAttr cpu) {
         (longer + shorter / 3) * (isShared ? unevenness(panels * tiles) : 1);
     auto tile =
         RegisterTileAttr::get(cpu.getContext(), product.axis, lanes, vectors,
-                              divideCeilSigned(rows, tiles), dot);
+                              divideCeilSigned(rows, tiles), dot, 1);
     tilings.push_back({product, tile, cycles, steps * tiles * term});
   }
   return tilings;
@@ -148,7 +149,9 @@ static double movingCycles(const Tiling &tiling, CpuAttr cpu) {
            nest.strideOf(access, product.axis) == 1;
   };
   double cycles = 0;
-  if (!isLeftReady(tiling, cpu) && !product.isConstant(product.left))
+  // A constant that is widened is widened in each call.
+  if (!isLeftReady(tiling, cpu) && !(product.isConstant(product.left) &&
+                                     product.left.getDefiningOp<LoadOp>()))
     cycles += 2 * transposed * bytesOf(product, product.left) / 4;
   for (Value right : product.rights)
     if (!product.isConstant(right) &&
@@ -179,16 +182,33 @@ static bool suitsTiles(const Product &product) {
 static bool isImageFilter(const Product &product) {
   constexpr int64_t maxChannels = 4;
   const Analysis &nest = *product.nest;
-  SmallVector<Window> windows = findWindows(nest, product.left);
+  SmallVector<SlidingAxes> windows = findWindows(nest, product.left);
   if (nest.extents[product.axis].hint() > maxChannels || windows.empty())
     return false;
   int64_t channels = product.sizeOf(product.terms).hint();
-  for (const Window &window : windows)
+  for (const SlidingAxes &window : windows)
     channels /= nest.extents[window.tap].hint();
   return channels <= maxChannels &&
          llvm::all_of(product.loadsOf(product.left), [&](const Access &load) {
            return nest.strideOf(load, windows.back().place) == 1;
          });
+}
+
+bool kernel::completeEstimate(Tiling &tiling, CpuAttr cpu) {
+  const Product &product = tiling.product;
+  auto isPacked = [&](Value right) {
+    return product.isConstant(right) ||
+           product.isInPanels(right, tiling.width());
+  };
+  if ((product.isDepthwise() && !suitsTiles(product)) ||
+      (product.sizeOf(product.rows).hint() < minReuse && !product.words &&
+       !llvm::all_of(product.rights, isPacked)))
+    return false;
+  double packed =
+      tiling.arithmetic / static_cast<double>(tiling.dot().termsPerLane);
+  tiling.cycles -= std::exchange(tiling.arithmetic, packed) - packed;
+  tiling.cycles += movingCycles(tiling, cpu);
+  return true;
 }
 
 std::optional<Tiling> kernel::chooseTiling(const Analysis &nest, CpuAttr cpu) {
@@ -199,24 +219,13 @@ std::optional<Tiling> kernel::chooseTiling(const Analysis &nest, CpuAttr cpu) {
     std::optional<Product> product = Product::of(nest, axis);
     if (!product)
       continue;
-    if (isImageFilter(*product))
+    if (!product->words && isImageFilter(*product))
       return std::nullopt;
     Tiling tiling = *llvm::min_element(
         tilingsOf(*product, cpu),
         [](const Tiling &a, const Tiling &b) { return a.cycles < b.cycles; });
-    auto isPacked = [&](Value right) {
-      return product->isConstant(right) ||
-             product->isInPanels(right, tiling.width());
-    };
-    if ((product->isDepthwise() && !suitsTiles(*product)) ||
-        (product->sizeOf(product->rows).hint() < minReuse &&
-         !llvm::all_of(product->rights, isPacked)))
-      continue;
-    double packed =
-        tiling.arithmetic / static_cast<double>(tiling.dot().termsPerLane);
-    tiling.cycles -= std::exchange(tiling.arithmetic, packed) - packed;
-    tiling.cycles += movingCycles(tiling, cpu);
-    if (!best || tiling.cycles <= best->cycles)
+    if (completeEstimate(tiling, cpu) &&
+        (!best || tiling.cycles <= best->cycles))
       best = std::move(tiling);
   }
   return best;

@@ -26,7 +26,7 @@ int64_t kernel::chooseParallelFrom(const Analysis &nest, CpuAttr cpu) {
   AxisSet all = nest.allAxes();
   int64_t axis = bestVectorAxis(nest, cpu, all & ~nest.orderedAxes());
   double cost = costAlong(nest, cpu, axis);
-  if (nest.maxCount(all) == nest.count(all))
+  if (nest.sizeOf(all).isConstant())
     return cost >= minSharedCost;
   // It is infinite for a nest that costs nothing.
   double enough = minSharedCost / cost * static_cast<double>(nest.count(all));
@@ -71,7 +71,7 @@ static double costOfShared(NestOp op, CpuAttr cpu) {
   Schedule schedule = op.getScheduleAttr();
   // It may run any number of times, or be of any size.
   if (!isa<mlir::func::FuncOp>(op->getParentOp()) ||
-      nest.maxCount(all) != nest.count(all))
+      nest.maxCount(all) > nest.count(all))
     return minCostForTeam;
   if (!isa<CpuContractionAttr>(schedule))
     return costAlong(nest, cpu, schedule.getAxis());

@@ -47,7 +47,7 @@ static bool isRepeatable(const Analysis &nest) {
 
 static void interleaveRows(NestOp nest, CpuAttr cpu) {
   Analysis analysis(nest);
-  if (analysis.reductions.empty() ||
+  if (analysis.reductions.empty() || analysis.multipliesWords() ||
       analysis.body->getOperations().size() > maxOps || fillsConstant(nest))
     return;
   int64_t parts = panelSections / std::ssize(analysis.reductions);

@@ -19,7 +19,7 @@ using namespace thunderc::kernel;
 /// Whether an image lies along this window, and has too few channels to be
 /// transposed by vectors. Its taps then serve as the runs of terms.
 static bool staysInnermost(const Product &product, Value image,
-                           const Window &window, AxisSet axes) {
+                           const SlidingAxes &window, AxisSet axes) {
   constexpr int64_t minTransposedChannels = 8;
   const Analysis &nest = *product.nest;
   return !product.isDepthwise() && window.dilation == 1 &&
@@ -30,9 +30,9 @@ static bool staysInnermost(const Product &product, Value image,
 void kernel::packOperand(NestOp nest, const Product &product, Value value,
                          int64_t slack) {
   const Analysis &analysis = *product.nest;
-  SmallVector<Window> windows = findWindows(analysis, value);
+  SmallVector<SlidingAxes> windows = findWindows(analysis, value);
   AxisSet axes = analysis.axesOf(value);
-  for (const Window &window : windows)
+  for (const SlidingAxes &window : windows)
     axes &= ~only(window.tap);
   SmallVector<int64_t> order;
   for (ArrayRef<int64_t> group :
@@ -41,7 +41,7 @@ void kernel::packOperand(NestOp nest, const Product &product, Value value,
     for (int64_t axis : group)
       if (contains(axes, axis))
         order.push_back(axis);
-  for (const Window &window : windows)
+  for (const SlidingAxes &window : windows)
     if (staysInnermost(product, value, window, axes)) {
       llvm::erase(order, window.place);
       order.push_back(window.place);

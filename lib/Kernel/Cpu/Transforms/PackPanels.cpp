@@ -31,22 +31,6 @@ static void copyByRows(NestOp copy) {
   remapAxes(copy, extents, {axes[1], axes[0] * together + axes[2], axes[3]});
 }
 
-/// Whether a call may have so few rows that it waits for a weight's bytes.
-static bool waitsForMemory(const Tiling &tiling, Value weight, CpuAttr cpu) {
-  constexpr int64_t maxRows = 16, minRun = 32;
-  const Product &product = tiling.product;
-  const Analysis &nest = *product.nest;
-  int64_t rows = 1;
-  for (int64_t axis : product.rows)
-    rows *= nest.extents[axis].asConstant().value_or(1);
-  AxisSet axes = nest.axesOf(weight);
-  return rows <= maxRows && tiling.width() % panelSections == 0 &&
-         nest.count(axes) * info(prims::dtypeOf(weight)).bytes >
-             2 * cpu.getL1Bytes() &&
-         contains(axes, product.terms.back()) &&
-         provablyDivides(minRun, nest.extents[product.terms.back()]);
-}
-
 /// Copies a value so that a tile reads it straight through: [section, outer,
 /// panel, terms, column]. The last panel is filled up.
 static void packPanels(NestOp nest, const Tiling &tiling, Value value,
@@ -66,13 +50,15 @@ static void packPanels(NestOp nest, const Tiling &tiling, Value value,
         positions[axis] = addAxis(nest.getExtents()[axis], old[axis]);
   };
   int64_t width = tiling.width();
-  int64_t inner = product.terms.back();
+  int64_t inner = product.innermostTerm(value);
   Expr section =
       sections == 1 ? 0 : addAxis(sections, mod(old[inner], sections));
   keep(product.outer);
   Expr panel = addAxis(ceilDiv(nest.getExtents()[product.axis], width),
                        floorDiv(old[product.axis], width));
-  keep(ArrayRef(product.terms).drop_back());
+  keep(ArrayRef(product.terms).take_until([&](int64_t term) {
+    return term == inner;
+  }));
   if (contains(axes, inner))
     positions[inner] =
         section +
@@ -105,24 +91,35 @@ static void packPanels(NestOp nest, CpuAttr cpu) {
 
   const Product &product = tiling->product;
   llvm::SmallSetVector<Value, 4> values;
-  for (Value right : product.rights) {
+  SmallVector<Value> streamed;
+  for (auto [sum, right] : llvm::enumerate(product.rights)) {
     if (!product.isConstant(right)) {
       if (repaysCopy(*tiling, right, cpu))
         values.insert(right);
       continue;
     }
+    if (tiling->tile.getSections() == 0)
+      continue;
+    if (LoadOp load = product.findPanelLoad(sum))
+      streamed.push_back(load);
     // Each load on its own, so that narrow weights stay narrow.
     for (const Access &load : product.loadsOf(right))
       values.insert(load.op->getResult(0));
   }
+  for (ReduceOp sum : analysis->reductions)
+    for (Value ofGroup : sum.getOthers().drop_front())
+      for (const Access &load : product.loadsOf(ofGroup))
+        if (product.isConstant(load.op->getResult(0)))
+          values.insert(load.op->getResult(0));
   values.remove_if([&](Value value) {
     return !contains(analysis->axesOf(value), product.axis) ||
            product.isInPanels(value, tiling->width());
   });
   for (Value value : values)
     packPanels(nest, *tiling, value,
-               product.isConstant(value) && waitsForMemory(*tiling, value, cpu)
-                   ? panelSections
+               llvm::is_contained(streamed, value) &&
+                       product.allowsSections(value)
+                   ? tiling->tile.getSections()
                    : 1);
   eraseDeadOps(*nest.getBody());
   // Taps and channels may now be one run.

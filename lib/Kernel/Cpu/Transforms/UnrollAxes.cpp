@@ -3,6 +3,7 @@
 #include "Builder/Unroll.h"
 #include "Cpu/Schedules/Planners.h"
 
+#include "thunderc/Kernel/ConstantBuffers.h"
 #include "thunderc/Kernel/Passes.h"
 
 namespace thunderc::kernel {
@@ -66,7 +67,10 @@ struct UnrollAxes : impl::UnrollAxesBase<UnrollAxes> {
   void runOnOperation() override {
     CpuAttr cpu = cpuOf(getOperation());
 
-    getOperation().walk([&](NestOp nest) { unrollWhileCheaper(nest, cpu); });
+    getOperation().walk([&](NestOp nest) {
+      if (!fillsConstant(nest))
+        unrollWhileCheaper(nest, cpu);
+    });
   }
 };
 } // namespace

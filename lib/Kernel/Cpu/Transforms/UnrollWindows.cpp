@@ -100,9 +100,9 @@ static void padImage(NestOp nest) {
   if (analysis.reductions.size() != 1 || analysis.isOrdered())
     return;
   for (Value image : analysis.reductions.front()->getOperands()) {
-    SmallVector<Window> windows = findWindows(analysis, image);
+    SmallVector<SlidingAxes> windows = findWindows(analysis, image);
     int64_t taps = 1, steps = 1;
-    for (const Window &window : windows) {
+    for (const SlidingAxes &window : windows) {
       taps *= analysis.extents[window.tap].hint();
       steps *= window.stride;
     }

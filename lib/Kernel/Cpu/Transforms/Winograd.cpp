@@ -62,7 +62,7 @@ struct Transform {
 
 class Winograd {
 public:
-  Winograd(NestOp nest, const Product &product, ArrayRef<Window> windows,
+  Winograd(NestOp nest, const Product &product, ArrayRef<SlidingAxes> windows,
            Transform transform);
 
   /// Its time, as a share of the direct convolution's.
@@ -99,7 +99,7 @@ private:
 
   mutable NestOp nest;
   const Product &product;
-  ArrayRef<Window> windows;
+  ArrayRef<SlidingAxes> windows;
   Transform transform;
   /// The terms other than the taps.
   SmallVector<int64_t> channels;
@@ -193,11 +193,11 @@ inBothDimensions(int64_t size, function_ref<Value(int64_t, int64_t)> element,
 }
 
 Winograd::Winograd(NestOp nest, const Product &product,
-                   ArrayRef<Window> windows, Transform transform)
+                   ArrayRef<SlidingAxes> windows, Transform transform)
     : nest(nest), product(product), windows(windows), transform(transform),
       channels(product.terms), extents(nest.getExtents()),
       groups(product.sizeOf(product.outer)), outputs(extents[product.axis]) {
-  for (const Window &window : windows) {
+  for (const SlidingAxes &window : windows) {
     llvm::erase(channels, window.tap);
     extents[window.place] = ceilDiv(extents[window.place], transform.outputs());
   }
@@ -260,7 +260,7 @@ NestBuilder Winograd::overPatches(ArrayRef<int64_t> leftOut) const {
   Exprs own = extents;
   for (int64_t axis : leftOut)
     own[axis] = 1;
-  for (const Window &window : windows)
+  for (const SlidingAxes &window : windows)
     own[window.tap] = 1;
   return {nest, nest.getLoc(), own};
 }
@@ -392,8 +392,8 @@ static void tryWinograd(NestOp nest, CpuAttr cpu) {
     return;
   const Product &product = tiling->product;
   Value filter = product.rights.front();
-  SmallVector<Window> windows = findWindows(analysis, product.left);
-  auto isPlain = [&](const Window &window) {
+  SmallVector<SlidingAxes> windows = findWindows(analysis, product.left);
+  auto isPlain = [&](const SlidingAxes &window) {
     return window.stride == 1 && window.dilation == 1 &&
            analysis.extents[window.tap] == 3 &&
            llvm::is_contained(product.rows, window.place);

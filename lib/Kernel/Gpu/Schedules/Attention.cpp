@@ -32,11 +32,12 @@ static int64_t chooseRows(AttentionOp op, int64_t wantedBlocks) {
 }
 
 static int64_t chooseKeys(AttentionOp op, int64_t rows) {
-  // Otherwise each key is some code of its own.
-  int64_t keys = isOnTensorCores(op) ? 64 : 32;
-  while (
-      op.sharedBytes(rows, keys) > mostSharedBytes ||
-      (keys > 16 && provablyLessEqual(op.sizeOf(AttentionOp::Key), keys / 2)))
+  // Without tensor cores the keys of a block are unrolled, so it takes fewer.
+  constexpr int64_t onTensorCores = 64, unrolled = 32, minKeys = 16;
+  int64_t keys = isOnTensorCores(op) ? onTensorCores : unrolled;
+  while (op.sharedBytes(rows, keys) > maxSharedBytes ||
+         (keys > minKeys &&
+          provablyLessEqual(op.sizeOf(AttentionOp::Key), keys / 2)))
     keys /= 2;
   return keys;
 }

@@ -76,7 +76,7 @@ static int64_t countSteps(ArrayRef<TensorProduct> products, int64_t pieces) {
 int64_t Planner::countStages(const WarpGrid &tile, int64_t pieces) const {
   int64_t blocks = countBlocks(tile) * pieces;
   int64_t bytes =
-      blocks <= multiprocessors ? mostSharedBytesOnHopper : mostSharedBytes;
+      blocks <= multiprocessors ? maxSharedBytesOnHopper : maxSharedBytes;
   return std::max<int64_t>(
       2, std::min({countSteps(products, pieces) + 1, bytes / tile.stageBytes(),
                    blocks > 2 * multiprocessors ? 4 : maxStages}));
@@ -92,7 +92,7 @@ double Planner::cyclesOf(const WarpGrid &tile, int64_t pieces) const {
       divideCeilSigned(countBlocks(tile) * pieces, multiprocessors);
   int64_t stages = countStages(tile, pieces);
   int64_t resident =
-      std::clamp<int64_t>(mostSharedBytesOnHopper / tile.sharedBytes(stages), 1,
+      std::clamp<int64_t>(maxSharedBytesOnHopper / tile.sharedBytes(stages), 1,
                           std::max<int64_t>(rounds, 1));
   int64_t ahead = stages - (stages >= 4 ? 2 : 1);
   double work =

@@ -36,7 +36,7 @@ static TermOrder chooseOrder(const TensorProduct &product) {
     return order;
   AxisSet taps = 0;
   for (const Factor &factor : product.factors)
-    for (const Window &window : findWindows(*product.nest, factor.operand))
+    for (const SlidingAxes &window : findWindows(*product.nest, factor.operand))
       taps |= only(window.tap);
   order.axes = listOf(taps);
   for (int64_t axis : product.terms)
@@ -62,8 +62,8 @@ static void packFactor(NestOp nest, const TensorProduct &product,
     if (contains(analysis.axesOf(factor.operand), axis))
       order.push_back(axis);
   llvm::append_range(order, terms.axes);
-  SmallVector<Window> windows = findWindows(analysis, factor.operand);
-  llvm::erase_if(windows, [&](const Window &window) {
+  SmallVector<SlidingAxes> windows = findWindows(analysis, factor.operand);
+  llvm::erase_if(windows, [&](const SlidingAxes &window) {
     return llvm::is_contained(ArrayRef(order).take_back(terms.run), window.tap);
   });
 

@@ -1,4 +1,4 @@
-//===- Quantization.cpp - Rounding as a quantised model would -------------===//
+//===- FakeQuantize.cpp - Rounding as a quantised model would -------------===//
 
 #include "Operations/Layers/Layers.h"
 
@@ -53,7 +53,7 @@ static Tensors alongAxis(Tensor x, Tensor scale, Tensor zero, int64_t axis,
                       spread(checkedZero(zero, least, most)), least, most);
 }
 
-void addQuantization(Table &table) {
+void addFakeQuantize(Table &table) {
 #define OPERANDS "(Tensor self, Tensor scale, Tensor zero_point, "
 #define LEVELS "int quant_min, int quant_max)"
   table.laidOut(

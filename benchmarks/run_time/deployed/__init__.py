@@ -1,0 +1,1 @@
+"""The jobs of deploy.py, and how each contender is built for them."""

@@ -1,0 +1,236 @@
+//===- Quantize.cpp - Each weight's format --------------------------------===//
+
+#include "Quantize/Quantize.h"
+#include "Quantize/Calibration.h"
+#include "Weights/Safetensors.h"
+#include "Weights/Values.h"
+
+#include "thunderc/Loader/Printable.h"
+#include "thunderc/Prims/UniqueOps.h"
+
+#include "llvm/ADT/StringExtras.h"
+#include "llvm/Support/FormatVariadic.h"
+#include "llvm/Support/Parallel.h"
+#include "llvm/Support/xxhash.h"
+
+using namespace thunderc;
+using namespace thunderc::prims;
+using llvm::formatv;
+
+static constexpr int64_t nibbleGroup = 32;
+/// With fewer rows, a product is a router or a classifier, and decides much.
+static constexpr int64_t minNibbleRows = 64;
+/// Relative errors past which a weight gets more bits. They are about twice
+/// and four times what normally distributed values have.
+static constexpr double maxNibbleError = 0.18, maxByteError = 0.035;
+
+/// The products whose errors reach a result with no other product between.
+static llvm::DenseSet<Operation *> findLastProducts(mlir::ModuleOp module) {
+  llvm::SetVector<Operation *> reached;
+  module.walk([&](mlir::func::ReturnOp op) { reached.insert(op); });
+  llvm::DenseSet<Operation *> last;
+  for (size_t next = 0; next < reached.size(); ++next) {
+    Operation *op = reached[next];
+    // A sum with an earlier product's result is a residual connection.
+    auto isResidual = [](Operation *add) {
+      return llvm::none_of(add->getOperands(), [](Value term) {
+        return term.getDefiningOp<BroadcastInDimOp>();
+      });
+    };
+    auto elementwise = dyn_cast<ElementwiseOp>(op);
+    if (isa<DotOp>(op))
+      last.insert(op);
+    else if (!elementwise || elementwise.getFunction() != Function::Add ||
+             !isResidual(op))
+      for (Value operand : op->getOperands())
+        if (Operation *source = operand.getDefiningOp())
+          reached.insert(source);
+  }
+  return last;
+}
+
+static bool suitsNibbles(const Matrix &matrix,
+                         const llvm::DenseSet<Operation *> &last) {
+  return matrix.columns % nibbleGroup == 0 && matrix.rows >= minNibbleRows &&
+         !matrix.hasTaps && llvm::none_of(matrix.sites, [&](const Site &site) {
+           auto dot = dyn_cast<DotOp>(site.operand->getOwner());
+           return dot &&
+                  (last.contains(dot) || dot.getKind() == DotKind::Convolution);
+         });
+}
+
+/// Nothing if the weight has to stay as it is.
+static std::optional<Rounded> round(const Matrix &matrix, bool triesNibbles,
+                                    const WeightMatches &weights) {
+  std::unique_ptr<float[]> memory = matrix.load(weights);
+  ArrayRef values(memory.get(), matrix.rows * matrix.columns);
+  // Past this, their squares would overflow.
+  if (!llvm::all_of(values, [](float x) { return std::abs(x) < 0x1p50F; }))
+    return std::nullopt;
+  if (triesNibbles)
+    if (Rounded rounded =
+            roundMatrix(values, matrix.columns, 4, nibbleGroup, matrix.moments);
+        rounded.error <= maxNibbleError)
+      return rounded;
+  int64_t group =
+      matrix.hasTaps ? matrix.columns : chooseGroup(values, matrix.columns);
+  Rounded rounded =
+      roundMatrix(values, matrix.columns, 8, group, matrix.moments);
+  return rounded.error <= maxByteError ? std::optional(std::move(rounded))
+                                       : std::nullopt;
+}
+
+/// What a weight's codes are saved under. Another export has other names.
+static std::string keyOf(const Matrix &matrix, const WeightMatches &weights) {
+  return formatv("{0:x-}-{1:$[-]}",
+                 llvm::xxh3_64bits(tensorOf(matrix.weight, weights).bytes),
+                 llvm::make_range(matrix.order.begin(), matrix.order.end()));
+}
+
+template <typename T>
+static StringRef bytesOf(const std::vector<T> &values) {
+  return {reinterpret_cast<const char *>(values.data()),
+          values.size() * sizeof(T)};
+}
+
+static std::optional<Rounded> findSaved(const WeightFile &file,
+                                        const Matrix &matrix, StringRef key) {
+  auto find = [&](StringRef part) {
+    auto found = std::ranges::find(file.tensors, (key + part).str(),
+                                   &StoredTensor::name);
+    return found == file.tensors.end() ? StringRef() : found->bytes;
+  };
+  StringRef codes = find(".codes"), scales = find(".scales");
+  int64_t groups = std::ssize(scales) / 2 / matrix.rows;
+  if (std::ssize(codes) != matrix.rows * matrix.columns || groups == 0 ||
+      matrix.columns % groups != 0 || (matrix.hasTaps && groups != 1))
+    return std::nullopt;
+  Rounded saved{8,
+                matrix.columns / groups,
+                {codes.begin(), codes.end()},
+                std::vector<uint16_t>(groups * matrix.rows)};
+  memcpy(saved.scales.data(), scales.data(), 2 * saved.scales.size());
+  if (llvm::all_of(saved.codes, llvm::isInt<4>))
+    saved.bits = 4;
+  return saved;
+}
+
+/// Has each site read codes * scales. Returns those two tensors.
+static std::array<StoredTensor, 2>
+replace(Matrix &matrix, const Rounded &rounded, WeightMatches &weights) {
+  Exprs sizes = llvm::map_to_vector<4>(
+      matrix.order, [&](int64_t dim) { return sizesOf(matrix.weight)[dim]; });
+  Exprs ofScales{matrix.rows, matrix.columns / rounded.group};
+  std::string name =
+      WeightName::parse(matrix.weight.getName()).parameter.str() + derivedMark;
+  std::array tensors{addTensor(weights, name + "codes", DType::I8, sizes,
+                               bytesOf(rounded.codes)),
+                     addTensor(weights, name + "scales", DType::BF16, ofScales,
+                               bytesOf(rounded.scales))};
+  int64_t highest = llvm::maxIntN(rounded.bits);
+  Expr place = Layout{sizes, contiguousStrides(sizes)}.offsetOf(axesOf(sizes));
+  llvm::DenseMap<Value, Value> dequantized;
+  for (const Site &site : matrix.sites) {
+    Value &wide = dequantized[site.source.tensor];
+    if (!wide) {
+      Builder b(site.source.tensor.getDefiningOp());
+      WeightOp codes = weightOf(b, tensors[0].name, DType::I8, sizes);
+      codes.setRange({{-highest - 1, highest}});
+      Value scales = b.reindex(
+          b.convert(weightOf(b, tensors[1].name, DType::BF16, ofScales),
+                    DType::F32),
+          sizes,
+          {floorDiv(place, matrix.columns),
+           floorDiv(mod(place, matrix.columns), rounded.group)});
+      wide =
+          b.elementwise(Function::Mul, {b.convert(codes, DType::F32), scales});
+    }
+    Operation *user = site.operand->getOwner();
+    Builder b(user);
+    Value old = site.operand->get();
+    site.operand->set(
+        b.reindex(b.convert(wide, dtypeOf(old)), sizesOf(old),
+                  llvm::map_to_vector(matrix.order, [&](int64_t dim) {
+                    return site.source.index[dim];
+                  })));
+    if (auto dot = dyn_cast<DotOp>(user))
+      dot.setQuantized(true);
+  }
+  return tensors;
+}
+
+static std::string describe(Matrix &matrix,
+                            const std::optional<Rounded> &rounded) {
+  WeightName name = WeightName::parse(matrix.weight.getName());
+  DType dtype = dtypeOf(matrix.weight);
+  int64_t elements = matrix.rows * matrix.columns;
+  std::string format = info(dtype).name.str() + ", since it rounds badly";
+  int64_t bytes = elements * info(dtype).bytes;
+  if (rounded) {
+    format = formatv("int{0}, ", rounded->bits).str() +
+             (rounded->group == matrix.columns
+                  ? "a scale for each row"
+                  : "groups of " + std::to_string(rounded->group));
+    bytes = elements * rounded->bits / 8 + 2 * std::ssize(rounded->scales);
+  }
+  return formatv(
+      "  {0} {1}: {2}; {3:N} bytes\n",
+      printable((name.key.empty() ? name.parameter : name.key).str()),
+      str(sizesOf(matrix.weight)), format, bytes);
+}
+
+llvm::Expected<std::string> thunderc::quantize(mlir::ModuleOp module,
+                                               const Options &options,
+                                               Compiled &compiled) {
+  const QuantizeOptions &wanted = *options.quantize;
+  WeightMatches &weights = compiled.weights;
+  if (weights.empty())
+    return llvm::createStringError(
+        "--quantize needs weights: give an archive, or a trace and --weights");
+  if (llvm::Error error = evaluateFactors(module, weights))
+    return error;
+  std::vector<Matrix> matrices = findMatrices(module);
+  Calibration calibration(module, options, weights);
+  if (wanted.samples)
+    if (llvm::Error error = calibration.measure(matrices))
+      return error;
+  if (!markQuantizedProducts(module) && matrices.empty())
+    options.diagnose({Diagnostic::Warning,
+                      "nothing is quantised: no large weight of floats is "
+                      "multiplied by, or looked up in"});
+
+  llvm::DenseSet<Operation *> last = findLastProducts(module);
+  std::vector<std::optional<Rounded>> rounded(matrices.size());
+  std::vector<std::string> keys(matrices.size());
+  llvm::parallelFor(0, matrices.size(), [&](size_t k) {
+    if (wanted.codes || wanted.savesCodes)
+      keys[k] = keyOf(matrices[k], weights);
+    if (wanted.codes)
+      rounded[k] = findSaved(*wanted.codes, matrices[k], keys[k]);
+    if (!rounded[k])
+      rounded[k] =
+          round(matrices[k],
+                wanted.bits == 4 && suitsNibbles(matrices[k], last), weights);
+    matrices[k].moments = {};
+  });
+
+  std::string formats = "\nweights:\n";
+  std::vector<StoredTensor> saved;
+  for (auto [matrix, codes, key] : llvm::zip_equal(matrices, rounded, keys)) {
+    formats += describe(matrix, codes);
+    if (codes)
+      for (StoredTensor &tensor : replace(matrix, *codes, weights)) {
+        tensor.name =
+            key + "." + StringRef(tensor.name).rsplit(derivedMark).second.str();
+        saved.push_back(tensor);
+      }
+    codes.reset();
+  }
+  if (wanted.savesCodes)
+    compiled.codes = writeSafetensors(saved);
+  module.walk([](mlir::Block *block) { eraseDeadOps(*block); });
+  if (wanted.samples)
+    if (llvm::Error error = calibration.report())
+      return error;
+  return formats;
+}

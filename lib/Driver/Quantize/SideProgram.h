@@ -1,0 +1,38 @@
+//===- SideProgram.h - A module that the compiler runs itself ---*- C++ -*-===//
+
+#ifndef THUNDERC_DRIVER_QUANTIZE_SIDEPROGRAM_H
+#define THUNDERC_DRIVER_QUANTIZE_SIDEPROGRAM_H
+
+#include "thunderc/Driver/WeightFiles.h"
+#include "thunderc/Loader/Loader.h"
+#include "thunderc/Prims/Types.h"
+
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+
+namespace thunderc {
+
+/// Has an entry return just these tensors, as contiguous f32.
+void setResults(mlir::func::FuncOp entry, ArrayRef<Value> results);
+
+class SideProgram {
+public:
+  /// What reaches the output has to be the same on any host.
+  enum Code : uint8_t { Portable, Native };
+
+  /// From a simplified module whose entries have had setResults. That is
+  /// lowered in place.
+  static llvm::Expected<SideProgram> build(mlir::ModuleOp module, Code code,
+                                           const WeightMatches &weights);
+
+  auto entries() const { return library->entries(); }
+  /// Visits each result, with its number.
+  llvm::Error call(size_t entry, ArrayRef<thunderc_value> arguments,
+                   function_ref<void(size_t, ArrayRef<float>)> visit) const;
+
+private:
+  std::unique_ptr<LoadedLibrary> library;
+};
+
+} // namespace thunderc
+
+#endif // THUNDERC_DRIVER_QUANTIZE_SIDEPROGRAM_H

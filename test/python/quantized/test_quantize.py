@@ -1,0 +1,234 @@
+"""--quantize and --calibrate, beside the float model."""
+
+import copy
+import random
+import re
+import subprocess
+from pathlib import Path
+
+import pytest
+import thunderc
+import torch
+from conftest import COMPILER
+from safetensors.torch import load_file, save_file
+from torch import nn
+from torch.export import Dim
+from torch.testing import assert_close
+
+pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
+
+
+@pytest.fixture(autouse=True)
+def fresh(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    torch.manual_seed(0)
+    with torch.no_grad():
+        yield
+
+
+@pytest.fixture
+def compiler(pytestconfig):
+    def run(*arguments, status=0):
+        command = [COMPILER, *arguments, *pytestconfig.getoption("flags")]
+        done = subprocess.run(command, capture_output=True, text=True, check=False)
+        assert done.returncode == status, done.stderr
+        return done.stdout + done.stderr
+
+    return run
+
+
+@pytest.fixture
+def build(compiler):
+    def build(model, x, dtype, *flags, dynamic=False):
+        sizes = ({0: Dim("rows")},) if dynamic else None
+        torch.export.save(torch.export.export(model, (x,), dynamic_shapes=sizes), "model.pt2")
+        said = compiler("model.pt2", "--quantize", dtype, "-o", "model.so", "--explain", *flags)
+        return thunderc.load("model.so"), said
+
+    return build
+
+
+def error(ours, eager):
+    return float((ours - eager).float().norm() / eager.float().norm())
+
+
+class Decoder(nn.Module):
+    """With a tied table, sibling products, and a weight that is joined from two."""
+
+    def __init__(self, width=256):
+        super().__init__()
+        self.table, self.norm = nn.Embedding(2000, width), nn.RMSNorm(width)
+        self.gate, self.up, self.left, self.right = (nn.Linear(width, width * 2) for _ in range(4))
+        self.down = nn.Linear(width * 2, width)
+
+    def forward(self, tokens):
+        x = self.table(tokens)
+        joined = self.norm(x) @ torch.cat([self.left.weight, self.right.weight]).T
+        hidden = nn.functional.silu(self.gate(self.norm(x))) * self.up(self.norm(x))
+        return (x + self.down(hidden + joined.unflatten(-1, (2, -1)).sum(-2))) @ self.table.weight.T
+
+
+@pytest.mark.parametrize("floats", [torch.float32, torch.bfloat16])
+@pytest.mark.parametrize(("dtype", "bits", "limit"), [("int8", 8.5, 0.015), ("int4", 4.5, 0.07)])
+def test_a_decoder(floats, dtype, bits, limit, build):
+    model = Decoder().to(floats)
+    library, said = build(model, torch.arange(3), dtype, dynamic=True)
+    for count in (2, 7, 40):
+        tokens = torch.randint(2000, (count,))
+        assert error(library(tokens), model(tokens)) < limit
+    assert re.search(rf"gate.weight \[512, 256\]: {dtype}", said) and "table.weight [2000, 256]: int8" in said
+    assert Path("model.so").stat().st_size < (2000 * 256 * 8.5 + 5 * 512 * 256 * bits) / 8 + 350_000
+
+
+@pytest.mark.parametrize("seed", range(24))
+def test_products_are_those_of_the_codes(seed, build):
+    """Only the rounding of the activations is left to differ."""
+    draw = random.Random(seed)
+    dtype, terms = draw.choice(["int8", "int4"]), draw.choice([64, 96, 130, 333, 1024, 2304])
+    rows, columns = draw.choice([1, 2, 5, 6, 31, 130]), draw.choice([64, 71, 200])
+    model = nn.Sequential(nn.Linear(terms, columns), nn.Linear(columns, 16))
+    # Outliers have 8 bits take groups.
+    model[0].weight[:, 3] *= draw.choice([1, 9])
+    flags = ["--save-codes", "codes", *draw.choice([[], [], ["--cpu", "x86-64-v2"]])]
+    library, _ = build(
+        model, torch.randn(rows + (seed % 3 == 0), terms), dtype, *flags, dynamic=seed % 3 == 0
+    )
+    (_, codes), (_, scales) = sorted(load_file("codes").items())
+    model[0].weight.copy_((codes.view(*scales.shape, -1) * scales.float()[..., None]).view(columns, terms))
+    x = torch.randn(rows, terms)
+    assert error(library(x), model(x)) < (0.012 if codes.abs().max() <= 8 else 5e-4)
+
+
+@pytest.mark.parametrize(
+    ("layer", "shape"),
+    [
+        (lambda: nn.Conv2d(64, 72, 3, padding=1), (2, 64, 9, 7)),
+        (lambda: nn.Conv2d(18, 40, 3, 2, 2, 2), (1, 18, 11, 11)),
+        (lambda: nn.Conv2d(96, 64, 1, 2), (1, 96, 8, 8)),
+        (lambda: nn.Conv2d(96, 64, 1, padding=1), (1, 96, 3, 3)),
+        (lambda: nn.Conv2d(64, 64, 3, padding=1, groups=2), (1, 64, 6, 6)),
+        (lambda: nn.Conv2d(256, 256, 5, padding=2, groups=256), (1, 256, 6, 6)),
+        (lambda: nn.Conv2d(3, 64, 16, 16), (2, 3, 32, 32)),
+        (lambda: nn.Conv2d(3, 64, 7, 2, 3), (1, 3, 20, 20)),
+        (lambda: nn.Conv1d(80, 48, 3, padding=1), (1, 80, 50)),
+        (lambda: nn.ConvTranspose2d(32, 32, 4, 2, 1), (1, 32, 5, 5)),
+    ],
+)
+def test_convolutions(layer, shape, build):
+    model, x = nn.Sequential(layer(), nn.ReLU()), torch.randn(shape)
+    library, said = build(model, x, "int8")
+    assert ": int8" in said and 0 < error(library(x), model(x)) < 0.008
+
+
+@pytest.mark.parametrize("dtype", ["int8", "int4"])
+@pytest.mark.parametrize("value", [torch.nan, torch.inf])
+def test_a_value_that_is_not_finite_shows_in_its_row(dtype, value, build):
+    model, x = nn.Sequential(nn.Linear(128, 64), nn.Linear(64, 64)), torch.randn(9, 128)
+    x[4, 77], x[5] = value, 0
+    y = build(model, x, dtype)[0](x)
+    assert y.isfinite().all(1).tolist() == [row != 4 for row in range(9)] and not y[4].isfinite().any()
+
+
+def test_what_would_round_badly_stays_wider(build):
+    model, x = nn.Sequential(nn.Linear(64, 64), nn.Linear(64, 64), nn.Linear(64, 4)), torch.randn(2, 64)
+    model[0].weight[0, 0] = torch.inf
+    library, said = build(model, x, "int4")
+    assert "0.weight [64, 64]: f32" in said and "1.weight [64, 64]: int4" in said and "2.weight" not in said
+    assert not library(x).isfinite().any()
+    assert "warning: nothing is quantised" in build(nn.Linear(64, 4), x, "int8")[1]
+
+
+def correlated(rows):
+    mixing = torch.randn(12, 128, generator=torch.Generator().manual_seed(1))
+    return torch.randn(rows, 12) @ mixing + 0.1 * torch.randn(rows, 128)
+
+
+def test_calibration_lowers_the_error_and_reports_it(build, compiler):
+    model, x = nn.Sequential(nn.Linear(128, 128), nn.Linear(128, 8)), correlated(50)
+    plain = error(build(model, x, "int4", dynamic=True)[0](x), model(x))
+    save_file({"0.input": correlated(300), "1.input": correlated(200)}, "samples")
+    library, said = build(model, x, "int4", "--calibrate", "samples", "--save-codes", "codes", dynamic=True)
+    calibrated, first = error(library(x), model(x)), Path("model.so").read_bytes()
+    assert calibrated < plain / 2
+    assert float(re.search(r"relative error of ([\d.]+)%", said)[1]) == pytest.approx(
+        100 * calibrated, rel=0.4
+    )
+    for flags in (["--codes", "codes"], ["--calibrate", "samples"]):
+        subprocess.run(
+            ["taskset", "1", COMPILER, "model.pt2", "--quantize", "int4", "-o", "again.so", *flags],
+            check=True,
+        )
+        assert torch.equal(thunderc.load("again.so")(x), thunderc.load("model.so")(x)) or b"libcuda" in first
+
+    for tensors, message in [
+        (
+            {"0.input": correlated(3)[:, :100].clone()},
+            "samples, sample '0': input: dimension 1 is 100, expected 128",
+        ),
+        ({"x": correlated(3)}, "samples: there is no tensor for 'input'"),
+        ({"input": correlated(3) * torch.nan}, "is multiplied by values that are not finite"),
+        ({}, "samples has no samples"),
+    ]:
+        save_file(tensors, "samples")
+        assert message in compiler(
+            "model.pt2", "--quantize=int8", "--calibrate=samples", "-o", "never.so", status=1
+        )
+    assert not Path("never.so").exists()
+
+
+def test_the_bits_do_not_depend_on_the_threads(build):
+    tokens = torch.randint(2000, (50,))
+    build(Decoder(), tokens, "int4")
+    assert torch.equal(*(thunderc.load("model.so", threads=count)(tokens) for count in (1, 5)))
+
+
+def test_verify_and_repack(build, compiler):
+    model, x = nn.Linear(128, 64), torch.randn(2, 128)
+    build(model, x, "int8", "--external-weights")
+    subprocess.run([COMPILER, "model.pt2", "--verify", "model.so"], check=True)
+    said = subprocess.run(
+        [COMPILER, "--repack", "model.so", "--weights", "model.pt2"], capture_output=True, check=False
+    )
+    assert b"'p_weight' was quantised from its values; compile the model again" in said.stderr
+    model.weight[0, 0] += 1e-6
+    torch.export.save(torch.export.export(model, (x,)), "other.pt2")
+    assert subprocess.run([COMPILER, "other.pt2", "--verify", "model.so"], check=False).returncode == 1
+    assert "excludes --repack and -O0" in compiler(
+        "model.pt2", "--quantize=int8", "-O0", "-o", "never.so", status=2
+    )
+    trace, _ = thunderc.save(torch.export.export(model, (x,)), ".")
+    assert "--quantize needs weights" in compiler(trace, "--quantize=int8", "-o", "never.so", status=1)
+
+
+def test_from_python(compilations):
+    class Scaled(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.layers = nn.Sequential(nn.Linear(128, 128), nn.Linear(128, 8))
+            self.register_buffer("calls", torch.zeros(()))
+
+        def forward(self, x, *, gain):
+            self.calls += 1
+            return self.layers(x) * gain
+
+    model, x, gain = Scaled(), correlated(9), {"gain": torch.tensor(2.0)}
+    sizes = {"x": {0: Dim("rows")}, "gain": None}
+
+    def build(**options):
+        return thunderc.compile(copy.deepcopy(model), (x,), gain, dynamic_shapes=sizes, **options)
+
+    ours = build(quantize="int4", calibration=[(correlated(400), gain)])
+    assert (
+        error(ours(x, **gain), model(x, **gain))
+        < error(build(quantize="int4")(x, **gain), model(x, **gain)) / 2
+    )
+    # One row has a library of its own, with the same codes.
+    assert_close(ours(x[:1], **gain), ours(x, **gain)[:1])
+    with pytest.raises(ValueError, match="quantize is 'int3'"):
+        build(quantize="int3")
+    with pytest.raises(ValueError, match=r"calibration\[0\] has"):
+        build(quantize="int8", calibration=[(x, x, gain)])
+    with pytest.raises(TypeError, match=r"calibration\[0\] is a Tensor"):
+        build(quantize="int8", calibration=[x])
+    with pytest.raises(ValueError, match="needs weights=True"):
+        build(quantize="int8", weights=False)
