@@ -165,7 +165,9 @@ def check(folder: Path, flags: list[str]) -> tuple[float, float]:
     """The seconds to compile it, and the largest error of a result, relative to its norm."""
     library = folder / "model.so"
     start = time.perf_counter()
-    subprocess.run([ROOT / "build/bin/thunderc", folder / "model.pt2", "-o", library, *flags], check=True, env={})
+    subprocess.run(
+        [ROOT / "build/bin/thunderc", folder / "model.pt2", "-o", library, *flags], check=True, env={}
+    )
     seconds = time.perf_counter() - start
     model, errors = thunderc.load(library), []
     for arguments, answers in torch.load(folder / "answers.pt"):

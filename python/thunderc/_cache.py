@@ -188,7 +188,8 @@ def load_cached(
     """Loads the library of a trace, and compiles it first unless the cache has it. `copy` gets its file."""
     key, limit = _key(trace, flags), _limit()
     with contextlib.ExitStack() as stack:
-        folder = _open_folder() if limit else None
+        # An entry holds only the library, and not the codes that are saved beside it.
+        folder = _open_folder() if limit and "--save-codes" not in flags else None
         if folder is None:
             entry = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="thunderc-")), key)
             _build(entry, trace, flags)

@@ -186,6 +186,17 @@ static std::optional<Matrix> matrixOf(mlir::OpOperand &operand,
   return matrix;
 }
 
+/// A table that is only looked up in is an embedding if it was learned and has
+/// rows. A buffer or a constant holds exact values, such as rotary angles.
+static bool isExactTable(const Matrix &matrix) {
+  StringRef name = WeightOp(matrix.weight).getName();
+  return llvm::none_of(matrix.sites,
+                       [](const Site &site) {
+                         return isa<DotOp>(site.operand->getOwner());
+                       }) &&
+         (matrix.rows == 1 || name.starts_with("b_") || name.starts_with("c_"));
+}
+
 std::vector<Matrix> thunderc::findMatrices(mlir::ModuleOp module) {
   std::vector<Matrix> matrices;
   llvm::StringMap<size_t> places;
@@ -201,6 +212,7 @@ std::vector<Matrix> thunderc::findMatrices(mlir::ModuleOp module) {
     else
       matrices[place->second].sites.append(matrix->sites);
   });
+  llvm::erase_if(matrices, isExactTable);
   return matrices;
 }
 

@@ -202,17 +202,25 @@ llvm::Expected<std::string> thunderc::quantize(mlir::ModuleOp module,
   llvm::DenseSet<Operation *> last = findLastProducts(module);
   std::vector<std::optional<Rounded>> rounded(matrices.size());
   std::vector<std::string> keys(matrices.size());
+  std::atomic<bool> usesCodes = false;
   llvm::parallelFor(0, matrices.size(), [&](size_t k) {
     if (wanted.codes || wanted.savesCodes)
       keys[k] = keyOf(matrices[k], weights);
     if (wanted.codes)
       rounded[k] = findSaved(*wanted.codes, matrices[k], keys[k]);
-    if (!rounded[k])
+    if (rounded[k] && rounded[k]->bits >= wanted.bits)
+      usesCodes = true;
+    else
       rounded[k] =
           round(matrices[k],
                 wanted.bits == 4 && suitsNibbles(matrices[k], last), weights);
     matrices[k].moments = {};
   });
+  if (wanted.codes && !usesCodes)
+    options.diagnose(
+        {Diagnostic::Warning,
+         wanted.codes->path + " has no codes for these weights in so many "
+                              "bits; they are rounded anew"});
 
   std::string formats = "\nweights:\n";
   std::vector<StoredTensor> saved;

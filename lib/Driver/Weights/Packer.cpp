@@ -13,6 +13,7 @@
 #include "llvm/Support/Parallel.h"
 
 #include <sys/mman.h>
+#include <thread>
 #include <unistd.h>
 
 using namespace thunderc;
@@ -118,8 +119,25 @@ static void copyToFile(char *to, const char *from, size_t bytes) {
   });
 }
 
+/// While the result lives, what is written to a shared mapping keeps leaving
+/// this process for the file, so that memory does not hold the weights twice.
+static std::jthread keepEvicting(char *mapping, size_t bytes) {
+  constexpr size_t minBytes = 256 << 20;
+  constexpr std::chrono::milliseconds interval(20);
+  if (bytes < minBytes)
+    return {};
+  return std::jthread([=](const std::stop_token &stop) {
+    while (!stop.stop_requested()) {
+      std::this_thread::sleep_for(interval);
+      madvise(__builtin_align_down(mapping, getpagesize()), bytes,
+              MADV_DONTNEED);
+    }
+  });
+}
+
 Error Packer::pack(char *packed) const {
   fetchPages(packed, end);
+  std::jthread evicting = keepEvicting(packed, end);
   const thunderc_library &api = library->api();
   ArrayRef expected(api.signature->results, api.signature->num_results);
   std::vector<thunderc_value> results(expected.size());

@@ -71,7 +71,7 @@ std::optional<Unfolded> Unfolded::of(Builder &b, DotOp dot, Value operand,
     AxisSet taps = e.axes() & setOf(dot.getDims());
     return taps != 0 && taps != e.axes();
   });
-  if (hasWindows || source.tensor.getDefiningOp<PadOp>())
+  if (hasWindows)
     if (std::optional<Unfolded> image = asImage(b, source, axes[channel]))
       return image;
   Unfolded matrix = asMatrix(b, source, sizes, channel);
@@ -83,8 +83,36 @@ std::optional<Unfolded> Unfolded::of(Builder &b, DotOp dot, Value operand,
 }
 
 bool Unfolded::isSummed(size_t dim, ArrayRef<int64_t> summed) const {
-  return low[dim] != 0 || high[dim] != 0 ||
-         (index[dim].axes() & setOf(summed)) != 0;
+  return (index[dim].axes() & setOf(summed)) != 0;
+}
+
+bool Unfolded::hasWholeImages(DotOp dot) const {
+  ArrayRef<Expr> extents = sizesOf(dot.getLhs());
+  for (auto [dim, position] : llvm::enumerate(index)) {
+    if (!isSummed(dim, dot.getDims())) {
+      if (low[dim] != 0 || high[dim] != 0)
+        return false;
+      continue;
+    }
+    AxisSet places = position.axes() & ~setOf(dot.getDims());
+    Exprs first(extents.size()), last(extents.size());
+    Expr origin = position.substituteAxes(first), stride = 1;
+    for (int64_t axis : listOf(position.axes())) {
+      Exprs next(extents.size());
+      next[axis] = 1;
+      Expr step = position.substituteAxes(next) - origin;
+      (provablyLess(step, 0) ? first : last)[axis] = extents[axis] - 1;
+      if (places == setOf(axis))
+        stride = step;
+    }
+    // The last window may stop short of the edge, by less than a stride.
+    if (llvm::popcount(places) > 1 ||
+        !provablyLessEqual(position.substituteAxes(first), low[dim]) ||
+        !provablyLessEqual(low[dim] + sizesOf(tensor)[dim],
+                           position.substituteAxes(last) + stride))
+      return false;
+  }
+  return true;
 }
 
 /// Whole numbers up to this are exact in f32, and so are their differences.

@@ -13,11 +13,14 @@ namespace thunderc::kernel {
 struct Unfolded {
   static std::optional<Unfolded> of(prims::Builder &b, prims::DotOp dot,
                                     Value operand, int64_t channel);
-  /// Whether the dot sums along a dimension, or reads past its ends.
+  /// Whether the dot sums along a dimension.
   bool isSummed(size_t dim, ArrayRef<int64_t> summed) const;
+  /// Whether the summed dimensions hold one row or one image and nothing else,
+  /// so that they may share a scale. A view can leave more in them.
+  bool hasWholeImages(prims::DotOp dot) const;
 
   Value tensor;
-  /// Zeros around it.
+  /// Zeros around it, which only windows have.
   Exprs low, high;
   /// Where the dot's axes read it, with those zeros.
   Exprs index;

@@ -70,7 +70,7 @@ IntegerProduct::of(prims::DotOp dot, unsigned weight,
 
   AxisSet columns =
       axesIn(right->index) & ~axesIn(left->index) & ~setOf(dot.getDims());
-  if ((!product.ofLeft && !dot.getQuantized()) ||
+  if ((!product.ofLeft && !(dot.getQuantized() && left->hasWholeImages(dot))) ||
       llvm::none_of(
           listOf(columns),
           [&](int64_t axis) { return sizes[axis].hint() >= minColumns; }) ||
@@ -312,10 +312,13 @@ Value IntegerProduct::build() {
   if (addend && !hasGroups)
     total = b.elementwise(Function::Add, {total, addend});
   total = b.convert(total, dtypeOf(dot));
-  for (Value scale : ofTotal)
-    total = b.elementwise(Function::Mul, {total, scale});
+  if (ofTotal.empty())
+    return total;
+  // One at a time, a large scale could overflow before a small one is applied.
+  Value scale = ofTotal.size() == 1 ? ofTotal.front()
+                                    : b.elementwise(Function::Mul, ofTotal);
   // A sum starts from +0, whatever the scales' signs.
-  return ofTotal.empty()
-             ? total
-             : b.elementwise(Function::Add, {total, b.fullLike(total, 0)});
+  return b.elementwise(
+      Function::Add,
+      {b.elementwise(Function::Mul, {total, scale}), b.fullLike(total, 0)});
 }

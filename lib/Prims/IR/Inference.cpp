@@ -63,7 +63,8 @@ static llvm::Error checkType(StringRef what, Value tensor, DType dtype,
 
 static llvm::Error checkKind(StringRef operation, DType dtype,
                              DTypeKinds accepted) {
-  if (is(dtype, accepted) && (!isFloat8(dtype) || operation == "where"))
+  bool isExact = operation == "where" || operation == "full";
+  if (is(dtype, accepted) && (!isFloat8(dtype) || isExact))
     return llvm::Error::success();
   return invalid("{0} is not supported for dtype {1}", operation,
                  nameOf(dtype));

@@ -258,8 +258,9 @@ static thunderc_status getState(const char *name, thunderc_tensor *tensor,
 }
 
 static void releaseState(thunderc_instance *instance) {
-  if (instance || (instance = ownInstance))
-    --instance->loans;
+  // One release too many must not hide a later loan.
+  if ((instance || (instance = ownInstance)) && --instance->loans < 0)
+    ++instance->loans;
 }
 
 static thunderc_status runWithState(Invocation &call) {

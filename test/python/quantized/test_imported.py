@@ -98,7 +98,24 @@ def test_pt2e(layer, shape, dynamic, build):
     model = quantize_pt2e.convert_pt2e(prepared)
     assert_close(build(torch.export.export(model, (x,)))[0](x), model(x), rtol=1e-4, atol=1e-5)
     subprocess.run([COMPILER, "model.pt2", "--cpu=x86-64-v3", "-o", "avx2.so"], check=True)
-    assert (b"vpmaddwd" in subprocess.check_output(["objdump", "-d", "avx2.so"])) == (shape[1] > 3)
+    assert (b"vpmaddwd" in subprocess.check_output(["objdump", "-d", "avx2.so"])) == (
+        shape[1] > 3 and getattr(layer, "groups", 1) == 1
+    )
+
+
+@pytest.mark.parametrize(("left", "right"), [(0.5, 0.25), (1e-30, 1e34)])
+@pytest.mark.parametrize("padding", [0, 1])
+def test_zero_points_with_padding_and_far_scales(padding, left, right, build):
+    class Pointwise(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.register_buffer("codes", torch.randint(-8, 8, (24, 32, 1, 1), dtype=torch.int8))
+
+        def forward(self, x):
+            return nn.functional.conv2d(x.float() * left, (self.codes.int() - 5) * right, padding=padding)
+
+    model, x = Pointwise(), torch.randint(-128, 128, (2, 32, 3, 3), dtype=torch.int8)
+    assert_close(build(torch.export.export(model, (x,)))[0](x), model(x), rtol=1e-5, atol=left * right * 0.01)
 
 
 @pytest.mark.parametrize("dtype", [torch.int8, torch.uint8])
@@ -114,7 +131,12 @@ def test_integer_sums_are_exact(dtype, rows, terms, columns, library_of):
 @pytest.mark.parametrize("dtype", [torch.float8_e4m3fn, torch.float8_e5m2])
 def test_float8_converts_as_eager(dtype, library_of):
     def convert(stored, x):
-        return stored.float(), x.to(dtype), x.to(dtype).bfloat16()
+        return (
+            stored.float(),
+            x.to(dtype),
+            x.to(dtype).bfloat16(),
+            nn.functional.pad(stored, (1, 2), value=0.3),
+        )
 
     stored = torch.arange(256, dtype=torch.uint8).view(dtype)
     x = torch.arange(1 << 16).to(torch.int16).view(torch.bfloat16).float()

@@ -129,6 +129,57 @@ def test_a_value_that_is_not_finite_shows_in_its_row(dtype, value, build):
     assert y.isfinite().all(1).tolist() == [row != 4 for row in range(9)] and not y[4].isfinite().any()
 
 
+class Applied(nn.Module):
+    def __init__(self, layer, before):
+        super().__init__()
+        self.layer, self.before = layer, before
+
+    def forward(self, x):
+        return self.layer(self.before(x))
+
+
+@pytest.mark.parametrize("dtype", ["int8", "int4"])
+@pytest.mark.parametrize(
+    ("layer", "before", "shape"),
+    [
+        (lambda: nn.Linear(128, 128), lambda x: nn.functional.pad(x, (0, 0, 2, 1)), (9, 128)),
+        (lambda: nn.Conv1d(32, 64, 3), lambda x: x[:, :, :20], (2, 32, 40)),
+        (lambda: nn.Conv1d(32, 64, 3), lambda x: x.view(2, 20, 32).transpose(1, 2), (40, 32)),
+        (lambda: nn.Conv1d(32, 64, 3), lambda x: nn.functional.pad(x, (0, 0, 0, 0, 1, 0)), (2, 32, 40)),
+    ],
+)
+def test_a_scale_is_not_shared_through_a_view(layer, before, shape, dtype, build):
+    model, x = Applied(layer(), before), torch.randn(shape)
+    # The last product keeps 8 bits, so another follows.
+    model = nn.Sequential(model, nn.Linear(model(x).shape[-1], 8))
+    library, _ = build(model, x, dtype)
+    assert error(library(x), model(x)) < 0.15
+    x.view(-1)[-1] = torch.nan
+    clean = model(x).flatten(1).isfinite().all(1)
+    assert error(library(x)[clean], model(x)[clean]) < 0.15
+
+
+def test_a_table_of_exact_values_is_not_rounded(build):
+    class Tables(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.steps = nn.Parameter(torch.arange(5000.0))
+            self.register_buffer("angles", torch.randn(256, 64))
+
+        def forward(self, x):
+            return self.steps[x], self.angles[x]
+
+    model, x = Tables(), torch.tensor([1, 7, 33])
+    assert_close(build(model, x, "int4")[0](x), model(x), rtol=0, atol=0)
+
+
+def test_codes_that_do_not_fit_are_named(build):
+    model, x = nn.Sequential(nn.Linear(64, 64), nn.Linear(64, 4)), torch.randn(2, 64)
+    build(model, x, "int4", "--save-codes", "codes")
+    said = build(model, x, "int8", "--codes", "codes")[1]
+    assert "warning: codes has no codes for these weights" in said and "[64, 64]: int8" in said
+
+
 def test_what_would_round_badly_stays_wider(build):
     model, x = nn.Sequential(nn.Linear(64, 64), nn.Linear(64, 64), nn.Linear(64, 4)), torch.randn(2, 64)
     model[0].weight[0, 0] = torch.inf

@@ -44,19 +44,25 @@ Tensor transformRows(const Tensor &x, bool forward) {
   while (n % rows != 0)
     --rows;
   Exprs shape(x.shape());
+  DType complex = promoteTypes(x.dtype(), DType::C64);
   if (rows == 1) {
     shape.push_back(n);
-    return builder().dot(
-        x.unsqueeze(-2).expand(shape),
-        rootsOfUnity({n, n}, n, x.dtype(), forward).expand(shape), x.rank());
+    Tensor roots = rootsOfUnity({n, n}, n, complex, forward);
+    auto times = [&](const Tensor &matrix) -> Tensor {
+      return builder().dot(x.unsqueeze(-2).expand(shape), matrix.expand(shape),
+                           x.rank());
+    };
+    return x.is(Complexes)
+               ? times(roots)
+               : makeComplex(times(real(roots)), times(imag(roots)));
   }
   shape.back() = rows;
   shape.push_back(n / rows);
   Tensor columns = transformRows(x.reshape(shape).transpose(-2, -1), forward)
                        .transpose(-2, -1);
-  return transformRows(
-             columns * rootsOfUnity({rows, n / rows}, n, x.dtype(), forward),
-             forward)
+  return transformRows(columns *
+                           rootsOfUnity({rows, n / rows}, n, complex, forward),
+                       forward)
       .transpose(-2, -1)
       .reshape(x.shape());
 }
@@ -84,7 +90,8 @@ Tensor Transform::operator()(Tensor x, Ints dims, Exprs lengths,
   require(!dims.empty() || realSide == RealSide::Neither,
           "at least one dimension must be transformed");
   dims = wrapDims(dims, x.rank());
-  x = x.to(promoteTypes(x.dtype(), DType::C64));
+  bool staysReal = realSide != RealSide::Output && !dims.empty();
+  x = x.to(promoteTypes(x.dtype(), staysReal ? DType::F32 : DType::C64));
   for (auto [dim, length] : llvm::zip_equal(dims, lengths)) {
     require(demandLess(0, length), "invalid number of data points ({0})",
             length);
