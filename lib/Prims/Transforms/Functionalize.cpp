@@ -4,6 +4,7 @@
 #include "Transforms/Sharing.h"
 #include "Transforms/StrideRules.h"
 
+#include "thunderc/Prims/Attention.h"
 #include "thunderc/Prims/Builder.h"
 #include "thunderc/Prims/Control.h"
 #include "thunderc/Prims/Entry.h"
@@ -268,6 +269,52 @@ static Value withPart(Builder &b, Value whole, Layout layout, Value part,
   return b.reindex(memory, layout.sizes, offset);
 }
 
+/// What `scatter` does to a part of `whole`, done to `whole` itself, so that
+/// the part is not copied. Null unless each of `index` follows at most one
+/// axis.
+static Value scatterThrough(Builder &b, ScatterOp scatter, Value whole,
+                            ArrayRef<Expr> index) {
+  ArrayRef<Expr> sizes = sizesOf(scatter),
+                 shape = sizesOf(scatter.getUpdates());
+  Exprs axes = axesOf(sizes), zeros(sizes.size());
+  SmallVector<Value> indices;
+  for (auto [position, extent] : llvm::zip_equal(index, sizesOf(whole))) {
+    Expr start = position.substituteAxes(zeros);
+    size_t axis = llvm::find(axes, position - start) - axes.begin();
+    if (position == start) {
+      indices.push_back(b.iota(shape, start));
+      continue;
+    }
+    if (axis == axes.size())
+      return nullptr;
+    Value own = scatter.getIndices()[axis];
+    if (start != 0 || extent != sizes[axis]) {
+      // An index out of range must still stay within the part.
+      own = b.elementwise(Function::Maximum,
+                          {b.convert(own, DType::I64), b.iota(shape, 0)});
+      own = b.elementwise(Function::Minimum,
+                          {own, b.iota(shape, sizes[axis] - 1)});
+      own = b.elementwise(Function::Add, {own, b.iota(shape, start)});
+    }
+    indices.push_back(own);
+  }
+  return b.scatter(whole, scatter.getUpdates(), indices, scatter.getCombiner());
+}
+
+/// The scatter into `old` that gives `tensor`, if there is one.
+static ScatterOp scatterBetween(Value old, Value tensor) {
+  while (isa_and_present<LayoutOp, CloneOp>(tensor.getDefiningOp()))
+    tensor = tensor.getDefiningOp()->getOperand(0);
+  auto scatter = tensor.getDefiningOp<ScatterOp>();
+  if (!scatter)
+    return nullptr;
+  Exprs axes = axesOf(sizesOf(old));
+  Source own = Source::of(scatter.getBase(), axes),
+         wanted = Source::of(old, axes);
+  return own.tensor == wanted.tensor && own.index == wanted.index ? scatter
+                                                                  : nullptr;
+}
+
 LogicalResult Rewriter::write(CopyOp op) {
   if (failed(checkOverlap(op)))
     return mlir::failure();
@@ -290,10 +337,18 @@ LogicalResult Rewriter::write(CopyOp op) {
 
   Builder b(op);
   Value value = read(op.getSource(), op);
-  if (sizes != sizesOf(base) || index != axesOf(sizes))
-    value = withPart(b, read(base, op), layoutOf(base), value, index);
-  else if (commitAtOnce)
+  if (sizes != sizesOf(base) || index != axesOf(sizes)) {
+    Value whole = read(base, op), changed;
+    // Two positions of an expanded target are one element.
+    if (!commitAtOnce && !layoutOf(target).mayOverlap() &&
+        !layoutOf(base).mayOverlap() && !typeOf(target).isEmpty())
+      if (ScatterOp scatter = scatterBetween(read(target, op), value))
+        changed = scatterThrough(b, scatter, whole, index);
+    value =
+        changed ? changed : withPart(b, whole, layoutOf(base), value, index);
+  } else if (commitAtOnce) {
     value = b.clone(value);
+  }
 
   writes.push_back({base, ++now, op.getLoc()});
   if (isArgument(base))

@@ -100,3 +100,26 @@ def test_a_write_from_outside_counts(build, pytestconfig):
     assert agree(library, model, *inputs(0, 2)).isnan().any()
     library.state["values"].zero_(), model.values.zero_()
     assert agree(library, model, *inputs(0, 2)).isfinite().all()
+
+
+@pytest.mark.parametrize(
+    ("view", "copies"),
+    [
+        (lambda cache: cache[1, 0], False),
+        (lambda cache: cache[:, 1, 2:9].transpose(0, 2), False),
+        (lambda cache: cache[0, 1, ::2], True),
+    ],
+)
+def test_a_write_to_one_part_of_a_stacked_cache_copies_nothing(view, copies, library_of):
+    def step(cache, rows, x):
+        view(cache).index_copy_(1, rows, x).index_add_(1, rows.flip(0) // 2, x)
+        return view(cache).sum(1)
+
+    cache, rows = torch.randn(3, 2, 40, 8), torch.tensor([5, 0])
+    x = torch.randn_like(view(cache)[:, rows])
+    kernels = library_of(step, cache, rows, x, flags=["--emit=simplified"]).read_text().split("aliased")[0]
+    assert kernels.count("prims.scatter") == (4 if copies else 2)
+    ours = cache.clone()
+    assert_close(
+        (thunderc.load(library_of(step, cache, rows, x))(ours, rows, x), ours), (step(cache, rows, x), cache)
+    )
