@@ -56,7 +56,7 @@ private:
     auto count = static_cast<int64_t>(unread.size());
     int64_t token = 0;
     if (chat_call(count, unread.data(), positions.data(), &token, nullptr,
-                       &context) != THUNDERC_OK) {
+                  &context) != THUNDERC_OK) {
       std::cerr << "\nerror: " << context.message << '\n';
       return std::nullopt;
     }

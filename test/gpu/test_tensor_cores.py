@@ -347,7 +347,7 @@ def test_the_smallest_weights_still_spread_an_infinity(build):
 def test_attention_of_any_length_takes_linear_memory(build):
     queries, keys = {2: Dim("queries")}, {2: Dim("keys")}
     library, ir = build(attend(), heads(1, 4, 2, 5, 9, 16), sizes=((queries, keys, keys),))
-    assert re.search(r"workspace\w* = \D*\d+[^*\w]", ir)
+    assert re.search(r"entry.code<workspace \d+[ >]", ir)
     for sizes in (1, 1), (1, 530), (70, 3), (40, 300), (2, 0):
         arguments = heads(1, 4, 2, *sizes, 16)
         expect_attention(*library(*arguments), attend(), arguments)

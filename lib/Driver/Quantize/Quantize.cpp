@@ -217,10 +217,8 @@ llvm::Expected<std::string> thunderc::quantize(mlir::ModuleOp module,
     matrices[k].moments = {};
   });
   if (wanted.codes && !usesCodes)
-    options.diagnose(
-        {Diagnostic::Warning,
-         wanted.codes->path + " has no codes for these weights in so many "
-                              "bits; they are rounded anew"});
+    options.diagnose({Diagnostic::Warning,
+                      wanted.codes->path + " has no codes for these weights"});
 
   std::string formats = "\nweights:\n";
   std::vector<StoredTensor> saved;
