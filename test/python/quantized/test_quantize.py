@@ -96,7 +96,9 @@ def test_products_are_those_of_the_codes(seed, build):
     (_, codes), (_, scales) = sorted(load_file("codes").items())
     model[0].weight.copy_((codes.view(*scales.shape, -1) * scales.float()[..., None]).view(columns, terms))
     x = torch.randn(rows, terms)
-    assert error(library(x), model(x)) < (0.012 if codes.abs().max() <= 8 else 5e-4)
+    has_vnni = "vnni" in Path("/proc/cpuinfo").read_text() and "--cpu" not in flags
+    activations_have_8_bits = has_vnni or codes.abs().max() <= 8
+    assert error(library(x), model(x)) < (0.012 if activations_have_8_bits else 5e-4)
 
 
 @pytest.mark.parametrize(
