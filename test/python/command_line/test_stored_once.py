@@ -120,3 +120,11 @@ def test_rows_that_no_result_needs_are_not_computed(decomposed, compiler):
     assert work and not any("dim1" in line for line in work)
     x = torch.randn(3, 77, 128)
     assert_close(thunderc.load("model.so")(x), model(x))
+
+
+def test_a_real_signal_brings_no_zeros_for_its_imaginary_part(compiler):
+    x = torch.randn(500, 400)
+    # Any weight makes the compiler fold constants.
+    torch.export.save(torch.export.export(Tied(lambda w, x: torch.fft.rfft(x * w[0, 0])), (x,)), "model.pt2")
+    compiler("model.pt2")
+    assert size() < CODE_BYTES
