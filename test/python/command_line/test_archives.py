@@ -479,7 +479,12 @@ def test_a_cut_or_damaged_zip_is_refused():
 @pytest.mark.filterwarnings("ignore")
 def test_other_formats_are_refused_by_name():
     model = nn.Linear(2, 2)
-    torch.jit.save(torch.jit.trace(model, torch.ones(2)), script := io.BytesIO())
+    script = io.BytesIO()
+    if hasattr(torch.jit, "save"):
+        torch.jit.save(torch.jit.trace(model, torch.ones(2)), script)
+    else:
+        with zipfile.ZipFile(script, "w") as archive:
+            archive.writestr("model/constants.pkl", pickle.dumps(()))
     torch.save(model.state_dict(), state := io.BytesIO())
     for message, data in {
         "a TorchScript file": script.getvalue(),

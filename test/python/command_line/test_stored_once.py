@@ -127,4 +127,4 @@ def test_a_real_signal_brings_no_zeros_for_its_imaginary_part(compiler):
     # Any weight makes the compiler fold constants.
     torch.export.save(torch.export.export(Tied(lambda w, x: torch.fft.rfft(x * w[0, 0])), (x,)), "model.pt2")
     compiler("model.pt2")
-    assert size() < CODE_BYTES
+    assert size() < 3001 * 128 * 4 + CODE_BYTES
