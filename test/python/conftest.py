@@ -5,6 +5,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
+import torch
 import thunderc
 from thunderc._compiler import find_compiler
 from torch.fx.experimental.proxy_tensor import make_fx
@@ -68,3 +69,12 @@ def guard_pages(request, monkeypatch):
         return function
 
     monkeypatch.setattr("thunderc.Function", guarded)
+
+
+@pytest.fixture
+def fresh_model(tmp_path, monkeypatch):
+    """An empty folder to work in, seeded weights, and no gradients."""
+    monkeypatch.chdir(tmp_path)
+    torch.manual_seed(0)
+    with torch.no_grad():
+        yield

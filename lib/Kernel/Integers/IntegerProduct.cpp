@@ -246,6 +246,13 @@ Value IntegerProduct::findAddend(Builder &b, Value levels) const {
   return b.elementwise(Function::Mul, {sums, excess});
 }
 
+/// In floats, an infinite scale meets a zero code or terms of both signs, and
+/// so gives a NaN. The sum of the codes would hide that.
+static Value nanIfInfinite(Builder &b, Value scale) {
+  return b.elementwise(Function::Add,
+                       {scale, b.elementwise(Function::Sub, {scale, scale})});
+}
+
 Value IntegerProduct::build() {
   // The kept axes, the taps, the groups if there are several, and the words.
   ArrayRef<Expr> old = sizesOf(dot.getLhs());
@@ -292,7 +299,10 @@ Value IntegerProduct::build() {
        {std::pair(&right, &ofRight.scale), std::pair(&left, &ofLeft->scale)}) {
     if (!source->tensor)
       continue;
-    Value scale = forGroups(b, *operand, *source);
+    Source own = *source;
+    if (!dot.getQuantized())
+      own.tensor = nanIfInfinite(b, own.tensor);
+    Value scale = forGroups(b, *operand, own);
     Source view = Source::of(scale, axesOf(sizesOf(scale)));
     if (axesIn(view.index) >> sizesOf(dot).size() == 0)
       ofTotal.push_back(b.reindex(view.tensor, sizesOf(dot), view.index));

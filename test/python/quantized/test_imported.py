@@ -14,7 +14,7 @@ from torchao import quantization as ao
 from torchao.quantization.pt2e import quantize_pt2e
 from torchao.quantization.pt2e.quantizer import x86_inductor_quantizer as x86
 
-pytestmark = pytest.mark.filterwarnings("ignore")
+pytestmark = [pytest.mark.filterwarnings("ignore"), pytest.mark.usefixtures("fresh_model")]
 ROWS = ({0: Dim("rows", max=99)},)
 # Each with the bits that it needs for a weight.
 CONFIGS = {
@@ -25,14 +25,6 @@ CONFIGS = {
     "int4 dynamic": (ao.Int8DynamicActivationIntxWeightConfig(torch.int4, ao.PerGroup(32)), 5),
     "float8 weights": (ao.Float8WeightOnlyConfig(), 8),
 }
-
-
-@pytest.fixture(autouse=True)
-def fresh(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    torch.manual_seed(0)
-    with torch.no_grad():
-        yield
 
 
 @pytest.fixture
@@ -116,6 +108,18 @@ def test_zero_points_with_padding_and_far_scales(padding, left, right, build):
 
     model, x = Pointwise(), torch.randint(-128, 128, (2, 32, 3, 3), dtype=torch.int8)
     assert_close(build(torch.export.export(model, (x,)))[0](x), model(x), rtol=1e-5, atol=left * right * 0.01)
+
+
+@pytest.mark.parametrize("groups", [1, 2])
+def test_an_infinite_scale_gives_nan(groups, library_of):
+    def product(a, scale, b):
+        return (a.view(4, groups, -1) * scale).flatten(1) @ b.float()
+
+    a, b = (torch.randint(-128, 128, shape, dtype=torch.int8) for shape in ((4, 64), (64, 16)))
+    scale = torch.ones(4, groups, 1)
+    scale[1, 0], scale[2, -1] = torch.inf, -torch.inf
+    library = thunderc.load(library_of(product, a, scale, b))
+    assert_close(library(a, scale, b), product(a, scale, b), equal_nan=True)
 
 
 @pytest.mark.parametrize("dtype", [torch.int8, torch.uint8])
