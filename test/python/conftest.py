@@ -5,8 +5,8 @@ import subprocess
 from pathlib import Path
 
 import pytest
-import torch
 import thunderc
+import torch
 from thunderc._compiler import find_compiler
 from torch.fx.experimental.proxy_tensor import make_fx
 
