@@ -5,6 +5,7 @@
 #include "Transforms/StrideRules.h"
 
 #include "thunderc/Prims/Control.h"
+#include "thunderc/Prims/Ops.h"
 
 using namespace thunderc;
 using namespace thunderc::prims;
@@ -18,6 +19,12 @@ static bool isOpen(Value tensor) {
   return dependsOnPath(tensor) || !typeOf(tensor).hasStrides();
 }
 
+/// A new layout hides the loops that its input may come from.
+static ValueRange sourcesOfStrides(Operation *op) {
+  auto layout = dyn_cast<LayoutOp>(op);
+  return layout && !layout.getOrSame() ? layout.getModels() : op->getOperands();
+}
+
 std::optional<Exprs> prims::knownStrides(Value tensor) {
   for (SmallVector<Value> waiting{tensor}; !waiting.empty();) {
     Value value = waiting.back();
@@ -26,8 +33,8 @@ std::optional<Exprs> prims::knownStrides(Value tensor) {
     Operation *op = value.getDefiningOp();
     if (!op || !isOpen(value)) {
       waiting.pop_back();
-    } else if (llvm::any_of(op->getOperands(), isOpen)) {
-      llvm::copy_if(op->getOperands(), std::back_inserter(waiting), isOpen);
+    } else if (llvm::any_of(sourcesOfStrides(op), isOpen)) {
+      llvm::copy_if(sourcesOfStrides(op), std::back_inserter(waiting), isOpen);
     } else {
       std::optional<Exprs> view = stridesAsView(op);
       value.setType(

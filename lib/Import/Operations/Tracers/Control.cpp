@@ -3,10 +3,11 @@
 #include "Interpreter/Interpreter.h"
 #include "Table/Table.h"
 #include "Values/Boundary.h"
-#include "Values/Sizes/Scope.h"
+#include "Values/Loops.h"
 
 #include "thunderc/Prims/Control.h"
 #include "thunderc/Prims/Ops.h"
+#include "thunderc/Prims/Sizes.h"
 #include "thunderc/Symbolic/Symbols.h"
 
 namespace thunderc::importer {
@@ -30,12 +31,6 @@ Objects joined(ArrayRef<Tensor> leading, ArrayRef<Object> rest) {
   return all;
 }
 
-/// Whether one can take the other's place, if their sizes allow.
-bool isLike(const Tensor &a, const Tensor &b) {
-  return a.isNumber() == b.isNumber() && a.dtype() == b.dtype() &&
-         a.rank() == b.rank();
-}
-
 /// Refuses a size that has a meaning only in the regions of `op`.
 void requireOuterSize(const Expr &size, Operation *op) {
   bool isInner = false;
@@ -47,19 +42,6 @@ void requireOuterSize(const Expr &size, Operation *op) {
           "a result has the size {0}, which comes from data inside the graph; "
           "compute it outside, and pass it as an operand",
           size);
-}
-
-/// A number if `model` is one.
-Tensor like(const Tensor &model, Value value) {
-  return model.isNumber() ? Tensor(value).item() : Tensor(value);
-}
-
-/// Starts a branch with empty sides, and no results so far.
-prims::IfOp makeIf(Value predicate) {
-  auto op = prims::IfOp::create(builder(), mlir::TypeRange(), predicate);
-  for (mlir::Region &side : op->getRegions())
-    side.emplaceBlock();
-  return op;
 }
 
 //===----------------------------------------------------------------------===//
@@ -76,11 +58,9 @@ Exprs chosenShape(prims::IfOp op, ArrayRef<Expr> ifTrue,
       continue;
     requireOuterSize(size, op);
     requireOuterSize(other, op);
-    Tensor chosen = where(op.getPredicate(), size, other).item();
-    SizeScope::current().attempt.asserted[chosen] = {
-        std::max<int64_t>(min(size, other).range().min, 0),
-        max(size, other).range().max};
-    size = sizeOf(chosen);
+    size = sizeFromData(where(op.getPredicate(), size, other),
+                        {std::max<int64_t>(min(size, other).range().min, 0),
+                         max(size, other).range().max});
   }
   return shape;
 }
@@ -134,127 +114,6 @@ Object cond(Tensor predicate, Object ifTrue, Object ifFalse, Objects operands) {
 // Loops
 //===----------------------------------------------------------------------===//
 
-/// A `prims.while` whose body is being written.
-class Loop {
-public:
-  /// `operands` has all that the trace hands to the loop.
-  Loop(const Tensor &starts, ArrayRef<Object> operands,
-       std::optional<Expr> count = {});
-
-  /// Adds a carry, and gives its value in the body.
-  Tensor carry(function_ref<Tensor()> init);
-  Tensors carry(ArrayRef<Tensor> inits);
-  /// Sets the next values of those carries that have none yet, and gives all.
-  Tensors advance(ArrayRef<Tensor> values);
-  /// Whether the body writes to `stand`, its copy of `operand` or of a part.
-  bool writesThrough(const Tensor &stand, const Tensor &operand) const;
-  /// Lets writes to the trace's carries, which come first, reach the tensors
-  /// that those started as.
-  void writeBack(size_t count);
-  Tensors finish(const Tensor &again);
-
-private:
-  bool writesTo(Value tensor) const;
-
-  prims::WhileOp op;
-  SmallVector<Value> owners;
-  Tensors inits, carries, nexts;
-};
-
-Loop::Loop(const Tensor &starts, ArrayRef<Object> operands,
-           std::optional<Expr> count) {
-  for (const Object &operand : operands)
-    if (const auto *tensor = operand.getIf<Tensor>();
-        tensor && !tensor->isNumber())
-      owners.push_back(ownerOf(*tensor));
-  op = prims::WhileOp::create(
-      builder(), mlir::TypeRange(), ValueRange(), starts.value(),
-      count ? prims::ExprsAttr::get(builder().getContext(), *count) : nullptr);
-  builder().setInsertionPointToEnd(&op.getRegion().emplaceBlock());
-}
-
-Tensor Loop::carry(function_ref<Tensor()> init) {
-  builder().setInsertionPoint(op);
-  inits.push_back(init());
-  op = cast<prims::WhileOp>(prims::addResults(op, inits.back().value()));
-  builder().setInsertionPointToEnd(op.getBody());
-  return carries.emplace_back(
-      like(inits.back(), op.getBody()->getArguments().back()));
-}
-
-Tensors Loop::carry(ArrayRef<Tensor> inits) {
-  return llvm::map_to_vector<2>(
-      inits, [&](const Tensor &init) { return carry([&] { return init; }); });
-}
-
-Tensors Loop::advance(ArrayRef<Tensor> values) {
-  // Unlike demandEqual, this does not import the whole loop again.
-  auto demandSame = [](const Expr &a, const Expr &b) {
-    return demandAtMost(a, b) && demandAtMost(b, a);
-  };
-  for (const Tensor &value : values) {
-    const Tensor &carried = carries[nexts.size()];
-    require(isLike(value, carried) &&
-                llvm::all_of_zip(value.shape(), carried.shape(), demandSame),
-            "result {0} of the body does not match the carried value: it is "
-            "{1}, but has to be {2}",
-            nexts.size(), value.describe(), carried.describe());
-    nexts.push_back(withSizes(value, carried.shape()));
-  }
-  return nexts;
-}
-
-bool Loop::writesTo(Value tensor) const {
-  bool writes = false;
-  op->walk([&](prims::CopyOp copy) {
-    writes |= ownerOf(copy.getTarget()) == ownerOf(tensor);
-  });
-  return writes;
-}
-
-bool Loop::writesThrough(const Tensor &stand, const Tensor &operand) const {
-  if (operand.isNumber())
-    return false;
-  bool writes = writesTo(stand);
-  require(llvm::count(owners, ownerOf(operand)) == 1 ||
-              !(writes || writesTo(operand)),
-          "the body writes to an operand that shares memory with another; pass "
-          "a clone");
-  return writes;
-}
-
-void Loop::writeBack(size_t count) {
-  for (size_t k = 0; k < count; ++k) {
-    if (!writesThrough(carries[k], inits[k]))
-      continue;
-    if (nexts[k].value() == carries[k].value()) {
-      write(inits[k], carries[k]);
-      continue;
-    }
-    // Later iterations write to the body's own results.
-    prims::IfOp first = makeIf(carry([] { return Tensor(true); }));
-    advance(Tensor(false));
-    for (mlir::Region &side : first->getRegions()) {
-      builder().setInsertionPointToEnd(&side.front());
-      if (side.getRegionNumber() == 0)
-        write(inits[k], carries[k]);
-      prims::YieldOp::create(builder(), ValueRange());
-    }
-    builder().setInsertionPointAfter(first);
-  }
-}
-
-Tensors Loop::finish(const Tensor &again) {
-  SmallVector<Value> yielded = valuesOf(nexts);
-  yielded.push_back(again);
-  prims::YieldOp::create(builder(), yielded);
-  builder().setInsertionPointAfter(op);
-  Tensors results;
-  for (auto [init, result] : llvm::zip_equal(inits, op.getResults()))
-    results.push_back(like(init, result));
-  return results;
-}
-
 Object whileLoop(Object condition, Object body, Tensors inits,
                  Objects additional) {
   auto test = [&](ArrayRef<Tensor> carried) {
@@ -282,28 +141,6 @@ Object whileLoop(Object condition, Object body, Tensors inits,
 //===----------------------------------------------------------------------===//
 // scan and map
 //===----------------------------------------------------------------------===//
-
-/// The indices of row `index` in a stack of tensors of this shape.
-SmallVector<Value> rowIndices(const Tensor &index, ArrayRef<Expr> shape) {
-  SmallVector<Value> indices{index.expand(shape)};
-  for (int64_t dim : dimRange(0, static_cast<int64_t>(shape.size())))
-    indices.push_back(positions(shape, dim));
-  return indices;
-}
-
-/// A copy of `stack[index]`, with the strides that the view would have.
-Tensor rowOf(const Tensor &stack, const Tensor &index) {
-  ArrayRef<Expr> shape = stack.shape().drop_front();
-  Exprs first{0};
-  llvm::append_range(first, axesOf(shape));
-  return builder().layout(
-      builder().gather(stack, shape, rowIndices(index, shape)),
-      LayoutRule::Keep, builder().reindex(stack, shape, first));
-}
-
-Tensor withRow(const Tensor &stack, const Tensor &index, const Tensor &row) {
-  return builder().scatter(stack, row, rowIndices(index, row.shape()));
-}
 
 Expr commonLength(ArrayRef<Tensor> xs) {
   require(!xs.empty(), "expected at least one tensor to iterate over");

@@ -186,6 +186,14 @@ Expr sizeOf(const Tensor &number) {
   return ratio ? ratio->top : reader.bind(number);
 }
 
+Expr sizeFromData(const Tensor &count, Range range) {
+  if (range.min == range.max)
+    return range.min;
+  Tensor number = count.item();
+  SizeScope::current().attempt.asserted[number] = range;
+  return sizeOf(number);
+}
+
 bool assertOnSizes(const Tensor &condition, StringRef message) {
   SizeScope &scope = SizeScope::current();
   auto op = condition.isNumber() && !condition.constant()

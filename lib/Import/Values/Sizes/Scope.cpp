@@ -140,6 +140,20 @@ static size_t complexity(const Expr &expr) {
   return atoms;
 }
 
+static bool isUnfinishedOrWrites(mlir::Operation &op) {
+  return op
+      .walk([](mlir::Operation *inner) {
+        auto isUnfinished = [](mlir::Region &region) {
+          return !region.front().mightHaveTerminator();
+        };
+        return isa<prims::CopyOp>(inner) ||
+                       llvm::any_of(inner->getRegions(), isUnfinished)
+                   ? mlir::WalkResult::interrupt()
+                   : mlir::WalkResult::advance();
+      })
+      .wasInterrupted();
+}
+
 Object SizeScope::call(StringRef name, Arguments arguments,
                        function_ref<Object(const Arguments &)> body) {
   name.consume_front("torch.ops.");
@@ -162,7 +176,7 @@ Object SizeScope::call(StringRef name, Arguments arguments,
       builder().setInsertionPointToEnd(block);
       for (mlir::Operation &op : llvm::make_early_inc_range(llvm::make_range(
                last ? ++last->getIterator() : block->begin(), block->end())))
-        if (isa<prims::CopyOp>(op) || op.getNumRegions() != 0)
+        if (isUnfinishedOrWrites(op))
           op.dropAllUses(), op.erase();
       unified.emplace_back(retry.a, retry.b);
       auto [to, from] = std::minmax(retry.a, retry.b, [](auto &x, auto &y) {

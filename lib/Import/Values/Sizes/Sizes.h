@@ -48,6 +48,8 @@ std::optional<Expr> knownSize(const Tensor &number);
 bool isOfSizes(const Tensor &number);
 /// As knownSize, but an int that comes from data gets a symbol.
 Expr sizeOf(const Tensor &number);
+/// One integer element as a size, which is known to lie in `range`.
+Expr sizeFromData(const Tensor &count, Range range = {0, Range::highest});
 /// Makes an assertion about sizes a check of the arguments, if it can be one.
 /// Otherwise it only learns from it, and returns false.
 bool assertOnSizes(const Tensor &condition, StringRef message);
