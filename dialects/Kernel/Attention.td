@@ -3,7 +3,7 @@
 include "Kernel/Base.td"
 
 def Kernel_AttentionOp
-    : Op<Kernel_Dialect, "attention", [AttrSizedOperandSegments,
+    : Op<Kernel_Dialect, "attention", [AttrSizedOperandSegments, NoTerminator,
          DeclareOpInterfaceMethods<KernelStep, ["countElements"]>]> {
   let summary = "`prims.attention`, with no score in memory but a block's";
   let description = [{
@@ -21,6 +21,9 @@ def Kernel_AttentionOp
     keys into `pieces` for as many blocks. Those leave their sums in `scratch` and
     count themselves in `arrivals`, which starts as zeros. The last one combines
     the sums.
+
+    The region may have scalar code as in a nest, over the map's axes. Its last op
+    then gives what takes the place of a `score`.
   }];
   let arguments = (ins ReadBuffer:$queries, ReadBuffer:$keys, ReadBuffer:$values,
       WrittenBuffer:$result, Arg<Optional<Buffer>, "", [MemRead]>:$mask,
@@ -31,13 +34,14 @@ def Kernel_AttentionOp
       UnitAttr:$causal, UnitAttr:$safe, DefaultValuedAttr<I64Attr, "1">:$sharing,
       OptionalAttr<AnyAttrOf<[CpuAttention, GpuAttention]>>:$schedule,
       OptionalAttr<Exprs>:$pieces);
+  let regions = (region MaxSizedRegion<1>:$modifier);
   let assemblyFormat = [{
     $map $queries `,` $keys `,` $values `to` $result
     (`mask` $mask^ `:` type($mask))? (`limit` $limit^ `:` type($limit))?
     (`scratch` $scratch^ `:` type($scratch))?
     (`arrivals` $arrivals^ `:` type($arrivals))?
     attr-dict `:` type($queries) `,` type($keys) `,` type($values) `,`
-    type($result)
+    type($result) `` custom<Modifier>($modifier, ref($map))
   }];
   let extraClassDeclaration = [{
     enum Axis : uint8_t { Row, Key, Depth, Column, FirstBatch };
@@ -48,6 +52,10 @@ def Kernel_AttentionOp
     CpuAttentionAttr getCpuSchedule() { return dyn_cast_if_present<CpuAttentionAttr>(getScheduleAttr()); }
     GpuAttentionAttr getGpuSchedule() { return dyn_cast_if_present<GpuAttentionAttr>(getScheduleAttr()); }
 
+    /// What the region makes of a score. Null if it is empty.
+    Value getModified();
+    /// The `c`, if that is `where(c, x, -inf)` and `c` does not depend on the score.
+    Value getVisible();
     const Expr &sizeOf(Axis axis) { return getMap().getSizes()[axis]; }
     /// The tasks if each has `rows` rows.
     Expr countTasks(int64_t rows);

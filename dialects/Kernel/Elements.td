@@ -1,13 +1,23 @@
 //===- Elements.td - The body of a nest --------------------*- tablegen -*-===//
 
+def InBody : PredOpTrait<"it is in a nest or in attention",
+                          CPred<"::thunderc::kernel::hasBody($_op.getParentOp())">>;
+
 class Kernel_BodyOp<string mnemonic, list<Trait> traits = []>
-    : Kernel_Op<mnemonic, traits # [HasParent<"NestOp">]>;
+    : Kernel_Op<mnemonic, traits # [InBody]>;
 
 defvar indexArguments = (ins Exprs:$exprs, Variadic<Tensor>:$positions);
 defvar indexFormat = "`` custom<Index>($exprs, $positions, type($positions))";
 
 def Kernel_IndexOp : Kernel_BodyOp<"index", [Indexed, Pure]> {
   let summary = "An expression as an i64";
+  let arguments = indexArguments;
+  let results = (outs Tensor:$result);
+  let assemblyFormat = indexFormat # " attr-dict `->` type($result)";
+}
+
+def Kernel_ScoreOp : Kernel_BodyOp<"score", [Indexed, Pure]> {
+  let summary = "In attention, the scaled product; the expression names its axes";
   let arguments = indexArguments;
   let results = (outs Tensor:$result);
   let assemblyFormat = indexFormat # " attr-dict `->` type($result)";

@@ -90,6 +90,22 @@ def MarkConstants : Pass<"mark-constants", "mlir::ModuleOp"> {
   }];
 }
 
+def TabulateConstants : Pass<"tabulate-constants", "mlir::ModuleOp"> {
+  let summary = "Computes in advance, for each value of a symbol, what it picks of weights";
+  let description = [{
+    So every expert of a mixture is packed at compile time. The table has to be
+    about as small as the weights.
+
+      nest [64] { t[i0] = 2 * weight[64*s + i0] }
+      nest [64] { ... t[i0] ... }
+
+    becomes, if `s` is below 8,
+
+      nest [8, 64] { table[64*i0 + i1] = 2 * weight[64*i0 + i1] }
+      nest [64] { ... table[64*s + i0] ... }
+  }];
+}
+
 def HoistInvariants : Pass<"hoist-invariants", "mlir::ModuleOp"> {
   let summary = "Moves steps whose operands a loop never changes in front of it";
   let description = [{

@@ -96,6 +96,19 @@ def Kernel_CallOp : Kernel_Op<"call", [AttrSizedOperandSegments,
   let hasVerifier = 1;
 }
 
+def Kernel_CustomOp : Kernel_Op<"custom", [AttrSizedOperandSegments,
+    MemoryEffects<[MemWrite<Status>]>, DeclareOpInterfaceMethods<KernelStep>]> {
+  let summary = "`prims.custom`, on contiguous buffers";
+  let arguments = (ins StrAttr:$name, Arg<Variadic<Buffer>, "", [MemRead]>:$inputs,
+                       Arg<Variadic<Buffer>, "", [MemRead, MemWrite]>:$updated,
+                       Arg<Variadic<Buffer>, "", [MemWrite]>:$outputs,
+                       AnyAttr:$arguments, TypeArrayAttr:$types);
+  let assemblyFormat = [{
+    $name `(` $inputs `)` `updates` `(` $updated `)` `to` `(` $outputs `)` attr-dict `:`
+    `(` type($inputs) `)` `(` type($updated) `)` `(` type($outputs) `)`
+  }];
+}
+
 def Kernel_CheckOp : Kernel_Op<"check", [MemoryEffects<[MemWrite<Status>]>]> {
   let summary = "`prims.check`, on buffers of one element";
   let description = [{
@@ -109,8 +122,8 @@ def Kernel_CheckOp : Kernel_Op<"check", [MemoryEffects<[MemWrite<Status>]>]> {
 
 def Kernel_BindOp : Kernel_Op<"bind", [MemoryEffects<[MemWrite]>]> {
   let summary = "`prims.bind`, on a buffer of one element";
-  let arguments = (ins ReadBuffer:$value, Exprs:$symbol);
-  let assemblyFormat = "$value `to` $symbol attr-dict `:` type($value)";
+  let arguments = (ins Arg<Optional<Buffer>, "", [MemRead]>:$value, Exprs:$symbol);
+  let assemblyFormat = "($value^):(`random`)? `to` $symbol attr-dict (`:` type($value)^)?";
 }
 
 def Kernel_SyncOp : Kernel_Op<"sync", [MemoryEffects<[MemWrite]>]> {

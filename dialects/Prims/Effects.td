@@ -28,6 +28,24 @@ def Prims_CommitOp : Prims_Op<"commit"> {
   let hasVerifier = 1;
 }
 
+def Prims_CustomOp : Prims_Op<"custom", [AttrSizedOperandSegments]> {
+  let summary = "Calls an operator that the library's user supplies";
+  let description = [{
+    The results are the new values of the `updated` operands, and then the
+    operator's own. `types` has the operands and those, as the operator sees them:
+    a complex tensor is a real one here, with a last dimension of 2. `arguments` is
+    an `#entry.tree` of two tuples over those slots: what it takes, and what it
+    gives. No two calls have one `number`, so they are never merged.
+  }];
+  let arguments = (ins StrAttr:$name, Variadic<Tensor>:$inputs, Variadic<Tensor>:$updated,
+                       AnyAttr:$arguments, TypeArrayAttr:$types, I64Attr:$number);
+  let results = (outs Variadic<Tensor>:$results);
+  let assemblyFormat = [{
+    $name `(` $inputs `)` (`updates` $updated^)? attr-dict `:`
+    functional-type(operands, results)
+  }];
+}
+
 def Prims_CheckOp : Prims_Op<"check"> {
   let summary = "Ends the call with an error unless a 0-d bool holds";
   let description = "`{}` in the message stands for the culprit, a 0-d i64 such as an index.";

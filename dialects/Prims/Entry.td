@@ -159,10 +159,10 @@ def CodeAttr : Entry_Attr<"Code", "code"> {
   let parameters = (ins "Expr":$workspace,
                         OptionalArrayRefParameter<"unsigned">:$alignments,
                         OptionalArrayRefParameter<"unsigned">:$unused,
-                        OrZero<"bool">:$loops);
+                        OrZero<"bool">:$loops, OrZero<"bool">:$random);
   let assemblyFormat = [{
     `<` `workspace` $workspace (`aligned` `(` $alignments^ `)`)?
-    (`unused` `(` $unused^ `)`)? (`loops` $loops^)? `>`
+    (`unused` `(` $unused^ `)`)? (`loops` $loops^)? (`random` $random^)? `>`
   }];
   let genVerifyDecl = 1;
 }

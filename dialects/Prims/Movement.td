@@ -29,13 +29,14 @@ def Prims_GatherOp : Prims_ValueOp<"gather", "$input `[` $indices `]`"> {
 }
 
 def Prims_ScatterOp : Prims_ValueOp<"scatter",
-    "($combiner^)? $updates `into` $base `[` $indices `]`"> {
+    "($combiner^)? $updates `into` $base `[` $indices `]` (`distinct` $distinct^)?"> {
   let summary = "The base, with updates[i] put at (indices[0][i], ...)";
   let description = [{
     The indices are as for `gather`, with the shape of the updates. Updates
     that meet are applied in row-major order; with no combiner the last stays.
+    With `distinct`, any may stay.
   }];
   let arguments = (ins Tensor:$base, Tensor:$updates, Variadic<Tensor>:$indices,
-                       OptionalAttr<Combiner>:$combiner);
+                       OptionalAttr<Combiner>:$combiner, UnitAttr:$distinct);
   let hasFolder = 1;
 }

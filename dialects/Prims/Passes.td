@@ -120,6 +120,29 @@ def ExpandAttention : Pass<"expand-attention", "mlir::ModuleOp"> {
                         "Leave what a GPU's fused kernel takes">];
 }
 
+def GroupProducts : Pass<"group-products", "mlir::ModuleOp"> {
+  let summary = "Multiplies together the rows that have picked the same matrix";
+  let description = [{
+    In a mixture of experts, each row has a key that picks its weights. This sorts
+    the rows by their keys, and loops over the experts that any has picked.
+
+    Before:
+      %y = prims.dot %x, (prims.gather %w[%keys, ...]) over [2]
+    After:
+      %order = prims.argsort %keys
+      %y = prims.while ... {
+        prims.bind ... to [s2000000] // the expert
+        prims.bind ... to [s2000001] // how many rows it has
+        %part = prims.dot (prims.gather %x[%rows, ...]), (prims.reindex %w [s2000000, ...])
+        %next = prims.scatter %part into %sofar[%rows, ...] distinct
+      }
+  }];
+  let options = [Option<"minRows", "min-rows", "int64_t", "2",
+                        "The rows for each matrix, on average, that repay a loop">,
+                 Option<"packs", "packs", "bool", "true",
+                        "Constants are packed, which repays it for any number">];
+}
+
 def LimitKeys : Pass<"limit-keys", "mlir::ModuleOp"> {
   let summary = "Lets attention skip the masked end of a cache that is state";
   let description = [{

@@ -59,7 +59,10 @@ enum {
      written arguments are left with unspecified elements. */
   THUNDERC_INCOMPLETE = 11,
   /* Another call is using the instance. Nothing was written. */
-  THUNDERC_BUSY = 12
+  THUNDERC_BUSY = 12,
+  /* A custom operator is not bound, or has failed. Results and written
+     arguments are left with unspecified elements. */
+  THUNDERC_OPERATOR_FAILED = 13
 };
 
 /*--- Tensors ----------------------------------------------------------------*/
@@ -230,6 +233,45 @@ typedef struct thunderc_kernel_event {
   int64_t bytes, flops;
 } thunderc_kernel_event;
 
+/* Where random operations get their numbers. Equal generators give equal
+   results, for any number of threads. A call advances `offset` atomically, so
+   calls may share one. */
+typedef struct thunderc_generator {
+  uint64_t seed, offset;
+} thunderc_generator;
+
+/* One call of a custom operator. Its tensors are contiguous, lie where the
+   program runs, and last until it returns. */
+typedef struct thunderc_operation {
+  size_t size;
+  /* As in "mylib::scale". */
+  const char *name;
+  /* One that is passed by keyword has a `name` other than "". A tensor is
+     THUNDERC_WRITTEN or THUNDERC_READ_ONLY. A dtype or a device is a string. */
+  const thunderc_value *arguments;
+  size_t num_arguments;
+  /* Tensors whose elements the operator has to write, or lists of them. One
+     that the program does not use may be None, or at the end be left out. */
+  const thunderc_value *results;
+  size_t num_results;
+  /* On a GPU, the CUstream that its work has to go to. */
+  void *stream;
+  /* That of the thunderc_operator, or NULL. */
+  void *user;
+  /* For saying why it has failed. */
+  char message[256];
+} thunderc_operation;
+
+/* It runs on the caller's thread, and returns 0 unless it has failed. */
+typedef int32_t thunderc_operator_function(thunderc_operation *operation);
+
+typedef struct thunderc_operator {
+  /* NULL stands for any that is not linked. */
+  const char *name;
+  thunderc_operator_function *function;
+  void *user;
+} thunderc_operator;
+
 /* The flags of a context. */
 enum {
   /* Take the weights on trust, so that opening them does not read them. */
@@ -266,6 +308,12 @@ typedef struct thunderc_context {
   const char *entry;
   /* From `create_instance`. With NULL, the library uses one of its own. */
   thunderc_instance *instance;
+  /* With NULL, each call that needs a seed gets one from the system. */
+  thunderc_generator *generator;
+  /* For a custom operator "ns::op" that is not among these, the library calls
+     `thunderc_operator_ns_op`, if the program that loads it has that. */
+  const thunderc_operator *operators;
+  size_t num_operators;
 } thunderc_context;
 
 /* The flags of a signature. */
@@ -274,7 +322,9 @@ enum {
      dtype, sizes or device then give THUNDERC_GUARD_FAILED. */
   THUNDERC_GUARDED = 1 << 0,
   /* The program has a loop, so a call may take long however small its data. */
-  THUNDERC_LOOPS = 1 << 1
+  THUNDERC_LOOPS = 1 << 1,
+  /* It draws random numbers. */
+  THUNDERC_RANDOM = 1 << 2
 };
 
 /* A size that each call chooses: `s0`, or an expression such as `2*s0 + 1`. */

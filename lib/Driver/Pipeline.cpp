@@ -62,6 +62,7 @@ static void addLowering(OpPassManager &passes, const Choices &choices,
   passes.addPass(createCollapseAxes());
   // Before packing, which is free for a constant.
   passes.addPass(createMarkConstants());
+  passes.addPass(createTabulateConstants());
 }
 
 static void addFusion(OpPassManager &passes, const Choices &choices) {
@@ -83,6 +84,8 @@ static void addMemoryPlanning(OpPassManager &passes, const Choices &choices) {
 static void lowerForCpu(OpPassManager &passes, const Choices &choices) {
   passes.addPass(choices.optimize ? prims::createFuseAttention()
                                   : prims::createExpandAttention());
+  if (choices.optimize)
+    passes.addPass(prims::createGroupProducts());
   addLowering(passes, choices, /*minKeys=*/128);
   if (!choices.optimize)
     return;
@@ -98,6 +101,8 @@ static void lowerForCpu(OpPassManager &passes, const Choices &choices) {
   // The next two read the tiles.
   passes.addPass(createPackPanels());
   passes.addPass(createUnrollWindows());
+  // Again, for the panels of experts.
+  passes.addPass(createTabulateConstants());
   // An unrolled window may leave a short inner axis.
   passes.addPass(createUnrollAxes());
   // Again, for the panels.
@@ -118,6 +123,9 @@ static void lowerForGpu(OpPassManager &passes, const Choices &choices) {
     passes.addPass(prims::createFuseAttention());
   // This takes apart what the fused kernel cannot do.
   passes.addPass(prims::createExpandAttention({.forGpu = fusesAttention}));
+  // The host waits for the GPU in each iteration of these loops.
+  if (choices.optimize)
+    passes.addPass(prims::createGroupProducts({.minRows = 8, .packs = false}));
   addLowering(passes, choices, /*minKeys=*/2048);
   // Products that are still not ready for tensor cores then go to cuBLAS.
   passes.addPass(createPackFactors());

@@ -153,7 +153,7 @@ Imported::Imported(llvm::SourceMgr &sources, mlir::MLIRContext &context,
     correctAnnotations(graph);
     for (StringRef layout : options.layouts)
       stateLayout(graph, layout);
-    refusals = findUnsupported(graph);
+    refusals = findUnsupported(graph, options);
     if (refusals.empty())
       build(options);
   } catch (const Conflict &conflict) {

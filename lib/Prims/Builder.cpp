@@ -169,6 +169,12 @@ Value Builder::scatter(Value base, Value updates, ValueRange indices,
                                    : nullptr);
 }
 
+Value Builder::scatterDistinct(Value base, Value updates, ValueRange indices) {
+  Value result = scatter(base, updates, indices);
+  result.getDefiningOp<ScatterOp>().setDistinct(true);
+  return result;
+}
+
 static SmallVector<int64_t> sorted(ArrayRef<int64_t> dims) {
   SmallVector<int64_t> result(dims);
   llvm::sort(result);

@@ -1,6 +1,7 @@
 //===- DType.cpp - PyTorch's element types --------------------------------===//
 
 #include "thunderc/Prims/DType.h"
+#include "thunderc/thunderc.h"
 
 #include "llvm/ADT/STLExtras.h"
 
@@ -35,4 +36,19 @@ std::optional<DType> thunderc::parseDType(llvm::StringRef name) {
     if (name == dtype.name || name == dtype.torchName)
       return static_cast<DType>(index);
   return std::nullopt;
+}
+
+thunderc_dtype thunderc::describeDType(DType dtype) {
+  uint8_t code =
+      info(dtype).isSigned ? THUNDERC_DTYPE_INT : THUNDERC_DTYPE_UINT;
+  if (is(dtype, Bools))
+    code = THUNDERC_DTYPE_BOOL;
+  else if (is(dtype, Complexes))
+    code = THUNDERC_DTYPE_COMPLEX;
+  else if (isFloat8(dtype))
+    code = dtype == DType::F8E5M2 ? THUNDERC_DTYPE_FLOAT8_E5M2
+                                  : THUNDERC_DTYPE_FLOAT8_E4M3FN;
+  else if (is(dtype, Floats))
+    code = dtype == DType::BF16 ? THUNDERC_DTYPE_BFLOAT : THUNDERC_DTYPE_FLOAT;
+  return {code, static_cast<uint8_t>(info(dtype).bytes * 8), 1};
 }

@@ -102,6 +102,15 @@ static Tree toTree(TreeAttr attr) {
           .stateKey = attr.getKey().str()};
 }
 
+Attribute Tree::toAttribute(mlir::MLIRContext *context) const {
+  mlir::Builder b(context);
+  return toAttr(b, *this);
+}
+
+Tree Tree::of(Attribute attr) {
+  return isa<TreeAttr>(attr) ? toTree(cast<TreeAttr>(attr)) : Tree();
+}
+
 static SlotAttr toAttr(mlir::Builder &b, const Slot &slot) {
   auto flagIf = [](bool isSet, SlotFlags flag) {
     return bitEnumSet(flag, flag, isSet);
@@ -209,13 +218,13 @@ CodeInfo CodeInfo::of(Operation *function) {
   if (!attr)
     return {};
   return {attr.getWorkspace(), SmallVector<unsigned>(attr.getAlignments()),
-          SmallVector<unsigned>(attr.getUnused()), attr.getLoops()};
+          SmallVector<unsigned>(attr.getUnused()), attr.getLoops(), attr.getRandom()};
 }
 
 void CodeInfo::write(Operation *function) const {
   function->setAttr(codeName,
                     CodeAttr::get(function->getContext(), workspaceBytes,
-                                  alignments, unused, hasLoop));
+                                  alignments, unused, hasLoop, isRandom));
 }
 
 void thunderc::requireAlignment(ArrayRef<Value> buffers, unsigned bytes) {

@@ -2,6 +2,7 @@
 
 #include "Function.h"
 #include "ToPython.h"
+#include "Operators.h"
 #include "thunderc/Runtime/HugePages.h"
 #include "thunderc/Runtime/Strided.h"
 #include "thunderc/Runtime/Values.h"
@@ -170,7 +171,7 @@ static Object findWritten(std::span<const thunderc_value> given,
 
 static bool mayHaveWritten(thunderc_status status) {
   return status == THUNDERC_OK || status == THUNDERC_DEVICE_ERROR ||
-         status == THUNDERC_INCOMPLETE ||
+         status == THUNDERC_INCOMPLETE || status == THUNDERC_OPERATOR_FAILED ||
          (status >= THUNDERC_INDEX_OUT_OF_RANGE &&
           status <= THUNDERC_ASSERTION_FAILED);
 }
@@ -270,11 +271,19 @@ Object Function::call(PyObject *tuple) {
       writesArguments ? findWritten(arguments, signature()) : Object();
   if (const Torch *torch = Torch::ifImported(); torch && instance->threads == 0)
     torch->applyThreadCount();
+  thunderc_generator ofTorch = {};
+  if (instance->generator) {
+    context.generator = &*instance->generator;
+  } else if (hasFlag(THUNDERC_RANDOM) && Torch::ifImported()) {
+    ofTorch.seed = PyLong_AsUnsignedLongLongMask(Torch::get().helper.attribute("draw_seed")());
+    context.generator = &ofTorch;
+  }
+  Operators operators(instance->operators, converter, context);
   thunderc_status status = run(arguments, results, context);
   if (written && mayHaveWritten(status))
     Torch::get().helper.attribute("mark_written")(written);
   if (status != THUNDERC_OK)
-    raise(status, context.message);
+    operators.raise(status, context.message);
   if (gpu != host)
     instance->gpu = gpu;
 

@@ -3,6 +3,7 @@
 #include "Instance.h"
 #include "ToPython.h"
 #include "thunderc/Runtime/Values.h"
+#include "thunderc/Runtime/SplitMix.h"
 
 using namespace thunderc;
 using namespace thunderc::python;
@@ -37,6 +38,14 @@ void Instance::use(auto function) {
   PyEval_RestoreThread(thread);
   if (status != THUNDERC_OK)
     raise(status, context.message);
+}
+
+std::shared_ptr<Instance> Instance::sibling() {
+  auto made = std::make_shared<Instance>(library, threads);
+  made->operators = Object::borrow(operators);
+  if (generator)
+    made->generator = {.seed = runtime::nextKey(*generator)};
+  return made;
 }
 
 void Instance::reset() {

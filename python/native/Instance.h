@@ -7,6 +7,8 @@
 #include "thunderc/Loader/Loader.h"
 #include "thunderc/Runtime/Values.h"
 
+#include <optional>
+
 namespace thunderc::python {
 
 /// Raises the exception for a status that is not THUNDERC_OK.
@@ -28,6 +30,9 @@ public:
             .weights = library->weights(),
             .instance = handle.get()};
   }
+  /// A further instance with the saved state, and random numbers of its own.
+  std::shared_ptr<Instance> sibling();
+
   void reset();
   void copyTo(Instance &other);
   /// A dict of tensors that lie in the state's memory, and keep `owner` alive.
@@ -37,6 +42,10 @@ public:
   const int threads;
   /// Where PyTorch last saw the state. That GPU's current stream is used.
   int gpu = host;
+  /// Nothing until the user gives a seed.
+  std::optional<thunderc_generator> generator;
+  /// The functions of custom operators by their names, if the user gave any.
+  Object operators = Object::borrow(Py_None);
 
 private:
   void use(auto function);

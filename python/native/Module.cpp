@@ -60,18 +60,20 @@ static PyObject *guarded(Body body) {
 }
 
 static Object load(PyTypeObject *type, PyObject *arguments) {
-  PyObject *path = nullptr, *encoded = nullptr;
+  PyObject *path = nullptr, *encoded = nullptr, *operators = Py_None;
   int threads = 0, verifies = 1;
   const char *weights = "";
-  if (!PyArg_ParseTuple(arguments, "Oi|yp", &path, &threads, &weights,
-                        &verifies) ||
+  if (!PyArg_ParseTuple(arguments, "Oi|ypO", &path, &threads, &weights,
+                        &verifies, &operators) ||
       !PyUnicode_FSConverter(path, &encoded))
     throw PythonError();
   Object bytes(encoded);
   try {
     auto library = std::make_shared<LoadedLibrary>(PyBytes_AsString(bytes));
     library->openWeights(weights, verifies);
-    return wrap(type, std::make_shared<Instance>(library, threads),
+    auto instance = std::make_shared<Instance>(library, threads);
+    instance->operators = Object::borrow(operators);
+    return wrap(type, instance,
                 *library->api().signature, library->entries().size() > 1);
   } catch (const std::system_error &error) {
     errno = error.code().value();
@@ -200,11 +202,18 @@ static PyObject *reset(PyObject *self, PyObject *) {
   });
 }
 
+static PyObject *seed(PyObject *self, PyObject *number) {
+  return guarded([&] {
+    uint64_t bits = PyLong_AsUnsignedLongLongMask(Object(PyNumber_Index(number)));
+    instanceOf(self)->generator = {.seed = bits};
+    return Object::borrow(Py_None);
+  });
+}
+
 static PyObject *makeInstance(PyObject *self, PyObject *) {
   return guarded([&] {
-    const Instance &model = *instanceOf(self);
     return wrap(
-        Py_TYPE(self), std::make_shared<Instance>(model.library, model.threads),
+        Py_TYPE(self), instanceOf(self)->sibling(),
         fieldsOf(self).function->signature(), fieldsOf(self).isAmbiguous);
   });
 }
@@ -230,6 +239,7 @@ PyMODINIT_FUNC PyInit__native() { // NOLINT(*-reserved-identifier)
       {}};
   static PyMethodDef methods[] = {
       {.ml_name = "bind", .ml_meth = bindTo, .ml_flags = METH_O},
+      {.ml_name = "seed", .ml_meth = seed, .ml_flags = METH_O},
       {.ml_name = "reset", .ml_meth = reset, .ml_flags = METH_NOARGS},
       {.ml_name = "instance", .ml_meth = makeInstance, .ml_flags = METH_NOARGS},
       {.ml_name = "fork", .ml_meth = forkInstance, .ml_flags = METH_NOARGS},

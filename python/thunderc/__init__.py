@@ -25,6 +25,7 @@ from ._errors import (
     IncompleteCallError,
     IndexOutOfRangeError,
     LoadError,
+    OperatorError,
     OutOfMemoryError,
     SpeculationError,
     TraceError,
@@ -54,6 +55,7 @@ __all__ = [
     "IncompleteCallError",
     "IndexOutOfRangeError",
     "LoadError",
+    "OperatorError",
     "OutOfMemoryError",
     "SpeculationError",
     "TensorSpec",
@@ -75,6 +77,7 @@ def load(
     threads: int = 0,
     weights: str | os.PathLike[str] | None = None,
     verify: bool = True,
+    operators: Mapping[str, Callable[..., Any]] | None = None,
 ) -> Function:
     """Opens the library at `path`, and returns its program as a function.
 
@@ -82,8 +85,10 @@ def load(
     the trace returns. It runs on `threads` threads; with 0, on as many as PyTorch or OpenMP is set to.
     `weights` names a file of external weights, to use instead of the one beside the library.
     With `verify`, the weights are read once now, and checked against their checksum.
+    `operators` has functions for custom operators, by names such as "mylib::scale". Any other is looked
+    for in `torch.ops`.
     """
-    return Function(path, threads, os.fsencode(weights or ""), verify)
+    return Function(path, threads, os.fsencode(weights or ""), verify, dict(operators or {}))
 
 
 def save(program: "ExportedProgram", folder: str | os.PathLike[str]) -> tuple[Path, Path]:
@@ -154,12 +159,15 @@ def register_backend() -> None:
     register()
 
 
-def thunder_executor(*, flags: Sequence[str] = (), threads: int = 0, fallback: bool = True) -> Any:
+def thunder_executor(
+    *, flags: Sequence[str] = (), threads: int = 0, fallback: bool = True, fallback_random: bool = True
+) -> Any:
     """Returns an executor for `thunder.jit(function, executors=[...])`.
 
     Without `fallback`, an operation that would run in eager PyTorch raises CompileError.
+    Without `fallback_random`, random operations are compiled too, and give other numbers than eager's.
     """
     from ._frontends.options import Options
     from ._frontends.thunder import Executor
 
-    return Executor(Options(flags, threads, fallback))
+    return Executor(Options(flags, threads, fallback, fallback_random))

@@ -49,6 +49,10 @@ class BusyError(Error):
     """Another call is using the same state. Nothing was written."""
 
 
+class OperatorError(Error):
+    """A custom operator is not bound, or has failed. Arguments may have been written."""
+
+
 class CompileError(Error):
     """The compiler refused a trace, or was not found."""
 
@@ -75,6 +79,7 @@ _CLASSES = {
     10: LoadError,
     11: IncompleteCallError,
     12: BusyError,
+    13: OperatorError,
 }
 
 

@@ -110,6 +110,10 @@ class Torch:
             memory = self.torch.frombuffer(_host_bytes(owner, address, spec.nbytes), dtype=self.torch.uint8)
         return self.view(memory, spec, 0)
 
+    def draw_seed(self) -> int:
+        """From the default generator, so that `torch.manual_seed` fixes a library's numbers too."""
+        return int(self.torch.randint(2**63 - 1, (), device="cpu"))
+
     def check_plain(self, tensor: Any) -> None:
         """Raises if a tensor's memory does not hold all that eager would compute with."""
         if type(tensor).__torch_dispatch__ is not self.tensor_type.__torch_dispatch__:

@@ -33,10 +33,11 @@ public:
       const Options &options)
       : arguments(loaded.api(), entry, options.inputs),
         results(entry.num_results), library(loaded.api()),
+        generator{.seed = options.inputs.seed},
         context{.size = sizeof(context),
                 .threads = options.threads,
                 .weights = loaded.weights(),
-                .entry = LoadedLibrary::nameOf(entry)} {}
+                .entry = LoadedLibrary::nameOf(entry), .generator = &generator} {}
   Run(const Run &) = delete;
   Run &operator=(const Run &) = delete;
   ~Run() { library.release(results.data(), results.size()); }
@@ -72,6 +73,7 @@ public:
 
 private:
   const thunderc_library &library;
+  thunderc_generator generator;
   thunderc_context context;
 };
 } // namespace
@@ -181,7 +183,7 @@ static void declare(CLI::App &app, Options &options) {
   app.add_flag("--random", options.inputs.random,
                "Draw the arguments that have no file");
   app.add_option("--seed", options.inputs.seed,
-                 "The seed for that; implies --random")
+                 "The seed for that and for random operations; implies --random")
       ->capture_default_str();
   app.add_option("--integers", options.inputs.integers,
                  "The range of random integers (default: 0 9)")

@@ -10,6 +10,7 @@
 #include "llvm/Config/llvm-config.h"
 
 #include <CLI/CLI.hpp>
+#include <regex>
 
 using namespace thunderc::tool;
 
@@ -85,6 +86,19 @@ static void declareProgram(CLI::App &app, Flags &flags) {
         return isNumber ? CLI::PositiveNumber(text) : "";
       })
       ->option_text("N|NAME");
+  app.add_option("--custom", flags.customOperators,
+                 "An operator that the library's user supplies:\nns::op, with or "
+                 "without its schema; may be repeated")
+      ->allow_extra_args(false)
+      ->check([](const std::string &text) {
+        static const std::regex form(R"(\w+::\w+(\.\w+)?(\(.*\) *->.*)?)");
+        return std::regex_match(text, form)
+                   ? ""
+                   : "expected ns::op, or a schema such as 'ns::op(Tensor x) -> Tensor'";
+      })
+      ->option_text("SCHEMA");
+  app.add_flag("--no-random", flags.refusesRandom,
+               "Refuse random operations, whose numbers cannot\nbe eager's");
   app.add_flag("--winograd,!--no-winograd", flags.winograd,
                "Allow Winograd's convolutions: faster, but not exact");
   app.add_option("-O", flags.optimization,

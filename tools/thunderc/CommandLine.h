@@ -25,11 +25,11 @@ struct Flags {
   std::optional<std::string> verified;
   bool listOperations = false;
 
-  std::vector<std::string> layouts, dimensions;
+  std::vector<std::string> layouts, dimensions, customOperators;
   /// A number from 1, or a name.
   std::string program;
   int optimization = 1;
-  bool winograd = false;
+  bool winograd = false, refusesRandom = false;
 
   std::string target = "cpu", cpu, triple, cudaPath;
   std::vector<std::string> gpuArchs;

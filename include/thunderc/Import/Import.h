@@ -26,6 +26,10 @@ struct ImportOptions {
   unsigned program = 0;
   /// For an archive, the same by its name.
   std::string programName = {};
+  /// The user's own operators: `ns::op`, with or without its schema.
+  std::vector<std::string> customOperators = {};
+  /// Otherwise a random operation is refused.
+  bool allowsRandom = true;
 };
 
 /// False for an archive, and for the binary files that are refused by name.

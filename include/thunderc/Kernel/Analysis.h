@@ -40,7 +40,10 @@ struct Access {
 
 class Analysis {
 public:
-  explicit Analysis(NestOp nest);
+  explicit Analysis(NestOp nest)
+      : Analysis(nest.getBody(), nest.getExtents(), nest.getCut().has_value()) {
+  }
+  Analysis(mlir::Block *body, ArrayRef<Expr> extents, bool isCut = false);
 
   AxisSet allAxes() const { return only(rank()) - 1; }
   int64_t rank() const { return static_cast<int64_t>(extents.size()); }

@@ -16,6 +16,9 @@ class Analysis;
 template <typename Key>
 using Counts = SmallVector<std::pair<Key, Expr>>;
 
+/// Whether the op's region is scalar code.
+bool hasBody(Operation *op);
+
 struct StatusResource : mlir::SideEffects::Resource::Base<StatusResource> {
   StringRef getName() final { return "Status"; }
 };
@@ -39,6 +42,9 @@ namespace thunderc::kernel {
 inline BufferType bufferType(Value buffer) {
   return llvm::cast<BufferType>(buffer.getType());
 }
+
+/// Gives the axes in a region that has just been parsed their extents.
+void boundAxes(mlir::Region &region, ArrayRef<Expr> extents);
 
 /// The buffers that a step touches, from the memory effects of it and of the
 /// ops in it. An op that declares none is taken to write all its operands, and

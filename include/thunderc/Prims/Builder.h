@@ -66,6 +66,8 @@ public:
   Value gather(Value input, Sizes sizes, ValueRange indices);
   Value scatter(Value base, Value updates, ValueRange indices,
                 std::optional<Combiner> combiner = {});
+  /// For updates that never meet, or only where any of them may stay.
+  Value scatterDistinct(Value base, Value updates, ValueRange indices);
 
   Value reduce(Combiner combiner, Value input, Dims dims);
   Value dot(Value lhs, Value rhs, Dims dims,

@@ -8,6 +8,8 @@
 #include <cstdint>
 #include <optional>
 
+struct thunderc_dtype;
+
 namespace thunderc {
 
 enum class DType : uint8_t {
@@ -58,6 +60,8 @@ struct DTypeInfo {
 const DTypeInfo &info(DType dtype);
 /// Accepts either name in DTypeInfo.
 std::optional<DType> parseDType(llvm::StringRef name);
+/// As the C interface has it.
+thunderc_dtype describeDType(DType dtype);
 
 inline bool is(DType dtype, DTypeKinds kinds) {
   return (info(dtype).kind & kinds) != 0;

@@ -35,7 +35,7 @@ struct CodeInfo {
   SmallVector<unsigned> alignments;
   /// The slots that the function never touches.
   SmallVector<unsigned> unused;
-  bool hasLoop = false;
+  bool hasLoop = false, isRandom = false;
 
   static CodeInfo of(mlir::Operation *function);
   void write(mlir::Operation *function) const;

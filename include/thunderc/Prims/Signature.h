@@ -70,6 +70,10 @@ struct Tree {
   std::string stateKey = {};
 
   bool hasSlot() const { return kind == Kind::Tensor || kind == Kind::Number; }
+
+  /// As an `#entry.tree`, and back.
+  mlir::Attribute toAttribute(mlir::MLIRContext *context) const;
+  static Tree of(mlir::Attribute attr);
 };
 
 /// Visits a tree, and then its items at any depth.

@@ -6,6 +6,7 @@
 
 #include "thunderc/CodeGen/Passes.h"
 #include "thunderc/Kernel/Routines.h"
+#include "thunderc/Kernel/Structure.h"
 
 #include "llvm/ADT/TypeSwitch.h"
 
@@ -58,9 +59,8 @@ private:
 
   std::unique_ptr<CpuInstructions> instructions;
   ElementEmitter elements;
-  /// By the step's attributes and types, and whether it is for few rows.
-  llvm::DenseMap<std::tuple<mlir::Attribute, mlir::Type, int>, Compiled>
-      attentions;
+  /// By the step's structure, and whether it is for few rows.
+  std::map<std::pair<std::vector<uintptr_t>, bool>, Compiled> attentions;
 };
 } // namespace
 
@@ -151,7 +151,7 @@ void CpuProgram::attend(AttentionOp op) {
   // Constant offsets go into the addresses, so that the layers of one cache
   // share a kernel.
   Values buffers = llvm::map_to_vector(
-      op->getOperands(), [&](Value buffer) { return addressOf(buffer); });
+      buffersInOrder(op), [&](Value buffer) { return addressOf(buffer); });
   Exprs indices(op.getMap().getIndices());
   for (int k = 0; k < AttentionOp::Mask + (op.getMask() ? 1 : 0); ++k) {
     int64_t offset = indices[k].constantTerm();
@@ -171,13 +171,12 @@ void CpuProgram::attend(AttentionOp op) {
     if (serves == 0)
       continue;
     Compiled &kernel =
-        attentions[{op->getPropertiesAsAttribute(),
-                    b.getFunctionType(op->getOperandTypes(), {}), isFew}];
+        attentions[{structureOf(op, buffersInOrder(op)), isFew}];
     if (!kernel.function) {
       mlir::OpBuilder::InsertionGuard guard(b);
       kernel.function = define(isFew ? "attention_few" : "attention");
       Values pointers;
-      for (int64_t k : llvm::seq<int64_t>(op->getNumOperands()))
+      for (int64_t k : llvm::seq(std::ssize(buffers)))
         pointers.push_back(argument(kernel.function, k));
       AttentionTask task(b, *instructions, op, pointers);
       kernel.tasks = serves * (isFew ? emitFewRows(task) : emitManyRows(task));

@@ -9,6 +9,7 @@
 #include "thunderc/Kernel/Summary.h"
 #include "thunderc/Kernel/Version.h"
 #include "thunderc/Prims/Entry.h"
+#include "thunderc/Kernel/Attention.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/LLVMIR/FunctionCallUtils.h"
@@ -177,7 +178,9 @@ LogicalResult ProgramEmitter::emit(mlir::Block &steps) {
     reserve(step);
     currentStep = &step;
     notify(step, /*hasEnded=*/false);
-    if (auto kernel = dyn_cast<KernelStep>(step); kernel && !emitStep(kernel))
+    if (auto custom = dyn_cast<CustomOp>(step))
+      emit(custom);
+    else if (auto kernel = dyn_cast<KernelStep>(step); kernel && !emitStep(kernel))
       return step.emitError(
           "this kernel has no schedule, or no routine, for the target");
     if (auto branch = dyn_cast<IfOp>(step); branch && failed(emit(branch)))
@@ -208,16 +211,21 @@ LogicalResult ProgramEmitter::emit(mlir::func::FuncOp source) {
   function->setDiscardableAttrs(source->getDiscardableAttrDictionary());
   CodeInfo code = CodeInfo::of(source);
   source.walk([&](RepeatOp) { code.hasLoop = true; });
+  source.walk([&](BindOp op) { code.isRandom |= !op.getValue(); });
   code.write(function);
   sizes = SizeTable::of(source);
   slots = function.getArgument(0);
   workspace = function.getArgument(1);
   call = function.getArgument(2);
-  // A step that is not a nest passes at most this many values.
+  // Any other step passes at most this many values.
   int64_t most = 16;
   source.walk([&](Operation *step) {
-    if (isa<NestOp, LaunchOp>(step))
-      most = std::max(most, static_cast<int64_t>(buffersOf(step).size()));
+    if (auto custom = dyn_cast<CustomOp>(step))
+      most = std::max(most, countWords(custom));
+    else if (isa<AttentionOp>(step))
+      most = std::max<int64_t>(most, step->getNumOperands() + llvm::range_size(step->getRegion(0).getOps<LoadOp>()));
+    else if (isa<NestOp, LaunchOp>(step))
+      most = std::max(most, std::ssize(buffersOf(step)));
   });
   arguments = LLVM::AllocaOp::create(b, pointer, pointer,
                                      number(most + std::ssize(sizes.symbols)));

@@ -104,12 +104,18 @@ private:
   mlir::Block *newBlock();
   Value global(mlir::Type type, mlir::Attribute value);
 
+  // Custom.cpp
+  /// The words of `arguments` that the call takes.
+  static int64_t countWords(kernel::CustomOp op);
+  void emit(kernel::CustomOp op);
+
   // Profile.cpp
   void notify(Operation &step, bool hasEnded);
 
   // Sizes.cpp
   /// Adds the values of the symbols that the kernel names.
   void passSymbols(mlir::LLVM::LLVMFuncOp kernel, Values &values);
+  /// With no buffer, to random bits.
   void bind(Value buffer, const Expr &symbol);
   /// Gets memory for the buffers whose size depends on data, of the step's own
   /// block, that it is the first to use.

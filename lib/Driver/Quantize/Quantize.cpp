@@ -115,6 +115,14 @@ static std::optional<Rounded> findSaved(const WeightFile &file,
   return saved;
 }
 
+/// An expert's weights reach their product through a gather.
+static void markProducts(Operation *op) {
+  if (auto dot = dyn_cast<DotOp>(op))
+    dot.setQuantized(true);
+  else if (isa<GatherOp, IndexingOp, ConvertOp>(op))
+    llvm::for_each(op->getUsers(), markProducts);
+}
+
 /// Has each site read codes * scales. Returns those two tensors.
 static std::array<StoredTensor, 2>
 replace(Matrix &matrix, const Rounded &rounded, WeightMatches &weights) {
@@ -153,8 +161,7 @@ replace(Matrix &matrix, const Rounded &rounded, WeightMatches &weights) {
                   llvm::map_to_vector(matrix.order, [&](int64_t dim) {
                     return site.source.index[dim];
                   })));
-    if (auto dot = dyn_cast<DotOp>(user))
-      dot.setQuantized(true);
+    markProducts(user);
   }
   return tensors;
 }

@@ -172,7 +172,7 @@ ArrayRef<Object> outputsOf(const Object &result) {
 }
 
 Object runEpilogue(const syntax::Graph &epilogue, ArrayRef<Object> arguments) {
-  for (const Refusal &refusal : findUnsupported(epilogue))
+  for (const Refusal &refusal : findUnsupported(epilogue, {}))
     refuseAt(refusal.loc,
              "a library cannot make or change Python's objects; without the "
              "epilogue, it returns the computation's results");

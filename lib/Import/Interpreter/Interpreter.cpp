@@ -8,6 +8,7 @@
 #include "Table/Callee.h"
 #include "Values/Boundary.h"
 #include "Values/Sizes/Scope.h"
+#include "Interpreter/Custom.h"
 #include "thunderc/Prims/Limits.h"
 
 #include "llvm/ADT/StringSet.h"
@@ -27,6 +28,8 @@ void countOperation(int64_t &count, llvm::SMLoc loc) {
 
 class UnsupportedFinder {
 public:
+  explicit UnsupportedFinder(const ImportOptions &options) : options(options) {}
+
   void visit(const syntax::Graph &graph) {
     for (const Statement &statement : graph.body) {
       countOperation(statements, statement.value.loc);
@@ -48,13 +51,15 @@ private:
   }
 
   void visit(const Node &node) {
-    if (node.kind == Node::Kind::Call && seen.insert(node.name).second)
-      if (Callee callee(node.name); !callee.exists())
-        found.push_back({callee.whyUnsupported(), node.loc});
+    if (StringRef name = operatorOf(node);
+        node.kind == Node::Kind::Call && seen.insert(name).second)
+      if (Callee callee(name); !callee.exists() && !findDeclaration(name, options))
+        found.push_back({callee.whyUnsupported() + howToDeclare(name), node.loc});
     for (const Node &item : node.items)
       visit(item);
   }
 
+  const ImportOptions &options;
   llvm::StringSet<> seen;
   int64_t statements = 0;
 };
@@ -67,6 +72,7 @@ struct Session {
   std::optional<DType> annotatedDType;
   int64_t statements = 0;
   OutdatedTensors outdated;
+  bool checksTypes = true;
 };
 
 thread_local Session *session = nullptr;
@@ -135,7 +141,8 @@ public:
 
 private:
   void define(const syntax::Binding &binding, const Object &value) {
-    checkAnnotation(binding, value);
+    if (session->checksTypes)
+      checkAnnotation(binding, value);
     names[binding.name] = {value};
   }
 
@@ -153,6 +160,8 @@ private:
     }
     if (std::optional<Object> constant = builtinConstant(name))
       return *constant;
+    if (name.starts_with("torch.ops."))
+      return Symbol{name.str()};
     if (name.starts_with("self."))
       refuseAt(loc,
                "the value of '{0}' is not in the trace; print the graph_module "
@@ -183,8 +192,11 @@ private:
 
   /// `statement` is the one whose whole value this is, if any.
   Object call(const Node &node, const Statement *statement) {
-    return at(node.loc, node.name, [&] {
+    return at(node.loc, operatorOf(node), [&] {
       Callee callee(node.name);
+      if (!callee.exists() && statement)
+        if (auto declared = findDeclaration(operatorOf(node), *SizeScope::current().options))
+          return callCustom(*declared, graph, *statement, arguments(node));
       Object result = SizeScope::current().call(
           node.name, arguments(node),
           [&](const Arguments &given) { return callee.call(given); });
@@ -264,7 +276,8 @@ private:
   void execute(const Statement &statement) {
     const Node &call = statement.value;
     countOperation(session->statements, call.loc);
-    if (isFolded(statement))
+    if (isFolded(statement) ||
+        (!session->checksTypes && StringRef(call.name).contains("._assert_tensor_metadata")))
       return;
     session->annotatedDType.reset();
     for (const syntax::Binding &target : statement.targets)
@@ -294,8 +307,8 @@ private:
 
 } // namespace
 
-std::vector<Refusal> findUnsupported(const syntax::Graph &graph) {
-  UnsupportedFinder finder;
+std::vector<Refusal> findUnsupported(const syntax::Graph &graph, const ImportOptions &options) {
+  UnsupportedFinder finder(options);
   finder.visit(graph);
   return std::move(finder.found);
 }
@@ -327,7 +340,8 @@ Object evaluateConstant(const Node &node) {
   return runGraph({.result = node}, {});
 }
 
-Object inlineGraph(const syntax::Graph &graph, ArrayRef<Object> arguments) {
+Object inlineGraph(const syntax::Graph &graph, ArrayRef<Object> arguments, bool checksTypes) {
+  llvm::SaveAndRestore trust(session->checksTypes, session->checksTypes && checksTypes);
   require(arguments.size() == graph.parameters.size(),
           "'{0}' takes {1} arguments, but {2} were given", graph.name,
           graph.parameters.size(), arguments.size());

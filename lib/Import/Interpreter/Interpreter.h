@@ -8,6 +8,8 @@
 
 #include "llvm/ADT/StringMap.h"
 
+#include "thunderc/Import/Import.h"
+
 namespace thunderc::importer {
 
 /// What running a program shows that its text does not.
@@ -32,7 +34,7 @@ struct Journal {
 using Locator = std::function<mlir::Location(llvm::SMLoc)>;
 
 /// The first use of each operation that has no row.
-std::vector<Refusal> findUnsupported(const syntax::Graph &graph);
+std::vector<Refusal> findUnsupported(const syntax::Graph &graph, const ImportOptions &options);
 
 mlir::OwningOpRef<mlir::ModuleOp> buildModule(const syntax::Program &program,
                                               const Locator &locate,
@@ -47,8 +49,9 @@ Object evaluateConstant(const syntax::Node &node);
 
 // For the rows that need more than their arguments.
 
-/// Builds a nested graph in line, and gives what it returns.
-Object inlineGraph(const syntax::Graph &graph, ArrayRef<Object> arguments);
+/// Builds a nested graph in line, and gives what it returns. Without
+/// `checksTypes`, the types that it states do not count.
+Object inlineGraph(const syntax::Graph &graph, ArrayRef<Object> arguments, bool checksTypes = true);
 /// The dtype that the trace gives for the running call's result.
 std::optional<DType> annotatedDType();
 

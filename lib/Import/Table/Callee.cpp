@@ -235,6 +235,9 @@ static Tensor runInPlace(const Row &row, llvm::MutableArrayRef<Object> bound) {
   SmallVector<Object, 4> operands(bound);
   auto self = operands.front().as<Tensor>();
   auto result = row.run(bound).as<Tensor>();
+  // So it is for dropout outside training.
+  if (result.value() == self.value())
+    return self;
   require(info(result.dtype()).kind <= info(self.dtype()).kind,
           "the result type {0} can't be cast to the output type {1}",
           result.dtype(), self.dtype());

@@ -20,10 +20,9 @@ SmallVector<int64_t> kernel::listOf(AxisSet axes) {
   return list;
 }
 
-Analysis::Analysis(NestOp nest)
-    : body(nest.getBody()), extents(nest.getExtents()),
-      isCut(nest.getCut().has_value()) {
-  for (Operation &op : *nest.getBody()) {
+Analysis::Analysis(mlir::Block *body, ArrayRef<Expr> extents, bool isCut)
+    : body(body), extents(extents), isCut(isCut) {
+  for (Operation &op : *body) {
     Facts own;
     for (Value operand : op.getOperands()) {
       if (isa<BufferType>(operand.getType()))

@@ -12,7 +12,7 @@ static constexpr int64_t minTableBytes = 16 << 10;
 bool kernel::mayReadFromCopy(Value table, ArrayRef<Operation *> readers) {
   auto isOutsideProduct = [](Operation *reader) {
     auto load = dyn_cast<LoadOp>(reader);
-    if (!load)
+    if (!load || !isa<NestOp>(load->getParentOp()))
       return false;
     Analysis nest(cast<NestOp>(load->getParentOp()));
     return !load.getPositions().empty() ||

@@ -5,15 +5,52 @@
 
 #include "thunderc/Kernel/TensorProduct.h"
 #include "thunderc/Prims/Attention.h"
+#include "thunderc/Kernel/Product.h"
+#include "thunderc/Prims/Ops.h"
+
+#include "mlir/IR/Matchers.h"
 
 using namespace thunderc;
 using namespace thunderc::kernel;
+
+static mlir::ParseResult parseModifier(mlir::OpAsmParser &parser,
+                                       mlir::Region &region,
+                                       prims::IndexMapAttr map) {
+  mlir::OptionalParseResult parsed = parser.parseOptionalRegion(region);
+  boundAxes(region, map.getSizes());
+  return parsed.has_value() ? *parsed : mlir::ParseResult(mlir::success());
+}
+
+static void printModifier(mlir::OpAsmPrinter &printer, Operation *,
+                          mlir::Region &region, prims::IndexMapAttr) {
+  if (region.empty())
+    return;
+  printer << ' ';
+  printer.printRegion(region);
+}
 
 #define GET_OP_CLASSES
 #include "thunderc/Kernel/Attention.cpp.inc"
 
 /// The lanes of the widest vector.
 static constexpr int64_t maxLanes = 16;
+
+Value AttentionOp::getModified() {
+  if (getModifier().getOps().empty())
+    return nullptr;
+  Operation &last = getModifier().front().back();
+  return last.getNumResults() == 1 ? last.getResult(0) : Value();
+}
+
+Value AttentionOp::getVisible() {
+  auto where = getModified() ? getModified().getDefiningOp<prims::ElementwiseOp>()
+                             : nullptr;
+  bool hides = where && where.getFunction() == Function::Where &&
+               matchPattern(where->getOperand(2), mlir::m_NegInfFloat()) &&
+               llvm::none_of(sourcesOf(where->getOperand(0)),
+                             llvm::IsaPred<ScoreOp>);
+  return hides ? where->getOperand(0) : Value();
+}
 
 Expr AttentionOp::countTasks(int64_t rows) {
   return product(getMap().getSizes().drop_front(FirstBatch)) *

@@ -64,6 +64,16 @@ static void printIndex(OpAsmPrinter &printer, Operation *op,
   printer << ')';
 }
 
+void kernel::boundAxes(mlir::Region &region, ArrayRef<Expr> extents) {
+  for (auto op : region.getOps<IndexedOp>())
+    op.setIndex(op.getIndex().substitute([&](const Atom &variable) {
+      bool isBound =
+          variable.kind == AtomKind::Axis && variable.id < extents.size();
+      return isBound ? Expr::axis(variable.id, extents[variable.id])
+                     : Expr::fromAtom(variable);
+    }));
+}
+
 ParseResult NestOp::parse(OpAsmParser &parser, mlir::OperationState &state) {
   auto &properties = state.getOrAddProperties<Properties>();
   Exprs extents;
@@ -85,13 +95,7 @@ ParseResult NestOp::parse(OpAsmParser &parser, mlir::OperationState &state) {
     return mlir::failure();
   if (region.empty())
     region.emplaceBlock();
-  for (auto op : region.getOps<IndexedOp>())
-    op.setIndex(op.getIndex().substitute([&](const Atom &variable) {
-      bool isBound =
-          variable.kind == AtomKind::Axis && variable.id < extents.size();
-      return isBound ? Expr::axis(variable.id, extents[variable.id])
-                     : Expr::fromAtom(variable);
-    }));
+  boundAxes(region, extents);
   return mlir::success();
 }
 

@@ -6,6 +6,7 @@
 #include "thunderc/Kernel/DotInstructions.h"
 #include "thunderc/Kernel/Targets.h"
 #include "thunderc/Prims/Ops.h"
+#include "thunderc/Kernel/Attention.h"
 
 using namespace thunderc;
 using namespace thunderc::kernel;
@@ -18,6 +19,8 @@ BufferType::verify(function_ref<mlir::InFlightDiagnostic()> emitError,
     return emitError() << "a buffer has one dimension of real elements";
   return mlir::success();
 }
+
+bool kernel::hasBody(Operation *op) { return isa<NestOp, AttentionOp>(op); }
 
 LogicalResult DataOp::verify() {
   auto values = cast<mlir::DenseArrayAttr>(getValues());

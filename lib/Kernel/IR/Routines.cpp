@@ -71,3 +71,9 @@ std::optional<double> CallOp::countFoldingWork() {
         static_cast<double>(bufferType(getInputs().front()).getLength().hint());
   return work;
 }
+
+StringRef CustomOp::getKind() { return "custom"; }
+
+ArrayRef<Expr> CustomOp::getWorkSizes() { return {}; }
+
+Counts<Operation *> CustomOp::countFlops() { return {}; }

@@ -80,7 +80,7 @@ void Hoister::collect(mlir::Block &block) {
       continue;
     }
     Effects effects(&step);
-    bool mayMove = !isa<IfOp>(step) && !effects.writes.empty() &&
+    bool mayMove = !isa<IfOp, CustomOp>(step) && !effects.writes.empty() &&
                    !namesBoundSymbol(&step) &&
                    bytesOf(effects.writes.getArrayRef()) <=
                        2 * bytesOf(effects.reads.getArrayRef()) + maxAddedBytes;

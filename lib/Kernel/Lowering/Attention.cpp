@@ -4,6 +4,8 @@
 
 #include "thunderc/Kernel/Attention.h"
 
+#include <numeric>
+
 using namespace thunderc;
 using namespace thunderc::kernel;
 using prims::sizesOf;
@@ -136,6 +138,24 @@ static Exprs stridesForUsers(prims::AttentionOp op) {
   return contiguousStrides(sizes);
 }
 
+static void addModifier(Step step, prims::AttentionOp op, const Axes &a,
+                        const Storages &storages) {
+  Inliner body(step, op.getLoc(), a.sizes, storages);
+  Exprs index = a.indexOf(a.position, Step::Key);
+  Expr axes = std::accumulate(a.axes.begin() + Step::FirstBatch, a.axes.end(),
+                              a.axes[Step::Row] + a.axes[Step::Key]);
+  body.define(op.getScores(), index,
+              ScoreOp::create(body.b, prims::typeOf(op.getScores()).withSizes({}),
+                              ArrayRef(axes), ValueRange()));
+  // The store keeps the result alive, and so leaves it last.
+  StoreOp store =
+      body.store(body.valueAt(op.getModified(), index), step.getResult(), {0});
+  NestOp nest = body.finish();
+  store.erase();
+  step.getModifier().takeBody(nest.getRegion());
+  nest.erase();
+}
+
 Storage kernel::lowerAttention(prims::AttentionOp op, Operation *end,
                                const Storages &storages, Storage wanted,
                                const TargetTraits &traits) {
@@ -171,10 +191,12 @@ Storage kernel::lowerAttention(prims::AttentionOp op, Operation *end,
   auto map = prims::IndexMapAttr::get(
       b.getContext(), a.sizes,
       Exprs{q.index, k.index, v.index, result, mask.index, a.position});
-  Step::create(b, op.getLoc(), q.buffer, k.buffer, v.buffer, wanted.buffer,
+  auto step = Step::create(b, op.getLoc(), q.buffer, k.buffer, v.buffer, wanted.buffer,
                mask.buffer, limit, /*scratch=*/nullptr,
                /*arrivals=*/nullptr, map, op.getScaleAttr(), op.getFillAttr(),
                op.getCausal(), op.getSafe(), sharing, /*schedule=*/nullptr,
                /*pieces=*/nullptr);
+  if (op.getModified())
+    addModifier(step, op, a, storages);
   return wanted;
 }

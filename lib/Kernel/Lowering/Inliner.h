@@ -28,6 +28,11 @@ public:
   /// An element of an i64 tensor, as a position below `extent`.
   Expr positionAt(Value tensor, ArrayRef<Expr> index, const Expr &extent);
   Expr positionOf(Value value, const Expr &extent);
+  /// Has one element of a tensor be this value.
+  void define(Value tensor, ArrayRef<Expr> index, Value value) {
+    known[{tensor.getAsOpaquePointer(), index.vec()}] = value;
+  }
+
   Index bind(const Expr &expr) const { return {expr, positions}; }
 
 private:

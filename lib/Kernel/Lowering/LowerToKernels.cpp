@@ -231,7 +231,7 @@ void Lowering::lowerScatter(prims::ScatterOp op) {
   for (auto [indices, size] : llvm::zip_equal(op.getIndices(), sizesOf(op)))
     target.push_back(nest.positionAt(indices, domain.index, size));
   Expr offset = Layout{sizesOf(op), to.strides}.offsetOf(target);
-  AxisSet serial = (only(domain.extents.size()) - 1) &
+  AxisSet serial = op.getDistinct() ? 0 : (only(domain.extents.size()) - 1) &
                    ~distinctAxes(target, offset, domain.extents);
   Exprs source = domain.index;
   Value last = findWinners(op, domain, serial);
@@ -245,7 +245,7 @@ void Lowering::lowerScatter(prims::ScatterOp op) {
     store.setSerial(listOf(serial));
     store.setCombinerAttr(op.getCombinerAttr());
   }
-  if (store.getSerial() || last ||
+  if (store.getSerial() || last || op.getDistinct() ||
       typeOf(updates).getNumElements() != op.getType().getNumElements())
     copy(base, to);
   nest.finish()->moveBefore(end);
@@ -280,6 +280,25 @@ void Lowering::lowerArgsort(prims::ArgsortOp op) {
   CallOp::create(b, op.getLoc(), SortCall::callee, sizesOf(keys).take_back(),
                  keyBuffer, order.buffer, sizesOf(op).take_back());
   storages[op] = order;
+}
+
+void Lowering::lowerCustom(prims::CustomOp op) {
+  auto inputs = llvm::map_to_vector(
+      op.getInputs(), [&](Value input) { return contiguousBuffer(input); });
+  SmallVector<Value> written;
+  for (auto [k, result] : llvm::enumerate(op.getResults())) {
+    Storage to = temporary(result, contiguousStrides(sizesOf(result)));
+    if (k < op.getUpdated().size())
+      copy(op.getUpdated()[k], to);
+    storages[result] = to;
+    written.push_back(to.buffer);
+  }
+  mlir::OpBuilder b(end);
+  size_t updated = op.getUpdated().size();
+  CustomOp::create(b, op.getLoc(), op.getName(), inputs,
+                   ArrayRef(written).take_front(updated),
+                   ArrayRef(written).drop_front(updated), op.getArguments(),
+                   op.getTypes());
 }
 
 void Lowering::lowerRoot(Operation *root) {
@@ -349,7 +368,9 @@ void Lowering::lowerBlock(mlir::Block &block) {
       Value culprit = contiguousBuffer(check.getCulprit());
       CheckOp::create(b, holds, culprit, check.getKind(), check.getMessage());
     } else if (auto bind = dyn_cast<prims::BindOp>(op)) {
-      BindOp::create(b, contiguousBuffer(bind.getValue()), bind.getSymbol());
+      BindOp::create(b, bind.getValue() ? contiguousBuffer(bind.getValue()) : Value(), bind.getSymbol());
+    } else if (auto custom = dyn_cast<prims::CustomOp>(op)) {
+      lowerCustom(custom);
     } else if (auto loop = dyn_cast<prims::WhileOp>(op)) {
       lowerWhile(loop);
     } else if (auto branch = dyn_cast<prims::IfOp>(op)) {

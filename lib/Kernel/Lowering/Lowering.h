@@ -48,6 +48,7 @@ private:
   void lowerScatter(prims::ScatterOp op);
   void lowerCat(prims::CatOp op);
   void lowerArgsort(prims::ArgsortOp op);
+  void lowerCustom(prims::CustomOp op);
   void lowerCommits(ArrayRef<prims::CommitOp> commits);
 
   // In Winners.cpp.

@@ -97,7 +97,7 @@ struct Listing {
 void Listing::add(mlir::Block &block, unsigned loops) {
   facts[&block.back()].loopDepth = loops;
   for (Operation &op : block) {
-    unsigned loopDepth = isControl(&op) || op.getNumResults() == 0 ? loops : 0;
+    unsigned loopDepth = isControl(&op) || isa<CustomOp>(op) || op.getNumResults() == 0 ? loops : 0;
     for (Value operand : op.getOperands())
       loopDepth = std::max(loopDepth, loopDepthOf(operand));
     facts[&op] = {ops.size(), loopDepth};
@@ -113,7 +113,7 @@ bool kernel::isWideCat(Operation *op) {
 
 static bool needsBuffer(Operation *op) {
   return isa<ReduceOp, DotOp, ScanOp, ArgsortOp, ScatterOp, ConstantOp,
-             AttentionOp, WeightOp, PackOp, WordDotOp>(op) ||
+             AttentionOp, WeightOp, PackOp, WordDotOp, CustomOp>(op) ||
          isControl(op) || kernel::isWideCat(op);
 }
 
@@ -326,6 +326,30 @@ static void cutWideExpressions(const Listing &listing,
   }
 }
 
+/// An op's operands. For attention, what modifies its scores is a part of it,
+/// as far as that has their shape.
+static SmallVector<Value> readsOf(Operation &op) {
+  SmallVector<Value> reads(op.getOperands());
+  auto attention = dyn_cast<AttentionOp>(op);
+  if (!attention || !attention.getModified())
+    return reads;
+  reads.pop_back_n(2);
+  llvm::SetVector<Value> values;
+  values.insert(attention.getModified());
+  for (size_t k = 0; k < values.size(); ++k) {
+    Operation *source = values[k].getDefiningOp();
+    if (values[k] == attention.getScores() ||
+        isa_and_present<FullOp, IotaOp>(source))
+      continue;
+    if (source && !needsBuffer(source) && values.size() < maxInlined / 2 &&
+        sizesOf(values[k]) == sizesOf(attention.getScores()))
+      values.insert_range(source->getOperands());
+    else
+      reads.push_back(values[k]);
+  }
+  return reads;
+}
+
 llvm::DenseSet<Value> kernel::findRoots(mlir::Block &body,
                                         llvm::DenseSet<Value> wanted,
                                         bool eager,
@@ -344,14 +368,14 @@ llvm::DenseSet<Value> kernel::findRoots(mlir::Block &body,
     if (commits(&op))
       nextCommit = &op;
     // These read their operands from memory.
-    if (isa<CommitOp, prims::CheckOp, prims::ArgsortOp, BindOp, YieldOp>(op) ||
+    if (isa<CommitOp, prims::CheckOp, prims::ArgsortOp, BindOp, YieldOp, CustomOp>(op) ||
         isControl(&op))
       for (Value operand : op.getOperands()) {
         demands[operand].add({&op, elementsOf(operand), 1});
         demands[operand].isFactor = demands[operand].isFactorOrTable = false;
         demands[operand].isInvariant |= isInvariant(operand);
       }
-    if (op.getNumResults() == 0 || isControl(&op))
+    if (op.getNumResults() == 0 || isControl(&op) || isa<CustomOp>(op))
       continue;
 
     Value value = op.getResult(0);
@@ -382,7 +406,7 @@ llvm::DenseSet<Value> kernel::findRoots(mlir::Block &body,
       demand.add({&op, elementsOf(value), 1});
     }
 
-    for (Value operand : op.getOperands()) {
+    for (Value operand : readsOf(op)) {
       // Attention only loads its operands, so what they are views of needs a
       // buffer.
       if (isa<AttentionOp>(op))

@@ -74,7 +74,7 @@ LogicalResult SymbolAttr::verify(EmitError error, Expr symbol, StringRef,
 
 LogicalResult CodeAttr::verify(EmitError error, Expr,
                                ArrayRef<unsigned> alignments,
-                               ArrayRef<unsigned>, bool) {
+                               ArrayRef<unsigned>, bool, bool) {
   for (unsigned bytes : alignments)
     if (bytes & (bytes - 1))
       return error() << "the alignment " << bytes << " is not a power of 2";

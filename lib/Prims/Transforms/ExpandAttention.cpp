@@ -28,6 +28,8 @@ static Value multiply(Builder &b, Value a, Value c, bool overRows) {
 }
 
 static Value scoresOf(Builder &b, AttentionOp op, DType wide) {
+  if (op.getModified())
+    return op.getModified();
   Value queries = b.convert(op.getQueries(), wide);
   Value scores =
       multiply(b, queries, b.convert(op.getKeys(), wide), /*overRows=*/false);

@@ -262,7 +262,7 @@ Value Match::build(UniqueOps &unique) const {
   Value m = mask.tensor ? matrices(kept, row, key) : nullptr;
   auto axes = axesWith(row, column);
   Value result = AttentionOp::create(
-      b, typeOf(q).withSizes(sizesAlong(axes)), q, k, v, m, /*limit=*/nullptr,
+      b, typeOf(q).withSizes(sizesAlong(axes)), q, k, v, m, /*limit=*/nullptr, /*scores=*/nullptr, /*modified=*/nullptr,
       b.getF64FloatAttr(scale), fill ? b.getF64FloatAttr(*fill) : nullptr,
       /*causal=*/false, isSafe);
   auto order = llvm::to_vector(llvm::seq<int64_t>(std::ssize(axes)));

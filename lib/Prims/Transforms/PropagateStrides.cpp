@@ -68,6 +68,9 @@ static void propagate(mlir::Block &block, unsigned depth) {
       propagateLoop(loop, depth);
     } else if (auto branch = dyn_cast<IfOp>(op)) {
       propagateBranches(branch, depth);
+    } else if (isa<CustomOp>(op)) {
+      for (Value result : op.getResults())
+        setStrides(result, contiguousStrides(sizesOf(result)));
     } else if (op.getNumResults() != 0) {
       std::optional<Exprs> view = stridesAsView(&op);
       Exprs strides = view ? *view : stridesByRule(&op);

@@ -93,7 +93,12 @@ void Invocation::runOnDevice() {
 }
 
 thunderc_status Invocation::run() {
-  if (Device::run(*this, [&] { runOnDevice(); }))
+  auto work = [&] {
+    runOnDevice();
+    if (entry.sizes)
+      sizes.returnBlocks();
+  };
+  if (Device::run(*this, work))
     discardResults(*this);
   if (entry.sizes)
     sizes.finish();

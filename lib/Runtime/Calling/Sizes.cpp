@@ -167,26 +167,36 @@ thunderc_status Sizes::evaluate(int64_t *sizes) {
   return THUNDERC_OK;
 }
 
+int64_t Sizes::compute(int64_t step, bool &overflow) const {
+  auto [kind, a, b] = program->formulas[step];
+  if (kind == Formula::Constant || kind == Formula::Symbol)
+    return kind == Formula::Constant ? a : symbols[a];
+  int64_t result = 0, left = compute(a, overflow), right = compute(b, overflow);
+  overflow |= apply(kind, left, right, result);
+  return result;
+}
+
 void *Sizes::reserve(size_t index, size_t reservation) {
-  if (frame.status || computeFormulas(/*bindSymbols=*/false))
-    return nullptr;
+  bool overflow = false;
   // Never empty, for a load outside its buffer reads the first element.
-  int64_t bytes = std::max<int64_t>(
-      formulaValues[program->reservations[reservation]], THUNDERC_ALIGNMENT);
-  Block &block = blocks[index];
+  size_t bytes = std::max<int64_t>(
+      compute(program->reservations[reservation], overflow), THUNDERC_ALIGNMENT);
+  if (overflow)
+    frame.fail(THUNDERC_OUT_OF_MEMORY,
+               "a size that came from data is too large: its bytes overflow");
+  if (frame.status)
+    return nullptr;
+  Scratch::Loan &block = blocks[index];
   if (bytes <= block.bytes)
     return block.data;
-  Device::flush(frame);
   if (block.data)
-    Device::release(block.data, frame.device);
+    Device::giveBack(frame, block);
   // By doubling, a loop whose sizes grow allocates only a few times.
-  block.bytes = std::max(bytes, 2 * block.bytes);
-  block.data = Device::allocate(frame, block.bytes);
+  bytes = std::max(bytes, 2 * block.bytes);
+  block = Device::lend(frame, bytes);
   if (!block.data)
     frame.fail(THUNDERC_OUT_OF_MEMORY,
-               "cannot allocate %" PRId64
-               " bytes for a size that came from data",
-               block.bytes);
+               "cannot allocate %zu bytes for a size that came from data", bytes);
   return block.data;
 }
 
@@ -207,10 +217,13 @@ thunderc_status Sizes::bindResultsSizedByData() {
   return THUNDERC_OK;
 }
 
-void Sizes::finish() {
-  for (Block &block : std::span(blocks, program->numReservations))
+void Sizes::returnBlocks() {
+  for (Scratch::Loan &block : std::span(blocks, program->numReservations))
     if (block.data)
-      Device::release(block.data, frame.device);
+      Device::giveBack(frame, block);
+}
+
+void Sizes::finish() {
   for (size_t index = 0; index < frame.results.size(); ++index)
     if (frame.status && frame.replaced[index].kind != THUNDERC_NONE)
       frame.results[index] = frame.replaced[index];

@@ -22,19 +22,18 @@ public:
   void *reserve(size_t block, size_t reservation);
   /// The program has left these in blocks, from which they are copied.
   thunderc_status bindResultsSizedByData();
-  /// Frees the blocks, and the results that a successful call has replaced.
+  /// Leaves the blocks for the next call.
+  void returnBlocks();
+  /// Frees the results that a successful call has replaced.
   void finish();
 
   int64_t *symbols = nullptr;
 
 private:
-  struct Block {
-    void *data;
-    int64_t bytes;
-  };
-
   thunderc_status allocateTables();
   thunderc_status computeFormulas(bool bindSymbols);
+  /// One of them alone, once the symbols are bound.
+  int64_t compute(int64_t step, bool &overflow) const;
   thunderc_status meet(std::span<const Requirement> requirements);
   thunderc_status layOut(size_t slot);
 
@@ -44,7 +43,7 @@ private:
   Scratch tables{Scratch::Sizes};
   Slot *ownSlots = nullptr;
   int64_t *formulaValues = nullptr, *layoutValues = nullptr;
-  Block *blocks = nullptr;
+  Scratch::Loan *blocks = nullptr;
 };
 
 } // namespace thunderc::runtime

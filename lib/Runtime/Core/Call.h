@@ -65,6 +65,8 @@ struct Call {
   /// a library that needs no threads does not link libgomp.
   Team *team = nullptr;
   void (*dismissTeam)(Call &call) = nullptr;
+  /// For a context with no generator. It has a seed once its offset is not 0.
+  thunderc_generator generator = {};
   Scratch teamMemory{Scratch::Threads};
 };
 

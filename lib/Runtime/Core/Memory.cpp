@@ -6,6 +6,7 @@
 
 #include <atomic>
 #include <cstdlib>
+#include <utility>
 
 using namespace thunderc::runtime;
 
@@ -28,8 +29,8 @@ void *thunderc::runtime::allocate(size_t bytes) {
 
 bool Scratch::borrow(size_t bytes) {
   for (auto &place : pools[use])
-    if (place.load(std::memory_order_relaxed) &&
-        (block = place.exchange(nullptr, std::memory_order_acquire)))
+    if (block || (place.load(std::memory_order_relaxed) &&
+        (block = place.exchange(nullptr, std::memory_order_acquire))))
       break;
   if (block && block->capacity >= bytes)
     return true;
@@ -50,6 +51,19 @@ void Scratch::giveBack() {
       return;
   }
   free(block);
+}
+
+Scratch::Loan Scratch::lend(size_t bytes) {
+  Scratch scratch(Blocks);
+  if (!scratch.borrow(bytes))
+    return {};
+  return {scratch.data(), scratch.block->capacity,
+          std::exchange(scratch.block, nullptr)};
+}
+
+void Scratch::giveBack(const Loan &loan) {
+  Scratch scratch(Blocks);
+  scratch.block = static_cast<Block *>(loan.block);
 }
 
 [[gnu::destructor]] static void emptyPools() {

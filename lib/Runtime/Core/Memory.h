@@ -18,7 +18,7 @@ public:
   struct Block;
 
   /// Each has a pool of its own, so that a block comes back to the same use.
-  enum Use : uint8_t { Tables, Sizes, Staging, Workspace, Threads, NumUses };
+  enum Use : uint8_t { Tables, Sizes, Staging, Workspace, Threads, Blocks, NumUses };
 
   explicit Scratch(Use use) : use(use) {}
   Scratch(const Scratch &) = delete;
@@ -28,9 +28,19 @@ public:
       giveBack();
   }
 
-  /// Call it at most once. False if there is not enough memory.
+  /// It keeps what it has, if that is enough. False if there is not enough memory.
   [[nodiscard]] bool borrow(size_t bytes);
   char *data() const;
+
+  /// The same for a borrower that is not an object. `data` is null if there is
+  /// not enough memory, and `bytes` may be more than was asked for.
+  struct Loan {
+    void *data;
+    size_t bytes;
+    void *block;
+  };
+  static Loan lend(size_t bytes);
+  static void giveBack(const Loan &loan);
 
   const Use use;
 

@@ -46,6 +46,9 @@ struct CpuDevice {
   static char *borrow(Call &, Scratch &scratch, size_t bytes) {
     return scratch.borrow(bytes) ? scratch.data() : nullptr;
   }
+  /// The same for any number of blocks.
+  static Scratch::Loan lend(Call &, size_t bytes) { return Scratch::lend(bytes); }
+  static void giveBack(Call &, const Scratch::Loan &loan) { Scratch::giveBack(loan); }
   /// Memory until it is released, or null.
   static void *allocate(Call &, size_t bytes) {
     return runtime::allocate(bytes);
@@ -73,6 +76,8 @@ struct CpuDevice {
   static void flush(Call &) {}
   /// Also waits for them to end.
   static void wait(Call &) {}
+  /// Whether the work goes into a CUDA graph of the caller's.
+  static bool isCapturing(Call &) { return false; }
 };
 
 struct CudaDevice {
@@ -97,6 +102,15 @@ struct CudaDevice {
   static char *borrow(Call &call, Scratch &scratch, size_t bytes) {
     return call.session->borrow(scratch.use, bytes);
   }
+  static Scratch::Loan lend(Call &call, size_t bytes) {
+    cuda::Gpu &gpu = call.session->gpu;
+    cuda::Block *block = gpu.pools[Scratch::Blocks].borrow(call, gpu, bytes);
+    return block ? Scratch::Loan{block->data, block->capacity, block} : Scratch::Loan();
+  }
+  static void giveBack(Call &call, const Scratch::Loan &loan) {
+    flush(call);
+    call.session->gpu.pools[Scratch::Blocks].giveBack(call, static_cast<cuda::Block *>(loan.block));
+  }
   static void *allocate(Call &call, size_t bytes) {
     return call.session->gpu.allocate(call, bytes);
   }
@@ -119,6 +133,7 @@ struct CudaDevice {
   }
   static void flush(Call &call) { call.session->flush(); }
   static void wait(Call &call) { call.session->wait(); }
+  static bool isCapturing(Call &call) { return call.session->isCapturing(); }
 };
 
 using Device = std::conditional_t<THUNDERC_CUDA, CudaDevice, CpuDevice>;

@@ -10,21 +10,6 @@
 using namespace thunderc;
 using llvm::MutableArrayRef;
 
-thunderc_dtype thunderc::describeDType(DType dtype) {
-  uint8_t code =
-      info(dtype).isSigned ? THUNDERC_DTYPE_INT : THUNDERC_DTYPE_UINT;
-  if (is(dtype, Bools))
-    code = THUNDERC_DTYPE_BOOL;
-  else if (is(dtype, Complexes))
-    code = THUNDERC_DTYPE_COMPLEX;
-  else if (isFloat8(dtype))
-    code = dtype == DType::F8E5M2 ? THUNDERC_DTYPE_FLOAT8_E5M2
-                                  : THUNDERC_DTYPE_FLOAT8_E4M3FN;
-  else if (is(dtype, Floats))
-    code = dtype == DType::BF16 ? THUNDERC_DTYPE_BFLOAT : THUNDERC_DTYPE_FLOAT;
-  return {code, static_cast<uint8_t>(info(dtype).bytes * 8), 1};
-}
-
 namespace {
 class EntryDescriber {
 public:
@@ -260,7 +245,8 @@ void EntryDescriber::run(ArrayRef<Tree> state) {
   // A size from data is the count of some kernel's loop.
   bool loops = code.hasLoop || sizes.hasSizeFromData();
   entry.signature.flags =
-      (isGuarded ? THUNDERC_GUARDED : 0) | (loops ? THUNDERC_LOOPS : 0);
+      (isGuarded ? THUNDERC_GUARDED : 0) | (loops ? THUNDERC_LOOPS : 0) |
+ (code.isRandom ? THUNDERC_RANDOM : 0);
 
   const std::vector<Tree> &trees = signature.arguments.items;
   entry.signature.num_arguments = trees.size();

@@ -18,6 +18,7 @@ from .._errors import ArgumentError, CompileError, GuardError
 from .._native import Function
 from .contract import print_program
 from .decomposing import offer
+from .graphs import declare_operators
 from .model import Model
 from .nodes import CPU, source_of, tensors_of, why_no_device
 from .options import Options
@@ -76,13 +77,14 @@ class _Variant:
         self.trace, device = print_program(program, takes_ones=not folder), _device_of(program)
         state = state_of(program)
         self.keys, self.weights = _keys_of(places, state), State()
+        flags = declare_operators(program.graph_module)
         if freeze:
-            self.weights = freeze(weights_of(program, lambda: options.load(self.trace, device)), self.keys)
+            self.weights = freeze(weights_of(program, lambda: options.load(self.trace, device, flags)), self.keys)
         with tempfile.TemporaryDirectory(prefix="thunderc-") as scratch:
             file = Path(scratch, "weights.safetensors")
             write_safetensors(self.weights, file)
-            flags = ["--weights", str(file)] if self.weights else []
-            if flags and options.quantization:
+            flags += ["--weights", str(file)] if self.weights else []
+            if self.weights and options.quantization:
                 flags += options.quantization.flags_for(program)
             self.library = options.load(self.trace, device, flags, folder and folder / "model.so")
             if folder:

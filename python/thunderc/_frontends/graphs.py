@@ -10,6 +10,21 @@ from .._compiler import Refusal
 from .nodes import source_of, why_unprintable
 
 
+def declare_operators(graph: GraphModule) -> list[str]:
+    """The flags for the operators of `torch.library`. The compiler prefers its own rows, where it has any."""
+    modules = [each for each in graph.modules() if isinstance(each, GraphModule)]
+    targets = [each for module in modules for node in module.graph.nodes for each in (node.target, *node.args[:1])]
+    return sorted(
+        {
+            f"--custom={each._schema}"
+            for each in targets
+            if isinstance(each, torch._ops.OpOverload)
+            and each.namespace not in ("aten", "prims")
+            and not each.has_kernel_for_dispatch_key(torch._C.DispatchKey.CompositeImplicitAutograd)
+        }
+    )
+
+
 def print_graph(
     graph: GraphModule,
     *,

@@ -18,6 +18,7 @@ class Options:
     flags: Sequence[str] = ()
     threads: int = 0
     fallback: bool = True
+    fallback_random: bool = True
     quantization: Quantization | None = None
 
     def __post_init__(self) -> None:

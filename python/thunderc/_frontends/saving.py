@@ -10,6 +10,7 @@ from torch.export import ExportedProgram
 from .._compiler import run_compiler
 from .contract import print_program
 from .decomposing import offer
+from .graphs import declare_operators
 from .nodes import CPU
 from .options import Options
 from .weights import weights_of, write_safetensors
@@ -26,10 +27,11 @@ def keep(trace: str, weights: Path, folder: Path) -> tuple[Path, Path]:
 def save_program(program: ExportedProgram, folder: Path) -> tuple[Path, Path]:
     def write(program: ExportedProgram) -> tuple[Path, Path]:
         trace = print_program(program, comments=True)
+        flags = declare_operators(program.graph_module)
         with tempfile.TemporaryDirectory(dir=folder) as scratch:
             weights = Path(scratch, "weights.safetensors")
-            write_safetensors(weights_of(program, lambda: Options().load(trace, CPU)), weights)
-            run_compiler(trace, Path(os.devnull), ["--emit=kernels", "--weights", str(weights)])
+            write_safetensors(weights_of(program, lambda: Options().load(trace, CPU, flags)), weights)
+            run_compiler(trace, Path(os.devnull), ["--emit=kernels", "--weights", str(weights), *flags])
             return keep(trace, weights, folder)
 
     folder.mkdir(parents=True, exist_ok=True)

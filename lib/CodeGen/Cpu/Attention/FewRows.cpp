@@ -95,6 +95,12 @@ void FewRows::score(const Expr &start, const Expr &count) {
       Expr row = t.rowAt(first, i), seen = some;
       if (t.op.getMask())
         x = t.masked(x, t.biasOf(t.loadStored(t.mask, row, start + key, some)));
+      if (t.op.getModified()) {
+        Modifier modifier = t.modifier();
+        modifier.moveTo(AttentionTask::Op::Row, row);
+        modifier.moveTo(AttentionTask::Op::Key, start + key, some, lanes);
+        x = t.wrap(modifier.modify(x));
+      }
       if (t.op.getCausal())
         seen = min(seen, t.positionOf(row) + 1 - start - key);
       t.store(scores, i, key,

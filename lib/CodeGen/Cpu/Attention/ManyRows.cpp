@@ -48,6 +48,8 @@ private:
   Matrix blockOf(const Matrix &m, const Matrix &widened, const Expr &start,
                  const Expr &count, const Expr &length);
   void addMask(const Expr &start, const Span &span);
+  void modify(const Expr &start, const Expr &count);
+  Expr countVisible(const Expr &start, const Expr &count, Lanes margin);
   void cutDiagonal(const Expr &start, const Expr &count);
   void exponentiate(const Expr &start, const Expr &count, Lanes factor);
   void attend(const Expr &start, const Span &span, Lanes factor);
@@ -301,6 +303,38 @@ void ManyRows::addMask(const Expr &start, const Span &span) {
   });
 }
 
+void ManyRows::modify(const Expr &start, const Expr &count) {
+  t.vectors(t.pieceOf(t.rows, first, width), [&](const Expr &lane, const Expr &some) {
+    t.repeat(count, [&](const Expr &key) {
+      Modifier modifier = t.modifier();
+      modifier.moveTo(Op::Row, first + lane, some, lanes);
+      modifier.moveTo(Op::Key, start + key);
+      Lanes score = t.load(scores, key, lane);
+      t.store(scores, key, lane,
+              select(t.firstLanes(some), t.wrap(modifier.modify(score)), score));
+    });
+  });
+}
+
+/// Of a block's keys, the end of those that any row sees, by whole vectors.
+Expr ManyRows::countVisible(const Expr &start, const Expr &count, Lanes margin) {
+  auto visit = [&](const Expr &key, const Expr &some, ValueRange end) {
+    Values seen = t.repeat(
+        t.pieceOf(t.rows, first, width), Value(t.firstLanes(0)),
+        [&](const Expr &row, ValueRange before) {
+          Modifier modifier = t.modifier();
+          modifier.moveTo(Op::Row, first + row);
+          modifier.moveTo(Op::Key, start + key, some, lanes);
+          return Values{t.wrap(before[0]) | t.wrap(modifier.isVisible())};
+        });
+    // A hidden key still spreads a value that is not finite.
+    Lanes matters = (t.wrap(seen[0]) & t.firstLanes(some)) | isNan(margin * 0);
+    return Values{select(t.wrap(matters.any()), t.wrap(t.emit(key + some)),
+                         t.wrap(end[0]))};
+  };
+  return t.name(t.vectors(count, t.emit(0), /*unrolled=*/false, visit)[0], t.block);
+}
+
 void ManyRows::cutDiagonal(const Expr &start, const Expr &count) {
   Expr diagonal = t.positionOf(first) - start;
   Expr from = t.name(min(max(diagonal + 1, 0), count));
@@ -372,6 +406,8 @@ void ManyRows::attend(const Expr &start, const Span &span, Lanes factor) {
       });
   if (t.op.getMask())
     addMask(start, span);
+  if (t.op.getModified())
+    modify(start, span.end);
   if (t.op.getCausal())
     cutDiagonal(start, span.end);
   exponentiate(start, span.end, factor);
@@ -389,7 +425,7 @@ void ManyRows::attend(const Expr &start, const Span &span, Lanes factor) {
 void ManyRows::attendAll(const Expr &batch, Lanes factor) {
   // With fewer, finding the margin costs more than skipping blocks saves.
   constexpr int64_t minKeysToSkip = 32;
-  bool skips = (t.op.getMask() || t.op.getCausal()) &&
+  bool skips = (t.op.getMask() || t.op.getCausal() || t.op.getVisible()) &&
                !provablyLessEqual(t.keys, std::max(width, minKeysToSkip));
   start();
   std::optional<Lanes> margin;
@@ -403,6 +439,10 @@ void ManyRows::attendAll(const Expr &batch, Lanes factor) {
   }
   t.repeat(ceilDiv(end, t.block), [&](const Expr &step) {
     Expr start = step * t.block, count = t.pieceOf(end, start, t.block);
+    if (margin && t.op.getVisible()) {
+      Expr visible = countVisible(start, count, *margin);
+      return t.ifLess(0, visible, [&] { attend(start, {visible, visible}, factor); });
+    }
     if (!t.op.getMask())
       return attend(start, {count, count}, factor);
     Span span = classify(start, count, margin);

@@ -15,6 +15,13 @@ namespace scf = mlir::scf;
 /// The most vectors of a row that are unrolled.
 static constexpr int64_t maxUnrolled = 16;
 
+Values codegen::buffersInOrder(kernel::AttentionOp op) {
+  Values buffers(op->getOperands());
+  for (kernel::LoadOp load : op.getModifier().getOps<kernel::LoadOp>())
+    buffers.push_back(load.getBuffer());
+  return buffers;
+}
+
 AttentionTask::AttentionTask(Builder &b, CpuInstructions &instructions, Op op,
                              ValueRange pointers)
     : Scope(b, b.getI64Type()), b(b), op(op), schedule(op.getCpuSchedule()),
@@ -26,6 +33,8 @@ AttentionTask::AttentionTask(Builder &b, CpuInstructions &instructions, Op op,
       elements(b, instructions), pointers(pointers),
       firstTask(b.getBlock()->getArgument(1)),
       endTask(b.getBlock()->getArgument(2)) {
+  for (auto [buffer, pointer] : llvm::zip_equal(buffersInOrder(op), pointers))
+    ofRegion[buffer] = pointer;
   if (!op.getLimit())
     return;
   // In whole vectors, which need no masks.
@@ -80,8 +89,7 @@ void AttentionTask::vectors(
 // Tasks
 //===----------------------------------------------------------------------===//
 
-Matrix AttentionTask::operand(Op::Index which, Op::Axis row, Op::Axis column,
-                              ArrayRef<Expr> batch) {
+Matrix AttentionTask::operand(Op::Index which, Op::Axis row, Op::Axis column) {
   Expr index = op.getMap().getIndices()[which];
   Exprs positions(Op::FirstBatch);
   llvm::append_range(positions, batch);
@@ -109,18 +117,18 @@ Expr AttentionTask::tasks(int64_t size,
   repeat(name(endTask, total.range().max) - begin, [&](const Expr &step) {
     Expr task = name(emit(begin + step), total.range().max - 1);
     Expr number = name(floorDiv(task, perBatch)), rest = number;
-    Exprs batch(op.getMap().getSizes().drop_front(Op::FirstBatch));
+    batch.assign(op.getMap().getSizes().drop_front(Op::FirstBatch));
     for (Expr &axis : llvm::reverse(batch)) {
       Expr extent = std::exchange(axis, 0);
       axis = name(mod(rest, extent));
       rest = name(floorDiv(rest, extent));
     }
-    q = operand(Op::Queries, Op::Row, Op::Depth, batch);
-    k = operand(Op::Keys, Op::Key, Op::Depth, batch);
-    v = operand(Op::Values, Op::Key, Op::Column, batch);
-    result = operand(Op::Result, Op::Row, Op::Column, batch);
+    q = operand(Op::Queries, Op::Row, Op::Depth);
+    k = operand(Op::Keys, Op::Key, Op::Depth);
+    v = operand(Op::Values, Op::Key, Op::Column);
+    result = operand(Op::Result, Op::Row, Op::Column);
     if (op.getMask())
-      mask = operand(Op::Mask, Op::Row, Op::Key, batch);
+      mask = operand(Op::Mask, Op::Row, Op::Key);
 
     // Early and late rows alternate, so that a causal mask gives the threads
     // equal work.
@@ -178,7 +186,7 @@ Matrix AttentionTask::array(int64_t height, int64_t width) {
 void AttentionTask::startScratch(bool hasFew) {
   Expr size = op.scratchPerTask(hasFew);
   // Each call of the function has a first task of its own.
-  scratch = op.getScratch() ? pointerTo(dense(pointers.back(), size),
+  scratch = op.getScratch() ? pointerTo(dense(pointers[op->getNumOperands() - 1], size),
                                         name(firstTask, Range::highest), 0)
                             : array(1, size.range().max).base;
 }

@@ -17,6 +17,7 @@
 
 #include "Cpu/Microkernel.h"
 #include "Loops/Memory.h"
+#include "Loops/Modifier.h"
 
 #include "thunderc/Kernel/Attention.h"
 #include "thunderc/Kernel/Targets.h"
@@ -37,7 +38,8 @@ class AttentionTask : public Scope {
 public:
   using Op = kernel::AttentionOp;
 
-  /// `pointers` has the address of each of the op's operands.
+  /// `pointers` has the address of each of the op's operands, and then of each
+  /// buffer that its region loads from.
   AttentionTask(Builder &b, CpuInstructions &instructions, Op op,
                 ValueRange pointers);
 
@@ -108,6 +110,8 @@ public:
   /// What the mask's stored elements add to a score, or put in its place.
   Lanes biasOf(Lanes stored);
   Lanes masked(Lanes scores, Lanes bias);
+  /// For the task's batch, and the variables that there are by now.
+  Modifier modifier() { return {elements, op, ofRegion, *this, batch}; }
   /// What turns a row's sums into its result.
   Lanes normalizer(Lanes sum);
 
@@ -122,17 +126,21 @@ public:
   ElementEmitter elements;
 
 private:
-  Matrix operand(Op::Index which, Op::Axis row, Op::Axis column,
-                 ArrayRef<Expr> batch);
+  Matrix operand(Op::Index which, Op::Axis row, Op::Axis column);
   Matrix dense(Value base, const Expr &width) const;
   Value pointerTo(const Matrix &m, const Expr &row, const Expr &column);
   Values partly(const Expr &count, function_ref<Values(Value)> access);
 
   Values pointers;
+  llvm::DenseMap<Value, Value> ofRegion;
+  Exprs batch;
   Value firstTask, endTask, scratch;
   Expr carved;
   int64_t rowsPerTask = 1;
 };
+
+/// The op's operands, and then the buffers that its region loads from.
+Values buffersInOrder(kernel::AttentionOp op);
 
 /// Each writes its function's body, and returns the number of tasks.
 Expr emitManyRows(AttentionTask &task);

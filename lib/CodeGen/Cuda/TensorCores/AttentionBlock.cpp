@@ -31,7 +31,7 @@ AttentionBlock::AttentionBlock(const Ptx &ptx, ElementEmitter &elements, Op op,
                      ? 32
                      : 64)),
       pieces(op.getPieces() ? op.getPieces()->front() : 1) {
-  scalesFirst = op.getMask() || !(scale > 0 && scale <= 1);
+  scalesFirst = op.getMask() || op.getModified() || !(scale > 0 && scale <= 1);
 }
 
 Expr AttentionBlock::indexAt(Op::Index which, const Expr &row, const Expr &key,

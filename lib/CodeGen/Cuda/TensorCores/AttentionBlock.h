@@ -71,6 +71,7 @@ private:
   /// The first of their columns.
   Expr columnOf(int64_t tile) const;
   Values loadMask(const Point &at, const Expr &firstKey);
+  void modify(const Point &at, const Expr &firstKey, Values &scores);
   void hideKeys(const Point &at, const Expr &firstKey, Values &scores);
   /// exp(score - largest).
   Lanes weigh(Lanes score, Lanes largest);

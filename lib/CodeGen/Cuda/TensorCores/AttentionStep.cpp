@@ -1,6 +1,7 @@
 //===- AttentionStep.cpp - One tile of keys, in a warp's registers --------===//
 
 #include "Cuda/TensorCores/AttentionBlock.h"
+#include "Loops/Modifier.h"
 
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 
@@ -66,6 +67,20 @@ Values AttentionBlock::loadMask(const Point &at, const Expr &firstKey) {
   return addends;
 }
 
+/// Past the end, it repeats the last row and key.
+void AttentionBlock::modify(const Point &at, const Expr &firstKey, Values &scores) {
+  Modifier modifier(elements, op, pointers, at, batch);
+  int64_t keyTiles = tiles.getKeys() / 8;
+  for (int64_t own = 0; own < ownRows; ++own)
+    for (int64_t place = 0; place < 2 * keyTiles; ++place) {
+      Expr key = firstKey + place / 2 * 8 + mod(thread, 4) * 2 + place % 2;
+      modifier.moveTo(Op::Row, min(firstRow + rowOf(own), op.sizeOf(Op::Row) - 1));
+      modifier.moveTo(Op::Key, min(key, op.sizeOf(Op::Key) - 1));
+      Value &score = scores[placeOf(own, place / 2, keyTiles) + place % 2];
+      score = modifier.modify(score);
+    }
+}
+
 /// Gives -inf to the keys past the end or the diagonal. Few steps have any.
 void AttentionBlock::hideKeys(const Point &at, const Expr &firstKey,
                               Values &scores) {
@@ -128,6 +143,8 @@ void AttentionBlock::takeStep(const Point &at, const Expr &firstKey, Lanes keys,
     else if (scalesFirst)
       score = raw * scale;
   }
+  if (op.getModified())
+    modify(at, firstKey, scores);
   hideKeys(at, firstKey, scores);
 
   for (int64_t own = 0; own < ownRows; ++own) {

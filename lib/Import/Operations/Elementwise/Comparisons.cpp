@@ -113,8 +113,8 @@ void addComparisons(Table &table) {
   table.laidOut("aten.where.{self,ScalarSelf,ScalarOther,Scalar}(Tensor "
                 "condition, Tensor self, Tensor other)",
                 choose);
-  table.laidOut("aten.where(Tensor condition)", [] {
-    refuse("results whose size depends on data are not supported");
+  table.laidOut("aten.where(Tensor condition)", [](Tensor condition) {
+    return call("aten.nonzero_numpy", {condition});
   });
   table.add("aten.masked_fill.{Scalar,Tensor}(Tensor self, Tensor mask, Tensor "
             "value)",

@@ -99,14 +99,18 @@ static Tensors embeddingBag(Tensor weight, Tensor indices, Tensor offsets,
           sources.slice(0, 0, bags).to(dtype)};
 }
 
-static Tensor oneHot(Tensor x, int64_t classes) {
+static Tensor oneHot(Tensor x, Expr classes) {
   require(x.dtype() == DType::I64,
           "expected an index tensor of dtype torch.int64, but got {0}",
           x.dtype());
-  require(classes > 0, "without a positive num_classes, the result's size "
-                       "depends on data");
+  if (classes == -1) {
+    require(demandElements(x.shape()),
+            "cannot infer the number of classes from an empty tensor");
+    classes = sizeFromData(amax(x, reducedDims(x, {})) + 1, {1, Range::highest});
+  }
+  require(demandLess(0, classes), "num_classes must be positive, but is {0}", classes);
   return (checkedIndex(x, classes, /*wrapNegative=*/false).unsqueeze(-1) ==
-          positions(Expr(classes), 0))
+          positions(classes, 0))
       .to(DType::I64);
 }
 

@@ -5,6 +5,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "Operations/Along.h"
+#include "Operations/Indexing/Compaction.h"
 
 namespace thunderc::importer {
 namespace {
@@ -27,13 +28,35 @@ bool isMask(const std::optional<Tensor> &index) {
   return index && (index->is(Bools) || index->dtype() == DType::U8);
 }
 
+void requireMaskFits(const Tensor &x, int64_t first, const Tensor &mask) {
+  require(first + mask.rank() <= x.rank() &&
+              demandEqual(mask.shape(), x.shape().slice(first, mask.rank())),
+          "the shape of the mask {0} does not match the shape of the indexed "
+          "tensor {1} from dimension {2}",
+          mask.shape(), x.shape(), first);
+}
+
+/// Replaces each mask by the positions of its true elements.
+Key withoutMasks(const Tensor &x, const Key &key) {
+  Key result;
+  for (const std::optional<Tensor> &index : key) {
+    if (!index || !isMask(index)) {
+      result.push_back(index);
+      continue;
+    }
+    requireMaskFits(x, std::ssize(result), *index);
+    require(index->rank() > 0, "a 0-d mask is not supported");
+    llvm::append_range(result, locateTrues(*index));
+  }
+  return result;
+}
+
 Selection::Selection(const Tensor &x, Key key, bool checks) {
+  checks &= !llvm::all_of(key, [](auto &index) { return !index || isMask(index); });
+  key = withoutMasks(x, key);
   require(std::ssize(key) <= x.rank(),
           "too many indices for a tensor of dimension {0} (got {1})", x.rank(),
           key.size());
-  require(llvm::none_of(key, isMask),
-          "indexing with a mask gives a size that depends on data, which is "
-          "not supported");
   key.resize(x.rank());
   Ints indexed;
   Exprs common;
@@ -63,7 +86,7 @@ Selection::Selection(const Tensor &x, Key key, bool checks) {
       indices.push_back(positions(shape, next++));
       continue;
     }
-    require(size != 0 || product(common) == 0,
+    require(size != 0 || demandEqual(product(common), 0),
             "index is out of bounds for dimension with size 0");
 
     steps.push_back(0);
@@ -85,27 +108,12 @@ Tensor index(Tensor x, Key key) {
       selection.models);
 }
 
-/// For each element of the mask, how many true ones come before it.
-Tensor truesBefore(const Tensor &mask) {
-  Tensor flags = flattened(mask).to(DType::I64);
-  return (Tensor(builder().scan(Combiner::Sum, flags, 0)) - flags)
-      .reshape(mask.shape());
-}
-
-Tensor countTrues(const Tensor &mask) {
-  return sum(mask.to(DType::I64), reducedDims(mask, {}));
-}
-
 /// `x[:, mask] = values`, where the mask's dimensions begin at `first`.
 Tensor putWhere(const Tensor &x, int64_t first, Tensor mask, Tensor values,
                 bool accumulate) {
   mask = mask.to(DType::Bool);
   int64_t end = first + mask.rank();
-  require(end <= x.rank() &&
-              demandEqual(mask.shape(), x.shape().slice(first, mask.rank())),
-          "the shape of the mask {0} does not match the shape of the indexed "
-          "tensor {1} from dimension {2}",
-          mask.shape(), x.shape(), first);
+  requireMaskFits(x, first, mask);
   int64_t fromEnd = end - x.rank() - 1;
   Expr rows = values.rank() >= -fromEnd ? values.size(fromEnd) : 1;
   Exprs selected(x.shape().take_front(first));
@@ -119,7 +127,7 @@ Tensor putWhere(const Tensor &x, int64_t first, Tensor mask, Tensor values,
     builder().check(count == rows, FailureKind::Index,
                     "shape mismatch: the mask selects {} elements, but there "
                     "are values for " +
-                        rows.str(),
+                        spelt(rows),
                     count);
     row = flattened(truesBefore(mask));
   }
@@ -158,25 +166,6 @@ Tensor maskedAccumulate(Tensor x, Tensor mask, Key key, Tensor values) {
   return builder().scatter(
       x, where(mask.to(DType::Bool), values, false).expand(selection.shape),
       selection.indices, Combiner::Sum);
-}
-
-/// Moves the elements under the mask to the front of `count` that are `fill`.
-Tensor compact(const Tensor &x, const Tensor &mask, const Expr &count,
-               const Tensor &fill) {
-  // The others go to a spare place at the end.
-  Tensor places = where(mask, minimum(truesBefore(mask), count), count);
-  return Tensor(builder().scatter(full(count + 1, fill, x.dtype()), x,
-                                  places.value()))
-      .slice(0, 0, count);
-}
-
-Tensor nonzeroStatic(Tensor x, Expr count, int64_t fill) {
-  Tensor mask = x.to(DType::Bool);
-  Tensors columns{full({count, 0}, 0, DType::I64)};
-  for (int64_t dim : dimRange(0, x.rank()))
-    columns.push_back(
-        compact(positions(x.shape(), dim), mask, count, fill).unsqueeze(1));
-  return cat(columns, 1);
 }
 
 Tensor maskedScatter(Tensor x, Tensor mask, Tensor source) {
@@ -237,15 +226,6 @@ void addIndexing(Table &table) {
             maskedIndex);
   table.add("aten.masked_scatter(Tensor self, Tensor mask, Tensor source)",
             maskedScatter);
-  table.add("aten.masked_scatter_backward(Tensor grad_output, Tensor mask, "
-            "SymInt[] sizes)",
-            [](Tensor grad, Tensor mask, Exprs sizes) {
-              return compact(grad, mask.expand(grad.shape()), product(sizes), 0)
-                  .reshape(sizes);
-            });
-  table.add(
-      "aten.nonzero_static(Tensor self, *, SymInt size, int fill_value=-1)",
-      nonzeroStatic);
   table.add("aten.take(Tensor self, Tensor index)",
             [](Tensor x, Tensor places) {
               requireLong(places);

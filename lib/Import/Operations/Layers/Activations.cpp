@@ -144,18 +144,6 @@ static void addRectifiers(Table &table) {
                                      in[1] * checkedCast(slope, in[1].dtype()));
                       });
                 });
-  table.laidOut(
-      "aten.rrelu(Tensor self, Scalar lower=0.125, Scalar "
-      "upper=0.3333333333333333, bool training=False, Generator? "
-      "generator=None)",
-      [](Tensor x, double lower, double upper, bool training) {
-        require(!training, "in training it is random, which is not supported");
-        require(lower <= upper,
-                "the lower bound {0} exceeds the upper bound {1}", lower,
-                upper);
-        return contiguousCopy(
-            call("aten.leaky_relu", {x, (lower + upper) / 2}).as<Tensor>());
-      });
   table.laidOut("aten.prelu(Tensor self, Tensor weight)", prelu);
   table.pointwise("aten._prelu_kernel(Tensor self, Tensor weight)", Floats,
                   leaky);

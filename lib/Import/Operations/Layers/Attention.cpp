@@ -1,32 +1,15 @@
 //===- Attention.cpp - Scaled dot-product attention -----------------------===//
 
+#include "Operations/Layers/Attention.h"
+
+#include "Operations/Along.h"
 #include "Operations/Layers/Contraction.h"
+#include "Values/Loops.h"
 
 #include "thunderc/Prims/Attention.h"
 
 namespace thunderc::importer {
 
-namespace {
-
-/// Keys and values have the queries' heads. The scores are for what needs more
-/// than the result, and are dead code otherwise.
-struct Attention {
-  Attention(const Tensor &q, const Tensor &k, const Tensor &v,
-            const MaybeTensor &mask, double dropout, bool isCausal,
-            std::optional<double> givenScale, bool sharesHeads);
-
-  Tensor weights() const {
-    return call("aten._safe_softmax", {scores, -1}).as<Tensor>();
-  }
-  Tensor result() const;
-
-  Tensor queries, keys, values, scale, scores;
-  MaybeTensor mask;
-  std::optional<double> givenScale;
-  bool isCausal;
-};
-
-} // namespace
 
 /// Repeats each head of x for its group of query heads.
 static Tensor shareHeads(const Tensor &x, const Tensor &queries) {
@@ -43,7 +26,7 @@ static Tensor shareHeads(const Tensor &x, const Tensor &queries) {
 }
 
 Attention::Attention(const Tensor &q, const Tensor &k, const Tensor &v,
-                     const MaybeTensor &mask, double dropout, bool isCausal,
+                     const MaybeTensor &mask, bool isCausal,
                      std::optional<double> givenScale, bool sharesHeads)
     : queries(q), keys(k), values(v), mask(mask), givenScale(givenScale),
       isCausal(isCausal) {
@@ -53,29 +36,35 @@ Attention::Attention(const Tensor &q, const Tensor &k, const Tensor &v,
           "expected query, key and value to be at least 2-d, but got shapes "
           "{0}, {1} and {2}",
           q.shape(), k.shape(), v.shape());
-  require(dropout == 0, "dropout is random, which is not supported");
   if (sharesHeads) {
     keys = shareHeads(keys, q);
     values = shareHeads(values, q);
   }
   scale = givenScale ? *givenScale : rsqrt(Tensor(max(q.size(-1), 1)));
-  scores = wideMatmul(queries, keys.transpose(-1, -2)) * scale;
+  require(!mask || mask->is(Bools) || mask->dtype() == DType::F32 ||
+              mask->dtype() == q.dtype(),
+          "expected attn_mask to be bool, float32 or {0}, but got {1}",
+          q.dtype(), mask.value_or(q).dtype());
+  scores = scoresOf([](const Tensor &all) { return all; });
+}
+
+Tensor Attention::scoresOf(function_ref<Tensor(const Tensor &)> rows) const {
+  Tensor own = wideMatmul(rows(queries), keys.transpose(-1, -2)) * scale;
   if (mask) {
-    require(mask->is(Bools) || mask->dtype() == DType::F32 ||
-                mask->dtype() == q.dtype(),
-            "expected attn_mask to be bool, float32 or {0}, but got {1}",
-            q.dtype(), mask->dtype());
-    Tensor bias = mask->is(Bools) ? where(*mask, 0, -infinity) : *mask;
-    scores = scores + bias.to(scores.dtype()).expand(scores.shape());
+    Tensor part = rows(mask->expand(withLast(own.shape(), {queries.size(-2), own.size(-1)})));
+    own = own + (part.is(Bools) ? where(part, 0, -infinity) : part).to(own.dtype());
   }
-  if (isCausal)
-    scores =
-        where(positions(scores.shape(), -1) <= positions(scores.shape(), -2),
-              scores, -infinity);
+  if (!isCausal)
+    return own;
+  return where(positions(own.shape(), -1) <= rows(positions({queries.size(-2), 1}, 0)), own, -infinity);
+}
+
+Tensor Attention::weigh(const Tensor &weights) const {
+  return wideMatmul(weights, values.widen()).to(values.dtype());
 }
 
 Tensor Attention::result() const {
-  Tensor spelledOut = wideMatmul(weights(), values.widen()).to(values.dtype());
+  Tensor spelledOut = weigh(weights());
   if (scores.numel() == 0 || spelledOut.numel() == 0 || queries.size(-1) == 0)
     return spelledOut;
   auto batched = [&](const Tensor &x, const Tensor &model) -> Value {
@@ -87,6 +76,7 @@ Tensor Attention::result() const {
         m = mask ? batched(*mask, scores) : Value();
   return Value(prims::AttentionOp::create(
       b, spelledOut.value().getType(), q, k, v, m, /*limit=*/nullptr,
+ modified ? scores.value() : Value(), modified ? modified->value() : Value(),
       givenScale ? b.getF64FloatAttr(*givenScale) : nullptr, /*fill=*/nullptr,
       isCausal, /*safe=*/true));
 }
@@ -101,13 +91,19 @@ static bool suitsFusedKernel(const Tensor &q, const Tensor &k, const Tensor &v,
          (!mask || mask->rank() == 2 || mask->rank() == q.rank());
 }
 
+static Tensor dropped(const Tensor &weights, double probability) {
+  return call("aten.dropout", {weights, probability, true}).as<Tensor>();
+}
+
 static Tensor attention(Tensor q, Tensor k, Tensor v, MaybeTensor mask,
                         double dropout, bool isCausal,
                         std::optional<double> scale, bool sharesHeads) {
   require(!mask || !isCausal,
           "attn_mask should not be set when is_causal=True");
-  Tensor result =
-      Attention(q, k, v, mask, dropout, isCausal, scale, sharesHeads).result();
+  Attention op(q, k, v, mask, isCausal, scale, sharesHeads);
+  if (dropout != 0)
+    return contiguousCopy(op.weigh(dropped(op.weights(), dropout)));
+  Tensor result = op.result();
   if (!suitsFusedKernel(q, k, v, mask, sharesHeads))
     return contiguousCopy(result);
   return builder().layout(result, LayoutRule::PreserveRows,
@@ -124,6 +120,7 @@ static Attention fusedAttention(const Tensor &q, const Tensor &k,
                                 double dropout, bool isCausal,
                                 std::optional<double> scale) {
   requireRank("query", q, 4, 4);
+  require(dropout == 0, "this kernel of eager's has no dropout");
   require(demandEqual(k.shape(), v.shape()) &&
               demandEqual(q.size(0), k.size(0)) &&
               demandDivides(k.size(-3), q.size(-3)) &&
@@ -131,17 +128,67 @@ static Attention fusedAttention(const Tensor &q, const Tensor &k,
           "expected batches of heads of one size, and a 2-d or 4-d mask, but "
           "got shapes {0}, {1} and {2}",
           q.shape(), k.shape(), v.shape());
-  return {q, k, v, mask, dropout, isCausal, scale, /*sharesHeads=*/true};
+  return {q, k, v, mask, isCausal, scale, /*sharesHeads=*/true};
 }
+
+namespace {
+/// Takes long queries a block at a time, so that only a block's scores are ever
+/// in memory.
+class RowBlocks {
+public:
+  explicit RowBlocks(const Tensor &scores) : rows(scores.size(2)) {
+    constexpr int64_t blockRows = 128, smallScores = 1 << 22;
+    if (provablyLessEqual(rows, blockRows) || provablyLessEqual(scores.numel(), smallScores))
+      return;
+    count = ceilDiv(rows, blockRows);
+    size = rows.isConstant() ? ceilDiv(rows, count) : min(rows, blockRows);
+  }
+
+  /// The block's rows of a matrix. Past its end, the last is repeated.
+  Tensor pick(const Tensor &x) const {
+    return count == 1 ? x : selectAlong(x, x.rank() - 2, own);
+  }
+  Tensor withoutRepeats(const Tensor &x) const {
+    return count * size == rows ? x : where((own < rows).unsqueeze(1), x, 0);
+  }
+
+  /// `body` gives its rows of a result of `shape`, and then its terms of `sums`.
+  Tensors run(ArrayRef<Expr> shape, DType dtype, Tensors sums,
+              function_ref<Tensors()> body) {
+    if (count == 1)
+      return body();
+    sums.insert(sums.begin(), full({count, shape[0], shape[1], size, shape[3]}, 0, dtype));
+    sums = repeat(count, sums, [&](const Tensor &step, ArrayRef<Tensor> before) {
+      own = positions(size, 0) + step * size;
+      Tensors parts = body();
+      for (size_t k = 0; k < parts.size(); ++k)
+        parts[k] = k == 0 ? withRow(before[0], step, parts[0]) : before[k] + parts[k];
+      return parts;
+    });
+    Exprs at = axesOf(shape);
+    sums[0] = builder().reindex(sums[0], shape,
+                                {floorDiv(at[2], size), at[0], at[1], mod(at[2], size), at[3]});
+    return sums;
+  }
+
+private:
+  Expr rows, count = 1, size = rows;
+  Tensor own;
+};
+} // namespace
 
 static Tensors fusedForward(Tensor q, Tensor k, Tensor v, double dropout,
                             bool isCausal, MaybeTensor mask,
                             std::optional<double> scale) {
   Attention op = fusedAttention(q, k, v, mask, dropout, isCausal, scale);
-  Tensor largest = amax(op.scores, -1);
-  Tensor total = sum(exp(op.scores - largest.unsqueeze(-1)), -1);
-  return {layoutLike(op.result(), q),
-          headsInside(where(largest == -infinity, 0, largest + log(total)))};
+  RowBlocks blocks(op.scores);
+  Tensor logSum = blocks.run(withLast(q.shape(), Expr(1)), op.scores.dtype(), {}, [&] {
+    Tensor scores = op.scoresOf([&](const Tensor &x) { return blocks.pick(x); });
+    Tensor largest = amax(scores, -1, /*keepdim=*/true);
+    Tensor total = sum(exp(scores - largest), -1, /*keepdim=*/true);
+    return Tensors{where(largest == -infinity, 0, largest + log(total))};
+  })[0];
+  return {layoutLike(op.result(), q), headsInside(logSum.squeeze(-1))};
 }
 
 static Tensors fusedBackward(Tensor grad, Tensor q, Tensor k, Tensor v,
@@ -152,11 +199,6 @@ static Tensors fusedBackward(Tensor grad, Tensor q, Tensor k, Tensor v,
   requireShape("grad_out", grad, q.shape());
   requireShape("out", result, q.shape());
   requireShape("logsumexp", logSum, q.shape().drop_back());
-  Tensor weights = exp(op.scores - logSum.unsqueeze(-1)), wide = grad.widen();
-  Tensor ofScores = weights *
-                    (wideMatmul(wide, op.values.widen().transpose(2, 3)) -
-                     sum(wide * result.widen(), -1, true)) *
-                    op.scale;
   // Sums over the queries, in all the heads that share a key.
   auto overQueries = [&](const Tensor &a, const Tensor &b) {
     auto grouped = [&](const Tensor &x) {
@@ -165,9 +207,19 @@ static Tensors fusedBackward(Tensor grad, Tensor q, Tensor k, Tensor v,
     };
     return contract({grouped(a), "bhgqk"}, {grouped(b), "bhgqe"}, "bhke");
   };
-  Tensors gradients = {wideMatmul(ofScores, op.keys.widen()),
-                       overQueries(ofScores, op.queries.widen()),
-                       overQueries(weights, wide)};
+  Tensor means = sum(grad.widen() * result.widen(), -1, /*keepdim=*/true);
+  Tensor zeros = full(k.shape(), 0, op.scores.dtype());
+  RowBlocks blocks(op.scores);
+  Tensors gradients = blocks.run(q.shape(), zeros.dtype(), {zeros, zeros}, [&] {
+    auto pick = [&](const Tensor &x) { return blocks.pick(x); };
+    Tensor weights = blocks.withoutRepeats(exp(op.scoresOf(pick) - pick(logSum.unsqueeze(-1))));
+    Tensor wide = pick(grad).widen();
+    Tensor ofScores = weights *
+        (wideMatmul(wide, op.values.widen().transpose(2, 3)) - pick(means)) * op.scale;
+    return Tensors{wideMatmul(ofScores, op.keys.widen()),
+                   overQueries(ofScores, pick(op.queries).widen()),
+                   overQueries(weights, wide)};
+  });
   for (Tensor &gradient : gradients)
     gradient = headsInside(gradient.to(q.dtype()));
   return gradients;
@@ -185,8 +237,9 @@ void addAttention(Table &table) {
       "Tensor? attn_mask=None, " MODES "Tensor? dropout_mask=None, " KEYWORDS,
       [](Tensor q, Tensor k, Tensor v, MaybeTensor mask, double dropout,
          bool isCausal, Object, std::optional<double> scale, bool sharesHeads) {
-        Attention op(q, k, v, mask, dropout, isCausal, scale, sharesHeads);
-        return Tensors{op.result(), op.weights().to(q.dtype())};
+        Attention op(q, k, v, mask, isCausal, scale, sharesHeads);
+        Tensor weights = dropped(op.weights(), dropout);
+        return Tensors{dropout == 0 ? op.result() : op.weigh(weights), weights.to(q.dtype())};
       });
 #undef KEYWORDS
 #define FUSED "aten._scaled_dot_product_flash_attention_for_cpu"

@@ -1,6 +1,8 @@
 //===- Products.cpp - Products of matrices and vectors --------------------===//
 
 #include "Operations/Layers/Contraction.h"
+#include "Operations/Along.h"
+#include "Values/Loops.h"
 
 namespace thunderc::importer {
 
@@ -94,6 +96,20 @@ static Tensor chain(Tensors factors) {
   return factors.front();
 }
 
+/// A product for each group of the terms, as for the experts' gradients.
+static Tensor groupedTerms(const Tensor &a, const Tensor &b, const Tensor &ends) {
+  Exprs shape{ends.size(0), a.size(0), b.size(1)};
+  return repeat(shape[0], {full(shape, 0, a.dtype()), full({}, 0, DType::I64)},
+                [&](const Tensor &group, ArrayRef<Tensor> state) {
+                  Tensor end = minimum(rowOf(ends, group), a.size(1));
+                  Expr count = sizeFromData(end - state[1], {0, a.size(1).range().max});
+                  Tensor terms = positions(count, 0) + state[1];
+                  return Tensors{withRow(state[0], group,
+                                         matmul(selectAlong(a, 1, terms), selectAlong(b, 0, terms))),
+                                 end};
+                })[0];
+}
+
 /// Rows, or else columns, belong to the group whose range holds them.
 static Tensor groupedProduct(Tensor a, Tensor b, Tensor ends) {
   require(ends.rank() == 1 && ends.is(Integers) && a.rank() + b.rank() <= 5 &&
@@ -104,16 +120,18 @@ static Tensor groupedProduct(Tensor a, Tensor b, Tensor ends) {
   if (a.rank() == 3)
     return groupedProduct(b.transpose(0, 1), a.transpose(1, 2), ends)
         .transpose(0, 1);
-  Expr groups = ends.size(0), length = a.size(b.rank() == 3 ? 0 : 1);
-  Tensor group = sum((positions({length, 1}, 0) >= ends).to(DType::I64), 1);
-  Tensor member = positions({groups, 1}, 0) == group;
+  requireSameDType(a, {b});
+  require(demandEqual(a.size(1), b.size(-2)), "shapes {0} and {1} cannot be multiplied",
+          a.shape(), b.shape());
+  Expr groups = ends.size(0);
   if (b.rank() == 2)
-    return matmul(where(member.unsqueeze(1), a, 0),
-                  where(member.unsqueeze(2), b, 0));
-  require(b.size(0) == groups, "there are {0} matrices, but {1} offsets",
+    return groupedTerms(a, b, ends.to(DType::I64));
+  require(demandEqual(b.size(0), groups), "there are {0} matrices, but {1} offsets",
           b.size(0), groups);
-  auto products = matmul(a, b);
-  return sum(where(member.unsqueeze(2), products, 0), 0);
+  Tensor group = sum((positions({a.size(0), 1}, 0) >= ends).to(DType::I64), 1);
+  // The pass group-products takes the rows of each group together.
+  Tensor products = contract({a, "mk"}, {selectAlong(b.transpose(1, 2), 0, group), "mnk"}, "mn");
+  return where((group < groups).unsqueeze(1), products, 0).to(a.dtype());
 }
 
 static Tensor groupedMatmul(Tensor a, Tensor b, MaybeTensor ends, Object bias,

@@ -88,11 +88,11 @@ static Tensor repeatedPositions(Tensor counts, std::optional<Expr> total) {
   requireIndexType(counts);
   if (counts.numel() == 0)
     return counts;
-  if (!total)
-    refuse("without output_size, the result's size depends on data");
   Tensor wide = counts.to(DType::I64), actual = sum(wide, 0);
   builder().check(wide >= 0, FailureKind::Assertion,
                   "repeats cannot be negative, but one is {}", wide);
+  if (!total)
+    total = sizeFromData(actual);
   builder().check(actual == *total, FailureKind::Assertion,
                   "the repeats sum to {}, but output_size is " + spelt(*total),
                   actual);

@@ -49,11 +49,7 @@ constexpr int64_t largestBottom = 1 << 16;
 
 Expr Reader::bind(mlir::Value value) {
   SizeScope::Attempt &attempt = scope.attempt;
-  unsigned number = attempt.dataSymbols++;
-  Expr symbol =
-      Expr::symbol(firstDataSymbol + number, attempt.asserted.lookup(value));
-  attempt.table.symbols.push_back(
-      {*symbol.asAtom(), "u" + std::to_string(number), ""});
+  Expr symbol = scope.addDataSymbol(attempt.asserted.lookup(value));
   // There it serves every later use, inside this region or not.
   mlir::OpBuilder b(value.getContext());
   b.setInsertionPointAfterValue(value);

@@ -63,6 +63,14 @@ Expr SizeScope::symbol(StringRef name, Range range) {
   return valueOf(id);
 }
 
+Expr SizeScope::addDataSymbol(Range range) {
+  unsigned number = attempt.dataSymbols++;
+  Expr symbol = Expr::symbol(firstDataSymbol + number, range);
+  attempt.table.symbols.push_back(
+      {*symbol.asAtom(), "u" + std::to_string(number), ""});
+  return symbol;
+}
+
 void SizeScope::narrow(const Atom &symbol, Range range) {
   Known &entry = known[symbol.id];
   range = common(entry.range, range);
@@ -241,6 +249,7 @@ SizeScope::Module SizeScope::run(const ImportOptions &options,
   llvm::SaveAndRestore enter(scope, &self);
   llvm::SMLoc loc = graph.loc;
   self.dimensions = graph.dimensions;
+  self.options = &options;
   llvm::StringMap<StringRef> printedNames;
   for (const syntax::Dimension &dimension : graph.dimensions)
     if (!dimension.name.empty()) {

@@ -27,6 +27,8 @@ public:
 
   /// A parameter's type, with expressions in place of their text.
   syntax::Type resolve(const syntax::Binding &parameter);
+  /// A size in a type, if the parameters' symbols are all that it names.
+  std::optional<Expr> resolve(const std::string &text, llvm::SMLoc loc);
   /// The Python number for the argument in `slot`, whose type is resolved.
   Tensor declareNumber(const syntax::Binding &parameter,
                        const syntax::Type &type, const Tensor &argument,
@@ -56,6 +58,11 @@ public:
   void makeWindowsViews();
   bool windowsAreViews = false;
 
+  /// A new symbol, which the caller has to bind.
+  Expr addDataSymbol(Range range);
+
+  const ImportOptions *options = nullptr;
+
   /// What one run of the trace has made.
   struct Attempt {
     SizeTable table;
@@ -70,6 +77,8 @@ public:
     llvm::DenseMap<mlir::Value, Range> asserted;
     std::map<unsigned, Expr> sizeOfSlot;
     unsigned dataSymbols = 0;
+    /// Tells apart the operations that must never be merged.
+    int64_t serial = 0;
     /// Whether a range has narrowed since it began.
     bool isStale = false;
   } attempt;
