@@ -41,8 +41,9 @@ static constexpr Caches caches[] = {
     {"", 32, 512, 24},
 };
 
-/// The one optional feature of Arm's that a library can use and ask for.
-static constexpr llvm::StringLiteral dotProduct = "dotprod";
+/// The optional features of Arm's that a library can use and ask for. A CPU is
+/// named for one of them, and has those before it too.
+static constexpr llvm::StringLiteral armFeatures[] = {"dotprod", "i8mm"};
 
 static llvm::Triple initialize(Architecture architecture) {
   if (architecture == Architecture::AArch64) {
@@ -64,12 +65,15 @@ llvm::Expected<Cpu> Cpu::create(llvm::StringRef name,
   llvm::Triple triple = initialize(architecture);
   llvm::SubtargetFeatures features;
   if (architecture == Architecture::AArch64) {
-    if (!name.empty() && name != "generic" && name != dotProduct)
-      return llvm::createStringError("unknown CPU '" + name +
-                                     "': aarch64 has 'generic' and 'dotprod'");
     features.AddFeature("neon");
-    if (name == dotProduct)
-      features.AddFeature(name);
+    if (const auto *last = llvm::find(armFeatures, name);
+        last != std::end(armFeatures))
+      for (llvm::StringRef feature : llvm::ArrayRef(armFeatures, last + 1))
+        features.AddFeature(feature);
+    else if (!name.empty() && name != "generic")
+      return llvm::createStringError(
+          "unknown CPU '" + name +
+          "': aarch64 has 'generic', 'dotprod' and 'i8mm'");
     name = "generic";
   } else if (name.empty() || name == "native") {
     // A virtual machine may hide features that the model has.
@@ -140,7 +144,8 @@ Cpu Cpu::clone(llvm::CodeGenOptLevel level) const {
 std::string Cpu::name() const {
   bool isNamedForFeature =
       architecture() == Architecture::AArch64 && !features().empty();
-  return isNamedForFeature ? dotProduct.str() : target->getTargetCPU().str();
+  return isNamedForFeature ? armFeatures[features().size() - 1].str()
+                           : target->getTargetCPU().str();
 }
 
 Architecture Cpu::architecture() const {
@@ -192,7 +197,8 @@ std::vector<std::string> Cpu::features() const {
   std::vector<std::string> names;
   for (const llvm::SubtargetFeatureKV &feature :
        target->getMCSubtargetInfo()->getEnabledProcessorFeatures())
-    if (architecture() == Architecture::X86 || feature.Key == dotProduct)
+    if (architecture() == Architecture::X86 ||
+        llvm::is_contained(armFeatures, feature.Key))
       names.emplace_back(feature.Key);
   return names;
 }

@@ -46,19 +46,14 @@ Value CpuInstructions::reinterpret(Builder &b, Value vector, Type element) {
       vector);
 }
 
-Value CpuInstructions::tryDot(Builder &b, const kernel::DotInstruction &dot,
-                              Value lhs, Value rhs, Value sums) {
-  return cpu.hasFeature(dot.feature) && fillsRegister(sums)
-             ? emitDot(b, dot.name, lhs, rhs, sums)
-             : nullptr;
+bool CpuInstructions::isNative(const kernel::DotInstruction &dot,
+                               Value sums) const {
+  return cpu.hasFeature(dot.feature) && fillsRegister(sums);
 }
 
-Value CpuInstructions::finishDot(Builder &b, const kernel::DotInstruction &dot,
-                                 Value sums) {
-  return dot.maxNibbleTerms != 0 && cpu.hasFeature(dot.feature) &&
-                 fillsRegister(sums)
-             ? widenSums(b, sums)
-             : sums;
+Value CpuInstructions::tryDot(Builder &b, const kernel::DotInstruction &dot,
+                              Value lhs, Value rhs, Value sums) {
+  return isNative(dot, sums) ? emitDot(b, dot.name, lhs, rhs, sums) : nullptr;
 }
 
 static void emitEmptyAssembly(ImplicitLocOpBuilder &b, ValueRange operands,

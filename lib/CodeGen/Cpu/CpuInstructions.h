@@ -20,12 +20,18 @@ public:
   /// Calls libmvec for vectors, and libm for scalars and what libmvec lacks.
   mlir::Value call(Builder &b, llvm::StringRef name,
                    mlir::ValueRange operands) final;
-  /// Null unless the CPU has the instruction, and the sums fill a register.
+  /// Whether the CPU has the instruction, and the sums fill a register.
+  bool isNative(const kernel::DotInstruction &dot, mlir::Value sums) const;
+  /// Null unless it is native.
   mlir::Value tryDot(Builder &b, const kernel::DotInstruction &dot,
                      mlir::Value lhs, mlir::Value rhs, mlir::Value sums);
-  /// The sums that a series of such instructions stands for.
-  mlir::Value finishDot(Builder &b, const kernel::DotInstruction &dot,
-                        mlir::Value sums);
+  /// Adds up each lane's two sums of 16 bits.
+  virtual mlir::Value widenSums(Builder &, mlir::Value sums) { return sums; }
+  /// Adds `lhs` times the transpose of `rhs`. All are 2 x 2 lanes, by rows.
+  virtual mlir::Value multiplySquares(Builder &, mlir::Value lhs,
+                                      mlir::Value rhs, mlir::Value sums) {
+    return nullptr;
+  }
   int64_t countRegisters() const { return cpu.getVectorRegisters(); }
   /// Orders streaming stores before the barrier that ends a kernel.
   virtual void fenceStreamingStores(Builder &) {}
@@ -45,8 +51,6 @@ protected:
                               mlir::Value rhs, mlir::Value sums) {
     return nullptr;
   }
-  /// Adds up each lane's two sums of 16 bits.
-  virtual mlir::Value widenSums(Builder &, mlir::Value sums) { return sums; }
   /// Calls one of LLVM's intrinsics. Its result has the type of the first
   /// argument, unless another is given.
   static mlir::Value intrinsic(Builder &b, const llvm::Twine &name,

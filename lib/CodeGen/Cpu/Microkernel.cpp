@@ -2,6 +2,8 @@
 
 #include "Cpu/Microkernel.h"
 
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+
 using namespace thunderc;
 using namespace thunderc::codegen;
 
@@ -82,7 +84,9 @@ Value Microkernel::widen(Value right) const {
 }
 
 Value Microkernel::finish(Value sum) const {
-  return instructions.finishDot(elements.builder, dot, sum);
+  return dot.maxNibbleTerms != 0 && instructions.isNative(dot, sum)
+             ? instructions.widenSums(elements.builder, sum)
+             : sum;
 }
 
 Values Microkernel::start() const {
@@ -92,12 +96,15 @@ Values Microkernel::start() const {
                 emitConstant(elements.builder, type, int64_t{0}));
 }
 
-Values Microkernel::add(Scope &scope, const Terms &terms,
-                        const Operands &operands, ValueRange carried) const {
-  int64_t unit = takesWords ? 1 : dot.termsPerLane;
+Values Microkernel::addEach(const Operands &operands, const Expr &first,
+                            int64_t count, Values sums) const {
   bool isCrowded = rows > maxRowsAtOnce &&
                    (rows + 1) * (vectors + 1) >= instructions.countRegisters();
-  auto addTerm = [&](const Expr &term, Values &sums) {
+  for (int64_t k = 0; k < count; k += takesWords ? 1 : dot.termsPerLane) {
+    // Loaded early, the next term's operands would push out the sums.
+    if (k != 0)
+      instructions.pinSums(elements.builder, sums);
+    Expr term = first + k;
     // A single row uses each vector once, and so loads it only then.
     Values rights(vectors);
     for (int64_t vector = 0; vector < (rows == 1 ? 1 : vectors); ++vector)
@@ -115,22 +122,98 @@ Values Microkernel::add(Scope &scope, const Terms &terms,
         sum = multiplyAdd(left, rights[vector], sum);
       }
     }
-  };
-  auto addGroup = [&](const Expr &first, int64_t count, ValueRange before) {
-    if (operands.prefetch)
-      operands.prefetch(first, count);
-    Values sums = before;
-    for (int64_t term = 0; term < count; term += unit) {
-      // Loaded early, the next term's operands would push out the sums.
-      if (term != 0)
-        instructions.pinSums(elements.builder, sums);
-      addTerm(first + term, sums);
+  }
+  return sums;
+}
+
+/// The registers hold the run's sums, and LLVM keeps the totals on the stack.
+Values Microkernel::addRun(const Operands &operands, const Expr &first,
+                           int64_t count, Values sums) const {
+  Values halves = addEach(operands, first, count, start());
+  instructions.pinSums(elements.builder, halves);
+  for (auto [sum, half] : llvm::zip_equal(sums, halves))
+    sum = elements.wrap(sum) +
+          elements.wrap(instructions.widenSums(elements.builder, half));
+  return sums;
+}
+
+static Value shuffle(ElementEmitter &elements, Value x, Value y,
+                     ArrayRef<int64_t> lanes) {
+  return mlir::vector::ShuffleOp::create(elements.builder, x, y, lanes);
+}
+
+/// Two rows' vectors of four columns become two squares:
+///
+///   | a0 a1 a2 a3 |  <->  | a0 a1 b0 b1 |
+///   | b0 b1 b2 b3 |       | a2 a3 b2 b3 |
+Values Microkernel::swapHalves(Values sums) const {
+  for (int64_t row = 0; row + 1 < rows; row += 2)
+    for (int64_t k : llvm::seq(row * vectors, (row + 1) * vectors))
+      std::tie(sums[k], sums[k + vectors]) = std::pair(
+          shuffle(elements, sums[k], sums[k + vectors], {0, 1, 4, 5}),
+          shuffle(elements, sums[k], sums[k + vectors], {2, 3, 6, 7}));
+  return sums;
+}
+
+Values Microkernel::addSquares(const Operands &operands, const Expr &first,
+                               int64_t count, Values sums) const {
+  for (int64_t k = 0; k < count; k += 2) {
+    // For each of two terms. The second may be past the last, and is then zero.
+    std::array<Values, 2> rights, lefts;
+    for (int64_t next : {0, 1}) {
+      Expr term = first + k + next;
+      Value zero =
+          emitConstant(elements.builder, sums[0].getType(), int64_t{0});
+      bool isThere = k + next < count;
+      for (int64_t vector : llvm::seq(vectors))
+        rights[next].push_back(isThere ? operands.right(vector, term) : zero);
+      for (int64_t row : llvm::seq(rows))
+        lefts[next].push_back(isThere ? operands.left(row, 0, term) : zero);
     }
-    return sums;
-  };
+    auto zip = [&](std::array<Values, 2> &terms, int64_t number, int64_t lane) {
+      return shuffle(elements, terms[0][number], terms[1][number],
+                     {lane, lane + 4, lane + 1, lane + 5});
+    };
+    for (int64_t vector : llvm::seq(vectors))
+      for (int64_t row : llvm::seq(rows)) {
+        Value &sum = sums[row * vectors + vector];
+        int64_t upper = row - row % 2;
+        if (upper + 1 == rows)
+          for (int64_t next : {0, 1})
+            sum = multiplyAdd(lefts[next][row], rights[next][vector], sum);
+        else
+          sum = instructions.multiplySquares(
+              elements.builder,
+              shuffle(elements, zip(lefts, upper, 0), zip(lefts, upper + 1, 0),
+                      {0, 1, 4, 5}),
+              zip(rights, vector, row % 2 * 2), sum);
+      }
+    instructions.pinSums(elements.builder, sums);
+  }
+  return sums;
+}
+
+Values Microkernel::add(Scope &scope, const Terms &terms,
+                        const Operands &operands, ValueRange carried) const {
+  int64_t unit = takesWords ? 1 : dot.termsPerLane;
   int64_t size = isUnrolled ? unrollFactor * unit : unit;
   if (isUnrolled && terms.count.isConstant() &&
       terms.count.hint() <= longestUnrolled)
     size = std::max(terms.count.hint(), unit);
-  return terms.forGroups(scope, size, unit, carried, addGroup);
+  auto addAll = [&](auto adder, ValueRange sums) {
+    return terms.forGroups(
+        scope, size, unit, sums,
+        [&](const Expr &first, int64_t count, ValueRange before) {
+          if (operands.prefetch)
+            operands.prefetch(first, count);
+          return (this->*adder)(operands, first, count, before);
+        });
+  };
+  if (dot.form == dot.Plain || !instructions.isNative(dot, carried.front()) ||
+      (dot.form == dot.Squares && rows == 1))
+    return addAll(&Microkernel::addEach, carried);
+  if (dot.form == dot.Squares)
+    return swapHalves(addAll(&Microkernel::addSquares, swapHalves(carried)));
+  size = kernel::runTerms / dot.termsPerLane;
+  return addAll(&Microkernel::addRun, carried);
 }

@@ -66,6 +66,15 @@ struct Microkernel {
 private:
   Value widen(Value right) const;
   Value multiplyAdd(Value left, Value right, Value sum) const;
+  // These add `count` terms from `first` on, with no loop.
+  Values addEach(const Operands &operands, const Expr &first, int64_t count,
+                 Values sums) const;
+  Values addRun(const Operands &operands, const Expr &first, int64_t count,
+                Values sums) const;
+  Values addSquares(const Operands &operands, const Expr &first, int64_t count,
+                    Values sums) const;
+  /// Between the tile by rows and the tile by squares, in either direction.
+  Values swapHalves(Values sums) const;
 };
 
 /// One vector of an instruction's right operand, from one for each of its

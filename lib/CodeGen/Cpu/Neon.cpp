@@ -15,11 +15,18 @@ struct Neon final : CpuInstructions {
   }
   mlir::Value emitDot(Builder &b, llvm::StringRef name, mlir::Value lhs,
                       mlir::Value rhs, mlir::Value sums) override {
-    if (name != "sdot")
+    // What does not make up a square is left to sdot.
+    if (name != "sdot" && name != "smmla")
       return nullptr;
     return intrinsic(b, "llvm.aarch64.neon.sdot",
                      {sums, reinterpret(b, rhs, b.getI8Type()),
                       reinterpret(b, lhs, b.getI8Type())});
+  }
+  mlir::Value multiplySquares(Builder &b, mlir::Value lhs, mlir::Value rhs,
+                              mlir::Value sums) override {
+    return intrinsic(b, "llvm.aarch64.neon.smmla",
+                     {sums, reinterpret(b, lhs, b.getI8Type()),
+                      reinterpret(b, rhs, b.getI8Type())});
   }
 };
 } // namespace

@@ -31,6 +31,10 @@ struct X86 : CpuInstructions {
     auto add = [&](Value x, Value y) {
       return mlir::arith::AddIOp::create(b, x, y).getResult();
     };
+    name.consume_back(".vex");
+    // The instructions take their unsigned bytes first.
+    if (name.consume_back(".u"))
+      std::swap(lhs, rhs);
     if (name == "vpmaddwd")
       return add(sums, intrinsic(b, ofPairs, {as(16, lhs), as(16, rhs)},
                                  sums.getType()));
@@ -39,7 +43,6 @@ struct X86 : CpuInstructions {
       return as(32, add(halves, intrinsic(b, ofBytes, {as(8, rhs), as(8, lhs)},
                                           halves.getType())));
     }
-    name.consume_back(".vex");
     if (name != "vpdpbusd" && name != "vpdpwssd")
       return nullptr;
     unsigned bits = name == "vpdpbusd" ? 8 : 16;

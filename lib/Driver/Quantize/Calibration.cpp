@@ -1,6 +1,7 @@
 //===- Calibration.cpp - Running the samples before and after -------------===//
 
 #include "Quantize/Calibration.h"
+#include "Quantize/Images.h"
 #include "Quantize/Samples.h"
 
 #include "thunderc/Prims/Entry.h"
@@ -27,11 +28,20 @@ static SmallVector<Value> resultsOf(FuncOp entry) {
 }
 
 /// What a site's weight is multiplied by, as rows of channels. Null unless the
-/// product is a plain one of whole rows, and outside any loop or branch.
+/// product is a plain one of whole rows or images, outside any loop or branch.
 static std::optional<Source> inputOf(const Site &site, const Matrix &matrix,
                                      Exprs &sizes) {
   auto dot = dyn_cast<DotOp>(site.operand->getOwner());
-  if (!dot || !isa<FuncOp>(dot->getParentOp()) || matrix.hasTaps)
+  if (!dot || !isa<FuncOp>(dot->getParentOp()))
+    return std::nullopt;
+  if (std::optional<Image> image = Image::of(site, matrix)) {
+    sizes = Exprs(sizesOf(image->tensor));
+    std::rotate(&sizes[image->dim], &sizes[image->dim] + 1, sizes.end());
+    Exprs index = axesOf(sizes);
+    std::rotate(&index[image->dim], index.end() - 1, index.end());
+    return Source{image->tensor, index};
+  }
+  if (matrix.hasTaps)
     return std::nullopt;
   Value other = dot->getOperand(1 - site.operand->getOperandNumber());
   Exprs axes = axesOf(sizesOf(other)), positions(axes.size());
@@ -70,9 +80,10 @@ static Value momentsOf(Builder &b, Value rows, int64_t block) {
 }
 
 namespace {
-/// The moments of one input, which its entry returns with the number of rows.
+/// The moments of one input, which its entry returns in these parts.
 struct Probe {
-  size_t result;
+  enum Part : uint8_t { Sums, Peaks, Rows, Parts };
+
   Moments moments;
   SmallVector<Matrix *> users = {};
 };
@@ -101,12 +112,15 @@ llvm::Error Calibration::measure(llvm::MutableArrayRef<Matrix> matrices) {
           {input->tensor.getAsOpaquePointer(), place}, probes[entry].size());
       if (isNew) {
         Builder b(dot);
-        Moments moments(matrix.columns);
-        Value rows =
-            b.reindex(copies.lookup(input->tensor), sizes, input->index);
-        probes[entry].push_back({results[entry].size(), moments});
+        Moments moments(matrix.channels());
+        Value rows = b.convert(
+            b.reindex(copies.lookup(input->tensor), sizes, input->index),
+            DType::F32);
+        probes[entry].push_back({moments});
         results[entry].append(
-            {momentsOf(b, b.convert(rows, DType::F32), moments.block),
+            {momentsOf(b, rows, moments.block),
+             b.reduce(Combiner::Max, rows,
+                      llvm::to_vector(llvm::seq(std::ssize(sizes) - 1))),
              b.iota({}, product(ArrayRef(sizes).drop_back()))});
       }
       probes[entry][known->second].users.push_back(&matrix);
@@ -120,9 +134,12 @@ llvm::Error Calibration::measure(llvm::MutableArrayRef<Matrix> matrices) {
   auto take = [&](size_t entry, size_t result, ArrayRef<float> values) {
     if (result < counts[entry])
       return expected.push_back(values);
-    Probe &probe = probes[entry][(result - counts[entry]) / 2];
-    if (result == probe.result)
+    result -= counts[entry];
+    Probe &probe = probes[entry][result / Probe::Parts];
+    if (result % Probe::Parts == Probe::Sums)
       probe.moments.add(values);
+    else if (result % Probe::Parts == Probe::Peaks)
+      probe.moments.addPeaks(values);
     else
       probe.moments.rows += values.front();
   };

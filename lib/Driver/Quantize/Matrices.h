@@ -27,6 +27,9 @@ struct Site {
 struct Matrix {
   /// The weight's values in this order.
   std::unique_ptr<float[]> load(const WeightMatches &weights) const;
+  int64_t channels() const {
+    return prims::sizesOf(prims::WeightOp(weight))[order.back()].hint();
+  }
 
   prims::WeightOp weight;
   /// Its dimensions, with the summed ones last, and the channels last of all.

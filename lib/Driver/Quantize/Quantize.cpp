@@ -2,9 +2,12 @@
 
 #include "Quantize/Quantize.h"
 #include "Quantize/Calibration.h"
+#include "Quantize/Images.h"
+#include "Quantize/Runs.h"
 #include "Weights/Safetensors.h"
 #include "Weights/Values.h"
 
+#include "thunderc/Kernel/Calibrated.h"
 #include "thunderc/Loader/Printable.h"
 #include "thunderc/Prims/UniqueOps.h"
 
@@ -59,8 +62,25 @@ static bool suitsNibbles(const Matrix &matrix,
          });
 }
 
+/// For images that are rounded to unsigned bytes, with fixed scales.
+static std::optional<Rounded> roundForBytes(const Matrix &matrix,
+                                            std::vector<float> values) {
+  std::vector<float> factors = chooseFactors(matrix, values);
+  if (factors.empty())
+    return std::nullopt;
+  for (size_t first = 0; first < values.size(); first += factors.size())
+    for (auto [channel, factor] : llvm::enumerate(factors))
+      values[first + channel] /= factor;
+  Rounded rounded =
+      roundMatrix(values, matrix.columns, 8, matrix.columns,
+                  matrix.moments.times(factors), /*wantsLightRuns=*/true);
+  rounded.factors = std::move(factors);
+  return rounded;
+}
+
 /// Nothing if the weight has to stay as it is.
 static std::optional<Rounded> round(const Matrix &matrix, bool triesNibbles,
+                                    bool triesFixedScales,
                                     const WeightMatches &weights) {
   std::unique_ptr<float[]> memory = matrix.load(weights);
   ArrayRef values(memory.get(), matrix.rows * matrix.columns);
@@ -71,6 +91,10 @@ static std::optional<Rounded> round(const Matrix &matrix, bool triesNibbles,
     if (Rounded rounded =
             roundMatrix(values, matrix.columns, 4, nibbleGroup, matrix.moments);
         rounded.error <= maxNibbleError)
+      return rounded;
+  if (triesFixedScales && suitsFixedScales(matrix))
+    if (std::optional<Rounded> rounded = roundForBytes(matrix, values);
+        rounded && rounded->error <= maxByteError)
       return rounded;
   int64_t group =
       matrix.hasTaps ? matrix.columns : chooseGroup(values, matrix.columns);
@@ -112,6 +136,14 @@ static std::optional<Rounded> findSaved(const WeightFile &file,
   memcpy(saved.scales.data(), scales.data(), 2 * saved.scales.size());
   if (llvm::all_of(saved.codes, llvm::isInt<4>))
     saved.bits = 4;
+  if (StringRef factors = find(".factors"); !factors.empty()) {
+    saved.factors.resize(matrix.channels());
+    if (factors.size() != bytesOf(saved.factors).size() ||
+        !suitsFixedScales(matrix))
+      return std::nullopt;
+    memcpy(saved.factors.data(), factors.data(), factors.size());
+    saved.bits = 8;
+  }
   return saved;
 }
 
@@ -123,18 +155,23 @@ static void markProducts(Operation *op) {
     llvm::for_each(op->getUsers(), markProducts);
 }
 
-/// Has each site read codes * scales. Returns those two tensors.
-static std::array<StoredTensor, 2>
+/// Has each site read codes * scales. Returns the tensors that it adds.
+static SmallVector<StoredTensor, 3>
 replace(Matrix &matrix, const Rounded &rounded, WeightMatches &weights) {
   Exprs sizes = llvm::map_to_vector<4>(
       matrix.order, [&](int64_t dim) { return sizesOf(matrix.weight)[dim]; });
   Exprs ofScales{matrix.rows, matrix.columns / rounded.group};
   std::string name =
       WeightName::parse(matrix.weight.getName()).parameter.str() + derivedMark;
-  std::array tensors{addTensor(weights, name + "codes", DType::I8, sizes,
-                               bytesOf(rounded.codes)),
-                     addTensor(weights, name + "scales", DType::BF16, ofScales,
-                               bytesOf(rounded.scales))};
+  SmallVector<StoredTensor, 3> tensors{
+      addTensor(weights, name + "codes", DType::I8, sizes,
+                bytesOf(rounded.codes)),
+      addTensor(weights, name + "scales", DType::BF16, ofScales,
+                bytesOf(rounded.scales))};
+  bool hasFactors = !rounded.factors.empty();
+  if (hasFactors)
+    tensors.push_back(addTensor(weights, name + "factors", DType::F32,
+                                sizes.back(), bytesOf(rounded.factors)));
   int64_t highest = llvm::maxIntN(rounded.bits);
   Expr place = Layout{sizes, contiguousStrides(sizes)}.offsetOf(axesOf(sizes));
   llvm::DenseMap<Value, Value> dequantized;
@@ -144,6 +181,8 @@ replace(Matrix &matrix, const Rounded &rounded, WeightMatches &weights) {
       Builder b(site.source.tensor.getDefiningOp());
       WeightOp codes = weightOf(b, tensors[0].name, DType::I8, sizes);
       codes.setRange({{-highest - 1, highest}});
+      if (hasFactors && hasLightRuns(rounded.codes))
+        codes->setAttr(kernel::lightRunsAttrName, b.getUnitAttr());
       Value scales = b.reindex(
           b.convert(weightOf(b, tensors[1].name, DType::BF16, ofScales),
                     DType::F32),
@@ -155,6 +194,12 @@ replace(Matrix &matrix, const Rounded &rounded, WeightMatches &weights) {
     }
     Operation *user = site.operand->getOwner();
     Builder b(user);
+    if (hasFactors) {
+      Builder top(site.source.tensor.getDefiningOp());
+      Image::of(site, matrix)
+          ->multiply(b,
+                     weightOf(top, tensors[2].name, DType::F32, sizes.back()));
+    }
     Value old = site.operand->get();
     site.operand->set(
         b.reindex(b.convert(wide, dtypeOf(old)), sizesOf(old),
@@ -178,6 +223,8 @@ static std::string describe(Matrix &matrix,
              (rounded->group == matrix.columns
                   ? "a scale for each row"
                   : "groups of " + std::to_string(rounded->group));
+    if (!rounded->factors.empty())
+      format += ", for inputs with fixed scales";
     bytes = elements * rounded->bits / 8 + 2 * std::ssize(rounded->scales);
   }
   return formatv(
@@ -218,9 +265,9 @@ llvm::Expected<std::string> thunderc::quantize(mlir::ModuleOp module,
     if (rounded[k] && rounded[k]->bits >= wanted.bits)
       usesCodes = true;
     else
-      rounded[k] =
-          round(matrices[k],
-                wanted.bits == 4 && suitsNibbles(matrices[k], last), weights);
+      rounded[k] = round(matrices[k],
+                         wanted.bits == 4 && suitsNibbles(matrices[k], last),
+                         !options.gpu, weights);
     matrices[k].moments = {};
   });
   if (wanted.codes && !usesCodes)

@@ -1,6 +1,7 @@
 //===- Rounding.cpp - From a matrix of floats to codes --------------------===//
 
 #include "Quantize/Rounding.h"
+#include "Quantize/Runs.h"
 
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/ADT/Sequence.h"
@@ -34,17 +35,37 @@ void Moments::add(ArrayRef<float> more) {
       ArrayXf::Map(more.data(), std::ssize(more));
 }
 
+void Moments::addPeaks(ArrayRef<float> more) {
+  peaks.resize(more.size());
+  for (auto [peak, value] : llvm::zip_equal(peaks, more))
+    peak = std::max(peak, value);
+}
+
 void Moments::merge(const Moments &other) {
   if (!sums) {
     *this = other;
   } else if (other.sums) {
     add(*other.sums);
+    addPeaks(other.peaks);
     rows += other.rows;
   }
 }
 
 bool Moments::isFinite() const {
   return !sums || ArrayXf::Map(sums->data(), std::ssize(*sums)).allFinite();
+}
+
+float Moments::squaresOf(int64_t column) const {
+  return (*sums)[(column * block + column % block) % std::ssize(*sums)];
+}
+
+Moments Moments::times(ArrayRef<float> factors) const {
+  Moments scaled = *this;
+  scaled.sums = std::make_shared<std::vector<float>>(*sums);
+  for (int64_t k : llvm::seq(std::ssize(factors)))
+    ArrayXf::Map(&(*scaled.sums)[k * block], block) *=
+        factors[k] * ArrayXf::Map(&factors[k - k % block], block);
+  return scaled;
 }
 
 /// Adding and subtracting this rounds to a whole number, on any x86.
@@ -184,14 +205,14 @@ static void roundWithFeedback(ArrayRef<float> matrix, Index columns,
 static ArrayXf importanceOf(const Moments &moments, Index columns) {
   ArrayXf importance = ArrayXf::Zero(columns);
   for (Index channel : llvm::seq(moments.sums ? columns : 0))
-    importance[channel] =
-        (*moments.sums)[channel * moments.block + channel % moments.block];
+    importance[channel] = moments.squaresOf(channel);
   constexpr float floor = 0.01;
   return importance * inverseOf(importance.mean()) + floor;
 }
 
 Rounded thunderc::roundMatrix(ArrayRef<float> matrix, int64_t columns, int bits,
-                              int64_t group, const Moments &moments) {
+                              int64_t group, const Moments &moments,
+                              bool wantsLightRuns) {
   Index size = std::ssize(matrix), rows = size / columns;
   Rounded rounded{bits, group, std::vector<int8_t>(size),
                   std::vector<uint16_t>(size / group)};
@@ -200,8 +221,11 @@ Rounded thunderc::roundMatrix(ArrayRef<float> matrix, int64_t columns, int bits,
   for (Index first = 0; first < size; first += group) {
     auto values = ArrayXf::Map(&matrix[first], group);
     auto weights = importance.segment(first % columns, group);
-    float scale = fromBF16(rounded.scales[first / group] =
-                               chooseScale(values, weights, bits));
+    float scale =
+        fromBF16(rounded.scales[first / group] =
+                     wantsLightRuns
+                         ? toBF16(scaleForLightRuns(matrix.slice(first, group)))
+                         : chooseScale(values, weights, bits));
     levels = toLevels(values * inverseOf(scale), bits);
     Eigen::ArrayX<int8_t>::Map(&rounded.codes[first], group) =
         levels.cast<int8_t>();
@@ -212,12 +236,17 @@ Rounded thunderc::roundMatrix(ArrayRef<float> matrix, int64_t columns, int bits,
 
   for (Index first = 0; moments.rows > 0 && first < columns;
        first += moments.block) {
-    const float *sums = &(*moments.sums)[first * moments.block];
+    const float *sums =
+        &(*moments.sums)[first * moments.block % std::ssize(*moments.sums)];
     Block block(MatrixXf::Map(sums, moments.block, moments.block), moments.rows,
                 first);
     for (Index row = 0; row < rows; row += rowsAtOnce)
       roundWithFeedback(matrix, columns, block, row,
                         std::min(rowsAtOnce, rows - row), rounded);
   }
+  for (Index first = 0; wantsLightRuns && first < size; first += group)
+    lightenRuns(matrix.slice(first, group),
+                fromBF16(rounded.scales[first / group]),
+                {&rounded.codes[first], static_cast<size_t>(group)});
   return rounded;
 }

@@ -11,19 +11,26 @@
 namespace thunderc {
 
 /// How the inputs that a matrix multiplies vary together: the sums of their
-/// products in pairs, within each block of channels.
+/// products in pairs, within each block of channels. All the taps of a window
+/// share them.
 struct Moments {
   Moments() = default;
   explicit Moments(int64_t channels);
 
   void add(llvm::ArrayRef<float> more);
+  void addPeaks(llvm::ArrayRef<float> more);
   void merge(const Moments &other);
   bool isFinite() const;
+  float squaresOf(int64_t column) const;
+  /// Of the inputs times a factor for each channel.
+  Moments times(llvm::ArrayRef<float> factors) const;
 
   int64_t block = 1;
   double rows = 0;
   /// Null without calibration. Matrices with one input share it.
   std::shared_ptr<std::vector<float>> sums;
+  /// Each channel's largest value.
+  std::vector<float> peaks;
 };
 
 /// A matrix as codes * scales, with a bf16 scale for each group along a row.
@@ -34,6 +41,8 @@ struct Rounded {
   std::vector<uint16_t> scales;
   /// The error's norm over the matrix's, weighted by the inputs' sizes.
   double error = 0;
+  /// If there are any, it is for inputs whose channels are multiplied by these.
+  std::vector<float> factors = {};
 };
 
 /// The group for 8 bits: a whole row, unless smaller ones round much better.
@@ -42,7 +51,8 @@ int64_t chooseGroup(llvm::ArrayRef<float> matrix, int64_t columns);
 /// With moments, each rounding error is made up for in the codes still to be
 /// chosen, as in GPTQ (Frantar et al., 2022).
 Rounded roundMatrix(llvm::ArrayRef<float> matrix, int64_t columns, int bits,
-                    int64_t group, const Moments &moments);
+                    int64_t group, const Moments &moments,
+                    bool wantsLightRuns = false);
 
 } // namespace thunderc
 

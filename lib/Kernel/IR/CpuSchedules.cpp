@@ -103,6 +103,9 @@ StringRef CpuContractionAttr::findUnmet(const Analysis &nest) const {
                 0 &&
             product.findLeftRuns(/*narrow=*/true)),
        "staged blocks and contiguous rows for its instruction"},
+      {!product.words || product.words->form != DotInstruction::Runs ||
+           getDepth() * product.words->termsPerLane % runTerms == 0,
+       "slices of whole runs"},
       {vectors != 0 || (isEven && product.rights.size() == 1 &&
                         product.slice(getDepth()).count == 1),
        "one sum of one block in whole panels, to finish it in registers"},

@@ -175,13 +175,23 @@ static std::optional<Quantized> asLevels(const Source &levels) {
   return found;
 }
 
+/// Whether it is a literal by which a code itself could overflow or lose bits.
+static bool isExtreme(Value scale) {
+  auto full = scale.getDefiningOp<FullOp>();
+  double size =
+      full ? std::abs(cast<mlir::FloatAttr>(full.getValue()).getValueAsDouble())
+           : 1;
+  return !(size >= 0x1p-100 && size <= 0x1p100);
+}
+
 std::optional<Quantized> Quantized::of(Value tensor) {
   Source whole = Source::of(tensor, axesOf(sizesOf(tensor)));
   auto factors = operandsOf(whole, Function::Mul);
   if (factors.empty() || !is(dtypeOf(tensor), Floats))
     return asLevels(whole);
   for (int side : {0, 1})
-    if (std::optional<Quantized> found = asLevels(factors[side])) {
+    if (std::optional<Quantized> found = asLevels(factors[side]);
+        found && !isExtreme(factors[1 - side].tensor)) {
       found->scale = factors[1 - side];
       return found;
     }

@@ -1,8 +1,10 @@
 //===- IntegerProduct.cpp - A dot of scaled integers, in words ------------===//
 
 #include "Integers/IntegerProduct.h"
+#include "Integers/Scales.h"
 
 #include "thunderc/Kernel/Analysis.h"
+#include "thunderc/Kernel/Calibrated.h"
 #include "thunderc/Prims/Ranges.h"
 #include "thunderc/Prims/Words.h"
 
@@ -108,13 +110,26 @@ bool IntegerProduct::findGroup() {
   return false;
 }
 
+bool IntegerProduct::isCalibrated() const {
+  return dot->hasAttr(calibratedAttrName);
+}
+
+bool IntegerProduct::hasLightRuns() const {
+  const Source &codes = ofRight.codes;
+  auto weight = codes.tensor.getDefiningOp<prims::WeightOp>();
+  Expr last = axesOf(sizesOf(right.tensor)).back();
+  return weight && weight->hasAttr(lightRunsAttrName) &&
+         codes.index.back() == last && group == channels &&
+         channels % runTerms == 0 && format.offset == 0 && format.folds == 1;
+}
+
 bool IntegerProduct::accepts(const DotInstruction &candidate) {
   instruction = &candidate;
   int64_t terms = candidate.termsPerLane;
   group = widestGroup;
   block = channels;
   if (candidate.maxNibbleTerms != 0)
-    group = std::gcd(group, candidate.maxNibbleTerms);
+    group = std::gcd(group, int64_t{candidate.maxNibbleTerms});
   if (!ofLeft && candidate.lhs == DType::I8 && taps == 1)
     if (int64_t common = std::gcd(group, blockOfBytes); common >= minGroup)
       block = group = common;
@@ -134,7 +149,9 @@ bool IntegerProduct::accepts(const DotInstruction &candidate) {
                        codes.isWithin(limits) ? 0 : limits.min - codes.min};
 
   // Floats get as many bits as the sums have room for, but at least 8.
-  int64_t largestLeft = ofLeft ? magnitudeOf(ofLeft->range) : INT8_MAX;
+  int64_t largestLeft = ofLeft ? magnitudeOf(ofLeft->range)
+                        : candidate.lhs == DType::U8 ? UINT8_MAX
+                                                     : INT8_MAX;
   bool mayOverflow = static_cast<double>(largestLeft) *
                          static_cast<double>(magnitudeOf(ofRight.range)) *
                          static_cast<double>(group * taps) >
@@ -143,7 +160,9 @@ bool IntegerProduct::accepts(const DotInstruction &candidate) {
          codes.max - codes.min <= UINT8_MAX &&
          (taps == 1 ||
           (format.offset == 0 && !ofRight.zero.tensor && group == channels)) &&
-         (!ofLeft || ofLeft->range.isWithin(prims::limitsOf(candidate.lhs))) &&
+         (ofLeft ? ofLeft->range.isWithin(prims::limitsOf(candidate.lhs))
+                 : candidate.lhs != DType::U8 || isCalibrated()) &&
+         (candidate.form != DotInstruction::Runs || hasLightRuns()) &&
          (candidate.maxNibbleTerms == 0 || (isNibbles && group < channels)) &&
          (dtypeOf(dot) == DType::I32 ? group == channels : !mayOverflow);
 }
@@ -191,6 +210,30 @@ void IntegerProduct::quantizeLeft(Builder &b) {
       b.elementwise(Function::Mul, {x, b.broadcastOver(inverse, shape, dims)}));
   levels = b.reshape(b.convert(levels, DType::I32), sizesOf(left.tensor));
   ofLeft = Quantized{.codes = {levels, index}, .scale = {scale, ofScale}};
+}
+
+/// To unsigned bytes, in which each image's gain stands for the largest.
+void IntegerProduct::quantizeLeft(Builder &b, Value gains) {
+  Exprs shape(sizesOf(left.tensor)), index = axesOf(shape), image{0};
+  for (auto [own, position] : llvm::zip_equal(index, left.index))
+    if (position.usesAxis(0))
+      image = {own};
+  Value scale =
+      b.elementwise(Function::Mul, {gains, b.fullLike(gains, 1.0 / UINT8_MAX)});
+  Value inverse =
+      b.reindex(b.elementwise(Function::Reciprocal, scale), shape, image);
+  // Adding this leaves the rounded value in the lowest bits. Larger floats have
+  // larger bits, and whatever a NaN becomes is multiplied by a NaN.
+  constexpr float rounder = 0x1p23F;
+  Value bits =
+      b.bitcast(b.elementwise(Function::Fma, {left.tensor, inverse,
+                                              b.fullLike(inverse, rounder)}),
+                DType::U32);
+  int64_t highest = std::bit_cast<uint32_t>(rounder + UINT8_MAX);
+  bits = b.elementwise(Function::Minimum,
+                       {bits, b.full(shape, DType::U32, highest)});
+  ofLeft = Quantized{.codes = {b.convert(bits, DType::U8), index},
+                     .scale = {scale, image}};
 }
 
 Value IntegerProduct::forGroups(Builder &b, const Unfolded &operand,
@@ -246,14 +289,7 @@ Value IntegerProduct::findAddend(Builder &b, Value levels) const {
   return b.elementwise(Function::Mul, {sums, excess});
 }
 
-/// In floats, an infinite scale meets a zero code or terms of both signs, and
-/// so gives a NaN. The sum of the codes would hide that.
-static Value nanIfInfinite(Builder &b, Value scale) {
-  return b.elementwise(Function::Add,
-                       {scale, b.elementwise(Function::Sub, {scale, scale})});
-}
-
-Value IntegerProduct::build() {
+Value IntegerProduct::build(Gains &gains) {
   // The kept axes, the taps, the groups if there are several, and the words.
   ArrayRef<Expr> old = sizesOf(dot.getLhs());
   positions.resize(old.size());
@@ -273,7 +309,11 @@ Value IntegerProduct::build() {
   positions[channel] += addAxis(group / terms) * terms;
 
   Builder b(dot);
-  if (!ofLeft)
+  Value own =
+      !ofLeft && instruction->lhs == DType::U8 ? gains.of(dot, left) : nullptr;
+  if (own)
+    quantizeLeft(b, own);
+  else if (!ofLeft)
     quantizeLeft(b);
   auto spread = [&](const Unfolded &operand, const Source &source) {
     return b.reindex(source.tensor, sizesOf(operand.tensor), source.index);
@@ -292,43 +332,31 @@ Value IntegerProduct::build() {
   Value rhs = forSteps(
       b, right, format.unfold(b, format.encode(b, spread(right, codes))));
 
-  // A scale that is the same for all groups waits for their total.
-  Value ofGroups;
-  SmallVector<Value, 2> ofTotal;
+  Scales scales(b, sizesOf(dot), !dot.getQuantized());
   for (auto [operand, source] :
-       {std::pair(&right, &ofRight.scale), std::pair(&left, &ofLeft->scale)}) {
-    if (!source->tensor)
+       {std::pair(&right, ofRight.scale), std::pair(&left, ofLeft->scale)}) {
+    if (!source.tensor)
       continue;
-    Source own = *source;
+    // In floats, an infinite scale meets a zero code or terms of both signs,
+    // and so gives a NaN. The sum of the codes would hide that.
     if (!dot.getQuantized())
-      own.tensor = nanIfInfinite(b, own.tensor);
-    Value scale = forGroups(b, *operand, own);
-    Source view = Source::of(scale, axesOf(sizesOf(scale)));
-    if (axesIn(view.index) >> sizesOf(dot).size() == 0)
-      ofTotal.push_back(b.reindex(view.tensor, sizesOf(dot), view.index));
-    else
-      ofGroups =
-          ofGroups ? b.elementwise(Function::Mul, {ofGroups, scale}) : scale;
+      source.tensor = nanIfInfinite(b, source.tensor);
+    scales.add(forGroups(b, *operand, source));
   }
 
   Value addend = findAddend(b, levels);
   SmallVector<Value, 2> perGroup;
   if (ArrayRef<Expr> shape = ArrayRef(sizes).drop_back(); hasGroups)
     perGroup = {addend ? addend : b.full(shape, DType::I32, 0.0),
-                ofGroups ? ofGroups : b.full(shape, DType::F32, 1.0)};
+                scales.ofGroups ? scales.ofGroups
+                                : b.full(shape, DType::F32, 1.0)};
   Value total = prims::WordDotOp::create(
       b, prims::typeOf(dot).withDtype(hasGroups ? DType::F32 : DType::I32),
       instruction->name, lhs, rhs, perGroup);
   if (addend && !hasGroups)
     total = b.elementwise(Function::Add, {total, addend});
-  total = b.convert(total, dtypeOf(dot));
-  if (ofTotal.empty())
-    return total;
-  // One at a time, a large scale could overflow before a small one is applied.
-  Value scale = ofTotal.size() == 1 ? ofTotal.front()
-                                    : b.elementwise(Function::Mul, ofTotal);
-  // A sum starts from +0, whatever the scales' signs.
-  return b.elementwise(
-      Function::Add,
-      {b.elementwise(Function::Mul, {total, scale}), b.fullLike(total, 0)});
+  total = scales.applyTo(b.convert(total, dtypeOf(dot)));
+  if (own)
+    gains.record(total, own);
+  return total;
 }

@@ -3,7 +3,7 @@
 #ifndef THUNDERC_KERNEL_INTEGERS_INTEGERPRODUCT_H
 #define THUNDERC_KERNEL_INTEGERS_INTEGERPRODUCT_H
 
-#include "Integers/Factor.h"
+#include "Integers/Gains.h"
 #include "Integers/Words.h"
 
 #include "thunderc/Kernel/DotInstructions.h"
@@ -22,7 +22,7 @@ public:
      ArrayRef<const DotInstruction *> instructions);
 
   /// What takes the dot's place.
-  Value build();
+  Value build(Gains &gains);
   /// The weight that the right operand's codes are, as they lie. May be null.
   prims::WeightOp findPlainWeight() const;
 
@@ -31,7 +31,10 @@ public:
 private:
   bool findGroup();
   bool accepts(const DotInstruction &candidate);
+  bool isCalibrated() const;
+  bool hasLightRuns() const;
   void quantizeLeft(prims::Builder &b);
+  void quantizeLeft(prims::Builder &b, Value gains);
   /// A value that is the same throughout each group, over the groups' axes.
   Value forGroups(prims::Builder &b, const Unfolded &operand,
                   const prims::Source &source) const;

@@ -33,6 +33,7 @@ static bool hasBytes(Operation *op) {
 static void multiply(FuncOp function, const TargetTraits &traits,
                      Formats &formats) {
   llvm::DenseSet<Value> constants = prims::findConstants(function);
+  Gains gains(constants);
   function.walk([&](prims::DotOp dot) {
     if (constants.contains(dot) ||
         (dtypeOf(dot) != DType::F32 && dtypeOf(dot) != DType::I32))
@@ -43,7 +44,7 @@ static void multiply(FuncOp function, const TargetTraits &traits,
       return;
     if (prims::WeightOp weight = product->findPlainWeight())
       formats.try_emplace(weight.getNameAttr(), product->format);
-    dot.replaceAllUsesWith(product->build());
+    dot.replaceAllUsesWith(product->build(gains));
   });
 }
 

@@ -15,7 +15,8 @@ Text runtime::missingFeatures(const Library &library) {
   Text missing;
   for (const CpuFeature &feature :
        std::span(library.cpuFeatures, library.numCpuFeatures))
-    if (!(getauxval(AT_HWCAP) >> feature.bit & 1))
+    if (!(getauxval(feature.leaf == 2 ? AT_HWCAP2 : AT_HWCAP) >> feature.bit &
+          1))
       missing.append("%s%s", missing.empty() ? "" : ", ", feature.name);
   return missing;
 }

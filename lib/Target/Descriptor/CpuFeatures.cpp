@@ -51,8 +51,9 @@ llvm::ArrayRef<CpuFeature> thunderc::checkedFeatures() {
       {"xop", extended, 0, Ecx, 11, ymm},
       {"fma4", extended, 0, Ecx, 16, ymm},
       {"tbm", extended, 0, Ecx, 21, 0},
-      // On Arm, a bit of AT_HWCAP.
+      // On Arm, a bit of AT_HWCAP, or with leaf 2, of AT_HWCAP2.
       {"dotprod", 0, 0, Eax, 20, 0},
+      {"i8mm", 2, 0, Eax, 13, 0},
   };
   return features;
 }

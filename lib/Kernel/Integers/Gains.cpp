@@ -1,0 +1,70 @@
+//===- Gains.cpp - How far an image exceeds the calibrated range ----------===//
+
+#include "Integers/Gains.h"
+
+using namespace thunderc;
+using namespace thunderc::kernel;
+using namespace thunderc::prims;
+
+Value kernel::nanIfInfinite(Builder &b, Value x) {
+  return b.elementwise(Function::Add,
+                       {x, b.elementwise(Function::Sub, {x, x})});
+}
+
+/// The dimension of a tensor that an index walks along with a whole axis.
+static std::optional<int64_t> findDim(Value tensor, ArrayRef<Expr> index,
+                                      int64_t axis, const Expr &extent) {
+  int64_t dim = llvm::find(index, Expr::axis(axis, extent)) - index.begin();
+  if (dim == std::ssize(index) || sizesOf(tensor)[dim] != extent)
+    return std::nullopt;
+  return dim;
+}
+
+Value Gains::inherit(Builder &b, Value tensor, int64_t dim) {
+  Source source = Source::of(tensor, axesOf(sizesOf(tensor)));
+  std::optional<int64_t> own =
+      dim == alone
+          ? alone
+          : findDim(source.tensor, source.index, dim, sizesOf(tensor)[dim]);
+  if (!own)
+    return nullptr;
+  if (auto found = known.find({source.tensor, *own}); found != known.end())
+    return found->second;
+  auto op = source.tensor.getDefiningOp<ElementwiseOp>();
+  using enum Function;
+  if (!op ||
+      !llvm::is_contained({Add, Sub, Mul, Maximum, Minimum}, op.getFunction()))
+    return nullptr;
+  Value gains;
+  for (Value operand : op->getOperands()) {
+    if (constants.contains(operand))
+      continue;
+    Value more = inherit(b, operand, *own);
+    mlir::OpBuilder::InsertionGuard guard(b);
+    b.setInsertionPoint(op);
+    gains = more && gains && more != gains
+                ? b.elementwise(Maximum, {gains, more})
+                : more;
+    if (!gains)
+      break;
+  }
+  return known[{source.tensor, *own}] = gains;
+}
+
+Value Gains::of(DotOp dot, const Unfolded &operand) {
+  Expr images = sizesOf(dot.getLhs()).front();
+  std::optional<int64_t> dim =
+      images == 1 ? alone : findDim(operand.tensor, operand.index, 0, images);
+  if (!dim || llvm::is_contained(dot.getDims(), 0))
+    return nullptr;
+  Builder b(dot);
+  if (Value gains = inherit(b, operand.tensor, *dim))
+    return gains;
+  auto others =
+      llvm::filter_to_vector(llvm::seq(std::ssize(operand.index)),
+                             [&](int64_t other) { return other != *dim; });
+  Value peaks =
+      b.reshape(b.reduce(Combiner::Max, operand.tensor, others), images);
+  return nanIfInfinite(
+      b, b.elementwise(Function::Maximum, {peaks, b.fullLike(peaks, 1)}));
+}

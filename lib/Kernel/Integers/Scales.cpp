@@ -1,0 +1,70 @@
+//===- Scales.cpp - Applying the scales of a product's sums ---------------===//
+
+#include "Integers/Scales.h"
+
+#include "thunderc/Kernel/Analysis.h"
+#include "thunderc/Prims/Attention.h"
+
+using namespace thunderc;
+using namespace thunderc::kernel;
+using namespace thunderc::prims;
+using enum Function;
+
+/// The power of 2 below the largest magnitude over the dimensions from `first`
+/// on. It is at least the smallest normal number.
+static Value findUnit(Builder &b, Value x, int64_t first) {
+  constexpr int64_t exponentBits = 0x7f800000;
+  Value largest =
+      b.reduce(Combiner::Max, b.elementwise(Abs, x),
+               llvm::to_vector(llvm::seq(first, std::ssize(sizesOf(x)))));
+  Value power = b.bitcast(
+      b.elementwise(And, {b.bitcast(largest, DType::I32),
+                          b.full(sizesOf(largest), DType::I32, exponentBits)}),
+      DType::F32);
+  return b.elementwise(
+      Maximum, {power, b.fullLike(power, std::numeric_limits<float>::min())});
+}
+
+void Scales::add(Value scale) {
+  Exprs shape(sizesOf(scale));
+  Source view = Source::of(scale, axesOf(shape));
+  AxisSet used = 0;
+  for (const Expr &position : view.index)
+    used |= position.axes();
+  if (used >> sizes.size() == 0)
+    return ofTotal.push_back(b.reindex(view.tensor, sizes, view.index));
+
+  // The groups get scales below 2, and the rest waits for their total.
+  if (areGiven) {
+    for (auto [axis, size] : llvm::enumerate(shape))
+      if (!contains(used, static_cast<int64_t>(axis)))
+        size = 1;
+    Value own = b.reindex(view.tensor, shape, view.index);
+    Value unit = findUnit(b, own, std::ssize(sizes));
+    Exprs kept = axesOf(ArrayRef(shape).take_front(sizes.size()));
+    ofTotal.push_back(b.broadcast(unit, sizes));
+    Value inverse = b.reindex(b.elementwise(Reciprocal, unit), shape, kept);
+    scale = b.broadcast(b.elementwise(Mul, {own, inverse}), sizesOf(scale));
+  }
+  ofGroups = ofGroups ? b.elementwise(Mul, {ofGroups, scale}) : scale;
+}
+
+Value Scales::applyTo(Value total) const {
+  if (ofTotal.empty())
+    return total;
+  Value last = ofTotal.back();
+  if (ofTotal.size() == 2 && areGiven) {
+    // The smaller first. The two scales' own product may be out of range.
+    Value first = ofTotal.front();
+    Value isSmaller = b.elementwise(
+        Lt, {b.elementwise(Abs, first), b.elementwise(Abs, last)});
+    total = b.elementwise(
+        Mul, {total, b.elementwise(Where, {isSmaller, first, last})});
+    last = b.elementwise(Where, {isSmaller, last, first});
+  } else if (ofTotal.size() == 2) {
+    last = b.elementwise(Mul, ofTotal);
+  }
+  total = b.elementwise(Mul, {total, last});
+  // A sum starts from +0, whatever the scales' signs.
+  return b.elementwise(Add, {total, b.fullLike(total, 0)});
+}
