@@ -201,7 +201,7 @@ std::optional<Compiled> thunderc::compile(llvm::SourceMgr &sources,
     if (failed(advance(Level::Simplified)))
       return std::nullopt;
     if (llvm::Error error = timed(options.timer, "quantize", [&] {
-          return quantize(*module, options, compiled).moveInto(formats);
+          return quantize(*module, cpu, options, compiled).moveInto(formats);
         })) {
       options.diagnose({.message = toString(std::move(error))});
       return std::nullopt;

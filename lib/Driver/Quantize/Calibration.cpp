@@ -82,12 +82,23 @@ static Value momentsOf(Builder &b, Value rows, int64_t block) {
 namespace {
 /// The moments of one input, which its entry returns in these parts.
 struct Probe {
-  enum Part : uint8_t { Sums, Peaks, Rows, Parts };
+  enum Part : uint8_t { Sums, Peaks, Spans, Rows, Parts };
 
   Moments moments;
   SmallVector<Matrix *> users = {};
 };
 } // namespace
+
+static SmallVector<Value, Probe::Parts> measureRows(Builder &b, Value rows,
+                                                    int64_t block) {
+  ArrayRef<Expr> sizes = sizesOf(rows).drop_back();
+  auto all = llvm::to_vector(llvm::seq(std::ssize(sizes)));
+  Value spans = b.elementwise(
+      Function::Sub, {b.reduce(Combiner::Max, rows, std::ssize(sizes)),
+                      b.reduce(Combiner::Min, rows, std::ssize(sizes))});
+  return {momentsOf(b, rows, block), b.reduce(Combiner::Max, rows, all),
+          b.dot(spans, spans, all), b.iota({}, product(sizes))};
+}
 
 llvm::Error Calibration::measure(llvm::MutableArrayRef<Matrix> matrices) {
   mlir::IRMapping copies;
@@ -117,11 +128,7 @@ llvm::Error Calibration::measure(llvm::MutableArrayRef<Matrix> matrices) {
             b.reindex(copies.lookup(input->tensor), sizes, input->index),
             DType::F32);
         probes[entry].push_back({moments});
-        results[entry].append(
-            {momentsOf(b, rows, moments.block),
-             b.reduce(Combiner::Max, rows,
-                      llvm::to_vector(llvm::seq(std::ssize(sizes) - 1))),
-             b.iota({}, product(ArrayRef(sizes).drop_back()))});
+        results[entry].append(measureRows(b, rows, moments.block));
       }
       probes[entry][known->second].users.push_back(&matrix);
     }
@@ -136,12 +143,17 @@ llvm::Error Calibration::measure(llvm::MutableArrayRef<Matrix> matrices) {
       return expected.push_back(values);
     result -= counts[entry];
     Probe &probe = probes[entry][result / Probe::Parts];
-    if (result % Probe::Parts == Probe::Sums)
-      probe.moments.add(values);
-    else if (result % Probe::Parts == Probe::Peaks)
-      probe.moments.addPeaks(values);
-    else
+    switch (result % Probe::Parts) {
+    case Probe::Sums:
+      return probe.moments.add(values);
+    case Probe::Peaks:
+      return probe.moments.addPeaks(values);
+    case Probe::Spans:
+      probe.moments.spans += values.front();
+      return;
+    default:
       probe.moments.rows += values.front();
+    }
   };
   if (llvm::Error error = runSamples(*program, *options.quantize->samples,
                                      options.weights, take))

@@ -1,13 +1,15 @@
-//===- Quantize.cpp - Each weight's format --------------------------------===//
+//===- Quantize.cpp - Codes in place of the weights -----------------------===//
 
 #include "Quantize/Quantize.h"
 #include "Quantize/Calibration.h"
+#include "Quantize/Formats.h"
 #include "Quantize/Images.h"
 #include "Quantize/Runs.h"
 #include "Weights/Safetensors.h"
 #include "Weights/Values.h"
 
 #include "thunderc/Kernel/Calibrated.h"
+#include "thunderc/Kernel/DotInstructions.h"
 #include "thunderc/Loader/Printable.h"
 #include "thunderc/Prims/UniqueOps.h"
 
@@ -19,90 +21,6 @@
 using namespace thunderc;
 using namespace thunderc::prims;
 using llvm::formatv;
-
-static constexpr int64_t nibbleGroup = 32;
-/// With fewer rows, a product is a router or a classifier, and decides much.
-static constexpr int64_t minNibbleRows = 64;
-/// Relative errors past which a weight gets more bits. They are about twice
-/// and four times what normally distributed values have.
-static constexpr double maxNibbleError = 0.18, maxByteError = 0.035;
-
-/// The products whose errors reach a result with no other product between.
-static llvm::DenseSet<Operation *> findLastProducts(mlir::ModuleOp module) {
-  llvm::SetVector<Operation *> reached;
-  module.walk([&](mlir::func::ReturnOp op) { reached.insert(op); });
-  llvm::DenseSet<Operation *> last;
-  for (size_t next = 0; next < reached.size(); ++next) {
-    Operation *op = reached[next];
-    // A sum with an earlier product's result is a residual connection.
-    auto isResidual = [](Operation *add) {
-      return llvm::none_of(add->getOperands(), [](Value term) {
-        return term.getDefiningOp<BroadcastInDimOp>();
-      });
-    };
-    auto elementwise = dyn_cast<ElementwiseOp>(op);
-    if (isa<DotOp>(op))
-      last.insert(op);
-    else if (!elementwise || elementwise.getFunction() != Function::Add ||
-             !isResidual(op))
-      for (Value operand : op->getOperands())
-        if (Operation *source = operand.getDefiningOp())
-          reached.insert(source);
-  }
-  return last;
-}
-
-static bool suitsNibbles(const Matrix &matrix,
-                         const llvm::DenseSet<Operation *> &last) {
-  return matrix.columns % nibbleGroup == 0 && matrix.rows >= minNibbleRows &&
-         !matrix.hasTaps && llvm::none_of(matrix.sites, [&](const Site &site) {
-           auto dot = dyn_cast<DotOp>(site.operand->getOwner());
-           return dot &&
-                  (last.contains(dot) || dot.getKind() == DotKind::Convolution);
-         });
-}
-
-/// For images that are rounded to unsigned bytes, with fixed scales.
-static std::optional<Rounded> roundForBytes(const Matrix &matrix,
-                                            std::vector<float> values) {
-  std::vector<float> factors = chooseFactors(matrix, values);
-  if (factors.empty())
-    return std::nullopt;
-  for (size_t first = 0; first < values.size(); first += factors.size())
-    for (auto [channel, factor] : llvm::enumerate(factors))
-      values[first + channel] /= factor;
-  Rounded rounded =
-      roundMatrix(values, matrix.columns, 8, matrix.columns,
-                  matrix.moments.times(factors), /*wantsLightRuns=*/true);
-  rounded.factors = std::move(factors);
-  return rounded;
-}
-
-/// Nothing if the weight has to stay as it is.
-static std::optional<Rounded> round(const Matrix &matrix, bool triesNibbles,
-                                    bool triesFixedScales,
-                                    const WeightMatches &weights) {
-  std::unique_ptr<float[]> memory = matrix.load(weights);
-  ArrayRef values(memory.get(), matrix.rows * matrix.columns);
-  // Past this, their squares would overflow.
-  if (!llvm::all_of(values, [](float x) { return std::abs(x) < 0x1p50F; }))
-    return std::nullopt;
-  if (triesNibbles)
-    if (Rounded rounded =
-            roundMatrix(values, matrix.columns, 4, nibbleGroup, matrix.moments);
-        rounded.error <= maxNibbleError)
-      return rounded;
-  if (triesFixedScales && suitsFixedScales(matrix))
-    if (std::optional<Rounded> rounded = roundForBytes(matrix, values);
-        rounded && rounded->error <= maxByteError)
-      return rounded;
-  int64_t group =
-      matrix.hasTaps ? matrix.columns : chooseGroup(values, matrix.columns);
-  Rounded rounded =
-      roundMatrix(values, matrix.columns, 8, group, matrix.moments);
-  return rounded.error <= maxByteError ? std::optional(std::move(rounded))
-                                       : std::nullopt;
-}
 
 /// What a weight's codes are saved under. Another export has other names.
 static std::string keyOf(const Matrix &matrix, const WeightMatches &weights) {
@@ -136,6 +54,7 @@ static std::optional<Rounded> findSaved(const WeightFile &file,
   memcpy(saved.scales.data(), scales.data(), 2 * saved.scales.size());
   if (llvm::all_of(saved.codes, llvm::isInt<4>))
     saved.bits = 4;
+  saved.isForBytes = !find(".light").empty();
   if (StringRef factors = find(".factors"); !factors.empty()) {
     saved.factors.resize(matrix.channels());
     if (factors.size() != bytesOf(saved.factors).size() ||
@@ -155,6 +74,12 @@ static void markProducts(Operation *op) {
     llvm::for_each(op->getUsers(), markProducts);
 }
 
+/// The codes may be from a file, so this looks at them.
+static bool suitsBytes(const Matrix &matrix, const Rounded &rounded) {
+  return rounded.isForBytes && matrix.channels() % kernel::runTerms == 0 &&
+         hasLightRuns(rounded.codes);
+}
+
 /// Has each site read codes * scales. Returns the tensors that it adds.
 static SmallVector<StoredTensor, 3>
 replace(Matrix &matrix, const Rounded &rounded, WeightMatches &weights) {
@@ -172,6 +97,10 @@ replace(Matrix &matrix, const Rounded &rounded, WeightMatches &weights) {
   if (hasFactors)
     tensors.push_back(addTensor(weights, name + "factors", DType::F32,
                                 sizes.back(), bytesOf(rounded.factors)));
+  bool isLight = suitsBytes(matrix, rounded);
+  if (isLight)
+    tensors.push_back(
+        addTensor(weights, name + "light", DType::Bool, {}, "\1"));
   int64_t highest = llvm::maxIntN(rounded.bits);
   Expr place = Layout{sizes, contiguousStrides(sizes)}.offsetOf(axesOf(sizes));
   llvm::DenseMap<Value, Value> dequantized;
@@ -181,7 +110,7 @@ replace(Matrix &matrix, const Rounded &rounded, WeightMatches &weights) {
       Builder b(site.source.tensor.getDefiningOp());
       WeightOp codes = weightOf(b, tensors[0].name, DType::I8, sizes);
       codes.setRange({{-highest - 1, highest}});
-      if (hasFactors && hasLightRuns(rounded.codes))
+      if (isLight)
         codes->setAttr(kernel::lightRunsAttrName, b.getUnitAttr());
       Value scales = b.reindex(
           b.convert(weightOf(b, tensors[1].name, DType::BF16, ofScales),
@@ -225,6 +154,8 @@ static std::string describe(Matrix &matrix,
                   : "groups of " + std::to_string(rounded->group));
     if (!rounded->factors.empty())
       format += ", for inputs with fixed scales";
+    else if (suitsBytes(matrix, *rounded))
+      format += ", for inputs in bytes";
     bytes = elements * rounded->bits / 8 + 2 * std::ssize(rounded->scales);
   }
   return formatv(
@@ -234,6 +165,7 @@ static std::string describe(Matrix &matrix,
 }
 
 llvm::Expected<std::string> thunderc::quantize(mlir::ModuleOp module,
+                                               const Cpu &cpu,
                                                const Options &options,
                                                Compiled &compiled) {
   const QuantizeOptions &wanted = *options.quantize;
@@ -253,7 +185,7 @@ llvm::Expected<std::string> thunderc::quantize(mlir::ModuleOp module,
                       "nothing is quantised: no large weight of floats is "
                       "multiplied by, or looked up in"});
 
-  llvm::DenseSet<Operation *> last = findLastProducts(module);
+  Formats chooser(module, cpu, options);
   std::vector<std::optional<Rounded>> rounded(matrices.size());
   std::vector<std::string> keys(matrices.size());
   std::atomic<bool> usesCodes = false;
@@ -265,9 +197,7 @@ llvm::Expected<std::string> thunderc::quantize(mlir::ModuleOp module,
     if (rounded[k] && rounded[k]->bits >= wanted.bits)
       usesCodes = true;
     else
-      rounded[k] = round(matrices[k],
-                         wanted.bits == 4 && suitsNibbles(matrices[k], last),
-                         !options.gpu, weights);
+      rounded[k] = chooser.round(matrices[k], weights);
     matrices[k].moments = {};
   });
   if (wanted.codes && !usesCodes)

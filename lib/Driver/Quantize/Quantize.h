@@ -12,8 +12,9 @@ namespace thunderc {
 /// Gives the products and lookups of a simplified module codes * scales in
 /// place of their weights, and adds those tensors to `compiled`. From there on
 /// it is like a model that came quantised. Returns a table of the formats.
-llvm::Expected<std::string>
-quantize(mlir::ModuleOp module, const Options &options, Compiled &compiled);
+llvm::Expected<std::string> quantize(mlir::ModuleOp module, const Cpu &cpu,
+                                     const Options &options,
+                                     Compiled &compiled);
 
 } // namespace thunderc
 

@@ -48,6 +48,7 @@ void Moments::merge(const Moments &other) {
     add(*other.sums);
     addPeaks(other.peaks);
     rows += other.rows;
+    spans += other.spans;
   }
 }
 
@@ -57,6 +58,15 @@ bool Moments::isFinite() const {
 
 float Moments::squaresOf(int64_t column) const {
   return (*sums)[(column * block + column % block) % std::ssize(*sums)];
+}
+
+double Moments::errorInBytes() const {
+  double squares = 0;
+  for (int64_t channel : llvm::seq(std::ssize(peaks)))
+    squares += squaresOf(channel);
+  // An error is spread evenly over a step.
+  return std::sqrt(spans / 12 * static_cast<double>(peaks.size()) / squares) /
+         UINT8_MAX;
 }
 
 Moments Moments::times(ArrayRef<float> factors) const {
@@ -232,6 +242,7 @@ Rounded thunderc::roundMatrix(ArrayRef<float> matrix, int64_t columns, int bits,
     error += (weights * (values - levels * scale).square()).sum();
     norm += (weights * values.square()).sum();
   }
+  rounded.isForBytes = wantsLightRuns;
   rounded.error = norm > 0 ? std::sqrt(error / norm) : 0;
 
   for (Index first = 0; moments.rows > 0 && first < columns;

@@ -21,12 +21,16 @@ struct Moments {
   void addPeaks(llvm::ArrayRef<float> more);
   void merge(const Moments &other);
   bool isFinite() const;
+  /// The relative error of rounding each row to bytes.
+  double errorInBytes() const;
   float squaresOf(int64_t column) const;
   /// Of the inputs times a factor for each channel.
   Moments times(llvm::ArrayRef<float> factors) const;
 
   int64_t block = 1;
   double rows = 0;
+  /// The sum over the rows of the square of each one's range.
+  double spans = 0;
   /// Null without calibration. Matrices with one input share it.
   std::shared_ptr<std::vector<float>> sums;
   /// Each channel's largest value.
@@ -41,6 +45,8 @@ struct Rounded {
   std::vector<uint16_t> scales;
   /// The error's norm over the matrix's, weighted by the inputs' sizes.
   double error = 0;
+  /// Whether its runs have been made light, for inputs in unsigned bytes.
+  bool isForBytes = false;
   /// If there are any, it is for inputs whose channels are multiplied by these.
   std::vector<float> factors = {};
 };

@@ -1,6 +1,7 @@
 //===- IntegerProduct.cpp - A dot of scaled integers, in words ------------===//
 
 #include "Integers/IntegerProduct.h"
+#include "Integers/Activations.h"
 #include "Integers/Scales.h"
 
 #include "thunderc/Kernel/Analysis.h"
@@ -161,7 +162,8 @@ bool IntegerProduct::accepts(const DotInstruction &candidate) {
          (taps == 1 ||
           (format.offset == 0 && !ofRight.zero.tensor && group == channels)) &&
          (ofLeft ? ofLeft->range.isWithin(prims::limitsOf(candidate.lhs))
-                 : candidate.lhs != DType::U8 || isCalibrated()) &&
+                 : candidate.lhs != DType::U8 || isCalibrated() ||
+                       (candidate.form == DotInstruction::Runs && taps == 1)) &&
          (candidate.form != DotInstruction::Runs || hasLightRuns()) &&
          (candidate.maxNibbleTerms == 0 || (isNibbles && group < channels)) &&
          (dtypeOf(dot) == DType::I32 ? group == channels : !mayOverflow);
@@ -175,65 +177,19 @@ prims::WeightOp IntegerProduct::findPlainWeight() const {
              : nullptr;
 }
 
-/// Rounds symmetrically. A NaN or an infinity makes its scale one too, and so
-/// the results of its row.
-void IntegerProduct::quantizeLeft(Builder &b) {
-  int64_t highest =
-      std::min(prims::limitsOf(instruction->lhs).max,
-               INT32_MAX / (magnitudeOf(ofRight.range) * group * taps));
-  Exprs shape(sizesOf(left.tensor)), index = axesOf(shape), ofScale;
-  SmallVector<int64_t> dims;
-  for (size_t dim = 0; dim + 1 < shape.size(); ++dim)
-    if (left.isSummed(dim, dot.getDims()))
-      dims.push_back(static_cast<int64_t>(dim));
-    else
-      ofScale.push_back(index[dim]);
-  ofScale.push_back(floorDiv(index.back(), block));
-  dims.push_back(std::ssize(shape));
-  shape.back() = channels / block;
-  shape.push_back(block);
-
-  Value x = b.reshape(left.tensor, shape);
-  Value scale = b.reduce(
-      Combiner::Max,
-      b.elementwise(Function::Mul,
-                    {b.elementwise(Function::Abs, x),
-                     b.fullLike(x, 1.0 / static_cast<double>(highest))}),
-      dims);
-  Value inverse = b.elementwise(
-      Function::Reciprocal,
-      b.elementwise(
-          Function::Maximum,
-          {scale, b.fullLike(scale, std::numeric_limits<float>::min())}));
-  Value levels = b.elementwise(
-      Function::Round,
-      b.elementwise(Function::Mul, {x, b.broadcastOver(inverse, shape, dims)}));
-  levels = b.reshape(b.convert(levels, DType::I32), sizesOf(left.tensor));
-  ofLeft = Quantized{.codes = {levels, index}, .scale = {scale, ofScale}};
-}
-
-/// To unsigned bytes, in which each image's gain stands for the largest.
-void IntegerProduct::quantizeLeft(Builder &b, Value gains) {
-  Exprs shape(sizesOf(left.tensor)), index = axesOf(shape), image{0};
-  for (auto [own, position] : llvm::zip_equal(index, left.index))
-    if (position.usesAxis(0))
-      image = {own};
-  Value scale =
-      b.elementwise(Function::Mul, {gains, b.fullLike(gains, 1.0 / UINT8_MAX)});
-  Value inverse =
-      b.reindex(b.elementwise(Function::Reciprocal, scale), shape, image);
-  // Adding this leaves the rounded value in the lowest bits. Larger floats have
-  // larger bits, and whatever a NaN becomes is multiplied by a NaN.
-  constexpr float rounder = 0x1p23F;
-  Value bits =
-      b.bitcast(b.elementwise(Function::Fma, {left.tensor, inverse,
-                                              b.fullLike(inverse, rounder)}),
-                DType::U32);
-  int64_t highest = std::bit_cast<uint32_t>(rounder + UINT8_MAX);
-  bits = b.elementwise(Function::Minimum,
-                       {bits, b.full(shape, DType::U32, highest)});
-  ofLeft = Quantized{.codes = {b.convert(bits, DType::U8), index},
-                     .scale = {scale, image}};
+Value IntegerProduct::roundLeft(Builder &b, Gains &gains) {
+  if (instruction->lhs != DType::U8) {
+    ofLeft = roundSymmetrically(
+        b, dot, left, block,
+        std::min(prims::limitsOf(instruction->lhs).max,
+                 INT32_MAX / (magnitudeOf(ofRight.range) * group * taps)));
+    return nullptr;
+  }
+  Value own = isCalibrated() ? gains.of(dot, left) : nullptr;
+  ofLeft = own              ? roundByGains(b, left, own)
+           : isCalibrated() ? roundSymmetrically(b, dot, left, block, UINT8_MAX)
+                            : roundRows(b, left);
+  return own;
 }
 
 Value IntegerProduct::forGroups(Builder &b, const Unfolded &operand,
@@ -309,17 +265,13 @@ Value IntegerProduct::build(Gains &gains) {
   positions[channel] += addAxis(group / terms) * terms;
 
   Builder b(dot);
-  Value own =
-      !ofLeft && instruction->lhs == DType::U8 ? gains.of(dot, left) : nullptr;
-  if (own)
-    quantizeLeft(b, own);
-  else if (!ofLeft)
-    quantizeLeft(b);
+  bool wasRounded = ofLeft.has_value();
+  Value own = wasRounded ? nullptr : roundLeft(b, gains);
   auto spread = [&](const Unfolded &operand, const Source &source) {
     return b.reindex(source.tensor, sizesOf(operand.tensor), source.index);
   };
   Value levels = b.convert(spread(left, ofLeft->codes), DType::I32);
-  if (ofLeft->zero.tensor)
+  if (ofLeft->zero.tensor && wasRounded)
     levels = b.elementwise(
         Function::Sub,
         {levels, b.convert(spread(left, ofLeft->zero), DType::I32)});
@@ -355,6 +307,17 @@ Value IntegerProduct::build(Gains &gains) {
       instruction->name, lhs, rhs, perGroup);
   if (addend && !hasGroups)
     total = b.elementwise(Function::Add, {total, addend});
+  // Unsigned bytes have no room for codes - zero.
+  if (ofLeft->zero.tensor && !wasRounded) {
+    Value all = b.convert(spread(right, codes), DType::I32);
+    Exprs index = axesOf(sizesOf(all));
+    index.pop_back();
+    Source sums{b.reduce(Combiner::Sum, all, std::ssize(index)), index};
+    total = b.elementwise(
+        Function::Sub,
+        {total, b.elementwise(Function::Mul, {forGroups(b, left, ofLeft->zero),
+                                              forGroups(b, right, sums)})});
+  }
   total = scales.applyTo(b.convert(total, dtypeOf(dot)));
   if (own)
     gains.record(total, own);

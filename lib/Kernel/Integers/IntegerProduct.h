@@ -33,8 +33,8 @@ private:
   bool accepts(const DotInstruction &candidate);
   bool isCalibrated() const;
   bool hasLightRuns() const;
-  void quantizeLeft(prims::Builder &b);
-  void quantizeLeft(prims::Builder &b, Value gains);
+  /// Returns the gains, if it has used any.
+  Value roundLeft(prims::Builder &b, Gains &gains);
   /// A value that is the same throughout each group, over the groups' axes.
   Value forGroups(prims::Builder &b, const Unfolded &operand,
                   const prims::Source &source) const;

@@ -84,9 +84,9 @@ class _Variant:
             file = Path(scratch, "weights.safetensors")
             write_safetensors(self.weights, file)
             flags += ["--weights", str(file)] if self.weights else []
-            if self.weights and options.quantization:
-                flags += options.quantization.flags_for(program)
-            self.library = options.load(self.trace, device, flags, folder and folder / "model.so")
+            quantization = options.quantization if self.weights else None
+            with quantization.flags_for(program) if quantization else contextlib.nullcontext([]) as more:
+                self.library = options.load(self.trace, device, flags + more, folder and folder / "model.so")
             if folder:
                 keep(self.trace, file, folder)
 

@@ -1,9 +1,11 @@
 """The `quantize` and `calibration` of `thunderc.compile`, as the compiler's flags."""
 
+import contextlib
+import re
 import shutil
 import tempfile
 import weakref
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +14,7 @@ from torch.export import ExportedProgram
 from torch.export.graph_signature import InputKind
 from torch.utils import _pytree as pytree
 
+from .._errors import CompileError
 from .weights import write_safetensors
 
 _DTYPES = {bool: torch.bool, int: torch.int64, float: torch.float64}
@@ -53,7 +56,17 @@ class Quantization:
             )
         return Quantization(dtype, samples)
 
-    def flags_for(self, program: ExportedProgram) -> list[str]:
+    @contextlib.contextmanager
+    def flags_for(self, program: ExportedProgram) -> Iterator[list[str]]:
+        """Meanwhile, errors name a sample as the caller knows it, and not the file that it is in."""
+        try:
+            yield self._prepare(program)
+        except CompileError as error:
+            place = re.escape(str(self._folder / "samples")) + r"(?:, sample '(\d+)')?"
+            error.args = (re.sub(place, lambda m: f"calibration[{m[1]}]" if m[1] else "calibration", str(error)),)
+            raise
+
+    def _prepare(self, program: ExportedProgram) -> list[str]:
         flags, samples, codes = ["--quantize", self._dtype], self._folder / "samples", self._folder / "codes"
         if codes.exists():
             self._samples.clear()

@@ -1,0 +1,35 @@
+//===- Formats.h - Choosing each weight's format ----------------*- C++ -*-===//
+
+#ifndef THUNDERC_DRIVER_QUANTIZE_FORMATS_H
+#define THUNDERC_DRIVER_QUANTIZE_FORMATS_H
+
+#include "Quantize/Matrices.h"
+
+#include "thunderc/Driver/Driver.h"
+
+namespace thunderc {
+
+class Formats {
+public:
+  Formats(mlir::ModuleOp module, const Cpu &cpu, const Options &options);
+
+  /// In the fastest format that is accurate enough. Nothing if the weight has
+  /// to stay as it is.
+  std::optional<Rounded> round(const Matrix &matrix,
+                               const WeightMatches &weights) const;
+
+private:
+  bool suitsNibbles(const Matrix &matrix) const;
+  bool suitsRowsOfBytes(const Matrix &matrix) const;
+  std::optional<Rounded> roundForFixedScales(const Matrix &matrix,
+                                             std::vector<float> values) const;
+
+  const Options &options;
+  llvm::DenseSet<Operation *> last;
+  /// Whether a CPU multiplies bytes only if the weight has light runs.
+  bool wantsLightRuns = false;
+};
+
+} // namespace thunderc
+
+#endif // THUNDERC_DRIVER_QUANTIZE_FORMATS_H
