@@ -122,6 +122,29 @@ def test_an_infinite_scale_gives_nan(groups, library_of):
     assert_close(library(a, scale, b), product(a, scale, b), equal_nan=True)
 
 
+@pytest.mark.parametrize("groups", [(1, 1), (1, 2), (2, 1), (2, 2)])
+def test_scales_of_any_size(groups, library_of):
+    def product(a, of_a, b, of_b):
+        a, b = (x.view(len(x), scale.shape[1], -1) * scale for x, scale in ((a, of_a), (b, of_b)))
+        return a.flatten(1) @ b.flatten(1).T
+
+    a, b = (torch.randint(100, 128, (rows, 512), dtype=torch.int8) for rows in (4, 16))
+    a[0] = 0
+    of_a, of_b = (torch.rand(len(x), count, 1) + 0.5 for x, count in zip((a, b), groups, strict=True))
+    library = thunderc.load(library_of(product, a, of_a, b, of_b))
+    for left, right in [(1e35, 1e-30), (-1e-30, 1e35), (1e25, 1e25), (1e-22, 1e-21), (0, 1e35)]:
+        arguments = a, of_a * left, b, of_b * right
+        assert_close(library(*arguments), product(*arguments), rtol=1e-4, atol=0)
+
+
+def test_a_literal_scale_that_overflows_a_code(library_of):
+    def product(a, b):
+        return (a * 1e37) @ (b * 1e-30)
+
+    a, b = (torch.full(shape, 100, dtype=torch.int8) for shape in ((4, 64), (64, 16)))
+    assert_close(thunderc.load(library_of(product, a, b))(a, b), product(a, b))
+
+
 @pytest.mark.parametrize("dtype", [torch.int8, torch.uint8])
 @pytest.mark.parametrize(("rows", "terms", "columns"), [(1, 64, 9), (33, 4100, 41), (17, 35, 16)])
 def test_integer_sums_are_exact(dtype, rows, terms, columns, library_of):

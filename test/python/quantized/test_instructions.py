@@ -18,6 +18,8 @@ CASES = {
     "nibbles": (4, 32, 0),
     "wide": (8, 64, 99),
     "both": (4, 16, 99),
+    "unsigned": (8, 64, -128),
+    "unsigned_nibbles": (4, 32, -128),
 }
 X86 = {"skylake-avx512": "avx512bw", "cascadelake": "avx512_vnni", "alderlake": "avx_vnni"}
 
@@ -72,8 +74,9 @@ def test_x86(case, cpu, tmp_path):
 
 @pytest.mark.parametrize("case", CASES)
 def test_arm_takes_its_dot_product_where_it_has_one(case, tmp_path):
-    expected, kernels = build(tmp_path, case, "--triple", "aarch64-linux-gnu", "--cpu", "generic,dotprod")
-    assert ('"sdot"' in kernels) == (CASES[case][2] == 0)
-    for cpu in ("neoverse-n1", "cortex-a72"):
+    expected, kernels = build(tmp_path, case, "--triple", "aarch64-linux-gnu", "--cpu", "generic,dotprod,i8mm")
+    assert ('"smmla"' in kernels) == (CASES[case][2] == 0)
+    # With both instructions, with sdot, and with neither.
+    for cpu in ("max", "neoverse-n1", "cortex-a72"):
         emulator = ["qemu-aarch64", "-cpu", cpu, "-L", "/usr/aarch64-linux-gnu"]
         assert subprocess.check_output([*emulator, "./run"], cwd=tmp_path, text=True) == expected

@@ -221,6 +221,97 @@ def test_calibration_lowers_the_error_and_reports_it(build, compiler):
     assert not Path("never.so").exists()
 
 
+class Residual(nn.Module):
+    """Its first channels are a hundred times the others."""
+
+    def __init__(self, between=torch.relu):
+        super().__init__()
+        self.stem, self.pool = nn.Conv2d(3, 64, 3), nn.MaxPool2d(3, 2, 1)
+        self.narrow, self.wide = nn.Conv2d(64, 32, 3, padding=1), nn.Conv2d(32, 136, 3, 2, 1)
+        self.shortcut, self.between = nn.Conv2d(64, 136, 1, 2), between
+        self.stem.weight[:2] *= 100
+        self.narrow.weight[:, :2] /= 100
+        self.shortcut.weight[:, :2] /= 100
+
+    def forward(self, x):
+        x = self.pool(self.stem(x).relu())
+        return (self.wide(self.between(self.narrow(x))) + self.shortcut(x)).relu()
+
+
+@pytest.fixture
+def calibrate(build):
+    def calibrate(model, x, *flags, dynamic=False):
+        name = "input" if isinstance(model, nn.Sequential) else "x"
+        save_file({f"{number}.{name}": torch.randn_like(x) for number in range(24)}, "samples")
+        return build(model, x, "int8", "--calibrate=samples", *flags, dynamic=dynamic)
+
+    return calibrate
+
+
+@pytest.mark.parametrize("images", [1, 4])
+def test_fixed_scales_between_convolutions(images, calibrate, build):
+    model, x = Residual(), torch.randn(images, 3, 19, 22)
+    library, said = calibrate(model, x, "--save-codes=codes", dynamic=images > 1)
+    assert said.count("for inputs with fixed scales") == 3
+    ours = library(x)
+    assert error(ours, model(x)) < 0.03
+    assert torch.equal(thunderc.load("model.so", threads=5)(x), ours)
+    for value in (torch.nan, torch.inf, -torch.inf):
+        odd = x.clone()
+        odd[-1, 1, 5, 5] = value
+        assert library(odd)[-1].isnan().all() and torch.equal(library(odd)[:-1], ours[:-1])
+    odd = x.clone()
+    odd[-1] *= 1000
+    assert error(library(odd)[-1], model(odd)[-1]) < 0.04 and torch.equal(library(odd)[:-1], ours[:-1])
+    assert torch.equal(build(model, x, "int8", "--codes=codes", dynamic=images > 1)[0](x), ours)
+
+
+@pytest.mark.parametrize(
+    ("between", "count"),
+    [
+        (nn.functional.silu, 2),
+        (nn.functional.relu6, 3),
+        (lambda x: x.flip(0).relu(), 3),
+        (lambda x: (x - x.mean(0)).relu(), 3),
+        (lambda x: (x + 3).log().relu(), 3),
+    ],
+)
+def test_what_lies_between_convolutions(between, count, calibrate):
+    model, x = Residual(between), torch.randn(3, 3, 16, 16)
+    library, said = calibrate(model, x)
+    assert said.count("for inputs with fixed scales") == count
+    assert error(library(x), model(x)) < 0.04
+    for first in (x[0] * 30, x[0] * torch.nan):
+        x[0] = first
+        ours, eager = library(x), model(x)
+        clean = eager.flatten(1).isfinite().all(1)
+        assert ours[eager.isnan()].isnan().all()
+        assert not clean.any() or error(ours[clean], eager[clean]) < 0.05
+
+
+@pytest.mark.parametrize("cpu", ["x86-64-v2", "x86-64-v3"])
+def test_sums_of_bytes_do_not_overflow(cpu, calibrate):
+    """Equal weights of one sign, and inputs that all get the largest code, are the worst case."""
+    model, x = nn.Sequential(nn.ReLU6(), nn.Conv2d(48, 20, 3)), torch.randn(1, 48, 9, 9)
+    model[1].weight.fill_(1)[::2] = -1
+    library, said = calibrate(model, x, "--cpu", cpu)
+    assert "fixed scales" in said and error(library(x * 0 + 6), model(x * 0 + 6)) < 0.03
+
+
+def test_tall_products_take_bytes(calibrate, build):
+    model, x = nn.Sequential(nn.Linear(96, 80), nn.GELU(), nn.Linear(80, 70)), torch.randn(37, 96)
+    flags = ["--cpu", "x86-64-v3"]
+    library, said = calibrate(model, x, "--save-codes=codes", *flags)
+    assert said.count("for inputs in bytes") == 2
+    x[0], x[1], x[2], x[3] = 0, x[1].abs() * 1e30, -x[2].abs(), x[3] * 1e-42
+    ours = library(x)
+    assert all(error(a / b.abs().max(), b / b.abs().max()) < 0.05 for a, b in zip(ours, model(x), strict=True))
+    assert torch.equal(build(model, x, "int8", "--codes=codes", *flags)[0](x), ours)
+    x[4, 7], x[5, 7], x[6, 7] = torch.nan, torch.inf, -torch.inf
+    assert library(x)[4:7].isnan().all() and torch.equal(library(x)[7:], ours[7:])
+    assert "in bytes" not in calibrate(model, x[7:12], *flags)[1]
+
+
 def test_the_bits_do_not_depend_on_the_threads(build):
     tokens = torch.randint(2000, (50,))
     build(Decoder(), tokens, "int4")
@@ -275,5 +366,9 @@ def test_from_python(compilations):
         build(quantize="int8", calibration=[(x, x, gain)])
     with pytest.raises(TypeError, match=r"calibration\[0\] is a Tensor"):
         build(quantize="int8", calibration=[x])
+    with pytest.raises(thunderc.CompileError, match=r"error: calibration\[1\]: x: dimension 1 is 100"):
+        build(quantize="int8", calibration=[(x, gain), (x[:, :100], gain)])
+    with pytest.raises(thunderc.CompileError, match="error: calibration: on these samples"):
+        build(quantize="int8", calibration=[(x * torch.nan, gain)])
     with pytest.raises(ValueError, match="needs weights=True"):
         build(quantize="int8", weights=False)
