@@ -37,7 +37,9 @@ Value Gains::inherit(Builder &b, Value tensor, int64_t dim) {
     return nullptr;
   Value gains;
   for (Value operand : op->getOperands()) {
-    if (constants.contains(operand))
+    // At a symbolic size, a broadcast or a `full` is not among the constants.
+    if (Value small = Source::of(operand, axesOf(sizesOf(operand))).tensor;
+        constants.contains(small) || small.getDefiningOp<FullOp>())
       continue;
     Value more = inherit(b, operand, *own);
     mlir::OpBuilder::InsertionGuard guard(b);

@@ -63,7 +63,9 @@ class Quantization:
             yield self._prepare(program)
         except CompileError as error:
             place = re.escape(str(self._folder / "samples")) + r"(?:, sample '(\d+)')?"
-            error.args = (re.sub(place, lambda m: f"calibration[{m[1]}]" if m[1] else "calibration", str(error)),)
+            error.args = (
+                re.sub(place, lambda m: f"calibration[{m[1]}]" if m[1] else "calibration", str(error)),
+            )
             raise
 
     def _prepare(self, program: ExportedProgram) -> list[str]:

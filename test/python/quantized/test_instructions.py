@@ -74,7 +74,9 @@ def test_x86(case, cpu, tmp_path):
 
 @pytest.mark.parametrize("case", CASES)
 def test_arm_takes_its_dot_product_where_it_has_one(case, tmp_path):
-    expected, kernels = build(tmp_path, case, "--triple", "aarch64-linux-gnu", "--cpu", "generic,dotprod,i8mm")
+    expected, kernels = build(
+        tmp_path, case, "--triple", "aarch64-linux-gnu", "--cpu", "generic,dotprod,i8mm"
+    )
     assert ('"smmla"' in kernels) == (CASES[case][2] == 0)
     # With both instructions, with sdot, and with neither.
     for cpu in ("max", "neoverse-n1", "cortex-a72"):

@@ -40,6 +40,16 @@ def build(compiler):
     return build
 
 
+@pytest.fixture
+def calibrate(build):
+    def calibrate(model, x, *flags, dynamic=False):
+        name = "input" if isinstance(model, nn.Sequential) else "x"
+        save_file({f"{number}.{name}": torch.randn_like(x) for number in range(24)}, "samples")
+        return build(model, x, "int8", "--calibrate=samples", *flags, dynamic=dynamic)
+
+    return calibrate
+
+
 def error(ours, eager):
     return float((ours - eager).float().norm() / eager.float().norm())
 
@@ -108,10 +118,12 @@ def test_products_are_those_of_the_codes(seed, build):
         (lambda: nn.ConvTranspose2d(32, 32, 4, 2, 1), (1, 32, 5, 5)),
     ],
 )
-def test_convolutions(layer, shape, build):
+def test_convolutions(layer, shape, build, calibrate):
     model, x = nn.Sequential(layer(), nn.ReLU()), torch.randn(shape)
     library, said = build(model, x, "int8")
     assert ": int8" in said and 0 < error(library(x), model(x)) < 0.008
+    model.insert(0, nn.ReLU())
+    assert 0 < error(calibrate(model, x)[0](x), model(x)) < 0.03
 
 
 @pytest.mark.parametrize("dtype", ["int8", "int4"])
@@ -238,21 +250,13 @@ class Residual(nn.Module):
         return (self.wide(self.between(self.narrow(x))) + self.shortcut(x)).relu()
 
 
-@pytest.fixture
-def calibrate(build):
-    def calibrate(model, x, *flags, dynamic=False):
-        name = "input" if isinstance(model, nn.Sequential) else "x"
-        save_file({f"{number}.{name}": torch.randn_like(x) for number in range(24)}, "samples")
-        return build(model, x, "int8", "--calibrate=samples", *flags, dynamic=dynamic)
-
-    return calibrate
-
-
 @pytest.mark.parametrize("images", [1, 4])
 def test_fixed_scales_between_convolutions(images, calibrate, build):
     model, x = Residual(), torch.randn(images, 3, 19, 22)
     library, said = calibrate(model, x, "--save-codes=codes", dynamic=images > 1)
     assert said.count("for inputs with fixed scales") == 3
+    # The last takes over the gains of the one before, and so its image is never stored as floats.
+    assert "f32[2880" not in said
     ours = library(x)
     assert error(ours, model(x)) < 0.03
     assert torch.equal(thunderc.load("model.so", threads=5)(x), ours)
@@ -305,7 +309,9 @@ def test_tall_products_take_bytes(calibrate, build):
     assert said.count("for inputs in bytes") == 2
     x[0], x[1], x[2], x[3] = 0, x[1].abs() * 1e30, -x[2].abs(), x[3] * 1e-42
     ours = library(x)
-    assert all(error(a / b.abs().max(), b / b.abs().max()) < 0.05 for a, b in zip(ours, model(x), strict=True))
+    assert all(
+        error(a / b.abs().max(), b / b.abs().max()) < 0.05 for a, b in zip(ours, model(x), strict=True)
+    )
     assert torch.equal(build(model, x, "int8", "--codes=codes", *flags)[0](x), ours)
     x[4, 7], x[5, 7], x[6, 7] = torch.nan, torch.inf, -torch.inf
     assert library(x)[4:7].isnan().all() and torch.equal(library(x)[7:], ours[7:])
