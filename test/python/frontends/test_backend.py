@@ -91,8 +91,8 @@ def test_random_operations_run_between_regions():
 
 
 def test_fallback_can_be_forbidden():
-    with pytest.raises(Exception, match=r"fallback is off, but .*aten.linalg_inv_ex"):
-        compiled(lambda x: x.inverse(), options={"fallback": False})(torch.eye(2))
+    with pytest.raises(Exception, match=r"fallback is off, but .*aten.linalg_eig"):
+        compiled(lambda x: torch.linalg.eig(x)[0], options={"fallback": False})(torch.eye(2))
 
 
 def test_wrong_flags_are_no_reason_to_fall_back():

@@ -10,6 +10,7 @@ from torch.testing._internal.common_methods_invocations import op_db, python_ref
 from torch.testing._internal.common_utils import set_rng_seed
 from torch.utils._pytree import tree_leaves, tree_map_only
 
+from .gauges import invariant
 from .recording import Recording, moved_to
 
 OPERATORS = {op.full_name: op for op in [*op_db, *python_ref_db]}
@@ -85,7 +86,7 @@ class Case:
         if precise:
             args, kwargs = tree_map_only(torch.dtype, widest, (args, kwargs))
         if self.form == "backward":
-            return partial(gradients, op.op, args, kwargs)
+            return partial(gradients, invariant(self.operator, op.op), args, kwargs)
         return partial(op.inplace_variant if self.form == "inplace" else op.op, *args, **kwargs)
 
     def record(self):

@@ -6,6 +6,8 @@ import torch
 from torch.testing._comparison import default_tolerances
 from torch.utils._pytree import tree_leaves
 
+from .gauges import aligned
+
 UNINITIALISED = re.compile(r"empty|resize")
 # These depend on the FFT library that PyTorch was built with.
 OPEN_STRIDES = re.compile(r"fft[2n]?$|stft")
@@ -65,6 +67,7 @@ def difference(case, recording, results):
         except (RuntimeError, IndexError):
             return None
 
+    results = aligned(case, results, recording.outputs)
     for k, (ours, theirs) in enumerate(zip(results, recording.outputs, strict=True)):
         if torch.is_tensor(theirs):
             theirs = theirs.detach()

@@ -103,21 +103,36 @@ static Tensor matrixNorm(Tensor x, Object order, Ints dims, bool keepdim,
           "expected 2 dims of a tensor that has at least 2, but got dims {0} "
           "and shape {1}",
           dims, x.shape());
-  if (const auto *name = order.getIf<std::string>(); name && *name == "fro")
+  const auto *name = order.getIf<std::string>();
+  if (name && *name == "fro")
     return vectorNorm(x, 2, dims, keepdim, asked);
-  double p = order.getIf<Tensor>() ? order.as<double>() : 2;
-  require(std::abs(p) == 1 || std::isinf(p),
-          "only the orders 'fro', 1, -1, inf and -inf are supported");
+  double p = name ? 2 : order.as<double>();
+  require(name ? *name == "nuc"
+               : std::abs(p) == 1 || std::abs(p) == 2 || std::isinf(p),
+          "expected the order 'fro', 'nuc', 1, -1, 2, -2, inf or -inf");
   dims = wrapDims(dims, x.rank());
-  bool ofRows = std::isinf(p);
-  Tensor sums = vectorNorm(x, 1, Ints{dims[ofRows]}, true, asked);
-  // The largest of no sums is 0.
-  Combiner combiner = p < 0                        ? Combiner::Min
-                      : x.size(dims[!ofRows]) == 0 ? Combiner::Sum
-                                                   : Combiner::Max;
+  // The norm is the sum or an extreme of these.
+  Tensor parts;
+  if (std::abs(p) == 2) {
+    Tensor matrices =
+        call("aten.movedim", {x.to(normType(x, asked)), dims, Ints{-2, -1}})
+            .as<Tensor>();
+    parts = call("aten.linalg_svdvals", matrices).as<Tensor>();
+  } else {
+    bool ofRows = std::isinf(p);
+    int64_t summed = dims[ofRows], other = dims[!ofRows];
+    parts = call("aten.movedim", {vectorNorm(x, 1, Ints{summed}, false, asked),
+                                  other - (other > summed), -1})
+                .as<Tensor>();
+  }
+  // The largest of none is 0.
+  Combiner combiner = p < 0                         ? Combiner::Min
+                      : name || parts.size(-1) == 0 ? Combiner::Sum
+                                                    : Combiner::Max;
   if (combiner != Combiner::Sum)
-    demandElements(x.size(dims[!ofRows]));
-  return reduce(combiner, sums, dims, keepdim);
+    demandElements(parts.size(-1));
+  Tensor norm = reduce(combiner, parts, -1);
+  return keepdim ? keepDims(norm, dims, x.rank()) : norm;
 }
 
 static Tensor anyNorm(Tensor x, Object order, Dims dims, bool keepdim,
@@ -237,6 +252,15 @@ static void addVectorNorms(Table &table) {
             [](Tensor x, Ints dims, bool keepdim) {
               return vectorNorm(x, 2, dims, keepdim);
             });
+  table.add("aten.nuclear_norm(Tensor self, bool keepdim=False)",
+            [](Tensor x, bool keepdim) {
+              return anyNorm(x, "nuc", {}, keepdim, {});
+            });
+  table.add(
+      "aten.nuclear_norm.dim(Tensor self, int[2] dim, bool keepdim=False)",
+      [](Tensor x, Ints dims, bool keepdim) {
+        return matrixNorm(x, "nuc", dims, keepdim, {});
+      });
   table.add("aten.dist(Tensor self, Tensor other, Scalar p=2)",
             [](Tensor a, Tensor b, double order) {
               return vectorNorm(a - b, order, {}, false);
