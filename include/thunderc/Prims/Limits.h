@@ -22,8 +22,6 @@ constexpr int64_t prims = 4'000'000;
 constexpr int64_t values = 1 << 22;
 /// The pieces of a split, and the items of a sequence that is an argument.
 constexpr int64_t items = 1 << 16;
-/// Of a recurrent layer, which is unrolled.
-constexpr int64_t recurrentSteps = 4096;
 
 /// Far beyond any memory, and it leaves room for sizes in bytes.
 constexpr int elementsLog2 = 56;

@@ -13,6 +13,7 @@ from torch.utils import _pytree as pytree
 from .layouts import recorded_layouts
 from .modes import Modes
 from .places import Places
+from .recurrent import dynamic_lengths
 
 
 def _as_module(model: Callable[..., Any]) -> Any:
@@ -52,7 +53,7 @@ class Model:
 
     def export(self, examples: Any, dynamic_shapes: Any) -> ExportedProgram:
         args, kwargs = _kept_apart(examples)
-        with recorded_layouts(self._module):
+        with recorded_layouts(self._module), dynamic_lengths():
             return torch.export.export(self._module, args, kwargs, dynamic_shapes=dynamic_shapes)
 
     def places(self) -> Places:

@@ -1,7 +1,7 @@
-//===- Recurrent.cpp - Recurrent layers, unrolled over time ---------------===//
+//===- Recurrent.cpp - Recurrent layers -----------------------------------===//
 
 #include "Operations/Layers/Layers.h"
-#include "thunderc/Prims/Limits.h"
+#include "Values/Loops.h"
 
 namespace thunderc::importer {
 
@@ -82,11 +82,25 @@ static Tensor stack(ArrayRef<Tensor> pieces) {
 /// Gives the outputs of all steps, and leaves the last state in `state`.
 static Tensor sweep(const Cell &cell, const Tensor &x, Tensors &state,
                     const Weights &weights, bool backwards) {
-  auto length = Object(x.size(0)).as<int64_t>();
-  require(length > 0 && length <= limits::recurrentSteps,
-          "expected a sequence of 1 to {0} steps, but got {1}",
-          limits::recurrentSteps, length);
+  constexpr int64_t maxUnrolledSteps = 64;
+  Expr steps = x.size(0);
+  require(demandLess(0, steps), "expected a sequence of at least one step");
   Tensor projected = linear(x, weights.input, weights.inputBias);
+  int64_t length = steps.asConstant().value_or(maxUnrolledSteps + 1);
+  if (length > maxUnrolledSteps) {
+    // The outputs are the last carry.
+    state.push_back(
+        full({steps, x.size(1), state[0].size(1)}, 0, projected.dtype()));
+    state =
+        repeat(steps, state, [&](const Tensor &step, ArrayRef<Tensor> last) {
+          Tensor time = backwards ? steps - 1 - step : step;
+          Tensors next = advance(cell, rowOf(projected, time),
+                                 Tensors(last.drop_back()), weights);
+          next.push_back(withRow(last.back(), time, next[0]));
+          return next;
+        });
+    return state.pop_back_val();
+  }
   Tensors outputs(length);
   for (int64_t step = 0; step < length; ++step) {
     int64_t time = backwards ? length - 1 - step : step;
@@ -99,7 +113,7 @@ static Tensor sweep(const Cell &cell, const Tensor &x, Tensors &state,
 /// The outputs, and then each part of the last state of all layers.
 static Tensors runLayers(const Cell &cell, Tensor x, const Tensors &initial,
                          ArrayRef<Tensor> parameters, bool hasBiases,
-                         int64_t layers, int64_t directions) {
+                         int64_t layers, int64_t directions, double dropout) {
   requireRank("the input", x, 3, 3);
   bool projects =
       initial.size() == 2 && initial[0].size(-1) != initial[1].size(-1);
@@ -115,6 +129,8 @@ static Tensors runLayers(const Cell &cell, Tensor x, const Tensors &initial,
             layers * directions, part.shape());
   SmallVector<Tensors, 2> finals(initial.size());
   for (int64_t layer = 0; layer < layers; ++layer) {
+    if (layer > 0 && dropout != 0)
+      x = call("aten.dropout", {x, dropout, true}).as<Tensor>();
     Tensors outputs;
     for (int64_t direction = 0; direction < directions; ++direction) {
       int64_t which = layer * directions + direction;
@@ -161,11 +177,9 @@ static void addCell(Table &table, StringRef name, const Cell &cell) {
       [=](Tensor x, Object hx, Tensors parameters, bool hasBiases,
           int64_t layers, double dropout, bool training, bool bidirectional,
           bool batchFirst) {
-        require(!training || dropout == 0 || layers == 1,
-                "dropout is random, which is not supported");
-        Tensors results =
-            runLayers(cell, x.transpose(0, batchFirst), parts(hx), parameters,
-                      hasBiases, layers, 1 + bidirectional);
+        Tensors results = runLayers(cell, x.transpose(0, batchFirst), parts(hx),
+                                    parameters, hasBiases, layers,
+                                    1 + bidirectional, training ? dropout : 0);
         results[0] = results[0].transpose(0, batchFirst);
         return results;
       });

@@ -50,6 +50,44 @@ Tensor resample(const Tensor &x, ArrayRef<Taps> taps) {
   return result.to(x.dtype());
 }
 
+/// Gives i32 weights, and how many bits of each are the fraction: as many as
+/// let the largest fit an i16.
+static std::pair<Tensor, Tensor> toFixedPoint(const Tensor &indices,
+                                              Tensor weights) {
+  constexpr int64_t mostBits = 22, longestClamped = 4;
+  Tensor largest = amax(weights, {0, 1});
+  // The taps that a border clamps to one pixel are added before the rounding,
+  // and each partial sum counts for the largest. Longer kernels are cut
+  // instead.
+  if (Expr count = indices.size(1); provablyLessEqual(count, longestClamped)) {
+    Tensor tap = positions({count, count}, 0),
+           other = positions({count, count}, 1);
+    Tensor same = indices.unsqueeze(2) == indices.unsqueeze(1);
+    Tensor sums = sum(where(same & (other <= tap), weights.unsqueeze(1), 0), 2);
+    largest = amax(sums, {0, 1});
+    weights = where(amax(same & (other > tap), 2), 0, sums);
+  }
+  Tensor fits = largest * (2 << positions(Expr(mostBits), 0)) + 0.5 < 0x1p15;
+  Tensor bits = sum(fits.to(DType::I32), 0);
+  weights = weights * (1 << bits);
+  return {(weights + copysign(0.5, weights)).to(DType::I32), bits};
+}
+
+Tensor resampleBytes(const Tensor &x, ArrayRef<Taps> taps) {
+  Tensor result = x;
+  int64_t dim = x.rank();
+  // Each pass rounds, so the order shows.
+  for (const Taps &along : llvm::reverse(taps)) {
+    auto [weights, bits] = toFixedPoint(along.indices, *along.weights);
+    SpreadTaps spread({along.indices, weights}, result.shape(), --dim);
+    Tensor pixels = builder().gather(result, spread.shape, spread.indices);
+    Tensor total = sum(pixels.to(DType::I32) * *spread.weights, -1);
+    result = minimum(maximum((total + (1 << (bits - 1))) >> bits, 0), 255)
+                 .to(DType::U8);
+  }
+  return result;
+}
+
 Tensor resampleBackward(const Tensor &grad, ArrayRef<Taps> taps,
                         ArrayRef<Expr> shape) {
   Exprs current(shape);

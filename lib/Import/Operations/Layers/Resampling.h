@@ -21,6 +21,8 @@ struct Taps {
 
 /// Applies one set of taps to each of the last dimensions.
 Tensor resample(const Tensor &x, ArrayRef<Taps> taps);
+/// Likewise for uint8, in eager's fixed-point arithmetic. Weights are f64.
+Tensor resampleBytes(const Tensor &x, ArrayRef<Taps> taps);
 /// The adjoint, which gives the gradient of an input of `shape`.
 Tensor resampleBackward(const Tensor &grad, ArrayRef<Taps> taps,
                         ArrayRef<Expr> shape);

@@ -5,6 +5,7 @@
 #include "thunderc/Prims/KnownStrides.h"
 
 #include <cmath>
+#include <numbers>
 
 namespace thunderc::importer {
 
@@ -97,7 +98,13 @@ static Taps cubic(const Resize &resize) {
           cubicKernel(minimum(source - below, 1) - offset)};
 }
 
+static Tensor sinc(const Tensor &x) {
+  Tensor angle = x * std::numbers::pi;
+  return where(x == 0, 1, sin(angle) / angle);
+}
+
 /// When shrinking, the kernel of `radius` is stretched to cover every element.
+/// The radii are those of the linear, the cubic and Lanczos's kernel.
 template <int radius>
 static Taps antialiased(const Resize &resize) {
   Tensor stretch = maximum(resize.step(), 1);
@@ -110,11 +117,25 @@ static Taps antialiased(const Resize &resize) {
       minimum((centre + stretch * radius + 0.5).to(DType::I64), resize.from);
   Tensor index =
       first + positions({1, min(2 * radius * longest + 1, resize.from)}, 1);
-  Tensor distance = abs((index - centre + 0.5) / stretch);
-  Tensor weights =
-      where((index < end) & (distance < radius),
-            radius == 1 ? 1 - distance : cubicKernel(distance, -0.5), 0);
+  Tensor distance = abs((index - centre + 0.5) * (1 / stretch));
+  Tensor weights = where((index < end) & (distance < radius),
+                         radius == 1   ? 1 - distance
+                         : radius == 2 ? cubicKernel(distance, -0.5)
+                                       : sinc(distance) * sinc(distance / 3),
+                         0);
   return {minimum(index, end - 1), weights / sum(weights, 1, true)};
+}
+
+/// Eager's kernels that make a pass for each dimension skip one that keeps its
+/// size, whatever the factor.
+static Taps skippedIfKept(const Taps &taps, const Expr &from, const Expr &to) {
+  if (!taps.weights || ((to - from).isConstant() && to != from))
+    return taps;
+  Tensor isKept = Tensor(from) == Tensor(to);
+  ArrayRef<Expr> shape = taps.indices.shape();
+  return {
+      where(isKept, positions(shape, 0).to(taps.indices.dtype()), taps.indices),
+      where(isKept, positions(shape, 1) == 0, *taps.weights)};
 }
 
 using Factors = SmallVector<std::optional<double>, 3>;
@@ -165,6 +186,10 @@ static SmallVector<Taps, 3> tapsFor(Method method, ArrayRef<Expr> shape,
           factors.size() + 2, factors.size(), shape, sizes);
   bool isNearest = method == nearest<false> || method == nearest<true>;
   Tensor isPlain = isNearest && x ? takesPlainKernel(*x, sizes, factors) : true;
+  bool isFixedPoint = dtype == DType::U8 && !isNearest;
+  bool makesPasses = isFixedPoint || (x && method != linear && method != cubic);
+  DType precision =
+      dtype == DType::F64 || isFixedPoint ? DType::F64 : DType::F32;
   SmallVector<Taps, 3> taps;
   for (auto [from, to, factor] :
        llvm::zip_equal(shape.drop_front(2), sizes, factors)) {
@@ -172,8 +197,10 @@ static SmallVector<Taps, 3> tapsFor(Method method, ArrayRef<Expr> shape,
             "input and output sizes should be greater than 0, but got shape "
             "{0} and output_size {1}",
             shape, sizes);
-    taps.push_back(method({from, to, factor, alignCorners,
-                           dtype == DType::F64 ? dtype : DType::F32, isPlain}));
+    taps.push_back(
+        method({from, to, factor, alignCorners, precision, isPlain}));
+    if (makesPasses && factor)
+      taps.back() = skippedIfKept(taps.back(), from, to);
   }
   return taps;
 }
@@ -183,10 +210,11 @@ static Tensor upsample(Method method, const Tensor &x, ArrayRef<Expr> sizes,
   requireKind(x.dtype(), x.dtype() == DType::U8 ? Reals : Floats);
   auto taps =
       tapsFor(method, x.shape(), x.dtype(), sizes, factors, alignCorners, x);
-  // Eager's fixed-point results depend on the CPU.
-  require(x.is(Floats) || !taps.front().weights,
-          "interpolating torch.uint8 is not supported");
-  return suggestedLayout(resample(x, taps), x);
+  if (x.is(Floats) || !taps.front().weights)
+    return suggestedLayout(resample(x, taps), x);
+  require(taps.size() == 2, "only 2-d images of {0} can be interpolated",
+          x.dtype());
+  return suggestedLayout(resampleBytes(x, taps), x);
 }
 
 /// The overload that takes either sizes or factors.
@@ -269,6 +297,7 @@ void addUpsampling(Table &table) {
   addMethod(table, "aten.upsample_bicubic2d", 2, cubic);
   addMethod(table, "aten._upsample_bilinear2d_aa", 2, antialiased<1>);
   addMethod(table, "aten._upsample_bicubic2d_aa", 2, antialiased<2>);
+  addMethod(table, "aten._upsample_lanczos2d_aa", 2, antialiased<3>);
 }
 
 } // namespace thunderc::importer

@@ -1,6 +1,7 @@
 //===- Fourier.cpp - Discrete Fourier transforms --------------------------===//
 
 #include "Operations/Along.h"
+#include "Values/Loops.h"
 
 #include <cmath>
 #include <numbers>
@@ -10,6 +11,8 @@ namespace {
 
 /// Up to this length, a transform is one product with a matrix.
 constexpr int64_t maxDirectLength = 32;
+/// So it is for a prime length up to this, beyond which chirps are faster.
+constexpr int64_t maxDirectPrime = 256;
 
 /// ATen's codes for what a transform of n points is divided by.
 enum Divisor : uint8_t { One, RootOfN, N };
@@ -26,28 +29,112 @@ struct Transform {
   Tensor operator()(Tensor x, Ints dims, Exprs lengths, int64_t divisor) const;
 };
 
-/// Element (j, k) is the n-th root of unity to the power j * k.
-Tensor rootsOfUnity(Exprs shape, int64_t n, DType dtype, bool forward) {
+Tensor fitted(const Tensor &x, const Expr &length) {
+  return call("aten.constant_pad_nd", {x, Exprs{0, length - x.size(-1)}})
+      .as<Tensor>();
+}
+
+/// The n-th root of unity to each of `powers`, which are below n.
+Tensor rootsOfUnity(const Tensor &powers, const Expr &n, DType dtype,
+                    bool forward) {
   Tensor angles =
-      positions(Expr(n), 0).to(DType::F64) *
-      ((forward ? -2 : 2) * std::numbers::pi / static_cast<double>(n));
+      powers.to(DType::F64) *
+      ((forward ? -2 : 2) * std::numbers::pi / Tensor(n).to(DType::F64));
+  return makeComplex(cos(angles), sin(angles)).to(dtype);
+}
+
+/// Element (j, k) is the n-th root of unity to the power j * k.
+Tensor matrixOfRoots(Exprs shape, int64_t n, DType dtype, bool forward) {
   Tensor powers = apply(Function::Remainder,
                         {positions(shape, 0) * positions(shape, 1), n});
-  return builder().gather(makeComplex(cos(angles), sin(angles)).to(dtype),
-                          shape, powers.value());
+  return builder().gather(
+      rootsOfUnity(positions(Expr(n), 0), n, dtype, forward), shape,
+      powers.value());
+}
+
+/// The circular convolution of each row with the last, whose length is 2 to the
+/// power `stages`. Pease's radix-2 transform pairs the same places at every
+/// stage, so it is a loop. It leaves the spectrum in bit-reversed order, which
+/// the inverse, with the stages undone one by one, takes as it is.
+Tensor convolveInLoops(const Tensor &rows, const Expr &half,
+                       const Expr &stages) {
+  Tensor k = positions(half, 0);
+  Tensor roots = rootsOfUnity(k, 2 * half, rows.dtype(), true);
+  auto twiddles = [&](const Tensor &stage) {
+    return selectAlong(roots, 0, k >> stage << stage);
+  };
+  Tensor spectra =
+      repeat(stages, rows, [&](const Tensor &stage, ArrayRef<Tensor> x) {
+        Tensor a = x[0].slice(1, 0, half), b = x[0].slice(1, half, 2 * half);
+        return Tensors{cat({(a + b).unsqueeze(2),
+                            ((a - b) * twiddles(stage)).unsqueeze(2)},
+                           2)
+                           .reshape(rows.shape())};
+      })[0];
+  Expr last = rows.size(0) - 1;
+  return repeat(stages, spectra.slice(0, 0, last) * spectra.select(0, last),
+                [&](const Tensor &step, ArrayRef<Tensor> x) {
+                  Tensor pairs = x[0].reshape({last, half, 2});
+                  Tensor a = pairs.select(2, 0),
+                         b = pairs.select(2, 1) *
+                             conj(twiddles(stages - 1 - step));
+                  return Tensors{cat({a + b, a - b}, 1)};
+                })[0];
+}
+
+Tensor transformRows(const Tensor &x, bool forward);
+
+/// Bluestein's transform, for any length. As 2jk = j^2 + k^2 - (k - j)^2, it is
+/// a convolution with a chirp, which can be padded to a power of two.
+Tensor transformByChirps(const Tensor &x, bool forward) {
+  Expr n = x.size(-1), batch = product(x.shape().drop_back());
+  DType complex = promoteTypes(x.dtype(), DType::C64);
+  constexpr int64_t mostBits = 31;
+  require(demandAtMost(n, int64_t{1} << mostBits),
+          "a transform of {0} points is too long", n);
+  Expr bits, half;
+  if (std::optional<int64_t> known = n.asConstant()) {
+    half = static_cast<int64_t>(llvm::PowerOf2Ceil(*known));
+  } else {
+    Tensor count =
+        sum(((1 << positions(Expr(mostBits), 0)) < n).to(DType::I64), 0);
+    bits = sizeFromData(count, {0, mostBits});
+    half = sizeFromData(1 << count, {1, int64_t{1} << mostBits});
+  }
+  Expr length = 2 * half;
+  Tensor j = positions(n, 0), k = positions(length, 0);
+  Tensor chirp = rootsOfUnity(apply(Function::Remainder, {j * j, 2 * n}), 2 * n,
+                              complex, forward);
+  // A gather clamps its indices, and what lies beyond n - 1 is never used.
+  Tensor filter = conj(selectAlong(chirp, 0, minimum(k, length - k)));
+  Tensor signal =
+      where(k < n, selectAlong(x.reshape({batch, n}) * chirp, 1, k), 0);
+  Tensor convolved =
+      n.isConstant() ? transformRows(transformRows(signal, true) *
+                                         transformRows(filter, true),
+                                     false)
+                     : convolveInLoops(cat({signal, filter.unsqueeze(0)}, 0),
+                                       half, bits + 1);
+  return (selectAlong(convolved, 1, j) * chirp *
+          (1 / Tensor(length).to(real(chirp).dtype())))
+      .reshape(x.shape());
 }
 
 /// Along the last dimension, by Cooley and Tukey's splitting of its length.
 Tensor transformRows(const Tensor &x, bool forward) {
+  if (!x.size(-1).isConstant())
+    return transformByChirps(x, forward);
   int64_t n = Object(x.size(-1)).as<int64_t>();
   auto rows = n > maxDirectLength ? static_cast<int64_t>(std::sqrt(n)) : 1;
   while (n % rows != 0)
     --rows;
+  if (rows == 1 && n > maxDirectPrime)
+    return transformByChirps(x, forward);
   Exprs shape(x.shape());
   DType complex = promoteTypes(x.dtype(), DType::C64);
   if (rows == 1) {
     shape.push_back(n);
-    Tensor roots = rootsOfUnity({n, n}, n, complex, forward);
+    Tensor roots = matrixOfRoots({n, n}, n, complex, forward);
     auto times = [&](const Tensor &matrix) -> Tensor {
       return builder().dot(x.unsqueeze(-2).expand(shape), matrix.expand(shape),
                            x.rank());
@@ -61,18 +148,13 @@ Tensor transformRows(const Tensor &x, bool forward) {
   Tensor columns = transformRows(x.reshape(shape).transpose(-2, -1), forward)
                        .transpose(-2, -1);
   return transformRows(columns *
-                           rootsOfUnity({rows, n / rows}, n, complex, forward),
+                           matrixOfRoots({rows, n / rows}, n, complex, forward),
                        forward)
       .transpose(-2, -1)
       .reshape(x.shape());
 }
 
 Expr halfSpectrum(const Expr &length) { return floorDiv(length, 2) + 1; }
-
-Tensor fitted(const Tensor &x, const Expr &length) {
-  return call("aten.constant_pad_nd", {x, Exprs{0, length - x.size(-1)}})
-      .as<Tensor>();
-}
 
 /// A real signal's spectrum continues as the conjugate of its mirror image.
 Tensor wholeSpectrum(const Tensor &half, const Expr &length) {
@@ -106,8 +188,8 @@ Tensor Transform::operator()(Tensor x, Ints dims, Exprs lengths,
   }
   if (divisor == One)
     return x;
-  auto count = static_cast<double>(Object(product(lengths)).as<int64_t>());
-  return x * (1 / (divisor == N ? count : std::sqrt(count)));
+  Tensor count = Tensor(product(lengths)).to(DType::F64);
+  return x * (1 / (divisor == N ? count : sqrt(count))).item();
 }
 
 /// The functions of torch.fft, where a length of -1 is the input's own.
@@ -131,41 +213,6 @@ Tensor transformByOptions(Transform transform, const Tensor &x,
                    scaled == "ortho"                            ? RootOfN
                    : (scaled == "forward") == transform.forward ? N
                                                                 : One);
-}
-
-/// The spectra of overlapping frames, with frequencies before frames.
-Tensor shortTimeTransform(Tensor x, int64_t length, MaybeInt hop,
-                          MaybeInt width, std::optional<Tensor> window,
-                          bool normalized, std::optional<bool> half,
-                          std::optional<bool> complex,
-                          std::optional<bool> aligned) {
-  require(aligned != true, "align_to_window is not supported");
-  requireKind(x.dtype(), Inexact);
-  Expr size = width.value_or(length);
-  require((x.rank() == 1 || x.rank() == 2) &&
-              provablyIndexes(size - 1, length) &&
-              (!window || window->shape() == ArrayRef(size)),
-          "expected a 1-d or 2-d signal and a window of win_length = {0} <= "
-          "n_fft = {1} elements, but the signal has shape {2}",
-          size, length, x.shape());
-  Expr margin = length - size, before = floorDiv(margin, 2);
-  Tensor frames =
-      call("aten.unfold", {x, -1, length, hop.value_or(length / 4)})
-          .as<Tensor>() *
-      call("aten.constant_pad_nd", {window.value_or(full(size, 1, x.dtype())),
-                                    Exprs{before, margin - before}})
-          .as<Tensor>();
-  require(complex || frames.is(Complexes),
-          "a real signal needs the argument return_complex");
-  Transform transform{half.value_or(frames.is(Floats)) ? RealSide::Input
-                                                       : RealSide::Neither,
-                      true};
-  Tensor spectra = contiguousCopy(transform(frames, {-1}, {length},
-                                            normalized ? RootOfN : One))
-                       .transpose(-2, -1);
-  return complex.value_or(true)
-             ? spectra
-             : call("aten.view_as_real", {spectra}).as<Tensor>();
 }
 
 void addFrequencies(Table &table) {
@@ -251,11 +298,6 @@ void addFourier(Table &table) {
   addKernels(table);
   addFunctions(table);
   addFrequencies(table);
-  table.laidOut(
-      "aten.stft(Tensor self, int n_fft, int? hop_length=None, int? "
-      "win_length=None, Tensor? window=None, bool normalized=False, bool? "
-      "onesided=None, bool? return_complex=None, bool? align_to_window=None)",
-      shortTimeTransform);
   auto shift = [&](StringRef schema, int64_t direction) {
     table.laidOut(schema, [=](Tensor x, std::optional<Ints> named) {
       Ints dims = named.value_or(dimRange(0, x.rank()));

@@ -4,22 +4,6 @@
 
 namespace thunderc::importer {
 
-/// Unlike ATen's, it pads the signal by default.
-static Object shortTimeTransform(Tensor x, int64_t length, Object hop,
-                                 Object windowLength, Object window,
-                                 bool centres, StringRef mode,
-                                 Object normalized, Object onesided,
-                                 Object complex, Object aligns) {
-  require(x.rank() == 1 || x.rank() == 2,
-          "expected a 1-d or 2-d tensor, but got shape {0}", x.shape());
-  if (centres)
-    x = call("aten.pad", {x.unsqueeze(0), Ints{length / 2, length / 2}, mode})
-            .as<Tensor>()
-            .squeeze(0);
-  return call("aten.stft", {x, length, hop, windowLength, window, normalized,
-                            onesided, complex, aligns});
-}
-
 void addNamesakes(Table &table) {
 #define WINDOWS                                                                \
   "int[2] kernel_size, int[2] dilation=1, int[2] padding=0, int[2] stride=1)"
@@ -51,12 +35,6 @@ void addNamesakes(Table &table) {
                 [](Tensor x, Tensor condition, Tensor other) {
                   return call("aten.where", {condition, x, other});
                 });
-  table.laidOut(
-      "torch.stft(Tensor self, int n_fft, int? hop_length=None, int? "
-      "win_length=None, Tensor? window=None, bool center=True, str "
-      "pad_mode='reflect', bool normalized=False, bool? onesided=None, bool? "
-      "return_complex=None, bool? align_to_window=None)",
-      shortTimeTransform);
 }
 
 } // namespace thunderc::importer
