@@ -68,6 +68,22 @@ inline Tensor selectAlong(const Tensor &x, int64_t dim, const Tensor &vector) {
       x, dim, spread(vector, replaced(x.shape(), dim, vector.numel()), dim));
 }
 
+/// A list of ints as a vector.
+inline Tensor vectorOf(ArrayRef<Expr> items) {
+  Ints known;
+  for (const Expr &item : items)
+    if (std::optional<int64_t> number = item.asConstant())
+      known.push_back(*number);
+  if (known.size() == items.size())
+    return builder().constant(Expr(std::ssize(known)), DType::I64,
+                              ArrayRef(known));
+  return cat(llvm::map_to_vector(items,
+                                 [](const Expr &item) {
+                                   return full(Expr(1), item, DType::I64);
+                                 }),
+             0);
+}
+
 inline void requireIndexType(const Tensor &index) {
   require(
       index.dtype() == DType::I64 || index.dtype() == DType::I32,

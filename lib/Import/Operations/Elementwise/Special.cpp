@@ -5,7 +5,7 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "Table/Table.h"
+#include "Operations/Elementwise/Special.h"
 
 #include <cmath>
 #include <numbers>
@@ -22,9 +22,7 @@ constexpr double bernoulli[] = {1.0 / 6,   -1.0 / 30,    1.0 / 42,
 /// From this argument on, series in those numbers are accurate.
 constexpr int asymptoticFrom = 10;
 
-/// The sum of c[k] x^k for k < terms, with c[0] = 1 and c[k] = c[k-1] ratio(k).
-static Tensor series(const Tensor &x, int terms,
-                     function_ref<double(double)> ratio) {
+Tensor series(const Tensor &x, int terms, function_ref<double(double)> ratio) {
   Tensor total = 1;
   for (int k = terms - 1; k > 0; --k)
     total = total * (x * ratio(k)) + 1;
@@ -186,47 +184,6 @@ static Tensor logNdtr(Tensor x) {
 }
 
 //===----------------------------------------------------------------------===//
-// Bessel functions of orders 0 and 1
-//===----------------------------------------------------------------------===//
-
-/// The power series of I (sign 1) or J (sign -1), for |x| <= 20.
-static Tensor besselSeries(const Tensor &x, int order, int sign) {
-  Tensor total =
-      series(x * x, 40, [&](double k) { return sign / (4 * k * (k + order)); });
-  return order == 0 ? total : total * x * 0.5;
-}
-
-/// The ratio of consecutive coefficients in Hankel's expansions.
-static double hankelRatio(int order, double k) {
-  return (4 * order * order - (2 * k - 1) * (2 * k - 1)) / (8 * k);
-}
-
-static Tensor besselI(const Tensor &x, int order, bool scaled) {
-  Tensor size = abs(x), near = besselSeries(size, order, 1);
-  Tensor far = series(reciprocal(size), 20,
-                      [&](double k) { return -hankelRatio(order, k); }) *
-               rsqrt(2 * pi * size);
-  Tensor result = scaled ? where(size <= 20, near * exp(-size), far)
-                         : where(size <= 20, near, far * exp(size));
-  return order == 0 ? result : where(x < 0, -result, result);
-}
-
-static Tensor besselJ(const Tensor &x, int order) {
-  Tensor size = abs(x), phase = size - (2 * order + 1) * pi / 4;
-  auto alternate = [&](int first) {
-    return series(reciprocal(x * x), 12, [&](double k) {
-      return -hankelRatio(order, 2 * k + first) *
-             hankelRatio(order, 2 * k + first - 1);
-    });
-  };
-  Tensor far = (alternate(0) * cos(phase) -
-                alternate(1) * hankelRatio(order, 1) / size * sin(phase)) *
-               rsqrt(size * (pi / 2));
-  return where(size <= 13, besselSeries(x, order, -1),
-               order == 0 ? far : far * sign(x));
-}
-
-//===----------------------------------------------------------------------===//
 // The table
 //===----------------------------------------------------------------------===//
 
@@ -241,11 +198,8 @@ static Tensor logit(Tensor x, std::optional<double> eps) {
 
 static Tensor ndtr(Tensor x) { return (1 + erf(x * (1 / sqrt2))) * 0.5; }
 
-/// Eager lacks some of the functions for the 16-bit floats.
-enum Precisions : uint8_t { AnyFloat, NoHalves };
-
-static Object evaluate(ArrayRef<Tensor> operands, Precisions precisions,
-                       function_ref<Tensor(ArrayRef<Tensor>)> function) {
+Object evaluate(ArrayRef<Tensor> operands, Precisions precisions,
+                function_ref<Tensor(ArrayRef<Tensor>)> function) {
   DType dtype = floatType(commonType(operands));
   require(precisions == AnyFloat || !isHalf(dtype),
           "not implemented for dtype {0}", dtype);
@@ -258,20 +212,16 @@ static Object evaluate(ArrayRef<Tensor> operands, Precisions precisions,
       });
 }
 
-static void addUnarySpecial(Table &table) {
-  auto add = [&](StringRef schema, Precisions precisions,
+void addFunction(Table &table, StringRef schema, Precisions precisions,
                  Tensor (*function)(Tensor)) {
-    table.laidOut(schema, [=](Tensor x) {
-      return evaluate(x, precisions,
-                      [&](ArrayRef<Tensor> wide) { return function(wide[0]); });
-    });
-  };
-  Tensor (*i0)(Tensor) = [](Tensor x) {
-    return besselI(x, 0, /*scaled=*/false);
-  };
-  Tensor (*i1)(Tensor) = [](Tensor x) {
-    return besselI(x, 1, /*scaled=*/false);
-  };
+  table.laidOut(schema, [=](Tensor x) {
+    return evaluate(x, precisions,
+                    [&](ArrayRef<Tensor> wide) { return function(wide[0]); });
+  });
+}
+
+static void addUnarySpecial(Table &table) {
+  auto add = std::bind_front(addFunction, std::ref(table));
 #define SELF "(Tensor self)"
   add("aten.digamma|aten.special_digamma|aten.special_psi|prims.digamma" SELF,
       AnyFloat, digamma);
@@ -284,22 +234,6 @@ static void addUnarySpecial(Table &table) {
   add("aten.special_entr" SELF, AnyFloat, [](Tensor x) {
     return where(x < 0, -infinity, where(x == 0, 0, -x * log(x)));
   });
-  add("aten.i0|aten.special_i0|prims.bessel_i0" SELF, AnyFloat, i0);
-  add("aten.special_i1|prims.bessel_i1" SELF, AnyFloat, i1);
-  add("aten.special_modified_bessel_i0" SELF, NoHalves, i0);
-  add("aten.special_modified_bessel_i1" SELF, NoHalves, i1);
-  add("aten.special_i0e|prims.bessel_i0e" SELF, AnyFloat,
-      [](Tensor x) { return besselI(x, 0, /*scaled=*/true); });
-  add("aten.special_i1e|prims.bessel_i1e" SELF, AnyFloat,
-      [](Tensor x) { return besselI(x, 1, /*scaled=*/true); });
-  add("aten.special_bessel_j0|prims.bessel_j0" SELF, NoHalves,
-      [](Tensor x) { return besselJ(x, 0); });
-  add("aten.special_bessel_j1|prims.bessel_j1" SELF, NoHalves,
-      [](Tensor x) { return besselJ(x, 1); });
-  add("aten.special_spherical_bessel_j0|prims.spherical_bessel_j0" SELF,
-      NoHalves, [](Tensor x) {
-        return where(x == 0, 1, where(abs(x) == infinity, 0, sin(x) / x));
-      });
   table.laidOut("aten.special_erfcx|prims.erfcx" SELF, [](Tensor x) {
     return evaluate(x, NoHalves, [&](ArrayRef<Tensor>) {
       return erfcx(x.to(floatType(x.dtype())));

@@ -38,6 +38,22 @@ static Tensor embeddingBackward(Tensor grad, Tensor indices, Expr rows,
   return sums.to(grad.dtype());
 }
 
+/// Scales down those of the picked rows whose norm exceeds `limit`.
+static Tensor renormalize(Tensor weight, Tensor indices, double limit,
+                          double p) {
+  requireIndexType(indices);
+  Tensor places =
+      checkedIndex(flattened(indices), weight.size(0), /*wrapNegative=*/true);
+  Tensor rows = embedding(weight, places).widen();
+  auto norms =
+      call("aten.linalg_vector_norm", {rows, p, Ints{1}, true}).as<Tensor>();
+  rows = where(norms > limit, rows * (limit / (norms + 1e-7)), rows);
+  return layoutLike(
+      builder().scatter(weight, rows.to(weight.dtype()),
+                        indicesAlong(0, spread(places, rows.shape(), 0))),
+      weight);
+}
+
 /// ATen's codes for how the rows in a bag are combined.
 enum BagMode : uint8_t { SumOfBag, MeanOfBag, MaxOfBag };
 
@@ -51,6 +67,48 @@ static Tensor bagNumbers(const Tensor &offsets, const Expr &count) {
         "offsets are out of range: they must start at 0, and not exceed " +
             count.str());
   return searchSorted(offsets, positions(count, 0), /*right=*/true) - 1;
+}
+
+/// The row of each index's bag, or zeros if the index is left out.
+static Tensor rowsOfBags(const Tensor &rows, const Tensor &indices,
+                         const Tensor &bag, int64_t padding) {
+  require(rows.rank() == 2 && indices.rank() == 1 && bag.rank() == 1 &&
+              demandEqual(bag.size(0), indices.size(0)),
+          "a gradient of shape {0} does not suit indices of shape {1} in bags "
+          "of shape {2}",
+          rows.shape(), indices.shape(), bag.shape());
+  Tensor counts = (indices != padding) & (bag >= 0) & (bag < rows.size(0));
+  if (rows.size(0) == 0)
+    return full({indices.size(0), rows.size(1)}, 0, rows.dtype());
+  return where(counts.unsqueeze(1),
+               selectAlong(rows, 0, where(counts, bag, 0).to(DType::I64)), 0);
+}
+
+static Tensor bagBackward(Tensor grad, Tensor indices, Tensor bag, Tensor sizes,
+                          Tensor sources, Expr rows, bool scaleByFrequency,
+                          int64_t mode, MaybeTensor scales, int64_t padding) {
+  require(grad.rank() == 2, "grad must be 2-d, but has shape {0}",
+          grad.shape());
+  Tensor shares = grad.widen();
+  if (mode != SumOfBag)
+    sizes = call("aten.narrow", {sizes, 0, 0, grad.size(0)})
+                .as<Tensor>()
+                .unsqueeze(1);
+  if (mode == MaxOfBag) {
+    Tensor places = checkedIndex(where(sizes > 0, sources, 0), rows,
+                                 /*wrapNegative=*/false);
+    return Tensor(
+               builder().scatter(full({rows, grad.size(1)}, 0, shares.dtype()),
+                                 where(sizes > 0, shares, 0),
+                                 indicesAlong(0, places), Combiner::Sum))
+        .to(grad.dtype());
+  }
+  Tensor updates =
+      rowsOfBags(mode == MeanOfBag ? shares / maximum(sizes, 1) : shares,
+                 indices, bag, padding);
+  return embeddingBackward(scales ? updates * scales->unsqueeze(1) : updates,
+                           indices, rows, padding, scaleByFrequency)
+      .to(grad.dtype());
 }
 
 /// The bags; each index's bag; the bags' sizes; and the rows of the maxima.
@@ -148,8 +206,45 @@ static void addBags(Table &table) {
 #undef OPERANDS
 }
 
+static void addBagGradients(Table &table) {
+#define SAVED                                                                  \
+  "Tensor offset2bag, Tensor bag_size, Tensor maximum_indices, SymInt "        \
+  "num_weights, bool scale_grad_by_freq, int mode, "
+  table.add(
+      "aten._embedding_bag_dense_backward(Tensor grad, Tensor indices, " SAVED
+      "Tensor? per_sample_weights, int padding_idx=-1)",
+      bagBackward);
+  table.add("aten._embedding_bag_backward(Tensor grad, Tensor indices, Tensor "
+            "offsets, " SAVED
+            "bool sparse, Tensor? per_sample_weights, int padding_idx=-1)",
+            [](Tensor grad, Tensor indices, Tensor offsets, Object,
+               Tensor sizes, Tensor sources, Expr rows, bool scaleByFrequency,
+               int64_t mode, bool sparse, MaybeTensor scales, int64_t padding) {
+              require(!sparse, "sparse gradients are not supported");
+              return bagBackward(
+                  grad, indices, bagNumbers(offsets, indices.size(0)), sizes,
+                  sources, rows, scaleByFrequency, mode, scales, padding);
+            });
+#undef SAVED
+  table.add(
+      "aten._embedding_bag_per_sample_weights_backward(Tensor grad, Tensor "
+      "weight, Tensor indices, Tensor offsets, Tensor offset2bag, int mode, "
+      "int padding_idx=-1)",
+      [](Tensor grad, Tensor weight, Tensor indices, Tensor offsets, Object,
+         int64_t, int64_t padding) {
+        Tensor shares =
+            rowsOfBags(grad.widen(), indices,
+                       bagNumbers(offsets, indices.size(0)), padding);
+        return sum(shares * embedding(weight, indices), 1).to(grad.dtype());
+      });
+}
+
 void addEmbeddings(Table &table) {
   addBags(table);
+  addBagGradients(table);
+  table.laidOut("aten.embedding_renorm(Tensor self, Tensor indices, float "
+                "max_norm, float norm_type)",
+                renormalize);
   table.add("aten.embedding(Tensor weight, Tensor indices, SymInt "
             "padding_idx=-1, bool scale_grad_by_freq=False, bool sparse=False)",
             embedding);

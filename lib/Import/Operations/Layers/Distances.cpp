@@ -43,6 +43,41 @@ static Tensor pairDistances(Tensor x, double p) {
   return distances(rows((n - 2) - row), rows((n - 1) - column), p);
 }
 
+/// The gradient of the rows of a, given their distances to those of b.
+static Tensor crossBackward(Tensor grad, Tensor a, Tensor b, double p,
+                            Tensor given) {
+  Exprs shape(crossDistances(a, b, p).shape());
+  requireShape("grad_output", grad, shape);
+  requireShape("the distances", given, shape);
+  Tensor differences = a.widen().unsqueeze(-2) - b.widen().unsqueeze(-3);
+  Tensor distance = given.widen().unsqueeze(-1), slopes = sign(differences);
+  if (p == 0)
+    slopes = fullLike(slopes, 0);
+  else if (p == infinity)
+    slopes = where(abs(differences).to(a.dtype()) == distance, slopes, 0);
+  else if (p != 1)
+    slopes = where((distance == 0) | (differences == 0), 0,
+                   slopes * pow(abs(differences) / distance, p - 1));
+  return sum(slopes * grad.widen().unsqueeze(-1), -2).to(a.dtype());
+}
+
+static Tensor pairBackward(Tensor grad, Tensor x, double p, Tensor given) {
+  requireRank("the input", x, 2, 2);
+  Expr n = x.size(0), pairs = floorDiv(n * (n - 1), 2);
+  Tensor i = positions({n, n}, 0), j = positions({n, n}, 1),
+         row = minimum(i, j);
+  Tensor places =
+      where(i == j, pairs, ((row * ((2 * n - 1) - row)) >> 1) + abs(i - j) - 1);
+  // The whole matrix, with a zero on its diagonal.
+  auto square = [&](StringRef name, const Tensor &above) -> Tensor {
+    requireShape(name, above, pairs);
+    return builder().gather(cat({above, full(Expr(1), 0, above.dtype())}, 0),
+                            {n, n}, places.value());
+  };
+  return crossBackward(square("grad_output", grad), x, x, p,
+                       square("the distances", given));
+}
+
 static Tensor cosineSimilarity(Tensor a, Tensor b, int64_t dim, double eps) {
   DType dtype = commonType({a, b});
   requireKind(dtype, Floats);
@@ -85,6 +120,12 @@ void addDistances(Table &table) {
             [](Tensor a, Tensor b) { return crossDistances(a, b, 2); });
   table.add("aten.pdist|aten._pdist_forward(Tensor self, float p=2)",
             pairDistances);
+  table.add("aten._cdist_backward(Tensor grad_output, Tensor x1, Tensor x2, "
+            "float p, Tensor cdist)",
+            crossBackward);
+  table.add("aten._pdist_backward(Tensor grad_output, Tensor self, float p, "
+            "Tensor pdist)",
+            pairBackward);
   table.add("aten.pairwise_distance(Tensor x1, Tensor x2, float p=2, float "
             "eps=1e-06, bool keepdim=False)",
             [](Tensor a, Tensor b, double p, double eps, bool keepdim) {
@@ -98,6 +139,14 @@ void addDistances(Table &table) {
   table.add("aten._weight_norm_interface_backward(Tensor grad_w, Tensor "
             "saved_v, Tensor saved_g, Tensor saved_norms, int dim)",
             weightNormBackward);
+  table.add("aten.norm_except_dim(Tensor v, int pow=2, int dim=0)",
+            [](Tensor x, double p, int64_t dim) {
+              if (dim == -1)
+                return norm(x, p, {});
+              Ints others = dimRange(0, x.rank() + 1);
+              llvm::erase(others, wrapDim(dim, x.rank()));
+              return norm(x.unsqueeze(-1), p, others, true).squeeze(-1);
+            });
   table.add("aten._weight_norm(Tensor v, Tensor g, int dim=0)",
             [](Tensor direction, Tensor length, int64_t dim) {
               return weightNorm(direction, length, dim)[0];

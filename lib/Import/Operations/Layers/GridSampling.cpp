@@ -13,6 +13,14 @@ enum class Outside : uint8_t { Zeros, Border, Reflection };
 struct Neighbour {
   Tensors indices;
   Tensor weight = 1, isInside = true;
+  /// The weight's derivative by each coordinate, innermost first.
+  Tensors slopes = {};
+
+  Tensor read(const Tensor &x) const {
+    return where(
+        isInside,
+        builder().gather(x.widen(), indices[0].shape(), valuesOf(indices)), 0);
+  }
 };
 
 struct Sampler {
@@ -20,50 +28,69 @@ struct Sampler {
   Outside outside;
   bool alignCorners;
 
-  Tensor bringInside(Tensor at, const Expr &size) const;
+  /// The new coordinate, and its derivative by the old one.
+  std::pair<Tensor, Tensor> bringInside(Tensor at, const Expr &size) const;
   SmallVector<Neighbour, 4> neighbours(const Tensor &normalized,
                                        const Expr &size) const;
 };
 
 } // namespace
 
-Tensor Sampler::bringInside(Tensor at, const Expr &size) const {
+/// The derivative of cubicKernel.
+static Tensor cubicSlope(const Tensor &distance, double a = -0.75) {
+  Tensor x = abs(distance);
+  return sign(distance) * where(x <= 1, (3 * (a + 2) * x - 2 * (a + 3)) * x,
+                                (3 * a * x - 10 * a) * x + 8 * a);
+}
+
+std::pair<Tensor, Tensor> Sampler::bringInside(Tensor at,
+                                               const Expr &size) const {
+  Tensor slope = 1;
   if (outside == Outside::Zeros)
-    return at;
+    return {at, slope};
   if (outside == Outside::Reflection) {
     double edge = alignCorners ? 0 : -0.5;
     Expr period = 2 * (size - alignCorners);
     Tensor phase = apply(Function::Fmod, {abs(at - edge), period});
+    slope = where((at < edge) == (2 * phase < period), -1, 1);
     at = minimum(phase, period - phase) + edge;
   }
   // NaN goes to the first pixel.
-  return where(at > 0, minimum(at, size - 1), 0);
+  return {where(at > 0, minimum(at, size - 1), 0),
+          where((at > 0) & (at < size - 1), slope, 0)};
 }
 
 SmallVector<Neighbour, 4> Sampler::neighbours(const Tensor &normalized,
                                               const Expr &size) const {
-  Tensor at = (normalized + 1) * (Tensor(size - alignCorners) * 0.5);
+  Tensor scale = Tensor(size - alignCorners) * 0.5,
+         at = (normalized + 1) * scale;
   if (!alignCorners)
     at = at - 0.5;
-  auto pixel = [&](const Tensor &index, const Tensor &weight) {
+  auto pixel = [&](const Tensor &index, const Tensor &weight,
+                   const Tensor &slope) {
     Tensor isInside = (index >= 0) & (index < size);
-    return Neighbour{
-        {where(isInside, index, 0).to(DType::I64)}, weight, isInside};
+    return Neighbour{{where(isInside, index, 0).to(DType::I64)},
+                     weight,
+                     isInside,
+                     {slope.to(at.dtype()) * scale}};
   };
   if (interpolation == Interpolation::Cubic)
     return llvm::map_to_vector<4>(dimRange(-1, 3), [&](int64_t offset) {
-      return pixel(bringInside(floor(at) + offset, size),
-                   cubicKernel(at - floor(at) - offset));
+      Tensor distance = at - floor(at) - offset;
+      return pixel(bringInside(floor(at) + offset, size).first,
+                   cubicKernel(distance), cubicSlope(distance));
     });
-  at = bringInside(at, size);
+  auto [inside, slope] = bringInside(at, size);
   if (interpolation == Interpolation::Nearest)
-    return {pixel(round(at), 1)};
-  Tensor below = floor(at), fraction = at - below;
-  return {pixel(below, 1 - fraction), pixel(below + 1, fraction)};
+    return {pixel(round(inside), 1, 0)};
+  Tensor below = floor(inside), fraction = inside - below;
+  return {pixel(below, 1 - fraction, -slope),
+          pixel(below + 1, fraction, slope)};
 }
 
-static Tensor sampleGrid(Tensor x, Tensor grid, int64_t interpolation,
-                         int64_t outside, bool alignCorners) {
+static SmallVector<Neighbour, 4> cornersOf(const Tensor &x, const Tensor &grid,
+                                           int64_t interpolation,
+                                           int64_t outside, bool alignCorners) {
   requireRank("the input", x, 4, 5);
   requireSameDType(x, {grid});
   int64_t rank = x.rank() - 2;
@@ -89,18 +116,48 @@ static Tensor sampleGrid(Tensor x, Tensor grid, int64_t interpolation,
     for (const Neighbour &next : sampler.neighbours(normalized, x.size(2 + k)))
       for (Neighbour corner : corners) {
         corner.indices.push_back(next.indices[0].expand(shape));
+        Tensors slopes{corner.weight * next.slopes[0]};
+        for (const Tensor &slope : corner.slopes)
+          slopes.push_back(slope * next.weight);
         extended.push_back({corner.indices, corner.weight * next.weight,
-                            corner.isInside & next.isInside});
+                            corner.isInside & next.isInside, slopes});
       }
     corners = extended;
   }
+  return corners;
+}
+
+static Tensor sampleGrid(Tensor x, Tensor grid, int64_t interpolation,
+                         int64_t outside, bool alignCorners) {
   Tensor result = 0;
-  for (const Neighbour &corner : corners) {
-    Tensor pixels =
-        builder().gather(x.widen(), shape, valuesOf(corner.indices));
-    result = result + where(corner.isInside, pixels, 0) * corner.weight;
-  }
+  for (const Neighbour &corner :
+       cornersOf(x, grid, interpolation, outside, alignCorners))
+    result = result + corner.read(x) * corner.weight;
   return result.to(x.dtype());
+}
+
+static Object sampleGridBackward(Tensor grad, Tensor x, Tensor grid,
+                                 int64_t interpolation, int64_t outside,
+                                 bool alignCorners, Flags wanted) {
+  auto corners = cornersOf(x, grid, interpolation, outside, alignCorners);
+  requireSameDType(x, {grad});
+  requireShape("grad_output", grad, corners[0].indices[0].shape());
+  Tensor ofImages = fullLike(x.widen(), 0);
+  Tensors ofGrid(x.rank() - 2, 0);
+  for (const Neighbour &corner : corners) {
+    ofImages = builder().scatter(
+        ofImages, where(corner.isInside, grad.widen() * corner.weight, 0),
+        valuesOf(corner.indices), Combiner::Sum);
+    for (auto [total, slope] : llvm::zip_equal(ofGrid, corner.slopes))
+      total = total + corner.read(x) * slope;
+  }
+  for (Tensor &total : ofGrid)
+    total = sum(total * grad.widen(), 1).unsqueeze(-1);
+  // Eager gives the grid's gradient whether it is wanted or not.
+  if (wanted.size() == 2)
+    wanted[1] = true;
+  return maskGradients({ofImages.to(x.dtype()), cat(ofGrid, -1).to(x.dtype())},
+                       wanted);
 }
 
 static Tensor affineGrid(Tensor theta, Exprs shape, bool alignCorners) {
@@ -129,6 +186,11 @@ void addGridSampling(Table &table) {
             "Tensor input, Tensor grid, int interpolation_mode, int "
             "padding_mode, bool align_corners)",
             sampleGrid);
+  table.add(
+      "aten.grid_sampler_2d_backward|aten.grid_sampler_3d_backward(Tensor "
+      "grad_output, Tensor input, Tensor grid, int interpolation_mode, int "
+      "padding_mode, bool align_corners, bool[2] output_mask)",
+      sampleGridBackward);
   table.add("aten.affine_grid_generator(Tensor theta, SymInt[] size, bool "
             "align_corners)",
             affineGrid);

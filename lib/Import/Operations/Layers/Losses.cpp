@@ -1,17 +1,12 @@
 //===- Losses.cpp - Loss functions and their gradients --------------------===//
 
-#include "Operations/Layers/Layers.h"
+#include "Operations/Layers/Losses.h"
 
 #include <numbers>
 
 namespace thunderc::importer {
 
-namespace {
-/// ATen passes these as ints.
-enum Reduction : uint8_t { None, Mean, Sum };
-} // namespace
-
-static Tensor reduceLosses(const Tensor &losses, int64_t reduction) {
+Tensor reduceLosses(const Tensor &losses, int64_t reduction) {
   require(reduction >= None && reduction <= Sum, "{0} is not a valid reduction",
           reduction);
   if (reduction == None)

@@ -264,6 +264,60 @@ static Tensor adaptiveAverageBackward(Tensor grad, Tensor x) {
 }
 
 //===----------------------------------------------------------------------===//
+// Fractional windows
+//===----------------------------------------------------------------------===//
+
+/// Windows start at evenly spaced fractions, which each image's sample in
+/// [0, 1) shifts before they are rounded down.
+template <int64_t rank>
+static Tensors fractionalMaxPool(Tensor x, Exprs sizes, Exprs counts,
+                                 Tensor samples) {
+  requireImages(x, rank);
+  requireKind(x.dtype(), Floats);
+  requireSameDType(x, {samples});
+  require(
+      std::ssize(sizes) == rank && std::ssize(counts) == rank,
+      "expected a kernel_size and an output_size of {0}, but got {1} and {2}",
+      rank, sizes, counts);
+  bool isBatch = x.rank() == rank + 2;
+  Expr batch = isBatch ? x.size(0) : 1;
+  requireShape("random_samples", samples,
+               {max(samples.size(0), batch), x.size(-rank - 1), rank});
+  samples = isBatch ? samples.slice(0, 0, batch) : samples.select(0, 0);
+
+  Exprs shape = withLast(x.shape(), counts);
+  shape.append(sizes);
+  Tensors indices;
+  for (int64_t k = 0; k < rank; ++k) {
+    Expr slack = x.size(k - rank) - sizes[k];
+    require(demandLess(0, sizes[k]) && demandAtMost(0, counts[k]) &&
+                demandAtMost(counts[k], slack + (rank == 2)),
+            "{0} windows of size {1} do not fit in an input of shape {2}",
+            counts, sizes, x.shape());
+    // In two dimensions, eager lists the samples innermost first.
+    Tensor shift =
+        keepDims(samples.select(-1, rank == 2 ? 1 - k : k),
+                 dimRange(x.rank() - rank, x.rank() + rank), x.rank() + rank);
+    Tensor step = Tensor(slack).to(x.dtype()) /
+                  Tensor(max(counts[k] - 1, 1)).to(x.dtype());
+    Tensor window = positions(shape, k - 2 * rank);
+    Tensor start = ((window + shift) * step).to(DType::I64) -
+                   (shift * step).to(DType::I64);
+    indices.push_back(
+        checkedIndex(where(window == counts[k] - 1, slack, start) +
+                         positions(shape, k - rank),
+                     x.size(k - rank), /*wrapNegative=*/false));
+  }
+  return maxima(x, rank, [&](const Tensor &y, const Tensor &) -> Tensor {
+    Tensors all;
+    for (int64_t dim : dimRange(0, y.rank() - rank))
+      all.push_back(positions(shape, dim));
+    all.append(indices);
+    return builder().gather(y, shape, valuesOf(all));
+  });
+}
+
+//===----------------------------------------------------------------------===//
 // Rows
 //===----------------------------------------------------------------------===//
 
@@ -322,6 +376,14 @@ static void addRank(Table &table) {
                 averagePoolBackward<rank>);
   table.laidOut(schema("aten._adaptive_avg_pool#d" GRADIENT ")"),
                 adaptiveAverageBackward<rank>);
+  table.add(schema("aten.fractional_max_pool#d(Tensor self, int[#] "
+                   "kernel_size, int[#] output_size, Tensor random_samples)"),
+            fractionalMaxPool<rank>);
+  table.add(schema("aten.fractional_max_pool#d" GRADIENT
+                   ", int[#] kernel_size, int[#] output_size, Tensor indices)"),
+            [](Tensor grad, Tensor x, Object, Object, Tensor places) {
+              return maximaBackward<rank>(grad, x, places);
+            });
 #undef GRADIENT
 #undef AVERAGE
 #undef MAXIMUM

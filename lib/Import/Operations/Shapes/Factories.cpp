@@ -226,6 +226,17 @@ static void addSignalWindows(Table &table) {
     return 0.42 - 0.5 * cos(t * turn) + 0.08 * cos(t * (2 * turn));
   });
 #undef OPERANDS
+  table.add("aten.kaiser_window.{default,periodic,beta}(int window_length, "
+            "bool periodic=True, float beta=12.0, " OPTIONS,
+            [](int64_t length, bool periodic, double beta, MaybeDType dtype) {
+              return window(length, periodic, dtype, [&](Tensor t) {
+                auto i0 = [](const Tensor &x) {
+                  return call("aten.i0", {x}).as<Tensor>();
+                };
+                return i0(2 * beta * sqrt(t * (1 - t))) /
+                       i0(full({}, beta, t.dtype()));
+              });
+            });
   table.add("aten.hamming_window.{default,periodic,periodic_alpha,periodic_"
             "alpha_beta}(int window_length, bool periodic=True, float "
             "alpha=0.54, float beta=0.46, " OPTIONS,
