@@ -142,13 +142,8 @@ ARCHITECTURES = {
 }
 
 
-def export(architecture: Architecture, folder: Path) -> None:
-    torch.manual_seed(0)
-    model, inputs = architecture.model().eval(), architecture.inputs()
-    for module in model.modules():
-        if hasattr(module, "config"):
-            module.config.use_cache = False
-    dynamic = {
+def dynamic_sizes(inputs: list[Inputs]) -> dict[str, dict[int, Any]]:
+    return {
         name: {
             dim: torch.export.Dim.DYNAMIC
             for dim, size in enumerate(example.shape)
@@ -156,6 +151,15 @@ def export(architecture: Architecture, folder: Path) -> None:
         }
         for name, example in inputs[0].items()
     }
+
+
+def export(architecture: Architecture, folder: Path) -> None:
+    torch.manual_seed(0)
+    model, inputs = architecture.model().eval(), architecture.inputs()
+    for module in model.modules():
+        if hasattr(module, "config"):
+            module.config.use_cache = False
+    dynamic = dynamic_sizes(inputs)
     folder.mkdir(parents=True, exist_ok=True)
     torch.export.save(torch.export.export(model, (), inputs[0], dynamic_shapes=dynamic), folder / "model.pt2")
     torch.save([(each, tree_leaves(model(**each))) for each in inputs], folder / "answers.pt")
