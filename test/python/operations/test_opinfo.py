@@ -3,11 +3,12 @@
 import subprocess
 
 import pytest
+import torch
 from conftest import ROOT
 from opinfo.cases import DTYPES, FORMS, OPERATORS, Case
 from opinfo.comparing import difference
 from opinfo.known import explanation
-from opinfo.recording import THUNDERC
+from opinfo.recording import THUNDERC, Recording
 from opinfo.running import judge_apart
 
 SHARDS = 12
@@ -40,3 +41,10 @@ def test_the_table_of_operations_is_current():
     table = subprocess.check_output([THUNDERC, "--list-operations"], text=True)
     page = ROOT / "docs/operations.md"
     assert page.read_text().endswith(table), "end the page with the output of thunderc --list-operations"
+
+
+@pytest.mark.parametrize("probability", [0.0, 0.5])
+def test_values_are_compared_unless_numbers_are_drawn(probability):
+    x = torch.ones(8)
+    recording = Recording(lambda: torch.dropout(x, probability, True), decomposed=False)
+    assert recording.draws == (probability > 0)

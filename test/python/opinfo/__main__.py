@@ -11,7 +11,7 @@ import sys
 from collections import Counter
 from pathlib import Path
 
-from .cases import DTYPES, FORMS, OPERATORS
+from .cases import DTYPES, FORMS, OPERATORS, OUT
 from .known import explanation
 from .running import judge_apart
 
@@ -39,7 +39,7 @@ def main():
     parser.add_argument("--limit", type=int, help="draw this many cases, and error inputs, for each operator")
     parser.add_argument("--seed", type=int, default=0, help="of that draw")
     parser.add_argument("--dtypes", nargs="+", choices=DTYPES, default=list(DTYPES))
-    parser.add_argument("--forms", nargs="+", choices=FORMS, default=FORMS)
+    parser.add_argument("--forms", nargs="+", choices=[*FORMS, OUT], default=FORMS)
     parser.add_argument("--flags", type=shlex.split, default=[], help="passed on to thunderc")
     parser.add_argument("--declined", action="store_true", help="also print what meets a stated limit")
     parser.add_argument("--traces", action="store_true", help="print the trace of each kind of failure")
@@ -64,7 +64,10 @@ def main():
             print(first.trace * options.traces, end="")
         if options.report:
             options.report.write_text("".join("\t".join(outcome[:4]) + "\n" for outcome in outcomes))
-    print(f"{len(operators)} operators, {len(outcomes)} cases: {counts(outcomes)}")
+    dense = [outcome for outcome in outcomes if outcome.is_dense]
+    share = sum(outcome.verdict == "passed" for outcome in dense) / max(len(dense), 1)
+    print(f"{len(outcomes) - len(dense)} cases with sparse or nested tensors are left out")
+    print(f"{len(operators)} operators, {len(dense)} cases: {counts(dense)}; {share:.1%} pass")
     return any(outcome.is_failure and not explanation(outcome) for outcome in outcomes)
 
 

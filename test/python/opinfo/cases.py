@@ -20,6 +20,8 @@ DTYPES = {
 }
 # As torch.export prints it, as make_fx does, the in-place method, and the gradients.
 FORMS = ["whole", "decomposed", "inplace", "backward"]
+# With `out=`, which is drawn only on request.
+OUT = "out"
 
 
 def reordered(x, order):
@@ -59,6 +61,21 @@ def gradients(function, args, kwargs):
     return torch.autograd.grad(outputs, inputs, weights, allow_unused=True)
 
 
+def into_outs(function, layout):
+    """The function, writing to tensors of that layout. For "given" they are empty, and it resizes them."""
+    try:
+        results = function()
+    except Exception:
+        return function
+    outs = [LAYOUTS[layout](torch.ones_like(y)) for y in tree_leaves(results)]
+
+    def call():
+        given = [torch.empty(0, dtype=y.dtype) for y in outs] if layout == "given" else outs
+        return function(out=given[0] if torch.is_tensor(results) else tuple(given))
+
+    return call
+
+
 @dataclass(frozen=True)
 class Case:
     operator: str
@@ -87,6 +104,8 @@ class Case:
             args, kwargs = tree_map_only(torch.dtype, widest, (args, kwargs))
         if self.form == "backward":
             return partial(gradients, invariant(self.operator, op.op), args, kwargs)
+        if self.form == OUT:
+            return into_outs(partial(op.op, *args, **kwargs), self.layout)
         return partial(op.inplace_variant if self.form == "inplace" else op.op, *args, **kwargs)
 
     def record(self):
@@ -113,7 +132,8 @@ def forms_of(op, dtype):
     if op.name.startswith("_refs"):
         return ["decomposed"]
     differentiable = op.supports_autograd and dtype in ("float32", "float64")
-    return [*FORMS[:2], *["inplace"] * bool(op.inplace_variant), *["backward"] * differentiable]
+    applies = {"inplace": op.inplace_variant, "backward": differentiable, OUT: op.supports_out}
+    return [*FORMS[:2], *(form for form in applies if applies[form])]
 
 
 def cases_of(operator, dtypes, forms, limit=None, seed=0):

@@ -1,6 +1,7 @@
 """What it means for a library to agree with eager."""
 
 import re
+from dataclasses import replace
 
 import torch
 from torch.testing._comparison import default_tolerances
@@ -13,6 +14,8 @@ UNINITIALISED = re.compile(r"empty|resize")
 OPEN_STRIDES = re.compile(r"fft[2n]?$|stft")
 # Which of several equal elements these report is left open.
 OPEN_TIES = {"topk", "kthvalue", "median", "nanmedian", "mode", "sort", "argsort"}
+# Eager reads the last dimension of their operands as if its stride were 1.
+MISREAD_STRIDES = {"torch.ops.aten._scaled_dot_product_flash_attention_for_cpu"}
 
 
 def significant_strides(x):
@@ -40,6 +43,8 @@ def is_as_accurate(ours, theirs, exact):
 def specified(case, k, ours, theirs):
     """The two results, less what PyTorch leaves open."""
     x = case.sample.input
+    if case.operator in MISREAD_STRIDES:
+        return ours, tree_leaves(replace(case, layout="given").prepare()())[k].detach()
     if case.operator == "topk" and case.sample.args[3:] == (False,):
         return ours.flatten().sort().values, theirs.flatten().sort().values
     is_open = case.operator in OPEN_TIES and not case.sample.kwargs.get("stable")
@@ -80,7 +85,7 @@ def difference(case, recording, results):
                 return (
                     f"aliasing: result {k} is {'not ' * bool(shares_memory(theirs, recording.after))}a view"
                 )
-            if UNINITIALISED.search(case.operator):
+            if recording.draws or UNINITIALISED.search(case.operator):
                 continue
             ours, theirs = specified(case, k, ours, theirs)
         if found := value_difference(ours, theirs, lambda k=k: precise(k)):

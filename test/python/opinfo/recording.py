@@ -13,6 +13,7 @@ from torch.utils._pytree import tree_leaves
 
 THUNDERC = find_compiler()
 serial = itertools.count()
+NOT_DENSE = "a sparse or nested tensor"
 
 
 @cache
@@ -24,16 +25,28 @@ def listed_operators():
 
 def is_accepted(operator):
     name, _, overload = str(operator).rpartition(".")
+    writes_out = any(argument.is_out for argument in operator._schema.arguments)
     if name in listed_operators():
-        return overload in listed_operators()[name]
+        return overload in listed_operators()[name] or writes_out
     pure = (
         name.replace(".__i", ".__") if name.endswith("__") else name.removesuffix("_").removesuffix("_copy")
     )
-    return pure in listed_operators() and "out" not in overload
+    return pure in listed_operators()
+
+
+def is_dense(x):
+    return x.layout == torch.strided and not x.is_nested
 
 
 def moved_to(storage, x):
-    return torch.empty(0, dtype=x.dtype).set_(storage, x.storage_offset(), x.shape, x.stride())
+    moved = torch.empty(0, dtype=x.dtype).set_(storage, x.storage_offset(), x.shape, x.stride())
+    torch._C._set_conj(moved, x.is_conj())
+    torch._C._set_neg(moved, x.is_neg())
+    return moved
+
+
+def random_state():
+    return torch.get_rng_state().numpy().tobytes()
 
 
 class Recording(TorchDispatchMode):
@@ -49,6 +62,8 @@ class Recording(TorchDispatchMode):
         # The operator that raised, and what it raised.
         self.failed = self.error = None
         self.outputs = []
+        # Whether it drew random numbers, which dropout with p=0, for one, does not.
+        self.draws = False
         self._names, self._storages = {}, {}
         # Without autograd, composite operators arrive whole, as torch.export leaves them.
         with nullcontext() if decomposed else torch.inference_mode(), self:
@@ -70,8 +85,12 @@ class Recording(TorchDispatchMode):
         name = f"t{next(serial)}"
         self.lines.append(f"{name} = torch.ops.{operator}({', '.join(spelled)})")
         self.failed = operator
+        state = random_state() if torch.Tag.nondeterministic_seeded in operator.tags else None
         result = operator(*args, **kwargs)
         self.failed = None
+        self.draws |= state is not None and state != random_state()
+        if not all(is_dense(x) for x in tree_leaves(result) if torch.is_tensor(x)):
+            self.missing.add(NOT_DENSE)
         if isinstance(result, (list, tuple)):
             for k, item in enumerate(result):
                 self.lines.append(f"{name}_{k} = {name}[{k}]")
@@ -92,8 +111,8 @@ class Recording(TorchDispatchMode):
     def _declare(self, x):
         name = f"p{next(serial)}"
         self._names[id(x)] = name, x
-        if x.layout != torch.strided or x.is_meta or x.is_conj() or x.is_neg():
-            self.missing.add("a tensor that is not plain memory")
+        if x.is_meta or not is_dense(x):
+            self.missing.add("a tensor with no memory" if x.is_meta else NOT_DENSE)
             return
         self.parameters.append(f'{name}: "{dtype_abbrs[x.dtype]}{list(x.shape)}{list(x.stride())}cpu"')
         storage = x.untyped_storage()

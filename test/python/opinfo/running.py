@@ -14,7 +14,7 @@ import torch
 
 from .cases import ErrorInput, cases_of
 from .comparing import difference
-from .recording import THUNDERC, trace_of
+from .recording import NOT_DENSE, THUNDERC, trace_of
 
 BATCH = 32
 # A limit that thunderc states, unlike a refusal in PyTorch's terms.
@@ -34,6 +34,10 @@ class Outcome(NamedTuple):
     @property
     def is_failure(self):
         return self.verdict not in ("passed", "declined")
+
+    @property
+    def is_dense(self):
+        return NOT_DENSE not in self.reason
 
 
 class Failure(Exception):
