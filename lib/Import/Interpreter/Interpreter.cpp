@@ -4,6 +4,7 @@
 
 #include "Interpreter/Guards.h"
 #include "Interpreter/Interface.h"
+#include "Interpreter/Modes.h"
 #include "Interpreter/Outdated.h"
 #include "Table/Callee.h"
 #include "Values/Boundary.h"
@@ -73,6 +74,7 @@ struct Session {
   int64_t statements = 0;
   OutdatedTensors outdated;
   bool checksTypes = true;
+  Modes modes;
 };
 
 thread_local Session *session = nullptr;
@@ -190,6 +192,25 @@ private:
     return result;
   }
 
+  /// Lets the operand's name stand for the tensor as it is now. `statement` is
+  /// the one that has that as its result, if any.
+  void rebind(const Node &operands, const Restrided &change,
+              const Statement *statement) {
+    for (const Node &operand : operands.items) {
+      rebind(operand, change, statement);
+      auto found = names.find(operand.name);
+      if (operand.kind != Node::Kind::Name || found == names.end())
+        continue;
+      const auto *tensor = found->second.value.getIf<Tensor>();
+      if (!tensor || tensor->isNumber() ||
+          tensor->value() != change.former.value())
+        continue;
+      found->second = {change.present};
+      if (statement)
+        session->journal.rebound[statement] = operand.name;
+    }
+  }
+
   /// `statement` is the one whose whole value this is, if any.
   Object call(const Node &node, const Statement *statement) {
     return at(node.loc, operatorOf(node), [&] {
@@ -198,15 +219,14 @@ private:
         if (auto declared = findDeclaration(operatorOf(node), *SizeScope::current().options))
           return callCustom(*declared, graph, *statement, arguments(node));
       Object result = SizeScope::current().call(
-          node.name, arguments(node),
-          [&](const Arguments &given) { return callee.call(given); });
-      if (std::optional<Tensor> former = callee.restrided()) {
-        session->outdated.add(*former);
-        const Node &self = node.items.front();
-        if (statement && self.kind == Node::Kind::Name && self.key.empty()) {
-          names[self.name] = {result};
-          session->journal.rebound[statement] = self.name;
-        }
+          node.name, arguments(node), [&](const Arguments &given) {
+            return callee.call(
+                session->modes.autocast.applied(node.name, given, statement));
+          });
+      for (const Restrided &change : callee.restrided()) {
+        session->outdated.add(change.former);
+        if (statement)
+          rebind(node, change, result.sequence() ? nullptr : statement);
       }
       return result;
     });
@@ -320,6 +340,7 @@ mlir::OwningOpRef<mlir::ModuleOp> buildModule(const syntax::Program &program,
   Boundary boundary(locate(graph.loc));
   Session state{.locate = locate, .boundary = boundary, .journal = journal};
   llvm::SaveAndRestore enter(session, &state);
+  state.modes.autocast = Autocast(graph);
   Object result =
       program.prologue
           ? runGuarded(program, boundary, journal)
@@ -350,6 +371,8 @@ Object inlineGraph(const syntax::Graph &graph, ArrayRef<Object> arguments, bool 
     argument.as<std::optional<Tensor>>();
   return Scope(graph).run(arguments);
 }
+
+Modes &modes() { return session->modes; }
 
 std::optional<DType> annotatedDType() { return session->annotatedDType; }
 

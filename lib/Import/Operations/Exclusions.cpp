@@ -5,7 +5,6 @@
 namespace thunderc::importer {
 
 void addExclusions(Table &table) {
-  table.exclude("higher_order.associative_scan", "write it with scan");
   table.exclude("thunder.uniform_philox",
                 "it asks for the very numbers of a generator that is not ours");
 }

@@ -2,8 +2,6 @@
 
 #include "Table/Callee.h"
 
-#include "thunderc/Prims/Ops.h"
-
 namespace thunderc::importer {
 
 /// Thunder's decompositions of these differ from eager in their treatment of
@@ -94,9 +92,14 @@ Callee::Callee(StringRef spelling) : name(spelling) {
   } else {
     if (!isOperator && overload.empty() && name.starts_with("prims."))
       collect("thunder." + name.split('.').second.str(), "");
-    needsOut = llvm::is_contained(llvm::split(overload, '_'), "out") &&
-               !operation.contains("_foreach_");
-    collect(operation.str(), needsOut ? "" : overload);
+    collect(operation.str(), overload);
+    needsOut = isOutOverload(overload) && !operation.contains("_foreach_") &&
+               llvm::none_of(Table::get().overloads(operation),
+                             [&, wanted = overload](Table::Overload entry) {
+                               return entry.name == wanted;
+                             });
+    if (needsOut && !exists())
+      collect(operation.str(), "");
   }
 }
 
@@ -134,7 +137,7 @@ std::string Callee::whyUnsupported() const {
   if (name.contains("_functorch."))
     return ("unsupported operation '" + name +
             "'; call run_decompositions() on the exported program to spell "
-            "out vmap and its like")
+            "out grad, jvp and their like")
         .str();
   return ("unsupported operation '" + name + (exclusion.empty() ? "'" : "': ") +
           exclusion)
@@ -189,65 +192,6 @@ bool Callee::takeInplaceFlag(Arguments &arguments) const {
   return inplace;
 }
 
-static Tensor single(const Object &result) {
-  require(!result.sequence(), "'out' is supported only for a single result");
-  return result.as<Tensor>();
-}
-
-/// Removes the argument `out`, and gives its value.
-std::optional<Tensor> Callee::takeOut(Arguments &arguments) const {
-  std::optional<Tensor> out;
-  if (needsOut || !function.empty())
-    llvm::erase_if(arguments.keywords, [&](const auto &keyword) {
-      if (keyword.first == "out" && !keyword.second.isNone())
-        out = single(keyword.second);
-      return keyword.first == "out";
-    });
-  require(out || !needsOut,
-          "expected one result, and a tensor for it as the keyword 'out'");
-  return out;
-}
-
-/// The operands that eager's elementwise loop checks for a partial overlap with
-/// what it writes.
-static Tensors checkedReads(const Tensor &result, ArrayRef<Object> operands) {
-  Tensors reads;
-  auto layout = result.value().getDefiningOp<prims::LayoutOp>();
-  if (layout && layout.getRule() == LayoutRule::Elementwise)
-    for (const Object &operand : operands)
-      if (const auto *read = operand.getIf<Tensor>(); read && read->rank() > 0)
-        reads.push_back(*read);
-  return reads;
-}
-
-static Tensor writeOut(const Tensor &out, const Tensor &result,
-                       ArrayRef<Object> operands) {
-  require(out.dtype() == result.dtype() &&
-              demandEqual(out.shape(), result.shape()),
-          "'out' is {0}, but the result is {1}; casting it or resizing 'out' "
-          "is not supported",
-          out.describe(), result.describe());
-  return write(out, result, checkedReads(result, operands));
-}
-
-static Tensor runInPlace(const Row &row, llvm::MutableArrayRef<Object> bound) {
-  // Running the row may promote them.
-  SmallVector<Object, 4> operands(bound);
-  auto self = operands.front().as<Tensor>();
-  auto result = row.run(bound).as<Tensor>();
-  // So it is for dropout outside training.
-  if (result.value() == self.value())
-    return self;
-  require(info(result.dtype()).kind <= info(self.dtype()).kind,
-          "the result type {0} can't be cast to the output type {1}",
-          result.dtype(), self.dtype());
-  require(demandEqual(result.shape(), self.shape()),
-          "the output's shape {0} doesn't match the broadcast shape {1}",
-          self.shape(), result.shape());
-  return write(self, result,
-               checkedReads(result, ArrayRef(operands).drop_front()));
-}
-
 Object Callee::run(Candidate candidate, llvm::MutableArrayRef<Object> bound,
                    bool inplace) {
   auto [row, variant] = candidate;
@@ -266,7 +210,7 @@ Object Callee::run(Candidate candidate, llvm::MutableArrayRef<Object> bound,
     return runInPlace(*row, bound);
   auto result = row->run(bound).as<Tensor>();
   if (result.value() != self.value())
-    formerSelf = self;
+    changed.push_back({self, result});
   return result;
 }
 
@@ -302,19 +246,21 @@ std::optional<Object> Callee::tryOnce(const Arguments &given) {
   Arguments arguments = given;
   nameArguments(arguments);
   bool inplace = takeInplaceFlag(arguments);
-  std::optional<Tensor> out = takeOut(arguments);
   for (bool numbers : {false, true})
     for (Candidate candidate : candidates) {
-      auto bound = candidate.row->schema().bind(
-          arguments, {numbers, /*pythonSpelling=*/!function.empty()},
-          whyNotBound);
+      const Schema &schema = candidate.row->schema();
+      Arguments rest = arguments;
+      Tensors outs =
+          needsOut || !function.empty() ? takeOuts(rest, schema) : Tensors();
+      auto bound = schema.bind(std::move(rest),
+                               {numbers, /*pythonSpelling=*/!function.empty()},
+                               whyNotBound);
       if (!bound)
         continue;
-      if (!out)
-        return run(candidate, *bound, inplace);
-      // `run` promotes its arguments in place.
-      auto promoted = llvm::to_vector(*bound);
-      return writeOut(*out, single(run(candidate, promoted, inplace)), *bound);
+      require(!outs.empty() || !needsOut,
+              "expected a tensor for each result, as a keyword such as 'out'");
+      return outs.empty() ? run(candidate, *bound, inplace)
+                          : runWithOuts(*candidate.row, *bound, outs, changed);
     }
   return std::nullopt;
 }

@@ -19,7 +19,7 @@
 #ifndef THUNDERC_IMPORT_TABLE_CALLEE_H
 #define THUNDERC_IMPORT_TABLE_CALLEE_H
 
-#include "Table/Table.h"
+#include "Table/Outputs.h"
 
 namespace thunderc::importer {
 
@@ -38,9 +38,8 @@ public:
   /// Gives nothing, and builds nothing, if no overload takes these arguments.
   std::optional<Object> tryCall(const Arguments &arguments);
   Object call(const Arguments &arguments);
-  /// After a call such as `t_`: its operand as it was before. The tensor that
-  /// this stood for is now the call's result.
-  std::optional<Tensor> restrided() const { return formerSelf; }
+  /// After a call such as `t_`, or one that resizes its `out`.
+  ArrayRef<Restrided> restrided() const { return changed; }
 
 private:
   enum class Variant : uint8_t { Plain, InPlace, Copy };
@@ -52,7 +51,6 @@ private:
   void collect(const std::string &operation, StringRef overload);
   void nameArguments(Arguments &arguments) const;
   bool takeInplaceFlag(Arguments &arguments) const;
-  std::optional<Tensor> takeOut(Arguments &arguments) const;
   Object run(Candidate candidate, llvm::MutableArrayRef<Object> bound,
              bool inplace);
   std::optional<Object> tryOnce(const Arguments &arguments);
@@ -66,7 +64,7 @@ private:
   bool forEach = false;
   /// `add.out` is `add`, written to the keyword argument `out`.
   bool needsOut = false;
-  std::optional<Tensor> formerSelf;
+  SmallVector<Restrided, 0> changed;
   StringRef exclusion;
   std::string whyNotBound;
 };

@@ -146,7 +146,7 @@ std::optional<Object> builtinConstant(StringRef name) {
     return notANumber;
   // Thunder makes up a name for an object that it cannot print.
   if (llvm::is_contained({"...", "bool", "int", "float", "complex"}, name) ||
-      name.starts_with("_torch_"))
+      name.starts_with("_torch_") || name.starts_with("torch.ops."))
     return Symbol{name.str()};
 
   auto [scope, field] = name.rsplit('.');

@@ -1,6 +1,7 @@
 """Offering an exported program to the compiler, decomposed if need be.
 
-Only decomposing spells out autocast's casts, `vmap`, and composite operations that the compiler lacks.
+Only decomposing spells out the casts within composite operations, the strides that `vmap` gives, and
+composite operations that the compiler lacks.
 """
 
 from collections.abc import Callable, Iterator
@@ -60,10 +61,19 @@ def _modes_of(program: ExportedProgram) -> Modes:
     return Modes.current()
 
 
+def _has_modes(program: ExportedProgram) -> bool:
+    """Whether it has a region under autocast, or a `vmap`."""
+    return any(
+        getattr(node.target, "__name__", "") == "_add_batch_dim"
+        or (node.target is torch.ops.higher_order.wrap_with_autocast and node.args[2])
+        for node in program.graph.nodes
+    )
+
+
 def offer(program: ExportedProgram, build: Callable[[ExportedProgram], T]) -> T:
     """Gives what `build` does for the program, or if the compiler refuses that, for its decomposition."""
     refusal = None
-    if not Modes.current().autocast:
+    if not Modes.current().autocast and not _has_modes(program):
         try:
             return build(program)
         except Refusal as error:

@@ -186,17 +186,11 @@ def test_autocast_is_spelt_out_even_after_it_has_ended():
         program, expected = torch.export.export(model, (x,)), model(x)
         assert_close(build(program)(x), (expected,))
     assert_close(build(program)(x), (expected,))
-    with open("plain.trace", "w") as file:
-        file.write(str(program))
-    assert "if it was exported under autocast" in compiler("plain.trace", "--emit=prims", status=1)
 
 
 def test_vmap_is_spelt_out():
     program = export(torch.vmap(torch.dot), x := torch.randn(3, 4), y := torch.randn(3, 4))
     assert_close(build(program)(x, y), ((x * y).sum(1),))
-    with open("plain.trace", "w") as file:
-        file.write(str(program))
-    assert "call run_decompositions()" in compiler("plain.trace", "--emit=prims", status=1)
 
 
 def test_the_default_dtype_is_kept():

@@ -12,7 +12,6 @@ KNOWN = [
     ("special.bessel_j[01]", "wrong values", "eager's float64 version is the less accurate"),
     ("as_strided.partial_views", "rejected", "an argument has to start its storage"),
     (".*(chalf|complex)|polar", "rejected .*(complex32|float16)", "complex32 is not supported"),
-    ("logaddexp", "rejected .*complex", "only for floats"),
     ("native_dropout_backward", "rejected .*torch.u?int", "only for floats"),
     ("addbmm", "rejected .*output's shape", "eager resizes the target"),
     ("nn.functional.max_pool3d", "accepted .*memory format", "only eager needs a particular layout"),

@@ -171,6 +171,14 @@ static Tensor lcm(Tensor a, Tensor b) {
 
 /// In the base whose natural logarithm is `unit`.
 static Tensor logAddExp(const Tensor &a, const Tensor &b, double unit) {
+  if (a.is(Complexes)) {
+    Tensor isFirst = real(a) >= real(b), larger = where(isFirst, a, b),
+           smaller = where(isFirst, b, a);
+    // The difference of two infinities would be NaN.
+    return where(real(smaller) == infinity, log(exp(a) + exp(b)),
+                 where(real(larger) == -infinity, smaller,
+                       larger + log1p(exp(smaller - larger))));
+  }
   Tensor gap = where(a == b, 0, abs(a - b));
   return maximum(a, b) + log1p(exp(gap * -unit)) / unit;
 }
@@ -209,6 +217,8 @@ static Object addQuotient(Tensor x, Tensor a, Tensor b, Tensor value) {
 }
 
 static Object fromParts(const Tensor &a, const Tensor &b, bool polar) {
+  require(a.dtype() != DType::F16 || b.dtype() != DType::F16,
+          "the dtype torch.complex32 is not supported");
   require(
       a.dtype() == b.dtype() && a.is(Floats) && !isHalf(a.dtype()),
       "expected both tensors to be torch.float32 or both torch.float64, but "
@@ -306,7 +316,7 @@ void addArithmetic(Table &table) {
   table.laidOut("aten.ldexp.Tensor" OPERANDS, ldexp);
   table.pointwise("aten.gcd|prims.gcd" OPERANDS, Integers, gcd);
   table.pointwise("aten.lcm" OPERANDS, Integers, lcm);
-  table.pointwise("aten.logaddexp" OPERANDS, Floats,
+  table.pointwise("aten.logaddexp" OPERANDS, Inexact,
                   [](Tensor a, Tensor b) { return logAddExp(a, b, 1); });
   table.pointwise("aten.logaddexp2" OPERANDS, Floats, [](Tensor a, Tensor b) {
     return logAddExp(a, b, std::numbers::ln2);

@@ -1,7 +1,8 @@
 //===- Control.cpp - Operations that run nested graphs --------------------===//
 
 #include "Interpreter/Interpreter.h"
-#include "Table/Table.h"
+#include "Interpreter/Modes.h"
+#include "Operations/Along.h"
 #include "Values/Boundary.h"
 #include "Values/Loops.h"
 
@@ -9,6 +10,8 @@
 #include "thunderc/Prims/Ops.h"
 #include "thunderc/Prims/Sizes.h"
 #include "thunderc/Symbolic/Symbols.h"
+
+#include "llvm/Support/SaveAndRestore.h"
 
 namespace thunderc::importer {
 namespace {
@@ -208,6 +211,99 @@ Object map(Object body, Tensors xs, Objects additional) {
   return iterate(body, {}, xs, additional, LayoutRule::AllSuggest);
 }
 
+/// Each round joins the totals that lie twice as far apart as in the round
+/// before, for all rows at once.
+Tensors associativeScan(Object combine, Tensors xs, Objects additional) {
+  Expr length = commonLength(xs);
+  Tensors state = llvm::map_to_vector<2>(xs, contiguousCopy);
+  state.push_back(1);
+  auto goesOn = [&](ArrayRef<Tensor> now) { return now.back() < length; };
+  state = repeatWhile(goesOn, state, [&](ArrayRef<Tensor> now) {
+    ArrayRef<Tensor> totals = now.drop_back();
+    auto earlier = [&](const Tensor &x) {
+      return positions(x.shape(), 0) - now.back();
+    };
+    Batch batch(length);
+    Tensors rows;
+    for (const Tensor &x : totals)
+      rows.push_back(batch.anyRow(gatherAlong(x, 0, maximum(earlier(x), 0))));
+    for (const Tensor &x : totals)
+      rows.push_back(batch.anyRow(x));
+    auto next = callGraph(combine, joined(rows, additional)).as<Tensors>();
+    require(next.size() == totals.size(),
+            "the graph returns {0} results for {1} tensors", next.size(),
+            totals.size());
+    for (auto [row, x] : llvm::zip_equal(next, totals)) {
+      require(row.dtype() == x.dtype(), "the graph turns {0} into {1}",
+              x.dtype(), row.dtype());
+      row = contiguousCopy(where(earlier(x) >= 0, batch.stackOf(row), x));
+    }
+    next.push_back((now.back() * 2).item());
+    return next;
+  });
+  state.pop_back();
+  return state;
+}
+
+//===----------------------------------------------------------------------===//
+// Wrappers
+//===----------------------------------------------------------------------===//
+
+Object callOperator(const Object &operation, ArrayRef<Object> operands) {
+  const auto *symbol = operation.getIf<Symbol>();
+  if (!symbol || !StringRef(symbol->name).starts_with("torch.ops.") ||
+      StringRef(symbol->name).contains("higher_order"))
+    refuse("expected an operator, but got {0}", operation.describe());
+  return call(symbol->name, operands);
+}
+
+/// Computes as if one more operand had the dtype of the result.
+Tensor outDType(Object operation, DType dtype, Objects operands) {
+  Tensors all{full({1}, 0, dtype)};
+  for (const Object &operand : operands)
+    if (const auto *tensor = operand.getIf<Tensor>())
+      all.push_back(*tensor);
+  DType common = computeType(commonType(all));
+  for (Object &operand : operands)
+    if (const auto *x = operand.getIf<Tensor>(); x && !x->isNumber())
+      operand = x->to(common);
+  return callOperator(operation, operands).as<Tensor>().to(dtype);
+}
+
+/// What these say concerns only autograd, or another compiler.
+void addWrappers(Table &table) {
+  auto run = [](Object graph, Objects operands) {
+    return callGraph(graph, operands);
+  };
+  table.laidOut("higher_order.wrap|higher_order.tag_activation_checkpoint|"
+                "higher_order.wrap_activation_checkpoint(Any graph, *Any "
+                "operands, *, Any use_reentrant=None, Any preserve_rng_state="
+                "None, Any determinism_check=None, Any debug=None)",
+                run);
+  table.laidOut("higher_order.hints_wrapper|higher_order.strict_mode(Any "
+                "graph, Any[] operands, Any kwargs=None, Any hints=None)",
+                run);
+  table.laidOut(
+      "higher_order.invoke_subgraph(Any graph, Any identifier, *Any operands)",
+      [](Object graph, Object, Objects operands) {
+        return callGraph(graph, operands);
+      });
+  table.laidOut("higher_order.wrap_with_set_grad_enabled(bool enabled, Any "
+                "graph, *Any operands)",
+                [](bool, Object graph, Objects operands) {
+                  return callGraph(graph, operands);
+                });
+  // Effects keep their order without the token.
+  table.laidOut("higher_order.with_effects(Any token, Any op, *Any operands)",
+                [](Object token, Object operation, Objects operands) {
+                  Object result = callOperator(operation, operands);
+                  Objects all{token};
+                  llvm::append_range(
+                      all, result.sequence().value_or(ArrayRef(result)));
+                  return all;
+                });
+}
+
 } // namespace
 
 void addControl(Table &table) {
@@ -228,20 +324,23 @@ void addControl(Table &table) {
                 map);
 #undef WRITES
 
-  table.laidOut("higher_order.wrap_with_set_grad_enabled(bool enabled, Any "
-                "graph, *Any operands)",
-                [](bool, Object graph, Objects operands) {
-                  return callGraph(graph, operands);
-                });
+  table.laidOut("higher_order.associative_scan(Any combine_fn, Tensor[] xs, "
+                "Any[] additional_inputs)",
+                associativeScan);
+  table.laidOut(
+      "higher_order.out_dtype(Any op, ScalarType dtype, *Any operands)",
+      outDType);
   table.laidOut(
       "higher_order.wrap_with_autocast(str device_type, ScalarType? dtype, "
       "bool enabled, bool? cache_enabled, Any graph, *Any operands)",
-      [](Object, Object, bool enabled, Object, Object graph, Objects operands) {
-        require(!enabled,
-                "autocast is not supported; call run_decompositions() on the "
-                "exported program to turn it into casts");
+      [](StringRef device, MaybeDType dtype, bool enabled, Object, Object graph,
+         Objects operands) {
+        Autocast &autocast = modes().autocast;
+        llvm::SaveAndRestore enter(autocast,
+                                   autocast.entered(device, dtype, enabled));
         return callGraph(graph, operands);
       });
+  addWrappers(table);
 }
 
 } // namespace thunderc::importer
