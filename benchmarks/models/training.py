@@ -32,11 +32,11 @@ Task = tuple[nn.Module, Callable[[], tuple[Tensor, Tensor]]]
 
 
 class Transformer(nn.Module):
-    def __init__(self, words: int, length: int, width: int, depth: int) -> None:
+    def __init__(self, words: int, length: int, width: int, depth: int, dropout: float) -> None:
         super().__init__()
         self.words, self.places = nn.Embedding(words, width), nn.Embedding(length, width)
         self.layers = nn.ModuleList(
-            nn.TransformerEncoderLayer(width, 4, 4 * width, 0.0, "gelu", batch_first=True, norm_first=True)
+            nn.TransformerEncoderLayer(width, 4, 4 * width, dropout, "gelu", batch_first=True, norm_first=True)
             for _ in range(depth)
         )
         self.head = nn.Sequential(nn.LayerNorm(width), nn.Linear(width, words))
@@ -66,7 +66,7 @@ class ConvNet(nn.Module):
         return nn.functional.cross_entropy(self.head(self.down(x + self.residual(x))), labels)
 
 
-def transformer(batch: int = 8, length: int = 64, width: int = 128, depth: int = 2) -> Task:
+def transformer(batch: int = 8, length: int = 64, width: int = 128, depth: int = 2, dropout: float = 0) -> Task:
     """Learns to count on."""
     words = 4 * length
 
@@ -74,7 +74,7 @@ def transformer(batch: int = 8, length: int = 64, width: int = 128, depth: int =
         tokens = torch.randint(words, (batch, 1)) + torch.arange(length)
         return tokens % words, (tokens + 1) % words
 
-    return Transformer(words, length, width, depth), draw
+    return Transformer(words, length, width, depth, dropout), draw
 
 
 def convnet(batch: int = 16, size: int = 32, width: int = 32) -> Task:

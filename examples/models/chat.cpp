@@ -1,7 +1,9 @@
 // Answers each line of its input with SmolLM2. The conversation so far is the
 // library's state. chat.py makes the library, its header and the vocabulary.
 //
-//   chat vocabulary.txt
+//   chat vocabulary.txt [TEMPERATURE [TOP_P]]
+//
+// The library samples. With no temperature, it takes the likeliest token.
 
 #include "chat.h"
 #include "vocabulary.h"
@@ -10,6 +12,7 @@
 #include <iostream>
 #include <numeric>
 #include <optional>
+#include <cstdlib>
 
 static constexpr int64_t startOfTurn = 1, endOfTurn = 2;
 static constexpr int maxAnswer = 200;
@@ -17,7 +20,7 @@ static constexpr int maxAnswer = 200;
 namespace {
 class Conversation {
 public:
-  explicit Conversation(const Vocabulary &vocabulary) : vocabulary(vocabulary) {
+  Conversation(const Vocabulary &vocabulary, float temperature, float topP) : vocabulary(vocabulary), temperature(temperature), topP(topP) {
     context.size = sizeof(context);
     begin("system\nYou are a helpful AI assistant named SmolLM, trained by "
           "Hugging Face");
@@ -55,7 +58,7 @@ private:
     std::iota(positions.begin(), positions.end(), past);
     auto count = static_cast<int64_t>(unread.size());
     int64_t token = 0;
-    if (chat_call(count, unread.data(), positions.data(), &token, nullptr,
+    if (chat_call(count, unread.data(), positions.data(), &temperature, &topP, &token, nullptr,
                   &context) != THUNDERC_OK) {
       std::cerr << "\nerror: " << context.message << '\n';
       return std::nullopt;
@@ -66,6 +69,7 @@ private:
   }
 
   const Vocabulary &vocabulary;
+  float temperature, topP;
   Tokens unread;
   int64_t past = 0;
   thunderc_context context = {};
@@ -73,13 +77,13 @@ private:
 } // namespace
 
 int main(int argc, char **argv) {
-  std::ifstream file(argc == 2 ? argv[1] : "");
+  std::ifstream file(argc >= 2 && argc <= 4 ? argv[1] : "");
   if (!file) {
-    std::cerr << "usage: chat VOCABULARY\n";
+    std::cerr << "usage: chat VOCABULARY [TEMPERATURE [TOP_P]]\n";
     return 2;
   }
   const Vocabulary vocabulary(file);
-  Conversation conversation(vocabulary);
+  Conversation conversation(vocabulary, argc > 2 ? std::strtof(argv[2], nullptr) : 0, argc > 3 ? std::strtof(argv[3], nullptr) : 1);
   for (std::string line; std::getline(std::cin, line);)
     if (!conversation.ask(line))
       return 1;

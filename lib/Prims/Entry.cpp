@@ -218,7 +218,8 @@ CodeInfo CodeInfo::of(Operation *function) {
   if (!attr)
     return {};
   return {attr.getWorkspace(), SmallVector<unsigned>(attr.getAlignments()),
-          SmallVector<unsigned>(attr.getUnused()), attr.getLoops(), attr.getRandom()};
+          SmallVector<unsigned>(attr.getUnused()), attr.getLoops(),
+          attr.getRandom()};
 }
 
 void CodeInfo::write(Operation *function) const {

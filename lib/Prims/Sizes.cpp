@@ -16,7 +16,8 @@ static const Atom *asSymbol(const Expr &expr) {
 }
 
 mlir::LogicalResult prims::BindOp::verify() {
-  if ((getValue() && (dtypeOf(getValue()) != DType::I64 || !sizesOf(getValue()).empty())) ||
+  if ((getValue() &&
+       (dtypeOf(getValue()) != DType::I64 || !sizesOf(getValue()).empty())) ||
       getSymbol().size() != 1 || !asSymbol(getSymbol().front()) ||
       !dependsOnData(getSymbol().front()))
     return emitOpError("needs a 0-d i64, and one symbol from s")

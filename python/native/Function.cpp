@@ -1,8 +1,8 @@
 //===- Function.cpp - An entry, called from Python ------------------------===//
 
 #include "Function.h"
-#include "ToPython.h"
 #include "Operators.h"
+#include "ToPython.h"
 #include "thunderc/Runtime/HugePages.h"
 #include "thunderc/Runtime/Strided.h"
 #include "thunderc/Runtime/Values.h"
@@ -275,7 +275,8 @@ Object Function::call(PyObject *tuple) {
   if (instance->generator) {
     context.generator = &*instance->generator;
   } else if (hasFlag(THUNDERC_RANDOM) && Torch::ifImported()) {
-    ofTorch.seed = PyLong_AsUnsignedLongLongMask(Torch::get().helper.attribute("draw_seed")());
+    ofTorch.seed = PyLong_AsUnsignedLongLongMask(
+        Torch::get().helper.attribute("draw_seed")());
     context.generator = &ofTorch;
   }
   Operators operators(instance->operators, converter, context);

@@ -2,8 +2,8 @@
 
 #include "Instance.h"
 #include "ToPython.h"
-#include "thunderc/Runtime/Values.h"
 #include "thunderc/Runtime/SplitMix.h"
+#include "thunderc/Runtime/Values.h"
 
 using namespace thunderc;
 using namespace thunderc::python;

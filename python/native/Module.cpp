@@ -73,8 +73,8 @@ static Object load(PyTypeObject *type, PyObject *arguments) {
     library->openWeights(weights, verifies);
     auto instance = std::make_shared<Instance>(library, threads);
     instance->operators = Object::borrow(operators);
-    return wrap(type, instance,
-                *library->api().signature, library->entries().size() > 1);
+    return wrap(type, instance, *library->api().signature,
+                library->entries().size() > 1);
   } catch (const std::system_error &error) {
     errno = error.code().value();
     PyErr_SetFromErrnoWithFilenameObject(PyExc_OSError,
@@ -204,7 +204,8 @@ static PyObject *reset(PyObject *self, PyObject *) {
 
 static PyObject *seed(PyObject *self, PyObject *number) {
   return guarded([&] {
-    uint64_t bits = PyLong_AsUnsignedLongLongMask(Object(PyNumber_Index(number)));
+    uint64_t bits =
+        PyLong_AsUnsignedLongLongMask(Object(PyNumber_Index(number)));
     instanceOf(self)->generator = {.seed = bits};
     return Object::borrow(Py_None);
   });
@@ -212,9 +213,9 @@ static PyObject *seed(PyObject *self, PyObject *number) {
 
 static PyObject *makeInstance(PyObject *self, PyObject *) {
   return guarded([&] {
-    return wrap(
-        Py_TYPE(self), instanceOf(self)->sibling(),
-        fieldsOf(self).function->signature(), fieldsOf(self).isAmbiguous);
+    return wrap(Py_TYPE(self), instanceOf(self)->sibling(),
+                fieldsOf(self).function->signature(),
+                fieldsOf(self).isAmbiguous);
   });
 }
 

@@ -16,8 +16,9 @@ Object Operators::convert(std::span<const thunderc_value> values) const {
     if (value.kind == THUNDERC_TENSOR) {
       const thunderc_tensor &tensor = value.as.tensor;
       const Framework &framework =
-          runtime::isOnGpu(tensor) || !isInNumpy(tensor.dtype) ? Torch::get()
-                                                               : converter.framework();
+          runtime::isOnGpu(tensor) || !isInNumpy(tensor.dtype)
+              ? Torch::get()
+              : converter.framework();
       item = framework.helper.attribute("borrow")(
           Py_None, Object(PyLong_FromVoidPtr(tensor.data)), specOf(value),
           runtime::isOnGpu(tensor) ? Py_True : Py_False);
@@ -26,9 +27,10 @@ Object Operators::convert(std::span<const thunderc_value> values) const {
                                           : toPython(value, {});
     }
     check(PyList_Append(
-        list, Object(Py_BuildValue("sNN", value.name,
-                                   PyBool_FromLong(value.flags & THUNDERC_WRITTEN),
-                                   item.release()))));
+        list,
+        Object(Py_BuildValue("sNN", value.name,
+                             PyBool_FromLong(value.flags & THUNDERC_WRITTEN),
+                             item.release()))));
   }
   return list;
 }
@@ -38,9 +40,10 @@ int32_t Operators::serve(thunderc_operation *operation) {
   PyGILState_STATE state = PyGILState_Ensure();
   try {
     import("thunderc._operators")
-        .attribute("run")(self.given, Object(PyUnicode_FromString(operation->name)),
-                          self.convert({operation->arguments, operation->num_arguments}),
-                          self.convert({operation->results, operation->num_results}));
+        .attribute("run")(
+            self.given, Object(PyUnicode_FromString(operation->name)),
+            self.convert({operation->arguments, operation->num_arguments}),
+            self.convert({operation->results, operation->num_results}));
   } catch (const PythonError &) {
     PyObject *type = nullptr, *error = nullptr, *traceback = nullptr;
     PyErr_Fetch(&type, &error, &traceback);

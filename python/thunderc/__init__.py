@@ -159,15 +159,12 @@ def register_backend() -> None:
     register()
 
 
-def thunder_executor(
-    *, flags: Sequence[str] = (), threads: int = 0, fallback: bool = True, fallback_random: bool = True
-) -> Any:
+def thunder_executor(*, flags: Sequence[str] = (), threads: int = 0, fallback: bool = True) -> Any:
     """Returns an executor for `thunder.jit(function, executors=[...])`.
 
     Without `fallback`, an operation that would run in eager PyTorch raises CompileError.
-    Without `fallback_random`, random operations are compiled too, and give other numbers than eager's.
     """
     from ._frontends.options import Options
     from ._frontends.thunder import Executor
 
-    return Executor(Options(flags, threads, fallback, fallback_random))
+    return Executor(Options(flags, threads, fallback))

@@ -14,7 +14,8 @@ ROOT = Path(__file__).resolve().parents[2]
 COMPILER = find_compiler()
 # The modules that are about generated code, as opposed to the interfaces around it.
 GUARDED = """
-    attention calls_with_aliases control guard_pages layers products random_programs schedules symbolic
+    attention calls_with_aliases control data_sizes experts flex guard_pages layers products random_programs
+    schedules symbolic
 """.split()
 
 
@@ -38,6 +39,22 @@ def library_of(tmp_path_factory, pytestconfig):
         command = [COMPILER, "-", "-o", path, *pytestconfig.getoption("flags"), *flags]
         subprocess.run(command, input=program, text=True, check=True)
         return path
+
+    return build
+
+
+@pytest.fixture
+def from_archive(tmp_path, pytestconfig):
+    """Compiles and loads an exported program. Nothing can be decomposed on this route."""
+    numbers = itertools.count()
+
+    def build(program, *flags, **options):
+        archive, library = tmp_path / "program.pt2", tmp_path / f"{next(numbers)}.so"
+        torch.export.save(program, archive)
+        command = [COMPILER, archive, "-o", library, *pytestconfig.getoption("flags"), *flags]
+        if (done := subprocess.run(command, capture_output=True, text=True)).returncode:
+            raise ValueError(done.stderr)
+        return thunderc.load(library, **options)
 
     return build
 

@@ -32,3 +32,16 @@ def encode(tensors, edit=lambda header: None):
 
 def printed(graph):
     return graph.print_readable(print_output=False, include_stride=True, include_device=True)
+
+
+def model_of(function):
+    return type("Model", (torch.nn.Module,), {"forward": staticmethod(function)})()
+
+
+def export(function, *examples, dynamic=False):
+    """With `dynamic`, the first size of each argument is symbolic."""
+    model = function if isinstance(function, torch.nn.Module) else model_of(function)
+    shapes = torch.export.ShapesCollection()
+    for x in examples if dynamic else ():
+        shapes[x] = {0: torch.export.Dim.AUTO}
+    return torch.export.export(model, examples, dynamic_shapes=shapes)

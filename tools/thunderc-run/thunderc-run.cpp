@@ -37,7 +37,8 @@ public:
         context{.size = sizeof(context),
                 .threads = options.threads,
                 .weights = loaded.weights(),
-                .entry = LoadedLibrary::nameOf(entry), .generator = &generator} {}
+                .entry = LoadedLibrary::nameOf(entry),
+                .generator = &generator} {}
   Run(const Run &) = delete;
   Run &operator=(const Run &) = delete;
   ~Run() { library.release(results.data(), results.size()); }
@@ -182,8 +183,9 @@ static void declare(CLI::App &app, Options &options) {
                "Do not check the weights against their checksum");
   app.add_flag("--random", options.inputs.random,
                "Draw the arguments that have no file");
-  app.add_option("--seed", options.inputs.seed,
-                 "The seed for that and for random operations; implies --random")
+  app.add_option(
+         "--seed", options.inputs.seed,
+         "The seed for that and for random operations; implies --random")
       ->capture_default_str();
   app.add_option("--integers", options.inputs.integers,
                  "The range of random integers (default: 0 9)")

@@ -86,15 +86,17 @@ static void declareProgram(CLI::App &app, Flags &flags) {
         return isNumber ? CLI::PositiveNumber(text) : "";
       })
       ->option_text("N|NAME");
-  app.add_option("--custom", flags.customOperators,
-                 "An operator that the library's user supplies:\nns::op, with or "
-                 "without its schema; may be repeated")
+  app.add_option(
+         "--custom", flags.customOperators,
+         "An operator that the library's user supplies:\nns::op, with or "
+         "without its schema; may be repeated")
       ->allow_extra_args(false)
       ->check([](const std::string &text) {
         static const std::regex form(R"(\w+::\w+(\.\w+)?(\(.*\) *->.*)?)");
         return std::regex_match(text, form)
                    ? ""
-                   : "expected ns::op, or a schema such as 'ns::op(Tensor x) -> Tensor'";
+                   : "expected ns::op, or a schema such as 'ns::op(Tensor x) "
+                     "-> Tensor'";
       })
       ->option_text("SCHEMA");
   app.add_flag("--no-random", flags.refusesRandom,

@@ -106,7 +106,9 @@ static std::string chooseName(const Flags &flags) {
 }
 
 static Options chooseOptions(const Flags &flags) {
-  Options options{.import = {.layouts = flags.layouts, .customOperators = flags.customOperators, .allowsRandom = !flags.refusesRandom},
+  Options options{.import = {.layouts = flags.layouts,
+                             .customOperators = flags.customOperators,
+                             .allowsRandom = !flags.refusesRandom},
                   .emit = chooseLevel(flags),
                   .optimize = flags.optimization != 0,
                   .gpu = chooseGpu(flags),

@@ -72,7 +72,6 @@ void addDescriptor(llvm::Module &module, const LibraryInfo &library);
 /// The signature as a caller sees it, where each result has a slot of its own.
 Signature normalize(Signature signature);
 
-
 } // namespace thunderc
 
 #endif // THUNDERC_TARGET_DESCRIPTOR_H

@@ -170,8 +170,7 @@ void CpuProgram::attend(AttentionOp op) {
     Expr serves = isFew ? 1 - hasMany : hasMany;
     if (serves == 0)
       continue;
-    Compiled &kernel =
-        attentions[{structureOf(op, buffersInOrder(op)), isFew}];
+    Compiled &kernel = attentions[{structureOf(op, buffersInOrder(op)), isFew}];
     if (!kernel.function) {
       mlir::OpBuilder::InsertionGuard guard(b);
       kernel.function = define(isFew ? "attention_few" : "attention");

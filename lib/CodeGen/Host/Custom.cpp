@@ -59,7 +59,8 @@ void ProgramEmitter::emit(CustomOp op) {
   };
   auto array = [&](ArrayRef<Expr> numbers) {
     Value place = take(std::ssize(numbers) * wordBytes);
-    fill(place, llvm::map_to_vector(numbers, [&](auto &e) { return number(e); }));
+    fill(place,
+         llvm::map_to_vector(numbers, [&](auto &e) { return number(e); }));
     return place;
   };
   auto describe = [&](auto &self, ArrayRef<Tree> trees) -> Value {
@@ -87,32 +88,38 @@ void ProgramEmitter::emit(CustomOp op) {
       } else if (tree.kind == Tree::Kind::Number) {
         DType dtype = typeOfSlot(op, tree.slot).getDtype();
         value.kind = runtime::numberKind(describeDType(dtype));
-        put(value.as, LLVM::LoadOp::create(b, b.getIntegerType(8 * info(dtype).bytes),
-                                           readable(op->getOperand(tree.slot))));
+        put(value.as,
+            LLVM::LoadOp::create(b, b.getIntegerType(8 * info(dtype).bytes),
+                                 readable(op->getOperand(tree.slot))));
       } else if (tree.kind != Tree::Kind::Constant) {
         value.kind = THUNDERC_LIST;
         value.as.collection.count = tree.items.size();
         put(value.as.collection.items, self(self, tree.items));
-      } else if (const auto *string = std::get_if<std::string>(&tree.constant)) {
+      } else if (const auto *string =
+                     std::get_if<std::string>(&tree.constant)) {
         value.kind = THUNDERC_STRING;
         value.as.string.size = string->size();
         put(value.as.string.data, text(*string + '\0'));
       } else if (const auto *real = std::get_if<double>(&tree.constant)) {
         value.kind = THUNDERC_FLOAT;
-value.as.real = *real;
+        value.as.real = *real;
       } else if (const auto *integer = std::get_if<int64_t>(&tree.constant)) {
         value.kind = THUNDERC_INT;
-value.as.integer = *integer;
+        value.as.integer = *integer;
       } else if (const auto *flag = std::get_if<bool>(&tree.constant)) {
         value.kind = THUNDERC_BOOL;
-value.as.integer = *flag;
+        value.as.integer = *flag;
       }
-      fill(place, llvm::map_to_vector(
-                      std::bit_cast<std::array<int64_t, valueBytes / wordBytes>>(value),
-                      [&](int64_t word) { return number(word); }));
+      fill(
+          place,
+          llvm::map_to_vector(
+              std::bit_cast<std::array<int64_t, valueBytes / wordBytes>>(value),
+              [&](int64_t word) { return number(word); }));
       for (auto [field, word] : late)
-        LLVM::StoreOp::create(b, word, offsetBy(place, static_cast<const char *>(field) -
-                                                  reinterpret_cast<const char *>(&value)));
+        LLVM::StoreOp::create(
+            b, word,
+            offsetBy(place, static_cast<const char *>(field) -
+                                reinterpret_cast<const char *>(&value)));
     }
     return first;
   };
@@ -123,8 +130,10 @@ value.as.integer = *flag;
   linked.setLinkage(LLVM::Linkage::ExternWeak);
   Value status = callRuntime(
       "thunderc_rt_operate", b.getI32Type(),
-      {call, text(op.getName().str() + '\0'), LLVM::AddressOfOp::create(b, linked),
-       described, number(std::ssize(values)), number(std::ssize(Tree::of(op.getArguments()).items.back().items))});
+      {call, text(op.getName().str() + '\0'),
+       LLVM::AddressOfOp::create(b, linked), described,
+       number(std::ssize(values)),
+       number(std::ssize(Tree::of(op.getArguments()).items.back().items))});
   returnUnless(
       LLVM::ICmpOp::create(b, LLVM::ICmpPredicate::eq, status, number(0, 32)),
       [&] { return status; });

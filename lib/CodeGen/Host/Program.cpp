@@ -3,13 +3,13 @@
 #include "Host/Program.h"
 #include "Loops/Indices.h"
 
+#include "thunderc/Kernel/Attention.h"
 #include "thunderc/Kernel/ConstantBuffers.h"
 #include "thunderc/Kernel/Control.h"
 #include "thunderc/Kernel/Structure.h"
 #include "thunderc/Kernel/Summary.h"
 #include "thunderc/Kernel/Version.h"
 #include "thunderc/Prims/Entry.h"
-#include "thunderc/Kernel/Attention.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/LLVMIR/FunctionCallUtils.h"
@@ -180,7 +180,8 @@ LogicalResult ProgramEmitter::emit(mlir::Block &steps) {
     notify(step, /*hasEnded=*/false);
     if (auto custom = dyn_cast<CustomOp>(step))
       emit(custom);
-    else if (auto kernel = dyn_cast<KernelStep>(step); kernel && !emitStep(kernel))
+    else if (auto kernel = dyn_cast<KernelStep>(step);
+             kernel && !emitStep(kernel))
       return step.emitError(
           "this kernel has no schedule, or no routine, for the target");
     if (auto branch = dyn_cast<IfOp>(step); branch && failed(emit(branch)))
@@ -223,7 +224,9 @@ LogicalResult ProgramEmitter::emit(mlir::func::FuncOp source) {
     if (auto custom = dyn_cast<CustomOp>(step))
       most = std::max(most, countWords(custom));
     else if (isa<AttentionOp>(step))
-      most = std::max<int64_t>(most, step->getNumOperands() + llvm::range_size(step->getRegion(0).getOps<LoadOp>()));
+      most = std::max<int64_t>(
+          most, step->getNumOperands() +
+                    llvm::range_size(step->getRegion(0).getOps<LoadOp>()));
     else if (isa<NestOp, LaunchOp>(step))
       most = std::max(most, std::ssize(buffersOf(step)));
   });

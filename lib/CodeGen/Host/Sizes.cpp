@@ -35,8 +35,9 @@ void ProgramEmitter::passSymbols(LLVM::LLVMFuncOp kernel, Values &values) {
 }
 
 void ProgramEmitter::bind(Value buffer, const Expr &symbol) {
-  Value value = buffer ? LLVM::LoadOp::create(b, b.getI64Type(), readable(buffer))
-                       : callRuntime("thunderc_rt_draw", b.getI64Type(), call);
+  Value value = buffer
+                    ? LLVM::LoadOp::create(b, b.getI64Type(), readable(buffer))
+                    : callRuntime("thunderc_rt_draw", b.getI64Type(), call);
   value = arith::MaxSIOp::create(b, value, number(symbol.range().min));
   value = arith::MinSIOp::create(b, value, number(symbol.range().max));
   // A symbol that is not in the table is reported where it is used.

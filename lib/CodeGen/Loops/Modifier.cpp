@@ -14,15 +14,16 @@ Modifier::Modifier(ElementEmitter &elements, AttentionOp op,
       body(elements, analysis, pointers, /*alignment=*/1),
       point(b, analysis.rank(), scope.indexType) {
   point.counters = scope.counters;
-  for (auto [binding, position] :
-       llvm::zip_equal(llvm::drop_begin(point.axes, AttentionOp::FirstBatch), batch))
+  for (auto [binding, position] : llvm::zip_equal(
+           llvm::drop_begin(point.axes, AttentionOp::FirstBatch), batch))
     binding = {.id = 1, .start = position, .block = b.getBlock()};
 }
 
 void Modifier::moveTo(AttentionOp::Axis axis, const Expr &start,
                       const Expr &count, int64_t lanes) {
   width = std::max(width, lanes);
-  point.axes[axis] = {.id = ids.try_emplace(start, ids.size() + 1).first->second,
+  point.axes[axis] = {.id =
+                          ids.try_emplace(start, ids.size() + 1).first->second,
                       .start = start,
                       .count = count,
                       .lanes = lanes,

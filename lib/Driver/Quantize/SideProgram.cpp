@@ -77,7 +77,8 @@ SideProgram::call(size_t entry, ArrayRef<thunderc_value> arguments,
   // So that a build is the same each time.
   thunderc_generator generator = {};
   thunderc_context context = {.size = sizeof(context),
-                              .entry = entries()[entry]->name, .generator = &generator};
+                              .entry = entries()[entry]->name,
+                              .generator = &generator};
   std::vector<thunderc_value> results(entries()[entry]->num_results);
   if (api.call(arguments.data(), arguments.size(), results.data(),
                results.size(), &context) != THUNDERC_OK)

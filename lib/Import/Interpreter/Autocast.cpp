@@ -126,7 +126,7 @@ std::optional<DType> impliedBy(const syntax::Node &call, DType result,
   for (auto [k, argument] : llvm::enumerate(call.items)) {
     namesDType |= StringRef(argument.name).starts_with("torch.");
     for (const syntax::Node &item :
-         argument.items.empty() ? ArrayRef(argument) : argument.items)
+         argument.items.empty() ? ArrayRef(argument) : ArrayRef(argument.items))
       if (auto found = dtypes.find(item.name); found != dtypes.end()) {
         hasFloat |= found->second == DType::F32 && k < 3;
         if (isHalf(found->second))

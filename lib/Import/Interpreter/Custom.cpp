@@ -6,9 +6,9 @@
 #include "Values/Constants.h"
 #include "Values/Sizes/Scope.h"
 
+#include "thunderc/Prims/Limits.h"
 #include "thunderc/Prims/Ops.h"
 #include "thunderc/Prims/Strides.h"
-#include "thunderc/Prims/Limits.h"
 
 namespace thunderc::importer {
 
@@ -17,7 +17,8 @@ using syntax::Node;
 using syntax::Statement;
 
 static bool isFunctionalized(const Node &call) {
-  return StringRef(call.name).contains("higher_order.auto_functionalized") && !call.items.empty();
+  return StringRef(call.name).contains("higher_order.auto_functionalized") &&
+         !call.items.empty();
 }
 
 StringRef operatorOf(const Node &call) {
@@ -27,14 +28,16 @@ StringRef operatorOf(const Node &call) {
 /// "mylib::scale" for `torch.ops.mylib.scale.default`. Empty for what is not an
 /// operator, or takes graphs.
 static std::string qualifiedName(StringRef callee) {
-  if (!callee.consume_front("torch.ops.") || callee.starts_with("higher_order."))
+  if (!callee.consume_front("torch.ops.") ||
+      callee.starts_with("higher_order."))
     return "";
   callee.consume_back(".default");
   auto [scope, leaf] = callee.split('.');
   return (scope + "::" + leaf).str();
 }
 
-std::optional<Declaration> findDeclaration(StringRef callee, const ImportOptions &options) {
+std::optional<Declaration> findDeclaration(StringRef callee,
+                                           const ImportOptions &options) {
   std::string name = qualifiedName(callee);
   for (StringRef text : options.customOperators)
     if (text.split('(').first == name)
@@ -44,13 +47,16 @@ std::optional<Declaration> findDeclaration(StringRef callee, const ImportOptions
 
 std::string howToDeclare(StringRef callee) {
   std::string name = qualifiedName(callee);
-  return name.empty() ? "" : "; to supply it yourself, declare it with --custom " + name;
+  return name.empty()
+             ? ""
+             : "; to supply it yourself, declare it with --custom " + name;
 }
 
 namespace {
 class CustomCall {
 public:
-  CustomCall(const Declaration &declared, const syntax::Graph &graph, const Statement &statement)
+  CustomCall(const Declaration &declared, const syntax::Graph &graph,
+             const Statement &statement)
       : declared(declared), graph(graph), statement(statement) {}
 
   /// Learns what the trace calls the sizes of an operand.
@@ -91,7 +97,8 @@ Tree CustomCall::describe(const Object &value, Role role) {
     return {.constant = llvm::formatv("{0}", *dtype).str()};
   if (const auto *symbol = value.getIf<Symbol>())
     return {.constant = symbol->name};
-  if (std::optional<Tree> constant = constantTree(value); constant && constant->items.empty())
+  if (std::optional<Tree> constant = constantTree(value);
+      constant && constant->items.empty())
     return *constant;
   const auto *x = value.getIf<Tensor>();
   if (!x || (x->isNumber() && x->is(Complexes)))
@@ -107,7 +114,9 @@ Expr CustomCall::sizeNamed(const std::string &text, llvm::SMLoc loc) const {
     return found->second;
   if (std::optional<Expr> size = SizeScope::current().resolve(text, loc))
     return *size;
-  refuse("a result has the size {0}, which only the operator knows; that is not supported", text);
+  refuse("a result has the size {0}, which only the operator knows; that is "
+         "not supported",
+         text);
 }
 
 Tree CustomCall::describeResult(const Binding &binding) {
@@ -119,22 +128,28 @@ Tree CustomCall::describeResult(const Binding &binding) {
           "a custom operator that gives a number is not supported");
   Exprs shape = type.sizes;
   if (type.kind == Kind::SymbolicTensor)
-    shape = llvm::map_to_vector<4>(type.sizeTexts, [&](auto &text) { return sizeNamed(text, type.loc); });
+    shape = llvm::map_to_vector<4>(
+        type.sizeTexts, [&](auto &text) { return sizeNamed(text, type.loc); });
   Tensor model = full(shape, 0, type.dtype);
-  return describe(type.strides && type.strides->size() == shape.size()
-                      ? Tensor(builder().layout(model, LayoutRule::Strides, {},
-                            packedStrides(shape, Layout{shape, *type.strides}.innermostFirst())))
-                      : contiguousCopy(model),
-                  Output);
+  return describe(
+      type.strides && type.strides->size() == shape.size()
+          ? Tensor(builder().layout(
+                model, LayoutRule::Strides, {},
+                packedStrides(shape,
+                              Layout{shape, *type.strides}.innermostFirst())))
+          : contiguousCopy(model),
+      Output);
 }
 
 /// A collection is known by the items that later statements take from it.
 Tree CustomCall::describeItems(StringRef name, int64_t most) {
   Tree list{.kind = Tree::Kind::List};
-  for (const Statement &later : llvm::drop_begin(graph.body, &statement - graph.body.data())) {
+  for (const Statement &later :
+       llvm::drop_begin(graph.body, &statement - graph.body.data())) {
     ArrayRef<Node> operands = later.value.items;
     if (later.value.name != "operator.getitem" || operands.size() != 2 ||
-        operands[0].name != name || later.targets.size() != 1 || later.targets[0].name == name)
+        operands[0].name != name || later.targets.size() != 1 ||
+        later.targets[0].name == name)
       continue;
     const auto *index = std::get_if<int64_t>(&operands[1].literal);
     if (!index || *index < 0 || *index >= limits::items)
@@ -155,7 +170,8 @@ void CustomCall::noteSizes(const Node &node, const Object &value) {
   const auto *x = value.getIf<Tensor>();
   if (!x || node.kind != Node::Kind::Name)
     return;
-  for (const Statement &earlier : llvm::make_range(graph.body.data(), &statement))
+  for (const Statement &earlier :
+       llvm::make_range(graph.body.data(), &statement))
     for (const Binding &target : earlier.targets)
       if (target.name == node.name)
         for (auto [text, size] : llvm::zip(target.type.sizeTexts, x->shape()))
@@ -164,16 +180,23 @@ void CustomCall::noteSizes(const Node &node, const Object &value) {
 
 Object CustomCall::collect(const Tree &tree) const {
   if (tree.kind == Tree::Kind::List)
-    return llvm::map_to_vector<2>(tree.items, [&](const Tree &item) { return collect(item); });
-  return tree.hasSlot() ? outputs[tree.slot - tensors[Input].size() - tensors[Updated].size()] : Object();
+    return llvm::map_to_vector<2>(
+        tree.items, [&](const Tree &item) { return collect(item); });
+  return tree.hasSlot() ? outputs[tree.slot - tensors[Input].size() -
+                                  tensors[Updated].size()]
+                        : Object();
 }
 
 static Value asReal(const Tensor &x) {
-  return x.is(Complexes) ? cat({real(x).unsqueeze(-1), imag(x).unsqueeze(-1)}, -1) : x;
+  return x.is(Complexes)
+             ? cat({real(x).unsqueeze(-1), imag(x).unsqueeze(-1)}, -1)
+             : x;
 }
 
 static Tensor restore(const Tensor &parts, const Tensor &model) {
-  return model.is(Complexes) ? makeComplex(parts.select(-1, 0), parts.select(-1, 1)) : parts;
+  return model.is(Complexes)
+             ? makeComplex(parts.select(-1, 0), parts.select(-1, 1))
+             : parts;
 }
 
 Tree CustomCall::describeArguments(const Arguments &arguments) {
@@ -189,20 +212,23 @@ Tree CustomCall::describeArguments(const Arguments &arguments) {
       add(keyword, value, /*isWritten=*/false);
   } else {
     require(!declared.schema.rsplit("->").second.contains("Tensor("),
-            "a custom operator whose result is one of its arguments is not supported");
+            "a custom operator whose result is one of its arguments is not "
+            "supported");
     Schema schema(declared.schema);
     std::string whyNot;
     auto bound = schema.bind(arguments, {.numbers = true}, whyNot);
     if (!bound)
       refuse("by its schema, it {0}", whyNot);
     for (auto [parameter, value] : llvm::zip_equal(schema.parameters(), *bound))
-      add(parameter.isKeywordOnly ? parameter.name : "", value, parameter.spelling.contains('!'));
+      add(parameter.isKeywordOnly ? parameter.name : "", value,
+          parameter.spelling.contains('!'));
   }
   return taken;
 }
 
 Object CustomCall::run(const Arguments &arguments, int64_t numResults) {
-  Tree both{.kind = Tree::Kind::Tuple, .items = {describeArguments(arguments), {}}};
+  Tree both{.kind = Tree::Kind::Tuple,
+            .items = {describeArguments(arguments), {}}};
   Tree &given = both.items[1];
   bool isSingle = false;
   if (statement.unpacks) {
@@ -211,7 +237,8 @@ Object CustomCall::run(const Arguments &arguments, int64_t numResults) {
   } else if (!statement.targets.empty()) {
     const Binding &target = statement.targets.front();
     isSingle = target.type.kind != syntax::Type::Kind::Unknown;
-    given = isSingle ? Tree{.items = {describeResult(target)}} : describeItems(target.name, numResults);
+    given = isSingle ? Tree{.items = {describeResult(target)}}
+                     : describeItems(target.name, numResults);
   }
   given.kind = Tree::Kind::List;
   require(!declared.schema.empty() || !tensors[Output].empty(),
@@ -234,12 +261,16 @@ Object CustomCall::run(const Arguments &arguments, int64_t numResults) {
         results.push_back(prims::typeOf(values[role].back()).withoutStrides());
     }
   prims::Builder &b = builder();
-  ValueRange made = prims::CustomOp::create(
-      b, results, declared.name, values[Input], values[Updated], both.toAttribute(b.getContext()),
-      b.getTypeArrayAttr(types), ++SizeScope::current().attempt.serial).getResults();
+  ValueRange made =
+      prims::CustomOp::create(b, results, declared.name, values[Input],
+                              values[Updated], both.toAttribute(b.getContext()),
+                              b.getTypeArrayAttr(types),
+                              ++SizeScope::current().attempt.serial)
+          .getResults();
   for (auto [x, updated] : llvm::zip(tensors[Updated], made))
     write(x, restore(updated, x));
-  for (auto [model, output] : llvm::zip_equal(tensors[Output], made.drop_front(tensors[Updated].size())))
+  for (auto [model, output] : llvm::zip_equal(
+           tensors[Output], made.drop_front(tensors[Updated].size())))
     outputs.push_back(layoutLike(restore(output, model), model));
   return collect(isSingle ? given.items.front() : given);
 }
@@ -247,28 +278,36 @@ Object CustomCall::run(const Arguments &arguments, int64_t numResults) {
 /// Decomposing an export makes an operator that writes one that returns copies.
 /// Its arguments are then keywords, and those that are written are described
 /// as views of `_all_bases`.
-static Object callFunctionalized(CustomCall &custom, const Declaration &declared,
+static Object callFunctionalized(CustomCall &custom,
+                                 const Declaration &declared,
                                  const Arguments &given) {
-  require(!declared.schema.empty(), "it writes to its arguments, so give --custom its whole schema");
+  require(!declared.schema.empty(),
+          "it writes to its arguments, so give --custom its whole schema");
   llvm::StringMap<Object> keywords;
   for (const auto &[keyword, value] : given.keywords)
     keywords[keyword] = value;
   auto copied = [](const Object &value) {
     return mapTensors(value, [](Tensor x) { return layoutLike(x, x); });
   };
-  auto copies = copied(keywords.lookup("_all_bases")).as<std::optional<SmallVector<Object, 2>>>()
+  auto copies = copied(keywords.lookup("_all_bases"))
+                    .as<std::optional<SmallVector<Object, 2>>>()
                     .value_or(SmallVector<Object, 2>());
   auto view = [&](const std::string &prefix) -> Object {
-    auto field = [&](const char *name) { return keywords.lookup(prefix + name); };
+    auto field = [&](const char *name) {
+      return keywords.lookup(prefix + name);
+    };
     auto index = field("_base_index").as<MaybeInt>();
     if (!index)
       return {};
-    require(*index >= 0 && *index < std::ssize(copies), "there is no base {0}", *index);
+    require(*index >= 0 && *index < std::ssize(copies), "there is no base {0}",
+            *index);
     const Object &base = copies[*index];
     if (!field("_slice_dim").isNone())
-      return call("aten.slice", {base, field("_slice_dim"), field("_slice_start"), field("_slice_end")});
+      return call("aten.slice", {base, field("_slice_dim"),
+                                 field("_slice_start"), field("_slice_end")});
     if (!field("_size").isNone())
-      return call("aten.as_strided", {base, field("_size"), field("_stride"), field("_storage_offset")});
+      return call("aten.as_strided", {base, field("_size"), field("_stride"),
+                                      field("_storage_offset")});
     return base;
   };
   Arguments arguments;
@@ -281,8 +320,10 @@ static Object callFunctionalized(CustomCall &custom, const Declaration &declared
         continue;
     } else if (!keywords.contains("_all_bases")) {
       value = copies.emplace_back(copied(value));
-    } else if (auto length = keywords.lookup(prefix + "_length").as<MaybeInt>()) {
-      require(*length <= limits::items, "a list of {0} tensors is too long", *length);
+    } else if (auto length =
+                   keywords.lookup(prefix + "_length").as<MaybeInt>()) {
+      require(*length <= limits::items, "a list of {0} tensors is too long",
+              *length);
       value = llvm::map_to_vector<2>(dimRange(0, *length), [&](int64_t k) {
         return view(prefix + "_" + std::to_string(k));
       });
@@ -291,7 +332,8 @@ static Object callFunctionalized(CustomCall &custom, const Declaration &declared
     }
     arguments.keywords.emplace_back(parameter.name, value);
   }
-  int64_t numResults = 1 + static_cast<int64_t>(declared.schema.rsplit("->").second.count(','));
+  int64_t numResults =
+      1 + static_cast<int64_t>(declared.schema.rsplit("->").second.count(','));
   auto results = custom.run(arguments, numResults).as<SmallVector<Object, 2>>();
   results.resize(numResults);
   results.append(copies);
@@ -304,9 +346,11 @@ Object callCustom(const Declaration &declared, const syntax::Graph &graph,
   const Object *positional = arguments.positional.begin();
   const auto *keyword = arguments.keywords.begin();
   for (const Node &item : statement.value.items)
-    custom.noteSizes(item, item.key.empty() ? *positional++ : keyword++->second);
-  return isFunctionalized(statement.value) ? callFunctionalized(custom, declared, arguments)
-                                           : custom.run(arguments);
+    custom.noteSizes(item,
+                     item.key.empty() ? *positional++ : keyword++->second);
+  return isFunctionalized(statement.value)
+             ? callFunctionalized(custom, declared, arguments)
+             : custom.run(arguments);
 }
 
 } // namespace thunderc::importer

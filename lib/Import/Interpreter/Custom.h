@@ -18,13 +18,15 @@ struct Declaration {
 
 /// A call's callee, or the operator that `auto_functionalized` stands for.
 StringRef operatorOf(const syntax::Node &call);
-std::optional<Declaration> findDeclaration(StringRef callee, const ImportOptions &options);
+std::optional<Declaration> findDeclaration(StringRef callee,
+                                           const ImportOptions &options);
 /// What to add to the refusal of an unknown callee.
 std::string howToDeclare(StringRef callee);
 
 /// The results have the types that the graph gives them.
 Object callCustom(const Declaration &declared, const syntax::Graph &graph,
-                  const syntax::Statement &statement, const Arguments &arguments);
+                  const syntax::Statement &statement,
+                  const Arguments &arguments);
 
 } // namespace thunderc::importer
 

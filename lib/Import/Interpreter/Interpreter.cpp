@@ -2,6 +2,7 @@
 
 #include "Interpreter/Interpreter.h"
 
+#include "Interpreter/Custom.h"
 #include "Interpreter/Guards.h"
 #include "Interpreter/Interface.h"
 #include "Interpreter/Modes.h"
@@ -9,7 +10,6 @@
 #include "Table/Callee.h"
 #include "Values/Boundary.h"
 #include "Values/Sizes/Scope.h"
-#include "Interpreter/Custom.h"
 #include "thunderc/Prims/Limits.h"
 
 #include "llvm/ADT/StringSet.h"
@@ -54,8 +54,10 @@ private:
   void visit(const Node &node) {
     if (StringRef name = operatorOf(node);
         node.kind == Node::Kind::Call && seen.insert(name).second)
-      if (Callee callee(name); !callee.exists() && !findDeclaration(name, options))
-        found.push_back({callee.whyUnsupported() + howToDeclare(name), node.loc});
+      if (Callee callee(name);
+          !callee.exists() && !findDeclaration(name, options))
+        found.push_back(
+            {callee.whyUnsupported() + howToDeclare(name), node.loc});
     for (const Node &item : node.items)
       visit(item);
   }
@@ -216,7 +218,8 @@ private:
     return at(node.loc, operatorOf(node), [&] {
       Callee callee(node.name);
       if (!callee.exists() && statement)
-        if (auto declared = findDeclaration(operatorOf(node), *SizeScope::current().options))
+        if (auto declared = findDeclaration(operatorOf(node),
+                                            *SizeScope::current().options))
           return callCustom(*declared, graph, *statement, arguments(node));
       Object result = SizeScope::current().call(
           node.name, arguments(node), [&](const Arguments &given) {
@@ -297,7 +300,8 @@ private:
     const Node &call = statement.value;
     countOperation(session->statements, call.loc);
     if (isFolded(statement) ||
-        (!session->checksTypes && StringRef(call.name).contains("._assert_tensor_metadata")))
+        (!session->checksTypes &&
+         StringRef(call.name).contains("._assert_tensor_metadata")))
       return;
     session->annotatedDType.reset();
     for (const syntax::Binding &target : statement.targets)
@@ -327,7 +331,8 @@ private:
 
 } // namespace
 
-std::vector<Refusal> findUnsupported(const syntax::Graph &graph, const ImportOptions &options) {
+std::vector<Refusal> findUnsupported(const syntax::Graph &graph,
+                                     const ImportOptions &options) {
   UnsupportedFinder finder(options);
   finder.visit(graph);
   return std::move(finder.found);
@@ -361,8 +366,10 @@ Object evaluateConstant(const Node &node) {
   return runGraph({.result = node}, {});
 }
 
-Object inlineGraph(const syntax::Graph &graph, ArrayRef<Object> arguments, bool checksTypes) {
-  llvm::SaveAndRestore trust(session->checksTypes, session->checksTypes && checksTypes);
+Object inlineGraph(const syntax::Graph &graph, ArrayRef<Object> arguments,
+                   bool checksTypes) {
+  llvm::SaveAndRestore trust(session->checksTypes,
+                             session->checksTypes && checksTypes);
   require(arguments.size() == graph.parameters.size(),
           "'{0}' takes {1} arguments, but {2} were given", graph.name,
           graph.parameters.size(), arguments.size());

@@ -34,7 +34,8 @@ struct Journal {
 using Locator = std::function<mlir::Location(llvm::SMLoc)>;
 
 /// The first use of each operation that has no row.
-std::vector<Refusal> findUnsupported(const syntax::Graph &graph, const ImportOptions &options);
+std::vector<Refusal> findUnsupported(const syntax::Graph &graph,
+                                     const ImportOptions &options);
 
 mlir::OwningOpRef<mlir::ModuleOp> buildModule(const syntax::Program &program,
                                               const Locator &locate,
@@ -51,7 +52,8 @@ Object evaluateConstant(const syntax::Node &node);
 
 /// Builds a nested graph in line, and gives what it returns. Without
 /// `checksTypes`, the types that it states do not count.
-Object inlineGraph(const syntax::Graph &graph, ArrayRef<Object> arguments, bool checksTypes = true);
+Object inlineGraph(const syntax::Graph &graph, ArrayRef<Object> arguments,
+                   bool checksTypes = true);
 /// The dtype that the trace gives for the running call's result.
 std::optional<DType> annotatedDType();
 

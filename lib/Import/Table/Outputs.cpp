@@ -180,7 +180,7 @@ static bool needsResizing(const Tensor &out, const Tensor &result) {
 }
 
 Object runWithOuts(const Row &row, ArrayRef<Object> bound,
-                   ArrayRef<Tensor> outs, SmallVectorImpl<Restrided> &resized) {
+                   ArrayRef<Tensor> outs, llvm::SmallVectorImpl<Restrided> &resized) {
   auto arguments = llvm::to_vector(bound);
   for (auto [parameter, argument] :
        llvm::zip_equal(row.schema().parameters(), arguments))

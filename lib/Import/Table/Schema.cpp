@@ -23,7 +23,8 @@ static Object defaultValue(const syntax::Node &node) {
     return fromLiteral(node.literal);
   if (node.kind == syntax::Node::Kind::Name)
     return node.name == "Mean" ? Object(1)
-                               : builtinConstant("torch." + node.name).value_or(Symbol{node.name});
+                               : builtinConstant("torch." + node.name)
+                                     .value_or(Symbol{node.name});
   return llvm::map_to_vector<2>(node.items, defaultValue);
 }
 

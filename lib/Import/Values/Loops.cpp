@@ -26,7 +26,8 @@ prims::IfOp makeIf(Value predicate) {
 }
 
 /// The indices of row `index` in a stack of tensors of this shape.
-static SmallVector<Value> rowIndices(const Tensor &index, ArrayRef<Expr> shape) {
+static SmallVector<Value> rowIndices(const Tensor &index,
+                                     ArrayRef<Expr> shape) {
   SmallVector<Value> indices{index.expand(shape)};
   for (int64_t dim : dimRange(0, static_cast<int64_t>(shape.size())))
     indices.push_back(positions(shape, dim));

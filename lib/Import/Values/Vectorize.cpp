@@ -18,7 +18,8 @@ using namespace prims;
 namespace {
 class Vectorizer {
 public:
-  explicit Vectorizer(ArrayRef<Expr> batch) : batch(batch), rank(std::ssize(batch)) {}
+  explicit Vectorizer(ArrayRef<Expr> batch)
+      : batch(batch), rank(std::ssize(batch)) {}
 
   void visit(Operation *op);
   Value of(Value value) const {
@@ -34,7 +35,8 @@ private:
     return llvm::to_vector<4>(llvm::concat<const Expr>(batch, sizesOf(value)));
   }
   Ints shifted(ArrayRef<int64_t> dims) const {
-    return llvm::map_to_vector<4>(dims, [&](int64_t dim) { return dim + rank; });
+    return llvm::map_to_vector<4>(dims,
+                                  [&](int64_t dim) { return dim + rank; });
   }
   Value view(IndexingOp op) const;
   Value gather(GatherOp op) const;
@@ -72,8 +74,11 @@ void Vectorizer::check(CheckOp op) const {
   for (auto [axis, size] : llvm::enumerate(shape))
     if (!(batched.lookup(op.getHolds()).second >> axis & 1))
       size = min(size, 1);
-  auto some = [&](Value value) { return builder().reindex(of(value), shape, axesOf(shape)); };
-  builder().check(some(op.getHolds()), op.getKind(), op.getMessage(), some(op.getCulprit()));
+  auto some = [&](Value value) {
+    return builder().reindex(of(value), shape, axesOf(shape));
+  };
+  builder().check(some(op.getHolds()), op.getKind(), op.getMessage(),
+                  some(op.getCulprit()));
 }
 
 void Vectorizer::visit(Operation *op) {
@@ -94,29 +99,44 @@ void Vectorizer::visit(Operation *op) {
     return op->erase();
   }
   auto all = [&] {
-    return llvm::map_to_vector(op->getOperands(), [&](Value x) { return of(x); });
+    return llvm::map_to_vector(op->getOperands(),
+                               [&](Value x) { return of(x); });
   };
   Value result =
       llvm::TypeSwitch<Operation *, Value>(op)
-          .Case<LayoutOp, CloneOp>([&](auto copy) { return of(copy.getInput()); })
-          .Case([&](ElementwiseOp each) { return b.elementwise(each.getFunction(), all()); })
-          .Case([&](ConvertOp each) { return b.convert(all()[0], dtypeOf(each)); })
-          .Case([&](BitcastOp each) { return b.bitcast(all()[0], dtypeOf(each)); })
+          .Case<LayoutOp, CloneOp>(
+              [&](auto copy) { return of(copy.getInput()); })
+          .Case([&](ElementwiseOp each) {
+            return b.elementwise(each.getFunction(), all());
+          })
+          .Case([&](ConvertOp each) {
+            return b.convert(all()[0], dtypeOf(each));
+          })
+          .Case([&](BitcastOp each) {
+            return b.bitcast(all()[0], dtypeOf(each));
+          })
           .Case([&](IndexingOp each) { return view(each); })
           .Case([&](GatherOp each) { return gather(each); })
-          .Case([&](CatOp each) { return b.cat(all(), rank + static_cast<int64_t>(each.getDim())); })
-          .Case([&](ReduceOp each) {
-            return each.getDims().empty() ? all()[0]
-                       : b.reduce(each.getCombiner(), all()[0], shifted(each.getDims()));
+          .Case([&](CatOp each) {
+            return b.cat(all(), rank + static_cast<int64_t>(each.getDim()));
           })
-          .Case([&](DotOp each) { return b.dot(all()[0], all()[1], shifted(each.getDims())); })
+          .Case([&](ReduceOp each) {
+            return each.getDims().empty()
+                       ? all()[0]
+                       : b.reduce(each.getCombiner(), all()[0],
+                                  shifted(each.getDims()));
+          })
+          .Case([&](DotOp each) {
+            return b.dot(all()[0], all()[1], shifted(each.getDims()));
+          })
           .Default(nullptr);
   require(bool(result), "'{0}' is not supported in a function of one element",
           op->getName().stripDialect());
   batched[op->getResult(0)] = {result, axes};
 }
 
-Tensor vectorize(ArrayRef<Tensor> inputs, function_ref<Tensor(ArrayRef<Tensor>)> body) {
+Tensor vectorize(ArrayRef<Tensor> inputs,
+                 function_ref<Tensor(ArrayRef<Tensor>)> body) {
   Vectorizer vectorizer(inputs.front().shape());
   Tensors standIns;
   for (const Tensor &input : inputs) {
@@ -128,7 +148,8 @@ Tensor vectorize(ArrayRef<Tensor> inputs, function_ref<Tensor(ArrayRef<Tensor>)>
   mlir::Location call = builder().getLoc();
   Operation *last = standIns.back().value().getDefiningOp();
   Tensor result = body(standIns);
-  require(result.rank() == 0, "expected one element, but got {0}", result.describe());
+  require(result.rank() == 0, "expected one element, but got {0}",
+          result.describe());
   Value element = result;
   for (Operation *op : llvm::to_vector(llvm::make_pointer_range(
            llvm::make_range(++last->getIterator(), last->getBlock()->end()))))

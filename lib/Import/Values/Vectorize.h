@@ -9,7 +9,8 @@ namespace thunderc::importer {
 
 /// `torch.vmap` over every dimension of the `inputs`, which have one shape.
 /// `body` gets 0-d tensors, and gives one.
-Tensor vectorize(ArrayRef<Tensor> inputs, function_ref<Tensor(ArrayRef<Tensor>)> body);
+Tensor vectorize(ArrayRef<Tensor> inputs,
+                 function_ref<Tensor(ArrayRef<Tensor>)> body);
 
 } // namespace thunderc::importer
 

@@ -46,22 +46,27 @@ static void tabulate(NestOp nest) {
   BufferType type = bufferType(store.buffer);
   double room = 0;
   for (Value source : effects.reads)
-    room += maxGrowth * static_cast<double>(bufferType(source).getBytes().hint());
+    room +=
+        maxGrowth * static_cast<double>(bufferType(source).getBytes().hint());
   auto isOtherLoad = [&](Operation *user) {
     return user == store.op || isa<LoadOp>(user);
   };
   if (!store.buffer.getDefiningOp<AllocOp>() || !type.getBytes().isConstant() ||
-      static_cast<double>(type.getBytes().hint()) * static_cast<double>(count.hint()) > room ||
+      static_cast<double>(type.getBytes().hint()) *
+              static_cast<double>(count.hint()) >
+          room ||
       store.buffer.getParentBlock() != nest->getBlock() ||
       !provablyIndexes(store.index(), store.length()) ||
       !llvm::all_of(store.buffer.getUsers(), isOtherLoad))
     return;
 
   Value table = allocate(nest, type.getDtype(), type.getLength() * count);
-  for (mlir::OpOperand &use : llvm::make_early_inc_range(store.buffer.getUses())) {
+  for (mlir::OpOperand &use :
+       llvm::make_early_inc_range(store.buffer.getUses())) {
     auto op = cast<IndexedOp>(use.getOwner());
-    op.setIndex(op.getIndex() + symbol * (isa<StoreOp>(*op) ? store.length()
-                                                            : type.getLength()));
+    op.setIndex(op.getIndex() +
+                symbol *
+                    (isa<StoreOp>(*op) ? store.length() : type.getLength()));
     if (op != store.op)
       use.set(table);
   }

@@ -3,9 +3,9 @@
 #include "thunderc/Kernel/Attention.h"
 #include "IR/Requirements.h"
 
+#include "thunderc/Kernel/Product.h"
 #include "thunderc/Kernel/TensorProduct.h"
 #include "thunderc/Prims/Attention.h"
-#include "thunderc/Kernel/Product.h"
 #include "thunderc/Prims/Ops.h"
 
 #include "mlir/IR/Matchers.h"
@@ -43,12 +43,13 @@ Value AttentionOp::getModified() {
 }
 
 Value AttentionOp::getVisible() {
-  auto where = getModified() ? getModified().getDefiningOp<prims::ElementwiseOp>()
-                             : nullptr;
-  bool hides = where && where.getFunction() == Function::Where &&
-               matchPattern(where->getOperand(2), mlir::m_NegInfFloat()) &&
-               llvm::none_of(sourcesOf(where->getOperand(0)),
-                             llvm::IsaPred<ScoreOp>);
+  auto where = getModified()
+                   ? getModified().getDefiningOp<prims::ElementwiseOp>()
+                   : nullptr;
+  bool hides =
+      where && where.getFunction() == Function::Where &&
+      matchPattern(where->getOperand(2), mlir::m_NegInfFloat()) &&
+      llvm::none_of(sourcesOf(where->getOperand(0)), llvm::IsaPred<ScoreOp>);
   return hides ? where->getOperand(0) : Value();
 }
 

@@ -3,10 +3,10 @@
 #include "thunderc/Kernel/Ops.h"
 #include "IR/Requirements.h"
 
+#include "thunderc/Kernel/Attention.h"
 #include "thunderc/Kernel/DotInstructions.h"
 #include "thunderc/Kernel/Targets.h"
 #include "thunderc/Prims/Ops.h"
-#include "thunderc/Kernel/Attention.h"
 
 using namespace thunderc;
 using namespace thunderc::kernel;

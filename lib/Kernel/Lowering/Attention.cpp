@@ -145,7 +145,8 @@ static void addModifier(Step step, prims::AttentionOp op, const Axes &a,
   Expr axes = std::accumulate(a.axes.begin() + Step::FirstBatch, a.axes.end(),
                               a.axes[Step::Row] + a.axes[Step::Key]);
   body.define(op.getScores(), index,
-              ScoreOp::create(body.b, prims::typeOf(op.getScores()).withSizes({}),
+              ScoreOp::create(body.b,
+                              prims::typeOf(op.getScores()).withSizes({}),
                               ArrayRef(axes), ValueRange()));
   // The store keeps the result alive, and so leaves it last.
   StoreOp store =
@@ -191,11 +192,12 @@ Storage kernel::lowerAttention(prims::AttentionOp op, Operation *end,
   auto map = prims::IndexMapAttr::get(
       b.getContext(), a.sizes,
       Exprs{q.index, k.index, v.index, result, mask.index, a.position});
-  auto step = Step::create(b, op.getLoc(), q.buffer, k.buffer, v.buffer, wanted.buffer,
-               mask.buffer, limit, /*scratch=*/nullptr,
-               /*arrivals=*/nullptr, map, op.getScaleAttr(), op.getFillAttr(),
-               op.getCausal(), op.getSafe(), sharing, /*schedule=*/nullptr,
-               /*pieces=*/nullptr);
+  auto step = Step::create(
+      b, op.getLoc(), q.buffer, k.buffer, v.buffer, wanted.buffer, mask.buffer,
+      limit, /*scratch=*/nullptr,
+      /*arrivals=*/nullptr, map, op.getScaleAttr(), op.getFillAttr(),
+      op.getCausal(), op.getSafe(), sharing, /*schedule=*/nullptr,
+      /*pieces=*/nullptr);
   if (op.getModified())
     addModifier(step, op, a, storages);
   return wanted;

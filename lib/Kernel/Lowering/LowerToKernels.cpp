@@ -231,8 +231,10 @@ void Lowering::lowerScatter(prims::ScatterOp op) {
   for (auto [indices, size] : llvm::zip_equal(op.getIndices(), sizesOf(op)))
     target.push_back(nest.positionAt(indices, domain.index, size));
   Expr offset = Layout{sizesOf(op), to.strides}.offsetOf(target);
-  AxisSet serial = op.getDistinct() ? 0 : (only(domain.extents.size()) - 1) &
-                   ~distinctAxes(target, offset, domain.extents);
+  AxisSet serial = op.getDistinct()
+                       ? 0
+                       : (only(domain.extents.size()) - 1) &
+                             ~distinctAxes(target, offset, domain.extents);
   Exprs source = domain.index;
   Value last = findWinners(op, domain, serial);
   for (auto [position, size] : llvm::zip_equal(source, sizesOf(updates)))
@@ -368,7 +370,9 @@ void Lowering::lowerBlock(mlir::Block &block) {
       Value culprit = contiguousBuffer(check.getCulprit());
       CheckOp::create(b, holds, culprit, check.getKind(), check.getMessage());
     } else if (auto bind = dyn_cast<prims::BindOp>(op)) {
-      BindOp::create(b, bind.getValue() ? contiguousBuffer(bind.getValue()) : Value(), bind.getSymbol());
+      BindOp::create(
+          b, bind.getValue() ? contiguousBuffer(bind.getValue()) : Value(),
+          bind.getSymbol());
     } else if (auto custom = dyn_cast<prims::CustomOp>(op)) {
       lowerCustom(custom);
     } else if (auto loop = dyn_cast<prims::WhileOp>(op)) {

@@ -97,7 +97,9 @@ struct Listing {
 void Listing::add(mlir::Block &block, unsigned loops) {
   facts[&block.back()].loopDepth = loops;
   for (Operation &op : block) {
-    unsigned loopDepth = isControl(&op) || isa<CustomOp>(op) || op.getNumResults() == 0 ? loops : 0;
+    unsigned loopDepth =
+        isControl(&op) || isa<CustomOp>(op) || op.getNumResults() == 0 ? loops
+                                                                       : 0;
     for (Value operand : op.getOperands())
       loopDepth = std::max(loopDepth, loopDepthOf(operand));
     facts[&op] = {ops.size(), loopDepth};
@@ -368,7 +370,8 @@ llvm::DenseSet<Value> kernel::findRoots(mlir::Block &body,
     if (commits(&op))
       nextCommit = &op;
     // These read their operands from memory.
-    if (isa<CommitOp, prims::CheckOp, prims::ArgsortOp, BindOp, YieldOp, CustomOp>(op) ||
+    if (isa<CommitOp, prims::CheckOp, prims::ArgsortOp, BindOp, YieldOp,
+            CustomOp>(op) ||
         isControl(&op))
       for (Value operand : op.getOperands()) {
         demands[operand].add({&op, elementsOf(operand), 1});

@@ -36,7 +36,9 @@ mlir::LogicalResult AttentionOp::verify() {
       !has(getValues(), dtype, keys, values.back()) ||
       !has(getResult(), dtype, rows, values.back()) ||
       (mask && !has(mask, dtypeOf(mask), rows, keys)) ||
-      (getModified() && (mask || getCausal() || !has(getScores(), computeType(dtype), rows, keys) ||
+      (getModified() &&
+       (mask || getCausal() ||
+        !has(getScores(), computeType(dtype), rows, keys) ||
         !has(getModified(), computeType(dtype), rows, keys))) ||
       (getLimit() && !(mask && dtypeOf(getLimit()) == DType::I64 &&
                        sizesOf(getLimit()).empty())))

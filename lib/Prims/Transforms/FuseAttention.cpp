@@ -262,8 +262,9 @@ Value Match::build(UniqueOps &unique) const {
   Value m = mask.tensor ? matrices(kept, row, key) : nullptr;
   auto axes = axesWith(row, column);
   Value result = AttentionOp::create(
-      b, typeOf(q).withSizes(sizesAlong(axes)), q, k, v, m, /*limit=*/nullptr, /*scores=*/nullptr, /*modified=*/nullptr,
-      b.getF64FloatAttr(scale), fill ? b.getF64FloatAttr(*fill) : nullptr,
+      b, typeOf(q).withSizes(sizesAlong(axes)), q, k, v, m, /*limit=*/nullptr,
+      /*scores=*/nullptr, /*modified=*/nullptr, b.getF64FloatAttr(scale),
+      fill ? b.getF64FloatAttr(*fill) : nullptr,
       /*causal=*/false, isSafe);
   auto order = llvm::to_vector(llvm::seq<int64_t>(std::ssize(axes)));
   llvm::sort(order, [&](int64_t i, int64_t j) { return axes[i] < axes[j]; });

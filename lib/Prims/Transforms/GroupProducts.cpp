@@ -81,9 +81,12 @@ Mixture::Mixture(DotOp dot, unsigned side)
 bool Mixture::match(const Source &source, int depth) {
   Operation *op = source.tensor.getDefiningOp();
   if (isa_and_present<ElementwiseOp, ConvertOp>(op))
-    return depth < maxDepth && llvm::all_of(op->getOperands(), [&](Value x) {
-             return match(Source::of(x, source.index), depth + 1);
-           });
+    return depth < maxDepth &&
+           llvm::all_of(
+               op->getOperands(),
+               [&](Value x) {
+                 return match(Source::of(x, source.index), depth + 1);
+               });
   auto gather = dyn_cast_if_present<GatherOp>(op);
   if (!gather)
     return isa_and_present<FullOp>(op);
@@ -96,7 +99,8 @@ bool Mixture::match(const Source &source, int depth) {
       matrixAxes |= position.axes();
       if (!provablyIndexes(position, size))
         return false;
-    } else if (keys++ != 0 || (key.tensor && (key != index || experts != size))) {
+    } else if (keys++ != 0 ||
+               (key.tensor && (key != index || experts != size))) {
       return false;
     } else {
       std::tie(key, experts) = std::pair(index, size);
@@ -221,17 +225,18 @@ Value Mixture::build(SizeTable &table) {
       zero, b.full(withFirst(total, along(kept)), dtypeOf(dot), 0.0)};
   auto loop = WhileOp::create(b, ValueRange(inits).getTypes(), inits,
                               with(Function::Lt, zero, total), nullptr);
-  mlir::Block *body = b.createBlock(&loop.getRegion(), {}, loop.getResultTypes(),
-                                    {b.getLoc(), b.getLoc()});
+  mlir::Block *body = b.createBlock(
+      &loop.getRegion(), {}, loop.getResultTypes(), {b.getLoc(), b.getLoc()});
   Value start = body->getArgument(0);
   Value current = b.gather(keys, {}, b.gather(order, {}, start));
   Value same = b.elementwise(Function::Eq, {keys, b.broadcast(current, total)});
   Value taken = b.reduce(Combiner::Sum, b.convert(same, DType::I64), 0);
-  Expr expert = bind(current, {0, std::max<int64_t>(experts.range().max - 1, 1)});
+  Expr expert =
+      bind(current, {0, std::max<int64_t>(experts.range().max - 1, 1)});
   Expr count = bind(taken, {1, std::max<int64_t>(total.range().max, 2)});
-  Value rows = b.gather(order, count,
-                        with(Function::Add, b.broadcast(start, count),
-                             Expr::axis(0, count)));
+  Value rows = b.gather(
+      order, count,
+      with(Function::Add, b.broadcast(start, count), Expr::axis(0, count)));
   Value part = multiply(rows, expert);
   Value end = b.elementwise(Function::Add, {start, taken});
   Value next = b.scatterDistinct(body->getArgument(1), part,

@@ -19,7 +19,8 @@ static thunderc_operator find(const Call &call, const char *name,
   return found;
 }
 
-static void setDevice(std::span<thunderc_value> values, thunderc_device device) {
+static void setDevice(std::span<thunderc_value> values,
+                      thunderc_device device) {
   for (thunderc_value &value : values)
     if (value.kind == THUNDERC_TENSOR)
       value.as.tensor.device = device;
@@ -38,7 +39,8 @@ extern "C" int32_t thunderc_rt_operate(Call *call, const char *name,
   if (!chosen.function)
     return call->fail(THUNDERC_OPERATOR_FAILED,
                       "the operator %s is not bound: link its function, or "
-                      "list it in the context's operators", name);
+                      "list it in the context's operators",
+                      name);
   Device::flush(*call);
   if (call->status)
     return call->status;
@@ -57,8 +59,9 @@ extern "C" int32_t thunderc_rt_operate(Call *call, const char *name,
                                   .stream = call->stream(),
                                   .user = chosen.user};
   if (int32_t returned = chosen.function(&operation))
-    return call->fail(THUNDERC_OPERATOR_FAILED, "%s returned %d%s%.*s", name, returned,
-                      operation.message[0] ? ": " : "",
-                      static_cast<int>(sizeof(operation.message)), operation.message);
+    return call->fail(THUNDERC_OPERATOR_FAILED, "%s returned %d%s%.*s", name,
+                      returned, operation.message[0] ? ": " : "",
+                      static_cast<int>(sizeof(operation.message)),
+                      operation.message);
   return THUNDERC_OK;
 }

@@ -20,8 +20,8 @@ extern "C" uint64_t thunderc_rt_draw(Call *call) {
   if (!generator) {
     generator = &call->generator;
     // From the system, so that no fork and no other library repeats it.
-    if (generator->offset == 0 &&
-        syscall(SYS_getrandom, &generator->seed, sizeof(generator->seed), 0) < 0)
+    if (generator->offset == 0 && syscall(SYS_getrandom, &generator->seed,
+                                          sizeof(generator->seed), 0) < 0)
       call->fail(THUNDERC_UNSUPPORTED_MACHINE,
                  "cannot get a seed: %s; pass a generator", strerror(errno));
   }

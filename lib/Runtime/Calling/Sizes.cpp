@@ -179,8 +179,9 @@ int64_t Sizes::compute(int64_t step, bool &overflow) const {
 void *Sizes::reserve(size_t index, size_t reservation) {
   bool overflow = false;
   // Never empty, for a load outside its buffer reads the first element.
-  size_t bytes = std::max<int64_t>(
-      compute(program->reservations[reservation], overflow), THUNDERC_ALIGNMENT);
+  size_t bytes =
+      std::max<int64_t>(compute(program->reservations[reservation], overflow),
+                        THUNDERC_ALIGNMENT);
   if (overflow)
     frame.fail(THUNDERC_OUT_OF_MEMORY,
                "a size that came from data is too large: its bytes overflow");
@@ -196,7 +197,8 @@ void *Sizes::reserve(size_t index, size_t reservation) {
   block = Device::lend(frame, bytes);
   if (!block.data)
     frame.fail(THUNDERC_OUT_OF_MEMORY,
-               "cannot allocate %zu bytes for a size that came from data", bytes);
+               "cannot allocate %zu bytes for a size that came from data",
+               bytes);
   return block.data;
 }
 

@@ -30,7 +30,7 @@ void *thunderc::runtime::allocate(size_t bytes) {
 bool Scratch::borrow(size_t bytes) {
   for (auto &place : pools[use])
     if (block || (place.load(std::memory_order_relaxed) &&
-        (block = place.exchange(nullptr, std::memory_order_acquire))))
+                  (block = place.exchange(nullptr, std::memory_order_acquire))))
       break;
   if (block && block->capacity >= bytes)
     return true;

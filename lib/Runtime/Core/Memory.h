@@ -18,7 +18,15 @@ public:
   struct Block;
 
   /// Each has a pool of its own, so that a block comes back to the same use.
-  enum Use : uint8_t { Tables, Sizes, Staging, Workspace, Threads, Blocks, NumUses };
+  enum Use : uint8_t {
+    Tables,
+    Sizes,
+    Staging,
+    Workspace,
+    Threads,
+    Blocks,
+    NumUses
+  };
 
   explicit Scratch(Use use) : use(use) {}
   Scratch(const Scratch &) = delete;
@@ -28,7 +36,8 @@ public:
       giveBack();
   }
 
-  /// It keeps what it has, if that is enough. False if there is not enough memory.
+  /// It keeps what it has, if that is enough. False if there is not enough
+  /// memory.
   [[nodiscard]] bool borrow(size_t bytes);
   char *data() const;
 

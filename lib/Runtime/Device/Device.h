@@ -47,8 +47,12 @@ struct CpuDevice {
     return scratch.borrow(bytes) ? scratch.data() : nullptr;
   }
   /// The same for any number of blocks.
-  static Scratch::Loan lend(Call &, size_t bytes) { return Scratch::lend(bytes); }
-  static void giveBack(Call &, const Scratch::Loan &loan) { Scratch::giveBack(loan); }
+  static Scratch::Loan lend(Call &, size_t bytes) {
+    return Scratch::lend(bytes);
+  }
+  static void giveBack(Call &, const Scratch::Loan &loan) {
+    Scratch::giveBack(loan);
+  }
   /// Memory until it is released, or null.
   static void *allocate(Call &, size_t bytes) {
     return runtime::allocate(bytes);
@@ -105,11 +109,13 @@ struct CudaDevice {
   static Scratch::Loan lend(Call &call, size_t bytes) {
     cuda::Gpu &gpu = call.session->gpu;
     cuda::Block *block = gpu.pools[Scratch::Blocks].borrow(call, gpu, bytes);
-    return block ? Scratch::Loan{block->data, block->capacity, block} : Scratch::Loan();
+    return block ? Scratch::Loan{block->data, block->capacity, block}
+                 : Scratch::Loan();
   }
   static void giveBack(Call &call, const Scratch::Loan &loan) {
     flush(call);
-    call.session->gpu.pools[Scratch::Blocks].giveBack(call, static_cast<cuda::Block *>(loan.block));
+    call.session->gpu.pools[Scratch::Blocks].giveBack(
+        call, static_cast<cuda::Block *>(loan.block));
   }
   static void *allocate(Call &call, size_t bytes) {
     return call.session->gpu.allocate(call, bytes);

@@ -244,9 +244,9 @@ void EntryDescriber::run(ArrayRef<Tree> state) {
   bool isGuarded = signature.arguments.traits & Tree::Guarded;
   // A size from data is the count of some kernel's loop.
   bool loops = code.hasLoop || sizes.hasSizeFromData();
-  entry.signature.flags =
-      (isGuarded ? THUNDERC_GUARDED : 0) | (loops ? THUNDERC_LOOPS : 0) |
- (code.isRandom ? THUNDERC_RANDOM : 0);
+  entry.signature.flags = (isGuarded ? THUNDERC_GUARDED : 0) |
+                          (loops ? THUNDERC_LOOPS : 0) |
+                          (code.isRandom ? THUNDERC_RANDOM : 0);
 
   const std::vector<Tree> &trees = signature.arguments.items;
   entry.signature.num_arguments = trees.size();

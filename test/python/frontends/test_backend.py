@@ -57,6 +57,41 @@ def agree(function, ours, *args):
     assert_close(seen[1], seen[0])
 
 
+@pytest.fixture
+def training():
+    spec = importlib.util.spec_from_file_location("training", ROOT / "benchmarks/models/training.py")
+    spec.loader.exec_module(module := importlib.util.module_from_spec(spec))
+    return module
+
+
+def test_training_with_our_dropout_under_autocast(training):
+    model, draw = training.transformer(batch=8, length=8, width=32, depth=1, dropout=0.1)
+    optimizer = torch.optim.AdamW(model.parameters(), torch.tensor(0.01))
+    options = dict(fallback=False, fallback_random=False)
+    run = compiled(model, options=options)
+    update = torch.compile(optimizer.step, backend="thunderc", options=options)
+    losses = []
+    for _ in range(60):
+        optimizer.zero_grad()
+        with torch.autocast("cpu", torch.bfloat16):
+            losses.append(run(*draw()))
+        losses[-1].backward()
+        update()
+    assert left_to_eager() == []
+    assert losses[0] > 3 and sum(losses[-5:]) / 5 < 0.2
+
+
+def test_our_dropout_has_the_same_mask_in_both_passes():
+    drop = compiled(lambda x: F.dropout(x, 0.25), options=dict(fallback=False, fallback_random=False))
+    x = torch.ones(1000, requires_grad=True)
+    torch.manual_seed(3)
+    (first := drop(x)).sum().backward()
+    assert_close(x.grad, first)
+    assert not torch.equal(drop(x), first)
+    torch.manual_seed(3)
+    assert torch.equal(drop(x), first)
+
+
 @pytest.mark.parametrize(
     ("name", "sizes"),
     [
@@ -64,9 +99,7 @@ def agree(function, ours, *args):
         ("convnet", dict(batch=8, size=8, width=4)),
     ],
 )
-def test_training_follows_eager(name, sizes):
-    spec = importlib.util.spec_from_file_location("training", ROOT / "benchmarks/models/training.py")
-    spec.loader.exec_module(training := importlib.util.module_from_spec(spec))
+def test_training_follows_eager(training, name, sizes):
     runs = []
     for backend in (None, "thunderc"):
         torch.manual_seed(0)

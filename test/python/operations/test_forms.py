@@ -1,12 +1,9 @@
 """`out=`, autocast, vmap and the wrapping operators, as torch.export leaves them."""
 
-import subprocess
-
 import pytest
 import thunderc
 import torch
 import torch.nn.functional as F
-from conftest import COMPILER
 from torch._higher_order_ops.associative_scan import associative_scan
 from torch._higher_order_ops.hints_wrap import hints_wrapper
 from torch._higher_order_ops.out_dtype import out_dtype
@@ -36,20 +33,6 @@ def operands(rows):
 def export(function, **options):
     sizes = [{0: torch.export.Dim.AUTO}] * 2
     return torch.export.export(Module(function), operands(5), dynamic_shapes=sizes, **options)
-
-
-@pytest.fixture
-def from_archive(tmp_path):
-    """Nothing can be decomposed on this route."""
-
-    def build(program):
-        torch.export.save(program, tmp_path / "f.pt2")
-        command = [COMPILER, tmp_path / "f.pt2", "-o", tmp_path / "f.so"]
-        if error := subprocess.run(command, capture_output=True, text=True).stderr:
-            raise ValueError(error)
-        return thunderc.load(tmp_path / "f.so")
-
-    return build
 
 
 def test_outs_are_cast_and_resized(from_archive):

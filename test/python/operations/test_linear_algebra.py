@@ -6,14 +6,10 @@ import subprocess
 import pytest
 import thunderc
 import torch
-from model_files import printed
+from model_files import model_of, printed
 from torch import linalg
 from torch.export import Dim
 from torch.testing import assert_close
-
-
-def model_of(function):
-    return type("Model", (torch.nn.Module,), {"forward": staticmethod(function)})()
 
 
 @pytest.fixture

@@ -304,20 +304,23 @@ void ManyRows::addMask(const Expr &start, const Span &span) {
 }
 
 void ManyRows::modify(const Expr &start, const Expr &count) {
-  t.vectors(t.pieceOf(t.rows, first, width), [&](const Expr &lane, const Expr &some) {
-    t.repeat(count, [&](const Expr &key) {
-      Modifier modifier = t.modifier();
-      modifier.moveTo(Op::Row, first + lane, some, lanes);
-      modifier.moveTo(Op::Key, start + key);
-      Lanes score = t.load(scores, key, lane);
-      t.store(scores, key, lane,
-              select(t.firstLanes(some), t.wrap(modifier.modify(score)), score));
-    });
-  });
+  t.vectors(t.pieceOf(t.rows, first, width),
+            [&](const Expr &lane, const Expr &some) {
+              t.repeat(count, [&](const Expr &key) {
+                Modifier modifier = t.modifier();
+                modifier.moveTo(Op::Row, first + lane, some, lanes);
+                modifier.moveTo(Op::Key, start + key);
+                Lanes score = t.load(scores, key, lane);
+                t.store(scores, key, lane,
+                        select(t.firstLanes(some),
+                               t.wrap(modifier.modify(score)), score));
+              });
+            });
 }
 
 /// Of a block's keys, the end of those that any row sees, by whole vectors.
-Expr ManyRows::countVisible(const Expr &start, const Expr &count, Lanes margin) {
+Expr ManyRows::countVisible(const Expr &start, const Expr &count,
+                            Lanes margin) {
   auto visit = [&](const Expr &key, const Expr &some, ValueRange end) {
     Values seen = t.repeat(
         t.pieceOf(t.rows, first, width), Value(t.firstLanes(0)),
@@ -332,7 +335,8 @@ Expr ManyRows::countVisible(const Expr &start, const Expr &count, Lanes margin) 
     return Values{select(t.wrap(matters.any()), t.wrap(t.emit(key + some)),
                          t.wrap(end[0]))};
   };
-  return t.name(t.vectors(count, t.emit(0), /*unrolled=*/false, visit)[0], t.block);
+  return t.name(t.vectors(count, t.emit(0), /*unrolled=*/false, visit)[0],
+                t.block);
 }
 
 void ManyRows::cutDiagonal(const Expr &start, const Expr &count) {
@@ -441,7 +445,8 @@ void ManyRows::attendAll(const Expr &batch, Lanes factor) {
     Expr start = step * t.block, count = t.pieceOf(end, start, t.block);
     if (margin && t.op.getVisible()) {
       Expr visible = countVisible(start, count, *margin);
-      return t.ifLess(0, visible, [&] { attend(start, {visible, visible}, factor); });
+      return t.ifLess(0, visible,
+                      [&] { attend(start, {visible, visible}, factor); });
     }
     if (!t.op.getMask())
       return attend(start, {count, count}, factor);

@@ -186,9 +186,10 @@ Matrix AttentionTask::array(int64_t height, int64_t width) {
 void AttentionTask::startScratch(bool hasFew) {
   Expr size = op.scratchPerTask(hasFew);
   // Each call of the function has a first task of its own.
-  scratch = op.getScratch() ? pointerTo(dense(pointers[op->getNumOperands() - 1], size),
-                                        name(firstTask, Range::highest), 0)
-                            : array(1, size.range().max).base;
+  scratch = op.getScratch()
+                ? pointerTo(dense(pointers[op->getNumOperands() - 1], size),
+                            name(firstTask, Range::highest), 0)
+                : array(1, size.range().max).base;
 }
 
 Matrix AttentionTask::carve(const Expr &height, const Expr &width) {

@@ -68,13 +68,15 @@ Values AttentionBlock::loadMask(const Point &at, const Expr &firstKey) {
 }
 
 /// Past the end, it repeats the last row and key.
-void AttentionBlock::modify(const Point &at, const Expr &firstKey, Values &scores) {
+void AttentionBlock::modify(const Point &at, const Expr &firstKey,
+                            Values &scores) {
   Modifier modifier(elements, op, pointers, at, batch);
   int64_t keyTiles = tiles.getKeys() / 8;
   for (int64_t own = 0; own < ownRows; ++own)
     for (int64_t place = 0; place < 2 * keyTiles; ++place) {
       Expr key = firstKey + place / 2 * 8 + mod(thread, 4) * 2 + place % 2;
-      modifier.moveTo(Op::Row, min(firstRow + rowOf(own), op.sizeOf(Op::Row) - 1));
+      modifier.moveTo(Op::Row,
+                      min(firstRow + rowOf(own), op.sizeOf(Op::Row) - 1));
       modifier.moveTo(Op::Key, min(key, op.sizeOf(Op::Key) - 1));
       Value &score = scores[placeOf(own, place / 2, keyTiles) + place % 2];
       score = modifier.modify(score);

@@ -11,7 +11,8 @@ constexpr int64_t blockSize = 2048;
 
 Tensor truesBefore(const Tensor &mask) {
   auto before = [](const Tensor &counts) {
-    return Tensor(builder().scan(Combiner::Sum, counts, counts.rank() - 1)) - counts;
+    return Tensor(builder().scan(Combiner::Sum, counts, counts.rank() - 1)) -
+           counts;
   };
   Expr total = mask.numel(), blocks = ceilDiv(total, blockSize);
   if (provablyLessEqual(blocks, 4))
@@ -21,7 +22,8 @@ Tensor truesBefore(const Tensor &mask) {
                      .as<Tensor>()
                      .reshape({blocks, blockSize})
                      .to(DType::I32);
-  Tensor counts = before(flags) + before(sum(flags, 1).to(DType::I64)).unsqueeze(1);
+  Tensor counts =
+      before(flags) + before(sum(flags, 1).to(DType::I64)).unsqueeze(1);
   return flattened(counts).slice(0, 0, total).reshape(mask.shape());
 }
 
@@ -52,7 +54,9 @@ static Tensor pick(const Tensor &x, const Tensor &places) {
 static Tensor coordinates(ArrayRef<Expr> shape, const Tensor &places) {
   Tensors rows{full({0, places.numel()}, 0, DType::I64)};
   for (int64_t dim : dimRange(0, std::ssize(shape)))
-    rows.push_back((shape.size() == 1 ? places : pick(positions(shape, dim), places)).unsqueeze(0));
+    rows.push_back(
+        (shape.size() == 1 ? places : pick(positions(shape, dim), places))
+            .unsqueeze(0));
   return cat(rows, 0).transpose(0, 1);
 }
 
@@ -64,19 +68,22 @@ static Tensor nonzero(Tensor x) {
 
 Tensors locateTrues(const Tensor &mask) {
   Tensor found = nonzero(atLeast1d(mask));
-  return llvm::map_to_vector<2>(dimRange(0, atLeast1d(mask).rank()),
-                                [&](int64_t dim) { return found.select(1, dim); });
+  return llvm::map_to_vector<2>(
+      dimRange(0, atLeast1d(mask).rank()),
+      [&](int64_t dim) { return found.select(1, dim); });
 }
 
 /// The first `count` of truesFirst, and whether each is one of the true ones.
-static std::pair<Tensor, Tensor> firstTrues(const Tensor &mask, const Expr &count) {
+static std::pair<Tensor, Tensor> firstTrues(const Tensor &mask,
+                                            const Expr &count) {
   require(demandAtMost(0, count), "the size {0} is negative", count);
   Tensor own = positions(count, 0);
   return {pick(truesFirst(mask), own), own < countTrues(mask)};
 }
 
 static Tensor maskedSelect(Tensor x, Tensor mask) {
-  require(mask.is(Bools), "expected a boolean mask, but got dtype {0}", mask.dtype());
+  require(mask.is(Bools), "expected a boolean mask, but got dtype {0}",
+          mask.dtype());
   Exprs shape = broadcastShape({x, mask});
   return pick(x.expand(shape), findTrues(mask.expand(shape)));
 }
@@ -84,16 +91,18 @@ static Tensor maskedSelect(Tensor x, Tensor mask) {
 void addCompaction(Table &table) {
   table.laidOut("aten.nonzero|aten.argwhere(Tensor self)", nonzero);
   table.laidOut("aten.nonzero_numpy(Tensor self)", locateTrues);
-  table.add("aten.nonzero_static(Tensor self, *, SymInt size, int fill_value=-1)",
-            [](Tensor x, Expr count, int64_t fill) {
-              auto [places, isTrue] = firstTrues(x.to(DType::Bool), count);
-              return where(isTrue.unsqueeze(1), coordinates(x.shape(), places), fill);
-            });
+  table.add(
+      "aten.nonzero_static(Tensor self, *, SymInt size, int fill_value=-1)",
+      [](Tensor x, Expr count, int64_t fill) {
+        auto [places, isTrue] = firstTrues(x.to(DType::Bool), count);
+        return where(isTrue.unsqueeze(1), coordinates(x.shape(), places), fill);
+      });
   table.add("aten.masked_select(Tensor self, Tensor mask)", maskedSelect);
   table.add("aten.masked_scatter_backward(Tensor grad_output, Tensor mask, "
             "SymInt[] sizes)",
             [](Tensor grad, Tensor mask, Exprs sizes) {
-              auto [places, isTrue] = firstTrues(mask.expand(grad.shape()), product(sizes));
+              auto [places, isTrue] =
+                  firstTrues(mask.expand(grad.shape()), product(sizes));
               return where(isTrue, pick(grad, places), 0).reshape(sizes);
             });
 }

@@ -164,9 +164,11 @@ static Tensor oneHot(Tensor x, Expr classes) {
   if (classes == -1) {
     require(demandElements(x.shape()),
             "cannot infer the number of classes from an empty tensor");
-    classes = sizeFromData(amax(x, reducedDims(x, {})) + 1, {1, Range::highest});
+    classes =
+        sizeFromData(amax(x, reducedDims(x, {})) + 1, {1, Range::highest});
   }
-  require(demandLess(0, classes), "num_classes must be positive, but is {0}", classes);
+  require(demandLess(0, classes), "num_classes must be positive, but is {0}",
+          classes);
   return (checkedIndex(x, classes, /*wrapNegative=*/false).unsqueeze(-1) ==
           positions(classes, 0))
       .to(DType::I64);

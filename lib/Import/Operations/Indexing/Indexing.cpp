@@ -52,7 +52,8 @@ Key withoutMasks(const Tensor &x, const Key &key) {
 }
 
 Selection::Selection(const Tensor &x, Key key, bool checks) {
-  checks &= !llvm::all_of(key, [](auto &index) { return !index || isMask(index); });
+  checks &=
+      !llvm::all_of(key, [](auto &index) { return !index || isMask(index); });
   key = withoutMasks(x, key);
   require(std::ssize(key) <= x.rank(),
           "too many indices for a tensor of dimension {0} (got {1})", x.rank(),

@@ -10,7 +10,6 @@
 
 namespace thunderc::importer {
 
-
 /// Repeats each head of x for its group of query heads.
 static Tensor shareHeads(const Tensor &x, const Tensor &queries) {
   Expr heads = queries.size(-3);
@@ -51,12 +50,16 @@ Attention::Attention(const Tensor &q, const Tensor &k, const Tensor &v,
 Tensor Attention::scoresOf(function_ref<Tensor(const Tensor &)> rows) const {
   Tensor own = wideMatmul(rows(queries), keys.transpose(-1, -2)) * scale;
   if (mask) {
-    Tensor part = rows(mask->expand(withLast(own.shape(), {queries.size(-2), own.size(-1)})));
-    own = own + (part.is(Bools) ? where(part, 0, -infinity) : part).to(own.dtype());
+    Tensor part = rows(
+        mask->expand(withLast(own.shape(), {queries.size(-2), own.size(-1)})));
+    own = own +
+          (part.is(Bools) ? where(part, 0, -infinity) : part).to(own.dtype());
   }
   if (!isCausal)
     return own;
-  return where(positions(own.shape(), -1) <= rows(positions({queries.size(-2), 1}, 0)), own, -infinity);
+  return where(positions(own.shape(), -1) <=
+                   rows(positions({queries.size(-2), 1}, 0)),
+               own, -infinity);
 }
 
 Tensor Attention::weigh(const Tensor &weights) const {
@@ -76,7 +79,8 @@ Tensor Attention::result() const {
         m = mask ? batched(*mask, scores) : Value();
   return Value(prims::AttentionOp::create(
       b, spelledOut.value().getType(), q, k, v, m, /*limit=*/nullptr,
- modified ? scores.value() : Value(), modified ? modified->value() : Value(),
+      modified ? scores.value() : Value(),
+      modified ? modified->value() : Value(),
       givenScale ? b.getF64FloatAttr(*givenScale) : nullptr, /*fill=*/nullptr,
       isCausal, /*safe=*/true));
 }
@@ -138,7 +142,8 @@ class RowBlocks {
 public:
   explicit RowBlocks(const Tensor &scores) : rows(scores.size(2)) {
     constexpr int64_t blockRows = 128, smallScores = 1 << 22;
-    if (provablyLessEqual(rows, blockRows) || provablyLessEqual(scores.numel(), smallScores))
+    if (provablyLessEqual(rows, blockRows) ||
+        provablyLessEqual(scores.numel(), smallScores))
       return;
     count = ceilDiv(rows, blockRows);
     size = rows.isConstant() ? ceilDiv(rows, count) : min(rows, blockRows);
@@ -152,22 +157,27 @@ public:
     return count * size == rows ? x : where((own < rows).unsqueeze(1), x, 0);
   }
 
-  /// `body` gives its rows of a result of `shape`, and then its terms of `sums`.
+  /// `body` gives its rows of a result of `shape`, and then its terms of
+  /// `sums`.
   Tensors run(ArrayRef<Expr> shape, DType dtype, Tensors sums,
               function_ref<Tensors()> body) {
     if (count == 1)
       return body();
-    sums.insert(sums.begin(), full({count, shape[0], shape[1], size, shape[3]}, 0, dtype));
-    sums = repeat(count, sums, [&](const Tensor &step, ArrayRef<Tensor> before) {
-      own = positions(size, 0) + step * size;
-      Tensors parts = body();
-      for (size_t k = 0; k < parts.size(); ++k)
-        parts[k] = k == 0 ? withRow(before[0], step, parts[0]) : before[k] + parts[k];
-      return parts;
-    });
+    sums.insert(sums.begin(),
+                full({count, shape[0], shape[1], size, shape[3]}, 0, dtype));
+    sums =
+        repeat(count, sums, [&](const Tensor &step, ArrayRef<Tensor> before) {
+          own = positions(size, 0) + step * size;
+          Tensors parts = body();
+          for (size_t k = 0; k < parts.size(); ++k)
+            parts[k] = k == 0 ? withRow(before[0], step, parts[0])
+                              : before[k] + parts[k];
+          return parts;
+        });
     Exprs at = axesOf(shape);
-    sums[0] = builder().reindex(sums[0], shape,
-                                {floorDiv(at[2], size), at[0], at[1], mod(at[2], size), at[3]});
+    sums[0] = builder().reindex(
+        sums[0], shape,
+        {floorDiv(at[2], size), at[0], at[1], mod(at[2], size), at[3]});
     return sums;
   }
 
@@ -182,12 +192,14 @@ static Tensors fusedForward(Tensor q, Tensor k, Tensor v, double dropout,
                             std::optional<double> scale) {
   Attention op = fusedAttention(q, k, v, mask, dropout, isCausal, scale);
   RowBlocks blocks(op.scores);
-  Tensor logSum = blocks.run(withLast(q.shape(), Expr(1)), op.scores.dtype(), {}, [&] {
-    Tensor scores = op.scoresOf([&](const Tensor &x) { return blocks.pick(x); });
-    Tensor largest = amax(scores, -1, /*keepdim=*/true);
-    Tensor total = sum(exp(scores - largest), -1, /*keepdim=*/true);
-    return Tensors{where(largest == -infinity, 0, largest + log(total))};
-  })[0];
+  Tensor logSum =
+      blocks.run(withLast(q.shape(), Expr(1)), op.scores.dtype(), {}, [&] {
+        Tensor scores =
+            op.scoresOf([&](const Tensor &x) { return blocks.pick(x); });
+        Tensor largest = amax(scores, -1, /*keepdim=*/true);
+        Tensor total = sum(exp(scores - largest), -1, /*keepdim=*/true);
+        return Tensors{where(largest == -infinity, 0, largest + log(total))};
+      })[0];
   return {layoutLike(op.result(), q), headsInside(logSum.squeeze(-1))};
 }
 
@@ -212,10 +224,13 @@ static Tensors fusedBackward(Tensor grad, Tensor q, Tensor k, Tensor v,
   RowBlocks blocks(op.scores);
   Tensors gradients = blocks.run(q.shape(), zeros.dtype(), {zeros, zeros}, [&] {
     auto pick = [&](const Tensor &x) { return blocks.pick(x); };
-    Tensor weights = blocks.withoutRepeats(exp(op.scoresOf(pick) - pick(logSum.unsqueeze(-1))));
+    Tensor weights = blocks.withoutRepeats(
+        exp(op.scoresOf(pick) - pick(logSum.unsqueeze(-1))));
     Tensor wide = pick(grad).widen();
-    Tensor ofScores = weights *
-        (wideMatmul(wide, op.values.widen().transpose(2, 3)) - pick(means)) * op.scale;
+    Tensor ofScores =
+        weights *
+        (wideMatmul(wide, op.values.widen().transpose(2, 3)) - pick(means)) *
+        op.scale;
     return Tensors{wideMatmul(ofScores, op.keys.widen()),
                    overQueries(ofScores, pick(op.queries).widen()),
                    overQueries(weights, wide)};
@@ -239,7 +254,8 @@ void addAttention(Table &table) {
          bool isCausal, Object, std::optional<double> scale, bool sharesHeads) {
         Attention op(q, k, v, mask, isCausal, scale, sharesHeads);
         Tensor weights = dropped(op.weights(), dropout);
-        return Tensors{dropout == 0 ? op.result() : op.weigh(weights), weights.to(q.dtype())};
+        return Tensors{dropout == 0 ? op.result() : op.weigh(weights),
+                       weights.to(q.dtype())};
       });
 #undef KEYWORDS
 #define FUSED "aten._scaled_dot_product_flash_attention_for_cpu"

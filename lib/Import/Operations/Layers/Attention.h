@@ -17,7 +17,8 @@ struct Attention {
   /// The scores of the queries that `rows` picks from any tensor.
   Tensor scoresOf(function_ref<Tensor(const Tensor &)> rows) const;
   Tensor weights() const {
-    return call("aten._safe_softmax", {modified.value_or(scores), -1}).as<Tensor>();
+    return call("aten._safe_softmax", {modified.value_or(scores), -1})
+        .as<Tensor>();
   }
   Tensor weigh(const Tensor &weights) const;
   Tensor result() const;

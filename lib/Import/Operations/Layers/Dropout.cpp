@@ -19,8 +19,9 @@ static Tensor dropout(const Tensor &x, double p, bool training, int64_t rank,
     return x;
   if (p == 1)
     return call("aten.mul", {x, 0}).as<Tensor>();
-  require(x.rank() >= rank, "expected at least {0} dimensions, but got shape {1}",
-          rank, x.shape());
+  require(x.rank() >= rank,
+          "expected at least {0} dimensions, but got shape {1}", rank,
+          x.shape());
   requireKind(x.dtype(), Inexact);
   Exprs shape(x.shape().take_front(rank));
   shape.resize(x.rank(), 1);
@@ -28,7 +29,8 @@ static Tensor dropout(const Tensor &x, double p, bool training, int64_t rank,
   if (isAlpha) {
     constexpr double floor = 1.7580993408473766;
     double scale = 1 / std::sqrt((floor * floor * p + 1) * (1 - p));
-    result = x * (kept * scale) + ((kept - 1) * (floor * scale) + floor * scale * p);
+    result =
+        x * (kept * scale) + ((kept - 1) * (floor * scale) + floor * scale * p);
   } else {
     result = x * (kept / (1 - p));
   }
@@ -47,50 +49,65 @@ static Tensors nativeDropout(Tensor x, double p, std::optional<bool> train) {
 }
 
 /// The result, and the slope that each element has had.
-static Tensors randomRelu(const Tensor &x, double lower, double upper, bool training) {
+static Tensors randomRelu(const Tensor &x, double lower, double upper,
+                          bool training) {
   requireKind(x.dtype(), Floats);
-  require(std::isfinite(lower) && std::isfinite(upper), "the bounds must be finite");
-  require(lower <= upper, "the lower bound {0} exceeds the upper bound {1}", lower, upper);
+  require(std::isfinite(lower) && std::isfinite(upper),
+          "the bounds must be finite");
+  require(lower <= upper, "the lower bound {0} exceeds the upper bound {1}",
+          lower, upper);
   if (!training)
-    return {contiguousCopy(call("aten.leaky_relu", {x, (lower + upper) / 2}).as<Tensor>())};
-  Tensor slopes = where(x <= 0, randomUniform(x.shape(), computeType(x.dtype())) * (upper - lower) + lower, 1);
+    return {contiguousCopy(
+        call("aten.leaky_relu", {x, (lower + upper) / 2}).as<Tensor>())};
+  Tensor slopes =
+      where(x <= 0,
+            randomUniform(x.shape(), computeType(x.dtype())) * (upper - lower) +
+                lower,
+            1);
   return {contiguousCopy((x * slopes).to(x.dtype())), slopes.to(x.dtype())};
 }
 
 static void addRandomRelus(Table &table) {
-#define SLOPES "Scalar lower=0.125, Scalar upper=0.3333333333333333, bool training=False, Generator? generator=None)"
+#define SLOPES                                                                 \
+  "Scalar lower=0.125, Scalar upper=0.3333333333333333, bool training=False, " \
+  "Generator? generator=None)"
   table.laidOut("aten.rrelu(Tensor self, " SLOPES,
                 [](Tensor x, double lower, double upper, bool training) {
                   return randomRelu(x, lower, upper, training)[0];
                 });
-  table.laidOut("aten.rrelu_with_noise(Tensor self, Tensor noise, " SLOPES,
-                [](Tensor x, Tensor noise, double lower, double upper, bool training) {
-                  requireShape("noise", noise, x.shape());
-                  Tensors both = randomRelu(x, lower, upper, training);
-                  if (training)
-                    write(noise, both[1]);
-                  return both[0];
-                });
-  table.laidOut("aten.rrelu_with_noise_functional(Tensor self, Tensor noise, " SLOPES,
-                [](Tensor x, Tensor noise, double lower, double upper, bool training) {
-                  requireShape("noise", noise, x.shape());
-                  Tensors both = randomRelu(x, lower, upper, training);
-                  return Tensors{both[0], layoutLike(training ? both[1] : noise, noise)};
-                });
+  table.laidOut(
+      "aten.rrelu_with_noise(Tensor self, Tensor noise, " SLOPES,
+      [](Tensor x, Tensor noise, double lower, double upper, bool training) {
+        requireShape("noise", noise, x.shape());
+        Tensors both = randomRelu(x, lower, upper, training);
+        if (training)
+          write(noise, both[1]);
+        return both[0];
+      });
+  table.laidOut(
+      "aten.rrelu_with_noise_functional(Tensor self, Tensor noise, " SLOPES,
+      [](Tensor x, Tensor noise, double lower, double upper, bool training) {
+        requireShape("noise", noise, x.shape());
+        Tensors both = randomRelu(x, lower, upper, training);
+        return Tensors{both[0], layoutLike(training ? both[1] : noise, noise)};
+      });
 #undef SLOPES
-  table.laidOut("aten.rrelu_with_noise_backward(Tensor grad_output, Tensor self, Tensor noise, "
-                "Scalar lower, Scalar upper, bool training, bool self_is_result)",
-                [](Tensor grad, Tensor x, Tensor noise, double lower, double upper,
-                   bool training, bool isResult) {
-                  return training ? call("aten.mul", {noise, grad})
-                                  : call("aten.leaky_relu_backward",
-                                         {grad, x, (lower + upper) / 2, isResult});
-                });
+  table.laidOut(
+      "aten.rrelu_with_noise_backward(Tensor grad_output, Tensor self, Tensor "
+      "noise, "
+      "Scalar lower, Scalar upper, bool training, bool self_is_result)",
+      [](Tensor grad, Tensor x, Tensor noise, double lower, double upper,
+         bool training, bool isResult) {
+        return training ? call("aten.mul", {noise, grad})
+                        : call("aten.leaky_relu_backward",
+                               {grad, x, (lower + upper) / 2, isResult});
+      });
 }
 
 void addDropout(Table &table) {
   // `rank` gives the dimensions that are drawn for, from those that there are.
-  auto add = [&](StringRef schema, int64_t (*rank)(int64_t), bool isAlpha = false) {
+  auto add = [&](StringRef schema, int64_t (*rank)(int64_t),
+                 bool isAlpha = false) {
     table.laidOut(schema, [=](Tensor x, double p, bool training) {
       return dropout(x, p, training, rank(x.rank()), isAlpha);
     });
@@ -105,11 +122,14 @@ void addDropout(Table &table) {
 #undef OPERANDS
 #define OPERANDS "(Tensor self, float p=0.5, bool training=True)"
   add("torch.dropout" OPERANDS, all);
-  add("torch.dropout1d" OPERANDS, [](int64_t rank) -> int64_t { return rank == 3 ? 2 : 1; });
+  add("torch.dropout1d" OPERANDS,
+      [](int64_t rank) -> int64_t { return rank == 3 ? 2 : 1; });
   add("torch.dropout2d" OPERANDS, channels);
-  add("torch.dropout3d" OPERANDS, [](int64_t rank) -> int64_t { return rank == 5 ? 2 : 1; });
+  add("torch.dropout3d" OPERANDS,
+      [](int64_t rank) -> int64_t { return rank == 5 ? 2 : 1; });
 #undef OPERANDS
-  table.laidOut("aten.native_dropout(Tensor input, float p, bool? train)", nativeDropout);
+  table.laidOut("aten.native_dropout(Tensor input, float p, bool? train)",
+                nativeDropout);
   table.pointwise("aten.native_dropout_backward(Tensor grad_output, Tensor "
                   "mask, float scale)",
                   Inexact, [](Tensor grad, Tensor mask, double scale) {

@@ -29,30 +29,36 @@ static Tensors flexAttention(Tensor q, Tensor k, Tensor v, Object scoreFunction,
                              Objects ofScores, Objects ofMask) {
   for (const Tensor &x : {q, k, v})
     requireRank("query, key and value", x, 4, 4);
-  require(!blockMask.empty(), "expected a block mask that ends with its function");
+  require(!blockMask.empty(),
+          "expected a block mask that ends with its function");
   Attention op(q, k, v, {}, /*isCausal=*/false, scale, /*sharesHeads=*/true);
   Tensors inputs{op.scores};
   for (int64_t dim : dimRange(0, 4))
     inputs.push_back(positions(op.scores.shape(), dim));
   Tensor scores = vectorize(inputs, [&](ArrayRef<Tensor> elements) {
-    Tensor isShown = callFunction(blockMask.back(), elements.drop_front(), ofMask);
-    return where(isShown.to(DType::Bool),
-                 callFunction(scoreFunction, elements, ofScores).to(op.scores.dtype()), -infinity);
+    Tensor isShown =
+        callFunction(blockMask.back(), elements.drop_front(), ofMask);
+    return where(
+        isShown.to(DType::Bool),
+        callFunction(scoreFunction, elements, ofScores).to(op.scores.dtype()),
+        -infinity);
   });
   op.modified = scores;
   Tensor result = op.result(), largest = amax(scores, -1);
   Tensor total = sum(exp(scores - largest.unsqueeze(-1)), -1);
   Tensor logSum = where(largest == -infinity, largest, largest + log(total));
-  return {result.shape() == q.shape() ? layoutLike(result, q) : contiguousCopy(result),
+  return {result.shape() == q.shape() ? layoutLike(result, q)
+                                      : contiguousCopy(result),
           contiguousCopy(logSum / std::numbers::ln2),
           contiguousCopy(largest / std::numbers::ln2)};
 }
 
 void addFlexAttention(Table &table) {
-  table.laidOut("higher_order.flex_attention(Tensor query, Tensor key, Tensor value, "
-                "Any score_mod, Any[] block_mask, float scale, Any kernel_options, "
-                "Any[] score_mod_other_buffers=[], Any[] mask_mod_other_buffers=[])",
-                flexAttention);
+  table.laidOut(
+      "higher_order.flex_attention(Tensor query, Tensor key, Tensor value, "
+      "Any score_mod, Any[] block_mask, float scale, Any kernel_options, "
+      "Any[] score_mod_other_buffers=[], Any[] mask_mod_other_buffers=[])",
+      flexAttention);
 }
 
 } // namespace thunderc::importer

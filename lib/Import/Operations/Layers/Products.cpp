@@ -1,7 +1,7 @@
 //===- Products.cpp - Products of matrices and vectors --------------------===//
 
-#include "Operations/Layers/Contraction.h"
 #include "Operations/Along.h"
+#include "Operations/Layers/Contraction.h"
 #include "Values/Loops.h"
 
 namespace thunderc::importer {
@@ -97,15 +97,18 @@ static Tensor chain(Tensors factors) {
 }
 
 /// A product for each group of the terms, as for the experts' gradients.
-static Tensor groupedTerms(const Tensor &a, const Tensor &b, const Tensor &ends) {
+static Tensor groupedTerms(const Tensor &a, const Tensor &b,
+                           const Tensor &ends) {
   Exprs shape{ends.size(0), a.size(0), b.size(1)};
   return repeat(shape[0], {full(shape, 0, a.dtype()), full({}, 0, DType::I64)},
                 [&](const Tensor &group, ArrayRef<Tensor> state) {
                   Tensor end = minimum(rowOf(ends, group), a.size(1));
-                  Expr count = sizeFromData(end - state[1], {0, a.size(1).range().max});
+                  Expr count =
+                      sizeFromData(end - state[1], {0, a.size(1).range().max});
                   Tensor terms = positions(count, 0) + state[1];
                   return Tensors{withRow(state[0], group,
-                                         matmul(selectAlong(a, 1, terms), selectAlong(b, 0, terms))),
+                                         matmul(selectAlong(a, 1, terms),
+                                                selectAlong(b, 0, terms))),
                                  end};
                 })[0];
 }
@@ -121,16 +124,17 @@ static Tensor groupedProduct(Tensor a, Tensor b, Tensor ends) {
     return groupedProduct(b.transpose(0, 1), a.transpose(1, 2), ends)
         .transpose(0, 1);
   requireSameDType(a, {b});
-  require(demandEqual(a.size(1), b.size(-2)), "shapes {0} and {1} cannot be multiplied",
-          a.shape(), b.shape());
+  require(demandEqual(a.size(1), b.size(-2)),
+          "shapes {0} and {1} cannot be multiplied", a.shape(), b.shape());
   Expr groups = ends.size(0);
   if (b.rank() == 2)
     return groupedTerms(a, b, ends.to(DType::I64));
-  require(demandEqual(b.size(0), groups), "there are {0} matrices, but {1} offsets",
-          b.size(0), groups);
+  require(demandEqual(b.size(0), groups),
+          "there are {0} matrices, but {1} offsets", b.size(0), groups);
   Tensor group = sum((positions({a.size(0), 1}, 0) >= ends).to(DType::I64), 1);
   // The pass group-products takes the rows of each group together.
-  Tensor products = contract({a, "mk"}, {selectAlong(b.transpose(1, 2), 0, group), "mnk"}, "mn");
+  Tensor products = contract(
+      {a, "mk"}, {selectAlong(b.transpose(1, 2), 0, group), "mnk"}, "mn");
   return where((group < groups).unsqueeze(1), products, 0).to(a.dtype());
 }
 

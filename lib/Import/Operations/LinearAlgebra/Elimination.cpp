@@ -192,7 +192,7 @@ static Tensors determinant(const Factors &factors) {
 
 static Tensors signAndLogarithm(const Factors &factors) {
   Tensor diagonal = diagonalOf(factors.packed);
-  Tensor signs = call("aten.sgn", diagonal).as<Tensor>();
+  Tensor signs = call("aten.sgn", {diagonal}).as<Tensor>();
   return {reduce(Combiner::Prod, signs, -1) * factors.parity(),
           sum(log(abs(diagonal)), -1)};
 }

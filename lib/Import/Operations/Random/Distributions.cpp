@@ -1,7 +1,7 @@
 //===- Distributions.cpp - Samples with a parameter each ------------------===//
 
-#include "Operations/Layers/Layers.h"
 #include "Operations/Along.h"
+#include "Operations/Layers/Layers.h"
 #include "Operations/Random/Generator.h"
 #include "Values/Loops.h"
 
@@ -27,19 +27,24 @@ static Tensor multinomial(Tensor weights, Expr count, bool replaces) {
                              /*descending=*/true, count);
   Tensor ends = builder().scan(Combiner::Sum, wide, last);
   Tensor total = ends.slice(last, ends.size(last) - 1, ends.size(last));
-  Tensor points = randomUniform(replaced(ends.shape(), last, count), DType::F64) * total;
-  return minimum(searchSorted(ends, points, /*right=*/true), ends.size(last) - 1);
+  Tensor points =
+      randomUniform(replaced(ends.shape(), last, count), DType::F64) * total;
+  return minimum(searchSorted(ends, points, /*right=*/true),
+                 ends.size(last) - 1);
 }
 
 /// Proposes until every element that `waits` has had a proposal accepted.
 static Tensor byRejection(const Tensor &waits,
                           function_ref<std::pair<Tensor, Tensor>()> propose) {
   return repeatWhile(
-      [](ArrayRef<Tensor> state) { return sum(state[1], reducedDims(state[1], {})); },
+      [](ArrayRef<Tensor> state) {
+        return sum(state[1], reducedDims(state[1], {}));
+      },
       {full(waits.shape(), 0, DType::F64), waits},
       [&](ArrayRef<Tensor> state) {
         auto [proposal, isAccepted] = propose();
-        return Tensors{where(state[1], proposal, state[0]), state[1] & ~isAccepted};
+        return Tensors{where(state[1], proposal, state[0]),
+                       state[1] & ~isAccepted};
       })[0];
 }
 
@@ -69,16 +74,19 @@ static Tensor positive(const Tensor &x, DType dtype) {
 }
 
 static Tensor dirichlet(Tensor alpha) {
-  require(!isHalf(alpha.dtype()), "not implemented for dtype {0}", alpha.dtype());
+  require(!isHalf(alpha.dtype()), "not implemented for dtype {0}",
+          alpha.dtype());
   Tensor parts = positive(gamma(alpha), DType::F64);
-  return minimum(positive(parts / sum(parts, -1, /*keepdim=*/true), alpha.dtype()),
-                 1 - (alpha.dtype() == DType::F64 ? 0x1p-53 : 0x1p-24));
+  return minimum(
+      positive(parts / sum(parts, -1, /*keepdim=*/true), alpha.dtype()),
+      1 - (alpha.dtype() == DType::F64 ? 0x1p-53 : 0x1p-24));
 }
 
 static Tensor poisson(Tensor given) {
   constexpr double largeRate = 10;
   requireKind(given.dtype(), Floats);
-  assertAll(given >= 0, "invalid Poisson rate, expected rate to be non-negative");
+  assertAll(given >= 0,
+            "invalid Poisson rate, expected rate to be non-negative");
   ArrayRef<Expr> shape = given.shape();
   Tensor rate = given.to(DType::F64), isSmall = rate < largeRate;
   // A small one counts the arrivals within its time.
@@ -86,7 +94,8 @@ static Tensor poisson(Tensor given) {
       [](ArrayRef<Tensor> state) {
         return sum(state[1] > 0, reducedDims(state[1], {}));
       },
-      {fullLike(rate, 0), where(isSmall, rate, 0)}, [&](ArrayRef<Tensor> state) {
+      {fullLike(rate, 0), where(isSmall, rate, 0)},
+      [&](ArrayRef<Tensor> state) {
         Tensor left = state[1] - randomExponential(shape);
         return Tensors{state[0] + (left > 0), left};
       })[0];
@@ -98,10 +107,12 @@ static Tensor poisson(Tensor given) {
     Tensor k = floor((2 * a / edge + b) * u + rate + 0.43);
     Tensor height = v * (1.1239 + 1.1328 / (b - 3.4)) / (a / (edge * edge) + b);
     Tensor isSure = (edge >= 0.07) & (v <= 0.9277 - 3.6224 / (b - 2));
-    return std::pair(k, isSure | ((k >= 0) & ((edge >= 0.013) | (v <= edge)) &
-                                  (log(height) <= k * log(rate) - rate - lgamma(k + 1))));
+    return std::pair(
+        k, isSure | ((k >= 0) & ((edge >= 0.013) | (v <= edge)) &
+                     (log(height) <= k * log(rate) - rate - lgamma(k + 1))));
   });
-  return where(isSmall, arrivals, where(isfinite(rate), large, rate)).to(given.dtype());
+  return where(isSmall, arrivals, where(isfinite(rate), large, rate))
+      .to(given.dtype());
 }
 
 /// The median of n uniform numbers has a beta distribution, and tells on which
@@ -130,7 +141,8 @@ static Tensor binomial(Tensor count, Tensor probability) {
 }
 
 void addDistributions(Table &table) {
-  table.add("aten.multinomial|thunder.multinomial(Tensor self, SymInt num_samples, bool "
+  table.add("aten.multinomial|thunder.multinomial(Tensor self, SymInt "
+            "num_samples, bool "
             "replacement=False, Generator? generator=None)",
             multinomial);
 #define OPERANDS "(Tensor self, Generator? generator=None)"
@@ -139,8 +151,9 @@ void addDistributions(Table &table) {
   table.add("aten._sample_dirichlet" OPERANDS, dirichlet);
   table.add("aten.poisson" OPERANDS, poisson);
 #undef OPERANDS
-  table.add("aten.binomial(Tensor count, Tensor prob, Generator? generator=None)",
-            binomial);
+  table.add(
+      "aten.binomial(Tensor count, Tensor prob, Generator? generator=None)",
+      binomial);
 }
 
 } // namespace thunderc::importer

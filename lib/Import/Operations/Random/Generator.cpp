@@ -15,11 +15,13 @@ namespace thunderc::importer {
 /// It is drawn at the block's start, where it keeps no two kernels apart.
 static Tensor keyOfBlock() {
   mlir::Block *block = builder().getBlock();
-  auto bind = block->empty() ? nullptr : dyn_cast<prims::BindOp>(block->front());
+  auto bind =
+      block->empty() ? nullptr : dyn_cast<prims::BindOp>(block->front());
   if (!bind || bind.getValue()) {
     auto start = mlir::OpBuilder::atBlockBegin(block);
-    bind = prims::BindOp::create(start, builder().getLoc(), Value(),
-                                 ArrayRef(SizeScope::current().addDataSymbol({})));
+    bind =
+        prims::BindOp::create(start, builder().getLoc(), Value(),
+                              ArrayRef(SizeScope::current().addDataSymbol({})));
   }
   return Tensor(bind.getSymbol().front()).to(DType::U64);
 }

@@ -164,10 +164,12 @@ syntax::Type SizeScope::resolve(const syntax::Binding &parameter) {
   return type;
 }
 
-std::optional<Expr> SizeScope::resolve(const std::string &text, llvm::SMLoc loc) {
+std::optional<Expr> SizeScope::resolve(const std::string &text,
+                                       llvm::SMLoc loc) {
   size_t before = attempt.table.symbols.size();
   Expr size = parse(text, loc, {});
-  return attempt.table.symbols.size() == before ? std::optional(size) : std::nullopt;
+  return attempt.table.symbols.size() == before ? std::optional(size)
+                                                : std::nullopt;
 }
 
 Tensor SizeScope::declareNumber(const syntax::Binding &parameter,

@@ -41,7 +41,9 @@ static void deferChecks(mlir::Block &block, bool mayCheckSizes) {
   llvm::DenseSet<Value> operands;
   for (Operation &step : llvm::make_early_inc_range(block)) {
     mayCheckSizes |=
-        step.walk([](BindOp bind) { return mlir::WalkResult(mlir::failure(bool(bind.getValue()))); })
+        step.walk([](BindOp bind) {
+              return mlir::WalkResult(mlir::failure(bool(bind.getValue())));
+            })
             .wasInterrupted();
     auto check = dyn_cast<CheckOp>(step);
     if (check &&
