@@ -1,5 +1,6 @@
 """The two files of a model, as the tests write them."""
 
+import inspect
 import json
 import struct
 
@@ -35,7 +36,8 @@ def printed(graph):
 
 
 def model_of(function):
-    return type("Model", (torch.nn.Module,), {"forward": staticmethod(function)})()
+    forward = (lambda x: function(x)) if inspect.isbuiltin(function) else function
+    return type("Model", (torch.nn.Module,), {"forward": staticmethod(forward)})()
 
 
 def export(function, *examples, dynamic=False):

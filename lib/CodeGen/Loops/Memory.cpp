@@ -65,12 +65,12 @@ Value Address::emitNarrow(Builder &b, const Expr &expr) const {
 
 bool Address::variesAlongLanes() const { return varies(*this, offset); }
 
-Value codegen::laneMask(Builder &b, const Expr &count, int64_t lanes) {
+Value codegen::laneMask(Builder &b, const Expr &count, int64_t lanes, const Address &at) {
   if (count == lanes)
     return nullptr;
   // In 32 bits, a mask that is not constant takes half the registers.
   mlir::Type type = b.getI32Type();
-  Value limit = Address().emitWide(b, count);
+  Value limit = at.emitWide(b, count);
   limit = broadcast(b, b.createOrFold<arith::TruncIOp>(type, limit), lanes);
   Value numbers =
       b.createOrFold<arith::TruncIOp>(limit.getType(), laneNumbers(b, lanes));
@@ -101,7 +101,7 @@ Value Address::contains(Builder &b, const Expr &index) const {
 
 /// The lanes that may touch memory, or null for all.
 static Value maskOf(Builder &b, const Address &at) {
-  Value mask = laneMask(b, at.vector.count, at.vector.lanes);
+  Value mask = laneMask(b, at.vector.count, at.vector.lanes, at);
   return at.isInside ? mask
                      : isInBuffer(b, at, at.emitNarrow(b, at.offset), mask);
 }

@@ -4,6 +4,8 @@
 
 #include "Values/Sizes/Sizes.h"
 
+#include "thunderc/Prims/Attention.h"
+
 namespace thunderc::importer {
 using namespace prims;
 
@@ -100,7 +102,7 @@ SmallVector<Value> Batch::shiftedClone(Operation *op) {
   SmallVector<Value> operands;
   for (Value operand : op->getOperands())
     operands.push_back(lifted(operand));
-  Operation *twin = builder().clone(*op);
+  Operation *twin = builder().insert(op->clone());
   twin->setOperands(operands);
   if (auto dim = op->getAttrOfType<mlir::IntegerAttr>("dim"))
     twin->setAttr("dim", builder().getI64IntegerAttr(dim.getInt() + 1));

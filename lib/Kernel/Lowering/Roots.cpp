@@ -370,15 +370,15 @@ llvm::DenseSet<Value> kernel::findRoots(mlir::Block &body,
     if (commits(&op))
       nextCommit = &op;
     // These read their operands from memory.
-    if (isa<CommitOp, prims::CheckOp, prims::ArgsortOp, BindOp, YieldOp,
-            CustomOp>(op) ||
+    if (isa<CommitOp, prims::CheckOp, prims::ArgsortOp, prims::BindOp, YieldOp,
+            prims::CustomOp>(op) ||
         isControl(&op))
       for (Value operand : op.getOperands()) {
         demands[operand].add({&op, elementsOf(operand), 1});
         demands[operand].isFactor = demands[operand].isFactorOrTable = false;
         demands[operand].isInvariant |= isInvariant(operand);
       }
-    if (op.getNumResults() == 0 || isControl(&op) || isa<CustomOp>(op))
+    if (op.getNumResults() == 0 || isControl(&op) || isa<prims::CustomOp>(op))
       continue;
 
     Value value = op.getResult(0);
@@ -412,7 +412,7 @@ llvm::DenseSet<Value> kernel::findRoots(mlir::Block &body,
     for (Value operand : readsOf(op)) {
       // Attention only loads its operands, so what they are views of needs a
       // buffer.
-      if (isa<AttentionOp>(op))
+      if (isa<prims::AttentionOp>(op))
         roots.insert(Source::of(operand, axesOf(sizesOf(operand))).tensor);
       Demand &passed = demands[operand];
       passed.atRunTime |= demand.atRunTime || !isConstant;

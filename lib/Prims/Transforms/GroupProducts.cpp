@@ -170,7 +170,8 @@ Value Mixture::matrixOf(const Source &source, const Expr &expert) {
 
 SmallVector<Value> Mixture::indicesOf(Value rows, ArrayRef<Expr> shape) {
   SmallVector<Value> indices{b.broadcastInDim(rows, shape, 0)};
-  for (const Expr &axis : llvm::drop_begin(axesOf(shape)))
+  Exprs axes = axesOf(shape);
+  for (const Expr &axis : llvm::drop_begin(axes))
     indices.push_back(b.iota(shape, axis));
   return indices;
 }

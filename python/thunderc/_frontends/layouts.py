@@ -5,10 +5,12 @@ The graph would then hold for the example's layout alone, and not say so.
 """
 
 import contextlib
+import sys
 from collections.abc import Callable, Iterator
 from typing import Any
 
 import torch
+from torch.fx.experimental import symbolic_shapes
 from torch.overrides import TorchFunctionMode
 
 aten = torch.ops.aten
@@ -23,6 +25,9 @@ class _Recorder(TorchFunctionMode):
         self, func: Callable[..., Any], types: Any, args: tuple[Any, ...] = (), kwargs: Any = None
     ) -> Any:
         kwargs = kwargs or {}
+        # flex_attention has the tracer look at its operands. Those are not the model's questions.
+        if not torch.compiler.is_dynamo_compiling() and sys._getframe(1).f_globals is vars(symbolic_shapes):
+            return func(*args, **kwargs)
         # Were the result the operand itself, the graph would use it in the operand's place from then on.
         if func is torch.Tensor.contiguous:
             return aten.contiguous.default(aten.alias.default(args[0]), *args[1:], **kwargs)

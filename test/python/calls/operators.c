@@ -34,7 +34,7 @@ int main(void) {
   const float x[3] = {1, 2, 3};
   float y[3], noise[3], again[3], more = 10;
   thunderc_context context = {.size = sizeof(context)};
-  thunderc_status status = model_call(x, y, noise, NULL, &context);
+  thunderc_status status = model_call(x, y, noise, &context);
 #ifdef LINKED
   assert(status == THUNDERC_OK && y[2] == 9);
 #else
@@ -45,21 +45,21 @@ int main(void) {
   thunderc_operator mine = {"mine::scale", registered, NULL};
   context.operators = &mine;
   context.num_operators = 1;
-  status = model_call(x, y, noise, NULL, &context);
+  status = model_call(x, y, noise, &context);
   assert(status == THUNDERC_OPERATOR_FAILED);
   assert(strstr(context.message, "mine::scale returned 7: no factor"));
   mine.user = &more;
-  status = model_call(x, y, noise, NULL, &context);
+  status = model_call(x, y, noise, &context);
   assert(status == THUNDERC_OK && y[2] == 81);
 
   // With no generator, each call has a seed of its own.
-  model_call(x, y, again, NULL, &context);
+  model_call(x, y, again, &context);
   assert(noise[0] != again[0] || noise[1] != again[1]);
   thunderc_generator generator = {.seed = 5};
   context.generator = &generator;
-  model_call(x, y, noise, NULL, &context);
+  model_call(x, y, noise, &context);
   generator.offset = 0;
-  model_call(x, y, again, NULL, &context);
+  model_call(x, y, again, &context);
   assert(noise[0] == again[0] && noise[1] == again[1]);
   return 0;
 }

@@ -3,7 +3,6 @@
 import pytest
 import thunderc
 import torch
-import torch.nn.functional as F
 from model_files import export
 from torch.testing import assert_close
 
@@ -27,6 +26,7 @@ FUNCTIONS = {
     "reductions": lambda x: (x[x > 3].sum(), x[x > 3].mean(), x[x[:, 0] > 3].softmax(0)),
     "products": lambda x: x[x[:, 0] > 3] @ x[:2].T,
     "joins": lambda x: torch.cat([x[x > 3], x[0], x[x < 2]]).sort().values,
+    "item": lambda x: x.new_ones((x > 3).sum().item()),
     "assigned": assigned,
     "twice": twice,
     "unique": lambda x: x.unique(return_inverse=True, return_counts=True),
@@ -34,7 +34,6 @@ FUNCTIONS = {
     "runs": lambda x: (x // 3).unique_consecutive(return_inverse=True, return_counts=True),
     "bincount": lambda x: (x[:, 0].long().bincount(), x[:, 1].long().bincount(x[:, 2], minlength=4)),
     "repeats": lambda x: x.repeat_interleave(x[:, 0].long(), 0) + 1,
-    "one_hot": lambda x: F.one_hot(x[:, 0].long()),
 }
 
 

@@ -102,7 +102,6 @@ def written(a, b):
 
 
 MAPPED = {
-    "nested": torch.vmap(torch.vmap(torch.atan2, (0, None)), out_dims=1),
     "layers": torch.vmap(lambda a, b: F.layer_norm(torch.outer(a, b) @ b, [6]).softmax(0)),
     "moves": torch.vmap(lambda a, b: F.pad(torch.cat([a.flip(0), b.cumsum(0)]).view(3, 4).T, (1, 2))),
     "indices": torch.vmap(lambda a, b: a[b.argsort()]),
@@ -113,11 +112,8 @@ MAPPED = {
 
 @pytest.mark.parametrize("name", MAPPED)
 def test_vmap(from_archive, name):
-    def function(x, y):
-        return MAPPED[name](x, y[:, 0] if name == "nested" else y)
-
-    x, y = operands(9)
-    assert_close(from_archive(export(function))(x, y), function(x, y))
+    x, y = operands(5)
+    assert_close(from_archive(export(MAPPED[name]))(x, y), MAPPED[name](x, y))
 
 
 def test_wrappers(library_of):

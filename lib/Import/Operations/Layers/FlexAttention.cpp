@@ -2,7 +2,7 @@
 
 #include "Interpreter/Interpreter.h"
 #include "Operations/Layers/Attention.h"
-#include "Values/Vectorize.h"
+#include "Values/Batch.h"
 
 #include <numbers>
 
@@ -21,6 +21,21 @@ static Tensor callFunction(const Object &function, ArrayRef<Tensor> elements,
   Object result = inlineGraph(**graph, arguments, /*checksTypes=*/false);
   std::optional<ArrayRef<Object>> items = result.sequence();
   return (items && items->size() == 1 ? items->front() : result).as<Tensor>();
+}
+
+/// `torch.vmap` over every dimension of the `inputs`, which have one shape.
+static Tensor vectorize(Tensors inputs,
+                        function_ref<Tensor(ArrayRef<Tensor>)> body) {
+  if (inputs.front().rank() == 0) {
+    Tensor element = body(inputs);
+    require(element.rank() == 0, "expected one element, but got {0}",
+            element.describe());
+    return element;
+  }
+  Batch batch(inputs.front().size(0));
+  for (Tensor &input : inputs)
+    input = batch.anyRow(input);
+  return batch.stackOf(vectorize(inputs, body));
 }
 
 /// As in eager, the mask's function alone decides, and its blocks do not.

@@ -14,7 +14,7 @@ static Tensor matrixPower(Tensor a, int64_t exponent) {
   if (exponent == 1)
     return contiguousCopy(a);
   if (exponent < 0)
-    a = call("aten.linalg_inv", a).as<Tensor>();
+    a = call("aten.linalg_inv", {a}).as<Tensor>();
   auto multiply = [](const Tensor &x, const Tensor &y) {
     return call("aten.matmul", {x, y}).as<Tensor>();
   };
@@ -47,7 +47,7 @@ static Tensor exponential(Tensor a) {
       })[0];
   Tensors last = repeatWhile(
       [](ArrayRef<Tensor> state) {
-        return call("aten.any", state[1] > 0).as<Tensor>();
+        return call("aten.any", {state[1] > 0}).as<Tensor>();
       },
       {series, halvings},
       [](ArrayRef<Tensor> state) {

@@ -168,7 +168,7 @@ static Tensor conditionNumber(Tensor a, Object order) {
     return call("aten.linalg_matrix_norm", {x, order}).as<Tensor>();
   };
   Tensor result =
-      norm(a) * norm(call("aten.linalg_inv_ex", a).as<Tensors>()[0]);
+      norm(a) * norm(call("aten.linalg_inv_ex", {a}).as<Tensors>()[0]);
   return where(isnan(result), infinity, result);
 }
 

@@ -117,7 +117,7 @@ static Tensor matrixNorm(Tensor x, Object order, Ints dims, bool keepdim,
     Tensor matrices =
         call("aten.movedim", {x.to(normType(x, asked)), dims, Ints{-2, -1}})
             .as<Tensor>();
-    parts = call("aten.linalg_svdvals", matrices).as<Tensor>();
+    parts = call("aten.linalg_svdvals", {matrices}).as<Tensor>();
   } else {
     bool ofRows = std::isinf(p);
     int64_t summed = dims[ofRows], other = dims[!ofRows];
