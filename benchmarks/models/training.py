@@ -36,7 +36,9 @@ class Transformer(nn.Module):
         super().__init__()
         self.words, self.places = nn.Embedding(words, width), nn.Embedding(length, width)
         self.layers = nn.ModuleList(
-            nn.TransformerEncoderLayer(width, 4, 4 * width, dropout, "gelu", batch_first=True, norm_first=True)
+            nn.TransformerEncoderLayer(
+                width, 4, 4 * width, dropout, "gelu", batch_first=True, norm_first=True
+            )
             for _ in range(depth)
         )
         self.head = nn.Sequential(nn.LayerNorm(width), nn.Linear(width, words))
@@ -66,7 +68,9 @@ class ConvNet(nn.Module):
         return nn.functional.cross_entropy(self.head(self.down(x + self.residual(x))), labels)
 
 
-def transformer(batch: int = 8, length: int = 64, width: int = 128, depth: int = 2, dropout: float = 0) -> Task:
+def transformer(
+    batch: int = 8, length: int = 64, width: int = 128, depth: int = 2, dropout: float = 0
+) -> Task:
     """Learns to count on."""
     words = 4 * length
 

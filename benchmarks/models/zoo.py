@@ -34,7 +34,7 @@ def encoder(model_type: str, **sizes: Any) -> Architecture:
     return Architecture(small("AutoModel", model_type, **HEADS | sizes), texts)
 
 
-def decoder(model_type: str, base: dict[str, int] = DECODER, **sizes: Any) -> Architecture:
+def decoder(model_type: str, base: dict[str, int] = DECODER, /, **sizes: Any) -> Architecture:
     return Architecture(small("AutoModelForCausalLM", model_type, **base | sizes, pad_token_id=0), texts)
 
 

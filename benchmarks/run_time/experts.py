@@ -67,7 +67,8 @@ def main() -> int:
     for tokens in options.tokens:
         batches = torch.randn(50, tokens, WIDTH).unbind()
         contenders: list[Callable[[Tensor], Tensor]] = [model]
-        for model.way in (model.gathered, model.masked):
+        for way in (model.gathered, model.masked):
+            model.way = way
             contenders.append(thunderc.compile(model, batches[:1], quantize=options.quantize))
         for ours in contenders[1:] if not options.quantize else ():
             torch.testing.assert_close(ours(batches[0]), model(batches[0]), rtol=1e-4, atol=1e-5)

@@ -8,11 +8,11 @@
 #include "chat.h"
 #include "vocabulary.h"
 
+#include <cstdlib>
 #include <fstream>
 #include <iostream>
 #include <numeric>
 #include <optional>
-#include <cstdlib>
 
 static constexpr int64_t startOfTurn = 1, endOfTurn = 2;
 static constexpr int maxAnswer = 200;
@@ -20,7 +20,8 @@ static constexpr int maxAnswer = 200;
 namespace {
 class Conversation {
 public:
-  Conversation(const Vocabulary &vocabulary, float temperature, float topP) : vocabulary(vocabulary), temperature(temperature), topP(topP) {
+  Conversation(const Vocabulary &vocabulary, float temperature, float topP)
+      : vocabulary(vocabulary), temperature(temperature), topP(topP) {
     context.size = sizeof(context);
     begin("system\nYou are a helpful AI assistant named SmolLM, trained by "
           "Hugging Face");
@@ -58,8 +59,8 @@ private:
     std::iota(positions.begin(), positions.end(), past);
     auto count = static_cast<int64_t>(unread.size());
     int64_t token = 0;
-    if (chat_call(count, unread.data(), positions.data(), &temperature, &topP, &token, nullptr,
-                  &context) != THUNDERC_OK) {
+    if (chat_call(count, unread.data(), positions.data(), &temperature, &topP,
+                  &token, nullptr, &context) != THUNDERC_OK) {
       std::cerr << "\nerror: " << context.message << '\n';
       return std::nullopt;
     }
@@ -83,7 +84,9 @@ int main(int argc, char **argv) {
     return 2;
   }
   const Vocabulary vocabulary(file);
-  Conversation conversation(vocabulary, argc > 2 ? std::strtof(argv[2], nullptr) : 0, argc > 3 ? std::strtof(argv[3], nullptr) : 1);
+  Conversation conversation(vocabulary,
+                            argc > 2 ? std::strtof(argv[2], nullptr) : 0,
+                            argc > 3 ? std::strtof(argv[3], nullptr) : 1);
   for (std::string line; std::getline(std::cin, line);)
     if (!conversation.ask(line))
       return 1;

@@ -20,7 +20,9 @@ class NextToken(torch.nn.Module):
         super().__init__()
         self.cached = TorchExportableModuleWithStaticCache(model, 1, SLOTS)
 
-    def forward(self, tokens: torch.Tensor, positions: torch.Tensor, temperature: torch.Tensor, top_p: torch.Tensor) -> torch.Tensor:
+    def forward(
+        self, tokens: torch.Tensor, positions: torch.Tensor, temperature: torch.Tensor, top_p: torch.Tensor
+    ) -> torch.Tensor:
         logits: torch.Tensor = self.cached(input_ids=tokens[None], cache_position=positions)
         best, candidates = logits[0, -1].topk(TOP_K)
         # At a temperature of 0, only the best has any chance.
@@ -43,7 +45,9 @@ def main() -> None:
 
     new = {0: torch.export.Dim("count", max=SLOTS - 1)}
     step = torch.export.export(
-        NextToken(model), (torch.arange(3), torch.arange(3), torch.tensor(1.0), torch.tensor(1.0)), dynamic_shapes=(new, new, None, None)
+        NextToken(model),
+        (torch.arange(3), torch.arange(3), torch.tensor(1.0), torch.tensor(1.0)),
+        dynamic_shapes=(new, new, None, None),
     )
     library = compile_entries("chat", {"step": step}, options.quantize)
     program, vocabulary = build_program("chat.cpp", library), library.with_name("vocabulary.txt")

@@ -27,6 +27,9 @@ set_source_files_properties(Core/Call.cpp Core/Exit.cpp Library/Weights.cpp Libr
   Shared/Numbers.cpp Threads/OpenMp/Quota.cpp PROPERTIES COMPILE_OPTIONS "-Oz;-fno-asynchronous-unwind-tables")
 file(GLOB checks Core/Memory.cpp Calling/*.cpp Library/Library.cpp Library/Instance.cpp Shared/Checksum.cpp)
 set_source_files_properties(${checks} PROPERTIES COMPILE_OPTIONS -Os)
+# No kernel runs under these, so no backtrace has to pass through them.
+set_source_files_properties(Calling/Arguments.cpp Calling/Overlaps.cpp Calling/Results.cpp Calling/Sizes.cpp
+  PROPERTIES COMPILE_OPTIONS "-Os;-fno-asynchronous-unwind-tables")
 
 include(${PROJECT_SOURCE_DIR}/cmake/Stubs.cmake)
 macro(thunderc_add_stubs triple prefix)

@@ -7,7 +7,13 @@ class Function:
     """A compiled program. `thunderc.load` makes one."""
 
     def __new__(
-        cls, path: str | os.PathLike[str], threads: int, weights: bytes = b"", verify: bool = True, operators: Mapping[str, Callable[..., Any]] | None = None, /
+        cls,
+        path: str | os.PathLike[str],
+        threads: int,
+        weights: bytes = b"",
+        verify: bool = True,
+        operators: Mapping[str, Callable[..., Any]] | None = None,
+        /,
     ) -> Function: ...
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any: ...
     def bind(self, source: object, /) -> Callable[..., Any]:
@@ -22,7 +28,7 @@ class Function:
         """The buffers that the entries write to, by name. Each tensor is the state itself, not a copy."""
 
     def seed(self, seed: int, /) -> None:
-        """Starts this object's random numbers anew. Until then each call gets a seed from PyTorch, or the system."""
+        """Starts its random numbers anew. Until then each call gets a seed from PyTorch, or the system."""
 
     def reset(self) -> None:
         """Returns the state to its saved values."""

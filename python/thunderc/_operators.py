@@ -40,7 +40,9 @@ def _for_torch(schema: Any, values: Values, arguments: list[Any]) -> None:
     for k, (keyword, is_written, value) in enumerate(values):
         parameter = by_name[keyword] if keyword else schema.arguments[k]
         if parameter.is_write and hasattr(value, "shape") and not is_written:
-            raise OperatorError(f"{schema.name} writes to '{parameter.name}', so give --custom its whole schema")
+            raise OperatorError(
+                f"{schema.name} writes to '{parameter.name}', so give --custom its whole schema"
+            )
         if isinstance(value, str) and "str" not in str(parameter.type):
             devices = (each.device for each in arguments if hasattr(each, "device"))
             arguments[k] = getattr(torch, value[6:]) if value.startswith("torch.") else next(devices, "cpu")

@@ -65,7 +65,8 @@ Value Address::emitNarrow(Builder &b, const Expr &expr) const {
 
 bool Address::variesAlongLanes() const { return varies(*this, offset); }
 
-Value codegen::laneMask(Builder &b, const Expr &count, int64_t lanes, const Address &at) {
+Value codegen::laneMask(Builder &b, const Expr &count, int64_t lanes,
+                        const Address &at) {
   if (count == lanes)
     return nullptr;
   // In 32 bits, a mask that is not constant takes half the registers.

@@ -49,7 +49,8 @@ void prefetchLine(Builder &b, Value pointer, CacheLevel into);
 Value allocate(Builder &b, mlir::Type element, int64_t count);
 /// True in the first `count` of `lanes` lanes; null if that is all of them.
 /// The count may use the counters of `at`.
-Value laneMask(Builder &b, const Expr &count, int64_t lanes, const Address &at = {});
+Value laneMask(Builder &b, const Expr &count, int64_t lanes,
+               const Address &at = {});
 
 /// An array of vectors on the kernel's stack.
 class Scratch {

@@ -57,9 +57,10 @@ constexpr StringRef keywordLists[] = {
 
 /// Elementwise operations cast their results to `out`, but for these.
 constexpr StringRef neverCasting =
-    "abs bitwise_not ceil conj_physical elu floor frac gelu hardshrink "
+    "abs bitwise_not ceil complex conj_physical elu floor frac gelu hardshrink "
     "hardsigmoid hardswish hardtanh heaviside isneginf isposinf leaky_relu "
-    "mish nan_to_num neg round sgn sign signbit silu softplus softshrink trunc "
+    "mish nan_to_num neg polar round sgn sign signbit silu softplus softshrink "
+    "trunc "
     "where";
 /// The other operations that do.
 constexpr StringRef alsoCasting =
@@ -180,7 +181,8 @@ static bool needsResizing(const Tensor &out, const Tensor &result) {
 }
 
 Object runWithOuts(const Row &row, ArrayRef<Object> bound,
-                   ArrayRef<Tensor> outs, llvm::SmallVectorImpl<Restrided> &resized) {
+                   ArrayRef<Tensor> outs,
+                   llvm::SmallVectorImpl<Restrided> &resized) {
   auto arguments = llvm::to_vector(bound);
   for (auto [parameter, argument] :
        llvm::zip_equal(row.schema().parameters(), arguments))

@@ -21,7 +21,8 @@ bool isOutOverload(StringRef overload);
 Tensors takeOuts(Arguments &arguments, const Schema &schema);
 /// Runs a row as `add.out` runs `add`. Notes the outs that it has to resize.
 Object runWithOuts(const Row &row, ArrayRef<Object> bound,
-                   ArrayRef<Tensor> outs, llvm::SmallVectorImpl<Restrided> &resized);
+                   ArrayRef<Tensor> outs,
+                   llvm::SmallVectorImpl<Restrided> &resized);
 
 } // namespace thunderc::importer
 

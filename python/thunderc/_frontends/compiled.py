@@ -79,14 +79,16 @@ class _Variant:
         self.keys, self.weights = _keys_of(places, state), State()
         flags = declare_operators(program.graph_module)
         if freeze:
-            self.weights = freeze(weights_of(program, lambda: options.load(self.trace, device, flags)), self.keys)
-        with tempfile.TemporaryDirectory(prefix="thunderc-") as scratch:
+            self.weights = freeze(
+                weights_of(program, lambda: options.load(self.trace, device, flags)), self.keys
+            )
+        with tempfile.TemporaryDirectory(prefix="thunderc-") as scratch, contextlib.ExitStack() as stack:
             file = Path(scratch, "weights.safetensors")
             write_safetensors(self.weights, file)
             flags += ["--weights", str(file)] if self.weights else []
-            quantization = options.quantization if self.weights else None
-            with quantization.flags_for(program) if quantization else contextlib.nullcontext([]) as more:
-                self.library = options.load(self.trace, device, flags + more, folder and folder / "model.so")
+            if self.weights and options.quantization:
+                flags += stack.enter_context(options.quantization.flags_for(program))
+            self.library = options.load(self.trace, device, flags, folder and folder / "model.so")
             if folder:
                 keep(self.trace, file, folder)
 

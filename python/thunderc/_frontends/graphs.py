@@ -13,7 +13,9 @@ from .nodes import source_of, why_unprintable
 def declare_operators(graph: GraphModule) -> list[str]:
     """The flags for the operators of `torch.library`. The compiler prefers its own rows, where it has any."""
     modules = [each for each in graph.modules() if isinstance(each, GraphModule)]
-    targets = [each for module in modules for node in module.graph.nodes for each in (node.target, *node.args[:1])]
+    targets = [
+        each for module in modules for node in module.graph.nodes for each in (node.target, *node.args[:1])
+    ]
     return sorted(
         {
             f"--custom={each._schema}"

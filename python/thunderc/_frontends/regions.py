@@ -56,7 +56,9 @@ class Region:
 
     def compile(self, options: Options, phase: str) -> Callable[..., Any]:
         device = next(filter(None, map(device_of, self.body)), CPU)
-        library: Callable[..., Any] = options.load(self._trace, device, ["--no-random"] * options.fallback_random)
+        library: Callable[..., Any] = options.load(
+            self._trace, device, ["--no-random"] * options.fallback_random
+        )
         if device != CPU and not tensors_of(*self.inputs):
             library = _on_device(library, device)
         eager, reported = self._module.forward, False

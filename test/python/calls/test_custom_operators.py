@@ -25,8 +25,10 @@ scale.register_fake(lambda x, factor: torch.empty_like(x))
 
 
 @torch.library.custom_op("mine::many", mutates_args=())
-def many(xs: list[Tensor], other: Tensor | None, sizes: list[int], *, mode: str, dtype: torch.dtype) -> tuple[Tensor, Tensor]:
-    assert other is None and mode == "it's \"é\""
+def many(
+    xs: list[Tensor], other: Tensor | None, sizes: list[int], *, mode: str, dtype: torch.dtype
+) -> tuple[Tensor, Tensor]:
+    assert other is None and mode == 'it\'s "é"'
     return torch.cat(xs).to(dtype), xs[0].new_full(sizes, 2.0)
 
 
@@ -49,7 +51,7 @@ def scaled(x):
 
 
 def varied(x):
-    joined, twos = many([x, x * 2], None, [x.shape[0], 2], mode="it's \"é\"", dtype=torch.bfloat16)
+    joined, twos = many([x, x * 2], None, [x.shape[0], 2], mode='it\'s "é"', dtype=torch.bfloat16)
     return joined + 1, twos.sum(), scale(x.T, 3.0), scale(torch.complex(x, -x), 2.0).imag + 1
 
 
@@ -90,7 +92,9 @@ def test_functions_that_load_is_given(from_archive):
     x = torch.arange(3.0)
     assert_close(load(lambda x, factor: x - factor)(x), x)
     assert_close(load(lambda x, factor: x - factor).instance()(x.numpy()), x.numpy())
-    with pytest.raises(thunderc.OperatorError, match=r"returned float32\[2\], but the trace has float32\[3\]"):
+    with pytest.raises(
+        thunderc.OperatorError, match=r"returned float32\[2\], but the trace has float32\[3\]"
+    ):
         load(lambda x, factor: x[1:])(x)
 
 
@@ -111,7 +115,11 @@ def test_one_that_is_not_bound(library_of):
 @pytest.mark.parametrize("output", ["./model.so", "model.o"])
 def test_operators_in_c(output, linked):
     torch.export.save(export(lambda x: (scaled(x), torch.rand_like(x)), torch.ones(3)), "model.pt2")
-    subprocess.run([COMPILER, "model.pt2", "--custom=mine::scale", "-o", output, "--header=model.h"], check=True)
+    subprocess.run(
+        [COMPILER, "model.pt2", "--custom=mine::scale", "-o", output, "--header=model.h"], check=True
+    )
     source, include = Path(__file__).with_name("operators.c"), ["-I.", f"-I{ROOT}/include"]
-    subprocess.run(["clang-22", *include, *linked, source, output, "-lgomp", "-lm", "-o", "client"], check=True)
+    subprocess.run(
+        ["clang-22", *include, *linked, source, output, "-lgomp", "-lm", "-o", "client"], check=True
+    )
     subprocess.run(["./client"], check=True)

@@ -26,13 +26,17 @@ MASKS = {
 
 
 def operands(rows, keys, shared=4, dtype=torch.float32):
-    return tuple(torch.randn(2, *sizes, 32, dtype=dtype) for sizes in [(4, rows), (shared, keys), (shared, keys)])
+    return tuple(
+        torch.randn(2, *sizes, 32, dtype=dtype) for sizes in [(4, rows), (shared, keys), (shared, keys)]
+    )
 
 
 @pytest.fixture
 def compile(pytestconfig, compilations):
     def build(function, examples, flags=(), **options):
-        return thunderc.compile(function, examples, flags=[*pytestconfig.getoption("flags"), *flags], **options)
+        return thunderc.compile(
+            function, examples, flags=[*pytestconfig.getoption("flags"), *flags], **options
+        )
 
     return build
 

@@ -93,12 +93,17 @@ def test_permutations_are_whole_and_equally_likely(from_archive):
     library = from_archive(export(lambda x: torch.randperm(x.shape[0]), torch.ones(5), dynamic=True))
     library.seed(0)
     assert_close(library(torch.ones(1000)).sort().values, torch.arange(1000))
-    orders, counts = torch.stack([library(torch.ones(3)) for _ in range(600)]).unique(dim=0, return_counts=True)
+    orders, counts = torch.stack([library(torch.ones(3)) for _ in range(600)]).unique(
+        dim=0, return_counts=True
+    )
     assert len(orders) == 6 and counts.min() > 65
 
 
 def test_only_the_seed_decides(from_archive):
-    program, x = export(lambda x: F.dropout(x + torch.randn_like(x)), torch.ones(5), dynamic=True), torch.ones(300_000)
+    program, x = (
+        export(lambda x: F.dropout(x + torch.randn_like(x)), torch.ones(5), dynamic=True),
+        torch.ones(300_000),
+    )
     runs = []
     for threads, seed in [(1, 7), (3, 7), (1, 8)]:
         library = from_archive(program, threads=threads)

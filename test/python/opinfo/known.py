@@ -15,6 +15,7 @@ KNOWN = [
     ("native_dropout_backward", "rejected .*torch.u?int", "only for floats"),
     ("addbmm", "rejected .*output's shape", "eager resizes the target"),
     ("nn.functional.max_pool3d", "accepted .*memory format", "only eager needs a particular layout"),
+    ("take", "accepted .*single memory location", "only eager refuses an out that overlaps another argument"),
     ("take_along_dim", "accepted .*view size", "only eager needs to flatten by a view"),
     ("as_strided_scatter", "accepted .*INTERNAL ASSERT", "only eager's autograd fails"),
 ]

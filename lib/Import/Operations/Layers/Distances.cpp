@@ -50,6 +50,9 @@ static Tensor crossBackward(Tensor grad, Tensor a, Tensor b, double p,
   requireShape("grad_output", grad, shape);
   requireShape("the distances", given, shape);
   Tensor differences = a.widen().unsqueeze(-2) - b.widen().unsqueeze(-3);
+  // Only then does eager not broadcast the batch.
+  if (differences.numel() == 0)
+    return fullLike(a, 0);
   Tensor distance = given.widen().unsqueeze(-1), slopes = sign(differences);
   if (p == 0)
     slopes = fullLike(slopes, 0);

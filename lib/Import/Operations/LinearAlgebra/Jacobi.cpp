@@ -47,7 +47,8 @@ static Tensor orthogonalised(const Tensor &rows, DType dtype) {
   Tensor all = full(withLast(rows.shape(), Expr(1)), true, DType::Bool);
   Tensors last = repeatWhile(
       [&](ArrayRef<Tensor> state) {
-        return call("aten.any", {state[1]}).as<Tensor>() & (state[2] < maxSweeps);
+        return call("aten.any", {state[1]}).as<Tensor>() &
+               (state[2] < maxSweeps);
       },
       {rows, all, full({}, 0, DType::I64)},
       [&](ArrayRef<Tensor> state) {

@@ -116,7 +116,13 @@ void SizeScope::check(const Expr &margin, const llvm::Twine &relation) {
 }
 
 void SizeScope::unify(const Expr &a, const Expr &b) {
-  if (!operation.empty() && !llvm::is_contained(unified, std::pair(a, b)))
+  // No argument has a size that this call found, and a retry would find
+  // another.
+  bool isOwn = llvm::any_of(symbolsOf(a - b), [&](const Atom &symbol) {
+    return symbol.id >= firstDataSymbol + olderDataSymbols;
+  });
+  if (!operation.empty() && !isOwn &&
+      !llvm::is_contained(unified, std::pair(a, b)))
     throw Retry{a, b};
 }
 
@@ -167,6 +173,7 @@ Object SizeScope::call(StringRef name, Arguments arguments,
   name.consume_front("torch.ops.");
   llvm::SaveAndRestore enter(operation, name);
   llvm::SaveAndRestore fresh(unified, {});
+  llvm::SaveAndRestore older(olderDataSymbols, attempt.dataSymbols);
   mlir::Block *block = builder().getBlock();
   mlir::Operation *last = block->empty() ? nullptr : &block->back();
   for (;;) {

@@ -112,6 +112,8 @@ private:
   /// The call that is running, and the pairs that it has been run again for.
   StringRef operation;
   SmallVector<std::pair<Expr, Expr>, 0> unified;
+  /// How many there were when the running call began.
+  unsigned olderDataSymbols = 0;
 };
 
 } // namespace thunderc::importer
