@@ -250,12 +250,12 @@ def test_the_default_dtype_is_found():
     assert_close(build(program)(x)[0], expected, rtol=0, atol=0)
 
 
-def test_autocast_has_to_be_spelt_out():
+def test_autocast_spelt_out_or_not():
     model, x = nn.Linear(4, 4), torch.randn(2, 4)
     with torch.autocast("cpu"):
         program, expected = torch.export.export(model, (x,)), model(x)
         decomposed = program.run_decompositions({})
-    assert "if it was exported under autocast" in refusal(program)
+    assert_close(build(program)(x), expected)
     assert_close(build(decomposed)(x), expected)
 
 
@@ -339,7 +339,7 @@ class Located(nn.Module):
 
 def test_messages_and_profiles_name_the_line_of_python():
     line, x = Located.forward.__code__.co_firstlineno, torch.randn(2, 3)
-    message = refusal(torch.export.export(Located(nn.Dropout()), (x,)))
+    message = refusal(torch.export.export(Located(nn.Dropout()), (x,)), "--no-random")
     assert message.startswith(f"{__file__}:{line + 2}:1: error: aten.dropout")
     assert "\nreturn self.last(hidden)\n" in message and "in model.pt2" in message
     build(torch.export.export(Located(nn.ReLU()), (x,)), "-g")

@@ -182,7 +182,7 @@ def test_sizes_that_come_from_data():
     ours = compiled(function)
     for x in (torch.randn(9), -torch.ones(9)):
         agree(function, ours, x)
-    assert left_to_eager() == ["aten.index.Tensor"]
+    assert left_to_eager() == []
 
 
 def test_autocast_and_grad_mode():

@@ -238,8 +238,8 @@ def test_a_small_size_may_not_write_to_a_weight():
 
 
 def test_refusals():
-    with pytest.raises(thunderc.CompileError, match=r"rand_like.*random"):
-        thunderc.compile(torch.rand_like, (torch.ones(2),))
+    with pytest.raises(thunderc.CompileError, match=r"unsupported operation 'aten.linalg_eig"):
+        thunderc.compile(torch.linalg.eigvals, (torch.ones(2, 2),))
     with pytest.raises(thunderc.CompileError, match="results are on meta"):
         thunderc.compile(lambda x: x + 1, (torch.ones(2, device="meta"),))
     with pytest.raises(thunderc.CompileError, match=r"not a plain tensor|unsupported operation"):

@@ -205,8 +205,8 @@ def test_the_default_dtype_is_kept():
 
 
 def test_a_refused_program_leaves_no_files(tmp_path):
-    with pytest.raises(thunderc.CompileError, match="random operations"):
-        thunderc.save(export(torch.rand_like, torch.ones(2)), "out")
+    with pytest.raises(thunderc.CompileError, match="unsupported operation"):
+        thunderc.save(export(torch.linalg.eigvals, torch.ones(2, 2)), "out")
     assert not list((tmp_path / "out").iterdir())
 
 

@@ -244,7 +244,11 @@ def test_methods_and_nesting(speculate):
         (lambda x: torch.zeros(3).add_(x)[0].item(), thunderc.TraceError, "needs a tensor's values"),
         (lambda x: torch.ops.higher_order.cond(True, abs, abs, (x,)), thunderc.TraceError, "cannot call"),
         (lambda x: iter([x]), thunderc.TraceError, "returns an object of type list_iterator"),
-        (lambda x: torch.rand_like(x), thunderc.CompileError, "unsupported operation 'aten.rand_like"),
+        (
+            lambda x: torch.linalg.eigvals(x.new_ones(2, 2)),
+            thunderc.CompileError,
+            "unsupported operation 'aten.*linalg_eig",
+        ),
     ],
 )
 def test_what_cannot_be_traced(speculate, function, error, message):

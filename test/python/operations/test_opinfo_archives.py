@@ -50,7 +50,9 @@ def check(case, folder):
         run = subprocess.run(run.args, cwd=folder, capture_output=True, text=True)
     assert run.returncode == 0, f"{case}: {run.stderr}"
     results = thunderc.load(folder / "case.so")(*ours.tensors())
-    recording = SimpleNamespace(outputs=outputs, before=ours.tensors(), after=theirs.tensors())
+    recording = SimpleNamespace(
+        outputs=outputs, before=ours.tensors(), after=theirs.tensors(), draws=case.record().draws
+    )
     assert difference(case, recording, results) is None, str(case)
     return True
 

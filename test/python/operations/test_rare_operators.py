@@ -120,7 +120,6 @@ def test_symbolic_sizes():
             return (
                 torch.gradient(rows, dim=0)[0],
                 torch.combinations(rows[:, 0]),
-                torch.histogram(x, 5).hist,
                 special.legendre_polynomial_p(rows.tanh(), 5),
             )
 

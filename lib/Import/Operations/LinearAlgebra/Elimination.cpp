@@ -92,8 +92,8 @@ Factors Factors::eliminate(const Tensor &a, Blocking blocking) {
   Tensor right = rowsAt(columnRange(a, half, widthOf(a)), first.order);
   Tensor beside = solveTriangular(top(first.packed), top(right),
                                   Triangle::Lower, Diagonal::Ones, blocking);
-  Factors second =
-      eliminate(bottom(right) - times(bottom(first.packed), beside), blocking);
+  Factors second = eliminate(
+      bottom(right) - matrixProduct(bottom(first.packed), beside), blocking);
   auto reordered = [&](const Tensor &x) {
     return cat({top(x), rowsAt(bottom(x), second.order)}, -2);
   };

@@ -29,7 +29,7 @@ static Reflectors reflectColumns(const Tensor &a) {
         Tensor tau = where(isDone, 0, (image - head) / image);
         Tensor v = where(row > j, own / where(isDone, 1, head - image),
                          (row == j).to(a.dtype()));
-        Tensor reflected = x - v * (conj(tau) * times(adjoint(v), x));
+        Tensor reflected = x - v * (conj(tau) * matrixProduct(adjoint(v), x));
         return Tensors{
             where((row < j) | (column < j), x,
                   where(column > j, reflected, where(row == j, image, v))),
@@ -45,11 +45,11 @@ static Tensor reflect(const Reflectors &by, const Tensor &c, bool inverse,
                       Blocking blocking) {
   Tensor v = unitLowerTriangle(columnRange(by.packed, 0, widthOf(by.tau)));
   Tensor tau = inverse ? adjoint(by.tau) : transposed(by.tau);
-  return c -
-         times(v, solveTriangular(tau * times(adjoint(v), v),
-                                  tau * times(adjoint(v), c),
-                                  inverse ? Triangle::Lower : Triangle::Upper,
-                                  Diagonal::Ones, blocking));
+  return c - matrixProduct(
+                 v, solveTriangular(tau * matrixProduct(adjoint(v), v),
+                                    tau * matrixProduct(adjoint(v), c),
+                                    inverse ? Triangle::Lower : Triangle::Upper,
+                                    Diagonal::Ones, blocking));
 }
 
 static Reflectors reflectBlocks(const Tensor &a, Blocking blocking) {

@@ -91,8 +91,8 @@ Spectrum Spectrum::singular(const Tensor &a, bool complete) {
       provablyLessEqual(m, n) ? x : Reflectors::of(x).r(count), a.dtype());
   Tensors sorted = sortedBy(sqrt(squaredLengths(rows)) * scale, rows, true);
   Tensor v = basisFrom(adjoint(sorted[1]), complete ? n : count);
-  Tensor u =
-      basisFrom(times(x, columnRange(v, 0, count)), complete ? m : count);
+  Tensor u = basisFrom(matrixProduct(x, columnRange(v, 0, count)),
+                       complete ? m : count);
   return {u, sorted[0], v};
 }
 
@@ -111,7 +111,7 @@ Spectrum Spectrum::hermitian(const Tensor &a, Triangle triangle) {
   Tensor shift = 1 + 1.25 * sqrt(sum(squaredSize(x), {-2, -1}, true));
   Tensor rows = orthogonalised(where(row == column, x + shift, x), a.dtype());
   rows = rows / sqrt(squaredLengths(rows));
-  Tensor values = sum(realPart(times(rows, x) * conj(rows)), -1, true);
+  Tensor values = sum(realPart(matrixProduct(rows, x) * conj(rows)), -1, true);
   Tensors sorted = sortedBy(values * scale, rows, false);
   return {adjoint(sorted[1]), sorted[0], adjoint(sorted[1])};
 }

@@ -38,7 +38,7 @@ Tensor batchedWith(const Tensor &a, const Tensor &other) {
   return a.expand(shape);
 }
 
-Tensor times(const Tensor &a, const Tensor &b) {
+Tensor matrixProduct(const Tensor &a, const Tensor &b) {
   Tensor lhs = a.unsqueeze(-2), rhs = transposed(b).unsqueeze(-3);
   Exprs shape = broadcastShape({lhs, rhs});
   return builder().dot(lhs.expand(shape), rhs.expand(shape),

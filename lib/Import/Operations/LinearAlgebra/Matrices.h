@@ -73,7 +73,7 @@ Tensor identityLike(const Tensor &model, const Expr &height, const Expr &width);
 /// `a` for each matrix of `other`.
 Tensor batchedWith(const Tensor &a, const Tensor &other);
 /// The matrix product, which no option makes less precise.
-Tensor times(const Tensor &a, const Tensor &b);
+Tensor matrixProduct(const Tensor &a, const Tensor &b);
 /// The largest of some magnitudes, or 0 if there are none. Keeps the `dims`.
 Tensor peakOf(const Tensor &sizes, ArrayRef<int64_t> dims);
 /// A power of two near the largest of x, which is in double precision. Divided

@@ -43,7 +43,8 @@ static Tensor exponential(Tensor a) {
   Tensor one = identityLike(x, heightOf(x), heightOf(x));
   Tensor series =
       repeat(terms, one, [&](const Tensor &step, ArrayRef<Tensor> state) {
-        return Tensors{one + times(x, state[0]) * (1.0 / (terms - step))};
+        return Tensors{one +
+                       matrixProduct(x, state[0]) * (1.0 / (terms - step))};
       })[0];
   Tensors last = repeatWhile(
       [](ArrayRef<Tensor> state) {
@@ -51,8 +52,9 @@ static Tensor exponential(Tensor a) {
       },
       {series, halvings},
       [](ArrayRef<Tensor> state) {
-        return Tensors{where(state[1] > 0, times(state[0], state[0]), state[0]),
-                       state[1] - 1};
+        return Tensors{
+            where(state[1] > 0, matrixProduct(state[0], state[0]), state[0]),
+            state[1] - 1};
       });
   return last[0].to(a.dtype());
 }

@@ -11,7 +11,7 @@ static Tensor valuesFor(const Tensor &a, const Spectrum &spectrum) {
 /// `left diag(values) right^H`.
 static Tensor composed(const Tensor &left, const Tensor &values,
                        const Tensor &right) {
-  return times(left * values.unsqueeze(-2), adjoint(right));
+  return matrixProduct(left * values.unsqueeze(-2), adjoint(right));
 }
 
 static Tensors svd(Tensor a, bool complete, bool wantsVectors) {
@@ -103,8 +103,8 @@ static Tensor solveFullRank(const Tensor &a, const Tensor &b) {
   Tensor x =
       tall ? solveTriangular(r, rowRange(factors.applyTo(b, true), 0, count),
                              Triangle::Upper)
-           : times(factors.q(count),
-                   solveTriangular(adjoint(r), b, Triangle::Lower));
+           : matrixProduct(factors.q(count),
+                           solveTriangular(adjoint(r), b, Triangle::Lower));
   return where(isZero, 0, x);
 }
 
@@ -133,14 +133,14 @@ static Tensors leastSquares(Tensor a, Tensor b, std::optional<double> cutoff,
     if (cutoff && *cutoff < 0)
       cutoff = epsilonOf(a.dtype()) / 2;
     Truncated parts(a, {}, cutoff, false);
-    x = times(parts.spectrum.v * parts.reciprocals().unsqueeze(-2),
-              times(adjoint(parts.spectrum.u), inDouble(b)));
+    x = matrixProduct(parts.spectrum.v * parts.reciprocals().unsqueeze(-2),
+                      matrixProduct(adjoint(parts.spectrum.u), inDouble(b)));
     rank = contiguousCopy(parts.rank());
     if (driver != "gelsy")
       values = valuesFor(a, parts.spectrum);
   }
   if (driver != "gelsy" && isTall(a)) {
-    Tensor errors = times(inDouble(a), inDouble(x)) - b;
+    Tensor errors = matrixProduct(inDouble(a), inDouble(x)) - b;
     residuals = contiguousCopy(sum(squaredSize(errors), -2).to(realDType));
   }
   // LAPACK leaves the solution where the right-hand side was.
@@ -178,7 +178,7 @@ static Tensors polar(Tensor a) {
           "expected at least as many rows as columns, but got shape {0}",
           a.shape());
   Tensor stretch = composed(v, values, v);
-  return {times(u, adjoint(v)).to(a.dtype()),
+  return {matrixProduct(u, adjoint(v)).to(a.dtype()),
           ((stretch + adjoint(stretch)) * 0.5).to(a.dtype())};
 }
 

@@ -21,9 +21,10 @@ static Tensor substitute(const Tensor &a, const Tensor &b, Triangle triangle,
     };
     Tensor x = substitute(block(first, first), rows(b, first), triangle,
                           diagonal, blocking);
-    Tensor y = substitute(block(second, second),
-                          rows(b, second) - times(block(second, first), x),
-                          triangle, diagonal, blocking);
+    Tensor y =
+        substitute(block(second, second),
+                   rows(b, second) - matrixProduct(block(second, first), x),
+                   triangle, diagonal, blocking);
     return isUpper ? cat({y, x}, -2) : cat({x, y}, -2);
   }
   return repeat(n, b, [&](const Tensor &step, ArrayRef<Tensor> state) {
@@ -61,7 +62,7 @@ static Tensor choleskyFactor(const Tensor &a, Blocking blocking) {
     Tensor beside = substitute(top, adjoint(rowRange(left, half, n)),
                                Triangle::Lower, Diagonal::Stored, blocking);
     Tensor rest = rowRange(columnRange(a, half, n), half, n) -
-                  times(adjoint(beside), beside);
+                  matrixProduct(adjoint(beside), beside);
     return cat({cat({top, fullLike(beside, 0)}, -1),
                 cat({adjoint(beside), choleskyFactor(rest, blocking)}, -1)},
                -2);

@@ -10,6 +10,7 @@
 #include "Operations/Along.h"
 #include "Operations/Layers/Layers.h"
 #include "Values/Loops.h"
+#include "Values/Sizes/Scope.h"
 
 #include <cmath>
 
@@ -64,6 +65,13 @@ static Tensor settle(const Tensor &candidates, const Tensor &beats) {
       })[0];
 }
 
+static Expr sizeOfKept(const Tensor &count, const Expr &most) {
+  Expr size = sizeFromData(count, {0, most.range().max});
+  // torchvision tells export that at least two boxes are kept.
+  SizeScope::current().attempt.unfounded.push_back(size - 2);
+  return size;
+}
+
 static Tensor suppress(Tensor boxes, Tensor scores, double threshold) {
   requireRank("the scores", scores, 1, 1);
   requireShape("boxes", boxes, {scores.size(0), 4});
@@ -71,7 +79,7 @@ static Tensor suppress(Tensor boxes, Tensor scores, double threshold) {
   requireKind(boxes.dtype(), Floats);
   Expr n = scores.size(0);
   if (n == 0)
-    return full(n, 0, DType::I64);
+    return full(sizeOfKept(full({}, 0, DType::I64), 1), 0, DType::I64);
   Tensor order = builder().argsort(scores, 0, /*descending=*/true, n);
   Tensor sorted =
       contiguousCopy(selectAlong(boxes.widen().transpose(0, 1), 1, order));
@@ -98,8 +106,7 @@ static Tensor suppress(Tensor boxes, Tensor scores, double threshold) {
       {full(n, true, DType::Bool), full(n + 1, 0, DType::I64),
        full({}, 0, DType::I64)},
       round);
-  Expr count = sizeFromData(last[2], {0, n.range().max});
-  return selectAlong(last[1], 0, positions(count, 0));
+  return selectAlong(last[1], 0, positions(sizeOfKept(last[2], n), 0));
 }
 
 void addSuppression(Table &table) {

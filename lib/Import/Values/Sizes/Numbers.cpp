@@ -214,6 +214,9 @@ bool assertOnSizes(const Tensor &condition, StringRef message) {
       (allowed == Range() && function != Function::Ne))
     return false;
 
+  if (a && function == Function::Ge &&
+      llvm::is_contained(scope.attempt.unfounded, a->top - b->top))
+    return true;
   if (a && scope.isOfEveryCall(a->top - b->top)) {
     Expr difference = a->top - b->top;
     auto add = [&](const Expr &margin) {

@@ -76,6 +76,9 @@ public:
     llvm::DenseMap<mlir::Value, Expr> sizes;
     llvm::DenseMap<mlir::Value, Range> asserted;
     std::map<unsigned, Expr> sizeOfSlot;
+    /// Traces assert that these are not negative, though eager does not need
+    /// it.
+    Exprs unfounded;
     unsigned dataSymbols = 0;
     /// Tells apart the operations that must never be merged.
     int64_t serial = 0;
