@@ -54,6 +54,16 @@ bool canWiden(Lanes x) { return x.width() == 32 && x.features().fastF64; }
 
 Lanes truncatedRemainder(Lanes a, Lanes b) {
   auto general = [&] { return callLibrary(Function::Fmod, {a, b}); };
+  if (a.features().fma && a.features().fastBranches) {
+    // Below the bound the quotient is right or one too large, and either way
+    // the rest is exact.
+    Lanes x = abs(a), y = abs(b);
+    Lanes rest = mulAdd(-(x / y).emit<math::TruncOp>(), y, x);
+    Lanes bound = y * (a.width() == 32 ? 0x1p23 : 0x1p52);
+    return unlessAny(x.compare(CmpFPredicate::UGE, bound) |
+                         isEqual(bound, INFINITY),
+                     copySign(select(rest < 0, rest + y, rest), a), general);
+  }
   if (!canWiden(a))
     return general();
   // Below the bound, f64 has the exact whole quotient, product and difference.

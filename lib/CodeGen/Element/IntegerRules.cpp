@@ -14,8 +14,18 @@ namespace {
 
 /// Divides by a number that is neither 0 nor -1.
 Lanes divideSafely(Lanes a, Lanes b, bool isSigned, bool byConstant) {
-  if (byConstant || a.width() > 32)
+  auto general = [&] {
     return isSigned ? a.emit<arith::DivSIOp>(b) : a.emit<arith::DivUIOp>(b);
+  };
+  if (byConstant || (a.width() > 32 && !a.features().fastBranches))
+    return general();
+  // Most 64-bit integers are small.
+  if (a.width() > 32)
+    return unlessAny(differs((a | b) >> 31, 0),
+                     divideSafely(a.resize(32, true), b.resize(32, true),
+                                  /*isSigned=*/true, /*byConstant=*/false)
+                         .resize(64, true),
+                     general);
   // Only floats are divided a vector at a time. With bits to spare, rounding
   // cannot carry the quotient to the next whole number.
   Builder &builder = a.builder();

@@ -94,6 +94,8 @@ inline void requireIndexType(const Tensor &index) {
 /// For each of `values`, how many elements of its sorted row come before it.
 /// With `right`, equal ones do.
 Tensor searchSorted(const Tensor &rows, const Tensor &values, bool right);
+/// For each position below `count`, how many `marks` are at or before it.
+Tensor countPassed(const Tensor &marks, const Expr &count);
 /// The extreme along `dim`, which stays with size 1, and its first position.
 Tensors extremeAlong(Combiner combiner, const Tensor &x, int64_t dim);
 /// Runs `body` on `x` and a wrapped `dim`, even if `x` is 0-d, and then drops

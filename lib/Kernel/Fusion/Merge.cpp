@@ -11,7 +11,21 @@ using namespace thunderc::kernel;
 using llvm::createStringError;
 
 /// Past these, registers spill and the prefetcher loses track of its streams.
-static constexpr size_t maxOps = 400, maxAccesses = 40, maxReductions = 12;
+static constexpr size_t maxOps = 400, maxStreams = 40, maxReductions = 12;
+
+/// Whether two stores fill different parts of the buffer, or of each of its
+/// rows.
+static bool areApart(const Access &a, const Access &b) {
+  auto apart = [](const Expr &x, const Expr &y) {
+    return x.range().max < y.range().min || y.range().max < x.range().min;
+  };
+  return a.dtype() == b.dtype() &&
+         (apart(a.index(), b.index()) ||
+          llvm::any_of(a.index().terms(), [&](const Term &term) {
+            int64_t row = term.coefficient;
+            return row > 1 && apart(mod(a.index(), row), mod(b.index(), row));
+          }));
+}
 
 /// Whatever one nest writes, the other must touch only at the same position.
 static llvm::Error checkDependences(const Analysis &first,
@@ -21,8 +35,11 @@ static llvm::Error checkDependences(const Analysis &first,
     for (const Access &b : second.accesses) {
       if (a.buffer != b.buffer || !(a.isStore || b.isStore))
         continue;
-      if (a.isStore && b.isStore)
+      if (a.isStore && b.isStore) {
+        if (areApart(a, b))
+          continue;
         return createStringError("both write to one buffer");
+      }
       if (a.dtype() != b.dtype() || !IndexedOp(a.op).getPositions().empty() ||
           !IndexedOp(b.op).getPositions().empty() ||
           a.index().substituteAxes(alignment.positions[0]) !=
@@ -69,10 +86,22 @@ static bool isProduct(const Analysis &nest) {
   });
 }
 
+/// A small table is one, however many places of it are read.
+static size_t countStreams(const Analysis &nest) {
+  constexpr int64_t smallTableBytes = 1024;
+  llvm::SmallDenseSet<Value> tables;
+  return llvm::count_if(nest.accesses, [&](const Access &access) {
+    return access.isStore ||
+           !provablyLessEqual(bufferType(access.buffer).getBytes(),
+                              smallTableBytes) ||
+           tables.insert(access.buffer).second;
+  });
+}
+
 static llvm::Error checkWorth(const Analysis &merged, const Analysis &first,
                               const Analysis &second,
                               const Scheduler &scheduler) {
-  if (merged.accesses.size() > maxAccesses ||
+  if (countStreams(merged) > maxStreams ||
       merged.reductions.size() > maxReductions)
     return createStringError("the kernel would be too large");
   SmallVector<Planned, 3> planned;

@@ -30,7 +30,7 @@ static constexpr unsigned maxDepth = 96;
 static constexpr size_t maxInlined = 256;
 /// Each reshape can double the length of an index.
 static constexpr unsigned maxReshapes = 4;
-static constexpr size_t maxInlinedPieces = 8;
+static constexpr size_t maxInlinedPieces = 8, minStackedPieces = 3;
 /// A cat reads each piece at another index, so a cat of cats multiplies their
 /// code.
 static constexpr unsigned maxCopiesOfCat = 16;
@@ -110,7 +110,18 @@ void Listing::add(mlir::Block &block, unsigned loops) {
 }
 
 bool kernel::isWideCat(Operation *op) {
-  return isa<CatOp>(op) && op->getNumOperands() > maxInlinedPieces;
+  auto cat = dyn_cast<CatOp>(op);
+  if (!cat || op->getNumOperands() > maxInlinedPieces)
+    return bool(cat);
+  // The rows of a stack are stored side by side, and share what they can.
+  size_t dim = cat.getDim();
+  return op->getNumOperands() >= minStackedPieces &&
+         product(sizesOf(cat).drop_front(dim + 1)).hint() > maxShortStride &&
+         llvm::all_of(op->getOperands(), [&](Value piece) {
+           Source source = Source::of(piece, axesOf(sizesOf(piece)));
+           return sizesOf(piece)[dim] == 1 &&
+                  source.tensor.getDefiningOp<ElementwiseOp>();
+         });
 }
 
 static bool needsBuffer(Operation *op) {

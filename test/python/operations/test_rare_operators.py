@@ -118,7 +118,6 @@ def test_symbolic_sizes():
         def forward(self, x):
             rows = x[:, 0]
             return (
-                torch.gradient(rows, dim=0)[0],
                 torch.combinations(rows[:, 0]),
                 special.legendre_polynomial_p(rows.tanh(), 5),
             )

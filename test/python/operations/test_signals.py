@@ -71,6 +71,16 @@ def test_transforms_of_any_length(transform, dtype):
         assert error < 10 * torch.finfo(dtype).eps, shape
 
 
+@pytest.mark.parametrize("length", [36, 66, 128, 210, 400, 2048, 11 * 64])
+def test_fast_transforms(length):
+    def transform(x, z):
+        names = [("fft", z), ("ifft", x), ("rfft", x), ("ihfft", x), ("irfft", z), ("hfft", z)]
+        return [getattr(fft, name)(signal, length, norm="ortho") for name, signal in names]
+
+    arguments = randn(3, length), randn(3, length, dtype=torch.complex64)
+    assert_close(thunderc.compile(transform, arguments)(*arguments), transform(*arguments))
+
+
 def test_lengths_with_a_large_prime_factor():
     def transform(x):
         return fft.rfft(x, norm="ortho"), fft.ifft(x, 2 * 257, norm="ortho")

@@ -1,6 +1,7 @@
 //===- Arithmetic.cpp - ATen's elementwise arithmetic on several tensors --===//
 
 #include "Table/Table.h"
+#include "Values/Loops.h"
 
 #include <cmath>
 #include <numbers>
@@ -152,16 +153,25 @@ static Object ldexp(Tensor x, Tensor exponent) {
                                      : elementwiseLayout(result, {x, exponent});
 }
 
-/// Euclid's algorithm, unrolled for its worst case: Fibonacci's numbers.
+/// Euclid's algorithm. Its worst case, of Fibonacci's numbers, is far longer
+/// than the usual one, so it is a loop.
 static Tensor gcd(Tensor a, Tensor b) {
-  double bits = 8.0 * info(a.dtype()).bytes;
-  auto steps = static_cast<int>(bits / std::log2(std::numbers::phi)) + 1;
-  for (int step = 0; step < steps; ++step) {
-    Tensor done = b == 0, rest = apply(Function::Fmod, {a, b});
-    a = where(done, a, b);
-    b = where(done, b, rest);
-  }
-  return abs(a);
+  constexpr int stepsPerPass = 6;
+  Exprs shape = broadcastShape({a, b});
+  return abs(repeatWhile(
+      [](ArrayRef<Tensor> pair) {
+        return sum(pair[1] != 0, dimRange(0, pair[1].rank()));
+      },
+      {a.expand(shape), b.expand(shape)},
+      [](ArrayRef<Tensor> pair) {
+        Tensor x = pair[0], y = pair[1];
+        for (int step = 0; step < stepsPerPass; ++step) {
+          Tensor done = y == 0, rest = apply(Function::Fmod, {x, y});
+          x = where(done, x, y);
+          y = where(done, y, rest);
+        }
+        return Tensors{x, y};
+      })[0]);
 }
 
 static Tensor lcm(Tensor a, Tensor b) {

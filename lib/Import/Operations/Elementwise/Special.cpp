@@ -1,7 +1,7 @@
 //===- Special.cpp - Special functions ------------------------------------===//
 //
 // They are built from series, with a fixed number of terms and no branches, and
-// evaluated in f64 whatever the dtype.
+// most are evaluated in f64 whatever the dtype.
 //
 //===----------------------------------------------------------------------===//
 
@@ -97,7 +97,7 @@ static Tensor polygamma(int64_t n, Tensor x) {
 
 /// e^v - 1 - v, without cancellation.
 static Tensor expBeyondLinear(const Tensor &v) {
-  return where(abs(v) < 0.01,
+  return where(abs(v) < (v.dtype() == DType::F64 ? 0.01 : 0.5),
                v * v * 0.5 * series(v, 7, [](double k) { return 1 / (k + 2); }),
                expm1(v) - v);
 }
@@ -114,11 +114,13 @@ static Tensor logGammaDensity(const Tensor &a, const Tensor &x) {
 }
 
 /// The regularised incomplete gamma function, lower or `upper`.
-static Tensor incompleteGamma(const Tensor &a, const Tensor &x, bool upper) {
+static Tensor incompleteGamma(Tensor a, Tensor x, bool upper) {
   // With t = x exp(v), integrate away from the integrand's peak, by the
   // trapezoidal rule after a double-exponential change of variable.
-  constexpr double step = 1.0 / 8, first = -4;
-  Tensor nodes = positions(Expr(96), 0).to(DType::F64) * step + first;
+  DType dtype = a.dtype();
+  bool isWide = dtype == DType::F64;
+  double step = isWide ? 0.125 : 0.21875, first = isWide ? -4 : -2.875;
+  Tensor nodes = positions(Expr(isWide ? 96 : 32), 0).to(dtype) * step + first;
   Tensor distance = exp(nodes - exp(-nodes));
   Tensor upwards = x >= maximum(a, 1);
   Tensor width = reciprocal(where(x < 1, a, abs(a - x) + sqrt(x)));
@@ -127,8 +129,10 @@ static Tensor incompleteGamma(const Tensor &a, const Tensor &x, bool upper) {
   Tensor integrand =
       exp(where(abs(v) < 1, (as - xs) * v - xs * expBeyondLinear(v),
                 as * v - xs * expm1(v)));
-  Tensor tail = sum(integrand * distance * (1 + exp(-nodes)), -1) * step *
-                width * exp(logGammaDensity(a, x));
+  a = a.to(DType::F64);
+  x = x.to(DType::F64);
+  Tensor tail = sum(integrand * (distance * (1 + exp(-nodes))), -1) * step *
+                (width * exp(logGammaDensity(a, x)));
   Tensor none = (x == 0) | (a == infinity), all = (a == 0) | (x == infinity);
   Tensor invalid =
       (a < 0) | (x < 0) | ((a == 0) & ~(x > 0)) | ((a == infinity) & all);
@@ -149,8 +153,38 @@ static Tensor multivariateLgamma(Tensor x, int64_t p) {
 // The error function's relatives
 //===----------------------------------------------------------------------===//
 
+/// In f32, as Giles does it: erfinv(y) / y is a polynomial in the logarithm of
+/// 1 - y^2, or in its root. Each of these is fitted to 1e-8 over its range.
+static Tensor narrowInverseErf(const Tensor &y, const Tensor &complement) {
+  constexpr double centre[] = {-8.94141409e-09, 2.32648001e-08,  4.68266974e-07,
+                               -3.46309307e-06, -4.97306967e-06, 0.000218345887,
+                               -0.00125272523,  -0.00417738847,  0.246640278,
+                               1.50140936};
+  constexpr double side[] = {0.000114972575, -0.000180737921, -0.000299982435,
+                             0.00132112228,  -0.00253321362,  0.00377685249,
+                             -0.00529873925, 0.00704973655,   1.00371859,
+                             2.95832012};
+  constexpr double tail[] = {-2.01244223e-09, 1.05903092e-08,  -2.38843711e-08,
+                             1.92650123e-07,  -1.29839176e-06, 4.44268639e-06,
+                             1.16113054e-05,  -0.000506081881, 1.0083407,
+                             7.12113667};
+  auto polynomial = [](ArrayRef<double> coefficients, const Tensor &t) {
+    Tensor total = fullLike(t, coefficients.front());
+    for (double coefficient : coefficients.drop_front())
+      total = apply(Function::Fma, {total, t, coefficient});
+    return total;
+  };
+  Tensor w = -log(complement * (1 + abs(y))), root = sqrt(w);
+  return y *
+         where(w < 5, polynomial(centre, w - 2.5),
+               where(root < 4.1, polynomial(side, root - 3.125),
+                     where(w == infinity, w, polynomial(tail, root - 7.25))));
+}
+
 /// The x with erf(x) = y, given also 1 - |y| without cancellation.
 static Tensor inverseErf(const Tensor &y, const Tensor &complement) {
+  if (y.dtype() != DType::F64)
+    return narrowInverseErf(y, complement);
   // Newton's method, on erf near zero and on log erfc elsewhere, where it
   // starts from Winitzki's approximation.
   constexpr double slope = 2 * inv_sqrtpi, a = 0.147;
@@ -225,11 +259,16 @@ static void addUnarySpecial(Table &table) {
 #define SELF "(Tensor self)"
   add("aten.digamma|aten.special_digamma|aten.special_psi|prims.digamma" SELF,
       AnyFloat, digamma);
-  add("aten.erfinv|aten.special_erfinv|prims.erf_inv|thunder.erfinv" SELF,
-      AnyFloat, [](Tensor y) { return inverseErf(y, 1 - abs(y)); });
-  add("thunder.erfcinv" SELF, AnyFloat, erfcinv);
-  add("aten.special_ndtri|prims.ndtri" SELF, NoHalves,
-      [](Tensor p) { return 0 - sqrt2 * erfcinv(2 * p); });
+  table.pointwise(
+      "aten.erfinv|aten.special_erfinv|prims.erf_inv|thunder.erfinv" SELF,
+      Floats, [](Tensor y) { return inverseErf(y, 1 - abs(y)); },
+      Promotion::ToFloat);
+  table.pointwise("thunder.erfcinv" SELF, Floats, erfcinv, Promotion::ToFloat);
+  table.laidOut("aten.special_ndtri|prims.ndtri" SELF, [](Tensor p) {
+    return evaluate(p, NoHalves, [&](ArrayRef<Tensor>) {
+      return 0 - sqrt2 * erfcinv(2 * p.to(floatType(p.dtype())));
+    });
+  });
   add("aten.special_log_ndtr" SELF, NoHalves, logNdtr);
   add("aten.special_entr" SELF, AnyFloat, [](Tensor x) {
     return where(x < 0, -infinity, where(x == 0, 0, -x * log(x)));
@@ -257,8 +296,7 @@ void addSpecial(Table &table) {
                 });
   auto addIncomplete = [&](StringRef schema, bool upper) {
     table.pointwise(schema, Floats, [=](Tensor a, Tensor x) {
-      return incompleteGamma(a.to(DType::F64), x.to(DType::F64), upper)
-          .to(a.dtype());
+      return incompleteGamma(a, x, upper).to(a.dtype());
     });
   };
   addIncomplete("aten.igamma|aten.special_gammainc|prims.igamma(Tensor self, "

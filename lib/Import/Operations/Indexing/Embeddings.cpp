@@ -66,7 +66,7 @@ static Tensor bagNumbers(const Tensor &offsets, const Expr &count) {
         FailureKind::Index,
         "offsets are out of range: they must start at 0, and not exceed " +
             count.str());
-  return searchSorted(offsets, positions(count, 0), /*right=*/true) - 1;
+  return countPassed(offsets, count) - 1;
 }
 
 /// The row of each index's bag, or zeros if the index is left out.
@@ -140,8 +140,11 @@ static Tensors embeddingBag(Tensor weight, Tensor indices, Tensor offsets,
                 {{"include_self", false}})
         .as<Tensor>();
   };
-  Tensor output = combine(rows, std::array{"sum", "mean", "amax"}[mode]);
-  Tensor sizes = combine(fullLike(place, 1), "sum"), sources = sizes;
+  Tensor sizes = sumInto(bags + 1, place, fullLike(place, 1)), sources = sizes;
+  Tensor output =
+      mode == MaxOfBag ? combine(rows, "amax") : sumInto(bags + 1, place, rows);
+  if (mode == MeanOfBag)
+    output = output / maximum(sizes, 1).unsqueeze(1);
   if (mode == MaxOfBag)
     sources = combine(where(rows == selectAlong(output, 0, place),
                             indices.unsqueeze(1), INT32_MAX),

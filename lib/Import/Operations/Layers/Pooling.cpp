@@ -1,5 +1,6 @@
 //===- Pooling.cpp - Maxima and averages of windows -----------------------===//
 
+#include "Operations/Along.h"
 #include "Operations/Layers/Windows.h"
 
 namespace thunderc::importer {
@@ -245,9 +246,16 @@ static Tensor adaptiveAveragePool(Tensor x, Exprs counts) {
   // For a single window, eager takes a mean instead.
   if (rank == 3 && x.rank() == 5 && product(counts) != 1)
     requireImages(x, rank);
-  Tensor result =
-      sum(adaptiveUnfold(x.widen(), counts, 0), dimRange(-rank, 0)) /
-      adaptiveAreas(x.shape().take_back(rank), counts);
+  ArrayRef<Expr> image = x.shape().take_back(rank);
+  Tensor sums = x.widen();
+  // Uneven windows are gathered. Rows are summed first, to leave little of
+  // that.
+  if (rank > 1 && !provablyDivides(counts.back(), image.back()))
+    sums =
+        sum(adaptiveUnfold(sums, replaced(counts, rank - 1, image.back()), 0),
+            dimRange(-rank, 0));
+  Tensor result = sum(adaptiveUnfold(sums, counts, 0), dimRange(-rank, 0)) /
+                  adaptiveAreas(image, counts);
   return layOutPlainIn3d(result.to(x.dtype()), x, rank);
 }
 

@@ -3,6 +3,7 @@
 #include "Operations/Along.h"
 #include "Operations/Layers/Contraction.h"
 #include "Values/Loops.h"
+#include <map>
 
 namespace thunderc::importer {
 
@@ -79,21 +80,47 @@ static Tensor trilinear(Tensor a, Tensor b, Tensor c, Ints newInA, Ints newInB,
 
 static Tensor chain(Tensors factors) {
   require(!factors.empty(), "expected at least one matrix");
+  // Finding the order takes cubic time.
+  constexpr size_t longestChain = 128;
+  if (factors.size() > longestChain) {
+    Tensors later(factors.begin() + factors.size() / 2, factors.end());
+    factors.truncate(factors.size() / 2);
+    Tensor left = chain(factors);
+    return matmul(left, chain(later));
+  }
   for (const Tensor &factor : factors)
     requireRank(
         "each factor", factor,
         &factor == factors.begin() || &factor == &factors.back() ? 1 : 2, 2);
-  // Greedily, the longest shared dimension goes first.
-  while (factors.size() > 1) {
-    Tensor *right =
-        std::max_element(factors.begin() + 1, factors.end(),
-                         [](const Tensor &a, const Tensor &b) {
-                           return a.size(0).hint() < b.size(0).hint();
-                         });
-    right[-1] = matmul(right[-1], *right);
-    factors.erase(right);
-  }
-  return factors.front();
+  // By dynamic programming, as in eager. Factor k has sizes[k] rows.
+  size_t count = factors.size();
+  auto sizes = llvm::map_to_vector(factors, [](const Tensor &factor) {
+    return static_cast<double>(factor.size(0).hint());
+  });
+  if (factors.front().rank() == 1)
+    sizes.front() = 1;
+  sizes.push_back(factors.back().rank() == 1
+                      ? 1
+                      : static_cast<double>(factors.back().size(1).hint()));
+  // The least multiplications for a range of factors, and where that cuts it.
+  std::map<std::pair<size_t, size_t>, std::pair<double, size_t>> best;
+  for (size_t length = 2; length <= count; ++length)
+    for (size_t begin = 0, end = length; end <= count; ++begin, ++end) {
+      auto &least = best[{begin, end}] = {infinity, 0};
+      for (size_t cut = begin + 1; cut < end; ++cut)
+        least =
+            std::min(least, {best[{begin, cut}].first + best[{cut, end}].first +
+                                 sizes[begin] * sizes[cut] * sizes[end],
+                             cut});
+    }
+  auto multiply = [&](auto &self, size_t begin, size_t end) -> Tensor {
+    if (end - begin == 1)
+      return factors[begin];
+    size_t cut = best[{begin, end}].second;
+    Tensor left = self(self, begin, cut);
+    return matmul(left, self(self, cut, end));
+  };
+  return multiply(multiply, 0, count);
 }
 
 /// A product for each group of the terms, as for the experts' gradients.

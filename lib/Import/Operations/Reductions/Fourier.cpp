@@ -120,6 +120,67 @@ Tensor transformByChirps(const Tensor &x, bool forward) {
       .reshape(x.shape());
 }
 
+/// `x` times the n-th root of unity to the power k. Quarter turns are free.
+Tensor turned(const Tensor &x, int64_t k, int64_t n, bool forward) {
+  k = (forward ? n - k % n : k) % n;
+  if (k == 0)
+    return x;
+  if (4 * k % n != 0)
+    return x * std::polar(1.0, 2 * std::numbers::pi * static_cast<double>(k) /
+                                   static_cast<double>(n));
+  return 2 * k == n   ? -x
+         : 4 * k == n ? makeComplex(-imag(x), real(x))
+                      : makeComplex(imag(x), -real(x));
+}
+
+/// The transform of a few points, spelled out.
+Tensors butterfly(ArrayRef<Tensor> x, bool forward) {
+  int64_t n = std::ssize(x);
+  Tensors spectrum(n, x.front());
+  if (n % 2 != 0) {
+    for (int64_t k : dimRange(0, n))
+      for (int64_t j : dimRange(1, n))
+        spectrum[k] = spectrum[k] + turned(x[j], j * k, n, forward);
+    return spectrum;
+  }
+  std::array<Tensors, 2> halves;
+  for (int64_t j : dimRange(0, n))
+    halves[j % 2].push_back(x[j]);
+  Tensors even = butterfly(halves[0], forward),
+          odd = butterfly(halves[1], forward);
+  for (int64_t k : dimRange(0, n / 2)) {
+    Tensor term = turned(odd[k], k, n, forward);
+    spectrum[k] = even[k] + term;
+    spectrum[k + n / 2] = even[k] - term;
+  }
+  return spectrum;
+}
+
+/// Along dimension 1, by Stockham's stages, which need no reordering. Vectors
+/// run along the last dimension, which no stage touches.
+Tensor transformColumns(const Tensor &x, bool forward) {
+  int64_t n = Object(x.size(1)).as<int64_t>();
+  static constexpr int64_t radices[] = {8, 4, 2, 3, 5, 1};
+  int64_t radix =
+      n == 16 ? 4
+              : *llvm::find_if(radices, [&](int64_t r) { return n % r == 0; });
+  if (radix == 1)
+    return n == 1 ? x
+                  : transformRows(x.transpose(1, -1), forward).transpose(1, -1);
+  int64_t rest = n / radix;
+  Tensors parts = butterfly(
+      llvm::map_to_vector(
+          dimRange(0, radix),
+          [&](int64_t j) { return x.slice(1, j * rest, (j + 1) * rest); }),
+      forward);
+  Tensor roots =
+      padRank(matrixOfRoots({radix, rest}, n, x.dtype(), forward), x.rank());
+  for (int64_t k : dimRange(0, radix))
+    parts[k] = (k == 0 || rest == 1 ? parts[k] : parts[k] * roots.select(0, k))
+                   .unsqueeze(2);
+  return transformColumns(cat(parts, 2), forward).reshape(x.shape());
+}
+
 /// Along the last dimension, by Cooley and Tukey's splitting of its length.
 Tensor transformRows(const Tensor &x, bool forward) {
   if (!x.size(-1).isConstant())
@@ -143,14 +204,12 @@ Tensor transformRows(const Tensor &x, bool forward) {
                ? times(roots)
                : makeComplex(times(real(roots)), times(imag(roots)));
   }
-  shape.back() = rows;
-  shape.push_back(n / rows);
-  Tensor columns = transformRows(x.reshape(shape).transpose(-2, -1), forward)
-                       .transpose(-2, -1);
-  return transformRows(columns *
-                           matrixOfRoots({rows, n / rows}, n, complex, forward),
-                       forward)
-      .transpose(-2, -1)
+  Tensor matrices =
+      x.to(complex).reshape({product(x.shape().drop_back()), rows, n / rows});
+  return transformColumns(
+             transformColumns(matrices, forward).transpose(1, 2) *
+                 matrixOfRoots({n / rows, rows}, n, complex, forward),
+             forward)
       .reshape(x.shape());
 }
 
@@ -161,6 +220,44 @@ Tensor wholeSpectrum(const Tensor &half, const Expr &length) {
   Tensor x = fitted(half, halfSpectrum(length));
   Tensor mirrored = x.slice(-1, 1, length - x.size(-1) + 1);
   return cat({x, conj(builder().flip(mirrored, x.rank() - 1))}, -1);
+}
+
+/// Then a real signal is taken as a complex one of half the length.
+bool isHalved(const Expr &length) {
+  return length.isConstant() && length.hint() > 2 * maxDirectLength &&
+         length.hint() % 2 == 0;
+}
+
+/// Converts between the spectra of those two, with a factor of 2. Both have
+/// their half of the length, and one more.
+Tensor mixWithMirror(const Tensor &x, bool forward, bool toReal) {
+  Tensor mirrored = conj(builder().flip(x, x.rank() - 1));
+  Tensor roots = rootsOfUnity(positions(x.size(-1), 0), 2 * (x.size(-1) - 1),
+                              x.dtype(), forward);
+  return x + mirrored +
+         turned(roots, 1, 4, /*forward=*/!toReal) * (x - mirrored);
+}
+
+Tensor transformReal(const Tensor &x, bool forward) {
+  Expr n = x.size(-1);
+  if (!isHalved(n))
+    return transformRows(x, forward).slice(-1, 0, halfSpectrum(n));
+  Tensor z = transformRows(
+      makeComplex(x.slice(-1, 0, n, 2), x.slice(-1, 1, n, 2)), forward);
+  z = mixWithMirror(cat({z, z.slice(-1, 0, 1)}, -1), forward, /*toReal=*/false);
+  return makeComplex(real(z) * 0.5, imag(z) * 0.5);
+}
+
+Tensor transformToReal(const Tensor &half, const Expr &n, bool forward) {
+  if (!isHalved(n))
+    return real(transformRows(wholeSpectrum(half, n), forward));
+  Expr last = floorDiv(n, 2);
+  Tensor x = fitted(half, last + 1), k = positions(last + 1, 0);
+  x = makeComplex(real(x), where((k == 0) | (k == last), 0, imag(x)));
+  Tensor z = transformRows(
+      mixWithMirror(x, forward, /*toReal=*/true).slice(-1, 0, last), forward);
+  return cat({real(z).unsqueeze(-1), imag(z).unsqueeze(-1)}, -1)
+      .reshape(replaced(x.shape(), x.rank() - 1, n));
 }
 
 Tensor Transform::operator()(Tensor x, Ints dims, Exprs lengths,
@@ -179,12 +276,10 @@ Tensor Transform::operator()(Tensor x, Ints dims, Exprs lengths,
             length);
     RealSide side = dim == dims.back() ? realSide : RealSide::Neither;
     x = x.transpose(dim, -1);
-    x = transformRows(side == RealSide::Output ? wholeSpectrum(x, length)
-                                               : fitted(x, length),
-                      forward);
-    if (side == RealSide::Input)
-      x = x.slice(-1, 0, halfSpectrum(length));
-    x = (side == RealSide::Output ? real(x) : x).transpose(dim, -1);
+    x = side == RealSide::Output  ? transformToReal(x, length, forward)
+        : side == RealSide::Input ? transformReal(fitted(x, length), forward)
+                                  : transformRows(fitted(x, length), forward);
+    x = x.transpose(dim, -1);
   }
   if (divisor == One)
     return x;

@@ -142,6 +142,14 @@ Tensor searchSorted(const Tensor &rows, const Tensor &values, bool right) {
   return low;
 }
 
+Tensor countPassed(const Tensor &marks, const Expr &count) {
+  Tensor places = minimum(maximum(marks.to(DType::I64), 0), count);
+  Tensor steps =
+      builder().scatter(full(count + 1, 0, DType::I64), fullLike(places, 1),
+                        places.value(), Combiner::Sum);
+  return builder().scan(Combiner::Sum, steps.slice(0, 0, count), 0);
+}
+
 static Tensor search(Tensor rows, Tensor values, bool narrow, bool right,
                      std::optional<StringRef> side = {},
                      std::optional<Tensor> order = {}) {
@@ -172,9 +180,18 @@ static Tensor search(Tensor rows, Tensor values, bool narrow, bool right,
 static Tensor isIn(Tensor elements, Tensor set, bool, bool invert) {
   DType dtype = commonType({elements, set});
   requireKind(dtype, Reals);
-  Tensor found =
-      sum(elements.to(dtype).unsqueeze(-1) == flattened(set.to(dtype)), -1);
-  return invert ? ~found : found;
+  Tensor x = elements.to(dtype), members = flattened(set.to(dtype));
+  // Up to so many of either, comparing all pairs is faster than sorting.
+  constexpr int64_t few = 200;
+  if (std::min(x.numel().hint(), members.numel().hint()) <= few)
+    return sum(x.unsqueeze(-1) == members, -1) ^ invert;
+  members = sort(members, 0, false)[0];
+  // NaNs come last, and must not lead the search there.
+  Tensor places = searchSorted(
+      members.is(Floats) ? where(isnan(members), infinity, members) : members,
+      x, /*right=*/false);
+  Tensor nearest = builder().gather(members, x.shape(), places.value());
+  return ((places < members.numel()) & (nearest == x)) ^ invert;
 }
 
 static void addRanks(Table &table) {

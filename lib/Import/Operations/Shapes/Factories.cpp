@@ -46,12 +46,16 @@ static Tensor fillDiagonal(Tensor x, Tensor value, bool wrap) {
   require(x.rank() == 2 || (x.rank() > 2 && llvm::all_equal(x.shape())),
           "expected a matrix, or dimensions of equal size, but got shape {0}",
           x.shape());
-  Tensor row = positions(x.shape(), 0), onDiagonal = true;
-  if (wrap && x.rank() == 2)
-    row = apply(Function::Remainder, {row, x.size(1) + 1});
-  for (int64_t dim : dimRange(1, x.rank()))
-    onDiagonal = onDiagonal & (row == positions(x.shape(), dim));
-  return write(x, where(onDiagonal, checkedCast(value, x.dtype()), x));
+  value = checkedCast(value, x.dtype());
+  if (wrap && x.rank() == 2 && !provablyLessEqual(x.size(0), x.size(1))) {
+    Tensor row =
+        apply(Function::Remainder, {positions(x.shape(), 0), x.size(1) + 1});
+    return write(x, where(row == positions(x.shape(), 1), value, x));
+  }
+  Expr length = min(x.size(0), x.size(1));
+  write(builder().reindex(x, length, Exprs(x.rank(), Expr::axis(0, length))),
+        value);
+  return x;
 }
 
 static Expr rangeLength(const Tensor &start, const Tensor &end,

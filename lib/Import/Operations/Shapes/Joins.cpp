@@ -96,8 +96,7 @@ static Tensor repeatedPositions(Tensor counts, std::optional<Expr> total) {
   builder().check(actual == *total, FailureKind::Assertion,
                   "the repeats sum to {}, but output_size is " + spelt(*total),
                   actual);
-  return searchSorted(builder().scan(Combiner::Sum, wide, 0),
-                      positions(*total, 0), /*right=*/true)
+  return countPassed(builder().scan(Combiner::Sum, wide, 0), *total)
       .to(counts.dtype());
 }
 
