@@ -39,7 +39,8 @@ def _for_torch(schema: Any, values: Values, arguments: list[Any]) -> None:
     torch, by_name = sys.modules["torch"], {each.name: each for each in schema.arguments}
     for k, (keyword, is_written, value) in enumerate(values):
         parameter = by_name[keyword] if keyword else schema.arguments[k]
-        if parameter.is_write and hasattr(value, "shape") and not is_written:
+        items = value if isinstance(value, list) else [(keyword, is_written, value)]
+        if parameter.is_write and any(hasattr(x, "shape") and not writes for _, writes, x in items):
             raise OperatorError(
                 f"{schema.name} writes to '{parameter.name}', so give --custom its whole schema"
             )

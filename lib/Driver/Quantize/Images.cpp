@@ -62,7 +62,11 @@ static bool isNeverNegative(Value tensor, int depth = 8) {
     return cast<mlir::FloatAttr>(full.getValue()).getValueAsDouble() >= 0;
   if (auto reduce = dyn_cast<ReduceOp>(op)) {
     auto pad = sourceOf(reduce.getInput()).tensor.getDefiningOp<PadOp>();
-    bool isPool = pad && reduce.getCombiner() == Combiner::Max;
+    auto fill =
+        pad ? sourceOf(pad.getValue()).tensor.getDefiningOp<FullOp>() : nullptr;
+    bool isPool =
+        fill && reduce.getCombiner() == Combiner::Max &&
+        cast<mlir::FloatAttr>(fill.getValue()).getValue().isInfinity();
     return holds(isPool ? pad.getInput() : reduce.getInput());
   }
   auto elementwise = dyn_cast<ElementwiseOp>(op);

@@ -43,6 +43,19 @@ StringRef targetOf(const Node &spec) {
   return "";
 }
 
+/// A token only orders effects, so it need not be passed. This takes its name.
+Statement defineToken(Binding &parameter) {
+  Node sizes{.kind = Node::Kind::List, .loc = parameter.loc};
+  sizes.items.push_back({.kind = Node::Kind::Literal,
+                         .loc = parameter.loc,
+                         .literal = int64_t{0}});
+  return {.targets = {{.name = std::exchange(parameter.name, "")}},
+          .value = {.kind = Node::Kind::Call,
+                    .loc = parameter.loc,
+                    .name = "aten.zeros",
+                    .items = {sizes}}};
+}
+
 /// Gives the parameters their keys, and the user's inputs as leaves.
 std::vector<Node> readInputSpecs(const Node &specs, Graph &graph) {
   if (array(specs).size() != graph.parameters.size())
@@ -57,10 +70,14 @@ std::vector<Node> readInputSpecs(const Node &specs, Graph &graph) {
     else if (llvm::is_contained({"parameter", "buffer", "tensor_constant"},
                                 spec.key))
       parameter.stateKey = targetOf(spec);
+    else if (spec.key == "token")
+      graph.body.insert(graph.body.begin(), defineToken(parameter));
     else
       refuseAt(parameter.loc, "an input of the kind '{0}' is not supported",
                spec.key);
   }
+  llvm::erase_if(graph.parameters,
+                 [](auto &each) { return each.name.empty(); });
   return leaves;
 }
 
@@ -72,6 +89,11 @@ void readOutputSpecs(const Node &specs, Graph &graph) {
   std::vector<SignatureEntry> entries;
   for (const Node &json : specs.items) {
     const Node &spec = variantOf(json);
+    if (spec.key == "token") {
+      graph.result.items.erase(graph.result.items.begin() +
+                               std::ssize(entries));
+      continue;
+    }
     entries.push_back({.kind = kinds.emplace_back(StringRef(spec.key).upper()),
                        .target = targetOf(spec),
                        .loc = graph.loc});

@@ -3,9 +3,11 @@
 #include "Interpreter/Custom.h"
 
 #include "Table/Table.h"
+#include "Values/Boundary.h"
 #include "Values/Constants.h"
 #include "Values/Sizes/Scope.h"
 
+#include "thunderc/Prims/Attention.h"
 #include "thunderc/Prims/Limits.h"
 #include "thunderc/Prims/Ops.h"
 #include "thunderc/Prims/Strides.h"
@@ -64,6 +66,7 @@ public:
   /// Writes to the arguments that the schema marks. Of a collection that the
   /// statement gives, at most `numResults` items are the operator's.
   Object run(const Arguments &arguments, int64_t numResults = limits::items);
+  Tree describeArguments(const Arguments &arguments);
 
 private:
   enum Role : uint8_t { Input, Updated, Output };
@@ -72,7 +75,6 @@ private:
   Tree describeResult(const Binding &binding);
   Tree describeItems(StringRef name, int64_t most = limits::items);
   Expr sizeNamed(const std::string &text, llvm::SMLoc loc) const;
-  Tree describeArguments(const Arguments &arguments);
   Object collect(const Tree &tree) const;
 
   const Declaration &declared;
@@ -199,6 +201,19 @@ static Tensor restore(const Tensor &parts, const Tensor &model) {
              : parts;
 }
 
+/// The operator gets copies, and so would not see one change with the other.
+static bool mayOverlap(const Tensor &a, const Tensor &b) {
+  if (b.isNumber() || ownerOf(a) != ownerOf(b))
+    return false;
+  auto x = prims::Source::of(a, axesOf(a.shape())),
+       y = prims::Source::of(b, axesOf(b.shape()));
+  return x.tensor != y.tensor ||
+         llvm::all_of_zip(x.index, y.index, [](const Expr &i, const Expr &j) {
+           return i.range().max >= j.range().min &&
+                  j.range().max >= i.range().min;
+         });
+}
+
 Tree CustomCall::describeArguments(const Arguments &arguments) {
   Tree taken{.kind = Tree::Kind::Tuple};
   auto add = [&](StringRef keyword, const Object &value, bool isWritten) {
@@ -223,6 +238,12 @@ Tree CustomCall::describeArguments(const Arguments &arguments) {
       add(parameter.isKeywordOnly ? parameter.name : "", value,
           parameter.spelling.contains('!'));
   }
+  for (const Tensor &written : tensors[Updated])
+    for (const Tensor &other :
+         llvm::concat<const Tensor>(tensors[Input], tensors[Updated]))
+      require(&other == &written || !mayOverlap(written, other),
+              "it writes to memory that another of its arguments shares; clone "
+              "that one");
   return taken;
 }
 
@@ -277,17 +298,16 @@ Object CustomCall::run(const Arguments &arguments, int64_t numResults) {
 
 /// Decomposing an export makes an operator that writes one that returns copies.
 /// Its arguments are then keywords, and those that are written are described
-/// as views of `_all_bases`.
-static Object callFunctionalized(CustomCall &custom,
-                                 const Declaration &declared,
-                                 const Arguments &given) {
-  require(!declared.schema.empty(),
-          "it writes to its arguments, so give --custom its whole schema");
+/// as views of `_all_bases`. This gives the operator's own, and those bases.
+static std::pair<Arguments, SmallVector<Object, 2>>
+restoreArguments(const Declaration &declared, const Arguments &given,
+                 bool clones) {
   llvm::StringMap<Object> keywords;
   for (const auto &[keyword, value] : given.keywords)
     keywords[keyword] = value;
-  auto copied = [](const Object &value) {
-    return mapTensors(value, [](Tensor x) { return layoutLike(x, x); });
+  auto copied = [&](const Object &value) {
+    return mapTensors(value,
+                      [&](Tensor x) { return clones ? layoutLike(x, x) : x; });
   };
   auto copies = copied(keywords.lookup("_all_bases"))
                     .as<std::optional<SmallVector<Object, 2>>>()
@@ -332,6 +352,18 @@ static Object callFunctionalized(CustomCall &custom,
     }
     arguments.keywords.emplace_back(parameter.name, value);
   }
+  return {arguments, copies};
+}
+
+static Object callFunctionalized(CustomCall &custom,
+                                 const Declaration &declared,
+                                 const Arguments &given) {
+  require(!declared.schema.empty(),
+          "it writes to its arguments, so give --custom its whole schema");
+  // Only the originals show what shares memory.
+  CustomCall(custom).describeArguments(
+      restoreArguments(declared, given, /*clones=*/false).first);
+  auto [arguments, copies] = restoreArguments(declared, given, /*clones=*/true);
   int64_t numResults =
       1 + static_cast<int64_t>(declared.schema.rsplit("->").second.count(','));
   auto results = custom.run(arguments, numResults).as<SmallVector<Object, 2>>();

@@ -32,8 +32,8 @@ Value Gains::inherit(Builder &b, Value tensor, int64_t dim) {
     return found->second;
   auto op = source.tensor.getDefiningOp<ElementwiseOp>();
   using enum Function;
-  if (!op ||
-      !llvm::is_contained({Add, Sub, Mul, Maximum, Minimum}, op.getFunction()))
+  // What has an upper bound, as after ReLU6, does not grow with the image.
+  if (!op || !llvm::is_contained({Add, Sub, Mul, Maximum}, op.getFunction()))
     return nullptr;
   Value gains;
   for (Value operand : op->getOperands()) {

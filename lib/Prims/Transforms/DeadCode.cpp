@@ -3,6 +3,7 @@
 #include "Transforms/DeadCode.h"
 
 #include "thunderc/Prims/Control.h"
+#include "thunderc/Prims/Ops.h"
 
 using namespace thunderc;
 using namespace thunderc::prims;
@@ -35,7 +36,8 @@ void Liveness::keep(Operation *op) {
 
 Liveness::Liveness(mlir::Block &body) {
   body.walk([&](Operation *op) {
-    if (op->getNumResults() == 0 && !isControl(op) && !isa<YieldOp>(op))
+    if (isa<CustomOp>(op) ||
+        (op->getNumResults() == 0 && !isControl(op) && !isa<YieldOp>(op)))
       keep(op);
   });
   // The list grows on the way.

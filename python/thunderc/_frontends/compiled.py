@@ -110,8 +110,8 @@ class _Variant:
 class _Libraries:
     """Stands for a library, but leaves its calls to a function."""
 
-    def __init__(self, library: Function, call: Callable[..., Any]) -> None:
-        self._library, self._call = library, call
+    def __init__(self, library: Function, call: Callable[..., Any], seed: Callable[[int], None]) -> None:
+        self._library, self._call, self.seed = library, call, seed
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._library, name)
@@ -145,6 +145,7 @@ class Compiled:
         self._classify = functools.lru_cache(1024)(self._small.classify)
         self._variants: dict[tuple[int, ...], list[_Variant]] = {}
         self._chosen: dict[tuple[int, ...], _Variant] = {}
+        self._seed: int | None = None
         # While it is exported, the model holds fake tensors.
         self._lock = threading.Lock()
         self._frozen: Any = self._remember_weights() if weights and self._small.are_possible else None
@@ -154,7 +155,20 @@ class Compiled:
     @property
     def library(self) -> Any:
         library = self._main.library
-        return _Libraries(library, self._call_flat) if self._small.are_possible else library
+        return _Libraries(library, self._call_flat, self._reseed) if self._small.are_possible else library
+
+    def _reseed(self, seed: int) -> None:
+        with self._lock:
+            self._seed = seed
+            self._main.library.seed(seed)
+            for kind, variants in self._variants.items():
+                for variant in variants:
+                    self._seed_variant(kind, variant)
+
+    def _seed_variant(self, kind: tuple[int, ...], variant: _Variant) -> None:
+        """Each gets other numbers."""
+        if self._seed is not None:
+            variant.library.seed(hash((self._seed, kind, self._variants[kind].index(variant))))
 
     def _build(self, program: ExportedProgram, freeze: Freeze | None, folder: Path | None = None) -> _Variant:
         places = self._model.places()
@@ -204,6 +218,7 @@ class Compiled:
                 if len(variants) == _MAX_VARIANTS:
                     raise GuardError(f"the model has taken {_MAX_VARIANTS} other ways at such small sizes")
                 variants.append(variant := self._export_for(given))
+                self._seed_variant(kind, variant)
             self._chosen[sizes] = variant
         return self._chosen[sizes]
 

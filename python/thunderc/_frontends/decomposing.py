@@ -1,7 +1,7 @@
 """Offering an exported program to the compiler, decomposed if need be.
 
-Only decomposing spells out the casts within composite operations, the strides that `vmap` gives, and
-composite operations that the compiler lacks.
+Only decomposing spells out the strides that `vmap` gives, composite operations that the compiler lacks,
+and those of which autocast casts only some steps.
 """
 
 from collections.abc import Callable, Iterator
@@ -10,6 +10,8 @@ from typing import Any, TypeVar
 import torch
 from torch._guards import detect_fake_mode
 from torch.export import ExportedProgram
+from torch.export._remove_effect_tokens_pass import _remove_effect_tokens
+from torch.export.graph_signature import OutputKind
 from torch.fx.node import map_arg
 from torch.utils import _pytree as pytree
 
@@ -61,26 +63,29 @@ def _modes_of(program: ExportedProgram) -> Modes:
     return Modes.current()
 
 
-def _has_modes(program: ExportedProgram) -> bool:
-    """Whether it has a region under autocast, or a `vmap`."""
-    return any(
-        getattr(node.target, "__name__", "") == "_add_batch_dim"
-        or (node.target is torch.ops.higher_order.wrap_with_autocast and node.args[2])
-        for node in program.graph.nodes
-    )
+def _has_vmap(program: ExportedProgram) -> bool:
+    return any(getattr(node.target, "__name__", "") == "_add_batch_dim" for node in program.graph.nodes)
+
+
+def _result_dtypes(program: ExportedProgram) -> list[torch.dtype]:
+    specs, results = program.graph_signature.output_specs, program.graph.output_node().args[0]
+    pairs = zip(specs, map_arg(results, value_of), strict=True)  # type: ignore[arg-type]
+    return _dtypes([value for spec, value in pairs if spec.kind == OutputKind.USER_OUTPUT])
 
 
 def offer(program: ExportedProgram, build: Callable[[ExportedProgram], T]) -> T:
     """Gives what `build` does for the program, or if the compiler refuses that, for its decomposition."""
     refusal = None
-    if not Modes.current().autocast and not _has_modes(program):
+    if not _has_vmap(program):
         try:
             return build(program)
         except Refusal as error:
             refusal = error
     with torch.no_grad(), _modes_of(program).entered():
         try:
-            decomposed = program.run_decompositions({})
+            decomposed = _remove_effect_tokens(program.run_decompositions({}))
         except Exception as error:
             raise refusal or Refusal(f"PyTorch cannot decompose the program: {error}") from error
+        if _result_dtypes(decomposed) != _result_dtypes(program):
+            raise refusal or Refusal("PyTorch loses autocast's casts when it decomposes the program")
         return build(decomposed)

@@ -7,10 +7,10 @@ The graph would then hold for the example's layout alone, and not say so.
 import contextlib
 import sys
 from collections.abc import Callable, Iterator
+from types import FrameType
 from typing import Any
 
 import torch
-from torch.fx.experimental import symbolic_shapes
 from torch.overrides import TorchFunctionMode
 
 aten = torch.ops.aten
@@ -20,13 +20,19 @@ _CONVERSIONS = [getattr(torch.Tensor, name) for name in _TARGETS.split()]
 """These return their operand if it already has the dtype, the device and the memory format."""
 
 
+def _is_tracer(frame: FrameType) -> bool:
+    """Another mode only passes the model's calls on."""
+    module = frame.f_globals.get("__name__", "")
+    return module.startswith("torch.fx.") and frame.f_code.co_name != "__torch_function__"
+
+
 class _Recorder(TorchFunctionMode):
     def __torch_function__(
         self, func: Callable[..., Any], types: Any, args: tuple[Any, ...] = (), kwargs: Any = None
     ) -> Any:
         kwargs = kwargs or {}
         # flex_attention has the tracer look at its operands. Those are not the model's questions.
-        if not torch.compiler.is_dynamo_compiling() and sys._getframe(1).f_globals is vars(symbolic_shapes):
+        if not torch.compiler.is_dynamo_compiling() and _is_tracer(sys._getframe(1)):
             return func(*args, **kwargs)
         # Were the result the operand itself, the graph would use it in the operand's place from then on.
         if func is torch.Tensor.contiguous:

@@ -10,6 +10,7 @@ from torch import nn
 from torch.export import ExportedProgram
 from torch.utils import _pytree as pytree
 
+from .._errors import CompileError
 from .layouts import recorded_layouts
 from .modes import Modes
 from .places import Places
@@ -53,8 +54,15 @@ class Model:
 
     def export(self, examples: Any, dynamic_shapes: Any) -> ExportedProgram:
         args, kwargs = _kept_apart(examples)
+        seed = torch.initial_seed()
         with recorded_layouts(self._module), dynamic_lengths():
-            return torch.export.export(self._module, args, kwargs, dynamic_shapes=dynamic_shapes)
+            program = torch.export.export(self._module, args, kwargs, dynamic_shapes=dynamic_shapes)
+        tags = (tag for node in program.graph.nodes for tag in getattr(node.target, "tags", ()))
+        if any(isinstance(each, torch.Generator) for each in program.constants.values()) or (
+            torch.initial_seed() != seed and torch.Tag.nondeterministic_seeded in tags
+        ):
+            raise CompileError("a library cannot follow the model's own generator or seed; use library.seed")
+        return program
 
     def places(self) -> Places:
         return Places(self._model)

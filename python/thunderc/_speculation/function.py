@@ -45,7 +45,7 @@ class Speculation:
         self._function, self._recompile, self._every = function, recompile, every
         # A function that goes back to what it did before is traced again, but not compiled again.
         self._compile = functools.lru_cache(_LIBRARIES_KEPT)(
-            lambda trace, device, _: options.load(trace, device)
+            lambda trace, device, _: options.load(trace, device, ["--no-random"])
         )
         self._guess: tuple[Recording, Function] | None = None
         self._validated_for: list[Any] | None = None

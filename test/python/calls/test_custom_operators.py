@@ -80,6 +80,19 @@ def test_an_archive_with_writes(from_archive, decomposes):
         from_archive(program, "--custom=mine::accumulate")(x)
 
 
+def test_a_call_whose_result_is_unused_still_runs():
+    failing = thunderc.compile(lambda x: (scale(x, -1.0), x + 1)[1], (torch.ones(3),))
+    with pytest.raises(thunderc.OperatorError):
+        failing(torch.ones(3))
+
+
+def test_a_written_argument_may_not_share_memory_with_another():
+    with pytest.raises(thunderc.CompileError, match="another of its arguments shares"):
+        thunderc.compile(lambda x: accumulate(x[:2], x[1:]), (torch.ones(3),))
+    apart = thunderc.compile(lambda x: accumulate(x[0], x[1]), (torch.ones(2, 3),))
+    assert_close(apart(torch.ones(2, 3)), torch.full((3,), 4.0))
+
+
 def test_a_refusal_says_how_to_declare_one(from_archive):
     with pytest.raises(ValueError, match="--custom mine::scale"):
         from_archive(export(scaled, torch.ones(3)))

@@ -23,7 +23,7 @@ def twice(x):
 FUNCTIONS = {
     "nonzero": lambda x: (x.nonzero(), x.T.nonzero(as_tuple=True), torch.where(x[:, 0] > 3)),
     "masks": lambda x: (x[x > 3] * 2 + 1, x.masked_select(x[0] > 2), x[:, x[0] > 3], x[x[:, 0] > 3, 1:]),
-    "reductions": lambda x: (x[x > 3].sum(), x[x > 3].mean(), x[x[:, 0] > 3].softmax(0)),
+    "reductions": lambda x: (x[x > 3].sum(), x[x > 3].mean(), x[x > 3].median(), x[x[:, 0] > 3].softmax(0)),
     "products": lambda x: x[x[:, 0] > 3] @ x[:2].T,
     "joins": lambda x: torch.cat([x[x > 3], x[0], x[x < 2]]).sort().values,
     "item": lambda x: x.new_ones((x > 3).sum().item()),

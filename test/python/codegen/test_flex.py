@@ -66,6 +66,15 @@ def test_symbolic_lengths(compile, dtype, flags):
         assert_close(ours(*arguments), expected, rtol=0, atol=1e-4 if dtype == torch.float32 else 3e-3)
 
 
+def test_a_mask_that_is_made_from_an_argument(compile):
+    def function(lengths, q, k, v):
+        blocks = create_block_mask(lambda b, h, q, k: k < lengths[b], 2, None, 20, 30, "cpu")
+        return flex_attention(q, k, v, block_mask=blocks)
+
+    arguments = torch.tensor([7, 30]), *operands(20, 30)
+    assert_close(compile(function, arguments)(*arguments), function(*arguments))
+
+
 def test_the_logarithm_of_the_sum(compile):
     def function(q, k, v):
         result, more = flex_attention(q, k, v, SCORES["capped"], return_aux=AuxRequest(lse=True))

@@ -11,6 +11,7 @@ import pytest
 import thunderc
 import torch
 from conftest import ROOT
+from model_files import model_of
 from torch import nn
 from torch.export import Dim
 from torch.testing import assert_close
@@ -93,13 +94,51 @@ def test_autocast_inside():
     assert_close((thunderc.compile(function, (torch.ones(3, 3),))(x), x), (function(y), y))
 
 
+def test_autocast_reaches_composite_operators():
+    def function(x):
+        with torch.autocast("cpu"):
+            return torch.einsum("ij,kj->ik", x, x), nn.functional.pad(x.bfloat16(), (1, 1), "reflect")
+
+    x = torch.randn(3, 4)
+    assert_close(thunderc.compile(function, (x,))(x), function(x))
+
+
+def test_decomposed_checks_of_linear_algebra(from_archive):
+    invert, x = torch.vmap(torch.linalg.inv), torch.randn(3, 5, 5) + 5 * torch.eye(5)
+    program = torch.export.export(model_of(lambda x: invert(x)), (x,)).run_decompositions()
+    for ours in (thunderc.compile(lambda x: invert(x), (x,)), from_archive(program)):
+        assert_close(ours(x), invert(x))
+        with pytest.raises(thunderc.Error, match="singular"):
+            ours(x * 0)
+
+
+def test_one_seed_serves_the_libraries_of_all_sizes():
+    ours = thunderc.compile(lambda x: torch.rand_like(x), (torch.ones(4),), dynamic_shapes=[{0: Dim.AUTO}])
+    runs = []
+    for _ in range(2):
+        ours.library.seed(7)
+        runs.append(torch.cat([ours(torch.ones(size)) for size in (1, 4, 1)]))
+    assert torch.equal(*runs) and runs[0].unique().numel() == 6
+
+
+def test_a_model_may_not_choose_its_own_numbers():
+    generator = torch.Generator()
+
+    def reseeding(x):
+        torch.manual_seed(123)
+        return torch.rand_like(x)
+
+    for function in (reseeding, lambda x: torch.multinomial(x, 1, generator=generator)):
+        with pytest.raises(thunderc.CompileError, match=r"library\.seed"):
+            thunderc.compile(function, (torch.ones(3),))
+
+
 def test_a_decomposed_write_refuses_shared_memory():
     def function(x, y):
         x += 1
-        return x @ y
+        return torch.vmap(torch.dot)(x, y)
 
-    with torch.autocast("cpu"):
-        ours = thunderc.compile(function, (torch.ones(3, 3), torch.ones(3, 3)))
+    ours = thunderc.compile(function, (torch.ones(3, 3), torch.ones(3, 3)))
     rows = torch.zeros(6, 3)
     assert ours(rows[:3], rows[3:]).count_nonzero() == 0
     with pytest.raises(thunderc.ArgumentError, match="share memory"):

@@ -244,6 +244,7 @@ def test_methods_and_nesting(speculate):
         (lambda x: torch.zeros(3).add_(x)[0].item(), thunderc.TraceError, "needs a tensor's values"),
         (lambda x: torch.ops.higher_order.cond(True, abs, abs, (x,)), thunderc.TraceError, "cannot call"),
         (lambda x: iter([x]), thunderc.TraceError, "returns an object of type list_iterator"),
+        (lambda x: torch.rand_like(x), thunderc.CompileError, "it is random"),
         (
             lambda x: torch.linalg.eigvals(x.new_ones(2, 2)),
             thunderc.CompileError,

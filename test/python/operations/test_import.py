@@ -72,6 +72,36 @@ def test_inverse_error_functions_in_their_tails(check):
     check(lambda p: [special.ndtri(p), special.ndtri(1 - p), torch.erfinv(p - 1)], tiny)
 
 
+def test_special_functions_that_have_versions_for_f32(library_of):
+    def function(p, a):
+        return [
+            special.ndtri(p),
+            torch.erfinv(p - 1),
+            torch.igamma(a[:, None], a),
+            torch.igammac(a[:, None], a),
+        ]
+
+    p = torch.cat([torch.logspace(-44, 0, 999), torch.tensor([0, -1, 2, 3, NAN])])
+    a = torch.cat([torch.logspace(-7, 5, 97), torch.tensor([-1, 0, 0.999, 99, 101, INF])])
+    ours = thunderc.load(str(library_of(function, p, a)))(p, a)
+    exact = function(p.double(), a.double())
+    exact[1] = torch.erfinv((p - 1).double())
+    torch.testing.assert_close(ours, [x.float() for x in exact], rtol=1e-6, atol=1e-6, equal_nan=True)
+
+
+def test_searches_of_long_lists(check):
+    def function(x, members, counts):
+        return [
+            torch.isin(x, members),
+            torch.isin(x.long(), counts, invert=True),
+            torch.gcd(counts, x.long()[:300]),
+        ]
+
+    x, members = torch.randint(-500, 500, (2, 900)).float()
+    members[:400], x[:3] = NAN, torch.tensor([0, 2**40, -(2**50)])
+    check(function, x, members, torch.randint(-500, 500, (300,)))
+
+
 def test_zeta(check):
     s = torch.tensor([0.5, 1, 1.001, 2, 2.5, 3, 8, 41, 300, 1e13, 1e20, NAN], dtype=torch.float64)
     q = torch.tensor([-30.25, -2, -0.7, 0, 0.1, 1, 3.5, 12, 1e4, NAN], dtype=torch.float64)

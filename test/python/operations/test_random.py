@@ -99,6 +99,12 @@ def test_permutations_are_whole_and_equally_likely(from_archive):
     assert len(orders) == 6 and counts.min() > 65
 
 
+def test_integers_that_are_rounded_stay_in_their_range(from_archive):
+    x = torch.ones(COUNT, dtype=torch.bfloat16)
+    drawn = from_archive(export(lambda x: torch.randint_like(x, 1000), x))(x)
+    assert (drawn.min(), drawn.max()) == (0, 996)
+
+
 def test_only_the_seed_decides(from_archive):
     program, x = (
         export(lambda x: F.dropout(x + torch.randn_like(x)), torch.ones(5), dynamic=True),

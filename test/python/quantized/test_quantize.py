@@ -275,6 +275,12 @@ def test_fixed_scales_between_convolutions(images, calibrate, build):
     [
         (nn.functional.silu, 2),
         (nn.functional.relu6, 3),
+        (
+            lambda x: nn.functional.max_pool2d(nn.functional.pad(x.relu(), [2, 0, 2, 0], value=-1), 2, 1)[
+                ..., :-1, :-1
+            ],
+            2,
+        ),
         (lambda x: x.flip(0).relu(), 3),
         (lambda x: (x - x.mean(0)).relu(), 3),
         (lambda x: (x + 3).log().relu(), 3),

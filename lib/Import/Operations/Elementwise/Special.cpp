@@ -119,7 +119,7 @@ static Tensor incompleteGamma(Tensor a, Tensor x, bool upper) {
   // trapezoidal rule after a double-exponential change of variable.
   DType dtype = a.dtype();
   bool isWide = dtype == DType::F64;
-  double step = isWide ? 0.125 : 0.21875, first = isWide ? -4 : -2.875;
+  double step = isWide ? 0.125 : 0.1875, first = isWide ? -4 : -2.75;
   Tensor nodes = positions(Expr(isWide ? 96 : 32), 0).to(dtype) * step + first;
   Tensor distance = exp(nodes - exp(-nodes));
   Tensor upwards = x >= maximum(a, 1);

@@ -84,7 +84,7 @@ static Tensors sortedBy(const Tensor &values, const Tensor &rows,
 
 Spectrum Spectrum::singular(const Tensor &a, bool complete) {
   requireMatrices(a);
-  checkStatus(isnan(a).to(DType::I64), "linalg.svd");
+  checkStatus((~isfinite(a)).to(DType::I64), "linalg.svd");
   Expr m = heightOf(a), n = widthOf(a), count = diagonalLength(a);
   Tensor scale = scaleOf(inDouble(a), {-2, -1}), x = inDouble(a) * (1 / scale);
   Tensor rows = orthogonalised(

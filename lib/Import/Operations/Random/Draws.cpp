@@ -81,7 +81,16 @@ static Tensor integersBelow(ArrayRef<Expr> shape, DType dtype,
     requireOrdered(end, most + 1, /*isStrict=*/false,
                    "to - 1 is out of bounds for the dtype");
   }
-  return integers(shape, dtype, low, end - 1);
+  Tensor drawn = integers(shape, dtype, low, end - 1);
+  if (!is(dtype, Floats))
+    return drawn;
+  // Rounding must not take it out of the range.
+  auto inwards = [&](double direction) {
+    return apply(Function::Nextafter, {drawn, fullLike(drawn, direction)});
+  };
+  Tensor whole = drawn.to(DType::F64);
+  return where(whole >= end, inwards(-infinity),
+               where(whole < low, inwards(infinity), drawn));
 }
 
 static Tensor permutation(Expr count, MaybeDType dtype) {

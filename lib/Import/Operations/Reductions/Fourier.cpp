@@ -106,7 +106,8 @@ Tensor transformByChirps(const Tensor &x, bool forward) {
   Tensor chirp = rootsOfUnity(apply(Function::Remainder, {j * j, 2 * n}), 2 * n,
                               complex, forward);
   // A gather clamps its indices, and what lies beyond n - 1 is never used.
-  Tensor filter = conj(selectAlong(chirp, 0, minimum(k, length - k)));
+  Tensor filter = conj(selectAlong(chirp, 0, minimum(k, length - k))) *
+                  (1 / Tensor(length).to(real(chirp).dtype()));
   Tensor signal =
       where(k < n, selectAlong(x.reshape({batch, n}) * chirp, 1, k), 0);
   Tensor convolved =
@@ -115,9 +116,7 @@ Tensor transformByChirps(const Tensor &x, bool forward) {
                                      false)
                      : convolveInLoops(cat({signal, filter.unsqueeze(0)}, 0),
                                        half, bits + 1);
-  return (selectAlong(convolved, 1, j) * chirp *
-          (1 / Tensor(length).to(real(chirp).dtype())))
-      .reshape(x.shape());
+  return (selectAlong(convolved, 1, j) * chirp).reshape(x.shape());
 }
 
 /// `x` times the n-th root of unity to the power k. Quarter turns are free.

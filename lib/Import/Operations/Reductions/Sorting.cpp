@@ -211,9 +211,9 @@ static void addRanks(Table &table) {
       return reduceAlong(x, dim, keepdim, std::bind_front(median, skipsNans));
     };
     table.add(whole, [=](Tensor x) {
-      return x.numel() == 0
-                 ? full({}, std::numeric_limits<double>::quiet_NaN(), x.dtype())
-                 : body(flattened(x), 0, false)[0];
+      // That of no elements is NaN.
+      Tensor filler = full(1 - min(x.numel(), 1), notANumber, x.dtype());
+      return body(cat({flattened(x), filler}, 0), 0, false)[0];
     });
     table.add(along, body);
     table.laidOut(quantiles, [=](Tensor x, Tensor q, MaybeInt dim, bool keepdim,

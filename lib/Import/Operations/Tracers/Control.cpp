@@ -294,14 +294,19 @@ void addWrappers(Table &table) {
                   return callGraph(graph, operands);
                 });
   // Effects keep their order without the token.
-  table.laidOut("higher_order.with_effects(Any token, Any op, *Any operands)",
-                [](Object token, Object operation, Objects operands) {
-                  Object result = callOperator(operation, operands);
-                  Objects all{token};
-                  llvm::append_range(
-                      all, result.sequence().value_or(ArrayRef(result)));
-                  return all;
-                });
+  table.laidOut(
+      "higher_order.with_effects(Any token, Any op, *Any operands, *, Any "
+      "is_matrix=None)",
+      [](Object token, Object operation, Objects operands, Object isMatrix) {
+        // Of ATen's operators with effects, that is the one keyword.
+        Object result = isMatrix.isNone()
+                            ? callOperator(operation, operands)
+                            : call("aten._linalg_check_errors", operands,
+                                   {{"is_matrix", isMatrix}});
+        Objects all{token};
+        llvm::append_range(all, result.sequence().value_or(ArrayRef(result)));
+        return all;
+      });
 }
 
 } // namespace

@@ -5,13 +5,14 @@
 //
 //   [region, channel, bin y, bin x, tap y, tap x]
 //
-// Where the number of taps depends on the region, all regions get as many as
-// the largest needs, and the spare ones are masked.
+// Where the number of taps depends on the region, regions of like size form a
+// group. All get as many as its largest needs, and the spare ones are masked.
 //
 //===----------------------------------------------------------------------===//
 
 #include "Operations/Along.h"
 #include "Operations/Layers/Layers.h"
+#include "Values/Loops.h"
 
 namespace thunderc::importer {
 
@@ -42,6 +43,10 @@ struct Regions {
   Span pixels(int64_t axis) const;
   Tensor read(const Span &y, const Span &x) const;
   Tensor mean(const Span &y, const Span &x, const Tensor &count) const;
+  /// Gives what `pool` does, which has these dtypes, a group at a time.
+  Tensors inGroups(ArrayRef<DType> dtypes,
+                   function_ref<Tensors(const Regions &)> pool) const;
+  Tensor align(int64_t ratio, bool aligned) const;
   /// Broadcasts a value for each bin, and drops the dimensions of the taps.
   Tensor result(const Tensor &value, DType dtype) const {
     return value.to(dtype).expand(shapeWith(1, 1)).squeeze(-1).squeeze(-1);
@@ -151,6 +156,44 @@ Tensor Regions::mean(const Span &y, const Span &x, const Tensor &count) const {
   return result(sum(terms, tapDims, true) / count, input.dtype());
 }
 
+Tensors Regions::inGroups(ArrayRef<DType> dtypes,
+                          function_ref<Tensors(const Regions &)> pool) const {
+  constexpr int64_t groupSize = 8;
+  Expr count = rois.size(0);
+  if (provablyLessEqual(count, groupSize))
+    return pool(*this);
+  Tensor sides = maximum(edge(0, 1) - edge(0, 0), edge(1, 1) - edge(1, 0));
+  Tensor order =
+      builder().argsort(flattened(sides), 0, /*descending=*/true, count);
+  auto zeros = llvm::map_to_vector(
+      dtypes, [&](DType dtype) { return result(0, dtype); });
+  return repeat(
+      ceilDiv(count, groupSize), zeros,
+      [&](const Tensor &step, ArrayRef<Tensor> before) {
+        // A gather clamps its indices, so the last group repeats a region.
+        Tensor which = selectAlong(
+            order, 0, step * groupSize + positions(Expr(groupSize), 0));
+        Regions group = *this;
+        group.rois = selectAlong(rois, 0, which);
+        group.image = selectAlong(image, 0, which);
+        Tensors parts = pool(group);
+        for (auto [part, all] : llvm::zip_equal(parts, before))
+          part = builder().scatterDistinct(
+              all, part, indicesAlong(0, spread(which, part.shape(), 0)));
+        return parts;
+      });
+}
+
+Tensor Regions::align(int64_t ratio, bool aligned) const {
+  auto pool = [&](const Regions &group) {
+    Span y = group.samples(0, ratio, aligned),
+         x = group.samples(1, ratio, aligned);
+    Tensor count = y.count * x.count;
+    return Tensors{group.mean(y, x, byPosition ? count : maximum(count, 1))};
+  };
+  return (ratio > 0 ? pool(*this) : inGroups(input.dtype(), pool))[0];
+}
+
 /// The largest pixel of each bin and its first position. NaN never wins.
 static Tensors poolLargest(const Regions &regions) {
   constexpr double lowest = std::numeric_limits<float>::lowest();
@@ -176,29 +219,29 @@ void addRegions(Table &table) {
             [](Tensor input, Tensor rois, double scale, Expr height, Expr width,
                int64_t ratio, bool aligned) {
               Regions regions(input, rois, scale, {height, width}, false);
-              Span y = regions.samples(0, ratio, aligned),
-                   x = regions.samples(1, ratio, aligned);
-              return regions.mean(y, x, maximum(y.count * x.count, 1));
+              return regions.align(ratio, aligned);
             });
   table.add(SCHEMA("ps_roi_align", ", int sampling_ratio"),
             [](Tensor input, Tensor rois, double scale, Expr height, Expr width,
                int64_t ratio) {
               Regions regions(input, rois, scale, {height, width}, true);
-              Span y = regions.samples(0, ratio, true),
-                   x = regions.samples(1, ratio, true);
-              return Tensors{regions.mean(y, x, y.count * x.count),
+              return Tensors{regions.align(ratio, true),
                              regions.result(regions.channel, DType::I32)};
             });
   table.add(SCHEMA("roi_pool", ""), [](Tensor input, Tensor rois, double scale,
                                        Expr height, Expr width) {
-    return poolLargest({input, rois, scale, {height, width}, false});
+    return Regions(input, rois, scale, {height, width}, false)
+        .inGroups({input.dtype(), DType::I32}, poolLargest);
   });
   table.add(
       SCHEMA("ps_roi_pool", ""),
       [](Tensor input, Tensor rois, double scale, Expr height, Expr width) {
         Regions regions(input, rois, scale, {height, width}, true);
-        Span y = regions.pixels(0), x = regions.pixels(1);
-        return Tensors{regions.mean(y, x, maximum(y.count * x.count, 1)),
+        auto pool = [](const Regions &group) {
+          Span y = group.pixels(0), x = group.pixels(1);
+          return Tensors{group.mean(y, x, maximum(y.count * x.count, 1))};
+        };
+        return Tensors{regions.inGroups(input.dtype(), pool)[0],
                        regions.result(regions.channel, DType::I32)};
       });
 #undef SCHEMA
