@@ -7,7 +7,6 @@ THUNDERC_VISION=1 THUNDERC_REQUIREMENTS=benchmarks/models/requirements.txt \\
 import argparse
 import fnmatch
 import logging
-import multiprocessing
 import re
 import subprocess
 import sys
@@ -15,7 +14,6 @@ import tempfile
 import time
 import warnings
 from collections.abc import Callable
-from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -113,17 +111,6 @@ def judge(name: str, folder: Path, flags: list[str], seconds: float) -> Outcome:
     return Outcome(verdict, f"{details}, {ratio:.2f} of eager's time", ratio)
 
 
-def judge_apart(*arguments: Any) -> Outcome:
-    """In a process of its own, so that a crash costs only its line."""
-    with ProcessPoolExecutor(1, multiprocessing.get_context("fork")) as pool:
-        try:
-            return pool.submit(judge, *arguments).result()
-        except BrokenExecutor:
-            return Outcome("failed", "the process died")
-        except Exception as problem:
-            return Outcome("failed", first_line(problem))
-
-
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("patterns", nargs="*", default=["*"], help="names, with wildcards; default: all")
@@ -141,7 +128,10 @@ def main() -> int:
         folder = options.folder or Path(scratch)
         folder.mkdir(parents=True, exist_ok=True)
         for name in names:
-            outcomes.append(judge_apart(name, folder, options.flags, options.seconds))
+            try:
+                outcomes.append(judge(name, folder, options.flags, options.seconds))
+            except thunderc.Error as problem:
+                outcomes.append(Outcome("failed", first_line(problem)))
             print(f"{name:18}{outcomes[-1].verdict:14}{outcomes[-1].details}", flush=True)
     exported = sum(outcome.verdict != "not exported" for outcome in outcomes)
     matching = sum(outcome.verdict == "ok" for outcome in outcomes)
