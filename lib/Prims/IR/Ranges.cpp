@@ -56,6 +56,8 @@ static Range search(Value tensor, int &budget) {
   if (auto full = dyn_cast<FullOp>(op)) {
     int64_t number = cast<mlir::IntegerAttr>(full.getValue()).getInt();
     found = {number, number};
+  } else if (auto iota = dyn_cast<IotaOp>(op)) {
+    found = iota.getMap().getIndices().front().range();
   } else if (auto weight = dyn_cast<WeightOp>(op)) {
     if (auto known = weight.getRange())
       found = {known->front(), known->back()};

@@ -8,6 +8,7 @@
 
 #include "thunderc/Prims/Attention.h"
 #include "thunderc/Prims/Builder.h"
+#include "thunderc/Prims/Control.h"
 #include "thunderc/Prims/Entry.h"
 #include "thunderc/Prims/Passes.h"
 #include "thunderc/Prims/UniqueOps.h"
@@ -274,6 +275,13 @@ Value Match::build(UniqueOps &unique) const {
 static void fuse(mlir::Block &block) {
   UniqueOps unique;
   bool changed = false;
+  // transformers spells out a mask even where it hides nothing.
+  for (AttentionOp op : block.getOps<AttentionOp>())
+    if (Value mask = op.getMask();
+        mask && dtypeOf(mask) == DType::Bool && constantOf(mask) == true) {
+      op.getMaskMutable().clear();
+      changed = true;
+    }
   for (DotOp dot : llvm::to_vector(block.getOps<DotOp>())) {
     DType dtype = dtypeOf(dot);
     if (!is(dtype, Floats) || isHalf(dtype) || dot.getDims().size() != 1 ||
