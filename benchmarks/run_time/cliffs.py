@@ -131,10 +131,8 @@ def main() -> int:
                 continue
             ratios.append(eager / ours)
             print(f"{ratios[-1]:8.2f}x  {name}, {ours * 1e6:,.0f} us", flush=True)
-    slow = sum(ratio < options.worst for ratio in ratios)
-    print(
-        f"Of {len(ratios)} calls, {sum(r < 1 for r in ratios)} are slower than eager, {slow} under {options.worst}x"
-    )
+    slower, slow = (sum(ratio < bar for ratio in ratios) for bar in (1, options.worst))
+    print(f"Of {len(ratios)} calls, {slower} are slower than eager, and {slow} are under {options.worst}x")
     return int(slow > 0)
 
 

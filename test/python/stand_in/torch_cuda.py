@@ -1,6 +1,6 @@
 """Gives a CPU build of PyTorch CUDA tensors, whose memory and streams are the stand-in driver's.
 
-    scripts/emulate-cuda scripts/python test/python/stand_in/torch_cuda.py SCRIPT [ARGUMENT...]
+    scripts/emulate-cuda scripts/python test/python/stand_in/torch_cuda.py SCRIPT|pytest [ARGUMENT...]
 
 An operation copies its operands to the host, runs there, and copies its results back. That is enough to test
 how thunderc's Python package treats CUDA tensors. It says nothing about PyTorch's real CUDA back end.
@@ -102,6 +102,12 @@ def wrap(address, nbytes, gpu):
     return torch._C._from_dlpack(capsule)
 
 
+def as_tensor(data, *rest, otherwise=torch.as_tensor, **options):
+    if (bytes_on_gpu := getattr(data, "__cuda_array_interface__", None)) is None:
+        return otherwise(data, *rest, **options)
+    return wrap(bytes_on_gpu["data"][0], bytes_on_gpu["shape"][0], 0)
+
+
 def empty_strided(size, stride, dtype=None, device=None, **_):
     """Nothing is ever freed."""
     layout = torch.empty_strided(size, stride, dtype=dtype, device="meta")
@@ -194,11 +200,14 @@ def install():
         synchronize=lambda gpu=0: call(gpu, "cuCtxSynchronize"),
         get_device_name=lambda gpu=0: "the stand-in, which is not a GPU",
     )
+    torch.as_tensor = as_tensor
     return library, fallback
 
 
 if __name__ == "__main__":
     registrations = install()
     del sys.argv[0]
+    if sys.argv[0] == "pytest":
+        runpy.run_module("pytest", run_name="__main__")
     sys.path[0] = str(Path(sys.argv[0]).parent)
     runpy.run_path(sys.argv[0], run_name="__main__")

@@ -120,7 +120,7 @@ Expr AttentionTask::tasks(int64_t size,
     batch.assign(op.getMap().getSizes().drop_front(Op::FirstBatch));
     for (Expr &axis : llvm::reverse(batch)) {
       Expr extent = std::exchange(axis, 0);
-      axis = name(mod(rest, extent));
+      axis = freeze(mod(rest, extent), extent);
       rest = name(floorDiv(rest, extent));
     }
     q = operand(Op::Queries, Op::Row, Op::Depth);

@@ -45,7 +45,7 @@ static Tensor covariance(Tensor x, int64_t correction, MaybeTensor frequencies,
 static Tensor correlation(Tensor x) {
   Tensor c = covariance(x, 1, {}, {});
   if (c.rank() == 0)
-    return c / c;
+    return apply(Function::Div, {c, c});
   auto variances = call("aten.diagonal", {c}).as<Tensor>();
   Tensor deviations = sqrt(c.is(Complexes) ? real(variances) : variances);
   c = c / deviations.unsqueeze(1) / deviations;
