@@ -393,6 +393,21 @@ def CoarsenWindows : Pass<"coarsen-windows", "mlir::func::FuncOp"> {
   }];
 }
 
+def VersionShortAxes : Pass<"version-short-axes", "mlir::ModuleOp"> {
+  let summary = "Copies a CPU's reductions for when a symbolic axis fits one register";
+  let description = [{
+    The schedule for a typical size takes several registers at once, and would mask
+    most of them. `Version.h` has the attribute.
+
+      nest [s0, s1] { a sum }
+
+    becomes
+
+      nest [s0, min(s1, 8)] attributes {kernel.runs = s1 <= 8} { ... }
+      nest [s0, s1] attributes {kernel.runs = s1 > 8} { ... }
+  }];
+}
+
 def AddVersions : Pass<"add-versions", "mlir::func::FuncOp"> {
   let summary = "Copies a GPU's nests for short and for long symbolic rows";
   let description = [{

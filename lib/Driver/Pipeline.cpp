@@ -111,8 +111,11 @@ static void lowerForCpu(OpPassManager &passes, const Choices &choices) {
 
 static void scheduleForCpu(OpPassManager &passes, const Choices &choices) {
   // After fusion, which has removed the copies that can be done in place.
-  if (choices.optimize)
+  if (choices.optimize) {
     passes.addPass(createSwapCarries());
+    // Each version then gets its own schedule.
+    passes.addPass(createVersionShortAxes());
+  }
   passes.addPass(createScheduleKernels());
   addMemoryPlanning(passes, choices);
 }

@@ -102,7 +102,15 @@ void CpuProgram::launch(const Compiled &kernel, int64_t) {
                  tasks});
   };
   auto alone = [&] {
-    LLVM::CallOp::create(b, kernel.function, {arguments, number(0), tasks});
+    auto run = [&](bool runs) {
+      if (runs)
+        LLVM::CallOp::create(b, kernel.function, {arguments, number(0), tasks});
+    };
+    // A kernel of one task does not look at its range.
+    if (kernel.tasks.isConstant())
+      return run(true);
+    branch(LLVM::ICmpOp::create(b, LLVM::ICmpPredicate::sgt, tasks, number(0)),
+           run);
   };
   if (kernel.threads == 0 || kernel.tasks == 1)
     return alone();

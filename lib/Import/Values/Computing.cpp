@@ -96,16 +96,18 @@ static Tensor complexProduct(const Tensor &x, ArrayRef<int64_t> dims) {
     }
   }
   Tensor factors = x.permute(order).reshape(shape);
-  Expr count = std::exchange(shape.front(), 1);
-  factors = cat({full(shape, 1, x.dtype()), factors}, 0);
-  for (int64_t step = 1, limit = limitOf(count); step <= limit; step *= 2) {
-    Expr size = floorDiv(count, step) + 1, rest = floorDiv(count, 2 * step) + 1;
+  shape.front() = 1 - min(shape.front(), 1);
+  factors = cat({factors, full(shape, 1, x.dtype())}, 0);
+  Expr count = factors.size(0);
+  for (int64_t step = 1, limit = limitOf(count); step < limit; step *= 2) {
+    Expr size = ceilDiv(count, step), rest = ceilDiv(count, 2 * step);
     Expr pairs = size - rest;
     factors = cat({factors.slice(0, 0, pairs) * factors.slice(0, rest, size),
                    factors.slice(0, pairs, rest)},
                   0);
   }
-  return factors.select(0, 0);
+  // Eager starts from 1, which shows in an infinite factor.
+  return factors.select(0, 0) * std::complex<double>(1);
 }
 
 Tensor reduce(Combiner combiner, const Tensor &x, ArrayRef<int64_t> dims,

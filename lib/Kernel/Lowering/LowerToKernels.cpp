@@ -146,7 +146,9 @@ void Lowering::lowerReduction(Operation *op, Combiner combiner,
   bool isScan = isa<prims::ScanOp>(op), isDot = isa<prims::DotOp>(op);
   Domain domain(sizesOf(input));
   Inliner nest = begin(result, domain);
-  DType wide = isScan && is(dtype, Floats) ? DType::F64 : computeType(dtype);
+  bool rounds = is(dtype, Floats) && combiner != Combiner::Max &&
+                combiner != Combiner::Min;
+  DType wide = isScan && rounds ? DType::F64 : computeType(dtype);
   auto operand = [&](unsigned k) {
     return nest.convert(nest.valueAt(op->getOperand(k), domain.index), wide);
   };

@@ -205,11 +205,9 @@ Tensor transformRows(const Tensor &x, bool forward) {
   }
   Tensor matrices =
       x.to(complex).reshape({product(x.shape().drop_back()), rows, n / rows});
-  return transformColumns(
-             transformColumns(matrices, forward).transpose(1, 2) *
-                 matrixOfRoots({n / rows, rows}, n, complex, forward),
-             forward)
-      .reshape(x.shape());
+  matrices = transformColumns(matrices, forward) *
+             matrixOfRoots({rows, n / rows}, n, complex, forward);
+  return transformColumns(matrices.transpose(1, 2), forward).reshape(x.shape());
 }
 
 Expr halfSpectrum(const Expr &length) { return floorDiv(length, 2) + 1; }

@@ -36,9 +36,12 @@ static Tensor scan(Combiner combiner, const Tensor &x, int64_t dim) {
 /// Of equal extremes, and of NaNs, eager reports the last.
 static Tensors runningExtreme(Combiner combiner, const Tensor &x, int64_t dim) {
   Tensor extreme = scan(combiner, x, dim);
+  Tensor own = positions(x.shape(), dim);
+  if (provablyLessEqual(x.size(dim), INT32_MAX))
+    own = own.to(DType::I32);
   Tensor places =
-      scan(Combiner::Max,
-           where((x == extreme) | isnan(x), positions(x.shape(), dim), 0), dim);
+      scan(Combiner::Max, where((x == extreme) | isnan(x), own, 0), dim)
+          .to(DType::I64);
   // Equal floats may be zeros of either sign.
   if (x.is(Floats) && x.rank() > 0 && x.numel() != 0)
     extreme = gatherAlong(x, wrapDim(dim, x.rank()), places);

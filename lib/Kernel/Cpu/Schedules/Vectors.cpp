@@ -18,12 +18,16 @@ static constexpr int64_t minCostForFour = 12, maxCostForFour = 200,
                          maxCostForTwo = 400;
 
 int64_t kernel::nativeLanes(const Analysis &nest, CpuAttr cpu, int64_t axis) {
-  int64_t wide = 0, narrow = 0;
-  for (Operation &op : *nest.body)
-    if (op.getNumResults() == 1 &&
-        (contains(nest.axesOf(&op), axis) || isa<ReduceOp>(op)))
+  double wide = 0, narrow = 0;
+  AxisSet reduced = nest.reducedAxes();
+  for (Operation &op : *nest.body) {
+    AxisSet axes = isa<ReduceOp>(op) ? nest.allAxes() : nest.axesOf(&op);
+    // What is outside a reduction's loop counts for little.
+    if (op.getNumResults() == 1 && (contains(axes, axis) || isa<ReduceOp>(op)))
       (info(prims::dtypeOf(op.getResult(0))).bytes == 8 ? wide : narrow) +=
-          costOf(&op);
+          static_cast<double>(
+              costOf(&op) * ((axes & reduced) != 0 ? nest.count(reduced) : 1));
+  }
   return cpu.getVectorBytes() / (wide > narrow ? 8 : 4);
 }
 
@@ -114,7 +118,9 @@ int64_t kernel::chooseLanes(const Analysis &nest, CpuAttr cpu, int64_t axis) {
     std::optional<int64_t> stride = nest.strideOf(access, axis);
     return !stride || (*stride != 0 && !isShortStride(*stride));
   };
-  if (llvm::any_of(nest.accesses, gathers))
+  // So many results, as a butterfly has, fill the registers by themselves.
+  constexpr size_t manyStores = 8;
+  if (llvm::any_of(nest.accesses, gathers) || nest.stores.size() >= manyStores)
     registers = 1;
   auto extent = static_cast<uint64_t>(nest.extents[axis].hint());
   return std::min(lanes * registers,
