@@ -56,7 +56,7 @@ def operands(schema: Any, shape: tuple[int, ...], dtype: torch.dtype, dim: int) 
             continue
         item = kind.removeprefix("List[").removesuffix("]")
         if item == "Tensor":
-            values = [tensor(name, shape, dtype) for _ in range(2)]
+            values: list[Any] = [tensor(name, shape, dtype) for _ in range(2)]
         else:
             number = dim if name in ("dim", "dims", "dim0") else NUMBERS.get(name, NUMBERS.get(item, 0.5))
             values = [number] * (1 if "dim" in name else parameter.N or 1)
@@ -85,7 +85,8 @@ def calls(operator: Any) -> Iterator[tuple[str, Callable[..., Any], tuple[Any, .
 
 
 def seconds(function: Callable[..., Any], arguments: tuple[Any, ...]) -> float:
-    times, end = [], time.process_time() + 0.02
+    times: list[float] = []
+    end = time.process_time() + 0.02
     while len(times) < 2 or time.process_time() < end:
         start = time.process_time()
         function(*arguments)

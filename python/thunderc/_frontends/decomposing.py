@@ -69,7 +69,7 @@ def _has_vmap(program: ExportedProgram) -> bool:
 
 def _result_dtypes(program: ExportedProgram) -> list[torch.dtype]:
     specs, results = program.graph_signature.output_specs, program.graph.output_node().args[0]
-    pairs = zip(specs, map_arg(results, value_of), strict=True)  # type: ignore[arg-type]
+    pairs = zip(specs, map_arg(results, value_of), strict=True)
     return _dtypes([value for spec, value in pairs if spec.kind == OutputKind.USER_OUTPUT])
 
 
