@@ -21,6 +21,7 @@ import torch
 from harness.timing import keep_freed_memory
 from thunderc._compiler import find_compiler
 from torch import Tensor
+from torch.export import Dim
 
 # The shape and dtype of each tensor.
 KINDS = [
@@ -112,6 +113,8 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("patterns", nargs="*", default=["*"], help="names, with wildcards; default: all")
     parser.add_argument("--worst", type=float, default=0.6, help="fail if any speedup is below this")
+    parser.add_argument("--symbolic", action="store_true", help="compile for any sizes")
+    parser.add_argument("--transposed", action="store_true", help="with the dimensions reversed in memory")
     options = parser.parse_args()
     keep_freed_memory()
     # Some operators have a result for each pair of elements.
@@ -123,10 +126,15 @@ def main() -> int:
     ratios = []
     for operator in operators(options.patterns):
         for name, function, tensors in calls(operator):
+            if options.transposed:
+                tensors = tuple(x.T.contiguous().T for x in tensors)
+            sizes = [dict.fromkeys(range(x.dim() * options.symbolic), Dim.AUTO) for x in tensors]
             if not tensors or (eager := seconds(function, tensors)) < LEAST_SECONDS:
                 continue
             try:
-                ours = seconds(thunderc.compile(function, tensors).library, tensors)
+                ours = seconds(
+                    thunderc.compile(function, tensors, dynamic_shapes=(tuple(sizes),)).library, tensors
+                )
             except Exception as error:
                 print(f"  no time  {name}: {str(error).splitlines()[0][:100]}", flush=True)
                 continue

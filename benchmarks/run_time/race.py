@@ -38,6 +38,7 @@ PEERS = {
     "inductor": Peer(contenders.inductor, ["torch"]),
     "aoti": Peer(contenders.aot_inductor, ["torch"]),
     "ort": Peer(runtimes.onnx_runtime, ["onnxruntime", "onnxscript"]),
+    "openvino": Peer(runtimes.openvino, ["openvino", "onnxscript"]),
     "xla": Peer(runtimes.xla, ["jax", "torchax"]),
     "iree": Peer(runtimes.iree, ["iree-base-compiler", "iree-base-runtime", "iree-turbine"]),
 }

@@ -231,6 +231,8 @@ typedef struct thunderc_kernel_event {
   const char *name, *place, *source;
   /* What this run reads and writes, and its floating-point operations. */
   int64_t bytes, flops;
+  /* Once it has ended: the tasks that a CPU's threads could share, or 1. */
+  int64_t tasks;
 } thunderc_kernel_event;
 
 /* Where random operations get their numbers. Equal generators give equal

@@ -5,6 +5,8 @@
 #include "thunderc/Runtime/Text.h"
 
 #include <algorithm>
+#include <cmath>
+#include <cstring>
 
 using namespace thunderc;
 using namespace thunderc::run;
@@ -16,6 +18,19 @@ static constexpr size_t enoughSpans = 10'000, maxSpans = 1'000'000;
 
 static double secondsIn(std::chrono::duration<double> time) {
   return time.count();
+}
+
+/// Starting a kernel on two threads and waiting for them takes 0.7 us. That is
+/// taken to come again with each doubling.
+static constexpr double barrierSeconds = 0.7e-6;
+
+/// Tasks are taken to be equal, and memory to keep up.
+static double simulate(double seconds, int64_t tasks, int cores) {
+  if (tasks == 1 || cores == 1)
+    return seconds;
+  auto count = static_cast<double>(tasks);
+  return seconds * std::ceil(count / cores) / count +
+         barrierSeconds * std::log2(cores);
 }
 
 void Profile::attach(thunderc_context &context) {
@@ -46,8 +61,13 @@ void Profile::observe(const thunderc_kernel_event &event) {
     return;
   }
   Kernel &kernel = kernels[event.number];
-  kernel.event = event;
-  kernel.seconds += secondsIn(now - kernelStart);
+  std::memcpy(&kernel.event, &event, std::min(event.size, sizeof(event)));
+  double measured = secondsIn(now - kernelStart);
+  // A library from release 0.2 does not tell its tasks.
+  int64_t tasks = event.size >= sizeof(event) ? event.tasks : 1;
+  double seconds = cores == 0 ? measured : simulate(measured, tasks, cores);
+  kernel.seconds += seconds;
+  savedSeconds += measured - seconds;
   kernel.bytes += static_cast<double>(event.bytes);
   kernel.flops += static_cast<double>(event.flops);
   ++kernel.runs;
@@ -63,12 +83,13 @@ std::string Profile::table() const {
   std::ranges::sort(rows, std::greater(), &Kernel::seconds);
 
   auto count = static_cast<double>(calls);
+  double total = callSeconds - savedSeconds;
   std::string text = "   us/call  share      GB/s   GFLOP/s   runs  kernel\n";
   auto time = [&](double seconds) {
     return Text().append("%10.2f %5.1f%%", seconds / count * 1e6,
-                         seconds / callSeconds * 100);
+                         seconds / total * 100);
   };
-  double rest = callSeconds;
+  double rest = total;
   for (const Kernel &row : rows) {
     double nanoseconds = std::max(row.seconds * 1e9, 1.0);
     text += time(row.seconds)
@@ -82,9 +103,15 @@ std::string Profile::table() const {
     rest -= row.seconds;
   }
   text += time(rest).append("%29s%s\n", "", "outside the kernels").get();
-  return text + time(callSeconds)
-                    .append("%29s%s %.0f calls\n", "", "the mean of", count)
-                    .get();
+  text +=
+      time(total).append("%29s%s %.0f calls\n", "", "the mean of", count).get();
+  if (cores != 0)
+    text +=
+        Text()
+            .append("simulated for %d cores: %.1f times as fast as on one\n",
+                    cores, callSeconds / total)
+            .get();
+  return text;
 }
 
 static std::string quoted(const std::string &text) {

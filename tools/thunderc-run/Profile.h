@@ -14,6 +14,10 @@ namespace thunderc::run {
 
 class Profile {
 public:
+  /// With `cores`, the table has the times that so many would take. Calls then
+  /// have to run on one thread.
+  explicit Profile(int cores = 0) : cores(cores) {}
+
   /// From now on, calls with the context report here.
   void attach(thunderc_context &context);
   /// These two go around each such call.
@@ -43,10 +47,13 @@ private:
 
   void observe(const thunderc_kernel_event &event);
 
+  int cores;
   std::map<int32_t, Kernel> kernels;
   std::vector<Span> spans;
   Clock::time_point callStart, kernelStart;
   double callSeconds = 0;
+  /// What the cores would take off that.
+  double savedSeconds = 0;
   int64_t calls = 0;
   bool isTracing = true;
 };

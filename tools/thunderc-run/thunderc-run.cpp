@@ -21,7 +21,7 @@ namespace {
 struct Options {
   std::string library, output, weights, trace, entry;
   InputOptions inputs;
-  int threads = 0;
+  int threads = 0, cores = 0;
   bool time = false, profile = false, quiet = false, trustsWeights = false;
   double seconds = 1;
 };
@@ -56,8 +56,8 @@ public:
     return taken.count() / static_cast<double>(count);
   }
 
-  Profile profile(double seconds) {
-    Profile profile;
+  Profile profile(double seconds, int cores) {
+    Profile profile(cores);
     profile.attach(context);
     double spent = 0;
     do {
@@ -157,7 +157,7 @@ static void execute(const Options &options) {
   double first = run.call(1);
   report(run, options);
   if (options.profile)
-    showProfile(run.profile(options.seconds), options);
+    showProfile(run.profile(options.seconds, options.cores), options);
   if (!options.time)
     return;
   measure(run, options.seconds, first);
@@ -211,6 +211,12 @@ static void declare(CLI::App &app, Options &options) {
   app.add_option("--threads", options.threads,
                  "How many threads to use (default: OpenMP's setting)")
       ->check(CLI::Range(1, 1024));
+  app.add_option(
+         "--simulate", options.cores,
+         "Profile on one thread, and print what so many cores would take")
+      ->type_name("CORES")
+      ->excludes("--threads", "--trace", "--time")
+      ->check(CLI::Range(1, 1024));
   app.footer("With only a library, prints its signature. With no input file, "
              "--time, --profile and --output imply "
              "--random.\n\nExamples:\n"
@@ -225,7 +231,9 @@ static void declare(CLI::App &app, Options &options) {
     if (std::error_code absent;
         std::filesystem::equivalent(options.trace, options.library, absent))
       throw CLI::ValidationError("--trace", "this would replace the library");
-    options.profile |= !options.trace.empty();
+    options.profile |= !options.trace.empty() || options.cores != 0;
+    if (options.cores != 0)
+      options.threads = 1;
     inputs.random |=
         app.count("--seed") || app.count("--dim") ||
         (inputs.files.empty() &&

@@ -8,6 +8,7 @@ CONTENDERS = {
     "inductor": "Inductor",
     "aoti": "AOTInductor",
     "ort": "ONNX Runtime",
+    "openvino": "OpenVINO",
     "xla": "XLA",
     "iree": "IREE",
     "thunderc": "thunderc",

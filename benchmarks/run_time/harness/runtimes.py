@@ -43,15 +43,34 @@ def portable(program: Program, args: Tensors) -> torch.export.ExportedProgram:
     return torch.export.export(make_fx(program, table)(*args), args)
 
 
-def onnx_runtime(program: Program, args: Tensors, folder: Path) -> Runner:
-    import onnxruntime
-
+def onnx_file(program: Program, args: Tensors, folder: Path) -> Path:
     model = folder / "model.onnx"
     if not model.exists():
         torch.onnx.export(portable(program, args), args, model, dynamo=True, opset_version=20, verbose=False)
+    return model
+
+
+def openvino(program: Program, args: Tensors, folder: Path) -> Runner:
+    from openvino import Core
+
+    # Its defaults would round to bf16 on some CPUs, and tie the calling thread to a core.
+    settings = {
+        "INFERENCE_PRECISION_HINT": "f32",
+        "ENABLE_CPU_PINNING": False,
+        "INFERENCE_NUM_THREADS": torch.get_num_threads(),
+        "PERFORMANCE_HINT": "LATENCY",
+    }
+    request = Core().compile_model(onnx_file(program, args, folder), "CPU", settings).create_infer_request()
+    arrays = [as_array(arg) for arg in args]
+    return lambda: request.infer(arrays, share_inputs=True, share_outputs=True).to_tuple()
+
+
+def onnx_runtime(program: Program, args: Tensors, folder: Path) -> Runner:
+    import onnxruntime
+
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = torch.get_num_threads()
-    session = onnxruntime.InferenceSession(model, options)
+    session = onnxruntime.InferenceSession(onnx_file(program, args, folder), options)
     feed = {port.name: as_array(arg) for port, arg in zip(session.get_inputs(), args, strict=True)}
     return lambda: session.run(None, feed)
 

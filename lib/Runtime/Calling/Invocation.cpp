@@ -1,6 +1,7 @@
 //===- Invocation.cpp - The course of one call ----------------------------===//
 
 #include "Calling/Invocation.h"
+#include <utility>
 
 using namespace thunderc::runtime;
 
@@ -140,6 +141,7 @@ extern "C" void thunderc_rt_notify(Call *call, int32_t number, int32_t hasEnded,
                                  .place = place,
                                  .source = place + strlen(place) + 1,
                                  .bytes = bytes,
-                                 .flops = flops};
+                                 .flops = flops,
+                                 .tasks = std::exchange(call->mostTasks, 1)};
   call->context->observe(call->context->observer, &event);
 }

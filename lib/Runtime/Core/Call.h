@@ -65,6 +65,8 @@ struct Call {
   /// a library that needs no threads does not link libgomp.
   Team *team = nullptr;
   void (*dismissTeam)(Call &call) = nullptr;
+  /// The most that a kernel has had since an observer was last told.
+  int64_t mostTasks = 1;
   /// For a context with no generator. It has a seed once its offset is not 0.
   thunderc_generator generator = {};
   Scratch teamMemory{Scratch::Threads};

@@ -4,6 +4,8 @@
 #include "Pool.h"
 #include "Team.h"
 
+#include <algorithm>
+
 using namespace thunderc::runtime;
 
 static void serve(void *team) {
@@ -30,6 +32,7 @@ static void assemble(Call &call) {
 /// Runs the tasks from 0 up to `tasks`, in ranges, on the call's threads.
 extern "C" void thunderc_rt_parallel(Call *call, Team::Kernel kernel,
                                      void **buffers, int64_t tasks) {
+  call->mostTasks = std::max(call->mostTasks, tasks);
   if (tasks > 1 && !call->threads)
     assemble(*call);
   if (tasks > 1 && call->team)

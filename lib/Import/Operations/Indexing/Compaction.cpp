@@ -53,10 +53,13 @@ static Tensor pick(const Tensor &x, const Tensor &places) {
 /// A row of coordinates for each of the row-major `places`.
 static Tensor coordinates(ArrayRef<Expr> shape, const Tensor &places) {
   Tensors rows{full({0, places.numel()}, 0, DType::I64)};
-  for (int64_t dim : dimRange(0, std::ssize(shape)))
-    rows.push_back(
-        (shape.size() == 1 ? places : pick(positions(shape, dim), places))
-            .unsqueeze(0));
+  Tensor rest = places.unsqueeze(0);
+  for (const Expr &size : llvm::reverse(shape)) {
+    Tensor outer =
+        &size == shape.begin() ? Tensor(0) : apply(Function::Div, {rest, size});
+    rows.insert(rows.begin(), rest - outer * size);
+    rest = outer;
+  }
   return cat(rows, 0).transpose(0, 1);
 }
 
