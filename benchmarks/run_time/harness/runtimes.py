@@ -51,7 +51,8 @@ def onnx_file(program: Program, args: Tensors, folder: Path) -> Path:
 
 
 def openvino(program: Program, args: Tensors, folder: Path) -> Runner:
-    from openvino import Core
+    import ml_dtypes
+    from openvino import Core, Type
 
     # Its defaults would round to bf16 on some CPUs, and tie the calling thread to a core.
     settings = {
@@ -61,8 +62,17 @@ def openvino(program: Program, args: Tensors, folder: Path) -> Runner:
         "PERFORMANCE_HINT": "LATENCY",
     }
     request = Core().compile_model(onnx_file(program, args, folder), "CPU", settings).create_infer_request()
-    arrays = [as_array(arg) for arg in args]
-    return lambda: request.infer(arrays, share_inputs=True, share_outputs=True).to_tuple()
+    # It holds bf16 in NumPy's f16.
+    for port, array in zip(request.model_inputs, map(as_array, args), strict=True):
+        bits = array.view("float16") if port.element_type == Type.bf16 else array
+        request.get_tensor(port).data[...] = bits
+    is_bf16 = [port.element_type == Type.bf16 for port in request.model_outputs]
+
+    def run() -> list[Any]:
+        results = request.infer(share_outputs=True).to_tuple()
+        return [x.view(ml_dtypes.bfloat16) if bf16 else x for x, bf16 in zip(results, is_bf16, strict=True)]
+
+    return run
 
 
 def onnx_runtime(program: Program, args: Tensors, folder: Path) -> Runner:
