@@ -9,6 +9,7 @@ KNOWN = [
     ("conj|real|imag|view_as_(real|complex)|m?H", "wrong (aliasing|strides)", "an imitated view is a copy"),
     ("narrow", "wrong (aliasing|strides)", "a start that is a tensor gives a copy"),
     (LAYOUTS_ONLY, "wrong strides", "a permuted operand gives another layout"),
+    ("matrix_exp", "wrong values.*difference: nan", "eager's 16-bit version gives no exponential"),
     ("special.bessel_j[01]", "wrong values", "eager's float64 version is the less accurate"),
     ("as_strided.partial_views", "rejected", "an argument has to start its storage"),
     (".*(chalf|complex)|polar", "rejected .*(complex32|float16)", "complex32 is not supported"),

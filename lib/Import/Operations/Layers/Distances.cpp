@@ -52,7 +52,7 @@ static Tensor crossBackward(Tensor grad, Tensor a, Tensor b, double p,
   Tensor differences = a.widen().unsqueeze(-2) - b.widen().unsqueeze(-3);
   // Only then does eager not broadcast the batch.
   if (differences.numel() == 0)
-    return fullLike(a, 0);
+    return layoutLike(fullLike(a, 0), a);
   Tensor distance = given.widen().unsqueeze(-1), slopes = sign(differences);
   if (p == 0)
     slopes = fullLike(slopes, 0);
@@ -61,7 +61,8 @@ static Tensor crossBackward(Tensor grad, Tensor a, Tensor b, double p,
   else if (p != 1)
     slopes = where((distance == 0) | (differences == 0), 0,
                    slopes * pow(abs(differences) / distance, p - 1));
-  return sum(slopes * grad.widen().unsqueeze(-1), -2).to(a.dtype());
+  return contiguousCopy(
+      sum(slopes * grad.widen().unsqueeze(-1), -2).to(a.dtype()));
 }
 
 static Tensor pairBackward(Tensor grad, Tensor x, double p, Tensor given) {
@@ -123,9 +124,10 @@ void addDistances(Table &table) {
             [](Tensor a, Tensor b) { return crossDistances(a, b, 2); });
   table.add("aten.pdist|aten._pdist_forward(Tensor self, float p=2)",
             pairDistances);
-  table.add("aten._cdist_backward(Tensor grad_output, Tensor x1, Tensor x2, "
-            "float p, Tensor cdist)",
-            crossBackward);
+  table.laidOut(
+      "aten._cdist_backward(Tensor grad_output, Tensor x1, Tensor x2, "
+      "float p, Tensor cdist)",
+      crossBackward);
   table.add("aten._pdist_backward(Tensor grad_output, Tensor self, float p, "
             "Tensor pdist)",
             pairBackward);
