@@ -4,6 +4,7 @@ import contextlib
 import inspect
 from collections.abc import Callable, Iterator
 from typing import Any
+from unittest import mock
 
 import torch
 from torch import nn
@@ -55,11 +56,18 @@ class Model:
     def export(self, examples: Any, dynamic_shapes: Any) -> ExportedProgram:
         args, kwargs = _kept_apart(examples)
         seed = torch.initial_seed()
-        with recorded_layouts(self._module), dynamic_lengths():
+        with (
+            recorded_layouts(self._module),
+            dynamic_lengths(),
+            # Neither of these need leave another seed behind.
+            mock.patch.object(torch, "manual_seed", wraps=torch.manual_seed) as seeding,
+            mock.patch.object(torch.random, "fork_rng", wraps=torch.random.fork_rng) as forking,
+        ):
             program = torch.export.export(self._module, args, kwargs, dynamic_shapes=dynamic_shapes)
+        reseeds = seeding.called or forking.called or torch.initial_seed() != seed
         tags = (tag for node in program.graph.nodes for tag in getattr(node.target, "tags", ()))
         if any(isinstance(each, torch.Generator) for each in program.constants.values()) or (
-            torch.initial_seed() != seed and torch.Tag.nondeterministic_seeded in tags
+            reseeds and torch.Tag.nondeterministic_seeded in tags
         ):
             raise CompileError("a library cannot follow the model's own generator or seed; use library.seed")
         return program

@@ -128,7 +128,13 @@ def test_a_model_may_not_choose_its_own_numbers():
         torch.manual_seed(123)
         return torch.rand_like(x)
 
-    for function in (reseeding, lambda x: torch.multinomial(x, 1, generator=generator)):
+    def forking(x):
+        with torch.random.fork_rng():
+            first = torch.rand_like(x)
+        return first - torch.rand_like(x)
+
+    # The second time, the seed is 123 already.
+    for function in (reseeding, reseeding, forking, lambda x: torch.multinomial(x, 1, generator=generator)):
         with pytest.raises(thunderc.CompileError, match=r"library\.seed"):
             thunderc.compile(function, (torch.ones(3),))
 
