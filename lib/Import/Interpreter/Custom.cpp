@@ -240,10 +240,14 @@ Tree CustomCall::describeArguments(const Arguments &arguments) {
   }
   for (const Tensor &written : tensors[Updated])
     for (const Tensor &other :
-         llvm::concat<const Tensor>(tensors[Input], tensors[Updated]))
+         llvm::concat<const Tensor>(tensors[Input], tensors[Updated])) {
+      if (!other.isNumber() && ownerOf(other) != ownerOf(written) &&
+          isa<mlir::BlockArgument>(ownerOf(other)))
+        requireUnaliased(ownerOf(written));
       require(&other == &written || !mayOverlap(written, other),
               "it writes to memory that another of its arguments shares; clone "
               "that one");
+    }
   return taken;
 }
 

@@ -19,6 +19,14 @@ prims::Builder &builder() {
 llvm::DenseSet<mlir::Value> &frozenTensors() { return current->frozen; }
 llvm::DenseSet<mlir::Value> &imitatedTensors() { return current->imitated; }
 
+void requireUnaliased(mlir::Value tensor) {
+  forEachNode(current->signature.arguments, [&](Tree &node) {
+    if (node.kind == Tree::Kind::Tensor &&
+        current->function.getArgument(node.slot) == tensor)
+      node.traits |= Tree::Unaliased;
+  });
+}
+
 void Boundary::RefusingBuilder::refuse(const std::string &message) {
   importer::refuse("{0}", message);
 }

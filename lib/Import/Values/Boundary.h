@@ -54,6 +54,7 @@ private:
   llvm::DenseSet<mlir::Value> frozen, imitated;
 
   friend prims::Builder &builder();
+  friend void requireUnaliased(mlir::Value tensor);
   friend llvm::DenseSet<mlir::Value> &frozenTensors();
   friend llvm::DenseSet<mlir::Value> &imitatedTensors();
 };
@@ -64,6 +65,8 @@ llvm::DenseSet<mlir::Value> &frozenTensors();
 llvm::DenseSet<mlir::Value> &imitatedTensors();
 /// Refuses a tensor that is not where eager has it in memory.
 void requireEagersLayout(const Tensor &x);
+/// If it is an argument, fails the calls in which another shares its memory.
+void requireUnaliased(mlir::Value tensor);
 /// The tensor whose memory this one may be a view of.
 mlir::Value ownerOf(mlir::Value tensor);
 

@@ -91,6 +91,10 @@ def test_a_written_argument_may_not_share_memory_with_another():
         thunderc.compile(lambda x: accumulate(x[:2], x[1:]), (torch.ones(3),))
     apart = thunderc.compile(lambda x: accumulate(x[0], x[1]), (torch.ones(2, 3),))
     assert_close(apart(torch.ones(2, 3)), torch.full((3,), 4.0))
+    two, x = thunderc.compile(lambda x, y: accumulate(x, y), (torch.ones(2), torch.ones(2))), torch.ones(4)
+    assert_close(two(x[:2], x[2:]), torch.full((2,), 4.0))
+    with pytest.raises(thunderc.ArgumentError, match="share memory"):
+        two(x[:2], x[1:3])
 
 
 def test_a_refusal_says_how_to_declare_one(from_archive):
