@@ -19,6 +19,7 @@ import time
 import timeit
 from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import thunderc
@@ -126,7 +127,8 @@ def run(name: str, contender: str, threads: int, caches: str) -> Run:
     importlib.import_module("torch._dynamo")
     prepare = thunderc.register_backend
     if contender == "inductor":
-        prepare = importlib.import_module("contenders").require_vectorised_inductor
+        sys.path.append(str(Path(__file__).parents[1] / "run_time"))
+        prepare = importlib.import_module("harness.contenders").require_vectorised_inductor
     # A first call would otherwise import our backend, or probe the CPU for Inductor.
     prepared = timeit.timeit(prepare, number=1) if contender != "eager" else 0
     torch.manual_seed(0)

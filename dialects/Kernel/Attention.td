@@ -15,12 +15,12 @@ def Kernel_AttentionOp
 
     The rows of `sharing` heads are interleaved.
 
-    On a CPU, `scratch` holds what is too large for the stack.
+    With few tasks, each splits its keys into `pieces`. Those leave their sums in
+    `scratch` and count themselves in `arrivals`, which starts as zeros. The last one
+    combines the sums. Without pieces, a CPU's `scratch` holds what is too large for
+    the stack.
 
-    A GPU needs rows that are aligned to 16 bytes. With few tasks, each splits its
-    keys into `pieces` for as many blocks. Those leave their sums in `scratch` and
-    count themselves in `arrivals`, which starts as zeros. The last one combines
-    the sums.
+    A GPU needs rows that are aligned to 16 bytes.
 
     The region may have scalar code as in a nest, over the map's axes. Its last op
     then gives what takes the place of a `score`.
@@ -75,6 +75,8 @@ def Kernel_AttentionOp
     /// then the largest score and the sum of weights, in a chunk of their own.
     Expr piecePitch() { return sizeOf(Column) + 4; }
     Expr rowsPerPiece();
+    /// On a CPU, fewer do not repay combining the pieces.
+    static constexpr int64_t minKeysPerPiece = 384;
   }];
   let hasVerifier = 1;
 }

@@ -29,11 +29,12 @@ def Kernel_IfOp : Kernel_ControlOp<"if"> {
 }
 
 def Kernel_LaunchOp : Kernel_ControlOp<"launch"> {
-  let summary = "Nests that a GPU runs as one kernel";
+  let summary = "Nests that run side by side";
   let description = [{
-    They do not depend on each other, and each gets a share of the blocks. With a
-    `prologue`, every block first runs all of the first nest. What that writes
-    stays in shared memory, where the others read it.
+    They do not depend on each other. On a CPU each is one task. On a GPU they are
+    one kernel, and each gets a share of its blocks. With a `prologue`, every block
+    first runs all of the first nest. What that writes stays in shared memory, where
+    the others read it.
   }];
   let arguments = (ins UnitAttr:$prologue);
   let regions = (region SizedRegion<1>:$region);

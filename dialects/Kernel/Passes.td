@@ -184,8 +184,8 @@ def ScheduleKernels : Pass<"schedule-kernels", "mlir::ModuleOp"> {
 
     becomes
 
-      nest [32, 1048576] cut 1 schedule #kernel.cpu_row<...> { p[i0] = sum over i1 of x }
-      nest [32] schedule #kernel.cpu_row<...> { s = sum over i0 of p }
+      nest [64, 1048576] cut 1 schedule #kernel.cpu_row<...> { p[i0] = sum over i1 of x }
+      nest [64] schedule #kernel.cpu_row<...> { s = sum over i0 of p }
   }];
   let options = [
     Option<"list", "list", "bool", "false", "Remark on each nest's candidate schedules">,
@@ -252,6 +252,54 @@ def Winograd : Pass<"winograd", "mlir::ModuleOp"> {
 
       nest { u = transform(w) }  nest { v = transform(x) }
       nest { m = sum over channels of v * u }  nest { y = transform back(m) }
+
+    If it is `guarded`, those go into one branch of an `if` and the old nest into the
+    other. Nests before it look at the weights and at the image.
+  }];
+  let options = [
+    Option<"guarded", "guarded", "bool", "false",
+           "Keep the direct convolution, for the calls in which the two would differ">
+  ];
+}
+
+def SplitProducts : Pass<"split-products", "mlir::ModuleOp"> {
+  let summary = "Shares out the terms of a product whose result has few tiles";
+  let description = [{
+    That is split-K, as for the gradient of a small weight over a large batch.
+
+      nest [32, 32, 65536] { y[m, n] = sum over k of a[k, m] * b[k, n] }
+
+    becomes
+
+      nest [16, 32, 32, 4096] { p[i, m, n] = sum over k of a[4096*i + k, m] * ... }
+      nest [16, 1024] { y = sum over i of p }
+  }];
+}
+
+def SplitScans : Pass<"split-scans", "mlir::ModuleOp"> {
+  let summary = "Shares out a few long scans, at the price of reading them twice";
+  let description = [{
+      nest [1048576] { y = running sum of x }
+
+    becomes
+
+      nest [64, 16384] { total[i] = sum of piece i }
+      nest [64, 64] { start[i] = sum of the totals before i }
+      nest [64, 16384] { y = start[i] + running sum of piece i }
+  }];
+}
+
+def GroupSmallNests : Pass<"group-small-nests", "mlir::ModuleOp"> {
+  let summary = "Gives a CPU's threads one small nest each";
+  let description = [{
+    That is for independent nests that are worth threads together but not alone,
+    as in an optimiser's step.
+
+      nest { a = f(x) }  nest { b = g(y) }
+
+    becomes
+
+      launch { nest { a = f(x) }  nest { b = g(y) } }
   }];
 }
 

@@ -103,8 +103,12 @@ def CpuScan : Cpu_Schedule<"Scan", "scan", !con(vectorFields, taskFields)> {
   let summary = "A running reduction, with vectors across the lines or along one";
 }
 
-def CpuScatter : Cpu_Schedule<"Scatter", "scatter", !con(vectorFields, (ins "int64_t":$tasks))> {
+def CpuScatter : Cpu_Schedule<"Scatter", "scatter",
+    !con(vectorFields, (ins "int64_t":$tasks, IntField<"1">:$owners))> {
   let summary = "Stores that may meet, in order; so many `tasks` share the other axes";
+  let description = [{
+    Each of those is split among `owners`, by the remainder of the row's number.
+  }];
 }
 
 def CpuAttention : Kernel_Attr<"CpuAttention", "cpu_attention"> {

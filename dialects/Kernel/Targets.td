@@ -12,11 +12,13 @@ def Cpu : Kernel_Attr<"Cpu", "cpu"> {
     - `l1_bytes`, `l2_bytes`: the caches of one core.
     - `streaming_bytes`: how much a kernel can touch before stores that bypass the
       caches become the faster kind.
+    - `prefetch_elements`: how far ahead of a stream of loads to fetch.
   }];
   let parameters = (ins EnumParameter<Isa>:$isa,
                         OptionalParameter<"::mlir::ArrayAttr">:$features,
                         "int64_t":$l1_bytes, "int64_t":$l2_bytes,
-                        "int64_t":$streaming_bytes);
+                        "int64_t":$streaming_bytes,
+                        IntField<"512">:$prefetch_elements);
   let genVerifyDecl = 1;
   let extraClassDeclaration = [{
     int64_t getVectorBytes() const;

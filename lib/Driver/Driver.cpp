@@ -10,6 +10,7 @@
 #include "Pipeline.h"
 #include "Quantize/Quantize.h"
 #include "ReadBack/ReadBack.h"
+#include "Tune/Tune.h"
 #include "Weights/Bind.h"
 #include "Weights/Checksums.h"
 #include "Weights/Prepare.h"
@@ -225,8 +226,30 @@ std::optional<Compiled> thunderc::compile(llvm::SourceMgr &sources,
   if (cpu.architecture() != Architecture::X86)
     module.get()->setAttr(mlir::LLVM::LLVMDialect::getTargetTripleAttrName(),
                           mlir::StringAttr::get(&context, cpu.triple()));
-  if (failed(advance(std::min(options.emit, Level::Kernels))) ||
-      failed(inspect(variants, level, sources, options, compiled)) ||
+  std::optional<Tuning> tuning = options.tuning;
+  if ((tuning || options.tune) && level >= Level::Kernels) {
+    module->emitError("tuning needs an input that is not yet scheduled");
+    return std::nullopt;
+  }
+  if (options.tune) {
+    if (failed(advance(Level::Simplified)))
+      return std::nullopt;
+    if (llvm::Error error = timed(options.timer, "tune", [&] {
+          return tune(*module, cpu, options, compiled.weights).moveInto(tuning);
+        })) {
+      options.diagnose(
+          {.message = "cannot tune: " + toString(std::move(error))});
+      return std::nullopt;
+    }
+    compiled.tuning = tuning->print();
+  }
+  if (tuning)
+    requestSchedules(*module, *tuning);
+  if (failed(advance(std::min(options.emit, Level::Kernels))))
+    return std::nullopt;
+  if (tuning)
+    warnOfUnused(*tuning, takeTunedNests(*module), options);
+  if (failed(inspect(variants, level, sources, options, compiled)) ||
       failed(advance(options.emit)))
     return std::nullopt;
 

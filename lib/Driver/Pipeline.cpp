@@ -21,8 +21,11 @@ namespace {
 struct Choices : mlir::PassPipelineOptions<Choices> {
   Option<bool> optimize{*this, "optimize", llvm::cl::desc("Simplify and fuse"),
                         llvm::cl::init(true)};
-  Option<bool> winograd{*this, "winograd",
-                        llvm::cl::desc("Allow Winograd's convolutions")};
+  Option<Winograd> winograd{
+      *this, "winograd", llvm::cl::init(Winograd::Guarded),
+      llvm::cl::values(clEnumValN(Winograd::Never, "never", ""),
+                       clEnumValN(Winograd::Guarded, "guarded", ""),
+                       clEnumValN(Winograd::Always, "always", ""))};
   Option<bool> tensorCores{*this, "tensor-cores",
                            llvm::cl::desc("Every GPU has them"),
                            llvm::cl::init(true)};
@@ -92,9 +95,12 @@ static void lowerForCpu(OpPassManager &passes, const Choices &choices) {
   // Before fusion, so that each copy can join the nest that makes its operand.
   passes.addPass(createPackOperands());
   addFusion(passes, choices);
-  // These two make new products, which need tiles.
-  if (choices.winograd)
-    passes.addPass(createWinograd());
+  passes.addPass(createSplitScans());
+  // These three make new products, which need tiles.
+  if (choices.winograd != Winograd::Never)
+    passes.addPass(
+        createWinograd({.guarded = choices.winograd == Winograd::Guarded}));
+  passes.addPass(createSplitProducts());
   passes.addPass(createInterleaveRows());
   // After fusion, which settles how a product's result lies.
   passes.addPass(createChooseTiles());
@@ -117,6 +123,9 @@ static void scheduleForCpu(OpPassManager &passes, const Choices &choices) {
     passes.addPass(createVersionShortAxes());
   }
   passes.addPass(createScheduleKernels());
+  // It reads the schedules, and changes lifetimes.
+  if (choices.optimize)
+    passes.addPass(createGroupSmallNests());
   addMemoryPlanning(passes, choices);
 }
 

@@ -17,8 +17,8 @@ using namespace thunderc;
 
 namespace {
 struct Caches {
-  llvm::StringLiteral prefix;
-  int64_t l1KiB, l2KiB, streamingMiB;
+  llvm::StringLiteral prefix = "";
+  int64_t l1KiB, l2KiB, streamingMiB, prefetchElements = 512;
 };
 } // namespace
 
@@ -29,7 +29,8 @@ static constexpr Caches caches[] = {
     {"znver5", 48, 1024, 28},
     {"znver4", 32, 1024, 28},
     {"znver3", 32, 512, 28},
-    {"znver", 32, 512, 16},
+    // These lose a sixth of their bandwidth if more is in flight.
+    {"znver", 32, 512, 16, 128},
     {"icelake-server", 48, 1280, 6},
     {"sapphirerapids", 48, 2048, 8},
     {"emeraldrapids", 48, 2048, 8},
@@ -60,6 +61,24 @@ static llvm::Triple initialize(Architecture architecture) {
   return llvm::Triple("x86_64-pc-linux-gnu");
 }
 
+/// Only where the host differs from its model: LLVM hashes the list each time
+/// that a pass asks for the subtarget.
+static void addHostFeatures(const llvm::Triple &triple, llvm::StringRef model,
+                            llvm::SubtargetFeatures &features) {
+  std::string error;
+  std::unique_ptr<llvm::MCSubtargetInfo> cpu(
+      llvm::TargetRegistry::lookupTarget(triple, error)
+          ->createMCSubtargetInfo(triple, model, ""));
+  llvm::StringMap<bool> host = llvm::sys::getHostCPUFeatures();
+  for (const llvm::SubtargetFeatureKV &feature : cpu->getAllProcessorFeatures())
+    if (auto found = host.find(feature.Key);
+        found != host.end() &&
+        found->second != cpu->hasFeature(feature.Value)) {
+      features.AddFeature(feature.Key, found->second);
+      cpu->ApplyFeatureFlag(features.getFeatures().back());
+    }
+}
+
 llvm::Expected<Cpu> Cpu::create(llvm::StringRef name,
                                 Architecture architecture) {
   llvm::Triple triple = initialize(architecture);
@@ -78,11 +97,7 @@ llvm::Expected<Cpu> Cpu::create(llvm::StringRef name,
   } else if (name.empty() || name == "native") {
     // A virtual machine may hide features that the model has.
     name = llvm::sys::getHostCPUName();
-    std::map<std::string, bool> sorted;
-    for (const auto &feature : llvm::sys::getHostCPUFeatures())
-      sorted[feature.first().str()] = feature.second;
-    for (const auto &[feature, present] : sorted)
-      features.AddFeature(feature, present);
+    addHostFeatures(triple, name, features);
   } else if (llvm::X86::parseArchX86(name, /*Only64Bit=*/true) ==
              llvm::X86::CK_None) {
     return llvm::createStringError("unknown CPU '" + name +
@@ -186,11 +201,12 @@ kernel::CpuAttr Cpu::describe(mlir::MLIRContext *context) const {
   // A Neoverse core's caches. It notices runs of stores by itself.
   if (architecture() == Architecture::AArch64)
     return kernel::CpuAttr::get(context, kernel::Isa::Neon, dots, 64 << 10,
-                                1 << 20, INT64_MAX);
+                                1 << 20, INT64_MAX, Caches().prefetchElements);
   const Caches &sizes = *llvm::find_if(
       caches, [&](const Caches &row) { return name.starts_with(row.prefix); });
   return kernel::CpuAttr::get(context, isaOf(*target), dots, sizes.l1KiB << 10,
-                              sizes.l2KiB << 10, sizes.streamingMiB << 20);
+                              sizes.l2KiB << 10, sizes.streamingMiB << 20,
+                              sizes.prefetchElements);
 }
 
 std::vector<std::string> Cpu::features() const {

@@ -119,10 +119,10 @@ def _words(flags: Sequence[str], within: tuple[str, ...] = ()) -> Iterator[str]:
 
 def _key(trace: str, flags: Sequence[str]) -> str:
     words = list(_words(flags))
-    if "--external-weights" in words:
-        raise ValueError("--external-weights makes two files; use the command line for that")
+    for option in {"--external-weights", "--tune"}.intersection(words):
+        raise ValueError(f"{option} makes two files; use the command line for that")
     for position, (option, value) in enumerate(itertools.pairwise(list(words)), 1):
-        if option in ("--weights", "--calibrate", "--codes"):
+        if option in ("--weights", "--calibrate", "--codes", "--tuning"):
             words[position] = _digest(Path(value)).hex()
     toolkit = (
         _identify_toolkits(dict(itertools.pairwise(words)).get("--cuda-path")) if "cuda" in words else []

@@ -3,10 +3,10 @@
 !b = !kernel.buffer<f32[1048576]>
 
 // CHECK-LABEL: @total
-// CHECK-NEXT: %[[PARTS:.*]] = kernel.alloc : <f32[32]>
-// CHECK-NEXT: kernel.nest [32, 1048576] cut 1
+// CHECK-NEXT: %[[PARTS:.*]] = kernel.alloc : <f32[64]>
+// CHECK-NEXT: kernel.nest [64, 1048576] cut 1
 // CHECK: kernel.store %{{.*}}, %[[PARTS]][i0]
-// CHECK: kernel.nest [32]
+// CHECK: kernel.nest [64]
 // CHECK: kernel.reduce sum
 // CHECK: sqrt
 func.func @total(%x: !b, %y: !b) {

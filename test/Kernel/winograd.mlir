@@ -1,4 +1,5 @@
 // RUN: thunderc-opt %s --mark-constants --winograd | FileCheck %s
+// RUN: thunderc-opt %s --mark-constants --winograd=guarded | FileCheck %s --check-prefix=GUARD
 
 !x = !kernel.buffer<f32[65536]>
 !w = !kernel.buffer<f32[36864]>
@@ -31,3 +32,14 @@ func.func @program(%x: !x, %argument: !w, %y: !x, %z: !x) {
   }
   return
 }
+
+// The weights are measured once, and the image in each call.
+// GUARD: kernel.load %[[WEIGHT:[0-9]+]][
+// GUARD: kernel.nest [1024, 64]
+// GUARD: kernel.nest [8, 8]
+// GUARD: kernel.store %{{.*}}, %[[FIT:[0-9]+]][0]
+// GUARD: kernel.if %[[FIT]]
+// GUARD: kernel.nest [8, 36, 8, 64, 64]
+// GUARD: } else {
+// GUARD-NEXT: kernel.nest [30, 30, 64, 3, 3, 64]
+// GUARD: kernel.load %[[WEIGHT]][

@@ -54,6 +54,10 @@ static Outcome::Status attempt(const Request &request, const Task &task,
   if (stamps && stamps->isUpToDate(task, key))
     return Outcome::UpToDate;
 
+  // Before the minutes that it may take.
+  if (!flags.tune.empty())
+    if (llvm::Error error = checkWritable(flags.tune, 1))
+      return conclude(std::move(error));
   llvm::SourceMgr sources;
   sources.AddNewSourceBuffer(std::move(*file), {});
   if (llvm::Error error = addFurtherEntries(flags, sources))
@@ -68,15 +72,18 @@ static Outcome::Status attempt(const Request &request, const Task &task,
   if (!compiled)
     return Outcome::Failed;
   bool isStdoutTaken = llvm::is_contained<llvm::StringRef>(
-      {task.output, flags.header, flags.report, flags.depfile}, "-");
+      {task.output, flags.header, flags.report, flags.depfile, flags.tune},
+      "-");
   if (isStdoutTaken)
     llvm::errs() << compiled->explanation;
   else if (options.explain)
     if (llvm::Error error = writeText("-", compiled->explanation))
       return conclude(std::move(error));
-  if (!flags.savedCodes.empty())
-    if (llvm::Error error = writeText(flags.savedCodes, compiled->codes))
-      return conclude(std::move(error));
+  for (auto [path, text] : {std::tie(flags.savedCodes, compiled->codes),
+                            std::tie(flags.tune, compiled->tuning)})
+    if (!path.empty())
+      if (llvm::Error error = writeText(path, text))
+        return conclude(std::move(error));
   if (task.output.empty())
     return Outcome::Compiled;
   mlir::TimingScope writing(mlir::Timer(options.timer).nest("pack and write"));

@@ -101,8 +101,11 @@ static void declareProgram(CLI::App &app, Flags &flags) {
       ->option_text("SCHEMA");
   app.add_flag("--no-random", flags.refusesRandom,
                "Refuse random operations, whose numbers cannot\nbe eager's");
-  app.add_flag("--winograd,!--no-winograd", flags.winograd,
-               "Allow Winograd's convolutions: faster, but not exact");
+  app.add_flag("--winograd,!--no-winograd")
+      ->description("Take Winograd's convolutions even where they are\nnot "
+                    "exact, or never")
+      ->each(
+          [&](const std::string &text) { flags.winograd = text != "false"; });
   app.add_option("-O", flags.optimization,
                  "-O0 neither fuses nor simplifies: the reference\nfor a "
                  "result in doubt")
@@ -178,6 +181,27 @@ static void declareQuantization(CLI::App &app, Flags &flags) {
       ->option_text("FILE");
 }
 
+static void declareTuning(CLI::App &app, Flags &flags) {
+  app.option_defaults()->group("Tuning");
+  app.add_option("--tune", flags.tune,
+                 "Time each kernel's schedules on this machine,\ntake the "
+                 "fastest, and write them to this file")
+      ->option_text("FILE");
+  app.add_option("--tune-seconds", flags.tuneSeconds,
+                 "For how long at most; 60 by default")
+      ->check(CLI::Range(0.0, 1e6))
+      ->needs("--tune")
+      ->option_text("N");
+  app.add_option("--tune-inputs", flags.tuneInputs,
+                 "Typical inputs, in a file as for --calibrate")
+      ->needs("--tune")
+      ->option_text("FILE");
+  app.add_option("--tuning", flags.tuning,
+                 "Take the schedules from a file of --tune's")
+      ->excludes("--tune")
+      ->option_text("FILE");
+}
+
 static void declareLinking(CLI::App &app, Flags &flags) {
   app.option_defaults()->group("C and C++");
   app.add_option("--header", flags.header,
@@ -235,7 +259,10 @@ static void listSignificant(const CLI::App &app, Flags &flags) {
       for (const std::string &value : option->results())
         flags.significant.emplace_back(option->get_name(), value);
     // A flag's negation has the same name.
-    else if (option->results().back() != "false")
+    else if (option->results().back() == "false")
+      flags.significant.emplace_back("--no-" + option->get_single_name(),
+                                     std::nullopt);
+    else
       flags.significant.emplace_back(option->get_name(), std::nullopt);
   }
 }
@@ -267,6 +294,7 @@ thunderc::tool::parseCommandLine(std::vector<std::string> arguments,
   declareTarget(app, flags);
   declareWeights(app, flags);
   declareQuantization(app, flags);
+  declareTuning(app, flags);
   declareLinking(app, flags);
   declareInspection(app, flags);
   declareBuilds(app, flags);

@@ -29,7 +29,8 @@ struct Flags {
   /// A number from 1, or a name.
   std::string program;
   int optimization = 1;
-  bool winograd = false, refusesRandom = false;
+  std::optional<bool> winograd;
+  bool refusesRandom = false;
 
   std::string target = "cpu", cpu, triple, cudaPath;
   std::vector<std::string> gpuArchs;
@@ -40,6 +41,10 @@ struct Flags {
   bool externalWeights = false, repacks = false;
   /// "int8", "int4" or empty, and the files that go with it.
   std::string quantize, samples, codes, savedCodes;
+
+  /// The file to write, that of its inputs, and one to read.
+  std::string tune, tuneInputs, tuning;
+  double tuneSeconds = 60;
 
   std::string header;
   std::optional<std::string> name;

@@ -117,7 +117,8 @@ static Options chooseOptions(const Flags &flags) {
                   .header = !flags.header.empty(),
                   .explain = flags.explains,
                   .profile = flags.profiles};
-  options.winograd = flags.winograd;
+  if (flags.winograd)
+    options.winograd = *flags.winograd ? Winograd::Always : Winograd::Never;
   options.entries = flags.entries;
   options.mayReplaceWeights =
       flags.externalWeights ||
@@ -161,6 +162,8 @@ static void checkCombination(const Request &request) {
       {"--name", flags.name.has_value(), false, true},
       {"--calibrate", !flags.samples.empty(), false, true},
       {"--save-codes", !flags.savedCodes.empty(), false, true},
+      {"--tune", !flags.tune.empty(), false, true},
+      {"--tuning", !flags.tuning.empty(), false, true},
       {"--explain", flags.explains, false, true},
       {"--report", !flags.report.empty(), true, true}};
   for (const Special &special : specials) {
@@ -178,6 +181,10 @@ static void checkCombination(const Request &request) {
          "--emit=json takes one input, not --entry");
   forbid(!flags.quantize.empty() && (flags.repacks || !options.optimize),
          "--quantize excludes --repack and -O0");
+  forbid((!flags.tune.empty() || !flags.tuning.empty()) &&
+             (options.gpu || request.cpus.size() > 1 || !options.optimize ||
+              options.emit < Level::Kernels),
+         "--tune and --tuning are for the kernels of one CPU, without -O0");
   bool isLibrary = options.emit == Level::Library;
   forbid(flags.output.empty() && isLibrary && !flags.verified && !flags.repacks,
          "name the library to write with -o");
@@ -330,6 +337,15 @@ Request::Request(const Flags &flags)
   if (!flags.quantize.empty())
     options.quantize = {flags.quantize == "int4" ? 4 : 8, open(flags.samples),
                         open(flags.codes), !flags.savedCodes.empty()};
+  if (!flags.tune.empty())
+    options.tune = {flags.tuneSeconds, open(flags.tuneInputs)};
+  if (!flags.tuning.empty()) {
+    options.tuning = require(Tuning::read(flags.tuning), Refused);
+    if (const std::string &cpu = options.tuning->cpu;
+        cpu != cpus.front().name())
+      throw Failure{Refused, "'" + flags.tuning + "' was tuned for --cpu " +
+                                 cpu + ", not " + cpus.front().name()};
+  }
   checkNothingIsLost(*this);
   if (Task &task = tasks.front();
       !isBatch && (task.input == "-" || !fs::is_regular_file(task.input)))
@@ -346,8 +362,9 @@ std::vector<std::string> Request::outputsOf(const Task &task) const {
     outputs.push_back(task.output + runtime::weightsSuffix);
   if (options.header)
     outputs.push_back(flags.header);
-  if (!flags.savedCodes.empty())
-    outputs.push_back(flags.savedCodes);
+  for (const std::string &file : {flags.savedCodes, flags.tune})
+    if (!file.empty())
+      outputs.push_back(file);
   return outputs;
 }
 
@@ -356,7 +373,8 @@ std::vector<std::string> Request::weightPaths() const {
   for (const WeightFile &file : options.weights)
     for (const auto &source : file.sources)
       paths.push_back(source->getBufferIdentifier().str());
-  for (const std::string &file : {flags.samples, flags.codes})
+  for (const std::string &file :
+       {flags.samples, flags.codes, flags.tuneInputs, flags.tuning})
     if (!file.empty())
       paths.push_back(file);
   return paths;

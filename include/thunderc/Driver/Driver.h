@@ -4,6 +4,7 @@
 #define THUNDERC_DRIVER_DRIVER_H
 
 #include "thunderc/Driver/Diagnostic.h"
+#include "thunderc/Driver/Tuning.h"
 #include "thunderc/Driver/WeightFiles.h"
 #include "thunderc/Import/Import.h"
 #include "thunderc/Target/Cpu.h"
@@ -36,6 +37,9 @@ llvm::ArrayRef<LevelInfo> levels();
 /// The kind of file at Level::Library.
 enum class Format : uint8_t { SharedLibrary, Object, Archive };
 
+/// When a CPU may take Winograd's convolutions.
+enum class Winograd : uint8_t { Never, Guarded, Always };
+
 struct GpuOptions {
   std::vector<unsigned> archs;
   /// Empty for the usual places.
@@ -51,6 +55,11 @@ struct QuantizeOptions {
   bool savesCodes = false;
 };
 
+struct TuneOptions {
+  double seconds;
+  std::optional<WeightFile> samples = {};
+};
+
 struct Options {
   ImportOptions import;
   /// From --entry: a name for each buffer of the sources. Otherwise empty.
@@ -58,7 +67,7 @@ struct Options {
   Level emit = Level::Library;
   /// Without it, each operation is a kernel of its own.
   bool optimize = true;
-  bool winograd = false;
+  Winograd winograd = Winograd::Guarded;
   /// Set for the CUDA target.
   std::optional<GpuOptions> gpu;
   /// The library also gets code for these, from the best to the oldest.
@@ -68,6 +77,9 @@ struct Options {
   /// Whether the output may get other weights than these, as IR may.
   bool mayReplaceWeights = false;
   std::optional<QuantizeOptions> quantize = {};
+  /// Schedules to find by timing, or those that were found before.
+  std::optional<TuneOptions> tune = {};
+  std::optional<Tuning> tuning = {};
   Format format = Format::SharedLibrary;
   /// An identifier in C, with which the exported function's name starts.
   std::string name;
@@ -95,6 +107,8 @@ struct Compiled {
   std::vector<llvm::StringRef> sources = {};
   /// A safetensors file, if the options ask for the codes.
   std::string codes = {};
+  /// What `tune` has found, as its file.
+  std::string tuning = {};
 };
 
 /// Compiles the main buffer, which holds a trace, an archive or emitted IR.

@@ -116,6 +116,10 @@ inline bool isShortStride(int64_t stride) {
   return stride == -1 || (stride >= 1 && stride <= maxShortStride);
 }
 
+/// If a scatter has one store, and that writes whole rows along the last axis,
+/// the number of the row. Otherwise null.
+Value findScatteredRow(const Analysis &nest);
+
 /// A rough count of the vector instructions for one op of a body.
 int64_t costOf(Operation *op);
 

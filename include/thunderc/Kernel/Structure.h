@@ -12,6 +12,8 @@ SmallVector<Value> buffersOf(Operation *step);
 
 /// Equal for steps that differ only in which `buffers` they are given.
 std::vector<uintptr_t> structureOf(Operation *step, ArrayRef<Value> buffers);
+/// The same as a hash, which holds from one compilation to the next.
+std::string fingerprintOf(Operation *step);
 
 } // namespace thunderc::kernel
 

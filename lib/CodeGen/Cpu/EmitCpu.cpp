@@ -5,10 +5,12 @@
 #include "Host/Program.h"
 
 #include "thunderc/CodeGen/Passes.h"
+#include "thunderc/Kernel/Control.h"
 #include "thunderc/Kernel/Routines.h"
 #include "thunderc/Kernel/Structure.h"
 
 #include "llvm/ADT/TypeSwitch.h"
+#include "llvm/Support/SaveAndRestore.h"
 
 using namespace thunderc;
 using namespace thunderc::codegen;
@@ -17,6 +19,9 @@ namespace LLVM = mlir::LLVM;
 
 /// Sorting takes some 50 cycles an element, so this many are worth threads.
 static constexpr int64_t minParallelSort = 1024;
+/// All threads work on one row if it has so many keys for each row that there
+/// is. Then few long rows do not leave them idle.
+static constexpr int64_t minKeysPerSharedRow = 32 << 10;
 
 static Expr emitLoops(CpuKernel &k) {
   return llvm::TypeSwitch<mlir::Attribute, Expr>(k.schedule)
@@ -54,11 +59,14 @@ private:
                                 elementOf(kernel.getArgument(0), count));
   }
   bool emitStep(KernelStep step) override;
+  void startTogether(LaunchOp op) override;
   void sort(const SortCall &sort);
   void attend(AttentionOp op);
 
   std::unique_ptr<CpuInstructions> instructions;
   ElementEmitter elements;
+  /// While a launch is emitted: where its next job goes.
+  Value job;
   /// By the step's structure, and whether it is for few rows.
   std::map<std::pair<std::vector<uintptr_t>, bool>, Compiled> attentions;
 };
@@ -94,8 +102,28 @@ CpuProgram::Compiled CpuProgram::compile(Operation *step,
   return {function, tasks, kernel.cpuSchedule.getParallelFrom()};
 }
 
-void CpuProgram::launch(const Compiled &kernel, int64_t) {
+/// The jobs come first in `arguments`, and then the values of each.
+void CpuProgram::startTogether(LaunchOp op) {
+  auto nests = llvm::to_vector(op.getBody()->getOps<NestOp>());
+  Value jobs = job = arguments;
+  llvm::SaveAndRestore ofJobs(arguments,
+                              elementOf(jobs, wordsPerJob * std::ssize(nests)));
+  for (NestOp nest : nests)
+    startKernel(nest);
+  job = nullptr;
+  callRuntime("thunderc_rt_side_by_side", nullptr,
+              {call, jobs, number(std::ssize(nests))});
+}
+
+void CpuProgram::launch(const Compiled &kernel, int64_t count) {
   Value tasks = number(kernel.tasks);
+  if (job) {
+    fill(job,
+         {LLVM::AddressOfOp::create(b, kernel.function), arguments, tasks});
+    job = elementOf(job, wordsPerJob);
+    arguments = elementOf(arguments, count);
+    return;
+  }
   auto shared = [&] {
     callRuntime("thunderc_rt_parallel", nullptr,
                 {call, LLVM::AddressOfOp::create(b, kernel.function), arguments,
@@ -137,7 +165,18 @@ bool CpuProgram::emitStep(KernelStep step) {
 void CpuProgram::sort(const SortCall &sort) {
   const Expr &length = sort.length;
   const Expr &total = bufferType(sort.keys).getLength();
-  Compiled kernel{.tasks = floorDiv(total, length) * min(max(length, 0), 1),
+  Expr rows = floorDiv(total, length) * min(max(length, 0), 1);
+  Expr longRows =
+      rows * min(max(floorDiv(length, minKeysPerSharedRow) - rows + 1, 0), 1);
+  std::string bits =
+      std::to_string(8 * info(bufferType(sort.keys).getDtype()).bytes);
+  if (longRows != 0 && !provablyLess(length, minKeysPerSharedRow))
+    callRuntime("thunderc_rt_argsort_long" + bits, nullptr,
+                {call, addressOf(sort.keys), addressOf(sort.order),
+                 number(length), number(sort.count), number(longRows)});
+  if (rows == longRows)
+    return;
+  Compiled kernel{.tasks = rows - longRows,
                   .threads = total.isConstant()
                                  ? total.hint() >= minParallelSort
                                  : minParallelSort,
@@ -145,8 +184,7 @@ void CpuProgram::sort(const SortCall &sort) {
   {
     mlir::OpBuilder::InsertionGuard guard(b);
     LLVM::LLVMFuncOp function = kernel.function = define("sort");
-    unsigned keyBits = 8 * info(bufferType(sort.keys).getDtype()).bytes;
-    callRuntime("thunderc_rt_argsort" + std::to_string(keyBits), nullptr,
+    callRuntime("thunderc_rt_argsort" + bits, nullptr,
                 {argument(function, 0), argument(function, 1), number(length),
                  number(sort.count), function.getArgument(1),
                  function.getArgument(2)});

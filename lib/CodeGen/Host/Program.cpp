@@ -113,6 +113,7 @@ Value ProgramEmitter::text(StringRef bytes) {
 }
 
 void ProgramEmitter::startKernel(Operation *step) {
+  currentStep = step;
   SmallVector<Value> buffers = buffersOf(step);
   Compiled &kernel = compiled[structureOf(step, buffers)];
   if (!kernel.function) {
@@ -150,11 +151,13 @@ void ProgramEmitter::check(CheckOp op) {
   });
 }
 
+void ProgramEmitter::startTogether(LaunchOp op) { startKernel(op); }
+
 LogicalResult ProgramEmitter::emit(LaunchOp op) {
   // An observer times each nest by itself.
   if (op.getBody()->front().hasAttr(profileAttribute))
     return emit(*op.getBody());
-  startKernel(op);
+  startTogether(op);
   return mlir::success();
 }
 
@@ -227,8 +230,15 @@ LogicalResult ProgramEmitter::emit(mlir::func::FuncOp source) {
       most = std::max<int64_t>(
           most, step->getNumOperands() +
                     llvm::range_size(step->getRegion(0).getOps<LoadOp>()));
-    else if (isa<NestOp, LaunchOp>(step))
+    else if (isa<NestOp>(step))
       most = std::max(most, std::ssize(buffersOf(step)));
+  });
+  source.walk([&](LaunchOp launch) {
+    int64_t words = 0;
+    for (NestOp nest : launch.getBody()->getOps<NestOp>())
+      words +=
+          wordsPerJob + std::ssize(buffersOf(nest)) + std::ssize(sizes.symbols);
+    most = std::max(most, words);
   });
   arguments = LLVM::AllocaOp::create(b, pointer, pointer,
                                      number(most + std::ssize(sizes.symbols)));

@@ -36,6 +36,9 @@ public:
   static void addDialects(mlir::DialectRegistry &registry);
 
 protected:
+  /// What `arguments` has for each nest of a launch, besides its values.
+  static constexpr int64_t wordsPerJob = 3;
+
   struct Compiled {
     mlir::LLVM::LLVMFuncOp function;
     Expr tasks;
@@ -55,6 +58,7 @@ protected:
   virtual Value addParameter(mlir::LLVM::LLVMFuncOp kernel, int64_t count) = 0;
   /// Returns false if the target has no code for the step, as it is scheduled.
   virtual bool emitStep(kernel::KernelStep step) = 0;
+  virtual void startTogether(kernel::LaunchOp op);
   virtual void check(kernel::CheckOp op);
   /// Where the host can read a buffer of one element.
   virtual Value readable(Value buffer) { return addressOf(buffer); }

@@ -3,6 +3,8 @@
 #include "Loops/Kernel.h"
 #include "Loops/Accumulator.h"
 
+#include "thunderc/Kernel/Targets.h"
+
 using namespace thunderc;
 using namespace thunderc::codegen;
 
@@ -48,8 +50,7 @@ void Kernel::prefetch(const Point &point, int64_t axis, int64_t distance,
 }
 
 void Kernel::prefetchAhead(const Point &point) {
-  // In elements: 2 KB of f32 cover memory's latency.
-  constexpr int64_t distance = 512;
+  int64_t distance = kernel::cpuOf(nest.op()).getPrefetchElements();
   kernel::AxisSet all = nest.allAxes() & ~kernel::AxisSet{nest.isCut};
   prefetch(point, schedule.getAxis(), distance,
            [&](const kernel::Access &access) {

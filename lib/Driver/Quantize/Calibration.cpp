@@ -2,7 +2,7 @@
 
 #include "Quantize/Calibration.h"
 #include "Quantize/Images.h"
-#include "Quantize/Samples.h"
+#include "Running/Samples.h"
 
 #include "thunderc/Prims/Entry.h"
 
@@ -21,6 +21,13 @@ static SmallVector<FuncOp> namedEntriesOf(mlir::ModuleOp module) {
     if (!Signature::of(entry).name.empty())
       named.push_back(cast<FuncOp>(entry));
   return named;
+}
+
+static llvm::Error runSamples(SideProgram &program, const Options &options,
+                              auto visit) {
+  auto samples =
+      Samples::read(program, *options.quantize->samples, options.weights);
+  return samples ? (*samples)->run(visit) : samples.takeError();
 }
 
 static SmallVector<Value> resultsOf(FuncOp entry) {
@@ -155,8 +162,7 @@ llvm::Error Calibration::measure(llvm::MutableArrayRef<Matrix> matrices) {
       probe.moments.rows += values.front();
     }
   };
-  if (llvm::Error error = runSamples(*program, *options.quantize->samples,
-                                     options.weights, take))
+  if (llvm::Error error = runSamples(*program, options, take))
     return error;
   for (std::vector<Probe> &own : probes)
     for (Probe &probe : own) {
@@ -218,8 +224,7 @@ llvm::Error Calibration::report() {
         deviation.size += deviation.isFloat ? double{wanted} * wanted : 1;
     }
   };
-  if (llvm::Error error = runSamples(*program, *options.quantize->samples,
-                                     options.weights, compare))
+  if (llvm::Error error = runSamples(*program, options, compare))
     return error;
   for (const std::vector<Deviation> &own : deviations)
     for (const auto &[name, isFloat, error, size] : own)

@@ -1,7 +1,7 @@
 //===- Matrices.cpp - The weights that are worth quantising ---------------===//
 
 #include "Quantize/Matrices.h"
-#include "Quantize/SideProgram.h"
+#include "Running/SideProgram.h"
 #include "Weights/Values.h"
 
 #include "thunderc/Prims/Entry.h"

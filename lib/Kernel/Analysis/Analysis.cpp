@@ -86,6 +86,28 @@ bool Analysis::hasOneReducedSet() const {
   });
 }
 
+Value kernel::findScatteredRow(const Analysis &nest) {
+  AxisSet ordered = nest.orderedAxes();
+  if (nest.stores.size() != 1 || nest.rank() == 0 ||
+      ordered != nest.allAxes() - only(nest.rank() - 1))
+    return nullptr;
+  StoreOp store = nest.stores.front();
+  if (store.getPositions().size() != 1 ||
+      (nest.axesOf(store.getPositions().front()) & ~ordered) != 0 ||
+      (store.getIndex().axes() & ordered) != 0)
+    return nullptr;
+  // Different numbers must give different rows.
+  Expr fromNumber = store.getIndex().substituteAxes(Exprs(nest.extents.size()));
+  auto isNumber = [](const Term &term) {
+    return llvm::any_of(term.factors, [](const Atom &factor) {
+      return factor.kind == AtomKind::Dynamic;
+    });
+  };
+  return llvm::count_if(fromNumber.terms(), isNumber) == 1
+             ? store.getPositions().front()
+             : Value();
+}
+
 AxisSet Analysis::vectorAxes() const {
   if (!isCut)
     return allAxes();

@@ -16,6 +16,15 @@ Value kernel::allocate(Operation *step, DType dtype, const Expr &length) {
                          nullptr);
 }
 
+Value kernel::allocateZeros(Operation *step, DType dtype, const Expr &length) {
+  Value buffer = allocate(step, dtype, length);
+  NestBuilder zeros(step, step->getLoc(), length);
+  zeros.store(zeros.add(zeros.b.full({}, dtype, 0.0)), buffer,
+              {zeros.axes.front()});
+  zeros.finish();
+  return buffer;
+}
+
 NestBuilder::NestBuilder(Operation *step, mlir::Location location,
                          ArrayRef<Expr> extents)
     : axes(axesOf(extents)), b(location, step) {

@@ -13,6 +13,8 @@ namespace thunderc::kernel {
 
 /// A new buffer in the workspace of the function that holds `step`.
 Value allocate(Operation *step, DType dtype, const Expr &length);
+/// The same, with a nest before the step that fills it with zeros.
+Value allocateZeros(Operation *step, DType dtype, const Expr &length);
 
 /// An expression, with the values of its dynamic variables.
 struct Index {

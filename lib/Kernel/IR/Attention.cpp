@@ -91,6 +91,12 @@ Expr AttentionOp::rowsPerPiece() {
   return std::min(sizeOf(Row).range().max, getGpuSchedule().getRows());
 }
 
+static Requirement needRoomForPieces(AttentionOp op) {
+  return {!op.getPieces() || (op.getPieces()->size() == 1 && op.getScratch() &&
+                              op.getArrivals()),
+          "scratch and arrivals for its pieces"};
+}
+
 static StringRef findUnmet(GpuAttentionAttr schedule, AttentionOp op) {
   auto fits = [&](AttentionOp::Axis axis) {
     return prims::fitsGpuKernel(op.getResult().getType().getDtype(),
@@ -110,9 +116,7 @@ static StringRef findUnmet(GpuAttentionAttr schedule, AttentionOp op) {
                maxSharedBytes,
        "keys, and rows for each warp, by sixteens, within a block's shared "
        "memory"},
-      {!op.getPieces() ||
-           (op.getPieces()->size() == 1 && op.getScratch() && op.getArrivals()),
-       "scratch and arrivals for its pieces"},
+      needRoomForPieces(op),
   });
 }
 
@@ -126,6 +130,7 @@ static StringRef findUnmet(CpuAttentionAttr schedule, AttentionOp op) {
       {isWithin(schedule.getKeys(), 1, 256) &&
            schedule.getKeys() % maxLanes == 0,
        "up to 256 keys, by sixteens"},
+      needRoomForPieces(op),
   });
 }
 

@@ -28,10 +28,16 @@ LogicalResult LaunchOp::verify() {
              : nullptr;
     return schedule ? schedule.getThreads() : 0;
   };
+  auto isForCpu = [](Operation &step) {
+    auto nest = dyn_cast<NestOp>(step);
+    return nest && isa_and_present<CpuSchedule>(nest.getScheduleAttr());
+  };
+  if (!steps.empty() && !getPrologue() && llvm::all_of(steps, isForCpu))
+    return mlir::success();
   if (steps.empty() || threadsOf(*steps.begin()) == 0 ||
       !llvm::all_equal(llvm::map_range(steps, threadsOf)))
     return emitOpError(
-        "needs a GPU's nests whose blocks have the same threads");
+        "needs a CPU's nests, or a GPU's whose blocks have the same threads");
   if (!llvm::all_equal(llvm::map_range(
           steps, [](Operation &step) { return Version::of(&step).runs; })))
     return emitOpError("needs nests that run in the same calls");

@@ -52,8 +52,12 @@ StringRef CpuScanAttr::findUnmet(const Analysis &nest) const {
 }
 
 StringRef CpuScatterAttr::findUnmet(const Analysis &nest) const {
-  return firstUnmet(
-      {needScatter(nest, *this), {getTasks() >= 1, "a task or more"}});
+  return firstUnmet({needScatter(nest, *this),
+                     {getTasks() >= 1, "a task or more"},
+                     {getOwners() == 1 || (isPowerOf2UpTo(getOwners(), 64) &&
+                                           findScatteredRow(nest)),
+                      "one owner, or a power of 2 up to 64 for the rows that "
+                      "an index picks"}});
 }
 
 StringRef kernel::findUnmet(RegisterTileAttr tile, const Analysis &nest) {

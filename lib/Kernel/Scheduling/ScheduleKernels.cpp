@@ -4,7 +4,11 @@
 #include "Scheduling/SplitReduction.h"
 
 #include "thunderc/Kernel/Passes.h"
+#include "thunderc/Kernel/Structure.h"
 #include "thunderc/Kernel/Summary.h"
+#include "thunderc/Kernel/Tuning.h"
+
+#include "mlir/Support/DebugStringHelper.h"
 
 namespace thunderc::kernel {
 #define GEN_PASS_DEF_SCHEDULEKERNELS
@@ -26,6 +30,20 @@ struct ScheduleKernels : impl::ScheduleKernelsBase<ScheduleKernels> {
   SmallVector<NestOp> chosen;
 };
 } // namespace
+
+/// Takes the candidate that `tuning` has for the nest, and lists them all.
+static void followTuning(NestOp nest, ArrayRef<Schedule> candidates,
+                         mlir::DictionaryAttr tuning, Schedule &schedule) {
+  mlir::Builder b(nest);
+  std::string fingerprint = fingerprintOf(nest);
+  SmallVector<mlir::Attribute> texts{b.getStringAttr(fingerprint)};
+  for (Schedule each : candidates)
+    if (texts.emplace_back(b.getStringAttr(mlir::debugString(each))) ==
+        tuning.get(fingerprint))
+      schedule = each;
+  if (!candidates.empty())
+    nest->setAttr(candidatesAttrName, b.getArrayAttr(texts));
+}
 
 void ScheduleKernels::schedule(NestOp nest, bool mayCut) {
   if (nest.getScheduleAttr())
@@ -59,6 +77,10 @@ void ScheduleKernels::schedule(NestOp nest, bool mayCut) {
     if (!candidates.empty())
       choice->schedule = candidates[candidate % candidates.size()];
   }
+  if (auto tuning =
+          getOperation()->getAttrOfType<mlir::DictionaryAttr>(tuningAttrName))
+    followTuning(nest, scheduler->candidates(analysis), tuning,
+                 choice->schedule);
   nest.setScheduleAttr(choice->schedule);
   nest.removeTileAttr();
   chosen.push_back(nest);

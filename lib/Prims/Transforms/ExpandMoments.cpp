@@ -59,7 +59,7 @@ static void expand(VarMeanOp op) {
   auto widened = op.getInput().getDefiningOp<ConvertOp>();
   bool isFull = dtype == DType::F64 &&
                 !(widened && is(dtypeOf(widened.getInput()), Floats));
-  bool twoPasses = isFull || staysInCache(op);
+  bool twoPasses = dtype == DType::F64 ? isFull : staysInCache(op);
   DType wide = twoPasses ? computeType(dtype) : DType::F64;
 
   auto apply = [&](Function function, auto... operands) {

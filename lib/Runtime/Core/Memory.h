@@ -25,6 +25,7 @@ public:
     Workspace,
     Threads,
     Blocks,
+    Sorts,
     NumUses
   };
 

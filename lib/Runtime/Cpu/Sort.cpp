@@ -1,15 +1,18 @@
-//===- Sort.cpp - Sorting rows --------------------------------------------===//
+//===- Sort.cpp - Sorting a row on one thread -----------------------------===//
+
+#include "Cpu/Sort.h"
 
 #include <algorithm>
 #include <bit>
-#include <cstdint>
 #include <numeric>
+
+using namespace thunderc;
 
 /// Up to this length, comparing all pairs is faster than mispredicting
 /// branches.
 static constexpr int64_t maxCounted = 24;
-/// A heap of the best pays while it holds at most this share of the keys.
-static constexpr int64_t heapShare = 32, smallHeap = 8;
+/// A heap of so few pays in a row of any length.
+static constexpr int64_t smallHeap = 8;
 /// Wider digits save passes, once a row repays their counters.
 static constexpr int narrowDigit = 8, wideDigit = 11;
 
@@ -83,32 +86,31 @@ static void sortByDigits(const Key *key, int64_t *order, int64_t length) {
   }
 }
 
-/// For each row of `length` keys from `beginRow` up to `endRow`, finds the
-/// first `count` indices of the stable ascending order. It uses the whole row
-/// of `indices`, and no other memory.
 template <typename Key>
-static void argsort(const Key *keys, int64_t *indices, int64_t length,
-                    int64_t count, int64_t beginRow, int64_t endRow) {
+void runtime::argsort(const Key *keys, int64_t *order, int64_t length,
+                      int64_t count) {
   count = std::min(count, length);
-  for (int64_t row = beginRow; row < endRow && count > 0; ++row) {
-    const Key *key = keys + row * length;
-    int64_t *order = indices + row * length;
-    if (length <= maxCounted)
-      sortByCounting(key, order, length);
-    else if (count <= std::max(length / heapShare, smallHeap) ||
-             length > UINT32_MAX)
-      selectWithHeap(key, order, length, count);
-    else
-      sortByDigits(key, order, length);
-  }
+  if (count <= 0)
+    return;
+  if (length <= maxCounted)
+    sortByCounting(keys, order, length);
+  else if (count <= std::max(length / heapShare, smallHeap) ||
+           length > UINT32_MAX)
+    selectWithHeap(keys, order, length, count);
+  else
+    sortByDigits(keys, order, length);
 }
 
 // An entry for each width of key, so that a library links only those it uses.
 #define ARGSORT(bits)                                                          \
+  template void runtime::argsort(const int##bits##_t *, int64_t *, int64_t,    \
+                                 int64_t);                                     \
   extern "C" void thunderc_rt_argsort##bits(                                   \
-      const int##bits##_t *keys, int64_t *indices, int64_t length,             \
+      const int##bits##_t *keys, int64_t *order, int64_t length,               \
       int64_t count, int64_t beginRow, int64_t endRow) {                       \
-    argsort(keys, indices, length, count, beginRow, endRow);                   \
+    for (int64_t row = beginRow; row < endRow; ++row)                          \
+      runtime::argsort(keys + row * length, order + row * length, length,      \
+                       count);                                                 \
   }
 ARGSORT(8)
 ARGSORT(16)

@@ -1,8 +1,7 @@
 //===- Parallel.cpp - Running a kernel on several threads -----------------===//
 
-#include "Core/Call.h"
+#include "Parallel.h"
 #include "Pool.h"
-#include "Team.h"
 
 #include <algorithm>
 
@@ -29,7 +28,23 @@ static void assemble(Call &call) {
   call.team->limit(pool::fork(serve, call.team, call.threads));
 }
 
-/// Runs the tasks from 0 up to `tasks`, in ranges, on the call's threads.
+namespace {
+/// One of the kernels that run side by side.
+struct Job {
+  Team::Kernel kernel;
+  void **buffers;
+  int64_t tasks;
+};
+} // namespace
+
+extern "C" void thunderc_rt_side_by_side(Call *call, const Job *jobs,
+                                         int64_t count) {
+  parallelFor(*call, count, [jobs](int64_t number) {
+    if (const Job &job = jobs[number]; job.tasks > 0)
+      job.kernel(job.buffers, 0, job.tasks);
+  });
+}
+
 extern "C" void thunderc_rt_parallel(Call *call, Team::Kernel kernel,
                                      void **buffers, int64_t tasks) {
   call->mostTasks = std::max(call->mostTasks, tasks);

@@ -9,28 +9,23 @@
 #include <new>
 #include <sys/syscall.h>
 #include <unistd.h>
+#include <utility>
 
 using namespace thunderc::runtime;
 
 /// Where the pieces of a share end, in sixteenths. Products reuse data within
-/// a range of tasks, so most of a share is one piece.
-static constexpr int64_t pieceEnds[] = {0, 12, 14, 15, 16};
-static constexpr uint32_t piecesPerShare = std::size(pieceEnds) - 1;
+/// a range of tasks, so they are few. With the first at 10, a core that runs at
+/// half speed leaves no other idle.
+static constexpr int64_t pieceEnds[] = {0, 10, 13, 15, 16};
+static constexpr uint64_t piecesPerShare = std::size(pieceEnds) - 1;
 /// Longer than most steps that run on one thread, and far shorter than the
 /// system's time slice.
 static constexpr uint64_t spinCycles = 1 << 19;
 /// Taking a piece from another thread moves several cache lines, so it waits
 /// until that thread is this late.
 static constexpr uint64_t graceCycles = 1 << 13;
-/// Only the calling thread looks at every share: if all did, the traffic would
-/// grow with the square of their number.
-static constexpr int maxSharesVisited = 4;
-
-void Counter::add(uint32_t amount) {
-  value += amount;
-  if (sleepers != 0)
-    syscall(SYS_futex, &value, FUTEX_WAKE_PRIVATE, INT_MAX);
-}
+/// A release is `round * perRound + members`.
+static constexpr uint64_t perRound = 16;
 
 template <typename Predicate>
 static bool spinUntil(Predicate holds, uint64_t cycles) {
@@ -40,21 +35,34 @@ static bool spinUntil(Predicate holds, uint64_t cycles) {
   return true;
 }
 
-void Counter::sleepAt(uint32_t seen) {
-  ++sleepers;
-  syscall(SYS_futex, &value, FUTEX_WAIT_PRIVATE, seen, nullptr);
-  --sleepers;
+// The system compares the low half of the value.
+
+void Counter::add(uint64_t amount, uint32_t names) {
+  value += amount;
+  if (sleepers & names)
+    syscall(SYS_futex, &value, FUTEX_WAKE_BITSET_PRIVATE, INT_MAX, nullptr,
+            nullptr, names);
 }
 
-uint32_t Counter::waitPast(uint32_t seen) {
-  while (!spinUntil([&] { return get() != seen; }, spinCycles))
-    sleepAt(seen);
-  return get();
+void Counter::sleepAt(uint64_t seen, uint32_t name) {
+  sleepers |= name;
+  syscall(SYS_futex, &value, FUTEX_WAIT_BITSET_PRIVATE,
+          static_cast<uint32_t>(seen), nullptr, nullptr, name);
+  sleepers &= ~name;
+}
+
+template <typename Predicate>
+uint64_t Counter::waitUntil(Predicate accepts, uint32_t name) {
+  uint64_t seen = 0;
+  while (!spinUntil([&] { return accepts(seen = get()); }, spinCycles))
+    sleepAt(seen, name);
+  return seen;
 }
 
 Team::Team(int threads) : size(threads), floatModes(processor::floatModes()) {
-  for (int thread = 0; thread < threads; ++thread)
-    shares()[thread].claimed.store(0, std::memory_order_relaxed);
+  // Member by member, which leaves the padding alone.
+  for (int number = 0; number < squadsFor(threads); ++number)
+    new (&squad(number)) Squad;
 }
 
 Team *Team::create(void *memory, int threads) {
@@ -62,17 +70,21 @@ Team *Team::create(void *memory, int threads) {
 }
 
 /// Runs the pieces of a share that nobody has claimed.
-void Team::finishShare(int owner, uint32_t limit) {
-  std::atomic<uint32_t> &claimed = shares()[owner].claimed;
-  uint32_t done = 0, next = claimed.load(std::memory_order_relaxed);
-  // A thread that comes late finds the count past its limit.
-  while (static_cast<int32_t>(limit - next) > 0) {
-    if (!claimed.compare_exchange_weak(next, next + 1))
+void Team::finishShare(int owner, uint64_t round) {
+  Squad &own = squad(owner / squadSize);
+  std::atomic<uint64_t> &next = own.shares[owner % squadSize].next;
+  uint64_t done = 0, first = round * piecesPerShare;
+  // A thread that comes late finds the count past its round.
+  for (uint64_t seen = next.load(std::memory_order_relaxed);
+       seen < first + piecesPerShare;) {
+    uint64_t piece = std::max(seen, first);
+    if (!next.compare_exchange_weak(seen, piece + 1))
       continue;
-    int64_t each = tasks / size, left = tasks % size;
+    seen = piece + 1;
+    int64_t each = tasks / sharers, left = tasks % sharers;
     int64_t start = owner * each + std::min<int64_t>(owner, left);
     int64_t length = each + (owner < left);
-    const int64_t *ends = pieceEnds + next++ % piecesPerShare;
+    const int64_t *ends = pieceEnds + piece % piecesPerShare;
     int64_t begin = (length * ends[0] + 15) / 16,
             end = (length * ends[1] + 15) / 16;
     if (begin != end)
@@ -80,39 +92,74 @@ void Team::finishShare(int owner, uint32_t limit) {
     ++done;
   }
   if (done != 0)
-    finished.add(done);
+    own.finished.add(done);
+}
+
+uint64_t Team::release(int threads) {
+  ++rounds;
+  for (int first = 0; first < threads; first += squadSize) {
+    Squad &each = squad(first / squadSize);
+    int members = std::min(threads - first, squadSize);
+    each.expected += members * piecesPerShare;
+    uint64_t release = rounds * perRound + members;
+    each.released.add(release - std::exchange(each.lastRelease, release),
+                      (1 << members) - 1);
+  }
+  return rounds;
 }
 
 void Team::run(Kernel next, void **nextBuffers, int64_t nextTasks) {
-  uint32_t limit = released.get() + piecesPerShare, all = limit * size;
+  int threads = static_cast<int>(std::min<int64_t>(size, nextTasks));
   kernel = next;
   buffers = nextBuffers;
   tasks = nextTasks;
-  released.add(piecesPerShare);
-  finishShare(0, limit);
-  if (spinUntil([&] { return finished.get() == all; }, graceCycles))
+  sharers = threads;
+  uint64_t round = release(threads);
+  finishShare(0, round);
+
+  auto isDone = [](const Squad &each) {
+    return each.finished.get() == each.expected;
+  };
+  Squad *first = &squad(0), *end = first + squadsFor(threads);
+  if (spinUntil([&] { return std::all_of(first, end, isDone); }, graceCycles))
     return;
-  for (int owner = size - 1; owner > 0 && finished.get() != all; --owner)
-    finishShare(owner, limit);
-  for (uint32_t seen = finished.get(); seen != all;)
-    seen = finished.waitPast(seen);
+  // Only this thread looks at every share: if all did, the traffic would grow
+  // with the square of their number.
+  for (int owner = threads - 1; owner > 0; --owner)
+    if (!isDone(squad(owner / squadSize)))
+      finishShare(owner, round);
+  for (Squad *each = first; each != end; ++each)
+    each->finished.waitUntil(
+        [&](uint64_t count) { return count == each->expected; });
 }
 
 void Team::dismiss() {
   isDismissed.store(true, std::memory_order_relaxed);
-  released.add(piecesPerShare);
+  release(size);
 }
 
 void Team::serve(int thread) {
   unsigned ownModes = processor::floatModes();
   processor::setFloatModes(floatModes);
-  for (uint32_t limit = released.waitPast(0);
-       !isDismissed.load(std::memory_order_relaxed);
-       limit = released.waitPast(limit)) {
-    finishShare(thread, limit);
-    if (!spinUntil([&] { return released.get() != limit; }, graceCycles))
-      for (int step = 1; step < std::min(size, maxSharesVisited); ++step)
-        finishShare((thread + step) % size, limit);
+  Counter &released = squad(thread / squadSize).released;
+  int rank = thread % squadSize;
+  auto membersOf = [](uint64_t release) {
+    return static_cast<int>(release % perRound);
+  };
+  for (uint64_t last = 0;;) {
+    last = released.waitUntil(
+        [&](uint64_t release) {
+          return release != last && rank < membersOf(release);
+        },
+        1 << rank);
+    if (isDismissed.load(std::memory_order_relaxed))
+      break;
+    finishShare(thread, last / perRound);
+    if (spinUntil([&] { return released.get() != last; }, graceCycles))
+      continue;
+    for (int step = 1; step < membersOf(last); ++step)
+      finishShare(thread - rank + (rank + step) % membersOf(last),
+                  last / perRound);
   }
   processor::setFloatModes(ownModes);
 }

@@ -173,6 +173,21 @@ def test_symbolic_sizes(check, causal):
         again(**arguments(*shape))
 
 
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16, torch.float64])
+@pytest.mark.parametrize("sizes", [None, {"k": "[1, 2, s0, 20]", "v": "[1, 2, s0, 27]", "m": "[2, s0]"}])
+def test_pieces_of_a_long_cache(check, dtype, sizes):
+    arguments = operands(2, 2000, 20, 27, batch=(1, 2), dtype=dtype) | {"m": torch.rand(2, 2000) < 0.7}
+    body = "return sdpa(q, k, v, m)"
+    assert "arrivals" in steps(source(body, arguments, sizes))
+    again = check(body, sizes=sizes, **arguments)
+    # Pieces with no visible key, and a row with none at all.
+    again(m=torch.arange(2000) >= torch.tensor([[1500], [2000]]))
+    again(v=arguments["v"].abs() * (torch.finfo(dtype).max / 8), q=arguments["q"] * 0)
+    again(k=arguments["k"].index_fill(2, torch.tensor([1234]), NAN), m=torch.ones(2, 2000, dtype=torch.bool))
+    if sizes:
+        again(k=arguments["k"][:, :, :100], v=arguments["v"][:, :, :100], m=arguments["m"][:, :100])
+
+
 def test_symbolic_heads_and_empty_sizes(check):
     sizes = {"q": "[s0, s1, s2, 16]", "k": "[s0, s3, s4, 16]", "v": "[s0, s3, s5, 16]"}
     again = check("return sdpa(q, k, v, enable_gqa=True)", sizes=sizes, **operands(2, 2, 16))

@@ -166,7 +166,7 @@ def test_matches_eager(library_of, tmp_path, name, bound):
         arguments, flags = arguments[:1], ["--weights", tmp_path / "w.safetensors"]
     # Half of the cases take this CPU's schedules with weights, and half with arguments.
     is_native = bound == list(CASES).index(name) % 2
-    for allowed in [[], ["--winograd"]] if bound and "convolution" in text else [[]]:
+    for allowed in [[], ["--winograd"], ["--no-winograd"]] if bound and "convolution" in text else [[]]:
         build = library_of if is_native else partial(rescheduled, library_of)
         check(thunderc.load(build(text, flags=[*flags, *allowed]))(*arguments), name)
 
@@ -198,7 +198,7 @@ def test_symbolic_sizes(library_of, tmp_path, name):
     if "s" not in w_sizes:
         weights, flags = [torch.randn(eval(w_sizes))], ["--weights", tmp_path / "w.safetensors"]
         flags[1].write_bytes(encode({"w": weights[0]}))
-    function = thunderc.load(library_of(text, flags=[*flags, "--winograd"]))
+    function = thunderc.load(library_of(text, flags=flags))
     for sizes in values:
         symbols = {f"s{k}": size for k, size in enumerate(sizes)}
         given = [torch.randn(eval(each, symbols)) for each in (x_sizes, w_sizes)[: 2 - len(weights)]]
@@ -248,6 +248,45 @@ def test_an_infinity_spreads_only_with_winograd(library_of, tmp_path):
     spread = thunderc.load(library_of(text, flags=[*flags, "--winograd"]))(x).isfinite()
     assert not spread.equal(finite)
     assert not (spread & ~finite).any() and spread[..., :8, :].all() and spread[..., 12:, :].all()
+
+
+def spoil(x, place, value):
+    x[place] = value
+    return x
+
+
+# What the guard has to turn down: changes to a random image and to random weights.
+UNFIT_FOR_WINOGRAD = {
+    "nan": lambda x, w: (spoil(x, (0, 5, 21, 22), torch.nan), w),
+    "infinity": lambda x, w: (spoil(x, (0, 5, 0, 0), -torch.inf), w),
+    "outlier": lambda x, w: (spoil(x, (0, 63, 9, 22), 1e4), w),
+    "hidden_outlier": lambda x, w: (
+        spoil(spoil(x, (0, 0), 1e6), (0, 1, 9, 9), 1e4),
+        spoil(w, (slice(None), 0), w[:, 0] * 1e-6),
+    ),
+    "window_of_zeros": lambda x, w: (spoil(x, (0, slice(None), slice(20, 22), slice(21, 23)), 0), w),
+    "huge": lambda x, w: (x * 5e37, w * 1e-10),
+    "tiny": lambda x, w: (x * 1e-40, w),
+    "zero_weight": lambda x, w: (x, spoil(w, (7, 8, 1, 2), 0)),
+    "whole_weights": lambda x, w: (x, spoil(w, 3, (w[3].abs() * 9000).ceil())),
+    "short_weights": lambda x, w: (x, spoil(w, 3, w[3].bfloat16().float())),
+    "box_filter": lambda x, w: (x, spoil(w, (3, 4), 1 / 9)),
+    "infinite_weight": lambda x, w: (x, spoil(w, (7, 8, 1, 1), torch.inf)),
+}
+
+
+@pytest.mark.parametrize("name", [*UNFIT_FOR_WINOGRAD, "fit", "all_zeros"])
+def test_winograd_is_taken_only_where_it_is_harmless(library_of, tmp_path, name):
+    torch.manual_seed(0)
+    x, w = torch.randn(1, 64, 22, 23).relu() * (name != "all_zeros"), torch.randn(64, 64, 3, 3)
+    x, w = UNFIT_FOR_WINOGRAD.get(name, lambda *both: both)(x, w)
+    text, names = trace_of(conv(padding=1), [x, w])
+    (tmp_path / "w.safetensors").write_bytes(encode({names[1]: w}))
+    guarded, other = (
+        thunderc.load(library_of(text, flags=["--weights", tmp_path / "w.safetensors", *flags]))(x)
+        for flags in ([], ["--winograd" if name == "fit" else "--no-winograd"])
+    )
+    assert torch.equal(guarded.nan_to_num(7).view(torch.int32), other.nan_to_num(7).view(torch.int32))
 
 
 @pytest.mark.parametrize("name", ["slices", "gradients"])

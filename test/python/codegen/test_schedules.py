@@ -116,6 +116,17 @@ CASES = {
     "scan_products": ("scan", lambda x: (x / 64 + 1).flip(1).cumprod(1), [(40, 45)]),
     "scan_columns": ("scan", lambda x: x.cumsum(0), [(100, 1301)]),
     "scatter": ("scatter", add_rows, [(50, 140), (2000, 140)]),
+    "scatter_few_columns": ("scatter", add_rows, [(37, 33), (9000, 33)]),
+    "scan_long": ("scan", lambda x: (x * 2).cumsum(0), [(300_007,)]),
+    "scan_long_integers": ("scan", lambda x: (x.cumsum(1), x.cummin(1).values), [(2, 70_000, i64)]),
+    "scan_long_columns": ("scan", lambda x: x.cumsum(0), [(80_000, 8)]),
+    "many_terms": (
+        "contraction",
+        lambda a, b, c: (a.t() @ b + c).relu(),
+        [(20_011, 20), (20_011, 24), (24,)],
+    ),
+    "side_by_side": ("pointwise", lambda *xs: [x.exp() for x in xs], [(1500 + k,) for k in range(30)]),
+    "sort_long": ("pointwise", lambda x: (x.argsort(stable=True), x.topk(20)), [(2, 150_001)]),
     "sort_floats": ("pointwise", lambda x: (x.argsort(stable=True), x.topk(20)), [(3, 5000)]),
     "sort": ("pointwise", lambda x: x.sort(dim=1, stable=True), [(5, 777, u8)]),
 }
@@ -210,14 +221,18 @@ def test_variance_survives_a_large_mean(library_of, dim):
     torch.testing.assert_close(got, x.double().var(dim).float(), rtol=1e-5, atol=0)
 
 
-@pytest.mark.parametrize("name", ["total", "column", "row_column", "softmax_one_row", "scatter"])
+SHARED = """total column row_column softmax_one_row scatter scatter_few_columns scan_long many_terms
+side_by_side sort_long"""
+
+
+@pytest.mark.parametrize("name", SHARED.split())
 def test_bits_do_not_depend_on_the_thread_count(library_of, tmp_path, name):
     library = library_of(CASES[name][1], *arguments_of(name))
     outputs = []
-    for threads in "1", "2", "5":
+    for threads in "1", "2", "5", "27":
         folder = tmp_path / threads
         folder.mkdir()
         command = [ROOT / "build/bin/thunderc-run", library, "--random", "--output", folder]
         subprocess.run(command, env=os.environ | {"OMP_NUM_THREADS": threads}, check=True, stdout=sys.stderr)
         outputs.append([path.read_bytes() for path in sorted(folder.iterdir())])
-    assert outputs[0] and outputs[0] == outputs[1] == outputs[2]
+    assert outputs[0] and all(each == outputs[0] for each in outputs)

@@ -53,14 +53,15 @@ def test_sort_of_a_fixed_length(library_of, name, length):
 @pytest.mark.parametrize("name", ["uint8", "bfloat16", "float32", "float64"])
 def test_topk_of_any_length(library_of, name, count):
     topk = thunderc.load(library_of(trace(name, "s0", "s1", f"torch.topk(x, {count}, 1)[1]")))
-    for length in [count, 4 * count - 1, 4 * count, 4097, 8192 + count, 40_000]:
+    for length in [count, 4 * count - 1, 4 * count, 4097, 8192 + count, 40_000, 70_001]:
         x = keys_of(name, 2, length)
         assert torch.equal(topk(x), order_of(x, descending=True)[:, :count]), length
 
 
 @pytest.mark.parametrize("values", [torch.zeros, torch.arange], ids=["equal", "ascending"])
-def test_keys_that_share_their_digits(library_of, values):
-    x = values(20_000).float()[None]
+@pytest.mark.parametrize("length", [20_000, 120_000])
+def test_keys_that_share_their_digits(library_of, values, length):
+    x = values(length).float()[None]
     calls = "torch.topk(x, 50, 1)[1], torch.argsort(x, 1, True)"
     best, order = thunderc.load(library_of(trace("float32", *x.shape, calls)))(x)
     assert torch.equal(order, order_of(x, descending=True))

@@ -476,3 +476,20 @@ def test_other_questions_about_a_layout_are_kept(function):
     assert_close(fast(last.clone()), function(last.clone()))
     with pytest.raises(thunderc.ArgumentError, match="on which the program's results depend"):
         fast(x)
+
+
+@pytest.mark.filterwarnings("ignore:The PyTorch API of nested tensors")
+@pytest.mark.parametrize("norm", [None, nn.LayerNorm(8)], ids=["plain", "normed"])
+def test_an_encoder_leaves_out_its_padding_as_eager_does(norm):
+    torch.manual_seed(0)
+    layer = nn.TransformerEncoderLayer(8, 2, 16, batch_first=True)
+    model, x = nn.TransformerEncoder(layer, 2, norm).eval(), torch.randn(3, 5, 8)
+    at_ends = torch.arange(5) >= torch.tensor([[5], [2], [1]])
+    compiled = thunderc.compile(model, (x, None, at_ends))
+    for given, padding in (
+        (x, at_ends),
+        (x, at_ends.flip(1)),
+        (x.masked_fill(at_ends[..., None], torch.nan), at_ends),
+    ):
+        with torch.no_grad():
+            torch.testing.assert_close(compiled(given, None, padding), model(given, None, padding))

@@ -2,7 +2,8 @@
 //
 // Too few queries to fill a vector meet a long cache, so the time goes to
 // reading that. Vectors run along its rows, and each is read once for all the
-// task's.
+// task's. A long cache is shared out in pieces, and the last to be done
+// combines them in their order.
 //
 //===----------------------------------------------------------------------===//
 
@@ -20,7 +21,7 @@ public:
 
 private:
   /// The vectors that each row has in `state`. The sum is one for each lane.
-  enum State : uint8_t { Largest, Sum, Shrink, NumStates };
+  enum State : uint8_t { Largest, Sum, Shrink, Factor, NumStates };
 
   void start();
   void multiplyKeys(const Expr &start, const Expr &count);
@@ -28,7 +29,11 @@ private:
   void exponentiate(const Expr &count, Lanes factor);
   void addValues(const Expr &start, const Expr &count);
   Lanes probeSums();
+  /// Leaves the sums of the blocks from `begin` up to `end`.
+  void sumBlocks(const Expr &begin, const Expr &end);
   void finish();
+  void leavePartials();
+  void combine(const Expr &pieces);
 
   AttentionTask &t;
   int64_t lanes, height;
@@ -131,6 +136,7 @@ void FewRows::exponentiate(const Expr &count, Lanes factor) {
     Lanes shrink = t.weigh(before, largest);
     t.store(state, i, Largest * lanes, largest);
     t.store(state, i, Shrink * lanes, shrink);
+    t.store(state, i, Factor * lanes, factor);
     t.store(state, i, Sum * lanes,
             mulAdd(t.load(state, i, Sum * lanes), shrink, total));
   });
@@ -198,21 +204,90 @@ void FewRows::finish() {
   });
 }
 
-Expr FewRows::emit() {
-  return t.tasks(height, [&](const Expr &, const Expr &firstRow) {
-    first = firstRow;
-    t.withoutOverflow([&](Lanes factor) {
-      start();
-      t.repeat(ceilDiv(t.keys, t.block), [&](const Expr &step) {
-        Expr start = step * t.block, count = t.pieceOf(t.keys, start, t.block);
-        score(start, count);
-        exponentiate(count, factor);
-        addValues(start, count);
-      });
-      return probeSums();
+/// The mean of the values, then the largest score and the sum of the weights.
+void FewRows::leavePartials() {
+  Matrix partials = t.partials();
+  t.repeat(height, [&](const Expr &i) {
+    Expr row = t.piece * height + i;
+    Lanes sum = t.across(t.load(state, i, Sum * lanes), std::plus<>());
+    Lanes factor = select(isEqual(sum, 0), 0, t.constant(1) / sum);
+    t.vectors(t.columns, [&](const Expr &j, const Expr &some) {
+      t.store(partials, row, j, t.load(sums, i, j) * factor, some);
     });
-    finish();
+    t.store(partials, row, t.columns, t.load(state, i, Largest * lanes), 1);
+    t.store(partials, row, t.columns + 1,
+            sum / t.load(state, i, Factor * lanes), 1);
   });
+}
+
+void FewRows::combine(const Expr &pieces) {
+  Matrix partials = t.partials();
+  t.repeat(t.pieceOf(t.rows, first, height), [&](const Expr &i) {
+    auto fold = [&](Lanes start, auto step) {
+      return t.wrap(
+          t.repeat(pieces, Value(start), [&](const Expr &piece, ValueRange in) {
+            return Values{step(piece * height + i, t.wrap(in[0]))};
+          })[0]);
+    };
+    auto largestOf = [&](const Expr &row) {
+      return t.loadOne(partials, row, t.columns);
+    };
+    Lanes largest = fold(t.lowest(), [&](const Expr &row, Lanes x) {
+      return atLeast(x, largestOf(row));
+    });
+    Lanes total = fold(t.constant(0), [&](const Expr &row, Lanes sum) {
+      Lanes weight = t.loadOne(partials, row, t.columns + 1) *
+                     t.weigh(largestOf(row), largest);
+      t.store(partials, row, t.columns + 1, weight, 1);
+      return sum + weight;
+    });
+    Lanes factor = t.normalizer(total);
+    t.vectors(t.columns, [&](const Expr &j, const Expr &some) {
+      Lanes mean = fold(t.constant(0), [&](const Expr &row, Lanes sum) {
+        return mulAdd(t.load(partials, row, j, some),
+                      t.loadOne(partials, row, t.columns + 1) * factor, sum);
+      });
+      t.store(t.result, first + i, j, mean, some);
+    });
+  });
+}
+
+void FewRows::sumBlocks(const Expr &begin, const Expr &end) {
+  t.withoutOverflow([&](Lanes factor) {
+    start();
+    t.repeat(end - begin, [&](const Expr &step) {
+      Expr start = (begin + step) * t.block;
+      Expr count = t.pieceOf(t.keys, start, t.block);
+      score(start, count);
+      exponentiate(count, factor);
+      addValues(start, count);
+    });
+    return probeSums();
+  });
+}
+
+Expr FewRows::emit() {
+  Expr most = t.op.getPieces() ? t.op.getPieces()->front() : 1;
+  // A cache that is partly filled has fewer.
+  Expr pieces = t.name(
+      max(min(most, floorDiv(t.keys, AttentionTask::Op::minKeysPerPiece)), 1));
+  Expr blocks = ceilDiv(t.keys, t.block);
+  auto emitTask = [&](const Expr &, const Expr &firstRow) {
+    first = firstRow;
+    t.ifLess(t.piece, pieces, [&] {
+      sumBlocks(t.name(floorDiv(blocks * t.piece, pieces)),
+                t.name(floorDiv(blocks * (t.piece + 1), pieces)));
+      if (provablyLessEqual(most, 1))
+        return finish();
+      t.ifLess(pieces, 2, [&] { finish(); });
+      t.ifLess(1, pieces, [&] {
+        leavePartials();
+        t.ifLess(pieces - 2, t.name(t.arrive(), Range::highest),
+                 [&] { combine(pieces); });
+      });
+    });
+  };
+  return t.tasks(height, emitTask, most);
 }
 
 Expr codegen::emitFewRows(AttentionTask &task) { return FewRows(task).emit(); }

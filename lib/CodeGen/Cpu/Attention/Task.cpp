@@ -110,12 +110,15 @@ Matrix AttentionTask::operand(Op::Index which, Op::Axis row, Op::Axis column) {
 }
 
 Expr AttentionTask::tasks(int64_t size,
-                          function_ref<void(const Expr &, const Expr &)> body) {
+                          function_ref<void(const Expr &, const Expr &)> body,
+                          const Expr &pieces) {
   rowsPerTask = size;
-  Expr total = op.countTasks(size), perBatch = ceilDiv(rows, size);
+  Expr total = op.countTasks(size) * pieces, perBatch = ceilDiv(rows, size);
   Expr begin = name(firstTask, total.range().max - 1);
   repeat(name(endTask, total.range().max) - begin, [&](const Expr &step) {
     Expr task = name(emit(begin + step), total.range().max - 1);
+    piece = name(mod(task, pieces));
+    task = current = name(floorDiv(task, pieces));
     Expr number = name(floorDiv(task, perBatch)), rest = number;
     batch.assign(op.getMap().getSizes().drop_front(Op::FirstBatch));
     for (Expr &axis : llvm::reverse(batch)) {
@@ -186,10 +189,25 @@ Matrix AttentionTask::array(int64_t height, int64_t width) {
 void AttentionTask::startScratch(bool hasFew) {
   Expr size = op.scratchPerTask(hasFew);
   // Each call of the function has a first task of its own.
-  scratch = op.getScratch()
-                ? pointerTo(dense(pointers[op->getNumOperands() - 1], size),
+  scratch = op.getScratch() && !op.getPieces()
+                ? pointerTo(dense(ofRegion[op.getScratch()], size),
                             name(firstTask, Range::highest), 0)
                 : array(1, size.range().max).base;
+}
+
+Matrix AttentionTask::partials() {
+  Matrix all = dense(ofRegion[op.getScratch()], op.piecePitch());
+  all.base = pointerTo(all, current * op.getPieces()->front() * rowsPerTask, 0);
+  return all;
+}
+
+Value AttentionTask::arrive() {
+  Value count =
+      advance(b, ofRegion[op.getArrivals()], b.getI32Type(), emit(current));
+  return wrap(LLVM::AtomicRMWOp::create(b, LLVM::AtomicBinOp::add, count,
+                                        emit(1, b.getI32Type()),
+                                        LLVM::AtomicOrdering::acq_rel))
+      .resize(64, /*isSigned=*/false);
 }
 
 Matrix AttentionTask::carve(const Expr &height, const Expr &width) {

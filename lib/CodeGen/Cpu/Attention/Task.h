@@ -57,8 +57,14 @@ public:
 
   /// Visits the tasks of `rows` rows that the function was called for, with the
   /// operands at their batch. The body gets its number, and the first row.
-  /// Returns how many there are.
-  Expr tasks(int64_t rows, function_ref<void(const Expr &, const Expr &)> body);
+  /// Each comes once for each of its `pieces`. Returns how many there are.
+  Expr tasks(int64_t rows, function_ref<void(const Expr &, const Expr &)> body,
+             const Expr &pieces = 1);
+  /// Of the current task: the rows that each of its pieces leaves in the op's
+  /// scratch memory, one piece after another.
+  Matrix partials();
+  /// Counts the current piece as done, and returns how many were before it.
+  Value arrive();
   /// Runs `body` with a factor of 1 for its weights. It returns a vector that
   /// is NaN if any sum is not finite, and then runs again with a smaller
   /// factor.
@@ -122,6 +128,7 @@ public:
   int64_t lanes, block;
   Expr rows, keys, depth, columns;
   Matrix q, k, v, result, mask;
+  Expr piece;
   CpuInstructions &instructions;
   ElementEmitter elements;
 
@@ -135,7 +142,7 @@ private:
   llvm::DenseMap<Value, Value> ofRegion;
   Exprs batch;
   Value firstTask, endTask, scratch;
-  Expr carved;
+  Expr carved, current;
   int64_t rowsPerTask = 1;
 };
 

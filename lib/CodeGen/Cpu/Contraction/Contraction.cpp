@@ -17,6 +17,8 @@
 
 #include "Cpu/Contraction/Tiles.h"
 
+#include "thunderc/Kernel/Targets.h"
+
 using namespace thunderc;
 using namespace thunderc::codegen;
 using namespace thunderc::kernel;
@@ -47,6 +49,9 @@ private:
   /// Adds a slice's products to the sums of the `count` rows from `firstRow`.
   void multiply(const Point &point, const Block &block, const Expr &firstRow,
                 const Expr &count, const Expr &place, const Prefetch &ahead);
+  /// Fetches what the epilogue will touch, while the tile is multiplied.
+  void prefetchEpilogue(Point point, const Expr &panel,
+                        ArrayRef<Bindings> rows);
   void finishTile(Point point, const Expr &panel, ArrayRef<Bindings> rows,
                   const Expr &count, ArrayRef<Value> tile);
   void finishRow(Point row, const Block &block, const Expr &place);
@@ -141,11 +146,31 @@ void Contraction::multiply(const Point &point, const Block &block,
         rows.push_back(tile.axes);
       }
       tile.repeat(0, block.panels, panelsPerBlock, [&](const Expr &panel) {
+        tile.ifLess(-1, block.slice + 1 - slices, [&] {
+          prefetchEpilogue(tile, block.firstPanel + panel, rows);
+        });
         for (size_t sum = 0; sum < product.rights.size(); ++sum)
           multiplyPanel(tile, panel, rows, sum);
       });
     });
     below = height;
+  }
+}
+
+void Contraction::prefetchEpilogue(Point point, const Expr &panel,
+                                   ArrayRef<Bindings> rows) {
+  AxisSet kept = k.nest.allAxes() & ~k.nest.reducedAxes();
+  bind(point, product.axis, panel * vectors * lanes, vectors * lanes);
+  for (const Access &access : k.nest.accesses) {
+    auto store = dyn_cast<StoreOp>(static_cast<Operation *>(access.op));
+    if (k.nest.axesOf(access.op) != kept || (store && store.getStreaming()) ||
+        k.nest.footprint(access) <= cpuOf(k.nest.op()).getL1Bytes() * 2)
+      continue;
+    for (const Bindings &row : rows) {
+      for (int64_t axis : product.rows)
+        point.axes[axis] = row[axis];
+      k.body.prefetch(access, point, CacheLevel::L1);
+    }
   }
 }
 

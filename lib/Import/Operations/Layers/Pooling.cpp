@@ -55,13 +55,15 @@ static Tensors maxima(const Tensor &x, int64_t rank, Unfold unfold) {
   Tensor windows = unfold(x, lowestOf(x.dtype())), values = amax(windows, dims);
   ArrayRef<Expr> image = x.shape().take_back(rank);
   Expr area = product(image);
-  Tensor places = unfold(positions(area, 0).reshape(image), area);
+  // Narrow ones fill the same lanes as the values.
+  DType narrow = provablyLess(area, INT32_MAX) ? DType::I32 : DType::I64;
+  Tensor places = unfold(positions(area, 0).reshape(image), area).to(narrow);
   // Complementing reverses the order of places, and puts them below any NaN's.
   Tensor isLargest = windows == keepDims(values, dims, windows.rank());
   Tensor best = amax(
       where(isnan(windows), places, ~where(isLargest, places, area)), dims);
   return {layOut(values, x, rank),
-          layOut(where(best < 0, ~best, best), x, rank)};
+          layOut(where(best < 0, ~best, best).to(DType::I64), x, rank)};
 }
 
 template <int64_t rank>

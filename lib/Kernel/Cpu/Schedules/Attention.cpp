@@ -60,6 +60,23 @@ static int64_t chooseGroup(AttentionOp op, int64_t sharing) {
   return llvm::divideCeilSigned(rows, groups);
 }
 
+/// With few tasks, each shares its keys among several.
+static void splitKeys(AttentionOp op, DType dtype) {
+  int64_t group = op.getCpuSchedule().getGroup();
+  Expr pieces = max(
+      min(floorDiv(wantedTasks, max(op.countTasks(group), 1)),
+          floorDiv(op.sizeOf(AttentionOp::Key), AttentionOp::minKeysPerPiece)),
+      1);
+  if (provablyLessEqual(pieces, 1) || op.getCausal() ||
+      provablyLess(op.getCpuSchedule().getFewRows(),
+                   op.sizeOf(AttentionOp::Row)))
+    return;
+  op.setPiecesAttr(prims::ExprsAttr::get(op.getContext(), {pieces}));
+  op.getScratchMutable().assign(
+      allocate(op, dtype, op.piecePitch() * group * wantedTasks));
+  op.getArrivalsMutable().assign(allocateZeros(op, DType::I32, wantedTasks));
+}
+
 void kernel::scheduleAttention(AttentionOp op, CpuAttr cpu) {
   auto sharing = static_cast<int64_t>(op.getSharing());
   DType dtype = computeType(op.getResult().getType().getDtype());
@@ -79,7 +96,7 @@ void kernel::scheduleAttention(AttentionOp op, CpuAttr cpu) {
 
   Expr ofFew = op.scratchPerTask(true), ofTile = op.scratchPerTask(false);
   if (provablyLessEqual(isFew ? ofFew : ofTile, maxStackBytes / bytes))
-    return;
+    return splitKeys(op, dtype);
   op.getScratchMutable().assign(
       allocate(op, dtype,
                max(ofFew * op.countTasks(group),

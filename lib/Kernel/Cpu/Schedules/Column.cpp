@@ -65,12 +65,17 @@ llvm::Expected<Choice> kernel::planColumn(const Analysis &nest, CpuAttr cpu,
         0);
     return cutForThreads(nest, cpu, schedule, steps * others, minRowsPerPiece);
   }
+  // Neighbouring vectors have totals of their own, which wait for no other.
+  int64_t split =
+      lanes == 4 * nativeLanes(nest, cpu, axis) && !hasLongChain(nest, axis)
+          ? 2
+          : 1;
   // Zen 5's prefetcher is slow to pick up so many short rows: half the speed.
   // But Zen 3's L1 has no ways to spare for them, and it is 25% faster left
   // alone.
   auto schedule = CpuBlockedColumnAttr::get(
-      cpu.getContext(), axis, lanes, llvm::divideCeilSigned(steps, blocks),
-      rowsAtOnce,
+      cpu.getContext(), axis, lanes / split,
+      llvm::divideCeilSigned(steps, blocks) * split, rowsAtOnce,
       prefetchIf(isLarge && cpu.getL1Bytes() > rowsAtOnce * wayBytes,
                  CacheLevel::L2),
       0);

@@ -71,7 +71,8 @@ static std::pair<int64_t, int64_t> chooseBlock(const Tiling &tiling,
   bool isPacked = product.isInPanels(right, tiling.width());
   bool leftStays = rows * terms.hint() * bytes <= cpu.getL2Bytes() / 2;
   if (!isPacked && !product.runsAlongTerms(right) &&
-      bytesOf(product, right) > cpu.getL2Bytes())
+      bytesOf(product, right) > cpu.getL2Bytes() &&
+      panels * termBytes > widestBlockBytes / 4)
     // Memory delivers long pieces of few rows best.
     depth = std::clamp<int64_t>(rows * 2, depthUnit, maxDepth / 4);
   else if (!isPacked && !leftStays && panels * termBytes * depth > room)
@@ -173,4 +174,16 @@ std::optional<Choice> kernel::planContraction(Tiling tiling, CpuAttr cpu) {
                               chooseBandRows(tiling, stage), waiting,
                               chooseEpilogueVectors(tiling, slices, panels),
                               prefetchIf(isLarge, CacheLevel::L2), 0)};
+}
+
+SmallVector<CpuContractionAttr> kernel::otherBands(CpuContractionAttr plan) {
+  return llvm::map_to_vector(
+      std::array<int64_t, 2>{0, 2 * plan.getTile().getRows()},
+      [&](int64_t rows) {
+        return CpuContractionAttr::get(
+            plan.getContext(), plan.getTile(), plan.getDepth(),
+            plan.getPanels(), plan.getStage(), rows, plan.getWaitingTiles(),
+            plan.getEpilogueVectors(), plan.getPrefetch(),
+            plan.getParallelFrom());
+      });
 }

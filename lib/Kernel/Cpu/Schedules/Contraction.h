@@ -42,6 +42,8 @@ int64_t bytesOf(const Product &product, Value operand);
 /// Chooses the blocks and the epilogue around a tile, for the operands as they
 /// lie.
 std::optional<Choice> planContraction(Tiling tiling, CpuAttr cpu);
+/// The same plan, with threads that share out just columns, or rows first.
+SmallVector<CpuContractionAttr> otherBands(CpuContractionAttr plan);
 
 } // namespace thunderc::kernel
 

@@ -14,13 +14,10 @@ static constexpr double maxMergeSlowdown = 3;
 
 static llvm::Expected<Choice> planAlong(const Analysis &nest, CpuAttr cpu,
                                         Vectors vectors) {
-  // The hardware prefetcher stops at every page. From memory, fetching ahead
-  // made an optimiser's step 1.4 times as fast; from cache it does nothing.
   if (nest.reductions.empty())
-    return Choice{CpuPointwiseAttr::get(
-        cpu.getContext(), vectors.axis, vectors.lanes, chooseTaskSteps(nest),
-        prefetchIf(mayExceed(nest, cpu.getStreamingBytes()), CacheLevel::L1),
-        0)};
+    return Choice{CpuPointwiseAttr::get(cpu.getContext(), vectors.axis,
+                                        vectors.lanes, chooseTaskSteps(nest),
+                                        prefetchForStreams(nest, cpu), 0)};
   if (!nest.hasOneReducedSet())
     return planRowColumn(nest, cpu, vectors);
   return contains(nest.reducedAxes(), vectors.axis)
@@ -91,6 +88,22 @@ static SmallVector<const DotInstruction *> integerDotsOf(CpuAttr cpu) {
   return found;
 }
 
+/// The CPU with other caches, for the plans that a wrong idea of those hides.
+static SmallVector<CpuAttr> variationsOf(CpuAttr cpu) {
+  int64_t l1 = cpu.getL1Bytes(), l2 = cpu.getL2Bytes();
+  int64_t streaming = cpu.getStreamingBytes();
+  const std::array<int64_t, 3> caches[] = {{l1, l2 * 2, streaming},
+                                           {l1, l2 / 2, streaming},
+                                           {l1, l2, l2},
+                                           {l1 * 2, l2 * 4, streaming},
+                                           {l1 / 2, l2 / 8, streaming},
+                                           {l1, l2 * 64, INT64_MAX}};
+  return llvm::map_to_vector(caches, [&](std::array<int64_t, 3> own) {
+    return CpuAttr::get(cpu.getContext(), cpu.getIsa(), cpu.getFeatures(),
+                        own[0], own[1], own[2], cpu.getPrefetchElements());
+  });
+}
+
 namespace {
 class CpuScheduler final : public Scheduler {
 public:
@@ -146,6 +159,20 @@ private:
   void
   planOthers(const Analysis &nest,
              function_ref<void(llvm::Expected<Choice>)> add) const override {
+    if (llvm::Expected<Choice> best = plan(nest)) {
+      auto schedule = cast<CpuSchedule>(best->schedule);
+      if (auto product = dyn_cast<CpuContractionAttr>(best->schedule))
+        for (CpuContractionAttr other : otherBands(product))
+          add(Choice{other});
+      // Without threads, only what is short enough for that to be in doubt.
+      if (schedule.getParallelFrom() == 1 &&
+          costAlong(nest, cpu, best->schedule.getAxis()) < 4 * minCostForTeam)
+        add(Choice{schedule.withParallelFrom(0)});
+    } else {
+      consumeError(best.takeError());
+    }
+    for (CpuAttr other : variationsOf(cpu))
+      add(share(nest, planBest(nest, other)));
     // A recorded tile has had its operands packed for it.
     if (nest.isOrdered() || nest.op().getTile())
       return;

@@ -18,15 +18,24 @@ static constexpr int64_t prefixLanes = 8, productLanes = 4;
 /// A scatter's tasks are few and wide, since each reads all the indices again.
 static constexpr int64_t scatterTasks = 8;
 
-/// Whether vectors may run along a scan, which combines its terms in another
-/// order. That is harmless where the running value has digits to spare.
-static bool mayReorder(const Analysis &nest, int64_t axis) {
+bool kernel::mayReorder(const Analysis &nest, int64_t axis) {
   Value term = ReduceOp(nest.reductions.front()).getValue();
   return nest.extents[axis].hint() >= prefixLanes &&
          (prims::dtypeOf(term) != DType::F64 ||
           llvm::all_of(nest.stores, [](StoreOp store) {
             return prims::dtypeOf(store.getValue()) != DType::F64;
           }));
+}
+
+/// Among how many tasks the rows that a scatter writes to are dealt out.
+static int64_t chooseOwners(const Analysis &nest, CpuAttr cpu) {
+  constexpr int64_t owners = 2 * wantedTasks / scatterTasks;
+  // Each owner looks at every index, which a row has to be long enough to hide.
+  constexpr int64_t minRow = 32;
+  return findScatteredRow(nest) && isWorthThreads(nest, cpu) &&
+                 nest.count(nest.allAxes() & ~nest.orderedAxes()) >= minRow
+             ? owners
+             : 1;
 }
 
 static double costAlongScan(const Analysis &nest, int64_t axis) {
@@ -56,7 +65,7 @@ Choice kernel::planOrdered(const Analysis &nest, CpuAttr cpu) {
                                   0)};
   if (nest.reductions.empty())
     return {CpuScatterAttr::get(context, axis, lanes, scatterTasks,
-                                CacheLevel::None, 0)};
+                                chooseOwners(nest, cpu), CacheLevel::None, 0)};
 
   ReduceOp scan = nest.reductions.front();
   int64_t along = scan.getAxes().front();

@@ -25,6 +25,9 @@ llvm::Expected<Choice> planColumn(const Analysis &nest, CpuAttr cpu,
 llvm::Expected<Choice> planRowColumn(const Analysis &nest, CpuAttr cpu,
                                      Vectors vectors);
 Choice planOrdered(const Analysis &nest, CpuAttr cpu);
+/// Whether a scan's terms may be combined in another order. That is harmless
+/// where the running value has digits to spare.
+bool mayReorder(const Analysis &nest, int64_t axis);
 /// Also gives the op scratch memory, if it needs some.
 void scheduleAttention(AttentionOp op, CpuAttr cpu);
 
@@ -41,6 +44,14 @@ inline bool mayExceed(const Analysis &nest, int64_t bytes) {
 inline CacheLevel prefetchIf(bool pays, CacheLevel into) {
   return pays ? into : CacheLevel::None;
 }
+/// The hardware prefetcher stops at every page. Fetching ahead made an
+/// optimiser's step 1.4 times as fast from Zen 5's memory, and light
+/// kernels 1.2 times from Zen 2's L3.
+inline CacheLevel prefetchForStreams(const Analysis &nest, CpuAttr cpu) {
+  return prefetchIf(
+      mayExceed(nest, std::min(4 * cpu.getL2Bytes(), cpu.getStreamingBytes())),
+      CacheLevel::L1);
+}
 
 // Vectors.cpp
 
@@ -51,11 +62,23 @@ int64_t nativeLanes(const Analysis &nest, CpuAttr cpu, int64_t axis);
 double costAlong(const Analysis &nest, CpuAttr cpu, int64_t axis);
 /// The cheapest of `candidates`, or -1 if there is none.
 int64_t bestVectorAxis(const Analysis &nest, CpuAttr cpu, AxisSet candidates);
+/// Whether so many instructions each wait for the last that a step needs four
+/// registers to hide that.
+bool hasLongChain(const Analysis &nest, int64_t axis);
 /// The lanes of as many registers as it pays to work on at once.
 int64_t chooseLanes(const Analysis &nest, CpuAttr cpu, int64_t axis);
 
 // Threads.cpp
 
+/// Enough tasks for the threads of most machines. Partial results grow with it,
+/// so it is not larger.
+constexpr int64_t wantedTasks = 64;
+/// Gathering a call's threads takes about 2 us, three times as long as starting
+/// a kernel on them. It pays from so many instructions, in all shared kernels.
+constexpr double minCostForTeam = 40000;
+
+/// The instructions for a nest, as it is scheduled.
+double estimateCost(NestOp op, CpuAttr cpu);
 /// From how many positions on the nest takes long enough to be worth waking
 /// other threads: 0 if it never does, and 1 if it always does.
 int64_t chooseParallelFrom(const Analysis &nest, CpuAttr cpu);

@@ -50,7 +50,7 @@ llvm::Expected<Choice> kernel::planRow(const Analysis &nest, CpuAttr cpu,
   int64_t tileRows =
       tileAxis < 0 ? 1 : std::min(lanes, nativeLanes(nest, cpu, axis));
   int64_t l2Bytes = cpu.getL2Bytes();
-  bool keep = hasStages && nest.maxCount(row) * 4 <= l2Bytes / 8;
+  bool keep = hasStages && nest.maxCount(row) * 4 <= l2Bytes / 4;
   CacheLevel prefetch = CacheLevel::None;
   // The later stages leave memory idle, and the hardware prefetcher with it.
   // Fetching the next row pays even if it only reaches L3: 1.6x for 200 KB.
@@ -59,8 +59,8 @@ llvm::Expected<Choice> kernel::planRow(const Analysis &nest, CpuAttr cpu,
           l2Bytes / std::max<int64_t>(rowBytes, 1))
     prefetch =
         rowBytes <= cpu.getL1Bytes() / 3 ? CacheLevel::L1 : CacheLevel::L2;
-  if (!hasStages && mayExceed(nest, cpu.getStreamingBytes()))
-    prefetch = CacheLevel::L1;
+  if (!hasStages)
+    prefetch = prefetchForStreams(nest, cpu);
   auto schedule =
       CpuRowAttr::get(cpu.getContext(), axis, lanes, tileAxis, tileRows, keep,
                       chooseTaskSteps(nest), prefetch, 0);

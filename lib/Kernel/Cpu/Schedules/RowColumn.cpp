@@ -12,9 +12,9 @@ using namespace thunderc;
 using namespace thunderc::kernel;
 using llvm::createStringError;
 
-/// Fewer rows make the partial results costly.
-static constexpr int64_t minRowsPerPiece = 32;
-static constexpr int64_t wantedPieces = 16;
+/// Fewer rows make the partial results costly. Past a few pieces, which any
+/// machine has the threads for, they get four times as many.
+static constexpr int64_t minRowsPerPiece = 32, fewPieces = 16;
 /// More rows would make an f32 sum of them inaccurate.
 static constexpr int64_t maxRowsPerPiece = 256;
 
@@ -40,9 +40,10 @@ llvm::Expected<Choice> kernel::planRowColumn(const Analysis &nest, CpuAttr cpu,
       cpu.getContext(), vectors.axis, vectors.lanes, rows->schedule.getKeep(),
       chooseTaskSteps(nest), rows->schedule.getPrefetch(), 0)};
   int64_t count = nest.count(column);
-  int64_t typical =
-      std::max({llvm::divideCeilSigned(count, maxRowsPerPiece),
-                std::min(wantedPieces, count / minRowsPerPiece), int64_t{2}});
+  int64_t typical = std::max(
+      {llvm::divideCeilSigned(count, maxRowsPerPiece),
+       std::min(fewPieces, count / minRowsPerPiece),
+       std::min(wantedTasks, count / minRowsPerPiece / 4), int64_t{2}});
   if (!nest.isCut)
     choice.cut = {listOf(column).front(),
                   max(typical, ceilDiv(nest.sizeOf(column), maxRowsPerPiece))};

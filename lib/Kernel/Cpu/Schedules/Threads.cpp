@@ -8,15 +8,9 @@ using namespace thunderc::kernel;
 /// Starting a kernel on a call's threads and waiting for them takes about
 /// 0.7 us, and its data has to move between their caches as well.
 static constexpr double minSharedCost = 16000;
-/// Gathering a call's threads takes about 2 us, three times as long as starting
-/// a kernel on them. It pays from so many instructions, in all shared kernels.
-static constexpr double minCostForTeam = 40000;
 /// Enough to hide the arithmetic that starts a task, and small enough that a
 /// nest that is just worth threads has several.
 static constexpr int64_t costPerTask = 2048;
-/// Enough tasks to keep the threads of most machines evenly busy. Partial
-/// results grow with it, so it is not larger.
-static constexpr int64_t wantedTasks = 32;
 /// A nest with several stages cannot be cut. With fewer tasks than this,
 /// running the stages apart on every thread is faster, unless they are short.
 static constexpr int64_t fewestTasks = 4;
@@ -65,20 +59,24 @@ llvm::Expected<Choice> kernel::cutForThreads(const Analysis &nest, CpuAttr cpu,
   return choice;
 }
 
-static double costOfShared(NestOp op, CpuAttr cpu) {
+double kernel::estimateCost(NestOp op, CpuAttr cpu) {
   Analysis nest(op);
   AxisSet all = nest.allAxes();
   Schedule schedule = op.getScheduleAttr();
-  // It may run any number of times, or be of any size.
-  if (!isa<mlir::func::FuncOp>(op->getParentOp()) ||
-      nest.maxCount(all) > nest.count(all))
-    return minCostForTeam;
   if (!isa<CpuContractionAttr>(schedule))
     return costAlong(nest, cpu, schedule.getAxis());
   // A load and a multiply-add for each vector, whatever the operands' strides.
   return 2.0 *
          static_cast<double>(nest.count(all) * std::ssize(nest.reductions)) /
          static_cast<double>(schedule.getLanes());
+}
+
+static double costOfShared(NestOp op, CpuAttr cpu) {
+  Analysis nest(op);
+  // It may run any number of times, or be of any size.
+  bool isUnknown = !isa<mlir::func::FuncOp>(op->getParentOp()) ||
+                   nest.maxCount(nest.allAxes()) > nest.count(nest.allAxes());
+  return isUnknown ? minCostForTeam : estimateCost(op, cpu);
 }
 
 void kernel::dropThreadsIfSmall(ArrayRef<NestOp> nests, CpuAttr cpu) {

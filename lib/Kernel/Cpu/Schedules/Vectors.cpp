@@ -12,10 +12,12 @@ using namespace thunderc::kernel;
 static constexpr double horizontalCost = 24;
 /// The rows of a tile are folded together, and none waits for another.
 static constexpr double tiledHorizontalCost = 6;
-/// How many registers a step takes, by its instructions for one. Less is bound
-/// by memory, and more would take long to compile.
-static constexpr int64_t minCostForFour = 12, maxCostForFour = 200,
-                         maxCostForTwo = 400;
+/// How many registers a step takes, by its instructions for one. More would
+/// take long to compile.
+static constexpr int64_t maxCostForFour = 200, maxCostForTwo = 400;
+/// The processor itself overlaps steps whose longest chain has fewer
+/// instructions. Four registers then only spill.
+static constexpr int64_t minChainForFour = 16;
 
 int64_t kernel::nativeLanes(const Analysis &nest, CpuAttr cpu, int64_t axis) {
   double wide = 0, narrow = 0;
@@ -89,6 +91,20 @@ int64_t kernel::bestVectorAxis(const Analysis &nest, CpuAttr cpu,
   return best;
 }
 
+bool kernel::hasLongChain(const Analysis &nest, int64_t axis) {
+  llvm::DenseMap<Operation *, int64_t> chains;
+  int64_t longest = 0;
+  for (Operation &op : *nest.body) {
+    if (!contains(nest.axesOf(&op), axis))
+      continue;
+    int64_t before = 0;
+    for (Value operand : op.getOperands())
+      before = std::max(before, chains.lookup(operand.getDefiningOp()));
+    longest = std::max(longest, chains[&op] = before + costOf(&op));
+  }
+  return longest >= minChainForFour;
+}
+
 int64_t kernel::chooseLanes(const Analysis &nest, CpuAttr cpu, int64_t axis) {
   if (axis < 0)
     return 1;
@@ -98,7 +114,8 @@ int64_t kernel::chooseLanes(const Analysis &nest, CpuAttr cpu, int64_t axis) {
   for (ReduceOp reduce : nest.reductions) {
     size_t stage = nest.stageOf(reduce);
     accumulators.resize(std::max(accumulators.size(), stage + 1));
-    ++accumulators[stage];
+    accumulators[stage] += llvm::divideCeilSigned(
+        lanes * info(prims::dtypeOf(reduce)).bytes, cpu.getVectorBytes());
   }
   // Independent registers hide latency: a reduction's, whose every step waits
   // for the last, and a polynomial's. On Zen 3, four are a third faster than
@@ -107,7 +124,7 @@ int64_t kernel::chooseLanes(const Analysis &nest, CpuAttr cpu, int64_t axis) {
   if (cost <= maxCostForFour &&
       *llvm::max_element(accumulators) * 8 <= cpu.getVectorRegisters() &&
       (!nest.reductions.empty() ||
-       (cost >= minCostForFour && isWorthThreads(nest, cpu))))
+       (hasLongChain(nest, axis) && isWorthThreads(nest, cpu))))
     registers = 4;
   // The members of an interleave group are independent already.
   if (llvm::any_of(nest.accesses, [&](const Access &access) {

@@ -27,10 +27,44 @@ static bool staysInnermost(const Product &product, Value image,
          nest.count(axes & nest.reducedAxes()) < minTransposedChannels;
 }
 
+/// Whether the terms run over pixels and the rows over taps, as in the gradient
+/// for a convolution's weight.
+static bool sumsOverPixels(const Product &product,
+                           ArrayRef<SlidingAxes> windows) {
+  ArrayRef<Expr> extents = product.nest->extents;
+  return !product.isDepthwise() && !windows.empty() &&
+         llvm::all_of(windows, [&](const SlidingAxes &window) {
+           return llvm::is_contained(product.rows, window.place) &&
+                  extents[window.place].isConstant() &&
+                  extents[window.place].hint() < extents[window.tap].hint();
+         });
+}
+
+/// Copies the image once for each tap along its rows. The pixels of a tap are
+/// then one long run of terms, in the order that the other operand has them.
+static void packShifted(NestOp nest, const Product &product, Value value,
+                        SmallVector<SlidingAxes> windows) {
+  llvm::sort(windows, [](auto &a, auto &b) { return a.tap < b.tap; });
+  windows.pop_back();
+  AxisSet axes = product.nest->axesOf(value);
+  for (const SlidingAxes &window : windows)
+    axes &= ~only(window.place);
+  SmallVector<int64_t> order;
+  for (ArrayRef<int64_t> group :
+       {ArrayRef(product.outer), ArrayRef(product.rows)})
+    order.append(listOf(axes & setOf(group)));
+  order.append(listOf(axes & setOf(product.terms)));
+  for (const SlidingAxes &window : windows)
+    llvm::replace(order, window.tap, window.place);
+  packImage(nest, value, windows, order);
+}
+
 void kernel::packOperand(NestOp nest, const Product &product, Value value,
                          int64_t slack) {
   const Analysis &analysis = *product.nest;
   SmallVector<SlidingAxes> windows = findWindows(analysis, value);
+  if (sumsOverPixels(product, windows))
+    return packShifted(nest, product, value, windows);
   AxisSet axes = analysis.axesOf(value);
   for (const SlidingAxes &window : windows)
     axes &= ~only(window.tap);

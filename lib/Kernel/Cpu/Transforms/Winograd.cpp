@@ -14,8 +14,10 @@
 #include "Builder/NestBuilder.h"
 #include "Builder/Packing.h"
 #include "Cpu/Schedules/Contraction.h"
+#include "Cpu/Transforms/WinogradGuard.h"
 
 #include "thunderc/Kernel/ConstantBuffers.h"
+#include "thunderc/Kernel/Control.h"
 #include "thunderc/Kernel/Passes.h"
 #include "thunderc/Kernel/Targets.h"
 
@@ -38,6 +40,10 @@ static constexpr double memoryRate = 4.5, cacheRate = 8,
 static constexpr int64_t minChannels = 16;
 /// It rounds worse, so it has to be clearly faster.
 static constexpr double largestShare = 0.85;
+/// A guard takes time. The library also holds the direct weights, so only small
+/// ones are transformed. Those of many pixels are the ones that gain most.
+static constexpr double largestGuardedShare = 0.7;
+static constexpr int64_t maxGuardedWeightBytes = 1 << 20;
 static constexpr double smallBatch = 2;
 /// With fewer, threads share out the points and not the patches.
 static constexpr int64_t minPatchesForStrips = 48;
@@ -67,6 +73,8 @@ public:
 
   /// Its time, as a share of the direct convolution's.
   double estimateShare(const Tiling &tiling) const;
+  /// Moves the nest into a branch, and leaves a copy in the other.
+  void guard() const;
   void apply();
 
 private:
@@ -379,13 +387,23 @@ void Winograd::transformBack(const Planes &products) const {
   collapseAxes(builder.finish());
 }
 
+void Winograd::guard() const {
+  Value isFit = guardWinograd(product, windows, transform.outputs());
+  mlir::OpBuilder b(nest);
+  auto branch = IfOp::create(b, nest.getLoc(), isFit);
+  for (mlir::Region &region : branch->getRegions())
+    IfOp::ensureTerminator(region, b, nest.getLoc());
+  mlir::OpBuilder::atBlockBegin(branch.getBody(1)).clone(*nest);
+  nest->moveBefore(branch.getBody(0)->getTerminator());
+}
+
 void Winograd::apply() {
   Value filter = transformFilter();
   transformBack(multiply(transformImage(), filter));
   nest.erase();
 }
 
-static void tryWinograd(NestOp nest, CpuAttr cpu) {
+static void tryWinograd(NestOp nest, CpuAttr cpu, bool isGuarded) {
   Analysis analysis(nest);
   std::optional<Tiling> tiling = chooseTiling(analysis, cpu);
   if (!tiling)
@@ -408,8 +426,13 @@ static void tryWinograd(NestOp nest, CpuAttr cpu) {
         analysis.extents[product.axis])
            .isConstant())
     return;
+  // Narrow weights are short numbers, which the guard would turn down.
+  auto isWide = [](const Access &load) { return load.dtype() == DType::F32; };
+  if (isGuarded && (!llvm::all_of(product.loadsOf(filter), isWide) ||
+                    bytesOf(product, filter) > maxGuardedWeightBytes))
+    return;
 
-  double lowest = largestShare;
+  double lowest = isGuarded ? largestGuardedShare : largestShare;
   std::optional<Winograd> best;
   for (Transform transform : {Transform{pairsOfTwo}, Transform{pairsOfFour}}) {
     Winograd candidate(nest, product, windows, transform);
@@ -421,16 +444,19 @@ static void tryWinograd(NestOp nest, CpuAttr cpu) {
       best.emplace(candidate);
     }
   }
+  if (best && isGuarded)
+    best->guard();
   if (best)
     best->apply();
 }
 
 namespace {
 struct WinogradPass : impl::WinogradBase<WinogradPass> {
+  using Base::Base;
+
   void runOnOperation() override {
     CpuAttr cpu = cpuOf(getOperation());
-
-    getOperation().walk([&](NestOp nest) { tryWinograd(nest, cpu); });
+    getOperation().walk([&](NestOp nest) { tryWinograd(nest, cpu, guarded); });
   }
 };
 } // namespace

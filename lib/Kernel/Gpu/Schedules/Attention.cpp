@@ -57,12 +57,7 @@ static void splitKeys(AttentionOp op, int64_t wantedBlocks) {
   int64_t blocks = std::min((tasks * pieces).range().max, wantedBlocks);
   op.getScratchMutable().assign(
       allocate(op, DType::F32, op.rowsPerPiece() * op.piecePitch() * blocks));
-  Value arrivals = allocate(op, DType::I32, wantedBlocks);
-  op.getArrivalsMutable().assign(arrivals);
-  NestBuilder zeros(op, op.getLoc(), Expr(wantedBlocks));
-  zeros.store(zeros.constant(zeros.b.getI64IntegerAttr(0), DType::I32),
-              arrivals, {zeros.axes.front()});
-  zeros.finish();
+  op.getArrivalsMutable().assign(allocateZeros(op, DType::I32, wantedBlocks));
 }
 
 void kernel::scheduleAttention(AttentionOp op, GpuAttr gpu) {

@@ -8,9 +8,10 @@
 
 #include "ThreadLimit.h"
 #include "../Processor.h"
-#include "../Team.h"
 
 #include <algorithm>
+#include <atomic>
+#include <iterator>
 #include <pthread.h>
 
 using namespace thunderc::runtime;
@@ -33,16 +34,18 @@ static constexpr size_t ways = 8;
 /// could.
 static int tryThreads(int count) {
   pthread_t threads[maxThreads];
-  Counter gate;
-  auto wait = [](void *counter) -> void * {
-    static_cast<Counter *>(counter)->sleepAt(0);
+  pthread_mutex_t gate = PTHREAD_MUTEX_INITIALIZER;
+  pthread_mutex_lock(&gate);
+  auto wait = [](void *mutex) -> void * {
+    pthread_mutex_lock(static_cast<pthread_mutex_t *>(mutex));
+    pthread_mutex_unlock(static_cast<pthread_mutex_t *>(mutex));
     return nullptr;
   };
   int started = 0;
   while (started < count &&
          pthread_create(&threads[started], nullptr, wait, &gate) == 0)
     ++started;
-  gate.add(1);
+  pthread_mutex_unlock(&gate);
   for (int thread = 0; thread < started; ++thread)
     pthread_join(threads[thread], nullptr);
   return started;

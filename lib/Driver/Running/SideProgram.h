@@ -1,9 +1,9 @@
 //===- SideProgram.h - A module that the compiler runs itself ---*- C++ -*-===//
 
-#ifndef THUNDERC_DRIVER_QUANTIZE_SIDEPROGRAM_H
-#define THUNDERC_DRIVER_QUANTIZE_SIDEPROGRAM_H
+#ifndef THUNDERC_DRIVER_RUNNING_SIDEPROGRAM_H
+#define THUNDERC_DRIVER_RUNNING_SIDEPROGRAM_H
 
-#include "thunderc/Driver/WeightFiles.h"
+#include "thunderc/Driver/Driver.h"
 #include "thunderc/Loader/Loader.h"
 #include "thunderc/Prims/Types.h"
 
@@ -23,11 +23,24 @@ public:
   /// lowered in place.
   static llvm::Expected<SideProgram> build(mlir::ModuleOp module, Code code,
                                            const WeightMatches &weights);
+  /// From any simplified module. `onKernels` is called once it is scheduled.
+  static llvm::Expected<SideProgram> build(mlir::ModuleOp module,
+                                           const Cpu &cpu, Winograd winograd,
+                                           const WeightMatches &weights,
+                                           function_ref<void()> onKernels);
 
+  const thunderc_library &api() const { return library->api(); }
   auto entries() const { return library->entries(); }
   /// Visits each result, with its number.
   llvm::Error call(size_t entry, ArrayRef<thunderc_value> arguments,
                    function_ref<void(size_t, ArrayRef<float>)> visit) const;
+  /// The same into `results`, as the C interface does.
+  llvm::Error call(size_t entry, ArrayRef<thunderc_value> arguments,
+                   std::vector<thunderc_value> &results) const;
+  llvm::Error reset() const;
+
+  /// What each call's context starts from.
+  thunderc_context context = {.size = sizeof(context)};
 
 private:
   std::unique_ptr<LoadedLibrary> library;
@@ -35,4 +48,4 @@ private:
 
 } // namespace thunderc
 
-#endif // THUNDERC_DRIVER_QUANTIZE_SIDEPROGRAM_H
+#endif // THUNDERC_DRIVER_RUNNING_SIDEPROGRAM_H

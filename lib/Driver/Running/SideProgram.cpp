@@ -1,6 +1,6 @@
 //===- SideProgram.cpp - A module that the compiler runs itself -----------===//
 
-#include "Quantize/SideProgram.h"
+#include "Running/SideProgram.h"
 #include "Generate/Generate.h"
 #include "Pipeline.h"
 
@@ -41,16 +41,29 @@ void thunderc::setResults(FuncOp entry, ArrayRef<Value> results) {
 llvm::Expected<SideProgram> SideProgram::build(mlir::ModuleOp module, Code code,
                                                const WeightMatches &weights) {
   Cpu cpu = cantFail(Cpu::create(code == Native ? "native" : baselineCpu));
+  return build(module, cpu, Winograd::Never, weights, [] {});
+}
+
+llvm::Expected<SideProgram> SideProgram::build(mlir::ModuleOp module,
+                                               const Cpu &cpu,
+                                               Winograd winograd,
+                                               const WeightMatches &weights,
+                                               function_ref<void()> onKernels) {
   module->setAttr(kernel::targetAttrName, cpu.describe(module.getContext()));
-  Options options;
+  Options options{.winograd = winograd};
   Compiled compiled{.weights = weights};
   Prepare prepare;
   mlir::TimingScope untimed;
-  if (failed(runPipeline(module, Level::Simplified, Level::Loops, options,
-                         untimed, prepare)))
+  auto advance = [&](Level from, Level to) {
+    return succeeded(runPipeline(module, from, to, options, untimed, prepare));
+  };
+  bool isScheduled = advance(Level::Simplified, Level::Kernels);
+  if (isScheduled)
+    onKernels();
+  if (!isScheduled || !advance(Level::Kernels, Level::Loops))
     return llvm::createStringError("cannot compile the program for this host");
   if (llvm::Error error =
-          generate(module, *prepare, cpu, options, "", compiled))
+          generate(module, *prepare, cpu.clone(), options, "", compiled))
     return error;
 
   llvm::SmallString<128> path;
@@ -70,25 +83,39 @@ llvm::Expected<SideProgram> SideProgram::build(mlir::ModuleOp module, Code code,
   return program;
 }
 
+llvm::Error SideProgram::reset() const {
+  thunderc_context own = {.size = sizeof(own)};
+  if (api().reset && api().reset(&own) != THUNDERC_OK)
+    return llvm::createStringError(own.message);
+  return llvm::Error::success();
+}
+
+llvm::Error SideProgram::call(size_t entry, ArrayRef<thunderc_value> arguments,
+                              std::vector<thunderc_value> &results) const {
+  // So that a build is the same each time.
+  thunderc_generator generator = {};
+  thunderc_context own = context;
+  own.entry = entries()[entry]->name;
+  own.generator = &generator;
+  results.resize(entries()[entry]->num_results);
+  if (api().call(arguments.data(), arguments.size(), results.data(),
+                 results.size(), &own) != THUNDERC_OK)
+    return llvm::createStringError(own.message);
+  return llvm::Error::success();
+}
+
 llvm::Error
 SideProgram::call(size_t entry, ArrayRef<thunderc_value> arguments,
                   function_ref<void(size_t, ArrayRef<float>)> visit) const {
-  const thunderc_library &api = library->api();
-  // So that a build is the same each time.
-  thunderc_generator generator = {};
-  thunderc_context context = {.size = sizeof(context),
-                              .entry = entries()[entry]->name,
-                              .generator = &generator};
-  std::vector<thunderc_value> results(entries()[entry]->num_results);
-  if (api.call(arguments.data(), arguments.size(), results.data(),
-               results.size(), &context) != THUNDERC_OK)
-    return llvm::createStringError(context.message);
+  std::vector<thunderc_value> results;
+  if (llvm::Error error = call(entry, arguments, results))
+    return error;
   for (auto [number, result] : llvm::enumerate(results)) {
     const thunderc_tensor &tensor = result.as.tensor;
     visit(number, ArrayRef(static_cast<const float *>(tensor.data),
                            llvm::product_of(ArrayRef(tensor.shape, tensor.ndim),
                                             int64_t{1})));
   }
-  api.release(results.data(), results.size());
+  api().release(results.data(), results.size());
   return llvm::Error::success();
 }

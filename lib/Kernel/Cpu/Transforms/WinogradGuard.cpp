@@ -1,0 +1,211 @@
+//===- WinogradGuard.cpp - When a patch is as good as its windows ---------===//
+//
+// Each result of a patch gets a share of the rounding errors of all its pixels.
+// That is harmless only if no result has to be exact, and every window holds a
+// pixel that is about as large as the patch's largest.
+//
+// A pixel's *magnitude* is the largest of its channels, each weighed by that
+// channel's largest weight. Magnitudes are compared by their bits, among which
+// NaN is the largest. Weights that are unfit make every magnitude NaN.
+//
+//===----------------------------------------------------------------------===//
+
+#include "Cpu/Transforms/WinogradGuard.h"
+#include "Builder/NestBuilder.h"
+#include "Builder/Packing.h"
+
+#include "thunderc/Kernel/ConstantBuffers.h"
+
+using namespace thunderc;
+using namespace thunderc::kernel;
+
+/// A patch's magnitude may be 2 to this power times that of any of its windows.
+static constexpr int64_t maxSpreadLog2 = 4;
+/// A channel weighs this much times its largest weight, and at least 1, so that
+/// no magnitude underflows.
+static constexpr double weightScale = 0x1p20;
+/// Within these, the transforms neither overflow nor lose digits.
+static constexpr float leastWeight = 0x1p-100F, leastMagnitude = 0x1p-60F,
+                       greatestMagnitude = 0x1p116F;
+
+namespace {
+/// A nest with the convolution's axes, of other extents.
+struct Nest : NestBuilder {
+  Nest(const Product &product, ArrayRef<Expr> extents)
+      : NestBuilder(product.nest->op(), product.nest->op().getLoc(), extents) {}
+
+  Value real(double value) { return add(b.full({}, DType::F32, value)); }
+  Value integer(int64_t value) { return add(b.full({}, DType::I32, value)); }
+  Value bitsOf(Value x) { return add(b.bitcast(x, DType::I32)); }
+  Value combine(Function function, ArrayRef<Value> values) {
+    Value all = values.front();
+    for (Value value : values.drop_front())
+      all = apply(function, {all, value});
+    return all;
+  }
+  /// Stores the value to a new buffer, in the order of the axes that it keeps.
+  Placed keep(Value value, AxisSet kept) {
+    Placed placed = allocateOver(nest, prims::dtypeOf(value), listOf(kept));
+    store(value, placed.buffer, {placed.index});
+    nest = collapseAxes(finish());
+    return placed;
+  }
+  Value loadFrom(const Placed &placed, ArrayRef<Expr> positions) {
+    return load(placed.buffer, {placed.index.substituteAxes(positions)});
+  }
+};
+
+class Guard {
+public:
+  Guard(const Product &product, ArrayRef<SlidingAxes> windows);
+
+  Placed measureFilters() const;
+  Placed weighChannels(const Placed &filters) const;
+  Placed measurePixels(const Placed &channelWeights) const;
+  Value comparePixels(const Placed &magnitudes, int64_t side) const;
+
+private:
+  /// The convolution's extents, with 1 for the other axes.
+  Exprs extentsOf(AxisSet axes) const;
+
+  const Product &product;
+  ArrayRef<SlidingAxes> windows;
+  AxisSet groups, pixels, outputs, taps, channels;
+};
+} // namespace
+
+Guard::Guard(const Product &product, ArrayRef<SlidingAxes> windows)
+    : product(product), windows(windows), groups(setOf(product.outer)),
+      pixels(setOf(product.rows)), outputs(only(product.axis)),
+      taps(only(windows[0].tap) | only(windows[1].tap)),
+      channels(setOf(product.terms) & ~taps) {}
+
+Exprs Guard::extentsOf(AxisSet axes) const {
+  Exprs extents(product.nest->extents);
+  for (int64_t axis : listOf(product.nest->allAxes() & ~axes))
+    extents[axis] = 1;
+  return extents;
+}
+
+/// The largest tap of each filter, or NaN if the filter could give an exact
+/// result: it has a zero, only short or whole numbers, or taps of one size.
+Placed Guard::measureFilters() const {
+  Nest n(product, extentsOf(groups | outputs | channels | taps));
+  Value tap =
+      n.apply(Function::Abs, inlineValue(n, product.rights.front(), n.axes));
+  Value isLong = n.apply(
+      Function::And,
+      {n.apply(Function::Ne,
+               {tap, n.convert(n.convert(tap, DType::BF16), DType::F32)}),
+       n.apply(Function::Ne, {tap, n.apply(Function::Trunc, tap)})});
+  auto over = [&](Combiner combiner, Value value) {
+    return n.reduce(combiner, value, nullptr, taps);
+  };
+  Value largest = over(Combiner::Max, tap), least = over(Combiner::Min, tap);
+  Value largestLong =
+      over(Combiner::Max, n.apply(Function::Where, {isLong, tap, n.real(0)}));
+  Value isFit =
+      n.combine(Function::And,
+                {n.apply(Function::Gt, {least, n.real(0)}),
+                 n.apply(Function::Lt, {least, largest}),
+                 n.apply(Function::Gt, {largestLong, n.real(leastWeight)})});
+  Placed placed =
+      n.keep(n.apply(Function::Where, {isFit, largest, n.real(NAN)}),
+             groups | outputs | channels);
+  markIfConstant(n.nest);
+  return placed;
+}
+
+Placed Guard::weighChannels(const Placed &filters) const {
+  Nest n(product, extentsOf(groups | outputs | channels));
+  Value largest =
+      n.reduce(Combiner::Max, n.loadFrom(filters, n.axes), nullptr, outputs);
+  Value scaled = n.apply(Function::Mul, {largest, n.real(weightScale)});
+  Placed placed = n.keep(n.apply(Function::Maximum, {scaled, n.real(1)}),
+                         groups | channels);
+  markIfConstant(n.nest);
+  return placed;
+}
+
+/// For each pixel of the padded image.
+Placed Guard::measurePixels(const Placed &channelWeights) const {
+  Exprs extents = extentsOf(groups | pixels | channels);
+  for (const SlidingAxes &window : windows)
+    extents[window.place] = window.span(product.nest->extents);
+  Nest n(product, extents);
+  Exprs positions = n.axes;
+  for (const SlidingAxes &window : windows)
+    window.moveTo(n.axes[window.place], positions);
+  Value weighed =
+      n.apply(Function::Mul, {inlineValue(n, product.left, positions),
+                              n.loadFrom(channelWeights, n.axes)});
+  return n.keep(n.reduce(Combiner::Max,
+                         n.bitsOf(n.apply(Function::Abs, weighed)), nullptr,
+                         channels),
+                groups | pixels);
+}
+
+Value Guard::comparePixels(const Placed &magnitudes, int64_t side) const {
+  ArrayRef<Expr> old = product.nest->extents;
+  Exprs extents = extentsOf(groups | pixels);
+  for (const SlidingAxes &window : windows)
+    extents[window.place] = ceilDiv(old[window.place], side);
+  Nest n(product, extents);
+  // The builder shares equal values among the windows.
+  SmallVector<Value> all;
+  for (int64_t k : llvm::seq(side * side)) {
+    Exprs positions = n.axes, firsts;
+    for (auto [window, offset] :
+         llvm::zip_equal(windows, std::array{k / side, k % side}))
+      firsts.push_back(n.axes[window.place] * side + offset);
+    auto along = [&](size_t dim, function_ref<Value()> magnitude) {
+      return n.combine(Function::Maximum,
+                       llvm::map_to_vector(llvm::seq(3), [&](int64_t tap) {
+                         positions[windows[dim].place] = firsts[dim] + tap;
+                         return magnitude();
+                       }));
+    };
+    Value own = along(0, [&] {
+      return along(1, [&] { return n.loadFrom(magnitudes, positions); });
+    });
+    // The first window stands in for those past the image.
+    for (auto [window, first] : llvm::zip_equal(windows, firsts))
+      if (k != 0)
+        own = n.apply(
+            Function::Where,
+            {n.nonNegative({old[window.place] - 1 - first}), own, all.front()});
+    all.push_back(own);
+  }
+  Value largest = n.combine(Function::Maximum, all);
+  auto compare = [&](Function function, float bound) {
+    return n.apply(function,
+                   {largest, n.integer(std::bit_cast<int32_t>(bound))});
+  };
+  Value spread =
+      n.apply(Function::Sub, {largest, n.combine(Function::Minimum, all)});
+  Value isEven = n.combine(
+      Function::And,
+      {compare(Function::Gt, leastMagnitude),
+       compare(Function::Lt, greatestMagnitude),
+       n.apply(Function::Le, {spread, n.integer(maxSpreadLog2 << 23)})});
+  Value isFit = n.apply(Function::Or, {isEven, compare(Function::Eq, 0)});
+  AxisSet patches = 0;
+  for (const Expr &axis : n.axes)
+    patches |= axis.axes();
+  Value least =
+      n.reduce(Combiner::Min, n.convert(isFit, DType::I32), nullptr, patches);
+  Value verdict = n.keep(n.convert(least, DType::Bool), 0).buffer;
+  // It takes so little time that vectors would only lengthen the code.
+  if (patches != 0)
+    n.nest.setScheduleAttr(CpuRowAttr::get(
+        n.nest.getContext(), std::ssize(n.nest.getExtents()) - 1, /*lanes=*/1,
+        -1, 1, /*keep=*/false, /*task_steps=*/1, CacheLevel::None, 0));
+  return verdict;
+}
+
+Value kernel::guardWinograd(const Product &product,
+                            ArrayRef<SlidingAxes> windows, int64_t side) {
+  Guard guard(product, windows);
+  Placed channelWeights = guard.weighChannels(guard.measureFilters());
+  return guard.comparePixels(guard.measurePixels(channelWeights), side);
+}

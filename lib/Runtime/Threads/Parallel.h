@@ -1,0 +1,28 @@
+//===- Parallel.h - Running a kernel on several threads ---------*- C++ -*-===//
+
+#ifndef THUNDERC_RUNTIME_THREADS_PARALLEL_H
+#define THUNDERC_RUNTIME_THREADS_PARALLEL_H
+
+#include "Core/Call.h"
+#include "Threads/Team.h"
+
+/// Runs the tasks from 0 up to `tasks`, in ranges, on the call's threads.
+extern "C" void thunderc_rt_parallel(thunderc::runtime::Call *call,
+                                     thunderc::runtime::Team::Kernel kernel,
+                                     void **buffers, int64_t tasks);
+
+namespace thunderc::runtime {
+
+/// The same for the runtime's own code, which gets each task's number.
+template <typename Task>
+void parallelFor(Call &call, int64_t tasks, Task task) {
+  auto kernel = [](void **closure, int64_t begin, int64_t end) {
+    for (; begin < end; ++begin)
+      (*reinterpret_cast<Task *>(closure))(begin);
+  };
+  thunderc_rt_parallel(&call, kernel, reinterpret_cast<void **>(&task), tasks);
+}
+
+} // namespace thunderc::runtime
+
+#endif // THUNDERC_RUNTIME_THREADS_PARALLEL_H
