@@ -317,6 +317,19 @@ def InterleaveRows : Pass<"interleave-rows", "mlir::ModuleOp"> {
   }];
 }
 
+def JamRows : Pass<"jam-rows", "mlir::ModuleOp"> {
+  let summary = "Lets four rows of a reduction over all pairs share their loads";
+  let description = [{
+    That is for what is no product, such as a matrix of distances.
+
+      nest [400, N, K] { d[m, n] = sum over k of |a[m, k] - b[n, k]| }
+
+    becomes
+
+      nest [100, N, K] { d[m, n] = ...  d[m + 100, n] = ...  ... }
+  }];
+}
+
 def ChooseTiles : Pass<"choose-tiles", "mlir::ModuleOp"> {
   let summary = "Records each product's register tile";
   let description = [{

@@ -104,7 +104,8 @@ static void lowerForCpu(OpPassManager &passes, const Choices &choices) {
   passes.addPass(createInterleaveRows());
   // After fusion, which settles how a product's result lies.
   passes.addPass(createChooseTiles());
-  // The next two read the tiles.
+  // The next three read the tiles.
+  passes.addPass(createJamRows());
   passes.addPass(createPackPanels());
   passes.addPass(createUnrollWindows());
   // Again, for the panels of experts.

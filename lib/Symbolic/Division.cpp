@@ -120,6 +120,14 @@ Expr thunderc::floorDiv(const Expr &a, const Expr &b) {
   if (auto digits = findLowDigits(rest, b))
     return quotient +
            floorDiv(digits->second.quotient, floorDiv(b, digits->first));
+  // By c * s: if dividing by s drops just a remainder, c is all that is left.
+  if (ArrayRef<Term> terms = b.terms();
+      terms.size() == 1 && b.constantTerm() == 0 && terms[0].coefficient > 1) {
+    Expr unit = Expr::fromTerms({{terms[0].factors, 1}}, 0);
+    if (Split split = takeMultiples(rest, unit);
+        provablyIndexes(split.rest, unit))
+      return quotient + floorDiv(split.quotient, terms[0].coefficient);
+  }
   if (const Atom *inner = rest.asAtom()) {
     // The product of two constants may wrap around.
     if (inner->kind == AtomKind::FloorDiv && !isNotPositive(inner->rhs * b))

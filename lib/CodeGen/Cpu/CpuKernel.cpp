@@ -3,6 +3,8 @@
 #include "Cpu/CpuKernel.h"
 #include "Loops/Accumulator.h"
 
+#include "thunderc/Kernel/Targets.h"
+
 using namespace thunderc;
 using namespace thunderc::codegen;
 
@@ -30,6 +32,25 @@ Expr CpuKernel::parallel(Axes axes, Axes inner, Loops::Visit visit) {
     steps = cpuSchedule.getTaskSteps() / loops.countSteps(inner);
   return tasks(axes, loops.blockSizes(axes, steps),
                [&](const Point &task) { loops.loop(task, axes, visit); });
+}
+
+void CpuKernel::prefetchGathers(const Point &point) {
+  constexpr int64_t rowsAhead = 8;
+  for (const kernel::Access &access : nest.accesses) {
+    auto positions = kernel::IndexedOp(access.op).getPositions();
+    if (access.isStore || positions.size() != 1 ||
+        !positions.front().getDefiningOp<kernel::LoadOp>() ||
+        kernel::bufferType(access.buffer).getBytes().hint() <=
+            kernel::cpuOf(nest.op()).getL2Bytes())
+      continue;
+    kernel::AxisSet axes = nest.axesOf(positions.front());
+    if (axes == 0 || kernel::contains(axes, schedule.getAxis()))
+      continue;
+    int64_t axis = kernel::listOf(axes).back();
+    Expr left = nest.extents[axis] - 1 - point.axes[axis].start;
+    body.prefetchGathered(access,
+                          loops.pick(point, axis, min(left, rowsAhead)));
+  }
 }
 
 Stages::Keeping CpuKernel::keeping(Axes row) const {

@@ -31,6 +31,9 @@ public:
   int64_t countSlots(Axes row) const override { return loops.countSteps(row); }
   Stages::Keeping keeping(Axes row) const override;
 
+  /// Fetches the rows of large tables that are gathered a few steps later.
+  void prefetchGathers(const Point &point);
+
   CpuInstructions &instructions;
   kernel::CpuSchedule cpuSchedule;
 

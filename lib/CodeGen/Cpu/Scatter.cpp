@@ -28,8 +28,10 @@ static void scatterOwnRows(CpuKernel &k, const Point &task, int64_t owners,
         ((row & (owners - 1)) - number(first))
             .compare(mlir::arith::CmpIPredicate::ult, number(end - first));
     ifThen(k.b, isOwn, [&] {
-      k.loops.loop(at, k.nest.rank() - 1,
-                   [&](const Point &point) { k.body.store(store, point); });
+      k.loops.loop(at, k.nest.rank() - 1, [&](const Point &point) {
+        k.prefetchGathers(point);
+        k.body.store(store, point);
+      });
     });
   });
 }
@@ -43,6 +45,7 @@ Expr codegen::emitScatter(CpuKernel &k) {
   SmallVector<int64_t> sizes = k.loops.blockSizes(free, steps);
   auto scatter = [&](const Point &task) {
     k.loops.loop(task, k.otherThan(0), [&](const Point &point) {
+      k.prefetchGathers(point);
       k.body.store(k.nest.stores, point);
     });
   };

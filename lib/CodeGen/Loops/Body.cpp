@@ -35,17 +35,30 @@ std::optional<bool> Body::decide(Value condition, const Point &point) const {
   return provablyLess(margin, 0) ? std::optional(false) : std::nullopt;
 }
 
+/// Whether a value of all axes would go into the current block.
+bool Body::isInnermost(const Point &point) const {
+  return b.getBlock() == branch ||
+         llvm::any_of(point.axes, [&](const Binding &axis) {
+           return axis.block == b.getBlock();
+         });
+}
+
 Value Body::valueAt(Value value, const Point &point) {
   Key key = keyOf(value, point);
   if (auto found = emitted.find(key); found != emitted.end())
     return found->second;
   Operation *op = value.getDefiningOp();
   if (auto where = dyn_cast<prims::ElementwiseOp>(op);
-      where && where.getFunction() == Function::Where)
+      where && where.getFunction() == Function::Where) {
     if (std::optional<bool> holds = decide(op->getOperand(0), point))
       return valueAt(op->getOperand(*holds ? 1 : 2), point);
+    if (isInnermost(point))
+      if (Value result = emitSkipping(op, point))
+        return emitted[key] = result;
+  }
 
-  mlir::Block *home = entry;
+  mlir::Block *home =
+      branch && nest.axesOf(op) == nest.allAxes() ? branch : entry;
   auto descend = [&](mlir::Block *block) {
     if (home->getParent()->isProperAncestor(block->getParent()))
       home = block;
@@ -62,7 +75,8 @@ Value Body::valueAt(Value value, const Point &point) {
     b.setInsertionPoint(
         home->findAncestorOpInBlock(*b.getBlock()->getParentOp()));
   b.setLoc(op->getLoc());
-  return emitted[key] = emit(op, point, std::move(operands));
+  Value test = emitLaneTest(op, point, operands);
+  return emitted[key] = test ? test : emit(op, point, std::move(operands));
 }
 
 Address Body::addressOf(IndexedOp op, Value buffer, const Point &point,
@@ -97,6 +111,43 @@ Address Body::addressOf(IndexedOp op, Value buffer, const Point &point,
                        provablyIndexes(address.offset, address.length);
   }
   return address;
+}
+
+/// In 32 bits, where the positions' own 64 would take twice the registers and
+/// a shuffle.
+Value Body::emitLaneTest(Operation *op, const Point &point,
+                         ArrayRef<Value> operands) {
+  using enum Function;
+  auto test = dyn_cast<prims::ElementwiseOp>(op);
+  if (!test ||
+      !llvm::is_contained({Eq, Ne, Lt, Le, Gt, Ge}, test.getFunction()))
+    return nullptr;
+  unsigned side = lanesOf(operands[0]) > 1 ? 0 : 1;
+  auto index = op->getOperand(side).getDefiningOp<IndexOp>();
+  if (!index || !index.getPositions().empty() || lanesOf(operands[side]) == 1 ||
+      lanesOf(operands[1 - side]) > 1)
+    return nullptr;
+  Address at = addressOf(index, nullptr, point, {});
+  if (at.offset.strideOf(laneVariable) != Expr(1))
+    return nullptr;
+  int64_t lanes = at.vector.lanes;
+  Expr start = at.offset - Expr::axis(laneVariable, at.vector.count);
+  // As for arange(2**63 - 2, ...), where what follows would overflow.
+  if (std::abs(start.constantTerm() / 2) > INT32_MAX ||
+      llvm::any_of(start.terms(), [](const Term &term) {
+        return std::abs(term.coefficient / 2) > INT32_MAX;
+      }))
+    return nullptr;
+  Lanes first = elements.wrap(at.emitWide(b, start));
+  Lanes lane = atMost(atLeast(elements.wrap(operands[1 - side]), first - 1),
+                      first + lanes) -
+               first;
+  Value narrow[2];
+  narrow[side] = arith::ConstantOp::create(
+      b, b.getI32VectorAttr(
+             llvm::to_vector(llvm::seq(static_cast<int32_t>(lanes)))));
+  narrow[1 - side] = broadcast(b, lane.resize(32, /*isSigned=*/true), lanes);
+  return elements.apply(test.getFunction(), DType::I32, narrow);
 }
 
 Value Body::emit(Operation *op, const Point &point,
@@ -190,4 +241,12 @@ void Body::store(ArrayRef<StoreOp> stores, const Point &point, bool atomic) {
 void Body::prefetch(const Access &access, const Point &point, CacheLevel into) {
   if (IndexedOp(access.op).getPositions().empty())
     addressOf(access.op, access.buffer, point, {}).prefetch(b, into);
+}
+
+void Body::prefetchGathered(const Access &access, const Point &point) {
+  auto positions = llvm::map_to_vector(
+      IndexedOp(access.op).getPositions(),
+      [&](Value position) { return valueAt(position, point); });
+  addressOf(access.op, access.buffer, point, positions)
+      .prefetch(b, CacheLevel::L1);
 }

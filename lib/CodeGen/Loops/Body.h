@@ -32,6 +32,8 @@ public:
   /// Starts to fetch the elements that an access would touch at a point.
   void prefetch(const kernel::Access &access, const Point &point,
                 CacheLevel into);
+  /// The same for a row that an index picks, whose position is loaded for it.
+  void prefetchGathered(const kernel::Access &access, const Point &point);
   /// Where a load with no positions would read.
   Address addressOf(kernel::LoadOp load, const Point &point) {
     return addressOf(load, load.getBuffer(), point, {});
@@ -42,6 +44,12 @@ private:
 
   Key keyOf(Value value, const Point &point) const;
   std::optional<bool> decide(Value condition, const Point &point) const;
+  bool isInnermost(const Point &point) const;
+  /// A `where` with a branch around its costly side. Null if it has none.
+  Value emitSkipping(Operation *where, const Point &point);
+  /// A comparison of the lanes' positions with one number. Null for any other.
+  Value emitLaneTest(Operation *op, const Point &point,
+                     ArrayRef<Value> operands);
   Value emit(Operation *op, const Point &point, SmallVector<Value> operands);
   Address addressOf(kernel::IndexedOp op, Value buffer, const Point &point,
                     ArrayRef<Value> positions);
@@ -54,6 +62,8 @@ private:
   llvm::DenseMap<Value, Value> pointers;
   int64_t alignment;
   mlir::Block *entry;
+  /// While such a branch is emitted: where values of all axes go.
+  mlir::Block *branch = nullptr;
   llvm::DenseMap<Operation *, Hints> hints;
   std::map<Key, Value> emitted;
 };

@@ -271,6 +271,99 @@ static Value gather(Builder &b, const Address &at, Value mask) {
       .front();
 }
 
+/// How much an expression can change from one lane to the next.
+static std::optional<Range> slopeOf(const Expr &expr) {
+  constexpr int64_t steep = 1 << 20;
+  Range total{0, 0};
+  for (const Term &term : expr.terms()) {
+    if (!Expr::fromTerms({term}, 0).usesAxis(laneVariable))
+      continue;
+    const Atom &atom = term.factors.front();
+    if (term.factors.size() != 1 || std::abs(term.coefficient / 2) > 4)
+      return std::nullopt;
+    Range own{1, 1};
+    if (!atom.isVariable()) {
+      std::optional<Range> left = slopeOf(atom.lhs), right = slopeOf(atom.rhs);
+      if (!left || !right)
+        return std::nullopt;
+      own = {std::min(left->min, right->min), std::max(left->max, right->max)};
+      bool divides =
+          atom.kind == AtomKind::FloorDiv || atom.kind == AtomKind::Mod;
+      if (divides && (atom.rhs.usesAxis(laneVariable) || left->min < 0))
+        return std::nullopt;
+      // A remainder falls back by any amount.
+      if (atom.kind == AtomKind::Mod)
+        own.min = -steep;
+    }
+    auto [least, most] =
+        std::minmax({own.min * term.coefficient, own.max * term.coefficient});
+    total = {std::max(total.min + least, -steep),
+             std::min(total.max + most, steep)};
+  }
+  return total;
+}
+
+/// Away from their borders, reflected, clamped and wrapped offsets are
+/// contiguous. If no lane is more than 1 past the last, the ends show that.
+static Value loadIfContiguous(Builder &b, const Address &at) {
+  std::optional<Range> slope = slopeOf(at.offset);
+  if (!slope || slope->max != 1 || !at.instructions->features.fastBranches ||
+      at.vector.count != at.vector.lanes || varies(at, at.offset, false))
+    return gather(b, at, maskOf(b, at));
+  auto offsetAt = [&](int64_t lane) {
+    return at.offset.substitute([&](const Atom &atom) -> std::optional<Expr> {
+      if (atom.kind == AtomKind::Axis && atom.id == laneVariable)
+        return lane;
+      return std::nullopt;
+    });
+  };
+  int64_t last = at.vector.lanes - 1;
+  Value first = at.emitWide(b, offsetAt(0)),
+        end = at.emitWide(b, offsetAt(last));
+  Value isPlain = arith::CmpIOp::create(b, arith::CmpIPredicate::eq,
+                                        arith::SubIOp::create(b, end, first),
+                                        integer(b, last, b.getI64Type()));
+  if (!at.isInside)
+    for (Value offset : {first, end})
+      isPlain = both(b, isPlain, isInBuffer(b, at, offset));
+  auto plain = [&]() -> Values {
+    return {LLVM::LoadOp::create(b, withLanes(at.element, at.vector.lanes),
+                                 advance(b, at.base, at.element, first),
+                                 bytesOf(at.element))};
+  };
+  return choose(b, isPlain, plain,
+                [&]() -> Values { return {gather(b, at, maskOf(b, at))}; })
+      .front();
+}
+
+static Value loadSpan(Builder &b, const Address &at, const Span &span) {
+  unsigned bytes = bytesOf(at.element);
+  Value mask = maskOf(b, at);
+  if (mask || span.stride > 1)
+    if (Value loaded = loadUnmasked(b, at, span))
+      return loaded;
+  Type type = withLanes(at.element, span.size());
+  Value start = at.emit(b, span.start);
+  bool isWhole =
+      !mask && (std::abs(span.stride) == 1 ||
+                provablyLessEqual(span.start + span.size(), at.length));
+  // An aligned vector is wholly in its buffer or wholly outside.
+  if (!at.isInside && at.vector.count == span.size() &&
+      provablyDivides(at.vector.count, span.start) &&
+      provablyDivides(at.vector.count, at.length)) {
+    start = orFirst(b, at, start);
+    isWhole = true;
+  }
+  Value pointer = advance(b, at.base, at.element, start);
+  if (isWhole)
+    return span.pick(b,
+                     LLVM::LoadOp::create(b, type, pointer,
+                                          span.alignment(bytes, at.alignment)));
+  mask = span.spread(b, orAll(b, mask, at.vector.lanes));
+  return span.pick(b, LLVM::MaskedLoadOp::create(b, type, pointer, mask,
+                                                 integer(b, 0, type), bytes));
+}
+
 Value Address::load(Builder &b) const {
   unsigned bytes = bytesOf(element);
   if (!variesAlongLanes()) {
@@ -281,33 +374,38 @@ Value Address::load(Builder &b) const {
                                 bytes);
   }
 
-  Value mask = maskOf(b, *this);
   std::optional<Span> span = Span::of(*this);
   if (!span)
-    return gather(b, *this, mask);
-  if (mask || span->stride > 1)
-    if (Value loaded = loadUnmasked(b, *this, *span))
-      return loaded;
-  Type type = withLanes(element, span->size());
-  Value start = emit(b, span->start);
-  bool isWhole =
-      !mask && (std::abs(span->stride) == 1 ||
-                provablyLessEqual(span->start + span->size(), length));
-  // An aligned vector is wholly in its buffer or wholly outside.
-  if (!isInside && vector.count == span->size() &&
-      provablyDivides(vector.count, span->start) &&
-      provablyDivides(vector.count, length)) {
-    start = orFirst(b, *this, start);
-    isWhole = true;
-  }
-  Value pointer = advance(b, base, element, start);
-  if (isWhole)
-    return span->pick(b,
-                      LLVM::LoadOp::create(b, type, pointer,
-                                           span->alignment(bytes, alignment)));
-  mask = span->spread(b, orAll(b, mask, vector.lanes));
-  return span->pick(b, LLVM::MaskedLoadOp::create(b, type, pointer, mask,
-                                                  integer(b, 0, type), bytes));
+    return loadIfContiguous(b, *this);
+  if (isInside || length.isConstant() || vector.count != span->size() ||
+      !instructions->features.fastBranches)
+    return loadSpan(b, *this, *span);
+  // A mask for a symbolic length takes 64-bit lanes. Few vectors need one:
+  // those that cross an end of the buffer.
+  auto number = [&](const Expr &expr) { return emitWide(b, expr); };
+  Value start = number(span->start), last = number(length - span->size());
+  Value nearest = arith::MinSIOp::create(
+      b, arith::MaxSIOp::create(b, start, number(0)), last);
+  auto isLess = [&](Value x, const Expr &limit, arith::CmpIPredicate how) {
+    return arith::CmpIOp::create(b, how, x, number(limit));
+  };
+  Value apart =
+      arith::SubIOp::create(b, arith::MaxSIOp::create(b, start, nearest),
+                            arith::MinSIOp::create(b, start, nearest));
+  // The buffer is too short, or the two are from 1 to `size - 1` apart.
+  Value crosses =
+      arith::OrIOp::create(b, isLess(last, 0, arith::CmpIPredicate::slt),
+                           isLess(arith::SubIOp::create(b, apart, number(1)),
+                                  span->size() - 1, arith::CmpIPredicate::ult));
+  auto whole = [&]() -> Values {
+    return {span->pick(
+        b, LLVM::LoadOp::create(b, withLanes(element, span->size()),
+                                advance(b, base, element, nearest), bytes))};
+  };
+  return choose(
+             b, crosses,
+             [&]() -> Values { return {loadSpan(b, *this, *span)}; }, whole)
+      .front();
 }
 
 void Address::store(Builder &b, Value value, bool streaming) const {

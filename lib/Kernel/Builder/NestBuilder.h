@@ -69,6 +69,10 @@ private:
 /// Replaces a nest by one with other axes; its axis k goes to `positions[k]`.
 NestOp remapAxes(NestOp nest, ArrayRef<Expr> extents, ArrayRef<Expr> positions);
 
+/// Replaces a nest by one that takes a position from each of so many `parts` of
+/// an axis at once. Returns false if it cannot.
+bool jam(NestOp nest, int64_t axis, int64_t parts);
+
 /// What the collapse-axes pass does to one nest. It may be replaced.
 NestOp collapseAxes(NestOp nest);
 /// The same without splitting any axis.

@@ -346,7 +346,8 @@ void Lowering::lowerRoot(Operation *root) {
         Value tensor = op->getResult(0);
         Domain domain(sizesOf(tensor));
         Inliner nest = begin(tensor, domain);
-        finish(tensor, nest, nest.valueAt(tensor, domain.index), domain.index);
+        finish(tensor, nest, nest.valueAt(tensor, domain.index), domain.index,
+               /*followLoads=*/!isa<prims::TransposeOp>(op));
       });
 }
 

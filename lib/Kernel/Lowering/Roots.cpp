@@ -211,6 +211,23 @@ static bool isWorthStoring(Value value, const Demand &demand) {
                                           : roundTripCost + loadCost);
 }
 
+/// Whether a stack is read transposed in so many places that each would gather,
+/// as between the halves of a Fourier transform.
+static bool isTransposedOften(Operation *op, const Demand &demand) {
+  constexpr int64_t minExtent = 8;
+  constexpr unsigned maxCopies = 2;
+  auto transpose = dyn_cast<TransposeOp>(op);
+  if (!transpose || demand.copies <= maxCopies)
+    return false;
+  Value input = transpose.getInput();
+  Operation *source =
+      Source::of(input, axesOf(sizesOf(input))).tensor.getDefiningOp();
+  return source && kernel::isWideCat(source) &&
+         transpose.getPermutation().back() != std::ssize(sizesOf(input)) - 1 &&
+         sizesOf(input).back().hint() >= minExtent &&
+         sizesOf(transpose).back().hint() >= minExtent;
+}
+
 /// A GPU is short of bandwidth, and its tensor cores take narrow factors. So it
 /// stores no widened value, and no matrix that unroll-rows will compute once
 /// for all of a few rows, as one from quantised weights.
@@ -405,7 +422,7 @@ llvm::DenseSet<Value> kernel::findRoots(mlir::Block &body,
     bool isConstant = constants.contains(value) && !roots.contains(value);
     bool staysNarrow = isConstant && demand.isFactorOrTable &&
                        widensWeight(value, constants.at(value));
-    if (needsBuffer(&op) || isTooDeep ||
+    if (needsBuffer(&op) || isTooDeep || isTransposedOften(&op, demand) ||
         (traits.storesNarrow && roundsProduct(&op)) ||
         (!isConstant && !isa<FullOp, IotaOp>(op) &&
          outlivesCommit(value, nextCommit, listing)) ||

@@ -15,6 +15,10 @@ static constexpr int64_t maxCounted = 24;
 static constexpr int64_t smallHeap = 8;
 /// Wider digits save passes, once a row repays their counters.
 static constexpr int narrowDigit = 8, wideDigit = 11;
+/// With so many more bits than it takes to number them, few keys are tied.
+static constexpr int spareBits = 6;
+
+using Index [[gnu::may_alias]] = uint32_t;
 
 template <typename Key>
 static void sortByCounting(const Key *key, int64_t *order, int64_t length) {
@@ -47,11 +51,24 @@ static void selectWithHeap(const Key *key, int64_t *order, int64_t length,
   std::sort_heap(order, end, precedes);
 }
 
+/// Gives up, with the order stable so far, after a few moves for each key.
+template <typename Key>
+static bool sortByInsertion(const Key *key, Index *order, int64_t length) {
+  int64_t budget = 2 * length;
+  for (int64_t k = 1; k < length && budget > 0; ++k) {
+    uint32_t own = order[k];
+    int64_t place = k;
+    for (; place > 0 && key[own] < key[order[place - 1]]; --place, --budget)
+      order[place] = order[place - 1];
+    order[place] = own;
+  }
+  return budget > 0;
+}
+
 /// A radix sort, of just the bits that differ. The two halves of `order` take
 /// turns to hold 32-bit indices.
 template <typename Key>
 static void sortByDigits(const Key *key, int64_t *order, int64_t length) {
-  using Index [[gnu::may_alias]] = uint32_t;
   Key least = *key;
   for (int64_t k = 0; k < length; ++k)
     least = std::min(least, key[k]);
@@ -67,18 +84,27 @@ static void sortByDigits(const Key *key, int64_t *order, int64_t length) {
 
   Index *from = reinterpret_cast<Index *>(order), *to = from + length;
   std::iota(from, to, 0);
-  for (int shift = low; shift < high; shift += width, std::swap(from, to)) {
-    uint32_t places[1 << wideDigit], digits = 1 << width;
-    auto placeOf = [&](int64_t k) -> uint32_t & {
-      return places[offset(k) >> shift & (digits - 1)];
-    };
-    std::fill_n(places, digits, 0);
-    for (int64_t k = 0; k < length; ++k)
-      ++placeOf(k);
-    std::exclusive_scan(places, places + digits, places, 0U);
-    for (int64_t k = 0; k < length; ++k)
-      to[placeOf(from[k])++] = from[k];
-  }
+  auto sortFrom = [&](int shift) {
+    for (; shift < high; shift += width, std::swap(from, to)) {
+      uint32_t places[1 << wideDigit], digits = 1 << width;
+      auto placeOf = [&](int64_t k) -> uint32_t & {
+        return places[offset(k) >> shift & (digits - 1)];
+      };
+      std::fill_n(places, digits, 0);
+      for (int64_t k = 0; k < length; ++k)
+        ++placeOf(k);
+      std::exclusive_scan(places, places + digits, places, 0U);
+      for (int64_t k = 0; k < length; ++k)
+        to[placeOf(from[k])++] = from[k];
+    }
+  };
+  // The highest digits mostly tell the keys apart, and insertion does the rest.
+  int telling = (std::bit_width<uint64_t>(length) + spareBits + width - 1) /
+                width * width;
+  bool isShort = high - low <= telling;
+  sortFrom(isShort ? low : high - telling);
+  if (!isShort && !sortByInsertion(key, from, length))
+    sortFrom(low);
   // No index is overwritten before it is read.
   for (int64_t step = 0; step < length; ++step) {
     int64_t k = from < to ? length - 1 - step : step;

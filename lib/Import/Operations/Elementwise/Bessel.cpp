@@ -83,11 +83,18 @@ static Tensor besselY(const Tensor &x, int order) {
 /// trapezoidal rule.
 static Tensor decay(const Tensor &x, double order) {
   constexpr double step = 0.3;
-  Tensor u = (positions(Expr(21), 0).to(DType::F64) + 0.5) * step;
-  Tensor twice = 2 * x.unsqueeze(-1), width = rsqrt(twice + u * u);
-  Tensor ratio = u * u / twice;
-  Tensor growth = pow(sqrt(ratio) + sqrt(ratio + 1), 2 * order);
-  return sum(exp(-u * u) * (growth + reciprocal(growth)) * width, -1) * step;
+  Tensor twice = 2 * x, scale = rsqrt(twice), total = 0;
+  for (int node = 20; node >= 0; --node) {
+    double u = (node + 0.5) * step;
+    // cosh(t / 2)
+    Tensor cosine = sqrt(u * u / twice + 1), growth = 2;
+    if (order == 1)
+      growth = 4 * cosine * cosine - 2;
+    else if (order != 0)
+      growth = 2 * apply(Function::Cosh, log(u * scale + cosine) * (2 * order));
+    total = total + std::exp(-u * u) * growth / cosine;
+  }
+  return total * scale * step;
 }
 
 static Tensor besselK(const Tensor &x, int order, bool scaled) {

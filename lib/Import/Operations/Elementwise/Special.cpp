@@ -22,11 +22,20 @@ constexpr double bernoulli[] = {1.0 / 6,   -1.0 / 30,    1.0 / 42,
 /// From this argument on, series in those numbers are accurate.
 constexpr int asymptoticFrom = 10;
 
-Tensor series(const Tensor &x, int terms, function_ref<double(double)> ratio) {
-  Tensor total = 1;
-  for (int k = terms - 1; k > 0; --k)
-    total = total * (x * ratio(k)) + 1;
+/// The highest power comes first.
+static Tensor polynomial(ArrayRef<double> coefficients, const Tensor &x) {
+  Tensor total = fullLike(x, coefficients.front());
+  for (double coefficient : coefficients.drop_front())
+    total = apply(Function::Fma, {total, x, coefficient});
   return total;
+}
+
+Tensor series(const Tensor &x, int terms, function_ref<double(double)> ratio) {
+  SmallVector<double> coefficients{1};
+  for (int k = 1; k < terms; ++k)
+    coefficients.push_back(coefficients.back() * ratio(k));
+  std::ranges::reverse(coefficients);
+  return polynomial(coefficients, x);
 }
 
 //===----------------------------------------------------------------------===//
@@ -51,9 +60,9 @@ static Tensor digamma(Tensor x) {
 
 /// Hurwitz's zeta function for q > 0, by Euler and Maclaurin's formula.
 static Tensor positiveZeta(const Tensor &s, const Tensor &q) {
-  Tensor head = sum(pow(q.unsqueeze(-1) + positions(Expr(asymptoticFrom), 0),
-                        -s.unsqueeze(-1)),
-                    -1);
+  Tensor head = pow(q, -s);
+  for (int k = 1; k < asymptoticFrom; ++k)
+    head = head + pow(q + k, -s);
   Tensor far = q + asymptoticFrom, scale = pow(far, -s);
   Tensor tail = far / (s - 1) + 0.5, term = s / (2 * far);
   for (int k = 1; k <= std::ssize(bernoulli); ++k) {
@@ -168,12 +177,6 @@ static Tensor narrowInverseErf(const Tensor &y, const Tensor &complement) {
                              1.92650123e-07,  -1.29839176e-06, 4.44268639e-06,
                              1.16113054e-05,  -0.000506081881, 1.0083407,
                              7.12113667};
-  auto polynomial = [](ArrayRef<double> coefficients, const Tensor &t) {
-    Tensor total = fullLike(t, coefficients.front());
-    for (double coefficient : coefficients.drop_front())
-      total = apply(Function::Fma, {total, t, coefficient});
-    return total;
-  };
   Tensor w = -log(complement * (1 + abs(y))), root = sqrt(w);
   return y *
          where(w < 5, polynomial(centre, w - 2.5),

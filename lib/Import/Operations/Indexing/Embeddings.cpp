@@ -44,10 +44,18 @@ static Tensor renormalize(Tensor weight, Tensor indices, double limit,
   requireIndexType(indices);
   Tensor places =
       checkedIndex(flattened(indices), weight.size(0), /*wrapNegative=*/true);
-  Tensor rows = embedding(weight, places).widen();
+  bool isDense = places.numel().hint() > weight.size(0).hint();
+  Tensor rows = (isDense ? weight : embedding(weight, places)).widen();
   auto norms =
       call("aten.linalg_vector_norm", {rows, p, Ints{1}, true}).as<Tensor>();
   rows = where(norms > limit, rows * (limit / (norms + 1e-7)), rows);
+  if (isDense) {
+    Tensor isPicked = builder().scatter(
+        full(weight.size(0), false, DType::Bool),
+        full(places.shape(), true, DType::Bool), places.value());
+    return layoutLike(
+        where(isPicked.unsqueeze(1), rows.to(weight.dtype()), weight), weight);
+  }
   return layoutLike(
       builder().scatter(weight, rows.to(weight.dtype()),
                         indicesAlong(0, spread(places, rows.shape(), 0))),

@@ -16,6 +16,10 @@ static Tensor distances(const Tensor &a, const Tensor &b, double p) {
   Tensor differences = widenFloats(a) - b.widen();
   if (a.size(-1) == 0)
     return sum(differences, -1).to(a.dtype());
+  if (p == 2)
+    return sqrt(Tensor(builder().dot(differences, differences,
+                                     differences.rank() - 1)))
+        .to(a.dtype());
   return norm(differences, p, -1).to(a.dtype());
 }
 

@@ -2,6 +2,7 @@
 
 #include "Operations/LinearAlgebra/Matrices.h"
 
+#include <cmath>
 #include <numbers>
 
 namespace thunderc::importer {
@@ -28,8 +29,8 @@ static Tensor matrixPower(Tensor a, int64_t exponent) {
 /// Halves the matrix until Taylor's series converges fast, and squares the sum
 /// as often.
 static Tensor exponential(Tensor a) {
-  // For a norm of 1/2, the first term that is left out is below 2^-55.
-  constexpr int64_t terms = 14;
+  // For a norm of 1/2, the first term that is left out is below 2^-60.
+  constexpr int64_t terms = 16, group = 4;
   requireKind(a.dtype(), Inexact);
   Tensor x = inDouble(a);
   requireSquare(x);
@@ -41,11 +42,20 @@ static Tensor exponential(Tensor a) {
             maximum(ceil(log(norm) * std::numbers::log2e) + 1, 0), notANumber);
   x = x * exp2(-halvings);
   Tensor one = identityLike(x, heightOf(x), heightOf(x));
-  Tensor series =
-      repeat(terms, one, [&](const Tensor &step, ArrayRef<Tensor> state) {
-        return Tensors{one +
-                       matrixProduct(x, state[0]) * (1.0 / (terms - step))};
-      })[0];
+  // Paterson and Stockmeyer's way: a polynomial in x^4, whose coefficients are
+  // cubics in x.
+  Tensors powers{one, x};
+  while (std::ssize(powers) <= group)
+    powers.push_back(matrixProduct(powers.back(), x));
+  auto cubic = [&](int64_t first) {
+    Tensor total = 0;
+    for (int64_t k = group; k-- > 0;)
+      total = total + powers[k] * (1 / std::tgamma(first + k + 1));
+    return total;
+  };
+  Tensor series = cubic(terms - group);
+  for (int64_t first = terms - 2 * group; first >= 0; first -= group)
+    series = matrixProduct(powers.back(), series) + cubic(first);
   Tensors last = repeatWhile(
       [](ArrayRef<Tensor> state) {
         return call("aten.any", {state[1] > 0}).as<Tensor>();

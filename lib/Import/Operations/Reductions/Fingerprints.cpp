@@ -14,9 +14,14 @@ static Tensor hashOf(Tensor x, Ints given, bool keepdim, int64_t mode) {
   Tensor words = x.is(Floats)
                      ? Tensor(builder().bitcast(x.to(DType::F64), DType::I64))
                      : x.to(DType::I64);
-  Tensor bit = positions(Expr(64), 0);
-  Tensor parities = sum(words.unsqueeze(-1) >> bit, dims, keepdim) & 1;
-  return sum(parities << bit, -1).to(DType::U64);
+  // One sum counts every so many bits, which leaves room for its carries.
+  auto count = static_cast<uint64_t>(product(sizesAlong(x, dims)).range().max);
+  int64_t spacing = std::max(llvm::bit_width(count), 1), counted = 0;
+  for (int64_t bit = 0; bit < 64; bit += spacing)
+    counted |= static_cast<int64_t>(uint64_t{1} << bit);
+  Tensor masks = Tensor(counted) << positions(Expr(spacing), 0);
+  return sum(sum(words.unsqueeze(-1) & masks, dims, keepdim) & masks, -1)
+      .to(DType::U64);
 }
 
 void addFingerprints(Table &table) {

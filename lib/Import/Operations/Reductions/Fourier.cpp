@@ -156,16 +156,21 @@ Tensors butterfly(ArrayRef<Tensor> x, bool forward) {
 }
 
 /// Along dimension 1, by Stockham's stages, which need no reordering. Vectors
-/// run along the last dimension, which no stage touches.
-Tensor transformColumns(const Tensor &x, bool forward) {
+/// run along the last dimension, which no stage touches. The last stage also
+/// multiplies by any `factors`, which are like one of the batch.
+Tensor transformColumns(const Tensor &x, bool forward,
+                        const MaybeTensor &factors = {}) {
   int64_t n = Object(x.size(1)).as<int64_t>();
   static constexpr int64_t radices[] = {8, 4, 2, 3, 5, 1};
   int64_t radix =
       n == 16 ? 4
               : *llvm::find_if(radices, [&](int64_t r) { return n % r == 0; });
-  if (radix == 1)
-    return n == 1 ? x
-                  : transformRows(x.transpose(1, -1), forward).transpose(1, -1);
+  if (radix == 1) {
+    Tensor spectra =
+        transformRows(x.transpose(1, -1), forward).transpose(1, -1);
+    return factors ? spectra * factors->reshape(x.shape().drop_front())
+                   : spectra;
+  }
   int64_t rest = n / radix;
   Tensors parts = butterfly(
       llvm::map_to_vector(
@@ -174,10 +179,17 @@ Tensor transformColumns(const Tensor &x, bool forward) {
       forward);
   Tensor roots =
       padRank(matrixOfRoots({radix, rest}, n, x.dtype(), forward), x.rank());
-  for (int64_t k : dimRange(0, radix))
-    parts[k] = (k == 0 || rest == 1 ? parts[k] : parts[k] * roots.select(0, k))
-                   .unsqueeze(2);
-  return transformColumns(cat(parts, 2), forward).reshape(x.shape());
+  for (auto [k, part] : llvm::enumerate(parts)) {
+    auto number = static_cast<int64_t>(k);
+    if (rest == 1 && factors)
+      part = part * factors->reshape(x.shape().drop_front()).select(0, number);
+    else if (rest != 1 && k != 0)
+      part = part * roots.select(0, number);
+    part = part.unsqueeze(2);
+  }
+  Tensor stage = cat(parts, 2);
+  return (rest == 1 ? stage : transformColumns(stage, forward, factors))
+      .reshape(x.shape());
 }
 
 /// Along the last dimension, by Cooley and Tukey's splitting of its length.
@@ -205,8 +217,8 @@ Tensor transformRows(const Tensor &x, bool forward) {
   }
   Tensor matrices =
       x.to(complex).reshape({product(x.shape().drop_back()), rows, n / rows});
-  matrices = transformColumns(matrices, forward) *
-             matrixOfRoots({rows, n / rows}, n, complex, forward);
+  matrices = transformColumns(
+      matrices, forward, matrixOfRoots({rows, n / rows}, n, complex, forward));
   return transformColumns(matrices.transpose(1, 2), forward).reshape(x.shape());
 }
 

@@ -55,9 +55,15 @@ static Tensor countNumbers(const Tensor &x, int64_t dim) {
 static Tensors median(bool skipsNans, const Tensor &x, int64_t dim) {
   requireKind(x.dtype(), Reals);
   Tensor count = countNumbers(x, dim), place = maximum(count - 1, 0) >> 1;
-  if (!skipsNans)
-    place = where(count < x.size(dim), count, place);
-  return pick(sort(x, dim, false), dim, place);
+  // The upper half is left unsorted. A NaN, if it counts, is the largest.
+  Tensors middle =
+      pick(firstSorted(x, dim, /*descending=*/false, ceilDiv(x.size(dim), 2)),
+           dim, place);
+  if (skipsNans || !x.is(Floats))
+    return middle;
+  Tensors nan = extremeAlong(Combiner::Max, x, dim);
+  Tensor hasNan = count < x.size(dim);
+  return {where(hasNan, nan[0], middle[0]), where(hasNan, nan[1], middle[1])};
 }
 
 /// The end of the first of the longest runs of equal values.

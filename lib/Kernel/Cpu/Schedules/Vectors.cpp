@@ -15,6 +15,7 @@ static constexpr double tiledHorizontalCost = 6;
 /// How many registers a step takes, by its instructions for one. More would
 /// take long to compile.
 static constexpr int64_t maxCostForFour = 200, maxCostForTwo = 400;
+static constexpr int64_t minTermsOfColumn = 16;
 /// The processor itself overlaps steps whose longest chain has fewer
 /// instructions. Four registers then only spill.
 static constexpr int64_t minChainForFour = 16;
@@ -110,6 +111,10 @@ int64_t kernel::chooseLanes(const Analysis &nest, CpuAttr cpu, int64_t axis) {
     return 1;
   int64_t lanes = nativeLanes(nest, cpu, axis);
   int64_t cost = nest.cost(only(axis));
+  // What follows a long column's sum takes little of its time.
+  if (AxisSet reduced = nest.reducedAxes();
+      !contains(reduced, axis) && nest.count(reduced) >= minTermsOfColumn)
+    cost = std::max(nest.cost(reduced), cost / 4);
   SmallVector<int64_t> accumulators(1);
   for (ReduceOp reduce : nest.reductions) {
     size_t stage = nest.stageOf(reduce);

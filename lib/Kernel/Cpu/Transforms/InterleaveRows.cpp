@@ -36,15 +36,6 @@ static bool waitsForMatrix(const Product &product, CpuAttr cpu) {
          });
 }
 
-/// Whether running a position twice does no harm.
-static bool isRepeatable(const Analysis &nest) {
-  return llvm::none_of(nest.accesses, [&](const Access &load) {
-    return !load.isStore && llvm::any_of(nest.stores, [&](StoreOp store) {
-      return store.getBuffer() == load.buffer;
-    });
-  });
-}
-
 static void interleaveRows(NestOp nest, CpuAttr cpu) {
   Analysis analysis(nest);
   if (analysis.reductions.empty() || analysis.multipliesWords() ||
@@ -53,24 +44,8 @@ static void interleaveRows(NestOp nest, CpuAttr cpu) {
   int64_t parts = panelSections / std::ssize(analysis.reductions);
   for (int64_t axis = 0; axis < analysis.rank() && parts > 1; ++axis) {
     std::optional<Product> product = Product::of(analysis, axis);
-    const Expr &extent = analysis.extents[axis];
-    bool isEven = provablyDivides(parts, extent);
-    if (!product || !waitsForMatrix(*product, cpu) ||
-        !(isEven || isRepeatable(analysis)))
-      continue;
-    Exprs extents(analysis.extents);
-    extents[axis] = ceilDiv(extent, parts);
-    NestBuilder builder(nest, nest.getLoc(), extents);
-    for (int64_t part = 0; part < parts; ++part) {
-      Exprs positions = builder.axes;
-      positions[axis] += part * extents[axis];
-      // What lies past the end repeats the last position.
-      if (!isEven)
-        positions[axis] = min(positions[axis], extent - 1);
-      builder.inlineBody(nest, positions);
-    }
-    builder.finish();
-    return nest.erase();
+    if (product && waitsForMatrix(*product, cpu) && jam(nest, axis, parts))
+      return;
   }
 }
 
