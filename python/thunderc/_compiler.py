@@ -5,6 +5,7 @@ import json
 import os
 import shutil
 import subprocess
+import warnings
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -50,9 +51,13 @@ def _format(diagnostic: dict[str, Any]) -> str:
 def run_compiler(trace: str, output: Path, flags: Sequence[str]) -> None:
     command = [find_compiler(), "-", "-o", str(output), *flags, "--diagnostics=json"]
     run = subprocess.run(command, input=trace, capture_output=True, encoding="utf-8", errors="replace")
-    if run.returncode == 0:
-        return
     diagnostics = list(map(_read_diagnostic, run.stderr.splitlines()))
+    if run.returncode == 0:
+        # Those with a place are about the trace, which the caller has not written.
+        for each in diagnostics:
+            if each["severity"] == "warning" and "line" not in each:
+                warnings.warn(f"thunderc: {each['message']}", stacklevel=1)
+        return
     errors = [each for each in diagnostics if each["severity"] == "error"]
     message = "\n".join(map(_format, errors)) or f"the compiler ended with status {run.returncode}"
     places = [(each["line"], each["column"], each["message"]) for each in errors if "line" in each]

@@ -55,9 +55,11 @@ static Outcome::Status attempt(const Request &request, const Task &task,
     return Outcome::UpToDate;
 
   // Before the minutes that it may take.
-  if (!flags.tune.empty())
-    if (llvm::Error error = checkWritable(flags.tune, 1))
-      return conclude(std::move(error));
+  if (options.tune)
+    for (const std::string &path : request.outputsOf(task))
+      if (llvm::Error error =
+              path.empty() ? llvm::Error::success() : checkWritable(path, 1))
+        return conclude(std::move(error));
   llvm::SourceMgr sources;
   sources.AddNewSourceBuffer(std::move(*file), {});
   if (llvm::Error error = addFurtherEntries(flags, sources))

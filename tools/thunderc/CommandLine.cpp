@@ -103,7 +103,8 @@ static void declareProgram(CLI::App &app, Flags &flags) {
                "Refuse random operations, whose numbers cannot\nbe eager's");
   app.add_flag("--winograd,!--no-winograd")
       ->description("Take Winograd's convolutions even where they are\nnot "
-                    "exact, or never")
+                    "exact, or never. By default: where they are safe")
+      ->disable_flag_override()
       ->each(
           [&](const std::string &text) { flags.winograd = text != "false"; });
   app.add_option("-O", flags.optimization,
@@ -189,7 +190,7 @@ static void declareTuning(CLI::App &app, Flags &flags) {
       ->option_text("FILE");
   app.add_option("--tune-seconds", flags.tuneSeconds,
                  "For how long at most; 60 by default")
-      ->check(CLI::Range(0.0, 1e6))
+      ->check(CLI::Range(1, 1000000))
       ->needs("--tune")
       ->option_text("N");
   app.add_option("--tune-inputs", flags.tuneInputs,

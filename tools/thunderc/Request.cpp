@@ -184,7 +184,8 @@ static void checkCombination(const Request &request) {
   forbid((!flags.tune.empty() || !flags.tuning.empty()) &&
              (options.gpu || request.cpus.size() > 1 || !options.optimize ||
               options.emit < Level::Kernels),
-         "--tune and --tuning are for the kernels of one CPU, without -O0");
+         "--tune and --tuning are for the kernels of one CPU, without -O0 or "
+         "an --emit before kernels");
   bool isLibrary = options.emit == Level::Library;
   forbid(flags.output.empty() && isLibrary && !flags.verified && !flags.repacks,
          "name the library to write with -o");
@@ -246,7 +247,7 @@ static std::string canonical(StringRef file) {
 static void checkNothingIsLost(const Request &request) {
   const Flags &flags = request.flags;
   std::map<fs::UniqueID, std::pair<StringRef, bool>> inputs;
-  const std::vector<std::string> weights = request.weightPaths();
+  const std::vector<std::string> weights = request.dataPaths();
   for (const auto *list : {&flags.inputs, &weights, &flags.responseFiles})
     for (const std::string &file : *list)
       if (fs::UniqueID id;
@@ -347,6 +348,13 @@ Request::Request(const Flags &flags)
                                  cpu + ", not " + cpus.front().name()};
   }
   checkNothingIsLost(*this);
+  // It is easily taken for an option that reads its file.
+  if (fs::file_status status; !fs::status(flags.tune, status) &&
+                              fs::is_regular_file(status) &&
+                              status.getSize() != 0)
+    forbid(llvm::errorToBool(Tuning::read(flags.tune).takeError()),
+           "--tune would replace '" + flags.tune +
+               "', which is no tuning file");
   if (Task &task = tasks.front();
       !isBatch && (task.input == "-" || !fs::is_regular_file(task.input)))
     task.piped = llvm::expectedToStdOptional(task.read()).value_or(nullptr);
@@ -368,7 +376,7 @@ std::vector<std::string> Request::outputsOf(const Task &task) const {
   return outputs;
 }
 
-std::vector<std::string> Request::weightPaths() const {
+std::vector<std::string> Request::dataPaths() const {
   std::vector<std::string> paths;
   for (const WeightFile &file : options.weights)
     for (const auto &source : file.sources)
@@ -381,7 +389,7 @@ std::vector<std::string> Request::weightPaths() const {
 }
 
 std::vector<std::string> Request::sharedInputs() const {
-  std::vector<std::string> files = weightPaths();
+  std::vector<std::string> files = dataPaths();
   if (!isBatch)
     llvm::append_range(files, llvm::drop_begin(flags.inputs));
   files.push_back(fs::getMainExecutable("thunderc", nullptr));

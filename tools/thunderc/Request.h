@@ -25,7 +25,7 @@ struct Request {
   /// The task's output, and the files that go with it.
   std::vector<std::string> outputsOf(const Task &task) const;
   /// The files that the weights come from, shards included.
-  std::vector<std::string> weightPaths() const;
+  std::vector<std::string> dataPaths() const;
   /// What every task reads besides its input: weights, then further entries and
   /// programs.
   std::vector<std::string> sharedInputs() const;

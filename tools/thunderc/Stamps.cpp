@@ -46,7 +46,7 @@ Stamps::Stamps(const Request &request) : request(request) {
   // Two builds of one version may differ, and programs are too large to read.
   std::vector<std::string> shared = request.sharedInputs();
   for (const std::string &program :
-       llvm::drop_begin(shared, request.weightPaths().size()))
+       llvm::drop_begin(shared, request.dataPaths().size()))
     if (fs::file_status status; !fs::status(program, status))
       setting += llvm::formatv(
           " {0} {1}", status.getSize(),

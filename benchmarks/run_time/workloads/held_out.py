@@ -10,132 +10,241 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn, rand, randint, randn
 
-from workloads import FirstOutput, Suite, Tensors, Workload, bf16, hugging_face, tokens
+from workloads import Suite, Tensors, Workload, bf16
 
 KERNELS = Suite()
 
 
-@KERNELS.add(lambda: (randn(4, 28, 28, 384), randn(384), randn(384)))
-def response_norm(x: Tensor, gain: Tensor, bias: Tensor) -> Tensor:
-    energy: Tensor = torch.linalg.vector_norm(x, dim=(1, 2), keepdim=True)
-    return gain * (x * (energy / (energy.mean(-1, keepdim=True) + 1e-6))) + bias + x
+@KERNELS.add(lambda: (randn(2, 256, 1152), randn(2, 256, 1152), randn(2, 3, 1152)))
+def modulate(x: Tensor, branch: Tensor, condition: Tensor) -> Tensors:
+    gate, shift, scale = condition[:, :, None].unbind(1)
+    x = x + gate * branch
+    return x, F.layer_norm(x, (1152,)) * (1 + scale) + shift
 
 
-@KERNELS.add(lambda: (randn(1, 96, 11025), rand(1, 96, 1) + 0.5))
-def snake(x: Tensor, alpha: Tensor) -> Tensor:
-    return x + (alpha + 1e-9).reciprocal() * torch.sin(alpha * x).pow(2)
+@KERNELS.add(lambda: (randn(8, 4, 64, 64), randn(4, 4, 64, 64), rand(2) * 0.5 + 0.25))
+def guided_denoising(noises: Tensor, x: Tensor, alphas: Tensor) -> Tensor:
+    plain, prompted = noises.chunk(2)
+    noise = plain + 7.5 * (prompted - plain)
+    noise = noise * prompted.std((1, 2, 3), keepdim=True) / noise.std((1, 2, 3), keepdim=True)
+    clean = (x - (1 - alphas[0]).sqrt() * noise) / alphas[0].sqrt()
+    return alphas[1].sqrt() * clean.clamp(-1, 1) + (1 - alphas[1]).sqrt() * noise
 
 
-@KERNELS.add(lambda: (randn(201, 3000, 2),))
-def log_spectrogram(spectrum: Tensor) -> Tensor:
-    level = spectrum.pow(2).sum(-1).clamp(min=1e-10).log10()
-    return (torch.maximum(level, level.max() - 8.0) + 4.0) / 4.0
+@KERNELS.add(lambda: (rand(4096, 96), rand(4096, 96, 3), rand(4096, 96) * 0.1))
+def render_rays(density: Tensor, colour: Tensor, step: Tensor) -> Tensor:
+    depth = density * step
+    weight = (1 - (-depth).exp()) * (depth - depth.cumsum(-1)).exp()
+    return (weight[..., None] * colour).sum(1)
 
 
-@KERNELS.add(lambda: (randn(2, 56, 56, 96).to(bf16), randn(96).to(bf16), randn(96).to(bf16)))
-def shifted_windows(x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
-    x = torch.roll(F.layer_norm(x, (96,), weight, bias), (-3, -3), (1, 2))
-    return x.view(2, 8, 7, 8, 7, 96).permute(0, 1, 3, 2, 4, 5).reshape(-1, 49, 96)
+@KERNELS.add(lambda: (rand(30000, 3),))
+def fourier_features(points: Tensor) -> Tensor:
+    angles = (points[:, :, None] * (math.pi * 2.0 ** torch.arange(6))).flatten(1)
+    return torch.cat((points, angles.sin(), angles.cos()), -1)
 
 
-@KERNELS.add(lambda: (randn(4, 5, 160, 160), randint(5, (4, 160, 160))))
-def dice_loss(logits: Tensor, labels: Tensor) -> Tensor:
-    predicted = logits.softmax(1)
-    wanted = (labels[:, None] == torch.arange(5).view(1, 5, 1, 1)).float()
-    shared, total = (predicted * wanted).sum((0, 2, 3)), (predicted + wanted).sum((0, 2, 3))
-    return 1 - ((2 * shared + 1) / (total + 1)).mean()
+@KERNELS.add(lambda: (randn(8, 1536, 16), randn(8, 1536), randn(8, 1536), rand(1536, 16), randn(2, 8, 16)))
+def state_space_step(state: Tensor, x: Tensor, step: Tensor, decay: Tensor, mixing: Tensor) -> Tensors:
+    step = F.softplus(step)[..., None]
+    state = state * (-step * decay).exp() + step * mixing[0, :, None] * x[..., None]
+    return state, (state * mixing[1, :, None]).sum(-1) * F.silu(x)
 
 
-@KERNELS.add(lambda: (randn(200, 128), randn(200, 128), randn(200, 128)))
-def triplet_loss(anchor: Tensor, positive: Tensor, negative: Tensor) -> Tensor:
-    anchor, positive, negative = (F.normalize(x) for x in (anchor, positive, negative))
-    return F.triplet_margin_loss(anchor, positive, negative, margin=0.2)
+@KERNELS.add(lambda: (randn(2, 512, 768).to(bf16), rand(3, 768).to(bf16)))
+def token_shift(x: Tensor, mixes: Tensor) -> Tensors:
+    change = F.pad(x, (0, 0, 1, -1)) - x
+    return tuple(x + change * mix for mix in mixes)
 
 
-@KERNELS.add(lambda: (randn(4096, 1024), randn(4096, 1024), randn(4096, 1024), rand(4096, 1024)))
-def lamb(param: Tensor, grad: Tensor, mean: Tensor, square: Tensor) -> Tensors:
-    mean, square = mean.lerp(grad, 0.1), square.lerp(grad * grad, 0.001)
-    update = mean / (square.sqrt() + 1e-6) + 0.01 * param
-    return param - 1e-3 * (param.norm() / update.norm()) * update, mean, square
+@KERNELS.add(lambda: (randn(16, 32000), randint(32000, (16, 300))))
+def repetition_penalty(logits: Tensor, seen: Tensor) -> Tensor:
+    scores = logits.gather(1, seen)
+    return logits.scatter(1, seen, torch.where(scores < 0, scores * 1.3, scores / 1.3)) / 0.7
 
 
-@KERNELS.add(lambda: (randn(1, 255, 40, 40), rand(1, 3, 40, 40, 2) * 40, rand(1, 3, 1, 1, 2) * 100))
-def decode_boxes(x: Tensor, grid: Tensor, anchors: Tensor) -> Tensor:
-    centre, size, scores = x.view(1, 3, 85, 40, 40).permute(0, 1, 3, 4, 2).sigmoid().split((2, 2, 81), -1)
-    return torch.cat(((centre * 2 + grid) * 16, (size * 2) ** 2 * anchors, scores), -1).reshape(1, -1, 85)
+@KERNELS.add(lambda: (randn(5000, 64), randint(5000, (40000,)), randint(5000, (40000,))))
+def neighbour_mean(features: Tensor, sources: Tensor, targets: Tensor) -> Tensor:
+    total = torch.zeros_like(features).index_add(0, targets, features[sources])
+    degree = torch.zeros(5000).index_add(0, targets, torch.ones(40000))
+    return total / degree.clamp(min=1)[:, None]
 
 
-@KERNELS.add(lambda: (randn(3000, 39), randn(24, 39), randn(24, 39) * 0.2, randn(24)))
-def mixture_likelihood(x: Tensor, means: Tensor, log_scales: Tensor, logits: Tensor) -> Tensor:
-    z = (x[:, None] - means) * (-log_scales).exp()
-    each = (-0.5 * z**2 - log_scales - 0.5 * math.log(2 * math.pi)).sum(-1)
-    return torch.logsumexp(each + logits.log_softmax(0), -1)
+@KERNELS.add(lambda: (randn(2048, 3), randn(1500, 3)))
+def chamfer_distance(a: Tensor, b: Tensor) -> Tensor:
+    squares = (a[:, None] - b).pow(2).sum(-1)
+    return squares.amin(1).mean() + squares.amin(0).mean()
 
 
-@KERNELS.add(lambda: (randn(256, 128, 3, 3), rand(256, 1, 1, 1)))
-def standardize_weights(weight: Tensor, gain: Tensor) -> Tensor:
-    variance, mean = torch.var_mean(weight, (1, 2, 3), keepdim=True, correction=0)
-    return (weight - mean) * torch.rsqrt(variance * 1152 + 1e-4) * gain
+@KERNELS.add(lambda: (randn(64, 48), randn(48, 48), randn(64, 48)))
+def viterbi_step(scores: Tensor, transitions: Tensor, emissions: Tensor) -> Tensors:
+    best, previous = (scores[:, :, None] + transitions).max(1)
+    return best + emissions, previous
 
 
-def double_convolution(inputs: int, outputs: int) -> nn.Module:
-    layers: list[nn.Module] = []
-    for channels in (inputs, outputs):
-        layers += [nn.Conv2d(channels, outputs, 3, padding=1), nn.GroupNorm(8, outputs), nn.SiLU()]
-    return nn.Sequential(*layers)
+@KERNELS.add(lambda: (randn(700, 900),))
+def sinkhorn(scores: Tensor) -> Tensor:
+    for _ in range(3):
+        scores = scores - scores.logsumexp(1, keepdim=True)
+        scores = scores - scores.logsumexp(0, keepdim=True)
+    return scores.exp()
 
 
-class UNet(nn.Module):
+@KERNELS.add(lambda: (rand(3, 480, 640),))
+def rgb_to_hsv(image: Tensor) -> Tensor:
+    red, green, blue = image
+    value = image.amax(0)
+    chroma = value - image.amin(0) + 1e-8
+    other = torch.where(value == green, 2 + (blue - red) / chroma, 4 + (red - green) / chroma)
+    hue = torch.where(value == red, (green - blue) / chroma, other)
+    return torch.stack((hue / 6 + (hue < 0), chroma / (value + 1e-8), value))
+
+
+@KERNELS.add(lambda: (randn(4, 3, 256, 256),))
+def total_variation(image: Tensor) -> Tensor:
+    down, across = image.diff(dim=2)[..., :-1], image.diff(dim=3)[..., :-1, :]
+    return (down**2 + across**2 + 1e-6).sqrt().mean((1, 2, 3))
+
+
+@KERNELS.add(lambda: (randn(1, 32, 64, 128), randn(1, 32, 64, 128)))
+def cost_volume(left: Tensor, right: Tensor) -> Tensor:
+    costs = [(left * F.pad(right, (shift, -shift))).mean(1) for shift in range(12)]
+    return (torch.stack(costs, 1).softmax(1) * torch.arange(12).view(12, 1, 1)).sum(1)
+
+
+@KERNELS.add(lambda: (randn(8, 17, 64, 48),))
+def soft_argmax(heat: Tensor) -> Tensor:
+    weights = heat.flatten(2).softmax(-1).view_as(heat)
+    return torch.stack(
+        ((weights.sum(2) * torch.arange(48)).sum(-1), (weights.sum(3) * torch.arange(64)).sum(-1)), -1
+    )
+
+
+@KERNELS.add(lambda: (rand(8, 160000) * 2 - 1,))
+def mu_law(sound: Tensor) -> Tensor:
+    return sound.sign() * torch.log1p(255 * sound.abs()) / math.log(256)
+
+
+@KERNELS.add(lambda: (randn(256, 64), randn(256, 64), rand(256, 64)))
+def quantile_huber_loss(predicted: Tensor, wanted: Tensor, fractions: Tensor) -> Tensor:
+    error = wanted[:, None] - predicted[:, :, None]
+    huber = torch.where(error.abs() <= 1, 0.5 * error**2, error.abs() - 0.5)
+    return ((fractions[:, :, None] - (error < 0).float()).abs() * huber).mean(2).sum(1).mean()
+
+
+@KERNELS.add(lambda: (randn(512, 39, 16), randn(512, 39)))
+def factorization_machine(factors: Tensor, linear: Tensor) -> Tensor:
+    return torch.sigmoid(linear.sum(1) + 0.5 * (factors.sum(1) ** 2 - (factors**2).sum(1)).sum(1))
+
+
+@KERNELS.add(lambda: (rand(600, 2), rand(1000, 2)))
+def haversine(a: Tensor, b: Tensor) -> Tensor:
+    half = ((a[:, None] - b) / 2).sin() ** 2
+    return 12742 * (half[..., 0] + a[:, :1].cos() * b[:, 0].cos() * half[..., 1]).sqrt().asin()
+
+
+@KERNELS.add(lambda: (randn(500, 2000),))
+def rolling_score(prices: Tensor) -> Tensor:
+    windows = prices.unfold(1, 20, 1)
+    return (prices[:, 19:] - windows.mean(-1)) / windows.std(-1)
+
+
+class WaveNet(nn.Module):
+    """Gated, dilated convolutions along time."""
+
     def __init__(self) -> None:
         super().__init__()
-        self.down = nn.ModuleList(double_convolution(*sizes) for sizes in ((3, 24), (24, 48)))
-        self.middle = double_convolution(48, 96)
-        self.up = nn.ModuleList(double_convolution(*sizes) for sizes in ((144, 48), (72, 24)))
-        self.head = nn.Conv2d(24, 2, 1)
+        self.start, self.end = nn.Conv1d(1, 48, 1), nn.Conv1d(48, 256, 1)
+        self.dilated = nn.ModuleList(nn.Conv1d(48, 96, 2, dilation=2**k) for k in range(8))
+        self.mixing = nn.ModuleList(nn.Conv1d(48, 96, 1) for _ in range(8))
 
-    def forward(self, x: Tensor) -> Tensor:
-        skips = []
-        for block in self.down:
-            skips.append(block(x))
-            x = F.max_pool2d(skips[-1], 2)
-        x = self.middle(x)
-        for block in self.up:
-            x = block(torch.cat((F.interpolate(x, scale_factor=2), skips.pop()), 1))
-        logits: Tensor = self.head(x)
+    def forward(self, sound: Tensor) -> Tensor:
+        x = self.start(sound)
+        skips = torch.zeros_like(x)
+        for k, (dilated, mixing) in enumerate(zip(self.dilated, self.mixing, strict=True)):
+            signal, gate = dilated(F.pad(x, (2**k, 0))).chunk(2, 1)
+            residual, skip = mixing(signal.tanh() * gate.sigmoid()).chunk(2, 1)
+            x, skips = x + residual, skips + skip
+        logits: Tensor = self.end(skips.relu())
         return logits
 
 
-class Recommender(nn.Module):
-    """In the manner of DLRM: embeddings of categories, their products in pairs, and two perceptrons."""
+class PointNet(nn.Module):
+    def __init__(self) -> None:
+        super().__init__()
+        layers: list[nn.Module] = []
+        for sizes in ((3, 64), (64, 128), (128, 512)):
+            layers += [nn.Conv1d(*sizes, 1), nn.BatchNorm1d(sizes[1]), nn.ReLU()]
+        self.points = nn.Sequential(*layers)
+        self.head = nn.Sequential(nn.Linear(512, 256), nn.ReLU(), nn.Linear(256, 40), nn.LogSoftmax(-1))
+
+    def forward(self, cloud: Tensor) -> Tensor:
+        classes: Tensor = self.head(self.points(cloud).amax(-1))
+        return classes
+
+
+class MessagePassing(nn.Module):
+    """A graph network: a perceptron on each edge, summed into its node, and another on each node."""
 
     def __init__(self) -> None:
         super().__init__()
-        self.tables = nn.ModuleList(nn.Embedding(5000, 32) for _ in range(12))
-        self.bottom = nn.Sequential(nn.Linear(13, 256), nn.ReLU(), nn.Linear(256, 32), nn.ReLU())
-        self.top = nn.Sequential(
-            nn.Linear(32 + 13 * 13, 512), nn.ReLU(), nn.Linear(512, 256), nn.ReLU(), nn.Linear(256, 1)
+        self.edges, self.nodes = (
+            nn.ModuleList(
+                nn.Sequential(nn.Linear(128, 64), nn.SiLU(), nn.Linear(64, 64), nn.LayerNorm(64))
+                for _ in range(3)
+            )
+            for _ in range(2)
         )
 
-    def forward(self, numbers: Tensor, categories: Tensor) -> Tensor:
-        dense = self.bottom(numbers)
-        features = torch.stack([dense, *(table(categories[:, k]) for k, table in enumerate(self.tables))], 1)
-        return torch.sigmoid(self.top(torch.cat((dense, (features @ features.mT).flatten(1)), 1)))
+    def forward(self, x: Tensor, sources: Tensor, targets: Tensor) -> Tensor:
+        for edge, node in zip(self.edges, self.nodes, strict=True):
+            messages = edge(torch.cat((x[sources], x[targets]), 1))
+            x = x + node(torch.cat((x, torch.zeros_like(x).index_add(0, targets, messages)), 1))
+        return x
 
 
-def t5_encoder() -> Workload:
-    import transformers
+class CouplingFlow(nn.Module):
+    """In the manner of RealNVP. It returns each sample's log-likelihood."""
 
-    config = transformers.T5Config(
-        d_model=512, d_ff=1024, num_layers=3, num_heads=6, feed_forward_proj="gated-gelu"
-    )
-    return FirstOutput(transformers.T5EncoderModel(config)).eval(), (tokens(60),)
+    def __init__(self) -> None:
+        super().__init__()
+        self.couplings = nn.ModuleList(
+            nn.Sequential(nn.Linear(16, 128), nn.Tanh(), nn.Linear(128, 128), nn.Tanh(), nn.Linear(128, 32))
+            for _ in range(8)
+        )
+
+    def forward(self, x: Tensor) -> Tensor:
+        kept, changed = x.chunk(2, 1)
+        volume = torch.zeros(len(x))
+        for coupling in self.couplings:
+            scale, shift = coupling(kept).chunk(2, 1)
+            kept, changed = changed * scale.tanh().exp() + shift, kept
+            volume = volume + scale.tanh().sum(1)
+        return volume - 0.5 * (kept**2 + changed**2).sum(1)
 
 
-CONVNEXT = dict(hidden_sizes=[40, 80, 160, 320], depths=[1, 1, 3, 1], layer_scale_init_value=1.0)
+def image_generator() -> Workload:
+    """In the manner of DCGAN: transposed convolutions."""
+    layers: list[nn.Module] = [nn.ConvTranspose2d(100, 256, 4)]
+    for inputs, outputs in ((256, 128), (128, 64), (64, 32), (32, 3)):
+        layers += [nn.BatchNorm2d(inputs), nn.ReLU(), nn.ConvTranspose2d(inputs, outputs, 4, 2, 1)]
+    return nn.Sequential(*layers, nn.Tanh()).eval(), (randn(8, 100, 1, 1),)
+
+
+def video_classifier() -> Workload:
+    """In the manner of C3D: convolutions in three dimensions."""
+    layers: list[nn.Module] = []
+    for sizes in ((3, 16), (16, 32), (32, 64)):
+        layers += [nn.Conv3d(*sizes, 3, padding=1), nn.ReLU(), nn.MaxPool3d(2)]
+    head = [nn.AdaptiveAvgPool3d(1), nn.Flatten(), nn.Linear(64, 101)]
+    return nn.Sequential(*layers, *head).eval(), (randn(1, 3, 16, 56, 56),)
+
 
 MODELS: dict[str, Callable[[], Workload]] = {
-    "unet": lambda: (UNet().eval(), (randn(1, 3, 96, 128),)),
-    "recommender": lambda: (Recommender().eval(), (randn(100, 13), randint(5000, (100, 12)))),
-    "t5_encoder": t5_encoder,
-    "convnext": lambda: hugging_face("ConvNext", randn(2, 3, 160, 160), **CONVNEXT),
+    "wavenet": lambda: (WaveNet().eval(), (randn(1, 1, 4000),)),
+    "pointnet": lambda: (PointNet().eval(), (randn(4, 3, 1024),)),
+    "message_passing": lambda: (MessagePassing().eval(), (randn(2000, 64), *randint(2000, (2, 12000)))),
+    "coupling_flow": lambda: (CouplingFlow().eval(), (randn(500, 32),)),
+    "image_generator": image_generator,
+    "video_classifier": video_classifier,
 }

@@ -356,3 +356,69 @@ def rotate_points(quaternion: Tensor, point: Tensor) -> Tensor:
 def value_range(x: Tensor) -> Tensors:
     """Nothing but reading memory."""
     return x.min(), x.max()
+
+
+# Steps of published models
+
+
+@WIDE.add(lambda: (randn(4, 28, 28, 384), randn(384), randn(384)))
+def response_norm(x: Tensor, gain: Tensor, bias: Tensor) -> Tensor:
+    energy: Tensor = torch.linalg.vector_norm(x, dim=(1, 2), keepdim=True)
+    return gain * (x * (energy / (energy.mean(-1, keepdim=True) + 1e-6))) + bias + x
+
+
+@WIDE.add(lambda: (randn(1, 96, 11025), rand(1, 96, 1) + 0.5))
+def snake(x: Tensor, alpha: Tensor) -> Tensor:
+    return x + (alpha + 1e-9).reciprocal() * torch.sin(alpha * x).pow(2)
+
+
+@WIDE.add(lambda: (randn(201, 3000, 2),))
+def log_spectrogram(spectrum: Tensor) -> Tensor:
+    level = spectrum.pow(2).sum(-1).clamp(min=1e-10).log10()
+    return (torch.maximum(level, level.max() - 8.0) + 4.0) / 4.0
+
+
+@WIDE.add(lambda: (randn(2, 56, 56, 96).to(bf16), randn(96).to(bf16), randn(96).to(bf16)))
+def shifted_windows(x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+    x = torch.roll(F.layer_norm(x, (96,), weight, bias), (-3, -3), (1, 2))
+    return x.view(2, 8, 7, 8, 7, 96).permute(0, 1, 3, 2, 4, 5).reshape(-1, 49, 96)
+
+
+@WIDE.add(lambda: (randn(4, 5, 160, 160), randint(5, (4, 160, 160))))
+def dice_loss(logits: Tensor, labels: Tensor) -> Tensor:
+    predicted = logits.softmax(1)
+    wanted = (labels[:, None] == torch.arange(5).view(1, 5, 1, 1)).float()
+    shared, total = (predicted * wanted).sum((0, 2, 3)), (predicted + wanted).sum((0, 2, 3))
+    return 1 - ((2 * shared + 1) / (total + 1)).mean()
+
+
+@WIDE.add(lambda: (randn(200, 128), randn(200, 128), randn(200, 128)))
+def triplet_loss(anchor: Tensor, positive: Tensor, negative: Tensor) -> Tensor:
+    anchor, positive, negative = (F.normalize(x) for x in (anchor, positive, negative))
+    return F.triplet_margin_loss(anchor, positive, negative, margin=0.2)
+
+
+@WIDE.add(lambda: (randn(4096, 1024), randn(4096, 1024), randn(4096, 1024), rand(4096, 1024)))
+def lamb(param: Tensor, grad: Tensor, mean: Tensor, square: Tensor) -> Tensors:
+    mean, square = mean.lerp(grad, 0.1), square.lerp(grad * grad, 0.001)
+    update = mean / (square.sqrt() + 1e-6) + 0.01 * param
+    return param - 1e-3 * (param.norm() / update.norm()) * update, mean, square
+
+
+@WIDE.add(lambda: (randn(1, 255, 40, 40), rand(1, 3, 40, 40, 2) * 40, rand(1, 3, 1, 1, 2) * 100))
+def decode_boxes(x: Tensor, grid: Tensor, anchors: Tensor) -> Tensor:
+    centre, size, scores = x.view(1, 3, 85, 40, 40).permute(0, 1, 3, 4, 2).sigmoid().split((2, 2, 81), -1)
+    return torch.cat(((centre * 2 + grid) * 16, (size * 2) ** 2 * anchors, scores), -1).reshape(1, -1, 85)
+
+
+@WIDE.add(lambda: (randn(3000, 39), randn(24, 39), randn(24, 39) * 0.2, randn(24)))
+def mixture_likelihood(x: Tensor, means: Tensor, log_scales: Tensor, logits: Tensor) -> Tensor:
+    z = (x[:, None] - means) * (-log_scales).exp()
+    each = (-0.5 * z**2 - log_scales - 0.5 * math.log(2 * math.pi)).sum(-1)
+    return torch.logsumexp(each + logits.log_softmax(0), -1)
+
+
+@WIDE.add(lambda: (randn(256, 128, 3, 3), rand(256, 1, 1, 1)))
+def standardize_weights(weight: Tensor, gain: Tensor) -> Tensor:
+    variance, mean = torch.var_mean(weight, (1, 2, 3), keepdim=True, correction=0)
+    return (weight - mean) * torch.rsqrt(variance * 1152 + 1e-4) * gain

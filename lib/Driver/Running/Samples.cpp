@@ -148,12 +148,12 @@ llvm::Expected<std::unique_ptr<Samples>> Samples::makeUp(SideProgram &program) {
     return llvm::Error::success();
   };
   for (auto [number, entry] : llvm::enumerate(program.entries())) {
-    if (entry->num_symbols != 0 || entry->flags & THUNDERC_LOOPS)
-      return createStringError(
-          "the program has symbolic sizes or loops, so its time depends on "
-          "its arguments; give typical ones with --tune-inputs");
-    cantFail(samples->add("on made-up arguments, which --tune-inputs replaces",
-                          number, supply));
+    if (entry->num_symbols != 0)
+      return createStringError("the program has symbolic sizes; give typical "
+                               "arguments with --tune-inputs");
+    cantFail(samples->add(
+        "with no --tune-inputs, a call on made-up arguments failed", number,
+        supply));
   }
   return samples;
 }

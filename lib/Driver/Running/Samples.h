@@ -17,7 +17,7 @@ public:
   read(SideProgram &program, const WeightFile &file,
        ArrayRef<WeightFile> weights);
   /// One for each entry: floats near 1, bools that are true, and other integers
-  /// that are 0. It fails if the program's work depends on its arguments.
+  /// that are 0. It fails for symbolic sizes.
   static llvm::Expected<std::unique_ptr<Samples>> makeUp(SideProgram &program);
 
   /// Resets the state, and makes each call. `visit` gets the entry's number and

@@ -41,16 +41,17 @@ void thunderc::setResults(FuncOp entry, ArrayRef<Value> results) {
 llvm::Expected<SideProgram> SideProgram::build(mlir::ModuleOp module, Code code,
                                                const WeightMatches &weights) {
   Cpu cpu = cantFail(Cpu::create(code == Native ? "native" : baselineCpu));
-  return build(module, cpu, Winograd::Never, weights, [] {});
+  return build(module, cpu, {.winograd = Winograd::Never}, weights, [] {});
 }
 
 llvm::Expected<SideProgram> SideProgram::build(mlir::ModuleOp module,
                                                const Cpu &cpu,
-                                               Winograd winograd,
+                                               const Options &given,
                                                const WeightMatches &weights,
                                                function_ref<void()> onKernels) {
   module->setAttr(kernel::targetAttrName, cpu.describe(module.getContext()));
-  Options options{.winograd = winograd};
+  Options options{.winograd = given.winograd};
+  options.weights = given.weights;
   Compiled compiled{.weights = weights};
   Prepare prepare;
   mlir::TimingScope untimed;

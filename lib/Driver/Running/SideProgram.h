@@ -23,9 +23,10 @@ public:
   /// lowered in place.
   static llvm::Expected<SideProgram> build(mlir::ModuleOp module, Code code,
                                            const WeightMatches &weights);
-  /// From any simplified module. `onKernels` is called once it is scheduled.
+  /// From any simplified module. Of the options, the weights and `winograd`
+  /// count. `onKernels` is called once it is scheduled.
   static llvm::Expected<SideProgram> build(mlir::ModuleOp module,
-                                           const Cpu &cpu, Winograd winograd,
+                                           const Cpu &cpu, const Options &given,
                                            const WeightMatches &weights,
                                            function_ref<void()> onKernels);
 

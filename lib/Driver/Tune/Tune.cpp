@@ -10,6 +10,8 @@
 #include "Running/Samples.h"
 
 #include "thunderc/Kernel/Summary.h"
+#include "thunderc/Prims/Control.h"
+#include "thunderc/Prims/Sizes.h"
 
 #include "mlir/IR/Builders.h"
 #include "llvm/Support/FormatVariadic.h"
@@ -27,15 +29,27 @@ static constexpr double largestShare = 0.97;
 static constexpr size_t minTurns = 5;
 static constexpr Seconds trialTime(0.5);
 
+/// Each build runs twice in a turn, since its first call finds the other's data
+/// in the caches.
+static constexpr size_t callsPerTurn = 4;
+/// In place of the number of a kernel that has no candidates.
+static constexpr int64_t untuned = -1;
+
 namespace {
-/// A build that tells the time of each distinct kernel, by its number.
+/// A figure for each distinct kernel, by its number, and one for all together.
+struct Figures {
+  std::vector<double> ofKernel;
+  double ofAll = 0;
+};
+
+/// A build that times its kernels.
 struct Build {
   llvm::Error run();
 
   SideProgram program;
   std::unique_ptr<Samples> samples = nullptr;
-  /// Of the last run. The last number is the time of all kernels.
-  std::vector<double> seconds = {};
+  /// Of the last run.
+  Figures seconds = {};
   Clock::time_point start = {};
 };
 
@@ -57,8 +71,11 @@ private:
   /// `pick` gives the number of a kernel's candidate.
   Tuning choose(function_ref<size_t(const Kernel &)> pick) const;
   llvm::Expected<std::unique_ptr<Build>> build(const Tuning &tuning);
-  /// Each kernel's time as a share of the default's, and last that of all.
-  llvm::Expected<std::vector<double>> compare(const Tuning &tuning);
+  /// The median times, as shares of the default's.
+  llvm::Expected<Figures> compare(const Tuning &tuning);
+  /// The best of many measurements is partly luck, so the winners run again,
+  /// and those that fail lose. Returns the share of the time that is left.
+  llvm::Expected<double> confirmWinners();
 
   mlir::ModuleOp module;
   const Cpu &cpu;
@@ -70,16 +87,17 @@ private:
 } // namespace
 
 llvm::Error Build::run() {
-  llvm::fill(seconds, 0);
+  llvm::fill(seconds.ofKernel, 0);
+  seconds.ofAll = 0;
   program.context.observer = this;
   program.context.observe = [](void *self, const thunderc_kernel_event *event) {
     auto &build = *static_cast<Build *>(self);
     Clock::time_point now = Clock::now();
     if (event->has_ended) {
       double taken = Seconds(now - build.start).count();
-      build.seconds.back() += taken;
-      if (event->number >= 0)
-        build.seconds[event->number] += taken;
+      build.seconds.ofAll += taken;
+      if (event->number != untuned)
+        build.seconds.ofKernel[event->number] += taken;
     }
     build.start = now;
   };
@@ -104,9 +122,9 @@ llvm::Expected<std::unique_ptr<Build>> Tuner::build(const Tuning &tuning) {
         kernel::profileAttribute,
         b.getArrayAttr({b.getI64IntegerAttr(number), none, none, none}));
   };
-  auto program = SideProgram::build(*copy, cpu, options.winograd, weights, [&] {
+  auto program = SideProgram::build(*copy, cpu, options, weights, [&] {
     for (Operation *step : kernel::kernelsOf(*copy))
-      mark(step, -1);
+      mark(step, untuned);
     for (TunedNest &each : takeTunedNests(*copy)) {
       auto *place = kernels.insert({each.fingerprint, {each.candidates}}).first;
       mark(each.nest, place - kernels.begin());
@@ -121,88 +139,130 @@ llvm::Expected<std::unique_ptr<Build>> Tuner::build(const Tuning &tuning) {
   if (!samples)
     return samples.takeError();
   build->samples = std::move(*samples);
-  build->seconds.resize(kernels.size() + 1);
+  build->seconds.ofKernel.resize(kernels.size());
   // The first call pays for its pages.
   if (llvm::Error error = build->run())
     return error;
   return build;
 }
 
-llvm::Expected<std::vector<double>> Tuner::compare(const Tuning &tuning) {
+static double medianShare(ArrayRef<std::pair<Figures, Figures>> turns,
+                          function_ref<double(const Figures &)> pick) {
+  std::vector<double> shares;
+  for (const auto &[before, after] : turns)
+    shares.push_back(pick(before) > 0 ? pick(after) / pick(before) : 1);
+  llvm::sort(shares);
+  return shares[shares.size() / 2];
+}
+
+llvm::Expected<Figures> Tuner::compare(const Tuning &tuning) {
   llvm::Expected<std::unique_ptr<Build>> trial = build(tuning);
   if (!trial)
     return trial.takeError();
-  std::vector<std::vector<double>> shares(usual->seconds.size());
+  std::vector<std::pair<Figures, Figures>> turns;
   for (Clock::time_point start = Clock::now();
-       shares.back().size() < minTurns || Clock::now() - start < trialTime;) {
-    // Twice, since the first call finds the other build's data in the caches.
-    for (Build *each : {usual.get(), usual.get(), trial->get(), trial->get()})
-      if (llvm::Error error = each->run())
+       turns.size() < minTurns || Clock::now() - start < trialTime;) {
+    for (size_t call = 0; call < callsPerTurn; ++call)
+      if (llvm::Error error = (call < callsPerTurn / 2 ? usual : *trial)->run())
         return error;
-    for (auto [own, before, after] :
-         llvm::zip(shares, usual->seconds, (*trial)->seconds))
-      own.push_back(before > 0 ? after / before : 1);
+    turns.emplace_back(usual->seconds, (*trial)->seconds);
   }
-  std::vector<double> medians;
-  for (std::vector<double> &own : shares) {
-    llvm::sort(own);
-    medians.push_back(own[own.size() / 2]);
+  Figures shares{.ofAll = medianShare(turns, std::mem_fn(&Figures::ofAll))};
+  for (size_t k = 0; k < kernels.size(); ++k)
+    shares.ofKernel.push_back(medianShare(
+        turns, [&](const Figures &figures) { return figures.ofKernel[k]; }));
+  return shares;
+}
+
+llvm::Expected<double> Tuner::confirmWinners() {
+  Tuning winners = choose(std::mem_fn(&Kernel::best));
+  if (winners.schedules.empty())
+    return 1;
+  llvm::Expected<Figures> shares = compare(winners);
+  if (!shares)
+    return shares.takeError();
+  // A schedule may also slow down the kernels after it.
+  bool isFaster = shares->ofAll < 1, anyWins = false;
+  for (auto [kernel, share] :
+       llvm::zip(llvm::make_second_range(kernels), shares->ofKernel)) {
+    if (share > largestShare || !isFaster)
+      kernel.best = 0;
+    anyWins |= kernel.best != 0;
   }
-  return medians;
+  return anyWins ? shares->ofAll : 1;
 }
 
 llvm::Expected<Tuning> Tuner::run() {
-  Clock::time_point start = Clock::now();
+  auto elapsed = [start = Clock::now()] {
+    return Seconds(Clock::now() - start).count();
+  };
   if (llvm::Error error = build({}).moveInto(usual))
     return error;
   size_t trials = 0, done = 0;
   for (const Kernel &kernel : llvm::make_second_range(kernels))
     trials = std::max(trials, kernel.candidates.size() - 1);
-  bool showsProgress = llvm::sys::Process::StandardErrIsDisplayed();
-  // What is left has to do for one more trial, and for the last.
-  for (; done < trials && Seconds(Clock::now() - start).count() /
-                                  static_cast<double>(done + 1) *
-                                  static_cast<double>(done + 3) <
-                              options.tune->seconds;
-       ++done) {
-    if (showsProgress)
+  double perTrial =
+      elapsed() + std::max(trialTime.count(),
+                           usual->seconds.ofAll * minTurns * callsPerTurn);
+  // The winners need a trial too.
+  auto neededForAnother = [&] { return elapsed() + 2 * perTrial; };
+  if (double needed = neededForAnother();
+      trials != 0 && needed > options.tune->seconds)
+    return llvm::createStringError(llvm::formatv(
+        "one trial needs a --tune-seconds of about {0:F0}, and all {1} need "
+        "{2:F0}",
+        std::ceil(needed), trials,
+        std::ceil(needed + perTrial * static_cast<double>(trials - 1))));
+
+  for (; done < trials && neededForAnother() <= options.tune->seconds; ++done) {
+    if (llvm::sys::Process::StandardErrIsDisplayed())
       llvm::errs() << "tuning: trial " << done + 1 << " of " << trials << '\r';
     auto shares = compare(choose([&](const Kernel &) { return done + 1; }));
     if (!shares)
       return shares.takeError();
     for (auto [kernel, share] :
-         llvm::zip(llvm::make_second_range(kernels), *shares))
+         llvm::zip(llvm::make_second_range(kernels), shares->ofKernel))
       if (done + 1 < kernel.candidates.size() && share < kernel.share)
         std::tie(kernel.best, kernel.share) = std::pair(done + 1, share);
   }
-
-  // The best of many measurements is partly luck, so the winners run again.
-  auto bestOf = [](const Kernel &kernel) { return kernel.best; };
-  double total = 1;
-  if (Tuning winners = choose(bestOf); !winners.schedules.empty()) {
-    auto shares = compare(winners);
-    if (!shares)
-      return shares.takeError();
-    // A schedule may also slow down the kernels after it.
-    total = std::min(shares->back(), 1.0);
-    for (auto [kernel, share] :
-         llvm::zip(llvm::make_second_range(kernels), *shares))
-      if (share > largestShare || total == 1)
-        kernel.best = 0;
-  }
-  Tuning tuning = choose(bestOf);
+  llvm::Expected<double> share = confirmWinners();
+  if (!share)
+    return share.takeError();
+  Tuning tuning = choose(std::mem_fn(&Kernel::best));
   options.diagnose(
       {Diagnostic::Note,
-       llvm::formatv(
-           "after {0} of {1} trials, {2} of {3} distinct kernels have "
-           "a faster schedule; all now take about {4:P0} of the time",
-           done, trials, tuning.schedules.size(), kernels.size(),
-           tuning.schedules.empty() ? 1.0 : total)});
+       llvm::formatv("after {0} of {1} trials, {2} of {3} distinct kernels "
+                     "have a faster schedule, which saves {4:P1} of the "
+                     "time{5}",
+                     done, trials, tuning.schedules.size(), kernels.size(),
+                     1 - *share,
+                     done < trials ? "; --tune-seconds allows more" : "")});
   return tuning;
+}
+
+/// Made-up arguments would mislead there, and a loop might never end.
+static bool hasWorkFromData(mlir::ModuleOp module) {
+  return module
+      .walk([](Operation *op) {
+        auto bind = dyn_cast<prims::BindOp>(op);
+        return isa<prims::WhileOp>(op) || (bind && bind.getValue())
+                   ? mlir::WalkResult::interrupt()
+                   : mlir::WalkResult::advance();
+      })
+      .wasInterrupted();
 }
 
 llvm::Expected<Tuning> thunderc::tune(mlir::ModuleOp module, const Cpu &cpu,
                                       const Options &options,
                                       const WeightMatches &weights) {
+  if (cpu.architecture() != Architecture::X86)
+    return llvm::createStringError("this machine cannot run code for " +
+                                   cpu.triple());
+  if (!options.import.customOperators.empty())
+    return llvm::createStringError("the compiler cannot call custom operators");
+  if (!options.tune->samples && hasWorkFromData(module))
+    return llvm::createStringError(
+        "the program has loops or sizes that come from data; give typical "
+        "arguments with --tune-inputs");
   return Tuner(module, cpu, options, weights).run();
 }

@@ -35,6 +35,7 @@ struct Job {
   void **buffers;
   int64_t tasks;
 };
+static_assert(sizeof(Job) == 3 * sizeof(void *), "CodeGen's wordsPerJob");
 } // namespace
 
 extern "C" void thunderc_rt_side_by_side(Call *call, const Job *jobs,

@@ -45,8 +45,12 @@ def _hook(encoder: nn.TransformerEncoder, stack: contextlib.ExitStack) -> None:
         return args, kwargs | {"src": kwargs["src"].masked_fill(left_out, 0)}
 
     def after(_: nn.Module, args: Any, result: torch.Tensor) -> torch.Tensor | None:
-        is_ours = left_out is not None and threading.get_ident() == thread
-        return result.masked_fill(left_out, 0) if is_ours else None  # type: ignore[arg-type]
+        nonlocal left_out
+        if left_out is None or threading.get_ident() != thread:
+            return None
+        # The layer may also be called by itself.
+        result, left_out = result.masked_fill(left_out, 0), None
+        return result
 
     stack.enter_context(encoder.register_forward_pre_hook(before, with_kwargs=True))
     stack.enter_context(encoder.layers[-1].register_forward_hook(after))

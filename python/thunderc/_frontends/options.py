@@ -1,5 +1,6 @@
 """What a user may choose, whichever way a program comes from PyTorch."""
 
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -34,8 +35,9 @@ class Options:
             if torch.backends.cuda.matmul.fp32_precision == "tf32":
                 everywhere = torch.backends.cudnn.conv.fp32_precision == "tf32"  # type: ignore[attr-defined]
                 implied.append("--allow-tf32" if everywhere else "--allow-tf32=products")
-        given = {flag.partition("=")[0] for flag in self.flags}
-        return [*self.flags, *(flag for flag in implied if flag.partition("=")[0] not in given)]
+        flags = list(map(os.fspath, self.flags))
+        given = {flag.partition("=")[0] for flag in flags}
+        return [*flags, *(flag for flag in implied if flag.partition("=")[0] not in given)]
 
     def load(
         self, trace: str, device: torch.device, more: Sequence[str] = (), copy: Path | None = None

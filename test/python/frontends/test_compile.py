@@ -493,3 +493,18 @@ def test_an_encoder_leaves_out_its_padding_as_eager_does(norm):
     ):
         with torch.no_grad():
             torch.testing.assert_close(compiled(given, None, padding), model(given, None, padding))
+
+
+def test_an_encoders_layer_by_itself_computes_the_padding():
+    class Both(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.encoder = nn.TransformerEncoder(nn.TransformerEncoderLayer(8, 2, 16, batch_first=True), 2)
+
+        def forward(self, x, padding):
+            return self.encoder(x, src_key_padding_mask=padding), self.encoder.layers[-1](x)
+
+    torch.manual_seed(0)
+    model, arguments = Both().eval(), (torch.randn(2, 5, 8), torch.arange(5) >= torch.tensor([[5], [2]]))
+    with torch.no_grad():
+        torch.testing.assert_close(thunderc.compile(model, arguments)(*arguments), model(*arguments))

@@ -142,3 +142,13 @@ def test_recurrent_layers_of_any_length(layer):
 def test_long_recurrent_layer():
     module, x = nn.GRU(3, 5, bidirectional=True), randn(5000, 2, 3)
     assert_close(thunderc.compile(module, (x,))(x), module(x))
+
+
+@pytest.mark.parametrize("length", [12, 448, 1009, 3000])
+def test_the_ends_of_a_real_signals_spectrum_are_real(length):
+    def phases(x):
+        ends = [0, length // 2][: 2 - length % 2]
+        return fft.fft(x).angle()[:, ends], fft.rfft(x).angle()[:, ends]
+
+    x = randn(16, length)
+    assert_close(thunderc.compile(phases, (x,))(x), phases(x))

@@ -25,7 +25,7 @@ static Tensor besselI(const Tensor &x, int order, bool scaled) {
   Tensor size = abs(x), near = besselSeries(size, order, 1);
   Tensor far = series(reciprocal(size), 20,
                       [&](double k) { return -hankelRatio(order, k); }) *
-               rsqrt(2 * pi * size);
+               (rsqrt(size) / std::sqrt(2 * pi));
   Tensor result = scaled ? where(size <= 20, near * exp(-size), far)
                          : where(size <= 20, near, far * exp(size));
   return order == 0 ? result : where(x < 0, -result, result);
@@ -83,7 +83,7 @@ static Tensor besselY(const Tensor &x, int order) {
 /// trapezoidal rule.
 static Tensor decay(const Tensor &x, double order) {
   constexpr double step = 0.3;
-  Tensor twice = 2 * x, scale = rsqrt(twice), total = 0;
+  Tensor twice = 2 * x, scale = rsqrt(x) * std::sqrt(0.5), total = 0;
   for (int node = 20; node >= 0; --node) {
     double u = (node + 0.5) * step;
     // cosh(t / 2)

@@ -247,22 +247,34 @@ Tensor mixWithMirror(const Tensor &x, bool forward, bool toReal) {
          turned(roots, 1, 4, /*forward=*/!toReal) * (x - mirrored);
 }
 
+/// The first bin of a real signal's spectrum is real, as is the middle one. A
+/// rounding error there would turn a phase of pi into -pi.
+Tensor withRealEnds(const Tensor &re, const Tensor &im, const Expr &n) {
+  Tensor k = positions(re.size(-1), 0);
+  return makeComplex(re, where((k == 0) | (2 * k == n), 0, im));
+}
+
+Tensor transformWhole(const Tensor &x, bool forward) {
+  Tensor z = transformRows(x, forward);
+  return x.is(Complexes) ? z : withRealEnds(real(z), imag(z), x.size(-1));
+}
+
 Tensor transformReal(const Tensor &x, bool forward) {
   Expr n = x.size(-1);
   if (!isHalved(n))
-    return transformRows(x, forward).slice(-1, 0, halfSpectrum(n));
+    return transformWhole(x, forward).slice(-1, 0, halfSpectrum(n));
   Tensor z = transformRows(
       makeComplex(x.slice(-1, 0, n, 2), x.slice(-1, 1, n, 2)), forward);
   z = mixWithMirror(cat({z, z.slice(-1, 0, 1)}, -1), forward, /*toReal=*/false);
-  return makeComplex(real(z) * 0.5, imag(z) * 0.5);
+  return withRealEnds(real(z) * 0.5, imag(z) * 0.5, n);
 }
 
 Tensor transformToReal(const Tensor &half, const Expr &n, bool forward) {
   if (!isHalved(n))
     return real(transformRows(wholeSpectrum(half, n), forward));
   Expr last = floorDiv(n, 2);
-  Tensor x = fitted(half, last + 1), k = positions(last + 1, 0);
-  x = makeComplex(real(x), where((k == 0) | (k == last), 0, imag(x)));
+  Tensor x = fitted(half, last + 1);
+  x = withRealEnds(real(x), imag(x), n);
   Tensor z = transformRows(
       mixWithMirror(x, forward, /*toReal=*/true).slice(-1, 0, last), forward);
   return cat({real(z).unsqueeze(-1), imag(z).unsqueeze(-1)}, -1)
@@ -287,7 +299,7 @@ Tensor Transform::operator()(Tensor x, Ints dims, Exprs lengths,
     x = x.transpose(dim, -1);
     x = side == RealSide::Output  ? transformToReal(x, length, forward)
         : side == RealSide::Input ? transformReal(fitted(x, length), forward)
-                                  : transformRows(fitted(x, length), forward);
+                                  : transformWhole(fitted(x, length), forward);
     x = x.transpose(dim, -1);
   }
   if (divisor == One)

@@ -88,7 +88,8 @@ static SmallVector<const DotInstruction *> integerDotsOf(CpuAttr cpu) {
   return found;
 }
 
-/// The CPU with other caches, for the plans that a wrong idea of those hides.
+/// The same CPU with other sizes of L1, L2 and the limit for streaming. Its
+/// plans are the candidates in case our table has those wrong.
 static SmallVector<CpuAttr> variationsOf(CpuAttr cpu) {
   int64_t l1 = cpu.getL1Bytes(), l2 = cpu.getL2Bytes();
   int64_t streaming = cpu.getStreamingBytes();

@@ -62,8 +62,8 @@ int64_t nativeLanes(const Analysis &nest, CpuAttr cpu, int64_t axis);
 double costAlong(const Analysis &nest, CpuAttr cpu, int64_t axis);
 /// The cheapest of `candidates`, or -1 if there is none.
 int64_t bestVectorAxis(const Analysis &nest, CpuAttr cpu, AxisSet candidates);
-/// Whether so many instructions each wait for the last that a step needs four
-/// registers to hide that.
+/// Whether the chain of dependent instructions is so long that a step needs
+/// four independent registers to hide its latency.
 bool hasLongChain(const Analysis &nest, int64_t axis);
 /// The lanes of as many registers as it pays to work on at once.
 int64_t chooseLanes(const Analysis &nest, CpuAttr cpu, int64_t axis);

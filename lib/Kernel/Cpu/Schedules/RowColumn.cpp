@@ -12,8 +12,8 @@ using namespace thunderc;
 using namespace thunderc::kernel;
 using llvm::createStringError;
 
-/// Fewer rows make the partial results costly. Past a few pieces, which any
-/// machine has the threads for, they get four times as many.
+/// Fewer rows make the partial results costly. Any machine has the threads for
+/// a few pieces. More pieces need four times as many rows each.
 static constexpr int64_t minRowsPerPiece = 32, fewPieces = 16;
 /// More rows would make an f32 sum of them inaccurate.
 static constexpr int64_t maxRowsPerPiece = 256;

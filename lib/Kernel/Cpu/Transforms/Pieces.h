@@ -9,6 +9,8 @@ namespace thunderc::kernel {
 
 /// Some whole pieces of a reduced axis of constant length, and perhaps a
 /// shorter one. Each piece has a result for each position of the other axes.
+/// `splitReduction` masks its last piece instead, which a product's tiles and a
+/// scan cannot.
 class Pieces {
 public:
   /// About `wanted` of them.

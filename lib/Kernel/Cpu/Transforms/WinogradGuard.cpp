@@ -1,8 +1,9 @@
 //===- WinogradGuard.cpp - When a patch is as good as its windows ---------===//
 //
-// Each result of a patch gets a share of the rounding errors of all its pixels.
-// That is harmless only if no result has to be exact, and every window holds a
-// pixel that is about as large as the patch's largest.
+// Each result of a patch gets a share of the rounding errors of all its pixels
+// and taps. That is harmless only if no result has to be exact or to equal its
+// neighbour, and each has terms that are about as large as the patch's largest.
+// So every window needs more large pixels than a filter may have small taps.
 //
 // A pixel's *magnitude* is the largest of its channels, each weighed by that
 // channel's largest weight. Magnitudes are compared by their bits, among which
@@ -19,8 +20,19 @@
 using namespace thunderc;
 using namespace thunderc::kernel;
 
-/// A patch's magnitude may be 2 to this power times that of any of its windows.
+/// A pixel is large from 2 to minus this power times its patch's largest.
 static constexpr int64_t maxSpreadLog2 = 4;
+/// A window at a padded corner has no more pixels.
+static constexpr int64_t minLargePixels = 4;
+/// A tap is small below this share of its filter's largest.
+static constexpr double smallTap = 0x1p-10;
+static constexpr int64_t maxSmallTaps = 2;
+/// How far an output's filters may differ, each as a share of the largest one
+/// on its channel. Trained networks reach about half of this, and of
+/// `smallTap`.
+static constexpr double maxFilterSpread = 0x1p8;
+/// Doubling an f32 adds 1 to the bits above these.
+static constexpr int64_t fractionBits = 23;
 /// A channel weighs this much times its largest weight, and at least 1, so that
 /// no magnitude underflows.
 static constexpr double weightScale = 0x1p20;
@@ -60,6 +72,7 @@ public:
   Guard(const Product &product, ArrayRef<SlidingAxes> windows);
 
   Placed measureFilters() const;
+  Placed compareFilters(const Placed &filters) const;
   Placed weighChannels(const Placed &filters) const;
   Placed measurePixels(const Placed &channelWeights) const;
   Value comparePixels(const Placed &magnitudes, int64_t side) const;
@@ -88,7 +101,8 @@ Exprs Guard::extentsOf(AxisSet axes) const {
 }
 
 /// The largest tap of each filter, or NaN if the filter could give an exact
-/// result: it has a zero, only short or whole numbers, or taps of one size.
+/// result: it has a zero, taps of one size, or no *long* tap, which is one that
+/// is neither whole nor a bf16. Or if it has too many small taps.
 Placed Guard::measureFilters() const {
   Nest n(product, extentsOf(groups | outputs | channels | taps));
   Value tap =
@@ -104,14 +118,41 @@ Placed Guard::measureFilters() const {
   Value largest = over(Combiner::Max, tap), least = over(Combiner::Min, tap);
   Value largestLong =
       over(Combiner::Max, n.apply(Function::Where, {isLong, tap, n.real(0)}));
+  Value isSmall = n.apply(
+      Function::Lt, {tap, n.apply(Function::Mul, {largest, n.real(smallTap)})});
+  Value numSmall = over(Combiner::Sum, n.convert(isSmall, DType::F32));
   Value isFit =
       n.combine(Function::And,
                 {n.apply(Function::Gt, {least, n.real(0)}),
+                 n.apply(Function::Le, {numSmall, n.real(maxSmallTaps)}),
                  n.apply(Function::Lt, {least, largest}),
                  n.apply(Function::Gt, {largestLong, n.real(leastWeight)})});
   Placed placed =
       n.keep(n.apply(Function::Where, {isFit, largest, n.real(NAN)}),
              groups | outputs | channels);
+  markIfConstant(n.nest);
+  return placed;
+}
+
+/// The same, with NaN for an output that all but ignores some channel, whose
+/// pixels would count as large to no purpose.
+Placed Guard::compareFilters(const Placed &filters) const {
+  Nest tops(product, extentsOf(groups | outputs | channels));
+  Placed top =
+      tops.keep(tops.reduce(Combiner::Max, tops.loadFrom(filters, tops.axes),
+                            nullptr, outputs),
+                groups | channels);
+  markIfConstant(tops.nest);
+
+  Nest n(product, extentsOf(groups | outputs | channels));
+  Value own = n.loadFrom(filters, n.axes);
+  Value share = n.apply(Function::Div, {own, n.loadFrom(top, n.axes)});
+  Value least = n.reduce(Combiner::Min, share, nullptr, channels);
+  Value isEven = n.apply(
+      Function::Lt, {n.reduce(Combiner::Max, share, nullptr, channels),
+                     n.apply(Function::Mul, {least, n.real(maxFilterSpread)})});
+  Placed placed = n.keep(n.apply(Function::Where, {isEven, own, n.real(NAN)}),
+                         groups | outputs | channels);
   markIfConstant(n.nest);
   return placed;
 }
@@ -151,43 +192,63 @@ Value Guard::comparePixels(const Placed &magnitudes, int64_t side) const {
   for (const SlidingAxes &window : windows)
     extents[window.place] = ceilDiv(old[window.place], side);
   Nest n(product, extents);
-  // The builder shares equal values among the windows.
-  SmallVector<Value> all;
-  for (int64_t k : llvm::seq(side * side)) {
-    Exprs positions = n.axes, firsts;
-    for (auto [window, offset] :
-         llvm::zip_equal(windows, std::array{k / side, k % side}))
-      firsts.push_back(n.axes[window.place] * side + offset);
-    auto along = [&](size_t dim, function_ref<Value()> magnitude) {
-      return n.combine(Function::Maximum,
-                       llvm::map_to_vector(llvm::seq(3), [&](int64_t tap) {
-                         positions[windows[dim].place] = firsts[dim] + tap;
-                         return magnitude();
-                       }));
-    };
-    Value own = along(0, [&] {
-      return along(1, [&] { return n.loadFrom(magnitudes, positions); });
+  // Combines a value from each window's magnitudes, which come row by row. The
+  // builder shares equal values among the windows.
+  auto overWindows = [&](Function function,
+                         function_ref<Value(ArrayRef<Value>)> ofWindow) {
+    SmallVector<Value> all;
+    for (int64_t k : llvm::seq(side * side)) {
+      Exprs positions = n.axes, firsts;
+      for (auto [window, offset] :
+           llvm::zip_equal(windows, std::array{k / side, k % side}))
+        firsts.push_back(n.axes[window.place] * side + offset);
+      Value own = ofWindow(llvm::map_to_vector(llvm::seq(9), [&](int64_t tap) {
+        positions[windows[0].place] = firsts[0] + tap / 3;
+        positions[windows[1].place] = firsts[1] + tap % 3;
+        return n.loadFrom(magnitudes, positions);
+      }));
+      // The first window stands in for those past the image.
+      for (auto [window, first] : llvm::zip_equal(windows, firsts))
+        if (k != 0)
+          own = n.apply(Function::Where,
+                        {n.nonNegative({old[window.place] - 1 - first}), own,
+                         all.front()});
+      all.push_back(own);
+    }
+    return n.combine(function, all);
+  };
+  auto byRows = [&](Function function, ArrayRef<Value> window) {
+    return n.combine(function, {n.combine(function, window.slice(0, 3)),
+                                n.combine(function, window.slice(3, 3)),
+                                n.combine(function, window.slice(6, 3))});
+  };
+  Value largest = overWindows(Function::Maximum, [&](ArrayRef<Value> window) {
+    return byRows(Function::Maximum, window);
+  });
+  Value large = n.apply(Function::Sub,
+                        {largest, n.integer(maxSpreadLog2 << fractionBits)});
+  Value areGood = overWindows(Function::And, [&](ArrayRef<Value> window) {
+    auto counts = llvm::map_to_vector(window, [&](Value pixel) {
+      return n.convert(n.apply(Function::Ge, {pixel, large}), DType::I32);
     });
-    // The first window stands in for those past the image.
-    for (auto [window, first] : llvm::zip_equal(windows, firsts))
-      if (k != 0)
-        own = n.apply(
-            Function::Where,
-            {n.nonNegative({old[window.place] - 1 - first}), own, all.front()});
-    all.push_back(own);
-  }
-  Value largest = n.combine(Function::Maximum, all);
+    // In a flat region, eager's results tie, and a maximum's index shows that.
+    auto variesBy = [&](size_t step) {
+      return n.apply(Function::Or,
+                     {n.apply(Function::Ne, {window[4 - step], window[4]}),
+                      n.apply(Function::Ne, {window[4], window[4 + step]})});
+    };
+    return n.combine(Function::And,
+                     {n.apply(Function::Ge, {byRows(Function::Add, counts),
+                                             n.integer(minLargePixels)}),
+                      variesBy(1), variesBy(3)});
+  });
   auto compare = [&](Function function, float bound) {
     return n.apply(function,
                    {largest, n.integer(std::bit_cast<int32_t>(bound))});
   };
-  Value spread =
-      n.apply(Function::Sub, {largest, n.combine(Function::Minimum, all)});
-  Value isEven = n.combine(
-      Function::And,
-      {compare(Function::Gt, leastMagnitude),
-       compare(Function::Lt, greatestMagnitude),
-       n.apply(Function::Le, {spread, n.integer(maxSpreadLog2 << 23)})});
+  Value isEven = n.combine(Function::And,
+                           {compare(Function::Gt, leastMagnitude),
+                            compare(Function::Lt, greatestMagnitude), areGood});
   Value isFit = n.apply(Function::Or, {isEven, compare(Function::Eq, 0)});
   AxisSet patches = 0;
   for (const Expr &axis : n.axes)
@@ -206,6 +267,7 @@ Value Guard::comparePixels(const Placed &magnitudes, int64_t side) const {
 Value kernel::guardWinograd(const Product &product,
                             ArrayRef<SlidingAxes> windows, int64_t side) {
   Guard guard(product, windows);
-  Placed channelWeights = guard.weighChannels(guard.measureFilters());
+  Placed channelWeights =
+      guard.weighChannels(guard.compareFilters(guard.measureFilters()));
   return guard.comparePixels(guard.measurePixels(channelWeights), side);
 }
