@@ -44,13 +44,6 @@ def fourier_features(points: Tensor) -> Tensor:
     return torch.cat((points, angles.sin(), angles.cos()), -1)
 
 
-@KERNELS.add(lambda: (randn(8, 1536, 16), randn(8, 1536), randn(8, 1536), rand(1536, 16), randn(2, 8, 16)))
-def state_space_step(state: Tensor, x: Tensor, step: Tensor, decay: Tensor, mixing: Tensor) -> Tensors:
-    step = F.softplus(step)[..., None]
-    state = state * (-step * decay).exp() + step * mixing[0, :, None] * x[..., None]
-    return state, (state * mixing[1, :, None]).sum(-1) * F.silu(x)
-
-
 @KERNELS.add(lambda: (randn(2, 512, 768).to(bf16), rand(3, 768).to(bf16)))
 def token_shift(x: Tensor, mixes: Tensor) -> Tensors:
     change = F.pad(x, (0, 0, 1, -1)) - x
@@ -90,16 +83,6 @@ def sinkhorn(scores: Tensor) -> Tensor:
     return scores.exp()
 
 
-@KERNELS.add(lambda: (rand(3, 480, 640),))
-def rgb_to_hsv(image: Tensor) -> Tensor:
-    red, green, blue = image
-    value = image.amax(0)
-    chroma = value - image.amin(0) + 1e-8
-    other = torch.where(value == green, 2 + (blue - red) / chroma, 4 + (red - green) / chroma)
-    hue = torch.where(value == red, (green - blue) / chroma, other)
-    return torch.stack((hue / 6 + (hue < 0), chroma / (value + 1e-8), value))
-
-
 @KERNELS.add(lambda: (randn(4, 3, 256, 256),))
 def total_variation(image: Tensor) -> Tensor:
     down, across = image.diff(dim=2)[..., :-1], image.diff(dim=3)[..., :-1, :]
@@ -132,11 +115,6 @@ def quantile_huber_loss(predicted: Tensor, wanted: Tensor, fractions: Tensor) ->
     return ((fractions[:, :, None] - (error < 0).float()).abs() * huber).mean(2).sum(1).mean()
 
 
-@KERNELS.add(lambda: (randn(512, 39, 16), randn(512, 39)))
-def factorization_machine(factors: Tensor, linear: Tensor) -> Tensor:
-    return torch.sigmoid(linear.sum(1) + 0.5 * (factors.sum(1) ** 2 - (factors**2).sum(1)).sum(1))
-
-
 @KERNELS.add(lambda: (rand(600, 2), rand(1000, 2)))
 def haversine(a: Tensor, b: Tensor) -> Tensor:
     half = ((a[:, None] - b) / 2).sin() ** 2
@@ -147,6 +125,26 @@ def haversine(a: Tensor, b: Tensor) -> Tensor:
 def rolling_score(prices: Tensor) -> Tensor:
     windows = prices.unfold(1, 20, 1)
     return (prices[:, 19:] - windows.mean(-1)) / windows.std(-1)
+
+
+@KERNELS.add(lambda: (randn(64, 1152, 10, 16), randn(64, 1152, 10)))
+def route_capsules(votes: Tensor, logits: Tensor) -> Tensor:
+    total = (logits.softmax(2)[..., None] * votes).sum(1)
+    square = (total**2).sum(-1, keepdim=True)
+    return logits + (votes * (total * square.sqrt() / (1 + square))[:, None]).sum(-1)
+
+
+@KERNELS.add(lambda: (randn(128, 512), randn(128, 512) * 0.3, randn(128, 512)))
+def gaussian_latent(mean: Tensor, log_variance: Tensor, noise: Tensor) -> Tensors:
+    divergence = 0.5 * (mean**2 + log_variance.exp() - 1 - log_variance).sum(1)
+    return mean + (0.5 * log_variance).exp() * noise, divergence
+
+
+@KERNELS.add(lambda: (rand(540, 960, 4), rand(540, 960, 4)))
+def composite(front: Tensor, back: Tensor) -> Tensor:
+    share = back[..., 3:] * (1 - front[..., 3:])
+    alpha = front[..., 3:] + share
+    return torch.cat(((front[..., :3] * front[..., 3:] + back[..., :3] * share) / (alpha + 1e-6), alpha), -1)
 
 
 class WaveNet(nn.Module):
@@ -223,12 +221,18 @@ class CouplingFlow(nn.Module):
         return volume - 0.5 * (kept**2 + changed**2).sum(1)
 
 
-def image_generator() -> Workload:
-    """In the manner of DCGAN: transposed convolutions."""
-    layers: list[nn.Module] = [nn.ConvTranspose2d(100, 256, 4)]
-    for inputs, outputs in ((256, 128), (128, 64), (64, 32), (32, 3)):
-        layers += [nn.BatchNorm2d(inputs), nn.ReLU(), nn.ConvTranspose2d(inputs, outputs, 4, 2, 1)]
-    return nn.Sequential(*layers, nn.Tanh()).eval(), (randn(8, 100, 1, 1),)
+class SpatialGating(nn.Module):
+    """In the manner of gMLP: a product across the tokens gates half of the features."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.up = nn.Sequential(nn.LayerNorm(192), nn.Linear(192, 768), nn.GELU())
+        self.norm, self.across, self.down = nn.LayerNorm(384), nn.Linear(150, 150), nn.Linear(384, 192)
+
+    def forward(self, x: Tensor) -> Tensor:
+        kept, gate = self.up(x).chunk(2, -1)
+        change: Tensor = self.down(kept * self.across(self.norm(gate).mT).mT)
+        return x + change
 
 
 def video_classifier() -> Workload:
@@ -245,6 +249,9 @@ MODELS: dict[str, Callable[[], Workload]] = {
     "pointnet": lambda: (PointNet().eval(), (randn(4, 3, 1024),)),
     "message_passing": lambda: (MessagePassing().eval(), (randn(2000, 64), *randint(2000, (2, 12000)))),
     "coupling_flow": lambda: (CouplingFlow().eval(), (randn(500, 32),)),
-    "image_generator": image_generator,
+    "spatial_gating": lambda: (
+        nn.Sequential(*(SpatialGating() for _ in range(4))).eval(),
+        (randn(2, 150, 192),),
+    ),
     "video_classifier": video_classifier,
 }

@@ -422,3 +422,25 @@ def mixture_likelihood(x: Tensor, means: Tensor, log_scales: Tensor, logits: Ten
 def standardize_weights(weight: Tensor, gain: Tensor) -> Tensor:
     variance, mean = torch.var_mean(weight, (1, 2, 3), keepdim=True, correction=0)
     return (weight - mean) * torch.rsqrt(variance * 1152 + 1e-4) * gain
+
+
+@WIDE.add(lambda: (randn(8, 1536, 16), randn(8, 1536), randn(8, 1536), rand(1536, 16), randn(2, 8, 16)))
+def state_space_step(state: Tensor, x: Tensor, step: Tensor, decay: Tensor, mixing: Tensor) -> Tensors:
+    step = F.softplus(step)[..., None]
+    state = state * (-step * decay).exp() + step * mixing[0, :, None] * x[..., None]
+    return state, (state * mixing[1, :, None]).sum(-1) * F.silu(x)
+
+
+@WIDE.add(lambda: (rand(3, 480, 640),))
+def rgb_to_hsv(image: Tensor) -> Tensor:
+    red, green, blue = image
+    value = image.amax(0)
+    chroma = value - image.amin(0) + 1e-8
+    other = torch.where(value == green, 2 + (blue - red) / chroma, 4 + (red - green) / chroma)
+    hue = torch.where(value == red, (green - blue) / chroma, other)
+    return torch.stack((hue / 6 + (hue < 0), chroma / (value + 1e-8), value))
+
+
+@WIDE.add(lambda: (randn(512, 39, 16), randn(512, 39)))
+def factorization_machine(factors: Tensor, linear: Tensor) -> Tensor:
+    return torch.sigmoid(linear.sum(1) + 0.5 * (factors.sum(1) ** 2 - (factors**2).sum(1)).sum(1))

@@ -62,11 +62,20 @@ def t5_encoder() -> Workload:
     return FirstOutput(transformers.T5EncoderModel(config)).eval(), (tokens(60),)
 
 
+def image_generator() -> Workload:
+    """In the manner of DCGAN: transposed convolutions."""
+    layers: list[nn.Module] = [nn.ConvTranspose2d(100, 256, 4)]
+    for inputs, outputs in ((256, 128), (128, 64), (64, 32), (32, 3)):
+        layers += [nn.BatchNorm2d(inputs), nn.ReLU(), nn.ConvTranspose2d(inputs, outputs, 4, 2, 1)]
+    return nn.Sequential(*layers, nn.Tanh()).eval(), (randn(8, 100, 1, 1),)
+
+
 CONVNEXT = dict(hidden_sizes=[40, 80, 160, 320], depths=[1, 1, 3, 1], layer_scale_init_value=1.0)
 
 WIDE_MODELS: dict[str, Callable[[], Workload]] = {
     "unet": lambda: (UNet().eval(), (randn(1, 3, 96, 128),)),
     "recommender": lambda: (Recommender().eval(), (randn(100, 13), randint(5000, (100, 12)))),
+    "image_generator": image_generator,
     "t5_encoder": t5_encoder,
     "convnext": lambda: hugging_face("ConvNext", randn(2, 3, 160, 160), **CONVNEXT),
 }

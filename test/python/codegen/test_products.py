@@ -118,6 +118,8 @@ CASES = {
         conv_transpose(stride=3, padding=1, output_padding=2, groups=2),
         [(2, 40, 19), (40, 11, 5)],
     ),
+    "from_one_pixel": (conv_transpose(padding=(0, 1)), [(3, 20, 1, 1), (20, 9, 4, 5)]),
+    "from_one_row": (conv_transpose(stride=2, output_padding=1), [(2, 9, 1, 6), (9, 10, 3, 3)]),
     "upsampling_with_gaps": (conv_transpose(stride=3, padding=(0, 2)), [(1, 9, 5, 6), (9, 10, 2, 1)]),
     "transposed_dilated": (conv_transpose(dilation=2, padding=(1, 5)), [(1, 9, 8, 9), (9, 10, 3, 3)]),
     "gradients": (gradients, [(3, 20, 13, 12), (36, 20, 3, 3), (3, 36, 7, 12)]),

@@ -223,6 +223,14 @@ Tensor Convolution::image(const Tensor &response, const Tensor &kernel) const {
     const Window &window = windows[dim];
     if (!window.size.isConstant() || (window.stride > 1 && window.dilation > 1))
       return foldedImage(response, kernel);
+    // A lone window may have any stride. With its own size, no tap is wasted on
+    // padding.
+    if (responseShape[2 + dim] == 1 && window.dilation == 1 &&
+        window.stride < window.size.hint()) {
+      Convolution spread = *this;
+      spread.windows[dim].stride = window.size.hint();
+      return spread.image(response, kernel);
+    }
     whole[2 + dim] = placesAlong(dim).second * window.stride;
   }
   Tensor result = fromChannelsLast(imageInPhases(response, kernel, {}), whole);

@@ -27,6 +27,7 @@ public:
 
   int64_t rank() const { return std::ssize(list); }
   const Window &operator[](int64_t dim) const { return list[dim]; }
+  Window &operator[](int64_t dim) { return list[dim]; }
   Exprs sizes() const;
   /// How many windows fit along each of the last dimensions of `shape`. With
   /// `ceilMode` the last one may overhang.

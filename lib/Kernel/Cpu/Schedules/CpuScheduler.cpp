@@ -11,6 +11,10 @@ using namespace thunderc::kernel;
 
 /// Fusion saves a trip to memory, which is worth this factor in instructions.
 static constexpr double maxMergeSlowdown = 3;
+/// But it saves only the smaller nest's bytes. If that has a costly function
+/// for each short row, it would lose its vectors for little.
+static constexpr int64_t maxCostPerByte = 2;
+static constexpr double harmlessShare = 0.33;
 
 static llvm::Expected<Choice> planAlong(const Analysis &nest, CpuAttr cpu,
                                         Vectors vectors) {
@@ -119,10 +123,20 @@ public:
       return costAlong(part.nest, cpu, part.schedule.getAxis());
     };
     // A small nest is not worth a call of its own at any price.
-    if (cast<CpuSchedule>(merged.schedule).getParallelFrom() != 0 &&
-        !isa<CpuTransposeAttr>(merged.schedule) && !first.schedule.isTiled() &&
-        !second.schedule.isTiled() &&
-        cost(merged) > maxMergeSlowdown * (cost(first) + cost(second)))
+    if (cast<CpuSchedule>(merged.schedule).getParallelFrom() == 0 ||
+        isa<CpuTransposeAttr>(merged.schedule) || first.schedule.isTiled() ||
+        second.schedule.isTiled())
+      return llvm::Error::success();
+    auto scalarCost = [](Planned part) {
+      return costOutsideVectors(part.nest, part.schedule.getAxis());
+    };
+    double apart = cost(first) + cost(second);
+    auto mostSaved =
+        static_cast<double>(maxCostPerByte * std::min(first.nest.footprint(),
+                                                      second.nest.footprint()));
+    if (cost(merged) > maxMergeSlowdown * apart ||
+        scalarCost(merged) - scalarCost(first) - scalarCost(second) >
+            std::max({mostSaved, apart * harmlessShare, minCostForTeam}))
       return llvm::createStringError("the two vectorise along different axes");
     return llvm::Error::success();
   }

@@ -60,6 +60,8 @@ int64_t nativeLanes(const Analysis &nest, CpuAttr cpu, int64_t axis);
 /// The instructions for the whole nest, if vectors run along `axis`, or for -1
 /// if it is scalar.
 double costAlong(const Analysis &nest, CpuAttr cpu, int64_t axis);
+/// The instructions for the values that do not change along the axis.
+double costOutsideVectors(const Analysis &nest, int64_t axis);
 /// The cheapest of `candidates`, or -1 if there is none.
 int64_t bestVectorAxis(const Analysis &nest, CpuAttr cpu, AxisSet candidates);
 /// Whether the chain of dependent instructions is so long that a step needs

@@ -19,6 +19,7 @@ static constexpr int64_t minTermsOfColumn = 16;
 /// The processor itself overlaps steps whose longest chain has fewer
 /// instructions. Four registers then only spill.
 static constexpr int64_t minChainForFour = 16;
+static constexpr int64_t maxWidthForFour = 2, costOfPolynomial = 10;
 
 int64_t kernel::nativeLanes(const Analysis &nest, CpuAttr cpu, int64_t axis) {
   double wide = 0, narrow = 0;
@@ -80,6 +81,14 @@ double kernel::costAlong(const Analysis &nest, CpuAttr cpu, int64_t axis) {
   return cost;
 }
 
+double kernel::costOutsideVectors(const Analysis &nest, int64_t axis) {
+  double cost = 0;
+  for (Operation &op : *nest.body)
+    if (AxisSet axes = nest.axesOf(&op); !contains(axes, axis))
+      cost += static_cast<double>(costOf(&op) * nest.count(axes));
+  return cost;
+}
+
 int64_t kernel::bestVectorAxis(const Analysis &nest, CpuAttr cpu,
                                AxisSet candidates) {
   candidates &= nest.vectorAxes();
@@ -92,7 +101,7 @@ int64_t kernel::bestVectorAxis(const Analysis &nest, CpuAttr cpu,
   return best;
 }
 
-bool kernel::hasLongChain(const Analysis &nest, int64_t axis) {
+static int64_t longestChain(const Analysis &nest, int64_t axis) {
   llvm::DenseMap<Operation *, int64_t> chains;
   int64_t longest = 0;
   for (Operation &op : *nest.body) {
@@ -103,7 +112,20 @@ bool kernel::hasLongChain(const Analysis &nest, int64_t axis) {
       before = std::max(before, chains.lookup(operand.getDefiningOp()));
     longest = std::max(longest, chains[&op] = before + costOf(&op));
   }
-  return longest >= minChainForFour;
+  return longest;
+}
+
+bool kernel::hasLongChain(const Analysis &nest, int64_t axis) {
+  return longestChain(nest, axis) >= minChainForFour;
+}
+
+/// Whether most instructions lie off the longest chain. Those hide its latency
+/// already, and their values fill the registers. A polynomial hides none.
+static bool isWide(const Analysis &nest, int64_t axis) {
+  return nest.cost(only(axis)) > maxWidthForFour * longestChain(nest, axis) &&
+         llvm::all_of(*nest.body, [](Operation &op) {
+           return costOf(&op) < costOfPolynomial;
+         });
 }
 
 int64_t kernel::chooseLanes(const Analysis &nest, CpuAttr cpu, int64_t axis) {
@@ -129,7 +151,8 @@ int64_t kernel::chooseLanes(const Analysis &nest, CpuAttr cpu, int64_t axis) {
   if (cost <= maxCostForFour &&
       *llvm::max_element(accumulators) * 8 <= cpu.getVectorRegisters() &&
       (!nest.reductions.empty() ||
-       (hasLongChain(nest, axis) && isWorthThreads(nest, cpu))))
+       (hasLongChain(nest, axis) && !isWide(nest, axis) &&
+        isWorthThreads(nest, cpu))))
     registers = 4;
   // The members of an interleave group are independent already.
   if (llvm::any_of(nest.accesses, [&](const Access &access) {
