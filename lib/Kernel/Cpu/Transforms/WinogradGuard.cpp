@@ -31,6 +31,7 @@ static constexpr int64_t maxSmallTaps = 2;
 /// on its channel. Trained networks reach about half of this, and of
 /// `smallTap`.
 static constexpr double maxFilterSpread = 0x1p8;
+static constexpr int64_t patchesPerTask = 16;
 /// Doubling an f32 adds 1 to the bits above these.
 static constexpr int64_t fractionBits = 23;
 /// A channel weighs this much times its largest weight, and at least 1, so that
@@ -253,15 +254,17 @@ Value Guard::comparePixels(const Placed &magnitudes, int64_t side) const {
   AxisSet patches = 0;
   for (const Expr &axis : n.axes)
     patches |= axis.axes();
-  Value least =
-      n.reduce(Combiner::Min, n.convert(isFit, DType::I32), nullptr, patches);
-  Value verdict = n.keep(n.convert(least, DType::Bool), 0).buffer;
+  Placed verdicts = n.keep(n.convert(isFit, DType::I32), patches);
   // It takes so little time that vectors would only lengthen the code.
   if (patches != 0)
-    n.nest.setScheduleAttr(CpuRowAttr::get(
+    n.nest.setScheduleAttr(CpuPointwiseAttr::get(
         n.nest.getContext(), std::ssize(n.nest.getExtents()) - 1, /*lanes=*/1,
-        -1, 1, /*keep=*/false, /*task_steps=*/1, CacheLevel::None, 0));
-  return verdict;
+        patchesPerTask, CacheLevel::None, /*parallel_from=*/1));
+
+  Nest all(product, extents);
+  Value least = all.reduce(Combiner::Min, all.loadFrom(verdicts, all.axes),
+                           nullptr, patches);
+  return all.keep(all.convert(least, DType::Bool), 0).buffer;
 }
 
 Value kernel::guardWinograd(const Product &product,
