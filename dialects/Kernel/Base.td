@@ -51,7 +51,7 @@ def RegisterTile : Kernel_Attr<"RegisterTile", "tile"> {
   let description = [{
     It has `rows` rows of `vectors` registers, each with `lanes` columns along
     `axis`. `dot` names the instruction that multiplies, if that is not the plain
-    multiply-add. docs/products.md has a picture.
+    multiply-add. docs/schedules.md has a picture.
 
     A constant right operand is packed in so many `sections`, or not at all for 0.
   }];

@@ -43,6 +43,7 @@ void Instance::use(auto function) {
 std::shared_ptr<Instance> Instance::sibling() {
   auto made = std::make_shared<Instance>(library, threads);
   made->operators = Object::borrow(operators);
+  made->origin = Object::borrow(origin);
   if (generator)
     made->generator = {.seed = runtime::nextKey(*generator)};
   return made;

@@ -46,6 +46,8 @@ public:
   std::optional<thunderc_generator> generator;
   /// The functions of custom operators by their names, if the user gave any.
   Object operators = Object::borrow(Py_None);
+  /// How another process would load the library, if thunderc.load has.
+  Object origin = Object::borrow(Py_None);
 
 private:
   void use(auto function);

@@ -15,6 +15,8 @@ struct FunctionObject {
   Function *function;
   /// Whether it stands for several entries, and so for none in particular.
   bool isAmbiguous;
+  /// Whether it is one of another object's `entries`.
+  bool isPart;
   /// Made when first asked for.
   PyObject *entries;
 };
@@ -60,11 +62,12 @@ static PyObject *guarded(Body body) {
 }
 
 static Object load(PyTypeObject *type, PyObject *arguments) {
-  PyObject *path = nullptr, *encoded = nullptr, *operators = Py_None;
+  PyObject *path = nullptr, *encoded = nullptr, *operators = Py_None,
+           *origin = Py_None;
   int threads = 0, verifies = 1;
   const char *weights = "";
-  if (!PyArg_ParseTuple(arguments, "Oi|ypO", &path, &threads, &weights,
-                        &verifies, &operators) ||
+  if (!PyArg_ParseTuple(arguments, "Oi|ypOO", &path, &threads, &weights,
+                        &verifies, &operators, &origin) ||
       !PyUnicode_FSConverter(path, &encoded))
     throw PythonError();
   Object bytes(encoded);
@@ -73,6 +76,7 @@ static Object load(PyTypeObject *type, PyObject *arguments) {
     library->openWeights(weights, verifies);
     auto instance = std::make_shared<Instance>(library, threads);
     instance->operators = Object::borrow(operators);
+    instance->origin = Object::borrow(origin);
     return wrap(type, instance, *library->api().signature,
                 library->entries().size() > 1);
   } catch (const std::system_error &error) {
@@ -180,10 +184,11 @@ static PyObject *getEntries(PyObject *self, void *) {
     if (!entries) {
       Object made(PyDict_New());
       for (const thunderc_signature *entry :
-           instanceOf(self)->library->entries())
-        check(PyDict_SetItemString(
-            made, LoadedLibrary::nameOf(*entry),
-            wrap(Py_TYPE(self), instanceOf(self), *entry, false)));
+           instanceOf(self)->library->entries()) {
+        Object part = wrap(Py_TYPE(self), instanceOf(self), *entry, false);
+        fieldsOf(part).isPart = true;
+        check(PyDict_SetItemString(made, LoadedLibrary::nameOf(*entry), part));
+      }
       entries = Object(PyDictProxy_New(made)).release();
     }
     return Object::borrow(entries);
@@ -227,6 +232,42 @@ static PyObject *forkInstance(PyObject *self, PyObject *) {
   });
 }
 
+static PyObject *reduce(PyObject *self, PyObject *) {
+  return guarded([&] {
+    const FunctionObject &fields = fieldsOf(self);
+    const Instance &instance = *instanceOf(self);
+    if (fields.isPart && !instance.library->state().empty()) {
+      PyErr_SetString(PyExc_TypeError,
+                      "a copy of an entry would no longer share its state; "
+                      "pickle the library that it came from");
+      throw PythonError();
+    }
+    Object entry(Py_BuildValue(
+        "z", fields.isAmbiguous
+                 ? nullptr
+                 : LoadedLibrary::nameOf(fields.function->signature())));
+    Object generator =
+        instance.generator
+            ? Object(Py_BuildValue(
+                  "KK",
+                  static_cast<unsigned long long>(instance.generator->seed),
+                  static_cast<unsigned long long>(instance.generator->offset)))
+            : Object::borrow(Py_None);
+    return import("thunderc._pickling")
+        .attribute("reduce")(self, instance.origin, entry, generator);
+  });
+}
+
+static PyObject *setState(PyObject *self, PyObject *generator) {
+  return guarded([&] {
+    unsigned long long seed = 0, offset = 0;
+    if (!PyArg_ParseTuple(generator, "KK", &seed, &offset))
+      throw PythonError();
+    instanceOf(self)->generator = {.seed = seed, .offset = offset};
+    return Object::borrow(Py_None);
+  });
+}
+
 PyMODINIT_FUNC PyInit__native() { // NOLINT(*-reserved-identifier)
   static PyGetSetDef properties[] = {
       {.name = "arguments", .get = getArguments},
@@ -239,6 +280,8 @@ PyMODINIT_FUNC PyInit__native() { // NOLINT(*-reserved-identifier)
       {.name = "target", .get = getTarget},
       {}};
   static PyMethodDef methods[] = {
+      {.ml_name = "__reduce__", .ml_meth = reduce, .ml_flags = METH_NOARGS},
+      {.ml_name = "__setstate__", .ml_meth = setState, .ml_flags = METH_O},
       {.ml_name = "bind", .ml_meth = bindTo, .ml_flags = METH_O},
       {.ml_name = "seed", .ml_meth = seed, .ml_flags = METH_O},
       {.ml_name = "reset", .ml_meth = reset, .ml_flags = METH_NOARGS},

@@ -33,6 +33,7 @@ from ._errors import (
 )
 from ._fallbacks import Fallback, fallbacks
 from ._native import Function
+from ._pickling import Origin
 from ._signature import TensorSpec
 
 if TYPE_CHECKING:
@@ -86,9 +87,9 @@ def load(
     `weights` names a file of external weights, to use instead of the one beside the library.
     With `verify`, the weights are read once now, and checked against their checksum.
     `operators` has functions for custom operators, by names such as "mylib::scale". Any other is looked
-    for in `torch.ops`.
+    for in `torch.ops`. The function can be pickled, for a process that sees the same files.
     """
-    return Function(path, threads, os.fsencode(weights or ""), verify, dict(operators or {}))
+    return Origin(path, weights, threads, verify, dict(operators or {})).load()
 
 
 def save(program: "ExportedProgram", folder: str | os.PathLike[str]) -> tuple[Path, Path]:

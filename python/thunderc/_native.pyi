@@ -13,6 +13,7 @@ class Function:
         weights: bytes = b"",
         verify: bool = True,
         operators: Mapping[str, Callable[..., Any]] | None = None,
+        origin: object = None,
         /,
     ) -> Function: ...
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any: ...

@@ -200,7 +200,7 @@ Status cuCtxSynchronize() {
   });
 }
 
-/// For tests. docs/cuda-testing.md lists the counters.
+/// For tests. docs/testing.md lists the counters.
 int64_t standInCount(const char *name) {
   int64_t count = 0;
   enter(__func__, [&] {

@@ -85,7 +85,7 @@ def guard_pages(request, monkeypatch):
         ctypes.CDLL(str(ROOT / "build/libguard-pages.so")).dlsym(handle, b"thunderc_get_library")
         return function
 
-    monkeypatch.setattr("thunderc.Function", guarded)
+    monkeypatch.setattr("thunderc._pickling.Function", guarded)
 
 
 @pytest.fixture

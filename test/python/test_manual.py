@@ -27,12 +27,11 @@ SOFTMAX = "subprocess.run('thunderc examples/softmax.trace -o softmax.so'.split(
 # What each page takes its reader to have.
 GIVEN = {
     "architecture.md": "shutil.copy('examples/softmax.trace', 'in.trace')",
-    "batches.md": "Path('traces').mkdir(); shutil.copy('examples/mlp.trace', 'traces')",
-    "control-flow.md": "w, n = torch.eye(8), 3",
-    "python.md": SOFTMAX,
+    "tools.md": "Path('traces').mkdir(); shutil.copy('examples/mlp.trace', 'traces');"
+    "import numpy; numpy.save('x.npy', numpy.ones((512, 1024), 'float32'))",
+    "calling.md": SOFTMAX,
     "pytorch.md": "weight, scaling = torch.randn(8), False",
-    "symbolic-sizes.md": "x = torch.randn(2, 3, 8)",
-    "tools.md": "import numpy; numpy.save('x.npy', numpy.ones((512, 1024), 'float32'))",
+    "symbolic-sizes.md": "x, w, n = torch.randn(2, 3, 8), torch.eye(8), 3",
     "weights.md": "thunderc.save(torch.export.export(torch.nn.Linear(8, 8), inputs), '.');"
     "shutil.move('weights.safetensors', 'tuned.safetensors')",
 }

@@ -8,10 +8,12 @@
 
 namespace thunderc::runtime {
 
+constexpr size_t hugePage = 2 << 20;
+
 /// malloc gives a large block fresh pages, and faulting them in 4 KB at a time
 /// takes several times as long as the kernel that fills them.
 inline void adviseHugePages(void *memory, size_t bytes) {
-  constexpr size_t hugePage = 2 << 20, minBytes = 4 * hugePage;
+  constexpr size_t minBytes = 4 * hugePage;
   if (bytes < minBytes)
     return;
   char *begin = __builtin_align_up(static_cast<char *>(memory), hugePage);

@@ -22,6 +22,12 @@ constexpr const char *file =
 #include <stdbool.h>
 #include <string.h>
 
+/* For a language that cannot call inline functions, compile this file as C,
+   with -DTHUNDERC_FUNCTION= */
+#ifndef THUNDERC_FUNCTION
+#define THUNDERC_FUNCTION static inline
+#endif
+
 #ifdef __cplusplus
 extern "C" {{
 #endif
@@ -30,7 +36,7 @@ const thunderc_library *{1}(uint32_t abi_version);
 
 /* A context with the defaults. A function that fails explains why in its
    `message`. Any function may be given NULL instead. */
-static inline thunderc_context {0}_context(void) {{
+THUNDERC_FUNCTION thunderc_context {0}_context(void) {{
   thunderc_context context;
   memset(&context, 0, sizeof(context));
   context.size = sizeof(context);
@@ -92,7 +98,7 @@ static inline int64_t {0}_mod(int64_t a, int64_t b) {{
 }
 
 /* Frees a result whose size came from data. */
-static inline void {0}_release(thunderc_value *result) {{
+THUNDERC_FUNCTION void {0}_release(thunderc_value *result) {{
   {1}(THUNDERC_ABI_VERSION)->release(result, 1);
 }
 )";
@@ -104,7 +110,7 @@ constexpr const char *entry = R"(
 
 {4}
    Returns THUNDERC_OK, or a failure that `context->message` explains. */
-static inline thunderc_status {0}_call{2}({5}
+THUNDERC_FUNCTION thunderc_status {0}_call{2}({5}
     thunderc_context *context) {{
   const thunderc_library *library = {1}(THUNDERC_ABI_VERSION);
   thunderc_status status;
@@ -142,18 +148,18 @@ static inline thunderc_status {0}_find_state(
 
 /* An instance is one copy of the state, and serves one call at a time. NULL is
    the library's own. A new one has the saved values. */
-static inline thunderc_status {0}_create(
+THUNDERC_FUNCTION thunderc_status {0}_create(
     thunderc_instance **instance, thunderc_context *context) {{
   const thunderc_library *library = {1}(THUNDERC_ABI_VERSION);
   return library->num_state ? library->create_instance(instance, context)
                             : {0}_outdated(context);
 }
-static inline void {0}_destroy(thunderc_instance *instance) {{
+THUNDERC_FUNCTION void {0}_destroy(thunderc_instance *instance) {{
   if (instance)
     {1}(THUNDERC_ABI_VERSION)->destroy_instance(instance);
 }
 /* Returns the state to its saved values. */
-static inline thunderc_status {0}_reset(
+THUNDERC_FUNCTION thunderc_status {0}_reset(
     thunderc_instance *instance, thunderc_context *context) {{
   const thunderc_library *library = {1}(THUNDERC_ABI_VERSION);
   thunderc_context own = {0}_begin(context, NULL, instance);
@@ -161,7 +167,7 @@ static inline thunderc_status {0}_reset(
                             : {0}_outdated(context);
 }
 /* Overwrites one state with another, as to roll back. */
-static inline thunderc_status {0}_copy(
+THUNDERC_FUNCTION thunderc_status {0}_copy(
     thunderc_instance *to, thunderc_instance *from, thunderc_context *context) {{
   const thunderc_library *library = {1}(THUNDERC_ABI_VERSION);
   thunderc_context own = {0}_begin(context, NULL, from);
@@ -170,7 +176,7 @@ static inline thunderc_status {0}_copy(
       : {0}_outdated(context);
 }
 /* Makes an instance with a copy of the state of `from`. */
-static inline thunderc_status {0}_fork(
+THUNDERC_FUNCTION thunderc_status {0}_fork(
     thunderc_instance **instance, thunderc_instance *from,
     thunderc_context *context) {{
   thunderc_status status = {0}_create(instance, context);
@@ -184,7 +190,7 @@ static inline thunderc_status {0}_fork(
 
 /* Says that one tensor from below will not be written again. Until then, each
    call has to read all of a cache, and not just the filled part. */
-static inline void {0}_release_state(thunderc_instance *instance) {{
+THUNDERC_FUNCTION void {0}_release_state(thunderc_instance *instance) {{
   const thunderc_library *library = {1}(THUNDERC_ABI_VERSION);
   if (library->num_state)
     library->release_state(instance);
@@ -196,7 +202,7 @@ static inline void {0}_release_state(thunderc_instance *instance) {{
 
 constexpr const char *accessor = R"(
 /* {3} */
-{2}static inline thunderc_status {0}_{1}(
+{2}THUNDERC_FUNCTION thunderc_status {0}_{1}(
     thunderc_instance *instance, {4} **data, thunderc_context *context) {{
   static const int64_t layout[] = {{{5}};
   void *found;

@@ -13,7 +13,16 @@ using namespace thunderc::runtime;
 /// The memory follows this header.
 struct alignas(THUNDERC_ALIGNMENT) Scratch::Block {
   size_t capacity;
+  /// How many loans in a row have needed only a small part of it.
+  unsigned smallLoans;
 };
+
+/// One large call should not hold its memory for ever. A block is replaced
+/// after so many loans of under a quarter of it.
+static constexpr unsigned maxSmallLoans = 16;
+static constexpr size_t minBytesToShrink = 16 << 20;
+/// From this size on, the system may take the pages of an idle block.
+static constexpr size_t minBytesToOffer = 256 << 20;
 
 /// Idle blocks. A pool has no lock, since a fork could leave one held. When
 /// more calls than this end at once, the surplus is freed.
@@ -32,18 +41,29 @@ bool Scratch::borrow(size_t bytes) {
     if (block || (place.load(std::memory_order_relaxed) &&
                   (block = place.exchange(nullptr, std::memory_order_acquire))))
       break;
-  if (block && block->capacity >= bytes)
-    return true;
+  if (block && block->capacity >= bytes) {
+    bool isSmall =
+        block->capacity >= minBytesToShrink && bytes < block->capacity / 4;
+    block->smallLoans = isSmall ? block->smallLoans + 1 : 0;
+    if (block->smallLoans <= maxSmallLoans)
+      return true;
+  }
   free(block);
   block = static_cast<Block *>(allocate(sizeof(Block) + bytes));
   if (block)
-    block->capacity = bytes;
+    *block = {.capacity = bytes, .smallLoans = 0};
   return block != nullptr;
 }
 
 char *Scratch::data() const { return reinterpret_cast<char *>(block + 1); }
 
 void Scratch::giveBack() {
+  if (block->capacity >= minBytesToOffer && block->smallLoans == 0) {
+    char *begin = __builtin_align_up(data(), hugePage);
+    madvise(begin,
+            __builtin_align_down(data() + block->capacity, hugePage) - begin,
+            MADV_FREE);
+  }
   for (auto &place : pools[use]) {
     Block *vacant = nullptr;
     if (!place.load(std::memory_order_relaxed) &&

@@ -37,8 +37,8 @@ public:
       giveBack();
   }
 
-  /// It keeps what it has, if that is enough. False if there is not enough
-  /// memory.
+  /// It mostly keeps what it has, if that is enough, but not the contents.
+  /// False if there is not enough memory.
   [[nodiscard]] bool borrow(size_t bytes);
   char *data() const;
 

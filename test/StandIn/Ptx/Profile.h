@@ -18,7 +18,7 @@ public:
 
   void add(const Instruction &instruction, Space space, bool isLoad,
            const Addresses &addresses, uint32_t lanes, unsigned bytes);
-  /// Writes a line for each instruction. docs/cuda-testing.md has the columns.
+  /// Writes a line for each instruction. docs/testing.md has the columns.
   void print(std::ostream &out, const Launch &launch) const;
 
 private:

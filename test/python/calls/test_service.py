@@ -55,7 +55,8 @@ def memory_in_use():
     fields = [(f"field{index}", ctypes.c_size_t) for index in range(10)]
     libc.mallinfo2.restype = type("Mallinfo", (ctypes.Structure,), {"_fields_": fields})
     gc.collect()
-    return np.array([libc.mallinfo2().field7, sys.getallocatedblocks()])
+    usage = libc.mallinfo2()
+    return np.array([usage.field7 + usage.field4, sys.getallocatedblocks()])
 
 
 @pytest.mark.parametrize("convert", [np.array, torch.tensor], ids=["numpy", "torch"])
@@ -156,3 +157,23 @@ def test_a_file_that_will_not_do_gets_a_message(library_of, tmp_path):
             [ROOT / "build/bin/thunderc-run", path], capture_output=True, text=True, check=False
         )
         assert result.returncode == 1 and message in result.stderr
+
+
+def test_one_large_call_does_not_keep_its_workspace(library_of):
+    text = (
+        'def f(x: "f32[s0, 64]"):\n  return aten.sum(aten.mul(aten.cumsum(x, 0), aten.flip(x, [0])), [0])\n'
+    )
+    function, small = thunderc.load(library_of(text)), torch.ones(8, 64)
+    large = torch.ones(1 << 17, 64)
+    assert function.workspace_size_for(large) >= large.nbytes
+
+    def allocated():
+        return memory_in_use()[0]
+
+    function(small)
+    before = allocated()
+    function(large)
+    assert allocated() > before + large.nbytes // 2
+    for _ in range(20):
+        assert torch.equal(function(small), torch.full((64,), 36.0))
+    assert allocated() < before + large.nbytes // 8

@@ -1,6 +1,6 @@
 """Proves the stand-in's tensor-core layouts on kernels that nvcc makes from NVIDIA's CuTe.
 
-docs/cuda-testing.md says how to get the headers.
+docs/testing.md says how to get the headers.
 """
 
 import importlib.util
