@@ -34,7 +34,8 @@ include_directories(SYSTEM ${LLVM_INCLUDE_DIRS} ${MLIR_INCLUDE_DIRS}
 # lld resolves archives in any order and takes only what is used.
 file(GLOB archives ${LLVM_LIBRARY_DIR}/libMLIR*.a ${LLVM_LIBRARY_DIR}/libLLVM*.a)
 list(FILTER archives EXCLUDE REGEX "TableGen|Tblgen|Test|CAPI|Lsp|LSP|Exegesis")
+# A manylinux wheel may count on the system for zlib, but not for zstd.
 add_library(thunderc-llvm INTERFACE)
 target_link_libraries(thunderc-llvm INTERFACE
   ${LLVM_LIBRARY_DIR}/liblldELF.a ${LLVM_LIBRARY_DIR}/liblldCommon.a ${archives}
-  ZLIB::ZLIB zstd::libzstd_shared)
+  ZLIB::ZLIB zstd::libzstd_static)

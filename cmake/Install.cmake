@@ -52,6 +52,6 @@ set(CPACK_PACKAGE_DESCRIPTION_SUMMARY "Compiles PyTorch traces into small shared
 set(CPACK_PACKAGE_CONTACT "The thunderc project")
 set(CPACK_STRIP_FILES ON)
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
-set(CPACK_DEBIAN_PACKAGE_DEPENDS "libc6 (>= 2.36), libgcc-s1, libstdc++6 (>= 12), libgomp1, zlib1g, libzstd1")
+set(CPACK_DEBIAN_PACKAGE_DEPENDS "libc6 (>= 2.36), libgcc-s1, libstdc++6 (>= 12), libgomp1, zlib1g")
 set(CPACK_DEBIAN_PACKAGE_SUGGESTS "python3 (>= 3.10), cmake")
 include(CPack)

@@ -66,9 +66,10 @@ class Embedder:
 
 def start_ray(port: int, home: Path) -> None:
     """Joins the cluster that RAY_ADDRESS names, or starts one here that reports to nobody."""
-    # Without this file, Ray asks three clouds' metadata servers where it is.
-    (home / "ray_bootstrap_config.yaml").write_text("provider: {type: local}\n")
-    os.environ.update(HOME=str(home), RAY_USAGE_STATS_ENABLED="0")
+    if "RAY_ADDRESS" not in os.environ:
+        # Without this file, Ray asks three clouds' metadata servers where it is.
+        (home / "ray_bootstrap_config.yaml").write_text("provider: {type: local}\n")
+        os.environ.update(HOME=str(home), RAY_USAGE_STATS_ENABLED="0")
     ray.init(include_dashboard=False, log_to_driver=False)
     serve.start(http_options={"host": "127.0.0.1", "port": port})
 

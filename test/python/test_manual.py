@@ -1,21 +1,13 @@
-"""Runs the manual's fenced blocks, a page at a time and in order, as a reader would.
+"""The manual's blocks run, and its links lead somewhere."""
 
-After a block's language, `title=FILE` saves it as that file, and `norun` leaves it out.
-"""
-
-import doctest
-import importlib.util
 import os
 import re
-import subprocess
-from pathlib import Path
 
 import pytest
 from conftest import ROOT
+from manual import FENCE, run_page
 
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
-FENCE = re.compile(r"^```(\w*) ?(.*)\n((?:.*\n)*?)```$", re.MULTILINE)
-TRACE = re.compile(r'def computation\(|class GraphModule|.*"calls":', re.DOTALL)
 
 MODEL = """
 import shutil, subprocess, thunderc, torch
@@ -37,31 +29,6 @@ GIVEN = {
 }
 
 
-def run_shell(text, scope):
-    # The project's scripts build, test and time it, and CI or a benchmark's user runs them.
-    commands = [line for line in text.splitlines() if not re.search(r"scripts/|benchmarks/", line)]
-    for script in re.findall(r"\b(?:scripts|benchmarks)/[\w./-]+", text):
-        assert (ROOT / script).exists()
-    subprocess.run(["bash", "-euo", "pipefail", "-c", "\n".join(commands)], check=True)
-
-
-def run_python(text, scope):
-    if text.startswith(">>>"):
-        example = doctest.DocTestParser().get_doctest(text, scope, "block", None, 0)
-        assert doctest.DocTestRunner(optionflags=doctest.NORMALIZE_WHITESPACE).run(example).failed == 0
-    elif re.search(r"\bthunder\.", text) and not importlib.util.find_spec("thunder"):
-        compile(text, "block", "exec")
-    else:
-        exec(text, scope)
-
-
-def compile_trace(text, scope):
-    subprocess.run(["thunderc", "-", "-o", "block.so"], input=text, text=True, check=True)
-
-
-RUNNERS = {"sh": run_shell, "python": run_python}
-
-
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
 def test_blocks_run(page, tmp_path, monkeypatch, compilations):
     for folder in ("build", "examples"):
@@ -69,15 +36,7 @@ def test_blocks_run(page, tmp_path, monkeypatch, compilations):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("PATH", str(ROOT / "build/bin"), prepend=os.pathsep)
     monkeypatch.setenv("CPATH", str(ROOT / "include"))
-    blocks = [block for block in FENCE.findall(page.read_text()) if block[1] != "norun"]
-    for _, option, text in blocks:
-        if option:
-            Path(option.removeprefix("title=")).write_text(text)
-    scope = {"__name__": "manual"}
-    exec(MODEL + GIVEN.get(page.name, ""), scope)
-    for language, _, text in blocks:
-        if run := compile_trace if TRACE.match(text) else RUNNERS.get(language):
-            run(text, scope)
+    run_page(page, MODEL + GIVEN.get(page.name, ""))
 
 
 def anchors(page):
@@ -92,3 +51,6 @@ def test_links_lead_somewhere(page):
         target = page.parent / path if path else page
         assert target.exists(), path
         assert not anchor or anchor in anchors(target), f"{path}#{anchor}"
+    for _, _, text in FENCE.findall(page.read_text()):
+        for script in re.findall(r"\b(?:scripts|benchmarks)/[\w./-]+", text):
+            assert (ROOT / script).exists(), script

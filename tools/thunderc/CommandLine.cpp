@@ -272,11 +272,13 @@ std::optional<Exit>
 thunderc::tool::parseCommandLine(std::vector<std::string> arguments,
                                  const std::vector<Choice> &levels,
                                  Flags &flags) {
-  CLI::App app("Compiles a PyTorch trace into one small shared library.",
+  CLI::App app("Compiles an exported PyTorch model, or a trace, into one small "
+               "shared library.",
                "thunderc");
   app.set_version_flag("--version", "thunderc " THUNDERC_VERSION
                                     " (LLVM " LLVM_VERSION_STRING ")");
   app.footer("Examples:\n"
+             "  thunderc model.pt2 -o model.so\n"
              "  thunderc softmax.trace -o softmax.so\n"
              "  thunderc softmax.trace -o softmax.o --header softmax.h\n"
              "  thunderc traces/*.trace -o libraries/ -j 8\n"

@@ -1,6 +1,7 @@
 //===- Calibration.cpp - Running the samples before and after -------------===//
 
 #include "Quantize/Calibration.h"
+#include "Diagnostics/Progress.h"
 #include "Quantize/Images.h"
 #include "Running/Samples.h"
 
@@ -23,11 +24,19 @@ static SmallVector<FuncOp> namedEntriesOf(mlir::ModuleOp module) {
   return named;
 }
 
-static llvm::Error runSamples(SideProgram &program, const Options &options,
-                              auto visit) {
+static llvm::Error runSamples(const char *work, SideProgram &program,
+                              const Options &options, auto visit) {
   auto samples =
       Samples::read(program, *options.quantize->samples, options.weights);
-  return samples ? (*samples)->run(visit) : samples.takeError();
+  if (!samples)
+    return samples.takeError();
+  Progress progress(work, (*samples)->size());
+  return (*samples)->run(
+      [&](size_t entry, size_t result, ArrayRef<float> values) {
+        if (result == 0)
+          progress.advance();
+        visit(entry, result, values);
+      });
 }
 
 static SmallVector<Value> resultsOf(FuncOp entry) {
@@ -162,7 +171,7 @@ llvm::Error Calibration::measure(llvm::MutableArrayRef<Matrix> matrices) {
       probe.moments.rows += values.front();
     }
   };
-  if (llvm::Error error = runSamples(*program, options, take))
+  if (llvm::Error error = runSamples("calibrating", *program, options, take))
     return error;
   for (std::vector<Probe> &own : probes)
     for (Probe &probe : own) {
@@ -224,7 +233,8 @@ llvm::Error Calibration::report() {
         deviation.size += deviation.isFloat ? double{wanted} * wanted : 1;
     }
   };
-  if (llvm::Error error = runSamples(*program, options, compare))
+  if (llvm::Error error =
+          runSamples("measuring the error", *program, options, compare))
     return error;
   for (const std::vector<Deviation> &own : deviations)
     for (const auto &[name, isFloat, error, size] : own)

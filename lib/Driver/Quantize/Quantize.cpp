@@ -1,6 +1,7 @@
 //===- Quantize.cpp - Codes in place of the weights -----------------------===//
 
 #include "Quantize/Quantize.h"
+#include "Diagnostics/Progress.h"
 #include "Quantize/Calibration.h"
 #include "Quantize/Formats.h"
 #include "Quantize/Images.h"
@@ -189,6 +190,8 @@ llvm::Expected<std::string> thunderc::quantize(mlir::ModuleOp module,
   std::vector<std::optional<Rounded>> rounded(matrices.size());
   std::vector<std::string> keys(matrices.size());
   std::atomic<bool> usesCodes = false;
+  std::optional<Progress> progress(std::in_place, "rounding the weights",
+                                   matrices.size());
   llvm::parallelFor(0, matrices.size(), [&](size_t k) {
     if (wanted.codes || wanted.savesCodes)
       keys[k] = keyOf(matrices[k], weights);
@@ -199,7 +202,9 @@ llvm::Expected<std::string> thunderc::quantize(mlir::ModuleOp module,
     else
       rounded[k] = chooser.round(matrices[k], weights);
     matrices[k].moments = {};
+    progress->advance();
   });
+  progress.reset();
   if (wanted.codes && !usesCodes)
     options.diagnose({Diagnostic::Warning,
                       wanted.codes->path + " has no codes for these weights"});

@@ -25,6 +25,8 @@ public:
   llvm::Error
   run(function_ref<void(size_t, size_t, ArrayRef<float>)> visit = nullptr);
 
+  size_t size() const { return calls.size(); }
+
   explicit Samples(SideProgram &program) : program(program) {}
   ~Samples();
 

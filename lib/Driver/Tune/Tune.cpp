@@ -7,6 +7,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "Tune/Tune.h"
+#include "Diagnostics/Progress.h"
 #include "Running/Samples.h"
 
 #include "thunderc/Kernel/Summary.h"
@@ -15,7 +16,6 @@
 
 #include "mlir/IR/Builders.h"
 #include "llvm/Support/FormatVariadic.h"
-#include "llvm/Support/Process.h"
 
 #include <chrono>
 
@@ -214,9 +214,9 @@ llvm::Expected<Tuning> Tuner::run() {
         std::ceil(needed), trials,
         std::ceil(needed + perTrial * static_cast<double>(trials - 1))));
 
-  for (; done < trials && neededForAnother() <= options.tune->seconds; ++done) {
-    if (llvm::sys::Process::StandardErrIsDisplayed())
-      llvm::errs() << "tuning: trial " << done + 1 << " of " << trials << '\r';
+  Progress progress("tuning", trials);
+  for (; done < trials && neededForAnother() <= options.tune->seconds;
+       ++done, progress.advance()) {
     auto shares = compare(choose([&](const Kernel &) { return done + 1; }));
     if (!shares)
       return shares.takeError();

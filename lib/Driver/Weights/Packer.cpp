@@ -1,6 +1,7 @@
 //===- Packer.cpp - Running `prepare` -------------------------------------===//
 
 #include "Weights/Packer.h"
+#include "Diagnostics/Progress.h"
 #include "Weights/Checksums.h"
 #include "Weights/Values.h"
 
@@ -136,6 +137,8 @@ static std::jthread keepEvicting(char *mapping, size_t bytes) {
 }
 
 Error Packer::pack(char *packed) const {
+  Progress progress("packing " + std::to_string(end / 1000000) +
+                    " MB of weights");
   fetchPages(packed, end);
   std::jthread evicting = keepEvicting(packed, end);
   const thunderc_library &api = library->api();
