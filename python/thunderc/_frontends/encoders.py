@@ -29,7 +29,8 @@ def _left_out(encoder: nn.TransformerEncoder, args: Any, kwargs: Any) -> torch.T
         return None
     padding = padding != 0
     is_at_ends = (padding.cumsum(1).bool() == padding).all()
-    return (padding & is_at_ends)[..., None]
+    left_out: torch.Tensor = (padding & is_at_ends)[..., None]
+    return left_out
 
 
 def _hook(encoder: nn.TransformerEncoder, stack: contextlib.ExitStack) -> None:
