@@ -18,19 +18,18 @@ _Path = str | os.PathLike[str]
 _Stamp = tuple[int, ...]
 
 
-def _stamp(file: str | int) -> _Stamp:
+def _stamp(file: str) -> _Stamp:
     status = os.stat(file)
     return status.st_dev, status.st_ino, status.st_size, status.st_mtime_ns
 
 
 @functools.lru_cache(64)
 def _digest(path: str, stamp: _Stamp) -> bytes:
+    """The stamp keeps the digests of a path's successive files apart."""
     digest = hashlib.sha256()
     with open(path, "rb") as file:
         while block := file.read(1 << 20):
             digest.update(block)
-        if _stamp(file.fileno()) != stamp:
-            raise LoadError(f"{path} has changed since it was loaded; load it again")
     return digest.digest()
 
 
@@ -59,7 +58,12 @@ class Origin:
         return Function(path, threads, os.fsencode(weights or ""), verify, operators, self)
 
     def digests(self) -> dict[str, bytes]:
-        return {file: _digest(file, stamp) for file, stamp in self.stamps.items()}
+        digests = {file: _digest(file, stamp) for file, stamp in self.stamps.items()}
+        # The stamps are from before loading, so this also finds a file that was replaced during it.
+        for file, stamp in self.stamps.items():
+            if _stamp(file) != stamp:
+                raise LoadError(f"{file} has changed since it was loaded; load it again")
+        return digests
 
 
 def _restore(
@@ -83,6 +87,16 @@ def _needs_torch(tensor: Any, value: Any) -> bool:
     return hasattr(tensor, "new_tensor") and not hasattr(value, "new_tensor")
 
 
+def _portable(tensor: Any) -> Any:
+    """An array of NumPy's if that has the dtype, so that the receiver needs no torch."""
+    if not hasattr(tensor, "cpu"):
+        return tensor
+    try:
+        return tensor.cpu().numpy()
+    except (TypeError, RuntimeError):
+        return tensor.cpu()
+
+
 def reduce(
     function: Function, origin: Origin | None, entry: str | None, generator: tuple[int, int] | None
 ) -> tuple[Any, ...]:
@@ -90,6 +104,6 @@ def reduce(
         raise TypeError("only what thunderc.load returns can be pickled; save the library, and load that")
     # A fork is taken between calls, and nothing writes to it afterwards.
     tensors = function.fork().state if function.state else {}
-    state = {name: each.cpu() if hasattr(each, "cpu") else each for name, each in tensors.items()}
+    state = {name: _portable(each) for name, each in tensors.items()}
     arguments = origin.path, origin.weights, *origin.options
     return _restore, (arguments, origin.digests(), entry, state), generator

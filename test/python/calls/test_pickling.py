@@ -60,15 +60,24 @@ def test_other_weights_under_the_same_name_are_refused(scale, suffix, flags):
     os.replace(f"{other}{suffix}", f"{library}{suffix}")
     with pytest.raises(thunderc.LoadError, match="is not the file that the pickled function was loaded from"):
         pickle.loads(sent)
-    thunderc._pickling._digest.cache_clear()
     with pytest.raises(thunderc.LoadError, match="has changed since it was loaded"):
         pickle.dumps(late)
+
+
+def test_weights_that_are_replaced_while_they_load_are_refused(scale, monkeypatch):
+    library, other = scale(2.0), scale(3.0)
+    sent, load = pickle.dumps(thunderc.load(library)), thunderc._pickling.Origin.load
+    monkeypatch.setattr(
+        "thunderc._pickling.Origin.load", lambda self: os.replace(other, library) or load(self)
+    )
+    with pytest.raises(thunderc.LoadError, match="has changed since it was loaded"):
+        pickle.loads(sent)
 
 
 def test_the_state_goes_along(tally):
     library = thunderc.load(tally)
     library.entries["add"](torch.ones(3, 4))
-    assert elsewhere(library.fork(), "float(f.entries['mean']())") == "3.0"
+    assert elsewhere(library.fork(), "f.entries['mean'](), 'torch' in sys.modules") == "3.0 False"
     twin = copy.deepcopy(library)
     twin.entries["add"](np.ones((2, 4), "float32"))
     assert twin.entries["mean"]() == 5 and library.entries["mean"]() == 3

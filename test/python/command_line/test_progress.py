@@ -11,7 +11,7 @@ from conftest import COMPILER, ROOT
 
 def test_a_terminal_sees_progress_and_then_a_clear_line(tmp_path):
     # Each trial takes half a second at least, however fast the machine is.
-    command = [COMPILER, ROOT / "examples/softmax.trace", "--tune", "tuning", "-o", "softmax.so"]
+    command = [COMPILER, ROOT / "examples/mlp.trace", "--tune", "tuning", "-o", "mlp.so"]
     ours, theirs = pty.openpty()
     with subprocess.Popen(command, cwd=tmp_path, stderr=theirs) as compiler:
         os.close(theirs)
