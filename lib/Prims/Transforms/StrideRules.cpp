@@ -1,6 +1,7 @@
 //===- StrideRules.cpp - The stride rule of each prim ---------------------===//
 
 #include "Transforms/StrideRules.h"
+#include "Transforms/Sharing.h"
 
 #include "thunderc/Prims/Ops.h"
 #include "thunderc/Prims/Weights.h"
@@ -49,10 +50,16 @@ static MaybeStrides unchangedLayout(LayoutOp op) {
   if (!op.getOrSame())
     return std::nullopt;
   Layout input = layoutOf(op.getInput());
+  bool wantsChannelsLast = op.getRule() == LayoutRule::ChannelsLast;
+  // For `x.to(memory_format=...)`, a suggestion of the format is enough.
+  if (!op.getModels().empty() && mayCopy(op) &&
+      (wantsChannelsLast || op.getRule() == LayoutRule::Contiguous))
+    return input.suggestsChannelsLast() == wantsChannelsLast
+               ? MaybeStrides(Exprs(input.strides))
+               : std::nullopt;
   Exprs wanted = stridesByRule(op);
   // An empty tensor counts as contiguous, but not as channels-last.
-  bool anyWillDo =
-      op.getType().isEmpty() && op.getRule() != LayoutRule::ChannelsLast;
+  bool anyWillDo = op.getType().isEmpty() && !wantsChannelsLast;
   for (auto [size, has, wants] : llvm::zip(input.sizes, input.strides, wanted))
     if (size != 1 && has != wants && !anyWillDo)
       return std::nullopt;

@@ -1,6 +1,7 @@
 """Results have exactly eager's strides, even in dimensions of size 0 and 1, where they address nothing."""
 
 import pytest
+import thunderc
 import torch
 from opinfo.recording import Recording
 from opinfo.running import compile_and_call
@@ -57,6 +58,8 @@ def copies(x):
         x.double(),
         x.to(torch.int16, memory_format=channels_last),
         prims.convert_element_type(x, torch.half),
+        x.to(torch.float32, memory_format=torch.contiguous_format),
+        x.to(torch.float32, memory_format=channels_last),
     ]
     return [*formats, *casts, x.contiguous(), x.contiguous(memory_format=channels_last), x.flip(1)]
 
@@ -110,6 +113,19 @@ def test_strides(function, operand):
 @pytest.mark.parametrize("operand", [name for name in OPERANDS if name != "overlapping"])
 def test_a_copy_with_a_part_replaced_keeps_gaps(operand):
     check(lambda x: [x.select_scatter(x[:, 0] + 1, 1, 0)], OPERANDS[operand]())
+
+
+@pytest.mark.parametrize("operand", ["contiguous", "channels last", "reversed", "gaps"])
+@pytest.mark.parametrize("wanted", [torch.contiguous_format, channels_last])
+def test_a_write_through_to_reaches_a_tensor_that_suggests_the_format(library_of, operand, wanted):
+    ours, eager = OPERANDS[operand](), OPERANDS[operand]()
+    text = f"""def f(x: "f32{list(ours.shape)}{list(ours.stride())}"):
+  y = aten.to.dtype(x, torch.float32, memory_format={wanted})
+  return aten.add_(y, 1)
+"""
+    result = thunderc.load(library_of(text))(ours)
+    assert torch.equal(result, eager.to(torch.float32, memory_format=wanted).add_(1))
+    assert torch.equal(ours, eager)
 
 
 def test_rank_64():

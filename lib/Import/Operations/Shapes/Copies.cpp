@@ -2,6 +2,8 @@
 
 #include "Table/Table.h"
 
+#include "thunderc/Prims/Ops.h"
+
 namespace thunderc::importer {
 
 static Tensor convertedCopy(const Tensor &x, std::optional<DType> dtype,
@@ -17,7 +19,12 @@ static Tensor to(const Tensor &x, std::optional<DType> dtype, bool copy = false,
     return convertedCopy(x, dtype, format);
   if (!format || format == MemoryFormat::Preserve)
     return x;
-  return layoutLike(x, x, *format, /*orSame=*/true);
+  // Unlike `contiguous`, it keeps a tensor that merely suggests the format,
+  // gaps and all. Being its own model says so.
+  Tensor result = layoutLike(x, x, *format, /*orSame=*/true);
+  if (auto layout = result.value().getDefiningOp<prims::LayoutOp>())
+    layout.getModelsMutable().assign(layout.getInput());
+  return result;
 }
 
 /// Python's `to` tells its positional arguments apart by their types.
