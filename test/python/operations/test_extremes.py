@@ -174,3 +174,15 @@ def test_a_complex_value_fits_only_if_it_is_real(library_of):
     assert function(torch.arange(2), torch.tensor(3 + 0j)).tolist() == [3, 1]
     with pytest.raises(thunderc.Error, match="without overflow"):
         function(torch.arange(2), torch.tensor(1j))
+
+
+def test_a_running_mean_blends_the_rounded_mean(library_of):
+    text = """def f(x: "bf16[2, 64]", mean: "bf16[64]", variance: "bf16[64]"):
+  return aten.native_batch_norm(x, None, None, mean, variance, True, 0.5, 1e-05)
+"""
+    x = torch.randn(2, 64, generator=torch.Generator().manual_seed(0)).bfloat16()
+    # The two cancel only if the batch's mean is rounded first.
+    ours, eager = -x.mean(0), -x.mean(0)
+    thunderc.load(library_of(text))(x, ours, torch.ones_like(ours))
+    torch.native_batch_norm(x, None, None, eager, torch.ones_like(eager), True, 0.5, 1e-05)
+    assert torch.equal(ours, eager) and not ours.any()

@@ -43,7 +43,10 @@ static Moments trackedMoments(const Tensor &x, ArrayRef<int64_t> dims,
   for (int64_t dim : dims)
     count *= x.size(dim);
   demandSeveral(count);
-  blend(running.mean, mean);
+  // Eager rounds the batch's mean to bf16 before it blends it. To f16 it does
+  // so only in its kernel for strided inputs.
+  bool isRounded = running.mean && running.mean->dtype() == DType::BF16;
+  blend(running.mean, isRounded ? widenFloats(mean.to(DType::BF16)) : mean);
   blend(running.variance, variance * count / (count - 1));
   return {mean, rsqrt(variance + eps)};
 }
