@@ -67,6 +67,50 @@ def test_singular_vectors_are_orthonormal_whatever_the_rank_and_the_scale(export
         assert_close(x.mT @ x, torch.eye(x.size(-1)).to(x).expand_as(x), **tight)
 
 
+def hard_spectra(n, dtype):
+    """Hermitian matrices with equal, clustered, graded and zero eigenvalues, and Wilkinson's close pairs."""
+    k, wide = torch.arange(n).double(), torch.promote_types(dtype, torch.float64)
+    a, graded = torch.randn(n, n, dtype=wide), torch.logspace(0, -20, n).double()
+    q = linalg.qr(a).Q
+    dense = [q * values @ q.mH for values in (k % 3 - 1, graded, 1 + k * 1e-15, 1 + k * 1e-9, k // (n - 2))]
+    ones = torch.ones(n - 1).double()
+    bands = [
+        ((k - n // 2).abs(), ones),
+        (k * 0 + 2, -ones),
+        (k * 0, graded[1:]),
+        (k, ones * 0),
+        (k * 0, ones * 0),
+    ]
+    banded = [(d.diag() + e.diag(1) + e.diag(-1)).to(wide) for d, e in bands]
+    return torch.stack([a + a.mH, *dense, *banded]).to(dtype)
+
+
+def assert_factorises(a, u, values, vh, expected):
+    """Within a few roundings of the largest value, which is all that LAPACK promises."""
+    close = {"rtol": 0, "atol": 64 * torch.finfo(a.dtype).eps}
+    scale, count = expected.abs().amax(-1, keepdim=True).clamp(min=1e-30), values.size(-1)
+    assert_close(values / scale, expected / scale, **close)
+    assert_close(u[..., :count] * (values / scale)[:, None] @ vh[:, :count], a / scale[..., None], **close)
+    for x in u, vh:
+        assert_close(x.mH @ x, torch.eye(x.size(-1)).to(x).expand_as(x), **close)
+
+
+@pytest.mark.parametrize(("n", "dtype"), [(75, torch.float64), (34, torch.complex64)])
+def test_eigenvectors_of_large_matrices(exported, n, dtype):
+    a = hard_spectra(n, dtype)
+    values, v = exported(lambda a: tuple(linalg.eigh(a)), a)(a)
+    assert_factorises(a, v, values, v.mH, linalg.eigvalsh(a))
+    assert torch.equal(values[-2], torch.arange(n).to(values))
+
+
+@pytest.mark.parametrize(
+    ("rows", "dtype"), [(37, torch.complex128), (37, torch.float32), (45, torch.complex64)]
+)
+def test_singular_vectors_of_large_matrices(exported, rows, dtype):
+    a = hard_spectra(45, dtype)[:, :rows, :40].contiguous()
+    assert_factorises(a, *exported(lambda a: tuple(linalg.svd(a)), a)(a), linalg.svd(a).S)
+
+
 def test_repeated_and_opposite_eigenvalues():
     torch.manual_seed(0)
     q = linalg.qr(torch.randn(7, 7, dtype=torch.complex128)).Q

@@ -4,10 +4,15 @@
 
 namespace thunderc::importer {
 
-/// `a` with two of its rows exchanged.
+/// `a` with two of its columns exchanged. A loop does this in place.
 static Tensor exchanged(const Tensor &a, const Tensor &i, const Tensor &j) {
-  Tensor row = rowNumbers(a);
-  return where(row == i, rowsAt(a, j), where(row == j, rowsAt(a, i), a));
+  Exprs shape = withLast(a.shape(), Expr(2));
+  Tensor isFirst = positions(Expr(2), 0) == 0;
+  auto pair = [&](const Tensor &first, const Tensor &second) {
+    return where(isFirst, first, second).expand(shape);
+  };
+  return builder().scatterDistinct(a, gatherAlong(a, a.rank() - 1, pair(j, i)),
+                                   indicesAlong(a.rank() - 1, pair(i, j)));
 }
 
 /// The order of the rows before any exchange.
@@ -56,29 +61,29 @@ struct Factors {
 };
 } // namespace
 
+/// The loop keeps the transpose, in which a column is contiguous.
 Factors Factors::eliminateColumns(const Tensor &a) {
   Expr steps = diagonalLength(a);
-  Tensor row = rowNumbers(a), column = columnNumbers(a);
+  Tensor row = transposed(rowNumbers(a)), column = transposed(columnNumbers(a));
   Tensor noPivots = full(withLast(a.shape(), {steps, 1}), 0, DType::I64);
   Tensors last = repeat(
-      steps, {a, noPivots, firstOrder(a)},
+      steps, {transposed(a), noPivots, transposed(firstOrder(a))},
       [&](const Tensor &j, ArrayRef<Tensor> state) {
-        Tensor below = columnAt(state[0], j);
+        Tensor own = rowsAt(state[0], j);
         // LAPACK's measure, so that the pivots are eager's.
         Tensor size =
-            a.is(Complexes) ? abs(real(below)) + abs(imag(below)) : abs(below);
+            a.is(Complexes) ? abs(real(own)) + abs(imag(own)) : abs(own);
         Tensor best = extremeAlong(Combiner::Max, where(row >= j, size, -1),
-                                   a.rank() - 2)[1];
-        Tensor pivot = rowsAt(below, best), x = exchanged(state[0], j, best);
-        below = exchanged(below, j, best) / where(pivot == 0, 1, pivot);
-        return Tensors{
-            where((row > j) & (column >= j),
-                  where(column == j, below, x - below * rowsAt(state[0], best)),
-                  x),
-            where(rowNumbers(noPivots) == j, best, state[1]),
-            exchanged(state[2], j, best)};
+                                   a.rank() - 1)[1];
+        Tensor x = exchanged(state[0], j, best), upper = columnAt(x, j);
+        Tensor pivot = rowsAt(upper, j);
+        Tensor lower = rowsAt(x, j) / where(pivot == 0, 1, pivot);
+        return Tensors{where((row > j) & (column >= j),
+                             where(column == j, lower, x - lower * upper), x),
+                       withRowAt(state[1], j, best),
+                       exchanged(state[2], j, best)};
       });
-  return {last[0], last[1], last[2]};
+  return {transposed(last[0]), last[1], transposed(last[2])};
 }
 
 Factors Factors::eliminate(const Tensor &a, Blocking blocking) {
@@ -113,11 +118,12 @@ Factors Factors::fromEager(const Tensor &packed, const Tensor &given) {
       (pivots >= 0) & (pivots < heightOf(packed)), FailureKind::Assertion,
       "pivots must be between 1 and the number of rows, but one is {}",
       pivots + 1);
-  Tensors order = repeat(
-      steps, firstOrder(packed), [&](const Tensor &j, ArrayRef<Tensor> state) {
-        return Tensors{exchanged(state[0], j, rowsAt(pivots, j))};
-      });
-  return {packed, pivots, order[0]};
+  Tensors order =
+      repeat(steps, transposed(firstOrder(packed)),
+             [&](const Tensor &j, ArrayRef<Tensor> state) {
+               return Tensors{exchanged(state[0], j, rowsAt(pivots, j))};
+             });
+  return {packed, pivots, transposed(order[0])};
 }
 
 Tensor Factors::solve(const Tensor &b, bool left, bool ofAdjoint) const {

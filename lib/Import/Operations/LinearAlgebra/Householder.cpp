@@ -13,56 +13,105 @@ static Tensor lengthOf(const Tensor &column) {
 }
 
 /// The signs are LAPACK's, and so is leaving alone a column that is done.
+Reflection Reflection::clearing(const Tensor &column, const Tensor &j) {
+  Tensor row = rowNumbers(column), head = rowsAt(column, j);
+  Tensor rest =
+      where(row == j, column - realPart(column), where(row > j, column, 0));
+  Tensor isDone = peakOf(abs(rest), -2) == 0;
+  Tensor length = lengthOf(where(row >= j, column, 0));
+  Tensor image = where(isDone, head, -copysign(length, realPart(head)));
+  return {where(row > j, column / where(isDone, 1, head - image),
+                (row == j).to(column.dtype())),
+          where(isDone, 0, (image - head) / image), image};
+}
+
+/// The loop keeps the transpose, in which a column is contiguous.
 static Reflectors reflectColumns(const Tensor &a) {
   Expr steps = diagonalLength(a);
-  Tensor row = rowNumbers(a), column = columnNumbers(a);
-  Tensor noTau = full(withLast(a.shape(), {1, steps}), 0, a.dtype());
+  Tensor row = transposed(rowNumbers(a)), column = transposed(columnNumbers(a));
+  Tensor noTau = full(withLast(a.shape(), {steps, 1}), 0, a.dtype());
   Tensors last =
-      repeat(steps, {a, noTau}, [&](const Tensor &j, ArrayRef<Tensor> state) {
-        const Tensor &x = state[0];
-        Tensor own = columnAt(x, j), head = rowsAt(own, j);
-        Tensor rest =
-            where(row == j, own - realPart(own), where(row > j, own, 0));
-        Tensor isDone = peakOf(abs(rest), -2) == 0;
-        Tensor length = lengthOf(where(row >= j, own, 0));
-        Tensor image = where(isDone, head, -copysign(length, realPart(head)));
-        Tensor tau = where(isDone, 0, (image - head) / image);
-        Tensor v = where(row > j, own / where(isDone, 1, head - image),
-                         (row == j).to(a.dtype()));
-        Tensor reflected = x - v * (conj(tau) * matrixProduct(adjoint(v), x));
-        return Tensors{
-            where((row < j) | (column < j), x,
-                  where(column > j, reflected, where(row == j, image, v))),
-            where(columnNumbers(noTau) == j, tau, state[1])};
-      });
-  return {last[0], last[1]};
+      repeat(steps, {transposed(a), noTau},
+             [&](const Tensor &j, ArrayRef<Tensor> state) {
+               const Tensor &x = state[0];
+               auto [v, tau, image] =
+                   Reflection::clearing(transposed(rowsAt(x, j)), j);
+               Tensor reflected =
+                   x - transposed(v) * (conj(tau) * matrixProduct(x, conj(v)));
+               Tensor next = where(row < j, x, where(column > j, reflected, x));
+               Tensor own = where(row < j, rowsAt(x, j),
+                                  where(row == j, image, transposed(v)));
+               return Tensors{where(column == j, own, next),
+                              withRowAt(state[1], j, tau)};
+             });
+  return {transposed(last[0]), transposed(last[1])};
 }
 
 /// All the reflections at once are `1 - V T V^H`, where the inverse of T has
 /// `1 / tau` on its diagonal and `V^H V` above it. Each equation of that system
 /// is multiplied by its tau, which may be 0.
-static Tensor reflect(const Reflectors &by, const Tensor &c, bool inverse,
+static Tensor reflectAtOnce(const Reflectors &by, const Tensor &c,
+                            bool inverse) {
+  Expr count = widthOf(by.tau);
+  Tensor v = unitLowerTriangle(columnRange(by.packed, 0, count));
+  Tensor tau = transposed(by.tau);
+  Tensor t = solveTriangular(tau * matrixProduct(adjoint(v), v),
+                             tau * identityLike(v, count, count),
+                             Triangle::Upper, Diagonal::Ones, Blocking::none());
+  return c - matrixProduct(v, matrixProduct(inverse ? adjoint(t) : t,
+                                            matrixProduct(adjoint(v), c)));
+}
+
+/// The first `count` reflections, and the others, which skip as many rows.
+static std::pair<Reflectors, Reflectors> split(const Reflectors &all,
+                                               int64_t count) {
+  Expr width = widthOf(all.tau);
+  return {{columnRange(all.packed, 0, count), columnRange(all.tau, 0, count)},
+          {rowRange(columnRange(all.packed, count, width), count,
+                    heightOf(all.packed)),
+           columnRange(all.tau, count, width)}};
+}
+
+static Tensor reflect(const Reflectors &by, Tensor c, bool inverse,
                       Blocking blocking) {
-  Tensor v = unitLowerTriangle(columnRange(by.packed, 0, widthOf(by.tau)));
-  Tensor tau = inverse ? adjoint(by.tau) : transposed(by.tau);
-  return c - matrixProduct(
-                 v, solveTriangular(tau * matrixProduct(adjoint(v), v),
-                                    tau * matrixProduct(adjoint(v), c),
-                                    inverse ? Triangle::Lower : Triangle::Upper,
-                                    Diagonal::Ones, blocking));
+  int64_t count = blocking.peel(widthOf(by.tau));
+  if (count == 0)
+    return reflectAtOnce(by, c, inverse);
+  auto [first, rest] = split(by, count);
+  if (inverse)
+    c = reflectAtOnce(first, c, true);
+  c = cat({rowRange(batchedWith(c, by.packed), 0, count),
+           reflect(rest, rowRange(c, count, heightOf(c)), inverse, blocking)},
+          -2);
+  return inverse ? c : reflectAtOnce(first, c, false);
+}
+
+/// Like reflecting the identity, but skips the columns that stay as they are.
+static Tensor multiplyOut(const Reflectors &by, const Expr &width,
+                          Blocking blocking) {
+  Expr height = heightOf(by.packed);
+  Tensor identity = identityLike(by.packed, height, width);
+  int64_t count = blocking.peel(widthOf(by.tau));
+  if (count == 0)
+    return reflectAtOnce(by, identity, false);
+  auto [first, rest] = split(by, count);
+  Tensor bottom = cat({rowRange(columnRange(identity, 0, count), count, height),
+                       multiplyOut(rest, width - count, blocking)},
+                      -1);
+  return reflectAtOnce(first, cat({rowRange(identity, 0, count), bottom}, -2),
+                       false);
 }
 
 static Reflectors reflectBlocks(const Tensor &a, Blocking blocking) {
-  int64_t half = blocking.cut(diagonalLength(a));
-  if (half == 0)
+  int64_t count = blocking.peel(diagonalLength(a));
+  if (count == 0)
     return reflectColumns(a);
-  Reflectors first = reflectBlocks(columnRange(a, 0, half), blocking);
-  Tensor right =
-      reflect(first, columnRange(a, half, widthOf(a)), true, blocking);
+  Reflectors first = reflectColumns(columnRange(a, 0, count));
+  Tensor right = reflectAtOnce(first, columnRange(a, count, widthOf(a)), true);
   Reflectors second =
-      reflectBlocks(rowRange(right, half, heightOf(a)), blocking);
+      reflectBlocks(rowRange(right, count, heightOf(a)), blocking);
   return {
-      cat({first.packed, cat({rowRange(right, 0, half), second.packed}, -2)},
+      cat({first.packed, cat({rowRange(right, 0, count), second.packed}, -2)},
           -1),
       cat({first.tau, second.tau}, -1)};
 }
@@ -77,7 +126,7 @@ Tensor Reflectors::applyTo(const Tensor &c, bool inverse) const {
 }
 
 Tensor Reflectors::q(const Expr &width) const {
-  return applyTo(identityLike(packed, heightOf(packed), width));
+  return multiplyOut(*this, width, Blocking(widthOf(tau)));
 }
 
 Tensor Reflectors::r(const Expr &height) const {

@@ -1,4 +1,4 @@
-//===- Jacobi.cpp - Singular values, and Hermitian eigenvalues ------------===//
+//===- Jacobi.cpp - Making rows orthogonal by plane rotations -------------===//
 //
 // Rotating pairs of a matrix's rows until all are orthogonal leaves the
 // singular values times the right singular vectors. It takes more arithmetic
@@ -10,10 +10,6 @@
 #include "Operations/LinearAlgebra/Matrices.h"
 
 namespace thunderc::importer {
-
-static Tensor squaredLengths(const Tensor &rows) {
-  return sum(squaredSize(rows), -1, true);
-}
 
 /// Rotates row i with row `step - i`, unless their cosine is within
 /// `tolerance`. Gives the rows, and which of them turned.
@@ -37,8 +33,7 @@ static Tensors rotatePairs(const Tensor &rows, const Tensor &step,
   return {cosine * rows - cosine * tangent * others, turns};
 }
 
-/// `rows` is scaled, and in double precision. The result is wanted in `dtype`.
-static Tensor orthogonalised(const Tensor &rows, DType dtype) {
+Tensor orthogonalised(const Tensor &rows, DType dtype) {
   // About ten are usual.
   constexpr int64_t maxSweeps = 100;
   Tensor tolerance =
@@ -64,56 +59,13 @@ static Tensor orthogonalised(const Tensor &rows, DType dtype) {
   return where(last[1], notANumber, last[0]);
 }
 
-/// Normalises orthogonal columns, the longest first, and finds directions for
-/// those that are 0 or missing.
-static Tensor basisFrom(const Tensor &columns, const Expr &width) {
-  Reflectors factors = Reflectors::of(columns);
-  Tensor signs = copysign(1, realPart(diagonalOf(factors.packed)));
-  Tensor added =
-      full(withLast(signs.shape(), width - signs.size(-1)), 1, DType::F64);
-  return factors.q(width) * cat({signs, added}, -1).unsqueeze(-2);
-}
-
-/// The values, which are a column, as a vector; and the rows in the same order.
-static Tensors sortedBy(const Tensor &values, const Tensor &rows,
-                        bool descending) {
-  Tensor order = builder().argsort(values, values.rank() - 2, descending,
-                                   heightOf(values));
-  return {rowsAt(values, order).squeeze(-1), rowsAt(rows, order)};
-}
-
-Spectrum Spectrum::singular(const Tensor &a, bool complete) {
-  requireMatrices(a);
-  checkStatus((~isfinite(a)).to(DType::I64), "linalg.svd");
-  Expr m = heightOf(a), n = widthOf(a), count = diagonalLength(a);
-  Tensor scale = scaleOf(inDouble(a), {-2, -1}), x = inDouble(a) * (1 / scale);
-  Tensor rows = orthogonalised(
-      provablyLessEqual(m, n) ? x : Reflectors::of(x).r(count), a.dtype());
-  Tensors sorted = sortedBy(sqrt(squaredLengths(rows)) * scale, rows, true);
-  Tensor v = basisFrom(adjoint(sorted[1]), complete ? n : count);
-  Tensor u = basisFrom(matrixProduct(x, columnRange(v, 0, count)),
-                       complete ? m : count);
-  return {u, sorted[0], v};
-}
-
-Spectrum Spectrum::hermitian(const Tensor &a, Triangle triangle) {
-  requireSquare(a);
-  Expr n = heightOf(a);
-  Tensor row = rowNumbers(a), column = columnNumbers(a);
-  Tensor x = inDouble(triangle == Triangle::Lower ? a : adjoint(a));
-  x = where(row == column, realPart(x), where(row > column, x, adjoint(x)));
-  Tensor scale = scaleOf(x, {-2, -1});
-  // LAPACK has formulas for the smallest matrices, which pass a NaN on.
-  checkStatus((~isfinite(scale) & (Tensor(n) > 2)).to(DType::I64),
-              "linalg.eigh");
-  x = x * (1 / scale);
+Eigenpairs Eigenpairs::byRotations(const Tensor &a, DType dtype) {
   // The singular vectors of a positive-definite matrix are its eigenvectors.
-  Tensor shift = 1 + 1.25 * sqrt(sum(squaredSize(x), {-2, -1}, true));
-  Tensor rows = orthogonalised(where(row == column, x + shift, x), a.dtype());
+  Tensor shift = 1 + 1.25 * sqrt(sum(squaredSize(a), {-2, -1}, true));
+  Tensor rows = orthogonalised(
+      where(rowNumbers(a) == columnNumbers(a), a + shift, a), dtype);
   rows = rows / sqrt(squaredLengths(rows));
-  Tensor values = sum(realPart(matrixProduct(rows, x) * conj(rows)), -1, true);
-  Tensors sorted = sortedBy(values * scale, rows, false);
-  return {adjoint(sorted[1]), sorted[0], adjoint(sorted[1])};
+  return {sum(realPart(matrixProduct(rows, a) * conj(rows)), -1, true), rows};
 }
 
 } // namespace thunderc::importer

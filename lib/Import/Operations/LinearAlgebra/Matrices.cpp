@@ -13,6 +13,12 @@ Tensor rowsAt(const Tensor &a, const Tensor &index) {
                      index.expand(withLast(a.shape(), {count, widthOf(a)})));
 }
 
+Tensor withRowAt(const Tensor &a, const Tensor &index, const Tensor &row) {
+  Exprs shape = withLast(a.shape(), {1, widthOf(a)});
+  return builder().scatterDistinct(
+      a, row.expand(shape), indicesAlong(a.rank() - 2, index.expand(shape)));
+}
+
 Tensor diagonalOf(const Tensor &a) {
   Exprs shape = withLast(a.shape().drop_back(), diagonalLength(a));
   Exprs indices = axesOf(shape);

@@ -42,6 +42,9 @@ inline Tensor realPart(const Tensor &x) {
 inline Tensor squaredSize(const Tensor &x) {
   return x.is(Complexes) ? real(x) * real(x) + imag(x) * imag(x) : x * x;
 }
+inline Tensor squaredLengths(const Tensor &rows) {
+  return sum(squaredSize(rows), -1, true);
+}
 inline Tensor inDouble(const Tensor &x) {
   return x.to(promoteTypes(x.widen().dtype(), DType::F64));
 }
@@ -58,6 +61,8 @@ inline Tensor columnRange(const Tensor &a, const Expr &start, const Expr &end) {
 }
 /// `index` is a number, or a column of them for each matrix.
 Tensor rowsAt(const Tensor &a, const Tensor &index);
+/// `a` with one row replaced. A loop does this in place.
+Tensor withRowAt(const Tensor &a, const Tensor &index, const Tensor &row);
 inline Tensor columnAt(const Tensor &a, const Tensor &index) {
   return transposed(rowsAt(transposed(a), index));
 }
@@ -86,11 +91,14 @@ public:
   /// Each leaf adds kernels to compile, so there are at most about eight.
   explicit Blocking(const Expr &size)
       : leaf(std::max<int64_t>(32, (size.hint() + 7) / 8)) {}
+  static Blocking none() { return Blocking(int64_t{1} << 60); }
   /// The size of the first half, or 0 for a leaf.
   int64_t cut(const Expr &size) const {
     int64_t known = size.asConstant().value_or(0);
     return known > leaf ? (known + leaf - 1) / leaf / 2 * leaf : 0;
   }
+  /// The size of the first leaf, or 0 if there is no other.
+  int64_t peel(const Expr &size) const { return cut(size) == 0 ? 0 : leaf; }
 
 private:
   int64_t leaf;
@@ -130,6 +138,14 @@ Tensor solveTriangular(const Tensor &a, const Tensor &b, Triangle triangle,
                        Diagonal diagonal = Diagonal::Stored,
                        std::optional<Blocking> blocking = {});
 
+/// Householder's `1 - tau v v^H`, whose adjoint clears a column below one row.
+struct Reflection {
+  /// `v` is 0 above that row, and 1 in it. `image` is what stays there.
+  Tensor v, tau, image;
+
+  static Reflection clearing(const Tensor &column, const Tensor &row);
+};
+
 /// A QR factorisation as `geqrf` gives it. Q is the product of `1 - tau v v^H`
 /// for each column v.
 struct Reflectors {
@@ -158,6 +174,26 @@ struct Spectrum {
   static Spectrum hermitian(const Tensor &a,
                             Triangle triangle = Triangle::Lower);
 };
+
+/// Eigenvalues as a column, in any order, and eigenvectors as conjugated rows.
+/// All that make these take a Hermitian matrix in double precision, scaled
+/// so that its squares neither overflow nor vanish.
+struct Eigenpairs {
+  Tensor values, rows;
+
+  /// The result is wanted in `dtype`.
+  static Eigenpairs byRotations(const Tensor &a, DType dtype);
+  /// Far faster for a large matrix. Its size must be constant.
+  static Eigenpairs byReduction(const Tensor &a);
+  /// Of a real tridiagonal matrix. Both vectors have its size, and the last of
+  /// `offDiagonal` is 0.
+  static Eigenpairs ofTridiagonal(const Tensor &diagonal,
+                                  const Tensor &offDiagonal);
+};
+
+/// Rotates pairs of rows, which are scaled and in double precision, until all
+/// are orthogonal. The result is wanted in `dtype`.
+Tensor orthogonalised(const Tensor &rows, DType dtype);
 
 } // namespace thunderc::importer
 
