@@ -251,7 +251,8 @@ Tensor mixWithMirror(const Tensor &x, bool forward, bool toReal) {
 /// rounding error there would turn a phase of pi into -pi.
 Tensor withRealEnds(const Tensor &re, const Tensor &im, const Expr &n) {
   Tensor k = positions(re.size(-1), 0);
-  return makeComplex(re, where((k == 0) | (2 * k == n), 0, im));
+  Expr middle = floorDiv(n, 2) * (1 - mod(n, 2));
+  return makeComplex(re, where((k == 0) | (k == middle), 0, im));
 }
 
 Tensor transformWhole(const Tensor &x, bool forward) {
@@ -281,6 +282,14 @@ Tensor transformToReal(const Tensor &half, const Expr &n, bool forward) {
       .reshape(replaced(x.shape(), x.rank() - 1, n));
 }
 
+/// Whether vectors can run along the dimensions after `dim`. Then the transform
+/// needs no transposes.
+bool suitsColumns(const Tensor &x, int64_t dim, const Expr &length) {
+  constexpr int64_t minColumns = 8;
+  return x.is(Complexes) && length.isConstant() && length == x.size(dim) &&
+         product(x.shape().drop_front(dim + 1)).hint() >= minColumns;
+}
+
 Tensor Transform::operator()(Tensor x, Ints dims, Exprs lengths,
                              int64_t divisor) const {
   requireKind(x.dtype(), realSide == RealSide::Input ? Ordered : AnyKind);
@@ -292,10 +301,26 @@ Tensor Transform::operator()(Tensor x, Ints dims, Exprs lengths,
   dims = wrapDims(dims, x.rank());
   bool staysReal = realSide != RealSide::Output && !dims.empty();
   x = x.to(promoteTypes(x.dtype(), staysReal ? DType::F32 : DType::C64));
+  // A real input's dimension goes first, which halves the work for the others.
+  if (realSide == RealSide::Input) {
+    std::ranges::reverse(dims);
+    std::ranges::reverse(lengths);
+  }
+  int64_t realDim = realSide == RealSide::Input    ? dims.front()
+                    : realSide == RealSide::Output ? dims.back()
+                                                   : -1;
   for (auto [dim, length] : llvm::zip_equal(dims, lengths)) {
     require(demandLess(0, length), "invalid number of data points ({0})",
             length);
-    RealSide side = dim == dims.back() ? realSide : RealSide::Neither;
+    RealSide side = dim == realDim ? realSide : RealSide::Neither;
+    if (side == RealSide::Neither && suitsColumns(x, dim, length)) {
+      x = transformColumns(
+              x.reshape({product(x.shape().take_front(dim)), length,
+                         product(x.shape().drop_front(dim + 1))}),
+              forward)
+              .reshape(x.shape());
+      continue;
+    }
     x = x.transpose(dim, -1);
     x = side == RealSide::Output  ? transformToReal(x, length, forward)
         : side == RealSide::Input ? transformReal(fitted(x, length), forward)
