@@ -1,6 +1,7 @@
 //===- Compile.cpp - LLVM's optimiser and code generator ------------------===//
 
 #include "Emit.h"
+#include "Masks.h"
 
 #include "thunderc/Target/Cpu.h"
 
@@ -42,6 +43,8 @@ void Cpu::optimize(llvm::Module &module) const {
   passes.add(llvm::createInstructionCombiningPass());
   passes.add(llvm::createLICMPass());
   passes.run(module);
+  if (vectorBytes() < 64)
+    llvm::for_each(module, simplifyMasks);
 }
 
 std::string Cpu::compile(llvm::Module &module,

@@ -93,6 +93,7 @@ struct Avx512 final : X86, InstructionSet::Shortcuts {
     features = {.fma = true,
                 .f16 = true,
                 .wideCasts = true,
+                .gathers = true,
                 .masks = Masks::All,
                 .permutedLanes = lanes};
     registerConstraint = "v";

@@ -39,6 +39,7 @@ Device::Device(mlir::ModuleOp host) {
               .fastF64 = false,
               .fastBranches = false,
               .nanPayloads = false,
+              .gathers = true,
               .masks = Masks::All};
   auto b = Builder::atBlockBegin(host.getLoc(), host.getBody());
   block = mlir::gpu::GPUModuleOp::create(b, deviceModuleName).getBody();

@@ -33,6 +33,8 @@ public:
     bool fastF64 = true, fastBranches = true;
     /// Whether arithmetic passes on the bits of a NaN.
     bool nanPayloads = true;
+    /// Whether a gather is best left to LLVM.
+    bool gathers = false;
     Masks masks = Masks::None;
     /// The lanes that `permute` takes, or 0 if there is no such instruction.
     int64_t permutedLanes = 0;

@@ -231,6 +231,36 @@ static void storePieces(Builder &b, const Address &at, const Span &span,
   store(mlir::vector::ShuffleOp::create(b, value, value, lanes), lanes.front());
 }
 
+/// Where LLVM has no gather to use, it computes 64-bit addresses in vectors and
+/// extracts each. That takes three times as long as this.
+static Value loadEachLane(Builder &b, const Address &at, Value offsets) {
+  Type number = getElementTypeOrSelf(offsets);
+  int64_t lanes = at.vector.lanes;
+  std::optional<Expr> stride = at.offset.strideOf(laneVariable);
+  bool isLinear = stride && !varies(at, at.offset, /*countLanes=*/false);
+  Value stack = isLinear ? nullptr : allocate(b, number, lanes);
+  if (stack)
+    LLVM::StoreOp::create(b, offsets, stack, bytesOf(number));
+  Value result = integer(b, 0, withLanes(at.element, lanes));
+  for (int64_t lane : llvm::seq(lanes)) {
+    Value offset =
+        isLinear ? at.emit(b, at.offset + (lane - Expr::axis(laneVariable,
+                                                             at.vector.count)) *
+                                              *stride)
+                 : LLVM::LoadOp::create(
+                       b, number,
+                       advance(b, stack, number, integer(b, lane, number)),
+                       bytesOf(number));
+    result = mlir::vector::InsertOp::create(
+        b,
+        LLVM::LoadOp::create(b, at.element,
+                             advance(b, at.base, at.element, offset),
+                             bytesOf(at.element)),
+        result, lane);
+  }
+  return result;
+}
+
 /// If all offsets lie within one register's width, as in an upsampling, a load
 /// and a permute replace the gather. They take a fifth of its time, and the
 /// test at run time a tenth.
@@ -239,6 +269,8 @@ static Value gather(Builder &b, const Address &at, Value mask) {
   Type type = withLanes(at.element, lanes);
   Value offsets = at.emitNarrow(b, at.offset);
   auto general = [&]() -> Values {
+    if (!mask && !at.instructions->features.gathers)
+      return {loadEachLane(b, at, offsets)};
     return {LLVM::masked_gather::create(
         b, type, advance(b, at.base, at.element, offsets),
         orAll(b, mask, lanes), integer(b, 0, type), bytesOf(at.element))};
