@@ -37,6 +37,11 @@ KINDS = [
 ]
 # By the parameter's name, or else its type.
 NUMBERS = {"k": 20, "dim1": 0, "output_size": 20, "kernel_size": 3, "reduce": "sum", "int": 2, "bool": False}
+# On other values, eager gives up at once and its time says nothing.
+DOMAINS: dict[str, Callable[[Tensor], Tensor]] = {
+    "aten::special_zeta": lambda x: x + 1,
+    "aten::linalg_cholesky": lambda x: x @ x.mT + torch.eye(len(x)),
+}
 # A call that is this short only shows the cost of calling from Python.
 LEAST_SECONDS = 20e-6
 
@@ -51,13 +56,14 @@ def tensor(name: str, shape: tuple[int, ...], dtype: torch.dtype) -> Tensor:
 
 def operands(schema: Any, shape: tuple[int, ...], dtype: torch.dtype, dim: int) -> dict[str, Any]:
     given: dict[str, Any] = {}
+    into_domain = DOMAINS.get(schema.name.removesuffix("_ex"), lambda x: x)
     for parameter in schema.arguments:
         name, kind = parameter.name, re.sub(r"Optional\[(.*)\]", r"\1", str(parameter.type))
         if name != "dim" and parameter.has_default_value():
             continue
         item = kind.removeprefix("List[").removesuffix("]")
         if item == "Tensor":
-            values: list[Any] = [tensor(name, shape, dtype) for _ in range(2)]
+            values: list[Any] = [into_domain(tensor(name, shape, dtype)) for _ in range(2)]
         else:
             number = dim if name in ("dim", "dims", "dim0") else NUMBERS.get(name, NUMBERS.get(item, 0.5))
             values = [number] * (1 if "dim" in name else parameter.N or 1)

@@ -252,6 +252,24 @@ Lanes emitLog1p(Lanes x, Hints) {
       addExponent(exponent, ln2, logNearOne(significand) + correction), x);
 }
 
+/// log(a + sqrt(a^2 +- 1)), given that logarithm's argument less 1. Where the
+/// square has swallowed the 1, and before it overflows, this is log(2 a).
+Lanes inverseHyperbolic(Lanes a, Lanes excess) {
+  Lanes isLarge = a > 0x1p12;
+  return emitLog1p(select(isLarge, a - 1, excess), {}) +
+         select(isLarge, a.like(ln2), 0);
+}
+
+Lanes emitAsinh(Lanes x, Hints) {
+  Lanes a = abs(x), root = mulAdd(a, a, 1).emit<math::SqrtOp>();
+  return copySign(inverseHyperbolic(a, mulAdd(a, a / (root + 1), a)), x);
+}
+
+Lanes emitAcosh(Lanes x, Hints) {
+  Lanes t = x - 1, root = mulAdd(t, t, t + t).emit<math::SqrtOp>();
+  return select(x < 1, NAN, inverseHyperbolic(x, atLeast(t + root, 0)));
+}
+
 //===----------------------------------------------------------------------===//
 // Sine and cosine
 //===----------------------------------------------------------------------===//
@@ -365,6 +383,8 @@ constexpr Approximation approximations[] = {
     {Function::Log2, emitLog2},
     {Function::Log10, emitLog10},
     {Function::Log1p, emitLog1p},
+    {Function::Asinh, emitAsinh},
+    {Function::Acosh, emitAcosh},
     {Function::Lgamma, emitLgamma},
     {Function::Sin, emitSin, /*needsFma=*/true},
     {Function::Cos, emitCos, /*needsFma=*/true},

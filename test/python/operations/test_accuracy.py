@@ -21,6 +21,8 @@ ULP_BOUNDS = {
     "log2": 2.5,
     "log10": 3,
     "log1p": 1.5,
+    "asinh": 3,
+    "acosh": 3,
     "tanh": 3,
     "erf": 3.5,
     "lgamma": 4,
@@ -133,7 +135,7 @@ def test_scalars_get_the_same_bits_as_vectors(name):
     x = torch.linspace(0.01, 5, 200)
     vector = compile_function(name, x, "native")
     scalar = compile_function(name, x[0], "native")
-    assert torch.equal(vector(x), torch.stack([scalar(element) for element in x]))
+    assert_identical(vector(x), torch.stack([scalar(element) for element in x]))
 
 
 @pytest.mark.parametrize("cpu", CPUS)

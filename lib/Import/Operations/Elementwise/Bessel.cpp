@@ -78,23 +78,39 @@ static Tensor besselY(const Tensor &x, int order) {
       where(x <= oscillatingFrom, near, oscillation(x, order, 2 * order + 3)));
 }
 
-/// exp(x) K(x) for x >= 2: the integral of exp(x - x cosh t) cosh(order t).
-/// With u = sqrt(2 x) sinh(t / 2) that is a Gaussian, which suits the
+/// sqrt(x) exp(x) K(x), which is the integral of exp(x - x cosh t) cosh(order
+/// t). With u = sqrt(2 x) sinh(t / 2) that is a Gaussian, which suits the
 /// trapezoidal rule.
-static Tensor decay(const Tensor &x, double order) {
-  constexpr double step = 0.3;
-  Tensor twice = 2 * x, scale = rsqrt(x) * std::sqrt(0.5), total = 0;
-  for (int node = 20; node >= 0; --node) {
-    double u = (node + 0.5) * step;
-    // cosh(t / 2)
-    Tensor cosine = sqrt(u * u / twice + 1), growth = 2;
-    if (order == 1)
-      growth = 4 * cosine * cosine - 2;
-    else if (order != 0)
-      growth = 2 * apply(Function::Cosh, log(u * scale + cosine) * (2 * order));
-    total = total + std::exp(-u * u) * growth / cosine;
+static long double integrateDecay(long double x, long double order) {
+  constexpr long double step = 0.125;
+  long double total = 0;
+  for (int node = 0; node < 56; ++node) {
+    long double u = (node + 0.5L) * step,
+                half = std::asinh(u / std::sqrt(2 * x));
+    total += std::exp(-u * u) * std::cosh(2 * order * half) / std::cosh(half);
   }
-  return total * scale * step;
+  return total * step * std::sqrt(2.0L);
+}
+
+/// exp(x) K(x) for x >= 2, from Chebyshev's interpolant of that integral in
+/// 4 / x - 1. Clenshaw's recurrence evaluates it.
+static Tensor decay(const Tensor &x, double order) {
+  constexpr int terms = 26;
+  std::array<long double, terms> angles, values;
+  for (int k = 0; k < terms; ++k) {
+    angles[k] = std::numbers::pi_v<long double> * (k + 0.5L) / terms;
+    values[k] = integrateDecay(4 / (std::cos(angles[k]) + 1), order);
+  }
+  auto coefficient = [&](int degree) {
+    long double total = 0;
+    for (auto [angle, value] : llvm::zip_equal(angles, values))
+      total += value * std::cos(degree * angle);
+    return static_cast<double>(total * 2 / terms);
+  };
+  Tensor twice = 8 / x - 2, sum = coefficient(terms - 1), last = 0.0;
+  for (int degree = terms - 2; degree > 0; --degree)
+    last = std::exchange(sum, twice * sum + (coefficient(degree) - last));
+  return (twice * 0.5 * sum + (coefficient(0) / 2 - last)) * rsqrt(x);
 }
 
 static Tensor besselK(const Tensor &x, int order, bool scaled) {
