@@ -48,8 +48,10 @@ void CpuKernel::prefetchGathers(const Point &point) {
       continue;
     int64_t axis = kernel::listOf(axes).back();
     Expr left = nest.extents[axis] - 1 - point.axes[axis].start;
-    body.prefetchGathered(access,
-                          loops.pick(point, axis, min(left, rowsAhead)));
+    Point ahead = loops.pick(point, axis, min(left, rowsAhead));
+    // The position is then loaded once for the whole row.
+    ahead.axes[axis].block = point.axes[axis].block;
+    body.prefetchGathered(access, ahead);
   }
 }
 

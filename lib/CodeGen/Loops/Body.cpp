@@ -238,6 +238,23 @@ void Body::store(ArrayRef<StoreOp> stores, const Point &point, bool atomic) {
   }
 }
 
+Value Body::combine(StoreOp store, const Point &point, Value isKnown,
+                    Value known) {
+  DType dtype = dtypeOf(store.getValue());
+  Value update = broadcast(b, valueAt(store.getValue(), point), lanesOf(known));
+  Address address = addressOf(store, store.getBuffer(), point,
+                              valueAt(store.getPositions().front(), point));
+  Values old = choose(
+      b, isKnown, [&]() -> Values { return {known}; },
+      [&]() -> Values {
+        return {elements.fromStorage(address.load(b), dtype)};
+      });
+  Value result = elements.apply(functionOf(*store.getCombiner()), dtype,
+                                {old.front(), update});
+  address.store(b, elements.toStorage(result, dtype), /*streaming=*/false);
+  return result;
+}
+
 void Body::prefetch(const Access &access, const Point &point, CacheLevel into) {
   if (IndexedOp(access.op).getPositions().empty())
     addressOf(access.op, access.buffer, point, {}).prefetch(b, into);

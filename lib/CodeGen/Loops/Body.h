@@ -29,6 +29,10 @@ public:
   /// the same element, sums must be `atomic`.
   void store(ArrayRef<kernel::StoreOp> stores, const Point &point,
              bool atomic = false);
+  /// Makes a store that has a combiner, and gives what it stores. If `isKnown`,
+  /// the memory holds `known`.
+  Value combine(kernel::StoreOp store, const Point &point, Value isKnown,
+                Value known);
   /// Starts to fetch the elements that an access would touch at a point.
   void prefetch(const kernel::Access &access, const Point &point,
                 CacheLevel into);

@@ -63,6 +63,28 @@ def test_long_fourier_transforms(check, length):
     check(lambda: [torch.fft.rfft(x), torch.fft.ifft(z, dim=0), torch.fft.irfft(z, length, dim=0)])
 
 
+@pytest.mark.parametrize("shape", [(70, 128), (2, 42, 9, 66)])
+def test_fourier_transforms_along_several_dimensions(check, shape):
+    x, z = random(*shape), random(*shape, dtype=torch.complex128)
+    check(lambda: [torch.fft.rfftn(x), torch.fft.ihfft2(x), torch.fft.fft(z, dim=-2), torch.fft.irfft2(z)])
+
+
+@pytest.mark.parametrize(("width", "dtype"), [(48, torch.float32), (33, torch.int16), (300, torch.float64)])
+@pytest.mark.parametrize("how", ["sum", "amax"])
+def test_scattered_rows_on_any_number_of_threads(library_of, width, dtype, how):
+    def function(table, places, rows):
+        return aten.scatter_reduce(table, 0, places[:, None].expand(rows.shape), rows, how)
+
+    # Runs of every length, and a count that no batch of indices divides.
+    places = (random(2003).abs() * 40).long().repeat_interleave(torch.arange(2003) % 5) % 101
+    table, rows = ((random(n, width) * 50).round().to(dtype) for n in (101, len(places)))
+    recording = Recording(lambda: function(table, places, rows), decomposed=False)
+    path = str(library_of(trace_of([recording])[0]))
+    for threads in 1, 2, 5:
+        results = thunderc.load(path, threads=threads)(*recording.before)
+        torch.testing.assert_close(results, recording.outputs, rtol=0, atol=0)
+
+
 def test_assignment_through_a_mask(check):
     x, values = random(2, 3, 4), random(2, 2, 4)
     mask = torch.tensor([True, False, True])

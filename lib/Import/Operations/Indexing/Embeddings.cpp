@@ -140,7 +140,14 @@ static Tensors embeddingBag(Tensor weight, Tensor indices, Tensor offsets,
 
   // What is left out goes to a spare bag at the end.
   Tensor bag = bagNumbers(offsets, indices.size(0));
-  Tensor place = where((indices == padding) | (bag < 0), bags, bag);
+  Tensor place = padding < 0 ? bag : where(indices == padding, bags, bag);
+  if (!provablyLess(0, offsets.size(0)))
+    place = where(bag < 0, bags, place);
+  auto sumBags = [&](const Tensor &values) -> Tensor {
+    return builder().scatter(
+        full(replaced(values.shape(), 0, bags + 1), 0, values.dtype()), values,
+        indicesAlong(0, spread(place, values.shape(), 0)), Combiner::Sum);
+  };
   auto combine = [&](const Tensor &values, const char *how) {
     return call("aten.index_reduce",
                 {full(replaced(values.shape(), 0, bags + 1), 0, values.dtype()),
@@ -148,9 +155,8 @@ static Tensors embeddingBag(Tensor weight, Tensor indices, Tensor offsets,
                 {{"include_self", false}})
         .as<Tensor>();
   };
-  Tensor sizes = sumInto(bags + 1, place, fullLike(place, 1)), sources = sizes;
-  Tensor output =
-      mode == MaxOfBag ? combine(rows, "amax") : sumInto(bags + 1, place, rows);
+  Tensor sizes = sumBags(fullLike(place, 1)), sources = sizes;
+  Tensor output = mode == MaxOfBag ? combine(rows, "amax") : sumBags(rows);
   if (mode == MeanOfBag)
     output = output / maximum(sizes, 1).unsqueeze(1);
   if (mode == MaxOfBag)

@@ -27,15 +27,30 @@ bool kernel::mayReorder(const Analysis &nest, int64_t axis) {
           }));
 }
 
-/// Among how many tasks the rows that a scatter writes to are dealt out.
-static int64_t chooseOwners(const Analysis &nest, CpuAttr cpu) {
-  constexpr int64_t owners = 2 * wantedTasks / scatterTasks;
+static CpuScatterAttr planScatter(const Analysis &nest, CpuAttr cpu,
+                                  Vectors vectors) {
   // Each owner looks at every index, which a row has to be long enough to hide.
-  constexpr int64_t minRow = 32;
-  return findScatteredRow(nest) && isWorthThreads(nest, cpu) &&
-                 nest.count(nest.allAxes() & ~nest.orderedAxes()) >= minRow
-             ? owners
-             : 1;
+  constexpr int64_t minOwnedRow = 32;
+  // Threads that write to narrower blocks of one row fight over its cache
+  // lines.
+  constexpr int64_t minBlock = 256;
+  constexpr int64_t maxRegistersInStep = 8;
+  auto [axis, lanes] = vectors;
+  int64_t tasks = scatterTasks, owners = 1;
+  if (findScatteredRow(nest)) {
+    int64_t row = nest.extents.back().hint();
+    if (!nest.extents.back().isConstant() || row < minBlock * scatterTasks) {
+      tasks = 1;
+      if (row >= minOwnedRow && isWorthThreads(nest, cpu))
+        owners = row < minBlock ? wantedTasks / 4 : wantedTasks;
+    }
+    if (axis >= 0 && nest.extents[axis].isConstant() &&
+        !hasLongChain(nest, axis) &&
+        row <= maxRegistersInStep * nativeLanes(nest, cpu, axis))
+      lanes = static_cast<int64_t>(llvm::bit_ceil<uint64_t>(row));
+  }
+  return CpuScatterAttr::get(cpu.getContext(), axis, lanes, tasks, owners,
+                             CacheLevel::None, 0);
 }
 
 static double costAlongScan(const Analysis &nest, int64_t axis) {
@@ -64,8 +79,7 @@ Choice kernel::planOrdered(const Analysis &nest, CpuAttr cpu) {
     return {CpuPointwiseAttr::get(context, axis, lanes, steps, CacheLevel::None,
                                   0)};
   if (nest.reductions.empty())
-    return {CpuScatterAttr::get(context, axis, lanes, scatterTasks,
-                                chooseOwners(nest, cpu), CacheLevel::None, 0)};
+    return {planScatter(nest, cpu, {axis, lanes})};
 
   ReduceOp scan = nest.reductions.front();
   int64_t along = scan.getAxes().front();
