@@ -63,10 +63,24 @@ static Cases whenItCopies(LayoutOp op) {
   return cases;
 }
 
-/// The op is compiled as a copy. Fails the calls in which eager's is a view.
-static void checkThatItCopies(Operation *op) {
-  Cases cases = isa<ReshapeOp>(op) ? whenItCopies(cast<ReshapeOp>(op))
-                                   : whenItCopies(cast<LayoutOp>(op));
+/// The format that a tensor suggests can change where a symbolic size is 1,
+/// unless that is the size of a batch that lies outermost.
+static Cases whenSuggestionHolds(LayoutOp op) {
+  Layout input = layoutOf(op.getInput());
+  Exprs margins;
+  // A contiguous tensor stays so at any size.
+  if (op.getRule() == LayoutRule::Contiguous && stridesAsView(op) &&
+      input.isContiguous())
+    return {margins};
+  for (const Expr &size :
+       input.sizes.drop_front(input.innermostFirst().back() == 0))
+    if (!size.isConstant())
+      margins.push_back(size - 2);
+  return {margins};
+}
+
+/// Fails the calls in which the op has elements and none of the cases holds.
+static void checkCases(Operation *op, Cases cases, StringRef message) {
   cases.push_back({-product(sizesOf(op->getResult(0)))});
   llvm::erase_if(cases, [](const Exprs &margins) {
     return llvm::any_of(margins,
@@ -88,10 +102,7 @@ static void checkThatItCopies(Operation *op) {
                                                              b.iota({}, 0)})});
     any = b.elementwise(Function::Or, {any, all});
   }
-  b.check(any, FailureKind::Assertion,
-          "at these sizes a reshape or contiguous is a view, where it is "
-          "otherwise a copy, and the program would show that; compile for "
-          "them apart");
+  b.check(any, FailureKind::Assertion, message);
 }
 
 //===----------------------------------------------------------------------===//
@@ -178,10 +189,23 @@ LogicalResult Finder::fixStrides(Value tensor, LayoutNeed::Strides need,
   return mlir::success();
 }
 
-/// Sees that a `reshape` or a `contiguous` is a view just where eager's is.
+/// Sees that a `reshape`, a `contiguous` or a `to` is a view just where eager's
+/// is.
 LogicalResult Finder::fixChoice(Operation *op) {
+  if (goesBySuggestion(op)) {
+    checkCases(
+        op, whenSuggestionHolds(cast<LayoutOp>(op)),
+        "a size of 1 can change whether to(memory_format=...) copies, "
+        "and the program would show that; compile for these sizes apart");
+    return fixStrides(op->getOperand(0), LayoutNeed::Identical, op);
+  }
   if (!stridesAsView(op))
-    checkThatItCopies(op);
+    checkCases(op,
+               isa<ReshapeOp>(op) ? whenItCopies(cast<ReshapeOp>(op))
+                                  : whenItCopies(cast<LayoutOp>(op)),
+               "at these sizes a reshape or contiguous is a view, where it is "
+               "otherwise a copy, and the program would show that; compile for "
+               "them apart");
   return fixStrides(op->getOperand(0), LayoutNeed::Same, op);
 }
 
@@ -216,7 +240,7 @@ bool Finder::leaveToRuntime(Operation *op) {
   if (auto same = input.getDefiningOp<TransposeOp>();
       same && llvm::is_sorted(same.getPermutation()))
     input = same.getInput();
-  if (!isArgument(input) || !stridesAsView(op) ||
+  if (!isArgument(input) || !stridesAsView(op) || goesBySuggestion(op) ||
       needOf(input).strides != LayoutNeed::Any ||
       !sharing->takesAllWrites(result))
     return false;

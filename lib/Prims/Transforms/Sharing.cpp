@@ -32,6 +32,13 @@ bool prims::mayCopy(Operation *op) {
          joinedDims(sizesOf(reshape.getInput()), sizesOf(reshape)) != 0;
 }
 
+bool prims::goesBySuggestion(Operation *op) {
+  auto layout = dyn_cast<LayoutOp>(op);
+  return layout && mayCopy(op) && !layout.getModels().empty() &&
+         (layout.getRule() == LayoutRule::ChannelsLast ||
+          layout.getRule() == LayoutRule::Contiguous);
+}
+
 bool prims::hasWrites(Operation *function) {
   return function->walk([](CopyOp) { return mlir::WalkResult::interrupt(); })
       .wasInterrupted();

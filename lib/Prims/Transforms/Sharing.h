@@ -20,6 +20,9 @@ namespace thunderc::prims {
 uint64_t joinedDims(ArrayRef<Expr> from, ArrayRef<Expr> to);
 /// Whether the op gives a view for some strides and a copy for others.
 bool mayCopy(Operation *op);
+/// Whether it is an `x.to(memory_format=...)`, which returns x if that suggests
+/// the format. Even the strides of dimensions of size 1 take part in that.
+bool goesBySuggestion(Operation *op);
 bool hasWrites(Operation *function);
 
 class Sharing {

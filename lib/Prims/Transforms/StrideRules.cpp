@@ -51,9 +51,7 @@ static MaybeStrides unchangedLayout(LayoutOp op) {
     return std::nullopt;
   Layout input = layoutOf(op.getInput());
   bool wantsChannelsLast = op.getRule() == LayoutRule::ChannelsLast;
-  // For `x.to(memory_format=...)`, a suggestion of the format is enough.
-  if (!op.getModels().empty() && mayCopy(op) &&
-      (wantsChannelsLast || op.getRule() == LayoutRule::Contiguous))
+  if (goesBySuggestion(op))
     return input.suggestsChannelsLast() == wantsChannelsLast
                ? MaybeStrides(Exprs(input.strides))
                : std::nullopt;

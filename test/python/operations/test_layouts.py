@@ -162,7 +162,6 @@ def test_a_carry_whose_strides_change_decides_nothing(library_of):
     "model",
     [
         lambda x: x.contiguous().mul_(2) + x,
-        lambda x: x.to(memory_format=torch.contiguous_format).mul_(2) + x,
         lambda x: x * x.stride(0),
         lambda x: x + 1 if x.is_contiguous() else x - 1,
     ],
@@ -173,3 +172,16 @@ def test_compile_sees_what_python_asks_of_a_layout(model, shapes):
     assert fast(counted(3, 4)).equal(model(counted(3, 4)))
     with pytest.raises(thunderc.ArgumentError, match="strides are"):
         fast(counted(4, 3).t())
+
+
+def test_compile_sees_a_conversion_to_the_format_that_a_tensor_has():
+    def model(x):
+        return x.to(memory_format=torch.contiguous_format).mul_(2) + x
+
+    # A matrix is never copied, so it may have any layout.
+    fast = thunderc.compile(model, (counted(3, 4),))
+    assert fast(counted(4, 3).t()).equal(model(counted(4, 3).t()))
+    fast = thunderc.compile(model, (counted(2, 3, 4, 5),))
+    assert fast(counted(2, 3, 4, 5)).equal(model(counted(2, 3, 4, 5)))
+    with pytest.raises(thunderc.ArgumentError, match="strides are"):
+        fast(counted(2, 4, 5, 3).movedim(-1, 1))

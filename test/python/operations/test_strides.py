@@ -115,17 +115,45 @@ def test_a_copy_with_a_part_replaced_keeps_gaps(operand):
     check(lambda x: [x.select_scatter(x[:, 0] + 1, 1, 0)], OPERANDS[operand]())
 
 
+def write_through_to(wanted, layout):
+    return f"""def f(x: "f32{layout}"):
+  return aten.add_(aten.to.dtype(x, torch.float32, memory_format={wanted}), 1)
+"""
+
+
 @pytest.mark.parametrize("operand", ["contiguous", "channels last", "reversed", "gaps"])
 @pytest.mark.parametrize("wanted", [torch.contiguous_format, channels_last])
 def test_a_write_through_to_reaches_a_tensor_that_suggests_the_format(library_of, operand, wanted):
     ours, eager = OPERANDS[operand](), OPERANDS[operand]()
-    text = f"""def f(x: "f32{list(ours.shape)}{list(ours.stride())}"):
-  y = aten.to.dtype(x, torch.float32, memory_format={wanted})
-  return aten.add_(y, 1)
-"""
+    text = write_through_to(wanted, f"{list(ours.shape)}{list(ours.stride())}")
     result = thunderc.load(library_of(text))(ours)
     assert torch.equal(result, eager.to(torch.float32, memory_format=wanted).add_(1))
     assert torch.equal(ours, eager)
+
+
+@pytest.mark.parametrize("batch", ["2", "s0"])
+def test_to_copies_one_channel_that_is_last(library_of, batch):
+    library = thunderc.load(
+        library_of(write_through_to(torch.contiguous_format, f"[{batch}, 1, 3, 4][12, 1, 4, 1]"))
+    )
+    ours, eager = (torch.zeros(2, 1, 3, 4).to(memory_format=channels_last) for _ in range(2))
+    assert torch.equal(library(ours), eager.to(memory_format=torch.contiguous_format).add_(1))
+    assert torch.equal(ours, eager)
+
+
+@pytest.mark.parametrize("strides", [(12, 1, 4, 1), (12, 12, 1, 3)])
+def test_a_write_through_to_needs_the_compiled_strides(library_of, strides):
+    library = thunderc.load(library_of(write_through_to(torch.contiguous_format, "[2, 1, 3, 4]")))
+    with pytest.raises(thunderc.Error, match="on which the program's results depend"):
+        library(torch.zeros(24).as_strided((2, 1, 3, 4), strides))
+
+
+def test_a_write_through_to_at_a_symbolic_size_of_1(library_of):
+    library = thunderc.load(library_of(write_through_to(channels_last, "[s0, s1, 3, 4]")))
+    x = torch.zeros(1, 2, 3, 4)
+    assert library(x).all() and not x.any()
+    with pytest.raises(thunderc.Error, match="a size of 1 can change whether"):
+        library(torch.zeros(2, 1, 3, 4))
 
 
 def test_rank_64():

@@ -17,10 +17,12 @@ static Tensor to(const Tensor &x, std::optional<DType> dtype, bool copy = false,
                  MaybeFormat format = {}) {
   if (copy || dtype.value_or(x.dtype()) != x.dtype())
     return convertedCopy(x, dtype, format);
-  if (!format || format == MemoryFormat::Preserve)
+  // Only a tensor of 4 or 5 dimensions can suggest any other format.
+  if (!format || format == MemoryFormat::Preserve ||
+      (format == MemoryFormat::Contiguous && x.rank() != 4 && x.rank() != 5))
     return x;
   // Unlike `contiguous`, it keeps a tensor that merely suggests the format,
-  // gaps and all. Being its own model says so.
+  // gaps and all. The op says so by having its input as its model.
   Tensor result = layoutLike(x, x, *format, /*orSame=*/true);
   if (auto layout = result.value().getDefiningOp<prims::LayoutOp>())
     layout.getModelsMutable().assign(layout.getInput());
