@@ -28,7 +28,8 @@ private:
   /// In place of the dimension of the images, if there is just one.
   static constexpr int64_t alone = -1;
 
-  /// Null unless only mild arithmetic lies between convolutions and the tensor.
+  /// The gains of the convolutions that the tensor is computed from. Null
+  /// unless only sums, products and maxima lie between them and it.
   Value inherit(prims::Builder &b, Value tensor, int64_t dim);
 
   const llvm::DenseSet<Value> &constants;

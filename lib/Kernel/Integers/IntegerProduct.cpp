@@ -18,9 +18,10 @@ using prims::dtypeOf;
 using prims::sizesOf;
 using prims::Source;
 
-/// With fewer, scaling the sums takes longer than floats would have.
+/// With fewer channels in a group, or fewer columns, scaling the sums takes
+/// longer than floats would have.
 static constexpr int64_t minGroup = 16, minColumns = 8;
-/// A tile adds up a group without a break.
+/// A register tile adds up a whole group at once, so a group cannot be long.
 static constexpr int64_t maxGroup = 512;
 /// So many activations share a scale if they get only 8 bits. An outlying one
 /// then coarsens just its neighbours.
@@ -79,15 +80,18 @@ IntegerProduct::of(prims::DotOp dot, unsigned weight,
           [&](int64_t axis) { return sizes[axis].hint() >= minColumns; }) ||
       !product.findGroup() ||
       llvm::none_of(instructions, [&](const DotInstruction *candidate) {
-        return product.accepts(*candidate);
+        product.planFor(*candidate);
+        return product.weightFits() && product.activationsFit() &&
+               product.sumsFit();
       }))
     return std::nullopt;
   return product;
 }
 
 bool IntegerProduct::findGroup() {
-  auto isEven = [&](const Unfolded &operand, const Source &source,
-                    int64_t size) {
+  // Whether a scale or a zero is the same throughout each group of this size.
+  auto isUniform = [&](const Unfolded &operand, const Source &source,
+                       int64_t size) {
     if (!source.tensor)
       return true;
     Exprs at = axesOf(sizesOf(operand.tensor));
@@ -104,9 +108,9 @@ bool IntegerProduct::findGroup() {
   for (widestGroup = channels; widestGroup >= minGroup;
        widestGroup = std::min(widestGroup - 1, maxGroup))
     if (channels % widestGroup == 0 &&
-        isEven(right, ofRight.scale, widestGroup) &&
-        isEven(right, ofRight.zero, widestGroup) &&
-        (!ofLeft || isEven(left, ofLeft->scale, widestGroup)))
+        isUniform(right, ofRight.scale, widestGroup) &&
+        isUniform(right, ofRight.zero, widestGroup) &&
+        (!ofLeft || isUniform(left, ofLeft->scale, widestGroup)))
       return true;
   return false;
 }
@@ -124,7 +128,7 @@ bool IntegerProduct::hasLightRuns() const {
          channels % runTerms == 0 && format.offset == 0 && format.folds == 1;
 }
 
-bool IntegerProduct::accepts(const DotInstruction &candidate) {
+void IntegerProduct::planFor(const DotInstruction &candidate) {
   instruction = &candidate;
   int64_t terms = candidate.termsPerLane;
   group = widestGroup;
@@ -138,8 +142,8 @@ bool IntegerProduct::accepts(const DotInstruction &candidate) {
   // An offset is undone by the sums of the activations, which windows lack.
   Range codes = ofRight.codeRange;
   int64_t folds = 8 / terms;
-  bool isNibbles = fitsNibble(codes) && taps == 1 && group % 8 == 0 &&
-                   ofRight.codes.tensor.getDefiningOp<prims::WeightOp>();
+  isNibbles = fitsNibble(codes) && taps == 1 && group % 8 == 0 &&
+              ofRight.codes.tensor.getDefiningOp<prims::WeightOp>();
   DType field = candidate.rhs == DType::U8 ? DType::U8 : DType::I8;
   Range limits = prims::limitsOf(field);
   format =
@@ -148,25 +152,43 @@ bool IntegerProduct::accepts(const DotInstruction &candidate) {
                        -codes.min}
           : WordFormat{field, terms, 1,
                        codes.isWithin(limits) ? 0 : limits.min - codes.min};
+}
 
+bool IntegerProduct::weightFits() const {
+  Range codes = ofRight.codeRange;
+  if (group < minGroup || group % format.codesPerWord() != 0 ||
+      codes.max - codes.min > UINT8_MAX)
+    return false;
+  // A convolution has no sums of activations to undo an offset or a zero with.
+  if (taps != 1 &&
+      (format.offset != 0 || ofRight.zero.tensor || group != channels))
+    return false;
+  if (instruction->form == DotInstruction::Runs && !hasLightRuns())
+    return false;
+  return instruction->maxNibbleTerms == 0 || (isNibbles && group < channels);
+}
+
+bool IntegerProduct::activationsFit() const {
+  if (ofLeft)
+    return ofLeft->range.isWithin(prims::limitsOf(instruction->lhs));
+  // Floats become unsigned bytes by calibrated scales, or by a zero for each
+  // row.
+  return instruction->lhs != DType::U8 || isCalibrated() ||
+         (instruction->form == DotInstruction::Runs && taps == 1);
+}
+
+bool IntegerProduct::sumsFit() const {
+  // A product of integers wraps around as eager's does.
+  if (dtypeOf(dot->getResult(0)) == DType::I32)
+    return group == channels;
   // Floats get as many bits as the sums have room for, but at least 8.
   int64_t largestLeft = ofLeft ? magnitudeOf(ofLeft->range)
-                        : candidate.lhs == DType::U8 ? UINT8_MAX
-                                                     : INT8_MAX;
-  bool mayOverflow = static_cast<double>(largestLeft) *
-                         static_cast<double>(magnitudeOf(ofRight.range)) *
-                         static_cast<double>(group * taps) >
-                     INT32_MAX;
-  return group >= minGroup && group % format.codesPerWord() == 0 &&
-         codes.max - codes.min <= UINT8_MAX &&
-         (taps == 1 ||
-          (format.offset == 0 && !ofRight.zero.tensor && group == channels)) &&
-         (ofLeft ? ofLeft->range.isWithin(prims::limitsOf(candidate.lhs))
-                 : candidate.lhs != DType::U8 || isCalibrated() ||
-                       (candidate.form == DotInstruction::Runs && taps == 1)) &&
-         (candidate.form != DotInstruction::Runs || hasLightRuns()) &&
-         (candidate.maxNibbleTerms == 0 || (isNibbles && group < channels)) &&
-         (dtypeOf(dot) == DType::I32 ? group == channels : !mayOverflow);
+                        : instruction->lhs == DType::U8 ? UINT8_MAX
+                                                        : INT8_MAX;
+  return static_cast<double>(largestLeft) *
+             static_cast<double>(magnitudeOf(ofRight.range)) *
+             static_cast<double>(group * taps) <=
+         INT32_MAX;
 }
 
 prims::WeightOp IntegerProduct::findPlainWeight() const {
@@ -265,13 +287,13 @@ Value IntegerProduct::build(Gains &gains) {
   positions[channel] += addAxis(group / terms) * terms;
 
   Builder b(dot);
-  bool wasRounded = ofLeft.has_value();
-  Value own = wasRounded ? nullptr : roundLeft(b, gains);
+  bool hasCodes = ofLeft.has_value();
+  Value usedGains = hasCodes ? nullptr : roundLeft(b, gains);
   auto spread = [&](const Unfolded &operand, const Source &source) {
     return b.reindex(source.tensor, sizesOf(operand.tensor), source.index);
   };
   Value levels = b.convert(spread(left, ofLeft->codes), DType::I32);
-  if (ofLeft->zero.tensor && wasRounded)
+  if (ofLeft->zero.tensor && hasCodes)
     levels = b.elementwise(
         Function::Sub,
         {levels, b.convert(spread(left, ofLeft->zero), DType::I32)});
@@ -285,15 +307,18 @@ Value IntegerProduct::build(Gains &gains) {
       b, right, format.unfold(b, format.encode(b, spread(right, codes))));
 
   Scales scales(b, sizesOf(dot), !dot.getQuantized());
-  for (auto [operand, source] :
-       {std::pair(&right, ofRight.scale), std::pair(&left, ofLeft->scale)}) {
-    if (!source.tensor)
+  for (auto [operand, quantized] :
+       {std::pair(&right, &ofRight), std::pair(&left, &*ofLeft)}) {
+    Source scale = quantized->scale;
+    if (!scale.tensor)
       continue;
-    // In floats, an infinite scale meets a zero code or terms of both signs,
-    // and so gives a NaN. The sum of the codes would hide that.
-    if (!dot.getQuantized())
-      source.tensor = nanIfInfinite(b, source.tensor);
-    scales.add(forGroups(b, *operand, source));
+    if (!dot.getQuantized()) {
+      checkScale(b, scale.tensor, magnitudeOf(quantized->range));
+      // In floats, an infinite scale meets a zero code or terms of both signs,
+      // and so gives a NaN. The sum of the codes would hide that.
+      scale.tensor = nanIfInfinite(b, scale.tensor);
+    }
+    scales.add(forGroups(b, *operand, scale));
   }
 
   Value addend = findAddend(b, levels);
@@ -308,7 +333,7 @@ Value IntegerProduct::build(Gains &gains) {
   if (addend && !hasGroups)
     total = b.elementwise(Function::Add, {total, addend});
   // Unsigned bytes have no room for codes - zero.
-  if (ofLeft->zero.tensor && !wasRounded) {
+  if (ofLeft->zero.tensor && !hasCodes) {
     Value all = b.convert(spread(right, codes), DType::I32);
     Exprs index = axesOf(sizesOf(all));
     index.pop_back();
@@ -319,7 +344,7 @@ Value IntegerProduct::build(Gains &gains) {
                                               forGroups(b, right, sums)})});
   }
   total = scales.applyTo(b.convert(total, dtypeOf(dot)));
-  if (own)
-    gains.record(total, own);
+  if (usedGains)
+    gains.record(total, usedGains);
   return total;
 }

@@ -15,8 +15,8 @@ namespace thunderc::kernel {
 /// scale or zero changes. The scales then apply once for each group.
 class IntegerProduct {
 public:
-  /// By the first of the instructions that suits it. `weight` is the operand
-  /// that is better packed at compile time. It may leave dead ops.
+  /// Plans for the first of the instructions that suits the dot. `weight` is
+  /// the operand that is better packed at compile time. It may leave dead ops.
   static std::optional<IntegerProduct>
   of(prims::DotOp dot, unsigned weight,
      ArrayRef<const DotInstruction *> instructions);
@@ -29,19 +29,28 @@ public:
   WordFormat format{};
 
 private:
+  /// Finds the widest group over which no scale or zero changes, if any.
   bool findGroup();
-  bool accepts(const DotInstruction &candidate);
+  /// Chooses the group and the weight's format for an instruction. The next
+  /// three then say whether that plan works.
+  void planFor(const DotInstruction &candidate);
+  bool weightFits() const;
+  bool activationsFit() const;
+  bool sumsFit() const;
   bool isCalibrated() const;
+  /// Whether the weight was rounded so that 16-bit sums cannot saturate.
   bool hasLightRuns() const;
-  /// Returns the gains, if it has used any.
+  /// Quantises float activations. Returns the gains, if it has used any.
   Value roundLeft(prims::Builder &b, Gains &gains);
   /// A value that is the same throughout each group, over the groups' axes.
   Value forGroups(prims::Builder &b, const Unfolded &operand,
                   const prims::Source &source) const;
+  /// An operand's packed words, over all the axes of the new op.
   Value forSteps(prims::Builder &b, const Unfolded &operand, Value words) const;
   Value findAddend(prims::Builder &b, Value levels) const;
 
   prims::DotOp dot;
+  /// The longest summed axis, which words run along, and its size.
   int64_t channel = 0, channels = 0;
   /// The terms of all the other summed axes.
   int64_t taps = 1;
@@ -50,10 +59,12 @@ private:
   std::optional<Quantized> ofLeft;
   Quantized ofRight;
   const DotInstruction *instruction = nullptr;
+  /// Whether the weight's codes are stored two to a byte.
+  bool isNibbles = false;
   /// Channels: in the groups that the scales allow, in those that are summed,
   /// and in those that share a scale if the left operand is quantised.
   int64_t widestGroup = 0, group = 0, block = 0;
-  /// Of the new op, and where the dot's axes are in those.
+  /// The new op's axes, and each of the dot's axes in terms of them.
   Exprs sizes, positions;
 };
 

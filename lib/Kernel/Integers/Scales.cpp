@@ -68,3 +68,16 @@ Value Scales::applyTo(Value total) const {
   // A sum starts from +0, whatever the scales' signs.
   return b.elementwise(Add, {total, b.fullLike(total, 0)});
 }
+
+void kernel::checkScale(Builder &b, Value scale, int64_t largestLevel) {
+  // Quantized::of has turned away the literals that could overflow.
+  if (scale.getDefiningOp<FullOp>())
+    return;
+  Value largest = b.elementwise(
+      Mul, {scale, b.fullLike(scale, static_cast<double>(largestLevel))});
+  b.check(b.elementwise(Eq, {b.elementwise(IsFinite, largest),
+                             b.elementwise(IsFinite, scale)}),
+          FailureKind::Assertion,
+          "a quantised operand of a product has a scale so large that its "
+          "values can overflow float32");
+}

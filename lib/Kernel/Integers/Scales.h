@@ -30,6 +30,11 @@ private:
   SmallVector<Value, 2> ofTotal;
 };
 
+/// Fails the call if a finite scale is so large that `level * scale` overflows
+/// for a level of this magnitude. Eager would multiply with that infinity,
+/// which a sum of integers cannot reproduce.
+void checkScale(prims::Builder &b, Value scale, int64_t largestLevel);
+
 } // namespace thunderc::kernel
 
 #endif // THUNDERC_KERNEL_INTEGERS_SCALES_H

@@ -137,6 +137,22 @@ def test_scales_of_any_size(groups, library_of):
         assert_close(library(*arguments), product(*arguments), rtol=1e-4, atol=0)
 
 
+@pytest.mark.parametrize("side", [0, 1])
+def test_a_scale_that_overflows_a_code_fails_the_call(side, library_of):
+    def product(a, of_a, b, of_b):
+        dequantize = torch.ops.quantized_decomposed.dequantize_per_channel
+        a, b = (dequantize(x, of, None, 0, -128, 127, torch.int8) for x, of in ((a, of_a), (b, of_b)))
+        return a @ b.T
+
+    a, b = (torch.full((rows, 64), 100, dtype=torch.int8) for rows in (4, 16))
+    scales = [torch.full((len(x),), 1e-30) for x in (a, b)]
+    library = thunderc.load(library_of(product, a, scales[0], b, scales[1], flags=["--cpu=x86-64-v2"]))
+    scales[side][1] = 1e37
+    assert product(a, scales[0], b, scales[1]).isinf().any()
+    with pytest.raises(thunderc.Error, match="can overflow float32"):
+        library(a, scales[0], b, scales[1])
+
+
 def test_a_literal_scale_that_overflows_a_code(library_of):
     def product(a, b):
         return (a * 1e37) @ (b * 1e-30)
