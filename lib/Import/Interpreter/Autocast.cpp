@@ -22,8 +22,8 @@ enum class Policy : uint8_t {
   Mixed,
 };
 
-/// With the composite operators that hand their operands on to one of eager's
-/// list. Eager's `cat` and `stack` promote anyway.
+/// Eager's lists, and the composite operators that pass their operands on to an
+/// operator on those lists. Eager's `cat` and `stack` promote anyway.
 constexpr struct {
   Policy policy;
   /// Empty for all.

@@ -2,6 +2,7 @@
 
 #include "Interpreter/Custom.h"
 
+#include "Interpreter/Functionalized.h"
 #include "Table/Table.h"
 #include "Values/Boundary.h"
 #include "Values/Constants.h"
@@ -70,6 +71,7 @@ public:
 
 private:
   enum Role : uint8_t { Input, Updated, Output };
+  static constexpr unsigned numRoles = 3;
 
   Tree describe(const Object &value, Role role);
   Tree describeResult(const Binding &binding);
@@ -80,8 +82,9 @@ private:
   const Declaration &declared;
   const syntax::Graph &graph;
   const Statement &statement;
-  /// By role. Until all are known, a slot is `role + 3 * place`.
-  std::array<Tensors, 3> tensors;
+  /// By role, which is also the order of their slots. Until `run` has counted
+  /// them, a tree's slot is `role + numRoles * (index within the role)`.
+  std::array<Tensors, numRoles> tensors;
   /// The operands' sizes, by what the trace calls them.
   llvm::StringMap<Expr> sizes;
   Tensors outputs;
@@ -108,7 +111,8 @@ Tree CustomCall::describe(const Object &value, Role role) {
   role = x->isNumber() ? Input : role;
   tensors[role].push_back(*x);
   return {.kind = x->isNumber() ? Tree::Kind::Number : Tree::Kind::Tensor,
-          .slot = static_cast<unsigned>(role + 3 * (tensors[role].size() - 1))};
+          .slot = static_cast<unsigned>(role +
+                                        numRoles * (tensors[role].size() - 1))};
 }
 
 Expr CustomCall::sizeNamed(const std::string &text, llvm::SMLoc loc) const {
@@ -189,13 +193,14 @@ Object CustomCall::collect(const Tree &tree) const {
                         : Object();
 }
 
+/// A complex tensor crosses the call as pairs of reals.
 static Value asReal(const Tensor &x) {
   return x.is(Complexes)
              ? cat({real(x).unsqueeze(-1), imag(x).unsqueeze(-1)}, -1)
              : x;
 }
 
-static Tensor restore(const Tensor &parts, const Tensor &model) {
+static Tensor fromReal(const Tensor &parts, const Tensor &model) {
   return model.is(Complexes)
              ? makeComplex(parts.select(-1, 0), parts.select(-1, 1))
              : parts;
@@ -270,14 +275,14 @@ Object CustomCall::run(const Arguments &arguments, int64_t numResults) {
           "it has no result of a known type, so it may write to its arguments; "
           "give --custom its whole schema");
   forEachNode(both, [&](Tree &node) {
-    unsigned role = node.slot % 3;
-    node.slot /= 3;
+    unsigned role = node.slot % numRoles;
+    node.slot /= numRoles;
     for (const Tensors &earlier : ArrayRef(tensors).take_front(role))
       node.slot += earlier.size();
   });
 
   SmallVector<mlir::Type> types, results;
-  std::array<SmallVector<Value>, 3> values;
+  std::array<SmallVector<Value>, numRoles> values;
   for (Role role : {Input, Updated, Output})
     for (const Tensor &x : tensors[role]) {
       types.push_back(prims::typeOf(x).withoutStrides());
@@ -293,70 +298,11 @@ Object CustomCall::run(const Arguments &arguments, int64_t numResults) {
                               ++SizeScope::current().attempt.serial)
           .getResults();
   for (auto [x, updated] : llvm::zip(tensors[Updated], made))
-    write(x, restore(updated, x));
+    write(x, fromReal(updated, x));
   for (auto [model, output] : llvm::zip_equal(
            tensors[Output], made.drop_front(tensors[Updated].size())))
-    outputs.push_back(layoutLike(restore(output, model), model));
+    outputs.push_back(layoutLike(fromReal(output, model), model));
   return collect(isSingle ? given.items.front() : given);
-}
-
-/// Decomposing an export makes an operator that writes one that returns copies.
-/// Its arguments are then keywords, and those that are written are described
-/// as views of `_all_bases`. This gives the operator's own, and those bases.
-static std::pair<Arguments, SmallVector<Object, 2>>
-restoreArguments(const Declaration &declared, const Arguments &given,
-                 bool clones) {
-  llvm::StringMap<Object> keywords;
-  for (const auto &[keyword, value] : given.keywords)
-    keywords[keyword] = value;
-  auto copied = [&](const Object &value) {
-    return mapTensors(value,
-                      [&](Tensor x) { return clones ? layoutLike(x, x) : x; });
-  };
-  auto copies = copied(keywords.lookup("_all_bases"))
-                    .as<std::optional<SmallVector<Object, 2>>>()
-                    .value_or(SmallVector<Object, 2>());
-  auto view = [&](const std::string &prefix) -> Object {
-    auto field = [&](const char *name) {
-      return keywords.lookup(prefix + name);
-    };
-    auto index = field("_base_index").as<MaybeInt>();
-    if (!index)
-      return {};
-    require(*index >= 0 && *index < std::ssize(copies), "there is no base {0}",
-            *index);
-    const Object &base = copies[*index];
-    if (!field("_slice_dim").isNone())
-      return call("aten.slice", {base, field("_slice_dim"),
-                                 field("_slice_start"), field("_slice_end")});
-    if (!field("_size").isNone())
-      return call("aten.as_strided", {base, field("_size"), field("_stride"),
-                                      field("_storage_offset")});
-    return base;
-  };
-  Arguments arguments;
-  Schema schema(declared.schema);
-  for (const Parameter &parameter : schema.parameters()) {
-    std::string prefix = "_" + parameter.name.str();
-    Object value = keywords.lookup(parameter.name);
-    if (!parameter.spelling.contains('!')) {
-      if (!keywords.contains(parameter.name))
-        continue;
-    } else if (!keywords.contains("_all_bases")) {
-      value = copies.emplace_back(copied(value));
-    } else if (auto length =
-                   keywords.lookup(prefix + "_length").as<MaybeInt>()) {
-      require(*length <= limits::items, "a list of {0} tensors is too long",
-              *length);
-      value = llvm::map_to_vector<2>(dimRange(0, *length), [&](int64_t k) {
-        return view(prefix + "_" + std::to_string(k));
-      });
-    } else {
-      value = view(prefix);
-    }
-    arguments.keywords.emplace_back(parameter.name, value);
-  }
-  return {arguments, copies};
 }
 
 static Object callFunctionalized(CustomCall &custom,
@@ -365,9 +311,10 @@ static Object callFunctionalized(CustomCall &custom,
   require(!declared.schema.empty(),
           "it writes to its arguments, so give --custom its whole schema");
   // Only the originals show what shares memory.
+  Schema schema(declared.schema);
   CustomCall(custom).describeArguments(
-      restoreArguments(declared, given, /*clones=*/false).first);
-  auto [arguments, copies] = restoreArguments(declared, given, /*clones=*/true);
+      unwrapArguments(schema, given, /*clones=*/false).arguments);
+  auto [arguments, copies] = unwrapArguments(schema, given, /*clones=*/true);
   int64_t numResults =
       1 + static_cast<int64_t>(declared.schema.rsplit("->").second.count(','));
   auto results = custom.run(arguments, numResults).as<SmallVector<Object, 2>>();

@@ -7,13 +7,14 @@
 
 namespace thunderc::importer {
 
-/// The names of such overloads that do not have the word "out".
+/// The `out=` overloads whose names do not have the word "out".
 constexpr StringRef otherOverloads =
     "L U X a dim_max dim_min dim_values eigenvalues eigvals grad_input inverse "
     "output result sign values values_stable OutTensor OutScalar_Self "
     "OutScalar_Other";
 
-/// The keywords of such overloads. None comes after a list that it extends.
+/// The keywords that name an overload's outputs. The first list that a call has
+/// all of is taken, so longer lists come before their prefixes.
 constexpr StringRef keywordLists[] = {
     "out save_mean save_invstd reserve",
     "out save_mean save_invstd",
@@ -60,8 +61,7 @@ constexpr StringRef neverCasting =
     "abs bitwise_not ceil complex conj_physical elu floor frac gelu hardshrink "
     "hardsigmoid hardswish hardtanh heaviside isneginf isposinf leaky_relu "
     "mish nan_to_num neg polar round sgn sign signbit silu softplus softshrink "
-    "trunc "
-    "where";
+    "trunc where";
 /// The other operations that do.
 constexpr StringRef alsoCasting =
     "addr cat column_stack dstack hstack kron outer stack vstack";
@@ -113,7 +113,7 @@ Tensor runInPlace(const Row &row, llvm::MutableArrayRef<Object> bound) {
   Tensors reads = readsOf(bound.drop_front());
   auto self = bound.front().as<Tensor>();
   auto result = row.run(bound).as<Tensor>();
-  // So it is for dropout outside training.
+  // Dropout outside training returns its operand.
   if (result.value() == self.value())
     return self;
   requireCastable(result.dtype(), self.dtype());

@@ -2,6 +2,7 @@
 
 #include "Values/Batch.h"
 
+#include "Values/Imitations.h"
 #include "Values/Sizes/Sizes.h"
 
 #include "thunderc/Prims/Attention.h"
@@ -169,8 +170,10 @@ void Batch::catchUp() {
     // In its place, so that it sees the same writes.
     builder().setInsertionPoint(&op);
     SmallVector<Value> made = twinsOf(&op);
-    for (auto [result, twin] : llvm::zip_equal(op.getResults(), made))
+    for (auto [result, twin] : llvm::zip_equal(op.getResults(), made)) {
       twins[result] = twin;
+      inheritImitation(result, twin);
+    }
     if (made.empty())
       op.erase();
   }

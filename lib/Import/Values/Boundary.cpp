@@ -16,8 +16,7 @@ prims::Builder &builder() {
   return current->ownBuilder;
 }
 
-llvm::DenseSet<mlir::Value> &frozenTensors() { return current->frozen; }
-llvm::DenseSet<mlir::Value> &imitatedTensors() { return current->imitated; }
+Imitations &imitations() { return current->ownImitations; }
 
 void requireUnaliased(mlir::Value tensor) {
   forEachNode(current->signature.arguments, [&](Tree &node) {

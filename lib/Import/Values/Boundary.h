@@ -3,6 +3,7 @@
 #ifndef THUNDERC_IMPORT_VALUES_BOUNDARY_H
 #define THUNDERC_IMPORT_VALUES_BOUNDARY_H
 
+#include "Values/Imitations.h"
 #include "Values/Object.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
@@ -51,20 +52,13 @@ private:
   RefusingBuilder ownBuilder;
   Signature signature;
   SmallVector<mlir::Value> results;
-  llvm::DenseSet<mlir::Value> frozen, imitated;
+  Imitations ownImitations;
 
   friend prims::Builder &builder();
   friend void requireUnaliased(mlir::Value tensor);
-  friend llvm::DenseSet<mlir::Value> &frozenTensors();
-  friend llvm::DenseSet<mlir::Value> &imitatedTensors();
+  friend Imitations &imitations();
 };
 
-/// Those of the current Boundary's tensors that may not be written.
-llvm::DenseSet<mlir::Value> &frozenTensors();
-/// Those among them that are copies here, and views in eager.
-llvm::DenseSet<mlir::Value> &imitatedTensors();
-/// Refuses a tensor that is not where eager has it in memory.
-void requireEagersLayout(const Tensor &x);
 /// If it is an argument, fails the calls in which another shares its memory.
 void requireUnaliased(mlir::Value tensor);
 /// The tensor whose memory this one may be a view of.

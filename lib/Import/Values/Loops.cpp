@@ -130,8 +130,25 @@ void Loop::writeBack(size_t count) {
   }
 }
 
+/// An imitated view that is carried lives through the next iteration, and so
+/// also sees the writes that come before it in the body.
+static void passOnImitations(prims::WhileOp loop, ArrayRef<Value> nexts) {
+  if (llvm::none_of(nexts, isImitatedView))
+    return;
+  for (auto [next, carry, result] : llvm::zip_equal(
+           nexts, loop.getBody()->getArguments(), loop.getResults())) {
+    inheritImitation(next, carry);
+    inheritImitation(next, result);
+  }
+  Tensors targets;
+  loop->walk(
+      [&](prims::CopyOp copy) { targets.emplace_back(copy.getTarget()); });
+  llvm::for_each(targets, requireWritable);
+}
+
 Tensors Loop::finish(const Tensor &again) {
   SmallVector<Value> yielded = valuesOf(nexts);
+  passOnImitations(op, yielded);
   yielded.push_back(again);
   prims::YieldOp::create(builder(), yielded);
   builder().setInsertionPointAfter(op);

@@ -1,7 +1,6 @@
 //===- Writes.cpp - Writing to tensors ------------------------------------===//
 
 #include "Values/Boundary.h"
-#include "Values/Sizes/Scope.h"
 #include "thunderc/Prims/Ops.h"
 
 namespace thunderc::importer {
@@ -20,33 +19,6 @@ mlir::Value ownerOf(mlir::Value tensor) {
   while (tensor.getDefiningOp() && mayBeView(tensor.getDefiningOp()))
     tensor = tensor.getDefiningOp()->getOperand(0);
   return tensor;
-}
-
-Tensor imitatedView(const Tensor &copy, const Tensor &base) {
-  frozenTensors().insert_range(std::array{ownerOf(copy), ownerOf(base)});
-  imitatedTensors().insert(ownerOf(copy));
-  return copy;
-}
-
-/// What eager makes a view, and imitatedView does not.
-static constexpr char imitations[] =
-    "viewed as conjugated, negated, with another size of element, or from a "
-    "start that is a tensor";
-
-void requireEagersLayout(const Tensor &x) {
-  if (!imitatedTensors().contains(ownerOf(x)))
-    return;
-  SizeScope::current().makeWindowsViews();
-  refuse("using the layout of memory that is {0}, is not supported",
-         imitations);
-}
-
-void requireWritable(const Tensor &target) {
-  require(!target.isNumber(), "cannot write to {0}", target.describe());
-  if (frozenTensors().empty() || !frozenTensors().contains(ownerOf(target)))
-    return;
-  SizeScope::current().makeWindowsViews();
-  refuse("writing to memory that is also {0}, is not supported", imitations);
 }
 
 Tensor write(const Tensor &target, const Tensor &source,

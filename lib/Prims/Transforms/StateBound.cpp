@@ -18,7 +18,7 @@ Value prims::largestMagnitude(Builder &b, Value tensor) {
                   llvm::to_vector(llvm::seq(typeOf(tensor).getRank())));
 }
 
-/// The tensor that has all the elements which the op does not bring itself.
+/// The tensor that this one is a view of, or a partly overwritten copy of.
 static Value parentOf(Value tensor) {
   Operation *op = tensor.getDefiningOp();
   auto scatter = dyn_cast_if_present<ScatterOp>(op);
@@ -67,7 +67,7 @@ static Value addArgument(FuncOp function) {
   return bound;
 }
 
-/// It comes after the other arguments, and has no key.
+/// Adds the bound's slot, after the other arguments. It has no state key.
 static void addSlot(Signature &signature) {
   unsigned slot = signature.numArgumentSlots++;
   forEachNode(signature.results,

@@ -159,3 +159,19 @@ def test_empty_and_short_inputs(library_of, name):
             assert_close(library(x)[0], expected, equal_nan=True)
         except thunderc.Error:
             assert x.numel() == 0 and name != "batch norm"
+
+
+def test_a_weighted_bincount_of_nothing_would_have_another_dtype(library_of):
+    library = thunderc.load(library_of('def f(x: "i64[s0]", w: "i32[s0]"):\n  return aten.bincount(x, w)'))
+    x, weights = torch.tensor([2, 0, 2]), torch.tensor([1, 2, 3], dtype=torch.int32)
+    torch.testing.assert_close(library(x, weights), x.bincount(weights))
+    with pytest.raises(thunderc.Error, match="would have another dtype"):
+        library(x[:0], weights[:0])
+
+
+def test_squeezing_one_match_says_what_to_do(library_of):
+    library = thunderc.load(library_of('def f(x: "b8[3]"):\n  return aten.squeeze(aten.nonzero(x))'))
+    assert library(torch.tensor([True, False, True])).tolist() == [0, 2]
+    assert library(torch.zeros(3, dtype=torch.bool)).tolist() == []
+    with pytest.raises(thunderc.Error, match="name the dimension to remove"):
+        library(torch.tensor([False, False, True]))

@@ -60,11 +60,39 @@ def test_special_functions_far_out(compiled):
     assert compiled(lambda x: torch.special.i1(x), zero)(zero).signbit() == torch.special.i1(zero).signbit()
 
 
-def test_moments_keep_infinities(compiled):
-    x = torch.tensor([[1, torch.inf, 2], [-torch.inf, 1, 2], [torch.nan, 1, 2], [torch.inf] * 3])
-    variance, mean = compiled(lambda x: torch.var_mean(x, 1), x)(x)
-    assert variance.isnan().all()
-    assert_close(mean, x.mean(1), equal_nan=True)
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64, torch.complex64])
+@pytest.mark.parametrize("length", [6, 70_002])
+def test_an_infinity_makes_a_running_mean_nan(compiled, dtype, length):
+    def moments(x):
+        return (
+            *torch.var_mean(x, 1),
+            *torch.std_mean(x.view(6, 2, -1), (1, 2)),
+            torch.var_mean(x[:, :1], 1, correction=0)[1],
+        )
+
+    x = torch.ones(6, length, dtype=dtype)
+    x[0, 0] = x[1, 2] = x[2, -2] = x[3] = torch.inf
+    x[4, 3:] = -torch.inf
+    for ours, eager in zip(compiled(moments, x)(x), moments(x), strict=True):
+        if eager.is_complex():
+            ours, eager = torch.view_as_real(ours), torch.view_as_real(eager)
+        assert_close(ours, eager, equal_nan=True)
+
+
+def test_the_mean_that_a_norm_saves_of_an_infinity(compiled):
+    def norm(x):
+        group = aten.native_group_norm(x, None, None, 3, 100, 1, 1, 1e-5)
+        return *aten.native_layer_norm(x, [100], None, None, 1e-5), *group
+
+    x = torch.randn(3, 100)
+    x[0, 0], x[1, 50] = torch.inf, -torch.inf
+    assert_close(compiled(norm, x)(x), norm(x), equal_nan=True)
+
+
+def test_the_median_of_only_nans_is_the_first(compiled):
+    x = torch.full((2, 9), torch.nan)
+    values, places = compiled(lambda x: tuple(x.nanmedian(1)), x)(x)
+    assert values.isnan().all() and places.tolist() == [0, 0]
 
 
 @pytest.mark.parametrize("queries", [1, 70])

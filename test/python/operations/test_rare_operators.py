@@ -40,6 +40,26 @@ def test_transformer_fast_paths():
     )
 
 
+@pytest.mark.parametrize("order", [1, 2])
+def test_a_central_difference_skips_its_middle_sample(order):
+    x = tensor([[1, 2, 4, math.inf, 3, 5, 9], [1, 2, 4, 1e30, 3, 5, 9], [math.inf, 2, 4, 7, 3, 5, -math.inf]])
+    gradient = partial(forward, torch.gradient, x, dim=1, edge_order=order)
+    check(gradient(spacing=0.5), gradient(spacing=[tensor([0, 1, 3, 3.5, 6, 7, 9])]))
+
+
+def test_the_gradient_of_dropout_promotes():
+    mask = rand(3, 2) > 0.5
+    grads = [mask.flip(0), randint(9, (2, 3)).t(), randn(3, 2).half(), randn(2, dtype=torch.cfloat)]
+    check(*(forward(aten.native_dropout_backward, grad, mask, 1.1) for grad in grads))
+
+
+def test_a_batch_norm_of_no_elements():
+    def norm(x, *parameters):
+        return forward(aten.batch_norm, x, *parameters, True, 0.1, 1e-5, False)
+
+    check(norm(ones(0), None, None, None, None), norm(ones(0, 3), ones(5), ones(4), ones(2), ones(1)))
+
+
 def test_ctc_loss():
     def loss(x, *others, **options):
         return functional.ctc_loss(x.log_softmax(-1), *others, **options)

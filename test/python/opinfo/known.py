@@ -13,7 +13,6 @@ KNOWN = [
     ("special.bessel_j[01]", "wrong values", "eager's float64 version is the less accurate"),
     ("as_strided.partial_views", "rejected", "an argument has to start its storage"),
     (".*(chalf|complex)|polar", "rejected .*(complex32|float16)", "complex32 is not supported"),
-    ("native_dropout_backward", "rejected .*torch.u?int", "only for floats"),
     ("addbmm", "rejected .*output's shape", "eager resizes the target"),
     ("nn.functional.max_pool3d", "accepted .*memory format", "only eager needs a particular layout"),
     ("take", "accepted .*single memory location", "only eager refuses an out that overlaps another argument"),

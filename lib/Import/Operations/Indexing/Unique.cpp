@@ -6,7 +6,12 @@
 
 namespace thunderc::importer {
 
-/// By one stable sort for each column, from the last.
+static Tensor moved(const Tensor &x, int64_t from, int64_t to) {
+  return call("aten.movedim", {x, from, to}).as<Tensor>();
+}
+
+/// The rows' lexicographic order: one stable sort for each column, from the
+/// last.
 static Tensor orderOfRows(const Tensor &rows) {
   Expr count = rows.size(0), width = rows.size(1);
   return repeat(width, positions(count, 0),
@@ -20,12 +25,12 @@ static Tensor orderOfRows(const Tensor &rows) {
                 })[0];
 }
 
-/// The distinct slices along `dim`, which one each slice is, and their counts.
+/// The distinct slices along `dim`, each slice's index among them, and counts.
 /// Unless it `sorts`, only neighbours are compared.
 static Tensors distinct(const Tensor &x, int64_t dim, bool sorts) {
   requireKind(x.dtype(), Ordered);
   Expr count = x.size(dim);
-  Tensor rows = call("aten.movedim", {x, dim, 0}).as<Tensor>();
+  Tensor rows = moved(x, dim, 0);
   rows = rows.reshape({count, product(rows.shape().drop_front())});
   Tensor own = positions(count, 0), order = sorts ? orderOfRows(rows) : own;
   rows = selectAlong(rows, 0, order);
@@ -55,18 +60,10 @@ static Tensors distinctSlices(const Tensor &x, int64_t dim, bool sorts) {
   require(demandElements(replaced(x.shape(), dim, 1)),
           "only the dimension that is given may have size 0, but got shape {0}",
           x.shape());
-  return mapTensors(distinct(x, dim, sorts),
-                    [&](Tensor part) {
-                      // Eager works on the slices as rows.
-                      int64_t along = part.rank() == 1 ? 0 : dim;
-                      return call("aten.movedim",
-                                  {contiguousCopy(
-                                       call("aten.movedim", {part, along, 0})
-                                           .as<Tensor>()),
-                                   0, along})
-                          .as<Tensor>();
-                    })
-      .as<Tensors>();
+  // In eager's result the slices are the rows of a contiguous tensor.
+  Tensors found = distinct(x, dim, sorts);
+  return {moved(contiguousCopy(moved(found[0], dim, 0)), 0, dim),
+          contiguousCopy(found[1]), contiguousCopy(found[2])};
 }
 
 static Tensor countBins(Tensor x, MaybeTensor weights, Expr least) {
@@ -78,6 +75,11 @@ static Tensor countBins(Tensor x, MaybeTensor weights, Expr least) {
     return full(least, 0, DType::I64);
   require(!weights || demandEqual(weights->shape(), x.shape()),
           "weights should be 1-d and have the same length as input");
+  // For no elements eager gives int64, and a dtype cannot depend on the call.
+  if (weights && !provablyLess(0, x.numel()))
+    builder().check(Tensor(x.numel()) > 0, FailureKind::Assertion,
+                    "bincount with weights needs at least one element, or its "
+                    "result would have another dtype");
   Tensor bins = x.to(DType::I64);
   builder().check(bins >= 0, FailureKind::Assertion,
                   "expected non-negative integers, but one is {}", bins);

@@ -105,6 +105,17 @@ static void requireParameters(const Expr &channels, bool hasAny) {
           "an input with a weight or a bias must have channels to normalise");
 }
 
+/// Eager checks no shapes here, and leaves the running statistics alone.
+static Tensor emptyBatchNorm(const Tensor &x, const MaybeTensor &weight,
+                             const MaybeTensor &bias) {
+  Object result = layoutLike(x, x);
+  if (weight)
+    result = call("aten.mul", {result, call("aten.select", {*weight, 0, 0})});
+  if (bias)
+    result = call("aten.add", {result, call("aten.select", {*bias, 0, 0})});
+  return result.as<Tensor>();
+}
+
 static Object batchNormBackward(Tensor grad, Tensor x, MaybeTensor weight,
                                 MaybeTensor runningMean,
                                 MaybeTensor runningVariance, MaybeTensor mean,
@@ -154,6 +165,8 @@ void addBatchNorms(Table &table) {
                 [](Tensor x, MaybeTensor weight, MaybeTensor bias,
                    MaybeTensor mean, MaybeTensor variance, bool training,
                    double momentum, double eps) {
+                  if (x.numel() == 0)
+                    return emptyBatchNorm(x, weight, bias);
                   Tensors results = batchNorm(x, weight, bias, {mean, variance},
                                               training, momentum, eps);
                   requireParameters(x.size(1), weight || bias);

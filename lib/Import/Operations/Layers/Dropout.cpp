@@ -94,8 +94,7 @@ static void addRandomRelus(Table &table) {
 #undef SLOPES
   table.laidOut(
       "aten.rrelu_with_noise_backward(Tensor grad_output, Tensor self, Tensor "
-      "noise, "
-      "Scalar lower, Scalar upper, bool training, bool self_is_result)",
+      "noise, Scalar lower, Scalar upper, bool training, bool self_is_result)",
       [](Tensor grad, Tensor x, Tensor noise, double lower, double upper,
          bool training, bool isResult) {
         return training ? call("aten.mul", {noise, grad})
@@ -130,11 +129,12 @@ void addDropout(Table &table) {
 #undef OPERANDS
   table.laidOut("aten.native_dropout(Tensor input, float p, bool? train)",
                 nativeDropout);
-  table.pointwise("aten.native_dropout_backward(Tensor grad_output, Tensor "
-                  "mask, float scale)",
-                  Inexact, [](Tensor grad, Tensor mask, double scale) {
-                    return grad * mask * scale;
-                  });
+  table.laidOut("aten.native_dropout_backward(Tensor grad_output, Tensor mask, "
+                "float scale)",
+                [](Tensor grad, Tensor mask, double scale) {
+                  return call("aten.mul",
+                              {call("aten.mul", {grad, mask}), scale});
+                });
   addRandomRelus(table);
 }
 

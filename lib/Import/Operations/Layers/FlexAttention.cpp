@@ -1,24 +1,19 @@
 //===- FlexAttention.cpp - Attention with the user's functions ------------===//
 
-#include "Interpreter/Interpreter.h"
 #include "Operations/Layers/Attention.h"
+#include "Operations/Tracers/Graphs.h"
 #include "Values/Batch.h"
 
 #include <numbers>
 
 namespace thunderc::importer {
 
-using Objects = SmallVector<Object, 2>;
-
 static Tensor callFunction(const Object &function, ArrayRef<Tensor> elements,
                            ArrayRef<Object> captured) {
-  const auto *graph = function.getIf<const syntax::Graph *>();
-  if (!graph)
-    refuse("expected a graph, but got {0}", function.describe());
   Objects arguments(elements.begin(), elements.end());
   llvm::append_range(arguments, captured);
   // It was traced with narrower types than eager runs it on.
-  Object result = inlineGraph(**graph, arguments, /*checksTypes=*/false);
+  Object result = callGraph(function, arguments, /*checksTypes=*/false);
   std::optional<ArrayRef<Object>> items = result.sequence();
   return (items && items->size() == 1 ? items->front() : result).as<Tensor>();
 }

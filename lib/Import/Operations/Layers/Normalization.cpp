@@ -2,6 +2,8 @@
 
 #include "Operations/Layers/Normalization.h"
 
+#include "Operations/Reductions/RunningMean.h"
+
 namespace thunderc::importer {
 
 //===----------------------------------------------------------------------===//
@@ -25,12 +27,12 @@ static Tensors layerNorm(Tensor x, Exprs shape, MaybeTensor weight,
                          MaybeTensor bias, double eps) {
   Moments moments = Moments::of(x, normalizedDims(x, shape, weight, bias), eps);
   DType dtype = parameterType(x, {weight, bias});
+  Expr count = product(shape);
+  Tensor mean = asRunningMean(moments.mean, count);
+  if (!provablyLess(0, count))
+    mean = where(Tensor(count) == 0, 0, mean);
   return {affine(moments.standardize(x), weight, bias).to(x.dtype()),
-          (provablyLess(0, product(shape))
-               ? moments.mean
-               : where(Tensor(product(shape)) == 0, 0, moments.mean))
-              .to(dtype),
-          moments.rstd.to(dtype)};
+          mean.to(dtype), moments.rstd.to(dtype)};
 }
 
 static Object layerNormBackward(Tensor grad, Tensor x, Exprs shape, Tensor mean,
@@ -93,7 +95,9 @@ static Tensors groupNorm(const Tensor &x, int64_t groups,
   auto saved = [&](const Tensor &moment) {
     return contiguousCopy(moment.reshape({x.size(0), groups}).to(dtype));
   };
-  return {suggestedLayout(result.to(x.dtype()), x), saved(moments.mean),
+  return {suggestedLayout(result.to(x.dtype()), x),
+          saved(asRunningMean(moments.mean,
+                              product(grouped.shape().drop_front(2)))),
           saved(moments.rstd)};
 }
 

@@ -33,19 +33,20 @@ static Tensor multinomial(Tensor weights, Expr count, bool replaces) {
                  ends.size(last) - 1);
 }
 
+static Tensor any(const Tensor &flags) {
+  return sum(flags, reducedDims(flags, {}));
+}
+
 /// Proposes until every element that `waits` has had a proposal accepted.
 static Tensor byRejection(const Tensor &waits,
                           function_ref<std::pair<Tensor, Tensor>()> propose) {
-  return repeatWhile(
-      [](ArrayRef<Tensor> state) {
-        return sum(state[1], reducedDims(state[1], {}));
-      },
-      {full(waits.shape(), 0, DType::F64), waits},
-      [&](ArrayRef<Tensor> state) {
-        auto [proposal, isAccepted] = propose();
-        return Tensors{where(state[1], proposal, state[0]),
-                       state[1] & ~isAccepted};
-      })[0];
+  return repeatWhile([](ArrayRef<Tensor> state) { return any(state[1]); },
+                     {full(waits.shape(), 0, DType::F64), waits},
+                     [&](ArrayRef<Tensor> state) {
+                       auto [proposal, isAccepted] = propose();
+                       return Tensors{where(state[1], proposal, state[0]),
+                                      state[1] & ~isAccepted};
+                     })[0];
 }
 
 /// By Marsaglia and Tsang's method, in f64.
@@ -90,15 +91,13 @@ static Tensor poisson(Tensor given) {
   ArrayRef<Expr> shape = given.shape();
   Tensor rate = given.to(DType::F64), isSmall = rate < largeRate;
   // A small one counts the arrivals within its time.
-  Tensor arrivals = repeatWhile(
-      [](ArrayRef<Tensor> state) {
-        return sum(state[1] > 0, reducedDims(state[1], {}));
-      },
-      {fullLike(rate, 0), where(isSmall, rate, 0)},
-      [&](ArrayRef<Tensor> state) {
-        Tensor left = state[1] - randomExponential(shape);
-        return Tensors{state[0] + (left > 0), left};
-      })[0];
+  Tensor arrivals =
+      repeatWhile([](ArrayRef<Tensor> state) { return any(state[1] > 0); },
+                  {fullLike(rate, 0), where(isSmall, rate, 0)},
+                  [&](ArrayRef<Tensor> state) {
+                    Tensor left = state[1] - randomExponential(shape);
+                    return Tensors{state[0] + (left > 0), left};
+                  })[0];
   // A large one takes Hoermann's transformed rejection.
   Tensor b = 0.931 + 2.53 * sqrt(rate), a = -0.059 + 0.02483 * b;
   Tensor large = byRejection(~isSmall & isfinite(rate), [&] {
@@ -123,9 +122,7 @@ static Tensor binomial(Tensor count, Tensor probability) {
   Exprs shape = broadcastShape({count, probability});
   Tensor trials = floor(count.to(DType::F64)).expand(shape);
   Tensor drawn = repeatWhile(
-      [](ArrayRef<Tensor> state) {
-        return sum(state[1] > 0, reducedDims(state[1], {}));
-      },
+      [](ArrayRef<Tensor> state) { return any(state[1] > 0); },
       {fullLike(trials, 0), where(isfinite(trials), trials, 0),
        probability.to(DType::F64).expand(shape)},
       [&](ArrayRef<Tensor> state) {
@@ -142,8 +139,7 @@ static Tensor binomial(Tensor count, Tensor probability) {
 
 void addDistributions(Table &table) {
   table.add("aten.multinomial|thunder.multinomial(Tensor self, SymInt "
-            "num_samples, bool "
-            "replacement=False, Generator? generator=None)",
+            "num_samples, bool replacement=False, Generator? generator=None)",
             multinomial);
 #define OPERANDS "(Tensor self, Generator? generator=None)"
   table.add("aten._standard_gamma" OPERANDS,

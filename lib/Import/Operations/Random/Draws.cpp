@@ -13,7 +13,7 @@ namespace thunderc::importer {
   "generator=None, Layout? layout=None, Device? device=None, bool? "           \
   "pin_memory=None, bool requires_grad=False)"
 
-/// Fails now if the numbers are known now.
+/// Refuses the trace if both numbers are constants, and else fails the call.
 static void requireOrdered(const Tensor &low, const Tensor &high, bool isStrict,
                            StringRef message) {
   if (!low.constant() || !high.constant())
@@ -46,7 +46,7 @@ static Tensor normal(ArrayRef<Expr> shape, DType dtype, const Tensor &mean,
   return (randomNormal(shape, dtype) * deviation + mean).to(dtype);
 }
 
-/// The largest of the whole numbers from 0 on that the dtype all holds.
+/// The largest n for which the dtype holds each of 0, 1, ..., n exactly.
 static int64_t largestWhole(DType dtype) {
   if (is(dtype, Floats))
     return int64_t{1} << (dtype == DType::F64   ? 53
@@ -129,8 +129,7 @@ static void addNewTensors(Table &table) {
     return integersBelow(sizes, dtype.value_or(DType::I64), low, end);
   };
   table.add("aten.randint.{low,low_generator}|thunder.randint(SymInt low, "
-            "SymInt high, "
-            "SymInt[] size, " OPTIONS,
+            "SymInt high, SymInt[] size, " OPTIONS,
             whole);
   table.add(
       "aten.randint.{default,generator}(SymInt high, SymInt[] size, " OPTIONS,
@@ -143,13 +142,11 @@ static void addNewTensors(Table &table) {
                 x, format);
   };
   table.laidOut("aten.randint_like.{low_dtype,low_generator_dtype}(Tensor "
-                "self, SymInt low, "
-                "SymInt high, " OPTIONS,
+                "self, SymInt low, SymInt high, " OPTIONS,
                 wholeLike);
   table.laidOut(
       "aten.randint_like.{default,generator,Tensor,Tensor_generator}(Tensor "
-      "self, "
-      "Tensor high, " OPTIONS,
+      "self, Tensor high, " OPTIONS,
       [=](Tensor x, Tensor end, MaybeDType dtype, MaybeFormat format) {
         return wholeLike(x, 0, end.item(), dtype, format);
       });
@@ -158,23 +155,21 @@ static void addNewTensors(Table &table) {
 }
 
 static void addNormals(Table &table) {
-  table.add(
-      "aten.normal.{Tensor_Tensor,Tensor_float,float_Tensor}(Tensor mean, "
-      "Tensor std=1, " GENERATOR,
-      [](Tensor mean, Tensor deviation) {
-        return normal(broadcastShape({mean, deviation}),
-                      (mean.isNumber() ? deviation : mean).dtype(), mean,
-                      deviation);
-      });
+  table.add("aten.normal.{Tensor_Tensor,Tensor_float,float_Tensor}(Tensor "
+            "mean, Tensor std=1, " GENERATOR,
+            [](Tensor mean, Tensor deviation) {
+              return normal(broadcastShape({mean, deviation}),
+                            (mean.isNumber() ? deviation : mean).dtype(), mean,
+                            deviation);
+            });
   table.add(
       "aten.normal.float_float(float mean, float std, SymInt[] size, " OPTIONS,
       [](Tensor mean, Tensor deviation, Exprs sizes, MaybeDType dtype) {
         return normal(sizes, dtype.value_or(defaultDType()), mean, deviation);
       });
   table.add("prims.normal(SymInt[] shape, *, Scalar mean, Scalar std, "
-            "ScalarType dtype, "
-            "Device? device=None, bool requires_grad=False, Generator? "
-            "generator=None)",
+            "ScalarType dtype, Device? device=None, bool requires_grad=False, "
+            "Generator? generator=None)",
             [](Exprs sizes, Tensor mean, Tensor deviation, DType dtype) {
               return normal(sizes, dtype, mean, deviation);
             });
@@ -183,13 +178,12 @@ static void addNormals(Table &table) {
       [](Exprs sizes, Tensor low, Tensor high, MaybeDType dtype) {
         return uniform(sizes, dtype.value_or(defaultDType()), low, high);
       });
-  table.add(
-      "prims.uniform(SymInt[] shape, *, Scalar low, Scalar high, ScalarType "
-      "dtype, "
-      "Device? device=None, SymInt[]? stride=None, Generator? generator=None)",
-      [](Exprs sizes, Tensor low, Tensor high, DType dtype) {
-        return uniform(sizes, dtype, low, high);
-      });
+  table.add("prims.uniform(SymInt[] shape, *, Scalar low, Scalar high, "
+            "ScalarType dtype, Device? device=None, SymInt[]? stride=None, "
+            "Generator? generator=None)",
+            [](Exprs sizes, Tensor low, Tensor high, DType dtype) {
+              return uniform(sizes, dtype, low, high);
+            });
   auto filled = [](Tensor x, Tensor mean, Tensor deviation) {
     return like(normal(x.shape(), x.dtype(), mean, deviation), x);
   };

@@ -12,7 +12,8 @@
 
 namespace thunderc::importer {
 
-/// It is drawn at the block's start, where it keeps no two kernels apart.
+/// The key is drawn at the start of the block: elsewhere, that step would stand
+/// between two kernels and keep them from fusing.
 static Tensor keyOfBlock() {
   mlir::Block *block = builder().getBlock();
   auto bind =

@@ -30,19 +30,14 @@ static Tensor evenEdges(const Tensor &values, const Expr &bins,
     low = limits[0];
     high = limits[1];
   } else if (values.numel() != 0) {
-    Tensor any = Tensor(values.numel()) > 0;
-    // The fallbacks are neutral, unless a call has no values.
-    low = reduce(
-        Combiner::Min,
-        cat({values,
-             where(any, infinity, low).to(values.dtype()).reshape(Expr(1))},
-            0),
-        0);
-    high = amax(
-        cat({values,
-             where(any, -infinity, high).to(values.dtype()).reshape(Expr(1))},
-            0),
-        0);
+    // One more value, which is neutral unless it is a call's only one.
+    auto extreme = [&](Combiner combiner, double neutral, const Tensor &alone) {
+      Tensor extra = where(Tensor(values.numel()) > 0, neutral, alone);
+      return reduce(combiner,
+                    cat({values, full(Expr(1), extra, values.dtype())}, 0), 0);
+    };
+    low = extreme(Combiner::Min, infinity, low);
+    high = extreme(Combiner::Max, -infinity, high);
     builder().check(isfinite(low) & isfinite(high), FailureKind::Assertion,
                     "the range of the values is not finite");
   }
@@ -78,7 +73,8 @@ static Tensors edgesOf(const Tensor &x, const Object &bins,
 
 static Tensor countBetween(const Tensor &x, ArrayRef<Tensor> edges,
                            const MaybeTensor &weight, bool isDensity) {
-  Tensor points = pointsOf(x), counts = full(points.size(0), true, DType::Bool);
+  Tensor points = pointsOf(x),
+         isInside = full(points.size(0), true, DType::Bool);
   requireSameDType(x, {weight});
   requireShape("weight", weight, x.shape().drop_back());
   Exprs shape;
@@ -86,13 +82,14 @@ static Tensor countBetween(const Tensor &x, ArrayRef<Tensor> edges,
   for (auto [k, each] : llvm::enumerate(edges)) {
     Tensor at = points.select(1, int64_t(k));
     Expr bins = shape.emplace_back(each.size(0) - 1);
-    counts = counts & (at >= each.select(0, 0)) & (at <= each.select(0, bins));
+    isInside =
+        isInside & (at >= each.select(0, 0)) & (at <= each.select(0, bins));
     // The last bin includes its upper edge.
     indices.push_back(
         minimum(maximum(searchSorted(each, at, /*right=*/true), 1), bins) - 1);
   }
   Tensor amounts =
-      where(counts, weight ? flattened(*weight) : 1, 0).to(DType::F64);
+      where(isInside, weight ? flattened(*weight) : 1, 0).to(DType::F64);
   Tensor result = builder().scatter(full(shape, 0, DType::F64), amounts,
                                     valuesOf(indices), Combiner::Sum);
   if (isDensity) {
@@ -114,7 +111,37 @@ static Tensors histogram(Tensor x, Object bins, Limits range,
   return {countBetween(points, edges, weight, isDensity), edges[0]};
 }
 
+/// Unlike `histogram`, it finds a bin by arithmetic rather than by its edges.
+static Tensor histc(Tensor given, int64_t bins, double from, double to) {
+  requireKind(given.dtype(), Floats);
+  require(bins > 0 && std::isfinite(to - from) && from <= to,
+          "expected bins > 0 and a finite range with min <= max, but got {0} "
+          "and [{1}, {2}]",
+          bins, shortly(from), shortly(to));
+  for (double end : {from, to})
+    requireFits(end, given.dtype());
+  Tensor x = flattened(given).widen();
+  Tensor low = full({}, from, x.dtype()), high = full({}, to, x.dtype());
+  if (from == to && x.numel() != 0) {
+    low = reduce(Combiner::Min, x, 0);
+    high = amax(x, 0);
+    builder().check(isfinite(low) & isfinite(high), FailureKind::Assertion,
+                    "the range of the values is not finite");
+  }
+  Tensor margin = (low == high).to(x.dtype());
+  low = low - margin;
+  high = high + margin;
+  Tensor bin =
+      minimum(((x - low) * bins / (high - low)).to(DType::I64), bins - 1);
+  Tensor counted = ((x >= low) & (x <= high)).to(DType::I64);
+  return Tensor(builder().scatter(full(Expr(bins), 0, DType::I64), counted,
+                                  bin.value(), Combiner::Sum))
+      .to(given.dtype());
+}
+
 void addHistograms(Table &table) {
+  table.add("aten.histc(Tensor self, int bins=100, Scalar min=0, Scalar max=0)",
+            histc);
 #define OPTIONS "float[]? range=None, Tensor? weight=None, bool density=False)"
   table.add("aten.histogram.{bin_ct,bins_tensor}(Tensor self, Any bins=100, "
             "*, " OPTIONS,

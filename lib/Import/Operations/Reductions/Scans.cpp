@@ -1,8 +1,7 @@
-//===- Scans.cpp - Running totals, differences and trapezoids -------------===//
+//===- Scans.cpp - Running sums, products and extremes --------------------===//
 
 #include "Operations/Along.h"
-
-#include <cmath>
+#include "Operations/Layers/Layers.h"
 
 namespace thunderc::importer {
 
@@ -55,81 +54,13 @@ static Tensor logCumSumExp(Tensor x, int64_t dim) {
   return scanByDoubling("aten.logaddexp", x.widen(), dim).to(x.dtype());
 }
 
-/// Applies `operation` to each element along `dim` and the one before it.
-static Tensor withPrevious(const char *operation, const Tensor &x,
-                           int64_t dim) {
-  Expr count = max(x.size(dim) - 1, 0), first = x.size(dim) != 0;
-  return call(operation,
-              {x.slice(dim, first, first + count), x.slice(dim, 0, count)})
-      .as<Tensor>();
-}
-
-static Tensor diff(Tensor x, int64_t times, int64_t dim,
-                   std::optional<Tensor> before, std::optional<Tensor> after) {
-  require(x.rank() > 0, "the input must be at least one-dimensional");
-  require(times >= 0, "order must be non-negative but got {0}", times);
-  if (times == 0)
-    return layoutLike(x, x);
-  Tensors pieces{x};
-  if (before)
-    pieces.insert(pieces.begin(), *before);
-  if (after)
-    pieces.push_back(*after);
-  x = pieces.size() > 1 ? cat(pieces, dim) : x;
-  for (; times > 0 && x.size(dim) != 0; --times)
-    x = withPrevious(x.is(Bools) ? "aten.logical_xor" : "aten.sub", x, dim);
-  return x;
-}
-
-/// Twice the areas between the samples, which are at `places`.
-static Tensor trapezoids(const Tensor &y, Tensor places, int64_t dim) {
-  requireKind(y.dtype(), Numbers);
-  dim = wrapDim(dim, y.rank()) - y.rank();
-  if (places.rank() == 1) {
-    require(demandEqual(places.size(0), y.size(dim)),
-            "there must be one x value for each of {0} sample points, but got "
-            "{1}",
-            y.size(dim), places.size(0));
-    places = padRank(places, -dim);
-  }
-  while (places.rank() < y.rank())
-    places = places.unsqueeze(0);
-  return withPrevious("aten.add", y, dim) *
-         withPrevious("aten.sub", places, dim);
-}
-
-/// With eager's own formulas, on which overflows and infinities depend.
-static void addTrapezoids(Table &table) {
-  auto total = [](const Tensor &x, int64_t dim) {
-    return sum(x.to(accumulatorType(x)), dim);
-  };
-  auto running = [](const Tensor &x, int64_t dim) {
-    return scan(Combiner::Sum, x.to(accumulatorType(x)), dim);
-  };
-#define SAMPLED ".x(Tensor y, Tensor x, *, int dim=-1)"
-#define EVEN ".dx(Tensor y, *, Scalar dx=1, int dim=-1)"
-  table.add("aten.trapz.x|aten.trapezoid" SAMPLED,
-            [=](Tensor y, Tensor x, int64_t dim) {
-              return total(trapezoids(y, x, dim), dim) / 2;
-            });
-  table.add("aten.cumulative_trapezoid" SAMPLED,
-            [=](Tensor y, Tensor x, int64_t dim) {
-              return running(trapezoids(y, x, dim), dim) / 2;
-            });
-  table.add("aten.trapz.dx|aten.trapezoid" EVEN, [=](Tensor y, Tensor dx,
-                                                     int64_t dim) {
-    requireKind(y.dtype(), Numbers);
-    Expr size = y.size(dim), one = min(size, 1);
-    Tensor ends = y.slice(dim, 0, one) + y.slice(dim, size - one, size);
-    return (total(y, dim) - total(ends, dim) * 0.5) * dx;
-  });
-  table.add("aten.cumulative_trapezoid" EVEN,
-            [=](Tensor y, Tensor dx, int64_t dim) {
-              requireKind(y.dtype(), Numbers);
-              return running(withPrevious("aten.add", y, dim) * (dx / 2), dim);
-            });
-#undef SAMPLED
-#undef EVEN
+/// The powers of each element from 0 up, along a new last dimension.
+static Tensor powers(const Tensor &x, const Expr &count) {
+  Exprs shape(x.shape());
+  shape.push_back(count);
+  Tensor factors = where(positions(shape, -1) == 0, 1,
+                         x.to(accumulatorType(x)).unsqueeze(-1));
+  return scan(Combiner::Prod, factors, -1);
 }
 
 void addScans(Table &table) {
@@ -150,10 +81,24 @@ void addScans(Table &table) {
   });
   table.add("aten.logcumsumexp|aten._logcumsumexp(Tensor self, int dim)",
             logCumSumExp);
-  table.laidOut("aten.diff(Tensor self, int n=1, int dim=-1, Tensor? "
-                "prepend=None, Tensor? append=None)",
-                diff);
-  addTrapezoids(table);
+  table.add("aten.vander(Tensor x, int? N=None, bool increasing=False)",
+            [](Tensor x, std::optional<Expr> given, bool increasing) {
+              requireRank("x", x, 1, 1);
+              Expr count = given.value_or(x.size(0));
+              require(demandAtMost(0, count),
+                      "N must not be negative, but is {0}", count);
+              Tensor result = powers(x, count);
+              return increasing ? result : Tensor(builder().flip(result, 1));
+            });
+  table.add("aten.linalg_vander(Tensor x, *, SymInt? N=None)",
+            [](Tensor x, std::optional<Expr> given) {
+              require(!x.is(Bools) && !isHalf(x.dtype()),
+                      "not implemented for dtype {0}", x.dtype());
+              Expr count = given.value_or(x.size(-1));
+              require(demandLess(1, count),
+                      "N must be greater than 1, but is {0}", count);
+              return powers(atLeast1d(x), count);
+            });
 }
 
 } // namespace thunderc::importer

@@ -8,8 +8,6 @@ namespace thunderc::importer {
 
 using MaybeSize = std::optional<Expr>;
 
-/// Each piece is an op, so a short trace could otherwise ask for billions.
-
 static int64_t dimToCut(const Tensor &x, int64_t dim) {
   require(x.rank() > 0, "expected a tensor with at least 1 dimension, but got "
                         "a 0-d one");
@@ -40,8 +38,9 @@ static Tensor movingWindow(const Tensor &x, int64_t dim, const Tensor &start,
       (first >= 0) & (first <= x.size(dim) - length), FailureKind::Index,
       "index {} is out of range for a dimension of size " + spelt(x.size(dim)),
       start);
-  if (start.isNumber() && SizeScope::current().windowsAreViews) {
-    Expr given = fromStart(Object(start).as<Expr>(), x.size(dim));
+  if (SizeScope::current().windowsAreViews) {
+    Tensor number = start.isNumber() ? start : start.item();
+    Expr given = fromStart(Object(number).as<Expr>(), x.size(dim));
     Expr offset = max(min(given, x.size(dim) - length), 0);
     return x.slice(dim, offset, offset + length);
   }
@@ -109,8 +108,12 @@ static Tensors splitWithSizes(Tensor x, Exprs sizes, int64_t dim) {
 static Tensors cut(const Tensor &x, int64_t dim, const Expr &pieces,
                    function_ref<Expr(int64_t)> startOf) {
   require(pieces.isConstant(),
-          "the number of pieces, {0}, is known only at run time", pieces);
+          "the number of pieces, {0}, is known only at run time; make that "
+          "size a constant, as with --dim, or keep the tensor whole and loop "
+          "over it with scan",
+          pieces);
   int64_t count = pieces.constantTerm();
+  // Each piece is an op, so a short trace could otherwise ask for billions.
   require(count <= limits::items,
           "cannot cut a tensor into {0} pieces, only {1}", pieces,
           limits::items);

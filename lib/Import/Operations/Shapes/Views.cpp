@@ -1,7 +1,8 @@
 //===- Views.cpp - Views with other sizes or another order ----------------===//
 
 #include "Operations/Along.h"
-#include "Values/Boundary.h"
+#include "Values/Imitations.h"
+#include "Values/Sizes/Scope.h"
 
 namespace thunderc::importer {
 
@@ -97,12 +98,23 @@ static Tensor expand(Tensor x, Exprs sizes) {
   return x.expand(sizes);
 }
 
+/// The rank of a result cannot depend on the call, so a size that is 1 in only
+/// some calls stays, and those calls fail.
+static bool isSqueezed(const Expr &size) {
+  if (countsAsOne(size))
+    return true;
+  if (!dependsOnData(size) || provablyLess(1, size))
+    return !demandDifferent(size, 1);
+  SizeScope::current().check(
+      max(size - 1, 1 - size) - 1,
+      spelt(size) + " != 1, or its result would have another rank; name the "
+                    "dimension to remove, as in nonzero().squeeze(1)");
+  return false;
+}
+
 static Tensor squeeze(Tensor x, Ints dims) {
   dims = wrapDims(dims, x.rank());
-  llvm::erase_if(dims, [&](int64_t dim) {
-    // The rank of the result cannot depend on the call.
-    return !countsAsOne(x.size(dim)) && demandDifferent(x.size(dim), 1);
-  });
+  llvm::erase_if(dims, [&](int64_t dim) { return !isSqueezed(x.size(dim)); });
   return builder().squeeze(x, dims);
 }
 

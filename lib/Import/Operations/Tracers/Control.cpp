@@ -1,9 +1,9 @@
-//===- Control.cpp - Operations that run nested graphs --------------------===//
+//===- Control.cpp - Branches, loops and scans over nested graphs ---------===//
 
-#include "Interpreter/Interpreter.h"
-#include "Interpreter/Modes.h"
 #include "Operations/Along.h"
-#include "Values/Boundary.h"
+#include "Operations/Tracers/Graphs.h"
+#include "Values/Batch.h"
+#include "Values/Imitations.h"
 #include "Values/Loops.h"
 
 #include "thunderc/Prims/Control.h"
@@ -11,22 +11,8 @@
 #include "thunderc/Prims/Sizes.h"
 #include "thunderc/Symbolic/Symbols.h"
 
-#include "llvm/Support/SaveAndRestore.h"
-
 namespace thunderc::importer {
 namespace {
-
-using Objects = SmallVector<Object, 2>;
-
-Object callGraph(const Object &graph, ArrayRef<Object> operands) {
-  const auto *callee = graph.getIf<const syntax::Graph *>();
-  if (!callee)
-    refuse("expected a graph, but got {0}", graph.describe());
-  mlir::Location call = builder().getLoc();
-  Object result = inlineGraph(**callee, operands);
-  builder().setLoc(call);
-  return result;
-}
 
 Objects joined(ArrayRef<Tensor> leading, ArrayRef<Object> rest) {
   Objects all(leading.begin(), leading.end());
@@ -104,6 +90,9 @@ Object cond(Tensor predicate, Object ifTrue, Object ifFalse, Objects operands) {
   }
   op = prims::addResults(op, prims::yieldOf(op->getRegion(0))->getOperands());
   builder().setInsertionPointAfter(op);
+  for (const Tensors &side : yielded)
+    for (auto [tensor, result] : llvm::zip_equal(side, op->getResults()))
+      inheritImitation(tensor, result);
 
   Objects results = sides[0];
   unsigned next = 0;
@@ -245,70 +234,6 @@ Tensors associativeScan(Object combine, Tensors xs, Objects additional) {
   return state;
 }
 
-//===----------------------------------------------------------------------===//
-// Wrappers
-//===----------------------------------------------------------------------===//
-
-Object callOperator(const Object &operation, ArrayRef<Object> operands) {
-  const auto *symbol = operation.getIf<Symbol>();
-  if (!symbol || !StringRef(symbol->name).starts_with("torch.ops.") ||
-      StringRef(symbol->name).contains("higher_order"))
-    refuse("expected an operator, but got {0}", operation.describe());
-  return call(symbol->name, operands);
-}
-
-/// Computes as if one more operand had the dtype of the result.
-Tensor outDType(Object operation, DType dtype, Objects operands) {
-  Tensors all{full({1}, 0, dtype)};
-  for (const Object &operand : operands)
-    if (const auto *tensor = operand.getIf<Tensor>())
-      all.push_back(*tensor);
-  DType common = computeType(commonType(all));
-  for (Object &operand : operands)
-    if (const auto *x = operand.getIf<Tensor>(); x && !x->isNumber())
-      operand = x->to(common);
-  return callOperator(operation, operands).as<Tensor>().to(dtype);
-}
-
-/// What these say concerns only autograd, or another compiler.
-void addWrappers(Table &table) {
-  auto run = [](Object graph, Objects operands) {
-    return callGraph(graph, operands);
-  };
-  table.laidOut("higher_order.wrap|higher_order.tag_activation_checkpoint|"
-                "higher_order.wrap_activation_checkpoint(Any graph, *Any "
-                "operands, *, Any use_reentrant=None, Any preserve_rng_state="
-                "None, Any determinism_check=None, Any debug=None)",
-                run);
-  table.laidOut("higher_order.hints_wrapper|higher_order.strict_mode(Any "
-                "graph, Any[] operands, Any kwargs=None, Any hints=None)",
-                run);
-  table.laidOut(
-      "higher_order.invoke_subgraph(Any graph, Any identifier, *Any operands)",
-      [](Object graph, Object, Objects operands) {
-        return callGraph(graph, operands);
-      });
-  table.laidOut("higher_order.wrap_with_set_grad_enabled(bool enabled, Any "
-                "graph, *Any operands)",
-                [](bool, Object graph, Objects operands) {
-                  return callGraph(graph, operands);
-                });
-  // Effects keep their order without the token.
-  table.laidOut(
-      "higher_order.with_effects(Any token, Any op, *Any operands, *, Any "
-      "is_matrix=None)",
-      [](Object token, Object operation, Objects operands, Object isMatrix) {
-        // Of ATen's operators with effects, that is the one keyword.
-        Object result = isMatrix.isNone()
-                            ? callOperator(operation, operands)
-                            : call("aten._linalg_check_errors", operands,
-                                   {{"is_matrix", isMatrix}});
-        Objects all{token};
-        llvm::append_range(all, result.sequence().value_or(ArrayRef(result)));
-        return all;
-      });
-}
-
 } // namespace
 
 void addControl(Table &table) {
@@ -332,20 +257,6 @@ void addControl(Table &table) {
   table.laidOut("higher_order.associative_scan(Any combine_fn, Tensor[] xs, "
                 "Any[] additional_inputs)",
                 associativeScan);
-  table.laidOut(
-      "higher_order.out_dtype(Any op, ScalarType dtype, *Any operands)",
-      outDType);
-  table.laidOut(
-      "higher_order.wrap_with_autocast(str device_type, ScalarType? dtype, "
-      "bool enabled, bool? cache_enabled, Any graph, *Any operands)",
-      [](StringRef device, MaybeDType dtype, bool enabled, Object, Object graph,
-         Objects operands) {
-        Autocast &autocast = modes().autocast;
-        llvm::SaveAndRestore enter(autocast,
-                                   autocast.entered(device, dtype, enabled));
-        return callGraph(graph, operands);
-      });
-  addWrappers(table);
 }
 
 } // namespace thunderc::importer

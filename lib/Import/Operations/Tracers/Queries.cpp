@@ -1,7 +1,7 @@
 //===- Queries.cpp - Numbers from tensors ---------------------------------===//
 
 #include "Table/Table.h"
-#include "Values/Boundary.h"
+#include "Values/Imitations.h"
 
 #include "thunderc/Prims/Ops.h"
 

@@ -36,6 +36,7 @@ public:
   /// Runs one of the trace's calls, again if its operands need other forms.
   Object call(StringRef operation, Arguments arguments,
               function_ref<Object(const Arguments &)> body);
+  StringRef runningOperation() const { return operation; }
 
   /// The symbol of that name, or what it has turned out to be.
   Expr symbol(StringRef name, Range range);
@@ -52,9 +53,10 @@ public:
   /// Has the current call run again with one form for the two, if it has not.
   void unify(const Expr &a, const Expr &b);
 
-  /// A part whose start comes from data is a gather, which a GPU need not wait
-  /// for, until a write would show the difference. Then this starts the trace
-  /// again, once, and such starts become symbols.
+  /// `select` and `narrow` at an index from data begin as gathers, so that a
+  /// GPU need not wait for the index. If a write would show that they are
+  /// copies, this starts the trace again, once, with real views at symbolic
+  /// offsets.
   void makeWindowsViews();
   bool windowsAreViews = false;
 
