@@ -1,69 +1,116 @@
-"""Exporting an `nn.TransformerEncoder` that has a padding mask.
+"""Exporting `nn.TransformerEncoder` and its layers as eager runs them in inference.
 
-In inference, eager leaves out the positions that pad the end of each row, and gives zeros for them. Export
-takes the other path, which computes them. These hooks put the zeros back.
+Eager then takes a fast path, and export does not. The two differ in what a mask means:
+
+- The fast encoder leaves out the positions that pad the end of each row, and gives zeros for them.
+- The fast layer masks wherever a float mask is not 0. The slow one adds the mask to the scores.
+
+So for the time of an export, each `forward` is replaced by one that has the fast path's values.
 """
 
 import contextlib
-import inspect
+import functools
 import threading
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
+from unittest import mock
 
 import torch
-from torch import nn
+from torch import Tensor, nn
+
+_Forward = Callable[..., Tensor]
 
 
-def _left_out(encoder: nn.TransformerEncoder, args: Any, kwargs: Any) -> torch.Tensor | None:
-    """The positions that eager would leave out, or None if it would take export's path."""
-    given = inspect.signature(encoder.forward).bind(*args, **kwargs).arguments
-    padding = given.get("src_key_padding_mask")
-    if (
-        padding is None
-        or given.get("mask") is not None
-        or given["src"].dim() != 3
-        or encoder.layers[0].training
-        or torch.is_autocast_enabled()
-        or not (encoder.use_nested_tensor and torch.backends.mha.get_fastpath_enabled())
+def _may_be_fast(layer: nn.Module, src: Tensor) -> bool:
+    return (
+        torch.backends.mha.get_fastpath_enabled()
+        and src.dim() == 3
+        and not (layer.training or torch.is_autocast_enabled())
+    )
+
+
+def _is_fast(layer: nn.TransformerEncoderLayer, src: Tensor) -> bool:
+    attention = layer.self_attn
+    return bool(
+        _may_be_fast(layer, src)
+        and attention.batch_first
+        and attention.in_proj_bias is not None
+        and attention._qkv_same_embed_dim
+        and attention.num_heads % 2 == 0
+        and layer.activation_relu_or_gelu
+        and layer.norm1.eps == layer.norm2.eps
+        and not any(each._forward_hooks or each._forward_pre_hooks for each in layer.modules())
+    )
+
+
+def _is_float(mask: Tensor | None) -> bool:
+    return mask is not None and mask.is_floating_point()
+
+
+def _layer(
+    slow: _Forward,
+    layer: Any,
+    src: Tensor,
+    src_mask: Any = None,
+    src_key_padding_mask: Any = None,
+    is_causal: bool = False,
+) -> Tensor:
+    masks = [src_mask, src_key_padding_mask]
+    if any(map(_is_float, masks)) and _is_fast(layer, src):
+        if all(map(_is_float, masks)):
+            # Eager adds them first, so they may cancel.
+            merged, _ = layer.self_attn.merge_masks(*masks, src)
+            masks, is_causal = [merged.flatten(0, 1), None], False
+        masks = [each != 0 if _is_float(each) else each for each in masks]
+    return slow(layer, src, *masks, is_causal)
+
+
+def _encoder(
+    slow: _Forward,
+    encoder: Any,
+    src: Tensor,
+    mask: Tensor | None = None,
+    src_key_padding_mask: Any = None,
+    is_causal: bool | None = None,
+) -> Tensor:
+    padding = src_key_padding_mask
+    if not (
+        getattr(encoder, "use_nested_tensor", False)
+        and _may_be_fast(encoder.layers[0], src)
+        and mask is None
+        and (_is_float(padding) or getattr(padding, "dtype", None) == torch.bool)
+        and padding.shape == src.shape[:2]
     ):
-        return None
-    padding = padding != 0
-    is_at_ends = (padding.cumsum(1).bool() == padding).all()
-    left_out: torch.Tensor = (padding & is_at_ends)[..., None]
-    return left_out
+        return slow(encoder, src, mask, padding, is_causal)
+
+    # Eager only counts the positions to keep in each row. With `mask_check`, they have to come first.
+    lengths = (padding == 0).sum(1, keepdim=True)
+    left_out = torch.arange(src.shape[1], device=src.device) >= lengths
+    if getattr(encoder, "mask_check", True):
+        left_out = left_out & (left_out == (padding != 0)).all()
+        padding = padding.masked_fill(left_out, -torch.inf if _is_float(padding) else True)
+    else:
+        padding = left_out
+    # A NaN in the padding would otherwise reach the other positions.
+    x = src.masked_fill(left_out[..., None], 0)
+    for layer in encoder.layers:
+        x = layer(x, src_mask=None, is_causal=False, src_key_padding_mask=padding)
+    x = x.masked_fill(left_out[..., None], 0)
+    return x if encoder.norm is None else encoder.norm(x)
 
 
-def _hook(encoder: nn.TransformerEncoder, stack: contextlib.ExitStack) -> None:
-    thread, left_out = threading.get_ident(), None
+def _replaced(module: type[nn.Module], fast: _Forward) -> contextlib.AbstractContextManager[Any]:
+    slow, thread = module.forward, threading.get_ident()
 
-    def before(_: nn.Module, args: Any, kwargs: Any) -> Any:
-        nonlocal left_out
-        if threading.get_ident() != thread or (left_out := _left_out(encoder, args, kwargs)) is None:
-            return None
-        # A NaN in the padding would otherwise reach the other positions.
-        if args:
-            return (args[0].masked_fill(left_out, 0), *args[1:]), kwargs
-        return args, kwargs | {"src": kwargs["src"].masked_fill(left_out, 0)}
+    @functools.wraps(slow)
+    def choose(*args: Any, **kwargs: Any) -> Any:
+        return fast(slow, *args, **kwargs) if threading.get_ident() == thread else slow(*args, **kwargs)
 
-    def after(_: nn.Module, args: Any, result: torch.Tensor) -> torch.Tensor | None:
-        nonlocal left_out
-        if left_out is None or threading.get_ident() != thread:
-            return None
-        # The layer may also be called by itself.
-        result, left_out = result.masked_fill(left_out, 0), None
-        return result
-
-    stack.enter_context(encoder.register_forward_pre_hook(before, with_kwargs=True))
-    stack.enter_context(encoder.layers[-1].register_forward_hook(after))
+    return mock.patch.object(module, "forward", choose)
 
 
 @contextlib.contextmanager
-def padding_left_out(modules: Iterable[nn.Module]) -> Iterator[None]:
-    with contextlib.ExitStack() as stack:
-        for module in modules:
-            if (
-                isinstance(module, nn.TransformerEncoder)
-                and type(module).forward is nn.TransformerEncoder.forward
-            ):
-                _hook(module, stack)
+def fast_paths() -> Iterator[None]:
+    """It holds for this thread only."""
+    with _replaced(nn.TransformerEncoder, _encoder), _replaced(nn.TransformerEncoderLayer, _layer):
         yield

@@ -12,7 +12,7 @@ from torch.export import ExportedProgram
 from torch.utils import _pytree as pytree
 
 from .._errors import CompileError
-from .encoders import padding_left_out
+from .encoders import fast_paths
 from .layouts import recorded_layouts
 from .modes import Modes
 from .places import Places
@@ -60,7 +60,7 @@ class Model:
         with (
             recorded_layouts(self._module),
             dynamic_lengths(),
-            padding_left_out(self._training),
+            fast_paths(),
             # Neither of these need leave another seed behind.
             mock.patch.object(torch, "manual_seed", wraps=torch.manual_seed) as seeding,
             mock.patch.object(torch.random, "fork_rng", wraps=torch.random.fork_rng) as forking,

@@ -495,6 +495,28 @@ def test_an_encoder_leaves_out_its_padding_as_eager_does(norm):
             torch.testing.assert_close(compiled(given, None, padding), model(given, None, padding))
 
 
+class Derived(nn.TransformerEncoder):
+    def forward(self, x, mask, padding):
+        return super().forward(x, mask, padding, is_causal=False) + 1
+
+
+@pytest.mark.filterwarnings("ignore:The PyTorch API of nested tensors", "ignore:enable_nested_tensor is True")
+@pytest.mark.parametrize("kind", ["plain", "unchecked", "norm first", "odd heads", "hooked", "two masks"])
+def test_an_encoder_reads_float_masks_as_eager_does(kind):
+    torch.manual_seed(0)
+    heads = 1 if kind == "odd heads" else 2
+    layer = nn.TransformerEncoderLayer(8, heads, 16, batch_first=True, norm_first=kind == "norm first")
+    model, x = Derived(layer, 2, mask_check=kind != "unchecked").eval(), torch.randn(2, 5, 8)
+    if kind == "hooked":
+        model.layers[0].linear1.register_forward_hook(lambda *_: None)
+    mask = torch.eye(5) if kind == "two masks" else None
+    at_ends = -(torch.arange(5) >= torch.tensor([[4], [2]])).float()
+    compiled = thunderc.compile(model, (x, mask, at_ends))
+    for padding in at_ends, at_ends.flip(1):
+        with torch.no_grad():
+            torch.testing.assert_close(compiled(x, mask, padding), model(x, mask, padding))
+
+
 def test_an_encoders_layer_by_itself_computes_the_padding():
     class Both(nn.Module):
         def __init__(self):
