@@ -178,6 +178,10 @@ static PyObject *getTarget(PyObject *self, void *) {
   return PyUnicode_FromString(isCuda ? "cuda" : "cpu");
 }
 
+static PyObject *hasWeightsFile(PyObject *self, void *) {
+  return PyBool_FromLong(instanceOf(self)->library->weights() != nullptr);
+}
+
 static PyObject *getEntries(PyObject *self, void *) {
   return guarded([&] {
     PyObject *&entries = fieldsOf(self).entries;
@@ -278,6 +282,7 @@ PyMODINIT_FUNC PyInit__native() { // NOLINT(*-reserved-identifier)
       {.name = "entries", .get = getEntries},
       {.name = "state", .get = getState},
       {.name = "target", .get = getTarget},
+      {.name = "_has_weights_file", .get = hasWeightsFile},
       {}};
   static PyMethodDef methods[] = {
       {.ml_name = "__reduce__", .ml_meth = reduce, .ml_flags = METH_NOARGS},

@@ -69,3 +69,7 @@ class Function:
     @property
     def target(self) -> str:
         """What it was compiled for: `cpu` or `cuda`."""
+
+    @property
+    def _has_weights_file(self) -> bool:
+        """Whether its weights are external."""

@@ -49,13 +49,16 @@ class Origin:
         self.weights = os.path.realpath(os.fsdecode(weights)) if weights else None
         self.stamps: dict[str, _Stamp] = {}
         for file in self.path, self.weights or self.path + ".weights":
-            # Loading says so if it is needed.
+            # If the library needs a file that is missing, loading it fails.
             with contextlib.suppress(OSError):
                 self.stamps[file] = _stamp(file)
 
     def load(self) -> Function:
         (path, weights), (threads, verify, operators) = self.given, self.options
-        return Function(path, threads, os.fsencode(weights or ""), verify, operators, self)
+        function = Function(path, threads, os.fsencode(weights or ""), verify, operators, self)
+        if not function._has_weights_file:
+            self.stamps.pop(self.path + ".weights", None)
+        return function
 
     def digests(self) -> dict[str, bytes]:
         digests = {file: _digest(file, stamp) for file, stamp in self.stamps.items()}

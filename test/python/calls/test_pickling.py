@@ -64,6 +64,16 @@ def test_other_weights_under_the_same_name_are_refused(scale, suffix, flags):
         pickle.dumps(late)
 
 
+def test_a_stray_weights_file_is_no_part_of_a_pickle(scale):
+    library = scale(2.0)
+    stray = library.with_name(library.name + ".weights")
+    stray.write_text("left by an earlier build")
+    loaded = thunderc.load(library)
+    sent = pickle.dumps(loaded)
+    stray.unlink()
+    assert pickle.dumps(loaded) == sent and pickle.loads(sent)(torch.ones(1, 4)).sum() == 8
+
+
 def test_weights_that_are_replaced_while_they_load_are_refused(scale, monkeypatch):
     library, other = scale(2.0), scale(3.0)
     sent, load = pickle.dumps(thunderc.load(library)), thunderc._pickling.Origin.load
