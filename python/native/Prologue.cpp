@@ -1,6 +1,7 @@
 //===- Prologue.cpp - Calling a library that has guards -------------------===//
 
 #include "Prologue.h"
+#include "thunderc/Runtime/Values.h"
 
 #include <algorithm>
 
@@ -71,21 +72,40 @@ Object python::callWithPrologue(PyObject *self, Function &function,
   return function.call(withKeywords(arguments, keywords));
 }
 
+/// Raises unless `given`, which may be null, has just these keys.
+static void checkKeywords(PyObject *given,
+                          std::span<const thunderc_value> expected) {
+  auto isGiven = [&](const thunderc_value &item) {
+    return PyDict_GetItemString(given, item.name) != nullptr;
+  };
+  if ((given ? PyDict_Size(given) : 0) == std::ssize(expected) &&
+      std::ranges::all_of(expected, isGiven))
+    return;
+  Object names(PyList_New(0));
+  for (const thunderc_value &item : expected)
+    check(PyList_Append(names, Object(PyUnicode_FromString(item.name))));
+  import("thunderc._keywords")
+      .attribute("check_keywords")(
+          given ? Object::borrow(given) : Object(PyDict_New()), names);
+}
+
 Object python::callWithKeywords(Function &function, PyObject *arguments,
                                 PyObject *keywords) {
   std::span expected = argumentsOf(function.signature());
-  auto refuse = [](const char *format, auto... figures) {
-    return Object(
-        PyErr_Format(import("thunderc._errors").attribute("ArgumentError"),
-                     format, figures...));
-  };
-  if (expected.empty() || !(expected.back().flags & THUNDERC_KEYWORDS))
-    return keywords && PyDict_Size(keywords) > 0
-               ? refuse("%s",
-                        "arguments are passed by position, not by keyword")
-               : function.call(arguments);
-  if (PyTuple_Size(arguments) != std::ssize(expected) - 1)
-    return refuse("the number of positional arguments is %zd, expected %zd",
-                  PyTuple_Size(arguments), std::ssize(expected) - 1);
+  if (expected.empty() || !(expected.back().flags & THUNDERC_KEYWORDS)) {
+    checkKeywords(keywords, {});
+    return function.call(arguments);
+  }
+  Py_ssize_t given = PyTuple_Size(arguments),
+             positional = std::ssize(expected) - 1;
+  // With too many, the keywords that are missing are a mere consequence.
+  if (given <= positional)
+    checkKeywords(keywords, runtime::itemsOf(expected.back()));
+  if (given != positional) {
+    PyErr_Format(import("thunderc._errors").attribute("ArgumentError"),
+                 "the number of positional arguments is %zd, expected %zd",
+                 given, positional);
+    throw PythonError();
+  }
   return function.call(withKeywords(arguments, keywords));
 }

@@ -15,6 +15,7 @@ from torch.export.graph_signature import InputKind
 from torch.utils import _pytree as pytree
 
 from .._errors import ArgumentError, CompileError, GuardError
+from .._keywords import check_keywords
 from .._native import Function
 from .contract import print_program
 from .decomposing import offer
@@ -237,6 +238,7 @@ class Compiled:
         ordered = {name: kwargs[name] for name in self._keywords if name in kwargs} | kwargs
         given, structure = pytree.tree_flatten((args, ordered))
         if structure != self._structure:
+            check_keywords(kwargs, self._keywords)
             expected = pytree.treespec_pprint(self._structure)
             raise ArgumentError(f"(args, kwargs) is {pytree.treespec_pprint(structure)}, expected {expected}")
         with self._lock:

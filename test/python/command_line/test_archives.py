@@ -128,12 +128,18 @@ def test_it_is_called_as_the_module_is():
         library(x, {**batch, "p_w": x[:2]}, mask=None, scale=0.5)
     with pytest.raises(thunderc.GuardError, match=r"kwargs\['scale'\]: value is 0.25"):
         library(x, batch, mask=None, scale=0.25)
-    for args, kwargs in [
-        ((x, batch), {"scale": 0.5}),
-        ((x, batch), {"scale": 0.5, "mask": None, "other": 1}),
-        ((x, batch, 0.5), {"mask": None}),
+    for args, kwargs, message in [
+        ((x, batch), {}, "missing keyword argument 'scale'"),
+        ((x, batch), {"scale": 0.5}, "missing keyword argument 'mask'"),
+        (
+            (x, batch),
+            {"scal": 0.5, "mask": None},
+            "unexpected keyword argument 'scal'; pass 'scale', 'mask' by",
+        ),
+        ((x,), {"batch": batch, "scale": 0.5, "mask": None}, "'batch'; .* any other argument by position"),
+        ((x, batch, 0.5), {"mask": None}, "the number of positional arguments is 3, expected 2"),
     ]:
-        with pytest.raises(thunderc.ArgumentError):
+        with pytest.raises(thunderc.ArgumentError, match=message):
             library(*args, **kwargs)
 
 

@@ -69,8 +69,12 @@ def test_a_function_keeps_its_way_of_being_called():
     assert result["rest"] == ["fast", None]
     with pytest.raises(thunderc.GuardError, match=r"scale: value is 3, expected 2"):
         ours([x, y], "fast", scale=3.0, bias=x)
-    with pytest.raises(thunderc.ArgumentError, match="expected"):
+    with pytest.raises(thunderc.ArgumentError, match="missing keyword argument 'bias'"):
         ours([x, y], "fast", scale=2.0)
+    with pytest.raises(thunderc.ArgumentError, match=r"\(args, kwargs\) is .*, expected"):
+        ours([x], "fast", scale=2.0, bias=x)
+    with pytest.raises(thunderc.ArgumentError, match="unexpected keyword argument 'scal'"):
+        ours([x, y], "fast", scal=2.0)
 
 
 @pytest.mark.parametrize("autocast", [False, True])
