@@ -10,9 +10,11 @@
 #include "Pipeline.h"
 #include "Quantize/Quantize.h"
 #include "ReadBack/ReadBack.h"
-#include "Tune/Tune.h"
+#include "ReadBack/Verify.h"
+#include "ReadBack/WeightsRecord.h"
+#include "Tune/Candidates.h"
+#include "Tune/Tuner.h"
 #include "Weights/Bind.h"
-#include "Weights/Checksums.h"
 #include "Weights/Prepare.h"
 #include "Weights/Values.h"
 
@@ -31,6 +33,7 @@
 #include "mlir/Target/LLVMIR/Dialect/LLVMIR/LLVMToLLVMIRTranslation.h"
 
 using namespace thunderc;
+using mlir::LogicalResult;
 
 llvm::ArrayRef<LevelInfo> thunderc::levels() {
   static constexpr LevelInfo all[] = {
@@ -60,13 +63,6 @@ void thunderc::registerDialects(mlir::DialectRegistry &registry) {
   registerCudaDialects(registry);
 }
 
-static std::string printed(function_ref<void(llvm::raw_ostream &)> print) {
-  std::string text;
-  llvm::raw_string_ostream os(text);
-  print(os);
-  return text;
-}
-
 std::string thunderc::targetName(const Cpu &cpu, const Options &options) {
   return options.gpu ? "cuda" : cpu.name();
 }
@@ -93,128 +89,136 @@ static SmallVector<DType> halvesFor(const Cpu &cpu, const Options &options) {
   return {DType::BF16, DType::F16};
 }
 
-/// The line of the record that says which weights its checksum is of.
-static std::string recordWeights(mlir::ModuleOp module, mlir::ModuleOp prepare,
-                                 const Signature &unbound,
-                                 ArrayRef<BoundWeight> bound, bool areChanged,
-                                 Compiled &compiled) {
-  std::vector<Tree> state = Signature::of(entriesOf(module).front()).state;
-  if (!prepare)
-    return state.empty() ? "" : recordSources(unbound, {}, state);
-  std::vector<Tree> weights =
-      Signature::of(entriesOf(prepare).front()).arguments.items;
-  if (areChanged || llvm::any_of(bound, std::mem_fn(&BoundWeight::isMerged))) {
-    weights.clear();
-    for (const BoundWeight &weight : bound) {
-      weights.push_back({.name = weight.label});
-      compiled.sources.push_back(weight.bytes);
-    }
+namespace {
+/// Takes one module from the input to what the options ask for. A method that
+/// fails has reported why.
+class Compilation {
+public:
+  Compilation(llvm::SourceMgr &sources, mlir::MLIRContext &context,
+              const Cpu &cpu, const Options &options)
+      : sources(sources), context(context), cpu(cpu), options(options) {}
+
+  std::optional<Compiled> run() {
+    if (failed(read()) || failed(bind()) || failed(quantizeWeights()) ||
+        failed(setTargets()) || failed(schedule()) || failed(inspect()) ||
+        failed(advance(options.emit)) || failed(emit()))
+      return std::nullopt;
+    return std::move(compiled);
   }
-  return recordSources(unbound, weights, state);
-}
 
-/// Does what the options ask of the finished kernels, before they become loops.
-static mlir::LogicalResult inspect(ArrayRef<mlir::ModuleOp> variants,
-                                   Level level, const llvm::SourceMgr &sources,
-                                   const Options &options, Compiled &compiled) {
-  mlir::ModuleOp module = variants.front();
-  if (level > Level::Kernels && (options.explain || options.profile))
-    return mlir::emitError(module.getLoc(),
-                           "--explain and -g need kernels, and this IR has "
-                           "only loops");
-  if (options.explain)
-    compiled.explanation = explain(module, sources, options.optimize);
-  if (options.profile && options.emit >= Level::Loops)
-    for (mlir::ModuleOp variant : variants)
-      markForProfile(variant, sources);
-  return options.header ? makeHeader(module, options.name,
-                                     options.gpu.has_value(), compiled.header)
-                        : mlir::success();
-}
+private:
+  LogicalResult read();
+  LogicalResult bind();
+  LogicalResult quantizeWeights();
+  LogicalResult setTargets();
+  LogicalResult schedule();
+  /// Does what the options ask of finished kernels, before they become loops.
+  LogicalResult inspect();
+  LogicalResult emit();
 
-std::optional<Compiled> thunderc::compile(llvm::SourceMgr &sources,
-                                          const Cpu &cpu,
-                                          const Options &options) {
-  mlir::DialectRegistry registry;
-  registerDialects(registry);
-  mlir::MLIRContext context(registry, mlir::MLIRContext::Threading::DISABLED);
-  context.printOpOnDiagnostic(false);
-  DiagnosticHandler diagnostics(sources, context, options.diagnose);
+  /// Runs the passes up to that level, unless the module is past it.
+  LogicalResult advance(Level goal);
+  LogicalResult report(llvm::Error error, StringRef prefix = "") const;
 
-  Level level = Level::Prims;
+  llvm::SourceMgr &sources;
+  mlir::MLIRContext &context;
+  const Cpu &cpu;
+  const Options &options;
+
   mlir::OwningOpRef<mlir::ModuleOp> module;
+  Level level = Level::Prims;
   Prepare prepare;
-  std::string record;
+  /// For each of the older CPUs.
+  std::vector<mlir::OwningOpRef<mlir::ModuleOp>> copies;
+  /// The module, and then those.
+  SmallVector<mlir::ModuleOp> variants;
+  /// By entry.
   std::vector<std::vector<WeightFile>> files;
+  std::vector<BoundWeight> bound;
+  /// For --verify. Empty unless a library is made from traces or archives.
+  std::string record;
+  /// What --explain says of the quantised weights.
+  std::string formats;
+  Compiled compiled;
+};
+} // namespace
+
+LogicalResult Compilation::report(llvm::Error error, StringRef prefix) const {
+  if (!error)
+    return mlir::success();
+  options.diagnose({.message = prefix.str() + toString(std::move(error))});
+  return mlir::failure();
+}
+
+LogicalResult Compilation::advance(Level goal) {
+  mlir::TimingScope timing(
+      mlir::Timer(options.timer)
+          .nest(goal <= Level::Kernels ? "to kernels" : "to loops"));
+  Level from = std::exchange(level, std::max(level, goal));
+  return runPipeline(variants, from, goal, options, timing, prepare);
+}
+
+LogicalResult Compilation::read() {
   if (options.entries.empty() && isIr(sources)) {
     module = readBack(sources, context, targetName(cpu, options), options.emit,
                       level, prepare);
-  } else if (options.emit == Level::Json) {
-    bool converted = false;
-    std::string json = printed([&](llvm::raw_ostream &os) {
-      converted =
-          succeeded(printJsonTrace(sources, context, os, options.import));
-    });
-    return converted ? std::optional(Compiled{.bytes = json}) : std::nullopt;
   } else {
-    module = timed(options.timer, "import", [&] {
-      return importEntries(sources, context, options, files,
-                           options.emit == Level::Library ? &record : nullptr);
-    });
+    mlir::TimingScope timing(mlir::Timer(options.timer).nest("import"));
+    std::vector<std::string> names = entryNamesOf(sources, options);
+    bool records = options.emit == Level::Library;
+    module = importEntries(
+        sources, context, options, files,
+        [&](size_t entry, llvm::SourceMgr &input, const ImportOptions &own) {
+          std::string lines;
+          auto imported =
+              importTrace(input, context, own, records ? &lines : nullptr);
+          if (records)
+            record += recordHeading(names[entry]) + lines;
+          return imported;
+        });
   }
   if (!module)
-    return std::nullopt;
+    return mlir::failure();
   // Emitted IR has no files of its own.
   files.resize(entriesOf(*module).size(), options.weights);
-  Signature unbound =
-      record.empty() ? Signature() : Signature::of(entriesOf(*module).front());
-  Compiled compiled;
-  std::vector<BoundWeight> bound;
-  if (level == Level::Prims && !hasWeights(*module) &&
-      failed(timed(options.timer, "bind weights", [&] {
-        return bindWeights(*module, files, ownsState(sources, options), options,
-                           compiled.weights, bound);
-      })))
-    return std::nullopt;
-  if (!options.weights.empty() && level != Level::Prims && !prepare &&
-      !hasWeights(*module)) {
-    module->emitError("this IR has no weights, and it is too late to bind "
-                      "them; emit it with --weights");
-    return std::nullopt;
-  }
+  variants = {*module};
+  return mlir::success();
+}
 
+LogicalResult Compilation::bind() {
+  if (level != Level::Prims) {
+    if (options.weights.empty() || prepare || hasWeights(*module))
+      return mlir::success();
+    return module->emitError("this IR has no weights, and it is too late to "
+                             "bind them; emit it with --weights");
+  }
+  if (hasWeights(*module))
+    return mlir::success();
+  mlir::TimingScope timing(mlir::Timer(options.timer).nest("bind weights"));
+  if (failed(bindWeights(*module, files, ownsState(sources, options), options,
+                         compiled.weights, bound)))
+    return mlir::failure();
   if (!bound.empty() && !options.mayReplaceWeights && options.optimize)
-    timed(options.timer, "bind weights", [&] {
-      noteValues(*module, compiled.weights, halvesFor(cpu, options));
-    });
+    noteValues(*module, compiled.weights, halvesFor(cpu, options));
+  return mlir::success();
+}
 
-  std::vector<mlir::OwningOpRef<mlir::ModuleOp>> copies;
-  SmallVector<mlir::ModuleOp> variants{*module};
-  auto advance = [&](Level goal) {
-    mlir::TimingScope timing(
-        mlir::Timer(options.timer)
-            .nest(goal <= Level::Kernels ? "to kernels" : "to loops"));
-    Level from = std::exchange(level, std::max(level, goal));
-    return runPipeline(variants, from, goal, options, timing, prepare);
-  };
-  std::string formats;
-  if (options.quantize && options.emit >= Level::Simplified) {
-    if (failed(advance(Level::Simplified)))
-      return std::nullopt;
-    if (llvm::Error error = timed(options.timer, "quantize", [&] {
-          return quantize(*module, cpu, options, compiled).moveInto(formats);
-        })) {
-      options.diagnose({.message = toString(std::move(error))});
-      return std::nullopt;
-    }
-  }
+LogicalResult Compilation::quantizeWeights() {
+  if (!options.quantize || options.emit < Level::Simplified)
+    return mlir::success();
+  if (failed(advance(Level::Simplified)))
+    return mlir::failure();
+  return report(timed(options.timer, "quantize", [&] {
+    return quantize(*module, cpu, options, compiled).moveInto(formats);
+  }));
+}
+
+LogicalResult Compilation::setTargets() {
   if (!options.olderCpus.empty() &&
       (level >= Level::Kernels || options.emit != Level::Library ||
-       options.gpu)) {
-    module->emitError("several CPUs need a CPU library as the output, and an "
-                      "input that is not yet scheduled");
-    return std::nullopt;
-  }
+       options.gpu))
+    return module->emitError("several CPUs need a CPU library as the output, "
+                             "and an input that is not yet scheduled");
   for (const Cpu &older : options.olderCpus) {
     variants.push_back(*copies.emplace_back(module->clone()));
     variants.back()->setAttr(kernel::targetAttrName, older.describe(&context));
@@ -226,52 +230,78 @@ std::optional<Compiled> thunderc::compile(llvm::SourceMgr &sources,
   if (cpu.architecture() != Architecture::X86)
     module.get()->setAttr(mlir::LLVM::LLVMDialect::getTargetTripleAttrName(),
                           mlir::StringAttr::get(&context, cpu.triple()));
-  std::optional<Tuning> tuning = options.tuning;
-  if ((tuning || options.tune) && level >= Level::Kernels) {
-    module->emitError("tuning needs an input that is not yet scheduled");
-    return std::nullopt;
-  }
-  if (options.tune) {
-    if (failed(advance(Level::Simplified)))
-      return std::nullopt;
-    if (llvm::Error error = timed(options.timer, "tune", [&] {
-          return tune(*module, cpu, options, compiled.weights).moveInto(tuning);
-        })) {
-      options.diagnose(
-          {.message = "cannot tune: " + toString(std::move(error))});
-      return std::nullopt;
-    }
-    compiled.tuning = tuning->print();
-  }
-  if (tuning)
-    requestSchedules(*module, *tuning);
-  if (failed(advance(std::min(options.emit, Level::Kernels))))
-    return std::nullopt;
-  if (tuning)
-    warnOfUnused(*tuning, takeTunedNests(*module), options);
-  if (failed(inspect(variants, level, sources, options, compiled)) ||
-      failed(advance(options.emit)))
-    return std::nullopt;
+  return mlir::success();
+}
 
-  if (options.explain)
-    compiled.explanation += formats;
-  if (!record.empty())
-    record += recordWeights(*module, *prepare, unbound, bound,
-                            options.quantize.has_value(), compiled);
-  if (options.emit >= Level::Llvm) {
-    if (llvm::Error error =
-            generate(variants, *prepare, cpu, options, record, compiled)) {
-      options.diagnose({.message = toString(std::move(error))});
-      return std::nullopt;
-    }
-  } else if (options.emit == Level::Dot) {
-    compiled.bytes = drawGraph(*module, sources);
-  } else {
-    markLevel(*module, options.emit, targetName(cpu, options));
-    if (prepare)
-      module->push_back(prepare.release());
-    compiled.bytes =
-        printed([&](llvm::raw_ostream &os) { os << *module << '\n'; });
+LogicalResult Compilation::schedule() {
+  if (!options.tune && !options.tuning)
+    return advance(std::min(options.emit, Level::Kernels));
+  if (level >= Level::Kernels)
+    return module->emitError("tuning needs an input that is not yet scheduled");
+  Tuning tuning = options.tuning.value_or(Tuning());
+  if (options.tune) {
+    auto measure = [&] {
+      return tune(*module, cpu, options, compiled.weights).moveInto(tuning);
+    };
+    if (failed(advance(Level::Simplified)) ||
+        failed(report(timed(options.timer, "tune", measure), "cannot tune: ")))
+      return mlir::failure();
+    compiled.tuning = tuning.print();
   }
-  return compiled;
+  attachTuning(*module, tuning);
+  if (failed(advance(Level::Kernels)))
+    return mlir::failure();
+  warnOfUnused(tuning, takeCandidates(*module), options.diagnose);
+  return mlir::success();
+}
+
+LogicalResult Compilation::inspect() {
+  if (level > Level::Kernels && (options.explain || options.profile))
+    return mlir::emitError(module->getLoc(),
+                           "--explain and -g need kernels, and this IR has "
+                           "only loops");
+  if (options.explain)
+    compiled.explanation =
+        explain(*module, sources, options.optimize) + formats;
+  if (options.profile && options.emit >= Level::Loops)
+    for (mlir::ModuleOp variant : variants)
+      markForProfile(variant, sources);
+  return options.header ? makeHeader(*module, options.name,
+                                     options.gpu.has_value(), compiled.header)
+                        : mlir::success();
+}
+
+LogicalResult Compilation::emit() {
+  if (!record.empty())
+    record += recordWeights(bound, *prepare, options.quantize.has_value(),
+                            compiled.sources);
+  if (options.emit >= Level::Llvm)
+    return report(generate(variants, *prepare, cpu, options, record, compiled));
+  if (options.emit == Level::Dot) {
+    compiled.bytes = drawGraph(*module, sources);
+    return mlir::success();
+  }
+  markLevel(*module, options.emit, targetName(cpu, options));
+  if (prepare)
+    module->push_back(prepare.release());
+  llvm::raw_string_ostream(compiled.bytes) << *module << '\n';
+  return mlir::success();
+}
+
+std::optional<Compiled> thunderc::compile(llvm::SourceMgr &sources,
+                                          const Cpu &cpu,
+                                          const Options &options) {
+  mlir::DialectRegistry registry;
+  registerDialects(registry);
+  mlir::MLIRContext context(registry, mlir::MLIRContext::Threading::DISABLED);
+  context.printOpOnDiagnostic(false);
+  DiagnosticHandler diagnostics(sources, context, options.diagnose);
+  // IR cannot become JSON, and reading it back reports that.
+  if (options.emit != Level::Json || isIr(sources))
+    return Compilation(sources, context, cpu, options).run();
+  Compiled json;
+  llvm::raw_string_ostream os(json.bytes);
+  if (failed(printJsonTrace(sources, context, os, options.import)))
+    return std::nullopt;
+  return json;
 }

@@ -76,6 +76,6 @@ Expected<std::string> thunderc::readRecordSection(StringRef path) {
                        });
   return createStringError(
       isOurs ? "it holds no record of its program, since it was built from "
-               "MLIR, from several entries or by an older thunderc"
+               "MLIR or by an older thunderc"
              : "it was not written by thunderc");
 }

@@ -20,10 +20,11 @@ static void createFolder(const std::string &folder) {
                   "cannot create '" + folder + "': " + error.message()};
 }
 
-std::vector<Outcome> tool::runBatch(const Request &request, Console &console) {
-  createFolder(request.flags.output);
-  const std::vector<Task> &tasks = request.tasks;
-  Stamps stamps(request);
+std::vector<Outcome> tool::runBatch(const Invocation &invocation,
+                                    Console &console) {
+  createFolder(invocation.flags.output);
+  const std::vector<Task> &tasks = invocation.tasks;
+  Stamps stamps(invocation);
   std::vector<Outcome> outcomes(tasks.size());
   size_t ended = 0, skipped = 0, failed = 0;
 
@@ -43,7 +44,7 @@ std::vector<Outcome> tool::runBatch(const Request &request, Console &console) {
             .str());
   };
   console.showProgress(llvm::formatv("[0/{0}]", tasks.size()).str());
-  build(request, &stamps, done);
+  build(invocation, &stamps, done);
   console.summarize(llvm::formatv("{0} compiled, {1} up to date, {2} failed",
                                   ended - skipped - failed, skipped, failed)
                         .str(),

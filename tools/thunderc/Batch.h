@@ -9,7 +9,7 @@
 namespace thunderc::tool {
 
 /// Returns an outcome for each task, whose diagnostics it has shown.
-std::vector<Outcome> runBatch(const Request &request, Console &console);
+std::vector<Outcome> runBatch(const Invocation &invocation, Console &console);
 
 } // namespace thunderc::tool
 

@@ -34,9 +34,9 @@ static llvm::Error addFurtherEntries(const Flags &flags,
   return llvm::Error::success();
 }
 
-static Outcome::Status attempt(const Request &request, const Task &task,
+static Outcome::Status attempt(const Invocation &invocation, const Task &task,
                                const Stamps *stamps, const Options &options) {
-  const Flags &flags = request.flags;
+  const Flags &flags = invocation.flags;
   auto conclude = [&](llvm::Error error) {
     if (!error)
       return Outcome::Compiled;
@@ -54,9 +54,9 @@ static Outcome::Status attempt(const Request &request, const Task &task,
   if (stamps && stamps->isUpToDate(task, key))
     return Outcome::UpToDate;
 
-  // Before the minutes that it may take.
+  // Tuning may take minutes, so find out first that its results can be kept.
   if (options.tune)
-    for (const std::string &path : request.outputsOf(task))
+    for (const std::string &path : invocation.outputsOf(task))
       if (llvm::Error error =
               path.empty() ? llvm::Error::success() : checkWritable(path, 1))
         return conclude(std::move(error));
@@ -70,11 +70,12 @@ static Outcome::Status attempt(const Request &request, const Task &task,
   // LLVM's target remembers a module's retained globals by their addresses, and
   // would take those of the next input for them.
   std::optional<Compiled> compiled =
-      compile(sources, request.cpus.front().clone(), options);
+      compile(sources, invocation.cpus.front().clone(), options);
   if (!compiled)
     return Outcome::Failed;
   bool isStdoutTaken = llvm::is_contained<llvm::StringRef>(
-      {task.output, flags.header, flags.report, flags.depfile, flags.tune},
+      {task.output, flags.header, flags.report, flags.depfile, flags.savedCodes,
+       flags.tune},
       "-");
   if (isStdoutTaken)
     llvm::errs() << compiled->explanation;
@@ -97,32 +98,32 @@ static Outcome::Status attempt(const Request &request, const Task &task,
   return Outcome::Compiled;
 }
 
-static Outcome buildHere(const Request &request, const Task &task,
+static Outcome buildHere(const Invocation &invocation, const Task &task,
                          const Stamps *stamps) {
   using Clock = std::chrono::steady_clock;
   Clock::time_point start = Clock::now();
   Outcome outcome;
-  Options options = request.options;
+  Options options = invocation.options;
   options.diagnose = [&](const Diagnostic &diagnostic) {
     outcome.diagnostics.push_back(diagnostic);
   };
   // It prints the times when it goes.
   mlir::DefaultTimingManager times;
-  times.setEnabled(request.flags.timesPasses);
+  times.setEnabled(invocation.flags.timesPasses);
   options.timer = times.getRootTimer();
   mlir::TimingScope all(options.timer);
-  outcome.status = attempt(request, task, stamps, options);
+  outcome.status = attempt(invocation, task, stamps, options);
   outcome.seconds = std::chrono::duration<double>(Clock::now() - start).count();
   return outcome;
 }
 
-static Outcome afterDeath(const Request &request, const Task &task,
+static Outcome afterDeath(const Invocation &invocation, const Task &task,
                           const std::string &cause) {
   bool isMemory = cause == outOfMemory;
   Diagnostic diagnostic{.message =
                             isMemory ? cause : "internal error: " + cause};
   llvm::Expected<std::string> script =
-      writeReproducer(request, task, diagnostic.message);
+      writeReproducer(invocation, task, diagnostic.message);
   diagnostic.notes.push_back(
       {.severity = Diagnostic::Note,
        .message = script ? "to reproduce it, run `sh " + *script +
@@ -132,10 +133,11 @@ static Outcome afterDeath(const Request &request, const Task &task,
           .diagnostics = {diagnostic}};
 }
 
-void tool::build(const Request &request, const Stamps *stamps,
+void tool::build(const Invocation &invocation, const Stamps *stamps,
                  llvm::function_ref<void(size_t, Outcome)> done) {
   auto work = [&](size_t index) {
-    return formatJson(toJSON(buildHere(request, request.tasks[index], stamps)));
+    return formatJson(
+        toJSON(buildHere(invocation, invocation.tasks[index], stamps)));
   };
   auto receive = [&](size_t index, llvm::Expected<std::string> reply,
                      double seconds) {
@@ -143,13 +145,13 @@ void tool::build(const Request &request, const Stamps *stamps,
         reply ? llvm::json::parse<Outcome>(*reply) : reply.takeError();
     if (outcome)
       return done(index, std::move(*outcome));
-    Outcome death = afterDeath(request, request.tasks[index],
+    Outcome death = afterDeath(invocation, invocation.tasks[index],
                                toString(outcome.takeError()));
     death.seconds = seconds;
     done(index, std::move(death));
   };
-  unsigned jobs = request.flags.jobs;
-  runInWorkers(request.tasks.size(),
+  unsigned jobs = invocation.flags.jobs;
+  runInWorkers(invocation.tasks.size(),
                jobs ? jobs
                     : llvm::hardware_concurrency().compute_thread_count(),
                work, receive);

@@ -11,7 +11,7 @@ namespace thunderc::tool {
 /// Does the tasks in other processes, so that this one can report however those
 /// end. `done` gets each one's index. With `stamps`, it skips what is up to
 /// date.
-void build(const Request &request, const Stamps *stamps,
+void build(const Invocation &invocation, const Stamps *stamps,
            llvm::function_ref<void(size_t, Outcome)> done);
 
 } // namespace thunderc::tool

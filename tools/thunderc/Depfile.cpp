@@ -19,14 +19,14 @@ static std::string escape(const std::string &path) {
   return text;
 }
 
-std::string thunderc::tool::makeDepfile(const Request &request) {
+std::string thunderc::tool::makeDepfile(const Invocation &invocation) {
   std::string outputs, inputs;
-  for (const Task &task : request.tasks) {
+  for (const Task &task : invocation.tasks) {
     outputs += (outputs.empty() ? "" : " ") + escape(task.output);
     if (task.input != "-")
       inputs += " \\\n  " + escape(task.input);
   }
-  for (const std::string &file : request.sharedInputs())
+  for (const std::string &file : invocation.sharedInputs())
     inputs += " \\\n  " + escape(file);
   return outputs + ":" + inputs + "\n";
 }

@@ -3,13 +3,13 @@
 #ifndef THUNDERC_TOOL_DEPFILE_H
 #define THUNDERC_TOOL_DEPFILE_H
 
-#include "Request.h"
+#include "Invocation.h"
 
 namespace thunderc::tool {
 
 /// One rule, for the outputs of all tasks. Throws a Failure if the format has
 /// no way to write some path.
-std::string makeDepfile(const Request &request);
+std::string makeDepfile(const Invocation &invocation);
 
 } // namespace thunderc::tool
 

@@ -3,7 +3,7 @@
 #ifndef THUNDERC_TOOL_OUTCOME_H
 #define THUNDERC_TOOL_OUTCOME_H
 
-#include "Request.h"
+#include "Invocation.h"
 
 namespace thunderc::tool {
 

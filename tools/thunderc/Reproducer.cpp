@@ -24,33 +24,37 @@ static std::string relocated(StringRef option, StringRef value) {
     auto [name, input] = value.split('=');
     return name.str() + "=" + relocated("--weights", input);
   }
-  if (option == "--header")
+  if (llvm::is_contained<StringRef>({"--header", "--save-codes", "--tune"},
+                                    option))
     return path::filename(file).str();
-  if (option == "--weights" || option == "--verify" || option == "--cuda-path")
+  if (llvm::is_contained<StringRef>({"--weights", "--calibrate", "--codes",
+                                     "--tune-inputs", "--tuning", "--verify",
+                                     "--cuda-path"},
+                                    option))
     std::ignore = fs::make_absolute(file);
   return file.str().str();
 }
 
-static std::string script(const Request &request, const Task &task,
+static std::string script(const Invocation &invocation, const Task &task,
                           StringRef failure) {
-  const Flags &flags = request.flags;
+  const Flags &flags = invocation.flags;
   std::string text =
       "#!/bin/sh\n# thunderc " THUNDERC_VERSION ": " +
       printable(failure.split('\n').first) + "\n# It compiled for " +
-      request.cpus.front().name() +
+      invocation.cpus.front().name() +
       ". In gdb, use `set follow-fork-mode child`.\n"
       "cd \"$(dirname \"$0\")\" && exec \"${THUNDERC:-thunderc}\"" +
       (flags.entries.empty() ? " input" : "");
   for (const auto &[option, value] : flags.significant)
     text += " " + option + (value ? forShell(relocated(option, *value)) : "");
-  if (flags.cpu.empty() && flags.triple.empty() && !request.options.gpu)
-    text += " --cpu" + forShell(request.cpus.front().name());
+  if (flags.cpu.empty() && flags.triple.empty() && !invocation.options.gpu)
+    text += " --cpu" + forShell(invocation.cpus.front().name());
   if (!task.output.empty())
     text += " -o" + forShell(("output" + path::extension(task.output)).str());
   return text + "\n";
 }
 
-llvm::Expected<std::string> tool::writeReproducer(const Request &request,
+llvm::Expected<std::string> tool::writeReproducer(const Invocation &invocation,
                                                   const Task &task,
                                                   StringRef failure) {
   auto input = task.read();
@@ -66,7 +70,7 @@ llvm::Expected<std::string> tool::writeReproducer(const Request &request,
   llvm::Error error =
       writeText((folder + "/input").str(), (*input)->getBuffer());
   if (!error)
-    error = writeText(file, script(request, task, failure));
+    error = writeText(file, script(invocation, task, failure));
   if (!error)
     return file;
   std::ignore = fs::remove_directories(folder);

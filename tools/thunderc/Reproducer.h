@@ -3,13 +3,13 @@
 #ifndef THUNDERC_TOOL_REPRODUCER_H
 #define THUNDERC_TOOL_REPRODUCER_H
 
-#include "Request.h"
+#include "Invocation.h"
 
 namespace thunderc::tool {
 
 /// Makes a folder in $TMPDIR with the task's input and a script that compiles
-/// it as the request does. Returns the script's path.
-llvm::Expected<std::string> writeReproducer(const Request &request,
+/// it as the invocation does. Returns the script's path.
+llvm::Expected<std::string> writeReproducer(const Invocation &invocation,
                                             const Task &task,
                                             llvm::StringRef failure);
 

@@ -34,19 +34,19 @@ static std::string stampPath(const Task &task) {
       .str();
 }
 
-Stamps::Stamps(const Request &request) : request(request) {
+Stamps::Stamps(const Invocation &invocation) : invocation(invocation) {
   setting = THUNDERC_VERSION;
-  for (const auto &[option, value] : request.flags.significant)
+  for (const auto &[option, value] : invocation.flags.significant)
     setting += hashOf(option + "=" + value.value_or(""));
-  for (const Cpu &cpu : request.cpus)
+  for (const Cpu &cpu : invocation.cpus)
     setting += cpu.name() + llvm::join(cpu.features(), ",");
-  for (const WeightFile &file : request.options.weights)
+  for (const WeightFile &file : invocation.options.weights)
     for (const auto &source : file.sources)
       setting += hashOf(source->getBuffer());
   // Two builds of one version may differ, and programs are too large to read.
-  std::vector<std::string> shared = request.sharedInputs();
+  std::vector<std::string> shared = invocation.sharedInputs();
   for (const std::string &program :
-       llvm::drop_begin(shared, request.dataPaths().size()))
+       llvm::drop_begin(shared, invocation.dataPaths().size()))
     if (fs::file_status status; !fs::status(program, status))
       setting += llvm::formatv(
           " {0} {1}", status.getSize(),
@@ -55,7 +55,7 @@ Stamps::Stamps(const Request &request) : request(request) {
 
 std::string Stamps::keyOf(const llvm::MemoryBuffer &input) const {
   // Only a profile names its source.
-  StringRef name = request.options.profile
+  StringRef name = invocation.options.profile
                        ? path::filename(input.getBufferIdentifier())
                        : "";
   return hashOf(setting + hashOf(input.getBuffer()) + name.str());
@@ -63,7 +63,7 @@ std::string Stamps::keyOf(const llvm::MemoryBuffer &input) const {
 
 std::string Stamps::stampFor(const Task &task, StringRef key) const {
   std::string stamp = (firstLine + key).str();
-  for (const std::string &output : request.outputsOf(task))
+  for (const std::string &output : invocation.outputsOf(task))
     if (auto contents = readFile(output))
       stamp += hashOf(contents->getBuffer());
   return stamp;

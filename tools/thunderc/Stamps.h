@@ -9,13 +9,13 @@
 #ifndef THUNDERC_TOOL_STAMPS_H
 #define THUNDERC_TOOL_STAMPS_H
 
-#include "Request.h"
+#include "Invocation.h"
 
 namespace thunderc::tool {
 
 class Stamps {
 public:
-  explicit Stamps(const Request &request);
+  explicit Stamps(const Invocation &invocation);
 
   /// Covers the input, the options, the weights, the CPU and the compiler.
   std::string keyOf(const llvm::MemoryBuffer &input) const;
@@ -25,7 +25,7 @@ public:
 private:
   std::string stampFor(const Task &task, llvm::StringRef key) const;
 
-  const Request &request;
+  const Invocation &invocation;
   /// The part of the key that all inputs share.
   std::string setting;
 };

@@ -34,37 +34,38 @@ static void require(llvm::Error error) {
     throw Failure{Refused, toString(std::move(error))};
 }
 
-static Outcome runAlone(const Request &request, Console &console,
+static Outcome runAlone(const Invocation &invocation, Console &console,
                         size_t depfileBytes) {
   // These are written last, when the old output is gone.
-  const Flags &flags = request.flags;
+  const Flags &flags = invocation.flags;
   if (!flags.depfile.empty())
     require(checkWritable(flags.depfile, depfileBytes));
   if (!flags.report.empty())
     require(checkWritable(flags.report, 1));
   Outcome outcome;
-  build(request, /*stamps=*/nullptr,
+  build(invocation, /*stamps=*/nullptr,
         [&](size_t, Outcome ending) { outcome = std::move(ending); });
   for (const Diagnostic &diagnostic : outcome.diagnostics)
     console.report(diagnostic);
   return outcome;
 }
 
-static Exit run(const Request &request, Console &console) {
-  const Flags &flags = request.flags;
+static Exit run(const Invocation &invocation, Console &console) {
+  const Flags &flags = invocation.flags;
   auto start = std::chrono::steady_clock::now();
-  std::string depfile = flags.depfile.empty() ? "" : makeDepfile(request);
+  std::string depfile = flags.depfile.empty() ? "" : makeDepfile(invocation);
   std::vector<Outcome> outcomes =
-      request.isBatch ? runBatch(request, console)
-                      : std::vector{runAlone(request, console, depfile.size())};
+      invocation.isBatch
+          ? runBatch(invocation, console)
+          : std::vector{runAlone(invocation, console, depfile.size())};
   std::chrono::duration<double> taken =
       std::chrono::steady_clock::now() - start;
 
   if (!flags.report.empty())
     require(writeText(
         flags.report,
-        formatJson(makeReport(request.tasks, outcomes, taken.count()), 2)));
-  if (!request.isBatch && outcomes.front().status == Outcome::Crashed)
+        formatJson(makeReport(invocation.tasks, outcomes, taken.count()), 2)));
+  if (!invocation.isBatch && outcomes.front().status == Outcome::Crashed)
     return InternalError;
   if (!llvm::all_of(outcomes, std::mem_fn(&Outcome::succeeded)))
     return Refused;
@@ -84,7 +85,7 @@ static Exit runCommand(int argc, char **argv) {
             expandArguments(argc, argv, flags), choices, flags))
       return *status;
     if (!flags.listOperations)
-      return run(Request(flags), console);
+      return run(Invocation(flags), console);
     std::string table;
     llvm::raw_string_ostream stream(table);
     printOperations(stream);

@@ -52,6 +52,14 @@ static std::vector<Input> listInputs(const llvm::SourceMgr &sources,
   return inputs;
 }
 
+std::vector<std::string> thunderc::entryNamesOf(const llvm::SourceMgr &sources,
+                                                const Options &options) {
+  std::vector<std::string> names;
+  for (const Input &input : listInputs(sources, options))
+    names.push_back(input.name);
+  return names;
+}
+
 /// Of the options that start with an entry's name and a colon, keeps this
 /// entry's.
 static void selectOptions(Input &input, ArrayRef<Input> all) {
@@ -93,7 +101,7 @@ mlir::OwningOpRef<mlir::ModuleOp>
 thunderc::importEntries(llvm::SourceMgr &sources, mlir::MLIRContext &context,
                         const Options &options,
                         std::vector<std::vector<WeightFile>> &files,
-                        std::string *record) {
+                        ImportEntry import) {
   std::vector<Input> inputs = listInputs(sources, options);
   bool isAlone = inputs.size() == 1;
   mlir::OwningOpRef<mlir::ModuleOp> all;
@@ -109,7 +117,7 @@ thunderc::importEntries(llvm::SourceMgr &sources, mlir::MLIRContext &context,
     llvm::SourceMgr &own = isAlone ? sources : other;
     DiagnosticHandler diagnostics(own, context, options.diagnose);
     mlir::OwningOpRef<mlir::ModuleOp> module =
-        importTrace(own, context, input.options, isAlone ? record : nullptr);
+        import(index, own, input.options);
     if (!module)
       return nullptr;
     if (llvm::Error error = weightFilesOf(own, options.weights, input.options)

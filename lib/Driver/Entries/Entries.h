@@ -7,13 +7,21 @@
 
 namespace thunderc {
 
-/// Imports each input as an entry of one module. An archive gives an entry for
-/// each of its programs, unless the options choose one. `files` receives the
-/// files of weights for each entry, and `record` that of a lone entry.
+/// Imports the main buffer of `sources`, which is the entry of that number.
+using ImportEntry = llvm::function_ref<mlir::OwningOpRef<mlir::ModuleOp>(
+    size_t number, llvm::SourceMgr &sources, const ImportOptions &options)>;
+
+/// Makes each input an entry of one module. An archive gives an entry for each
+/// of its programs, unless the options choose one. `files` receives the files
+/// of weights for each entry.
 mlir::OwningOpRef<mlir::ModuleOp>
 importEntries(llvm::SourceMgr &sources, mlir::MLIRContext &context,
               const Options &options,
-              std::vector<std::vector<WeightFile>> &files, std::string *record);
+              std::vector<std::vector<WeightFile>> &files, ImportEntry import);
+
+/// The names of those entries. That of a lone program without --entry is empty.
+std::vector<std::string> entryNamesOf(const llvm::SourceMgr &sources,
+                                      const Options &options);
 
 /// Whether the buffers that a model writes to are the library's own. If not,
 /// they stay arguments, as the caller of a plain trace expects.

@@ -3,7 +3,9 @@
 #include "Quantize/Calibration.h"
 #include "Diagnostics/Progress.h"
 #include "Quantize/Images.h"
+#include "Running/FloatResults.h"
 #include "Running/Samples.h"
+#include "Weights/Prepare.h"
 
 #include "thunderc/Prims/Entry.h"
 
@@ -31,7 +33,7 @@ static llvm::Error runSamples(const char *work, SideProgram &program,
   if (!samples)
     return samples.takeError();
   Progress progress(work, (*samples)->size());
-  return (*samples)->run(
+  return (*samples)->visitFloats(
       [&](size_t entry, size_t result, ArrayRef<float> values) {
         if (result == 0)
           progress.advance();
@@ -149,9 +151,9 @@ llvm::Error Calibration::measure(llvm::MutableArrayRef<Matrix> matrices) {
       probes[entry][known->second].users.push_back(&matrix);
     }
   for (auto [entry, own] : llvm::zip_equal(entries, results))
-    setResults(entry, own);
+    returnAsFloats(entry, own);
 
-  auto program = SideProgram::build(*copy, SideProgram::Portable, weights);
+  auto program = buildForFloats(*copy, baselineCpu, weights);
   if (!program)
     return program.takeError();
   auto take = [&](size_t entry, size_t result, ArrayRef<float> values) {
@@ -218,9 +220,9 @@ llvm::Error Calibration::report() {
   std::vector<std::vector<Deviation>> deviations;
   for (FuncOp entry : entries) {
     deviations.push_back(listResults(entry, entries.size() == 1));
-    setResults(entry, resultsOf(entry));
+    returnAsFloats(entry, resultsOf(entry));
   }
-  auto program = SideProgram::build(*copy, SideProgram::Native, weights);
+  auto program = buildForFloats(*copy, "native", weights);
   if (!program)
     return program.takeError();
   auto next = expected.begin();

@@ -1,7 +1,8 @@
 //===- Matrices.cpp - The weights that are worth quantising ---------------===//
 
 #include "Quantize/Matrices.h"
-#include "Running/SideProgram.h"
+#include "Running/FloatResults.h"
+#include "Weights/Prepare.h"
 #include "Weights/Values.h"
 
 #include "thunderc/Prims/Entry.h"
@@ -129,30 +130,32 @@ llvm::Error thunderc::evaluateFactors(mlir::ModuleOp module,
     b.OpBuilder::clone(*op, copies);
   mlir::func::ReturnOp::create(b);
   Signature{.arguments = {.kind = Tree::Kind::Tuple}}.write(function);
-  setResults(function, llvm::map_to_vector(factors.keys(), [&](Value factor) {
-               return copies.lookup(factor);
-             }));
+  returnAsFloats(function,
+                 llvm::map_to_vector(factors.keys(), [&](Value factor) {
+                   return copies.lookup(factor);
+                 }));
 
-  auto program = SideProgram::build(*side, SideProgram::Portable, weights);
+  auto program = buildForFloats(*side, baselineCpu, weights);
   if (!program)
     return program.takeError();
   llvm::DenseMap<uint64_t, std::string> names;
-  return program->call(0, {}, [&](size_t number, ArrayRef<float> values) {
-    auto [factor, origin] = factors.begin()[number];
-    StringRef bytes(reinterpret_cast<const char *>(values.data()),
-                    values.size() * sizeof(float));
-    // Each entry has its own copy of the ops, but all need just one weight.
-    std::string &name = names[llvm::hash_combine(
-        llvm::xxh3_64bits(bytes), factor.getType().getAsOpaquePointer())];
-    if (name.empty()) {
-      name = WeightName::parse(origin.getName()).parameter.str() + derivedMark +
-             std::to_string(number);
-      addTensor(weights, name, DType::F32, sizesOf(factor), bytes);
-    }
-    b.setInsertionPointAfterValue(factor);
-    factor.replaceAllUsesWith(b.convert(
-        weightOf(b, name, DType::F32, sizesOf(factor)), dtypeOf(factor)));
-  });
+  return visitFloats(
+      *program, 0, {}, [&](size_t number, ArrayRef<float> values) {
+        auto [factor, origin] = factors.begin()[number];
+        StringRef bytes(reinterpret_cast<const char *>(values.data()),
+                        values.size() * sizeof(float));
+        // Each entry has its own copy of the ops, but all need just one weight.
+        std::string &name = names[llvm::hash_combine(
+            llvm::xxh3_64bits(bytes), factor.getType().getAsOpaquePointer())];
+        if (name.empty()) {
+          name = WeightName::parse(origin.getName()).parameter.str() +
+                 derivedMark + std::to_string(number);
+          addTensor(weights, name, DType::F32, sizesOf(factor), bytes);
+        }
+        b.setInsertionPointAfterValue(factor);
+        factor.replaceAllUsesWith(b.convert(
+            weightOf(b, name, DType::F32, sizesOf(factor)), dtypeOf(factor)));
+      });
 }
 
 /// How a site reads its weight, if that is by rows.

@@ -7,11 +7,13 @@
 
 namespace thunderc {
 
-// Kernel/DotInstructions.h says what runs are. These take whole ones.
+// Some CPUs add the products of a short run of codes in 16 bits, as
+// Kernel/DotInstructions.h describes. A run is light if that cannot overflow.
+// Each function takes a whole number of runs.
 
-/// The smallest scale at which the values' runs are light.
+/// The smallest scale at which the values' runs are light, before rounding.
 float scaleForLightRuns(llvm::ArrayRef<float> values);
-/// Undoes what rounding has added to that.
+/// Moves codes towards 0 wherever rounding has made a run too heavy.
 void lightenRuns(llvm::ArrayRef<float> values, float scale,
                  llvm::MutableArrayRef<int8_t> codes);
 bool hasLightRuns(llvm::ArrayRef<int8_t> codes);

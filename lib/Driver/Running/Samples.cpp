@@ -1,6 +1,7 @@
 //===- Samples.cpp - Calls of a side program ------------------------------===//
 
 #include "Running/Samples.h"
+#include "Running/FloatResults.h"
 
 #include "thunderc/Runtime/Numbers.h"
 #include "thunderc/Runtime/Values.h"
@@ -158,20 +159,29 @@ llvm::Expected<std::unique_ptr<Samples>> Samples::makeUp(SideProgram &program) {
   return samples;
 }
 
-llvm::Error
-Samples::run(function_ref<void(size_t, size_t, ArrayRef<float>)> visit) {
+llvm::Error Samples::forEachCall(function_ref<llvm::Error(Call &)> make) {
   if (llvm::Error error = program.reset())
     return error;
-  for (Call &call : calls) {
-    auto visitOwn = [&](size_t number, ArrayRef<float> result) {
-      visit(call.entry, number, result);
-    };
-    if (llvm::Error error =
-            visit ? program.call(call.entry, call.arguments, visitOwn)
-                  : program.call(call.entry, call.arguments, call.results))
+  for (Call &call : calls)
+    if (llvm::Error error = make(call))
       return labelled(call.label, std::move(error));
-  }
   return llvm::Error::success();
+}
+
+llvm::Error Samples::run() {
+  return forEachCall([&](Call &call) {
+    return program.call(call.entry, call.arguments, call.results);
+  });
+}
+
+llvm::Error Samples::visitFloats(
+    function_ref<void(size_t, size_t, ArrayRef<float>)> visit) {
+  return forEachCall([&](Call &call) {
+    return thunderc::visitFloats(program, call.entry, call.arguments,
+                                 [&](size_t number, ArrayRef<float> result) {
+                                   visit(call.entry, number, result);
+                                 });
+  });
 }
 
 Samples::~Samples() {

@@ -20,10 +20,13 @@ public:
   /// that are 0. It fails for symbolic sizes.
   static llvm::Expected<std::unique_ptr<Samples>> makeUp(SideProgram &program);
 
-  /// Resets the state, and makes each call. `visit` gets the entry's number and
-  /// each result. Without it, the next run uses the results' memory again.
+  /// Resets the state, and makes each call. The results are kept, so that only
+  /// the first run allocates.
+  llvm::Error run();
+  /// The same for a program of FloatResults.h, keeping nothing. `visit` gets
+  /// the entry's number, the result's number and its elements.
   llvm::Error
-  run(function_ref<void(size_t, size_t, ArrayRef<float>)> visit = nullptr);
+  visitFloats(function_ref<void(size_t, size_t, ArrayRef<float>)> visit);
 
   size_t size() const { return calls.size(); }
 
@@ -38,9 +41,12 @@ private:
     ArrayRef<thunderc_value> arguments;
     std::vector<thunderc_value> results = {};
   };
+  /// Fills in one tensor or number among the arguments.
   using Supply = function_ref<llvm::Error(thunderc_value &)>;
 
+  llvm::Error forEachCall(function_ref<llvm::Error(Call &)> make);
   llvm::Error add(const std::string &label, size_t entry, Supply supply);
+  /// Copies a signature's arguments, with `supply` for all but constants.
   llvm::Expected<ArrayRef<thunderc_value>>
   fill(ArrayRef<thunderc_value> expected, Supply supply);
   char *allocate(size_t bytes);

@@ -10,12 +10,14 @@
 
 namespace thunderc {
 
-/// A tensor of the user's that the program reads.
+/// A parameter that has become a weight, or the saved value of state.
 struct BoundWeight {
+  /// Its number among the `weightNamesOf` all entries, in their order.
+  size_t place;
+  /// The name of its `prims.weight`, which equal tensors may share. Empty for
+  /// state that starts from zeros, which is not stored.
   std::string label;
   StringRef bytes;
-  /// Whether it is read from an equal one.
-  bool isMerged;
 };
 
 /// The parameters that a file may have a tensor for, in their order.
@@ -29,7 +31,7 @@ weightFilesOf(const llvm::SourceMgr &sources, ArrayRef<WeightFile> given,
 /// Replaces each parameter of freshly imported entries that has a tensor in its
 /// entry's `files` by a `prims.weight`, and takes it out of the signature. With
 /// `ownsState`, the buffers that any entry writes to become state. `found`
-/// receives the tensors.
+/// receives the tensors by name, and `bound` the parameters that are used.
 mlir::LogicalResult bindWeights(mlir::ModuleOp module,
                                 ArrayRef<std::vector<WeightFile>> files,
                                 bool ownsState, const Options &options,

@@ -20,8 +20,7 @@ static llvm::Error compare(const StateTensor &a, const StateTensor &b) {
   if (a.type != b.type)
     return llvm::createStringError(
         formatv("the state '{0}' is {1} in the entry '{2}', but {3} in '{4}'; "
-                "export "
-                "both from one model, or rename the buffer",
+                "export both from one model, or rename the buffer",
                 a.name.key, describe(a.type), a.entry, describe(b.type),
                 b.entry)
             .str());
@@ -29,9 +28,8 @@ static llvm::Error compare(const StateTensor &a, const StateTensor &b) {
       (a.saved->dtype != b.saved->dtype || a.saved->bytes != b.saved->bytes))
     return llvm::createStringError(
         formatv("the state '{0}' was saved with other values for the entry "
-                "'{1}' than "
-                "for '{2}'; save both before running the model, or rename the "
-                "buffer",
+                "'{1}' than for '{2}'; save both before running the model, or "
+                "rename the buffer",
                 a.name.key, a.entry, b.entry)
             .str());
   return llvm::Error::success();
@@ -49,10 +47,9 @@ llvm::Error thunderc::mergeState(std::vector<StateTensor> &state) {
   state.clear();
   for (auto &[key, tensor] : byKey) {
     if (!tensor.saved)
-      return llvm::createStringError(
-          "the program writes to '" + key +
-          "', so that is state, but no "
-          "weights file has the value that it starts from");
+      return llvm::createStringError("the program writes to '" + key +
+                                     "', so that is state, but no weights file "
+                                     "has the value that it starts from");
     state.push_back(tensor);
   }
   return llvm::Error::success();

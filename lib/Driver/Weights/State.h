@@ -13,6 +13,8 @@ namespace thunderc {
 /// One tensor of the state, as an entry declares it.
 struct StateTensor {
   StringRef entry;
+  /// As in BoundWeight.
+  size_t place;
   WeightName name;
   /// With strides.
   prims::TensorType type;

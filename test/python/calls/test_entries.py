@@ -220,6 +220,31 @@ def test_verify_sees_other_saved_values(pair, saved):
     assert "was built with zeros for" in compiler("other.pt2", "--verify", "model.so", status=1)
 
 
+@pytest.mark.parametrize("more", [[], ["--external-weights"], ["--quantize", "int8"]])
+def test_verify_sees_other_values_in_any_entry(saved, more):
+    model, _, flags = saved
+    compiler(*flags, *more, "-o", "model.so")
+    assert compiler(*flags, "--verify", "model.so") == ""
+    for entry, key in ("write", "layer.bias"), ("project", "layer.bias"), ("peek", "gain"), ("peek", "cache"):
+        other = copy.deepcopy(model)
+        other.state_dict()[key].add_(1)
+        torch.export.save(export(other, entry), "other.pt2")
+        changed = [f"{entry}=other.pt2" if flag.startswith(f"{entry}=") else flag for flag in flags]
+        message = "was built with zeros for" if key == "cache" else "with other values"
+        assert message in compiler(*changed, "--verify", "model.so", status=1)
+
+
+def test_verify_follows_a_repack(saved):
+    model, _, flags = saved
+    compiler(*flags, "--external-weights", "-o", "model.so")
+    other = copy.deepcopy(model)
+    other.layer.bias.add_(1)
+    torch.export.save(export(other, "write"), "other.pt2")
+    compiler("model.so", "--repack", "--weights", "other.pt2")
+    compiler(*flags, "--weights", "other.pt2", "--verify", "model.so")
+    assert "with other values" in compiler(*flags, "--verify", "model.so", status=1)
+
+
 @pytest.mark.parametrize("target", ["cpu", "cuda"])
 def test_from_c(saved, target):
     probe = [COMPILER, ROOT / "examples/softmax.trace", "--target", target, "-o", os.devnull]

@@ -243,6 +243,15 @@ def test_a_crash_writes_a_reproducer(with_fault, fault, message):
     assert script.with_name("output.so").read_bytes() == Path("out/a.so").read_bytes()
 
 
+def test_a_reproducer_finds_the_files_of_options(with_fault):
+    tuning = {"format": "thunderc tuning", "version": 1, "cpu": "x86-64-v2", "schedules": {}}
+    Path("a.json").write_text(json.dumps(tuning))
+    flags = f"{WEIGHTS} --cpu x86-64-v2 --tuning a.json --quantize int8 --save-codes out/codes"
+    script = reproducer(run(f"a.trace -o out/a.so {flags}", env=with_fault("abort")))
+    subprocess.run(["sh", script], cwd="/", check=True)
+    assert script.with_name("codes").exists()
+
+
 def test_a_watchdog_gets_a_reproducer():
     result = interrupt(signal.SIGABRT, os.kill)
     assert_harmless(result, "internal error: .* signal 6", 3)

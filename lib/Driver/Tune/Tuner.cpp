@@ -1,4 +1,4 @@
-//===- Tune.cpp - Choosing schedules by timing them -----------------------===//
+//===- Tuner.cpp - Choosing schedules by timing them ----------------------===//
 //
 // Kernels are timed inside the whole program, where the caches are as they will
 // be in use. Trial k gives every kernel its k-th candidate. Its calls take
@@ -6,9 +6,10 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "Tune/Tune.h"
+#include "Tune/Tuner.h"
 #include "Diagnostics/Progress.h"
 #include "Running/Samples.h"
+#include "Tune/Candidates.h"
 
 #include "thunderc/Kernel/Summary.h"
 #include "thunderc/Prims/Control.h"
@@ -23,7 +24,8 @@ using namespace thunderc;
 using Clock = std::chrono::steady_clock;
 using Seconds = std::chrono::duration<double>;
 
-/// A candidate has to take at most this share of the default's time, twice.
+/// To win, a candidate has to take at most this share of the default's time,
+/// both in its own trial and in the one that confirms the winners.
 static constexpr double largestShare = 0.97;
 /// A trial has at least so many turns, and goes on for so long.
 static constexpr size_t minTurns = 5;
@@ -36,25 +38,27 @@ static constexpr size_t callsPerTurn = 4;
 static constexpr int64_t untuned = -1;
 
 namespace {
-/// A figure for each distinct kernel, by its number, and one for all together.
-struct Figures {
+/// Seconds, or shares of the default's: for each distinct kernel by its number,
+/// and for all together.
+struct Times {
   std::vector<double> ofKernel;
   double ofAll = 0;
 };
 
 /// A build that times its kernels.
-struct Build {
+struct TimedBuild {
   llvm::Error run();
 
   SideProgram program;
   std::unique_ptr<Samples> samples = nullptr;
   /// Of the last run.
-  Figures seconds = {};
+  Times seconds = {};
   Clock::time_point start = {};
 };
 
 struct Kernel {
   std::vector<std::string> candidates;
+  /// The fastest candidate so far, and its share of the default's time.
   size_t best = 0;
   double share = largestShare;
 };
@@ -70,11 +74,12 @@ public:
 private:
   /// `pick` gives the number of a kernel's candidate.
   Tuning choose(function_ref<size_t(const Kernel &)> pick) const;
-  llvm::Expected<std::unique_ptr<Build>> build(const Tuning &tuning);
+  llvm::Expected<std::unique_ptr<TimedBuild>> build(const Tuning &tuning);
   /// The median times, as shares of the default's.
-  llvm::Expected<Figures> compare(const Tuning &tuning);
+  llvm::Expected<Times> compare(const Tuning &tuning);
   /// The best of many measurements is partly luck, so the winners run again,
-  /// and those that fail lose. Returns the share of the time that is left.
+  /// and any that is not faster now is dropped. Returns the whole program's
+  /// share of the default's time.
   llvm::Expected<double> confirmWinners();
 
   mlir::ModuleOp module;
@@ -82,16 +87,17 @@ private:
   const Options &options;
   const WeightMatches &weights;
   llvm::MapVector<std::string, Kernel, llvm::StringMap<unsigned>> kernels;
-  std::unique_ptr<Build> usual;
+  /// With the default schedules.
+  std::unique_ptr<TimedBuild> baseline;
 };
 } // namespace
 
-llvm::Error Build::run() {
+llvm::Error TimedBuild::run() {
   llvm::fill(seconds.ofKernel, 0);
   seconds.ofAll = 0;
   program.context.observer = this;
   program.context.observe = [](void *self, const thunderc_kernel_event *event) {
-    auto &build = *static_cast<Build *>(self);
+    auto &build = *static_cast<TimedBuild *>(self);
     Clock::time_point now = Clock::now();
     if (event->has_ended) {
       double taken = Seconds(now - build.start).count();
@@ -112,9 +118,9 @@ Tuning Tuner::choose(function_ref<size_t(const Kernel &)> pick) const {
   return tuning;
 }
 
-llvm::Expected<std::unique_ptr<Build>> Tuner::build(const Tuning &tuning) {
+llvm::Expected<std::unique_ptr<TimedBuild>> Tuner::build(const Tuning &tuning) {
   mlir::OwningOpRef<mlir::ModuleOp> copy = module.clone();
-  requestSchedules(*copy, tuning);
+  attachTuning(*copy, tuning);
   mlir::Builder b(*copy);
   auto mark = [&](Operation *step, int64_t number) {
     mlir::Attribute none = b.getStringAttr("");
@@ -125,14 +131,17 @@ llvm::Expected<std::unique_ptr<Build>> Tuner::build(const Tuning &tuning) {
   auto program = SideProgram::build(*copy, cpu, options, weights, [&] {
     for (Operation *step : kernel::kernelsOf(*copy))
       mark(step, untuned);
-    for (TunedNest &each : takeTunedNests(*copy)) {
-      auto *place = kernels.insert({each.fingerprint, {each.candidates}}).first;
-      mark(each.nest, place - kernels.begin());
+    for (Candidates &each : takeCandidates(*copy)) {
+      // Only the kernels of the default build have a time to compare with.
+      if (!baseline)
+        kernels.insert({each.fingerprint, {each.schedules}});
+      if (auto *place = kernels.find(each.fingerprint); place != kernels.end())
+        mark(each.nest, place - kernels.begin());
     }
   });
   if (!program)
     return program.takeError();
-  auto build = std::make_unique<Build>(std::move(*program));
+  auto build = std::make_unique<TimedBuild>(std::move(*program));
   const std::optional<WeightFile> &file = options.tune->samples;
   auto samples = file ? Samples::read(build->program, *file, options.weights)
                       : Samples::makeUp(build->program);
@@ -146,8 +155,8 @@ llvm::Expected<std::unique_ptr<Build>> Tuner::build(const Tuning &tuning) {
   return build;
 }
 
-static double medianShare(ArrayRef<std::pair<Figures, Figures>> turns,
-                          function_ref<double(const Figures &)> pick) {
+static double medianShare(ArrayRef<std::pair<Times, Times>> turns,
+                          function_ref<double(const Times &)> pick) {
   std::vector<double> shares;
   for (const auto &[before, after] : turns)
     shares.push_back(pick(before) > 0 ? pick(after) / pick(before) : 1);
@@ -155,22 +164,23 @@ static double medianShare(ArrayRef<std::pair<Figures, Figures>> turns,
   return shares[shares.size() / 2];
 }
 
-llvm::Expected<Figures> Tuner::compare(const Tuning &tuning) {
-  llvm::Expected<std::unique_ptr<Build>> trial = build(tuning);
+llvm::Expected<Times> Tuner::compare(const Tuning &tuning) {
+  llvm::Expected<std::unique_ptr<TimedBuild>> trial = build(tuning);
   if (!trial)
     return trial.takeError();
-  std::vector<std::pair<Figures, Figures>> turns;
+  std::vector<std::pair<Times, Times>> turns;
   for (Clock::time_point start = Clock::now();
        turns.size() < minTurns || Clock::now() - start < trialTime;) {
     for (size_t call = 0; call < callsPerTurn; ++call)
-      if (llvm::Error error = (call < callsPerTurn / 2 ? usual : *trial)->run())
+      if (llvm::Error error =
+              (call < callsPerTurn / 2 ? baseline : *trial)->run())
         return error;
-    turns.emplace_back(usual->seconds, (*trial)->seconds);
+    turns.emplace_back(baseline->seconds, (*trial)->seconds);
   }
-  Figures shares{.ofAll = medianShare(turns, std::mem_fn(&Figures::ofAll))};
+  Times shares{.ofAll = medianShare(turns, std::mem_fn(&Times::ofAll))};
   for (size_t k = 0; k < kernels.size(); ++k)
     shares.ofKernel.push_back(medianShare(
-        turns, [&](const Figures &figures) { return figures.ofKernel[k]; }));
+        turns, [&](const Times &times) { return times.ofKernel[k]; }));
   return shares;
 }
 
@@ -178,7 +188,7 @@ llvm::Expected<double> Tuner::confirmWinners() {
   Tuning winners = choose(std::mem_fn(&Kernel::best));
   if (winners.schedules.empty())
     return 1;
-  llvm::Expected<Figures> shares = compare(winners);
+  llvm::Expected<Times> shares = compare(winners);
   if (!shares)
     return shares.takeError();
   // A schedule may also slow down the kernels after it.
@@ -196,14 +206,14 @@ llvm::Expected<Tuning> Tuner::run() {
   auto elapsed = [start = Clock::now()] {
     return Seconds(Clock::now() - start).count();
   };
-  if (llvm::Error error = build({}).moveInto(usual))
+  if (llvm::Error error = build({}).moveInto(baseline))
     return error;
   size_t trials = 0, done = 0;
   for (const Kernel &kernel : llvm::make_second_range(kernels))
     trials = std::max(trials, kernel.candidates.size() - 1);
   double perTrial =
       elapsed() + std::max(trialTime.count(),
-                           usual->seconds.ofAll * minTurns * callsPerTurn);
+                           baseline->seconds.ofAll * minTurns * callsPerTurn);
   // The winners need a trial too.
   auto neededForAnother = [&] { return elapsed() + 2 * perTrial; };
   if (double needed = neededForAnother();

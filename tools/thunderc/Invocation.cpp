@@ -1,28 +1,19 @@
-//===- Request.cpp - What the options ask for -----------------------------===//
+//===- Invocation.cpp - What the options ask for --------------------------===//
 
-#include "Request.h"
-#include "thunderc/Prims/Limits.h"
+#include "Invocation.h"
+#include "Conflicts.h"
 #include "thunderc/Runtime/WeightsHeader.h"
 #include "thunderc/Target/Gpu.h"
 
-#include "llvm/ADT/ScopeExit.h"
 #include "llvm/ADT/StringExtras.h"
-#include "llvm/ADT/StringSet.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/Path.h"
-
-#include <map>
 
 using namespace thunderc;
 using namespace thunderc::tool;
 using llvm::StringRef;
 namespace fs = llvm::sys::fs;
 namespace path = llvm::sys::path;
-
-static void forbid(bool isWrong, const llvm::Twine &message) {
-  if (isWrong)
-    throw Failure{WrongUsage, message.str()};
-}
 
 template <typename T>
 static T require(llvm::Expected<T> value, Exit status = WrongUsage) {
@@ -147,61 +138,6 @@ static bool checkIsBatch(const Flags &flags) {
   return isBatch || flags.inputs.size() > 1;
 }
 
-static void checkCombination(const Request &request) {
-  const Flags &flags = request.flags;
-  const Options &options = request.options;
-  struct Special {
-    llvm::StringLiteral name;
-    bool isGiven, suitsBatch, compiles;
-  };
-  const Special specials[] = {
-      {"--verify", flags.verified.has_value(), false, false},
-      {"--repack", flags.repacks, false, false},
-      {"--header", options.header, false, true},
-      {"--entry", !flags.entries.empty(), false, true},
-      {"--name", flags.name.has_value(), false, true},
-      {"--calibrate", !flags.samples.empty(), false, true},
-      {"--save-codes", !flags.savedCodes.empty(), false, true},
-      {"--tune", !flags.tune.empty(), false, true},
-      {"--tuning", !flags.tuning.empty(), false, true},
-      {"--explain", flags.explains, false, true},
-      {"--report", !flags.report.empty(), true, true}};
-  for (const Special &special : specials) {
-    if (!special.isGiven)
-      continue;
-    forbid(request.isBatch && !special.suitsBatch,
-           special.name + " takes one input, not a batch");
-    forbid(flags.verified && special.name != "--verify",
-           "--verify excludes " + special.name);
-    forbid(flags.repacks && special.compiles,
-           "--repack excludes " + special.name);
-  }
-
-  forbid(!flags.entries.empty() && options.emit == Level::Json,
-         "--emit=json takes one input, not --entry");
-  forbid(!flags.quantize.empty() && (flags.repacks || !options.optimize),
-         "--quantize excludes --repack and -O0");
-  forbid((!flags.tune.empty() || !flags.tuning.empty()) &&
-             (options.gpu || request.cpus.size() > 1 || !options.optimize ||
-              options.emit < Level::Kernels),
-         "--tune and --tuning are for the kernels of one CPU, without -O0 or "
-         "an --emit before kernels");
-  bool isLibrary = options.emit == Level::Library;
-  forbid(flags.output.empty() && isLibrary && !flags.verified && !flags.repacks,
-         "name the library to write with -o");
-  forbid(
-      options.header && !isLibrary,
-      "--header goes with a library, an object or an archive, which -o names");
-  forbid(flags.externalWeights && isLibrary && flags.output == "-",
-         "--external-weights needs a file as the output");
-  forbid(flags.externalWeights && options.format != Format::SharedLibrary,
-         "--external-weights needs a shared library; an object or an archive "
-         "holds its weights");
-  forbid(!flags.depfile.empty() &&
-             (flags.output.empty() || flags.output == "-"),
-         "--depfile needs a file as the output");
-}
-
 static std::string outputOf(const Flags &flags) {
   if (!flags.output.empty() || flags.verified)
     return flags.output;
@@ -232,92 +168,12 @@ static std::vector<Task> listBatch(const Flags &flags, Level level) {
   return tasks;
 }
 
-/// The same for all paths to a file, whether or not that exists yet.
-static std::string canonical(StringRef file) {
-  llvm::SmallString<128> result;
-  StringRef folder =
-      path::has_parent_path(file) ? path::parent_path(file) : ".";
-  if (fs::real_path(folder, result))
-    result = folder;
-  path::append(result, path::filename(file));
-  path::remove_dots(result);
-  return result.str().str();
-}
-
-static void checkNothingIsLost(const Request &request) {
-  const Flags &flags = request.flags;
-  std::map<fs::UniqueID, std::pair<StringRef, bool>> inputs;
-  const std::vector<std::string> weights = request.dataPaths();
-  for (const auto *list : {&flags.inputs, &weights, &flags.responseFiles})
-    for (const std::string &file : *list)
-      if (fs::UniqueID id;
-          !fs::getUniqueID(file == "-" ? "/dev/stdin" : file, id))
-        inputs[id] = {file, list != &flags.inputs};
-
-  std::vector<std::string> outputs{flags.report, flags.depfile};
-  for (const Task &task : request.tasks)
-    llvm::append_range(outputs, request.outputsOf(task));
-  llvm::StringSet<> written;
-  for (const std::string &output : outputs) {
-    fs::file_status status;
-    bool exists = output != "-" && !fs::status(output, status);
-    if (output.empty() || (exists && fs::is_other(status)))
-      continue;
-    forbid(!written.insert(canonical(output)).second,
-           "two outputs would be written to '" + output + "'");
-    auto input = exists ? inputs.find(status.getUniqueID()) : inputs.end();
-    if (input == inputs.end())
-      continue;
-    auto [file, isOther] = input->second;
-    throw Failure{WrongUsage,
-                  isOther ? "the output would replace '" + file.str() + "'"
-                          : "the output '" + output + "' is the input"};
-  }
-}
-
-/// A stream may never end, so this stops soon after the most that is taken.
-static llvm::ErrorOr<std::unique_ptr<llvm::MemoryBuffer>>
-readStream(const std::string &input) {
-  bool isStdin = input == "-";
-  fs::file_t stream = fs::getStdinHandle();
-  if (!isStdin)
-    if (std::error_code error = fs::openFileForRead(input, stream))
-      return error;
-  llvm::scope_exit close([&] {
-    if (!isStdin)
-      std::ignore = fs::closeFile(stream);
-  });
-  std::string text;
-  for (char chunk[1 << 16]; std::ssize(text) <= limits::fileBytes;) {
-    llvm::Expected<size_t> count = fs::readNativeFile(stream, chunk);
-    if (!count)
-      return llvm::errorToErrorCode(count.takeError());
-    if (*count == 0)
-      break;
-    text.append(chunk, *count);
-  }
-  return llvm::MemoryBuffer::getMemBufferCopy(text,
-                                              isStdin ? "<stdin>" : input);
-}
-
-llvm::Expected<std::unique_ptr<llvm::MemoryBuffer>> Task::read() const {
-  if (piped)
-    return llvm::MemoryBuffer::getMemBuffer(*piped);
-  auto file = input != "-" && fs::is_regular_file(input)
-                  ? llvm::MemoryBuffer::getFile(input)
-                  : readStream(input);
-  if (!file)
-    return llvm::createStringError("cannot read '" + input +
-                                   "': " + file.getError().message());
-  return std::move(*file);
-}
-
 static bool readsArchive(const Task &task) {
   auto file = llvm::expectedToStdOptional(task.read());
   return file && isArchive((*file)->getBuffer());
 }
 
-Request::Request(const Flags &flags)
+Invocation::Invocation(const Flags &flags)
     : flags(flags), isBatch(checkIsBatch(flags)), options(chooseOptions(flags)),
       cpus(chooseCpus(flags)) {
   options.olderCpus.assign(cpus.begin() + 1, cpus.end());
@@ -348,13 +204,6 @@ Request::Request(const Flags &flags)
                                  cpu + ", not " + cpus.front().name()};
   }
   checkNothingIsLost(*this);
-  // It is easily taken for an option that reads its file.
-  if (fs::file_status status; !fs::status(flags.tune, status) &&
-                              fs::is_regular_file(status) &&
-                              status.getSize() != 0)
-    forbid(llvm::errorToBool(Tuning::read(flags.tune).takeError()),
-           "--tune would replace '" + flags.tune +
-               "', which is no tuning file");
   if (Task &task = tasks.front();
       !isBatch && (task.input == "-" || !fs::is_regular_file(task.input)))
     task.piped = llvm::expectedToStdOptional(task.read()).value_or(nullptr);
@@ -363,7 +212,7 @@ Request::Request(const Flags &flags)
          "--external-weights requires --weights, or an archive");
 }
 
-std::vector<std::string> Request::outputsOf(const Task &task) const {
+std::vector<std::string> Invocation::outputsOf(const Task &task) const {
   std::vector<std::string> outputs{task.output};
   if (options.externalWeights && options.emit == Level::Library &&
       !flags.repacks)
@@ -376,7 +225,7 @@ std::vector<std::string> Request::outputsOf(const Task &task) const {
   return outputs;
 }
 
-std::vector<std::string> Request::dataPaths() const {
+std::vector<std::string> Invocation::dataPaths() const {
   std::vector<std::string> paths;
   for (const WeightFile &file : options.weights)
     for (const auto &source : file.sources)
@@ -388,7 +237,7 @@ std::vector<std::string> Request::dataPaths() const {
   return paths;
 }
 
-std::vector<std::string> Request::sharedInputs() const {
+std::vector<std::string> Invocation::sharedInputs() const {
   std::vector<std::string> files = dataPaths();
   if (!isBatch)
     llvm::append_range(files, llvm::drop_begin(flags.inputs));

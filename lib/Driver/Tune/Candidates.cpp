@@ -1,6 +1,6 @@
-//===- Request.cpp - Asking schedule-kernels for tuned schedules ----------===//
+//===- Candidates.cpp - Choosing among a nest's schedules -----------------===//
 
-#include "Tune/Tune.h"
+#include "Tune/Candidates.h"
 
 #include "thunderc/Kernel/Tuning.h"
 
@@ -9,7 +9,7 @@
 
 using namespace thunderc;
 
-void thunderc::requestSchedules(mlir::ModuleOp module, const Tuning &tuning) {
+void thunderc::attachTuning(mlir::ModuleOp module, const Tuning &tuning) {
   mlir::Builder b(module);
   llvm::SmallVector<mlir::NamedAttribute> entries;
   for (const auto &[fingerprint, schedule] : tuning.schedules)
@@ -18,8 +18,8 @@ void thunderc::requestSchedules(mlir::ModuleOp module, const Tuning &tuning) {
   module->setAttr(kernel::tuningAttrName, b.getDictionaryAttr(entries));
 }
 
-std::vector<TunedNest> thunderc::takeTunedNests(mlir::ModuleOp module) {
-  std::vector<TunedNest> nests;
+std::vector<Candidates> thunderc::takeCandidates(mlir::ModuleOp module) {
+  std::vector<Candidates> nests;
   module->removeAttr(kernel::tuningAttrName);
   module.walk([&](mlir::Operation *op) {
     auto texts = llvm::dyn_cast_if_present<mlir::ArrayAttr>(
@@ -34,16 +34,16 @@ std::vector<TunedNest> thunderc::takeTunedNests(mlir::ModuleOp module) {
 }
 
 void thunderc::warnOfUnused(const Tuning &tuning,
-                            llvm::ArrayRef<TunedNest> nests,
-                            const Options &options) {
+                            llvm::ArrayRef<Candidates> nests,
+                            const Diagnose &diagnose) {
   std::map<std::string, std::string> unused = tuning.schedules;
-  for (const TunedNest &nest : nests)
+  for (const Candidates &nest : nests)
     if (auto found = unused.find(nest.fingerprint);
         found != unused.end() &&
-        llvm::is_contained(nest.candidates, found->second))
+        llvm::is_contained(nest.schedules, found->second))
       unused.erase(found);
   if (!unused.empty())
-    options.diagnose(
+    diagnose(
         {Diagnostic::Warning,
          llvm::formatv("{0} of the {1} tuned schedules fit no kernel; tune "
                        "again after a change to the program, the flags or "
