@@ -15,6 +15,17 @@ void python::raise(thunderc_status status, const char *message) {
   throw PythonError();
 }
 
+Object python::borrowTensor(const thunderc_value &value, PyObject *owner,
+                            const Framework &usual) {
+  const thunderc_tensor &tensor = value.as.tensor;
+  bool isOnGpu = runtime::isOnGpu(tensor);
+  const Framework &framework =
+      isOnGpu || !isInNumpy(tensor.dtype) ? Torch::get() : usual;
+  return framework.helper.attribute("borrow")(
+      owner, Object(PyLong_FromVoidPtr(tensor.data)), specOf(value),
+      isOnGpu ? Py_True : Py_False);
+}
+
 Instance::Instance(std::shared_ptr<LoadedLibrary> loaded, int threads)
     : library(std::move(loaded)), threads(threads) {
   // Not the library's own, which every load of the same file would share.
@@ -89,15 +100,9 @@ Object Instance::tensors(PyObject *owner) {
     });
     Object loan = toCapsule(std::make_unique<Loan>(
         owner, library->api().release_state, handle.get()));
-    bool isOnGpu = runtime::isOnGpu(tensor);
-    const Framework &framework =
-        isOnGpu || !isInNumpy(tensor.dtype) ? Torch::get() : defaultFramework();
-    check(
-        PyDict_SetItemString(dict, value.name,
-                             framework.helper.attribute("borrow")(
-                                 loan, Object(PyLong_FromVoidPtr(tensor.data)),
-                                 specOf(value), isOnGpu ? Py_True : Py_False)));
-    if (isOnGpu)
+    check(PyDict_SetItemString(dict, value.name,
+                               borrowTensor(value, loan, defaultFramework())));
+    if (runtime::isOnGpu(tensor))
       gpu = tensor.device.id;
   }
   return dict;

@@ -18,6 +18,11 @@ inline bool isInNumpy(thunderc_dtype dtype) {
   return dtype.code != THUNDERC_DTYPE_BFLOAT && !runtime::isFloat8(dtype);
 }
 
+/// A tensor in the memory of `value`, which keeps `owner` alive. It is one of
+/// PyTorch's if only that can hold it, and otherwise of `usual`.
+Object borrowTensor(const thunderc_value &value, PyObject *owner,
+                    const Framework &usual);
+
 /// What the entries of one Python object share.
 class Instance {
 public:

@@ -12,20 +12,11 @@ using namespace thunderc::python;
 Object Operators::convert(std::span<const thunderc_value> values) const {
   Object list(PyList_New(0));
   for (const thunderc_value &value : values) {
-    Object item;
-    if (value.kind == THUNDERC_TENSOR) {
-      const thunderc_tensor &tensor = value.as.tensor;
-      const Framework &framework =
-          runtime::isOnGpu(tensor) || !isInNumpy(tensor.dtype)
-              ? Torch::get()
-              : converter.framework();
-      item = framework.helper.attribute("borrow")(
-          Py_None, Object(PyLong_FromVoidPtr(tensor.data)), specOf(value),
-          runtime::isOnGpu(tensor) ? Py_True : Py_False);
-    } else {
-      item = runtime::isCollection(value) ? convert(runtime::itemsOf(value))
-                                          : toPython(value, {});
-    }
+    Object item = value.kind == THUNDERC_TENSOR
+                      ? borrowTensor(value, Py_None, converter.framework())
+                  : runtime::isCollection(value)
+                      ? convert(runtime::itemsOf(value))
+                      : toPython(value, {});
     check(PyList_Append(
         list,
         Object(Py_BuildValue("sNN", value.name,

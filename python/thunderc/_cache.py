@@ -119,8 +119,9 @@ def _words(flags: Sequence[str], within: tuple[str, ...] = ()) -> Iterator[str]:
 
 def _key(trace: str, flags: Sequence[str]) -> str:
     words = list(_words(flags))
-    for option in {"--external-weights", "--tune"}.intersection(words):
-        raise ValueError(f"{option} makes two files; use the command line for that")
+    for option in "--external-weights", "--tune":
+        if option in words:
+            raise ValueError(f"{option} makes two files; use the command line for that")
     for position, (option, value) in enumerate(itertools.pairwise(list(words)), 1):
         if option in ("--weights", "--calibrate", "--codes", "--tuning"):
             words[position] = _digest(Path(value)).hex()
@@ -189,7 +190,7 @@ def load_cached(
     key, limit = _key(trace, flags), _limit()
     with contextlib.ExitStack() as stack:
         # An entry holds only the library, and not the codes that are saved beside it.
-        folder = _open_folder() if limit and "--save-codes" not in flags else None
+        folder = _open_folder() if limit and "--save-codes" not in _words(flags) else None
         if folder is None:
             entry = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="thunderc-")), key)
             _build(entry, trace, flags)
