@@ -10,6 +10,8 @@ from pathlib import Path
 import numpy
 import pytest
 import thunderc
+import torch
+from model_files import encode
 from thunderc import _cache
 from thunderc._cache import load_cached
 
@@ -80,6 +82,16 @@ def test_refusals_are_kept_but_not_other_failures(compilations):
     assert compilations() == 3
     with pytest.raises(ValueError, match="two files"):
         works(1, "--external-weights")
+
+
+def test_a_build_that_saves_codes_is_not_cached(tmp_path):
+    weights, codes = tmp_path / "w.safetensors", tmp_path / "codes"
+    weights.write_bytes(encode({"w": torch.ones(64, 64)}))
+    text = 'def f(w: "f32[64, 64]", x: "f32[2, 64]"):\n  return aten.mm(x, w)\n'
+    for _ in range(2):
+        codes.unlink(missing_ok=True)
+        load_cached(text, [f"--weights={weights}", "--quantize=int8", f"--save-codes={codes}"])
+        assert codes.exists()
 
 
 def test_damaged_entries_are_built_again(folder, compilations):
