@@ -10,7 +10,6 @@
 #include "thunderc/Kernel/Structure.h"
 
 #include "llvm/ADT/TypeSwitch.h"
-#include "llvm/Support/SaveAndRestore.h"
 
 using namespace thunderc;
 using namespace thunderc::codegen;
@@ -65,8 +64,6 @@ private:
 
   std::unique_ptr<CpuInstructions> instructions;
   ElementEmitter elements;
-  /// While a launch is emitted: where its next job goes.
-  Value job;
   /// By the step's structure, and whether it is for few rows.
   std::map<std::pair<std::vector<uintptr_t>, bool>, Compiled> attentions;
 };
@@ -105,25 +102,23 @@ CpuProgram::Compiled CpuProgram::compile(Operation *step,
 /// The jobs come first in `arguments`, and then the values of each.
 void CpuProgram::startTogether(LaunchOp op) {
   auto nests = llvm::to_vector(op.getBody()->getOps<NestOp>());
-  Value jobs = job = arguments;
-  llvm::SaveAndRestore ofJobs(arguments,
-                              elementOf(jobs, wordsPerJob * std::ssize(nests)));
-  for (NestOp nest : nests)
-    startKernel(nest);
-  job = nullptr;
+  Value job = arguments,
+        values = elementOf(arguments, wordsPerJob * std::ssize(nests));
+  for (NestOp nest : nests) {
+    Values pointers;
+    Compiled kernel = kernelFor(nest, pointers);
+    int64_t count = pass(values, kernel, pointers);
+    Value tasks = number(kernel.tasks);
+    fill(job, {LLVM::AddressOfOp::create(b, kernel.function), values, tasks});
+    job = elementOf(job, wordsPerJob);
+    values = elementOf(values, count);
+  }
   callRuntime("thunderc_rt_side_by_side", nullptr,
-              {call, jobs, number(std::ssize(nests))});
+              {call, arguments, number(std::ssize(nests))});
 }
 
 void CpuProgram::launch(const Compiled &kernel, int64_t count) {
   Value tasks = number(kernel.tasks);
-  if (job) {
-    fill(job,
-         {LLVM::AddressOfOp::create(b, kernel.function), arguments, tasks});
-    job = elementOf(job, wordsPerJob);
-    arguments = elementOf(arguments, count);
-    return;
-  }
   auto shared = [&] {
     callRuntime("thunderc_rt_parallel", nullptr,
                 {call, LLVM::AddressOfOp::create(b, kernel.function), arguments,

@@ -83,11 +83,16 @@ LLVM::LLVMFuncOp ProgramEmitter::defineKernel(mlir::Block &parent,
   return define(b, parent, name, b.getType<LLVM::LLVMVoidType>(), inputs);
 }
 
-void ProgramEmitter::start(const Compiled &kernel, ValueRange given) {
+int64_t ProgramEmitter::pass(Value array, const Compiled &kernel,
+                             ValueRange given) {
   Values values = given;
   passSymbols(kernel.function, values);
-  fill(arguments, values);
-  launch(kernel, static_cast<int64_t>(values.size()));
+  fill(array, values);
+  return std::ssize(values);
+}
+
+void ProgramEmitter::start(const Compiled &kernel, ValueRange values) {
+  launch(kernel, pass(arguments, kernel, values));
 }
 
 Value ProgramEmitter::callRuntime(StringRef name, Type result,
@@ -112,7 +117,8 @@ Value ProgramEmitter::text(StringRef bytes) {
                 b.getStringAttr(bytes));
 }
 
-void ProgramEmitter::startKernel(Operation *step) {
+ProgramEmitter::Compiled ProgramEmitter::kernelFor(Operation *step,
+                                                   Values &pointers) {
   currentStep = step;
   SmallVector<Value> buffers = buffersOf(step);
   Compiled &kernel = compiled[structureOf(step, buffers)];
@@ -125,8 +131,15 @@ void ProgramEmitter::startKernel(Operation *step) {
   }
   Compiled version = kernel;
   version.tasks *= Version::of(step).runs;
-  start(version, llvm::map_to_vector(
-                     buffers, [&](Value buffer) { return addressOf(buffer); }));
+  for (Value buffer : buffers)
+    pointers.push_back(addressOf(buffer));
+  return version;
+}
+
+void ProgramEmitter::startKernel(Operation *step) {
+  Values pointers;
+  Compiled kernel = kernelFor(step, pointers);
+  start(kernel, pointers);
 }
 
 void ProgramEmitter::emit(DataOp op) {

@@ -70,9 +70,15 @@ protected:
   /// bytes in every format.
   mlir::LLVM::LLVMFuncOp defineKernel(mlir::Block &parent, StringRef kind,
                                       ArrayRef<mlir::Type> inputs);
-  /// Compiles a step unless an equal one has been, and launches it.
+  /// Compiles a step unless an equal one has been. `pointers` receives those
+  /// of the buffers that it takes.
+  Compiled kernelFor(Operation *step, Values &pointers);
+  /// Launches that kernel.
   void startKernel(Operation *step);
-  /// Passes 8-byte values to a kernel, and launches it.
+  /// Stores a kernel's 8-byte values and its symbols to the start of an array.
+  /// Returns how many there are.
+  int64_t pass(Value array, const Compiled &kernel, ValueRange values);
+  /// Passes them in `arguments`, and launches the kernel.
   void start(const Compiled &kernel, ValueRange values);
   Value callRuntime(StringRef name, mlir::Type result, ValueRange values);
   /// The address of constant bytes.
