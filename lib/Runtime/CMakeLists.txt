@@ -22,10 +22,11 @@ function(thunderc_add_runtime name triple is_cuda)
   set(embedded ${embedded} ${name}.o PARENT_SCOPE)
 endfunction()
 
-# Every library carries these, so they are compiled for size. A warm call hardly runs the first.
+# Every library carries these, so they are compiled for size. A warm call hardly runs the -Oz ones.
 set_source_files_properties(Core/Call.cpp Core/Exit.cpp Library/Weights.cpp Library/CpuFeatures.cpp Shared/Text.cpp
   Shared/Numbers.cpp Threads/OpenMp/Quota.cpp PROPERTIES COMPILE_OPTIONS "-Oz;-fno-asynchronous-unwind-tables")
-file(GLOB checks Core/Memory.cpp Calling/*.cpp Library/Library.cpp Library/Instance.cpp Shared/Checksum.cpp)
+file(GLOB checks Core/Memory.cpp Calling/*.cpp Library/Library.cpp Library/Instance.cpp Library/State.cpp
+  Shared/Checksum.cpp)
 set_source_files_properties(${checks} PROPERTIES COMPILE_OPTIONS -Os)
 # No kernel runs under these, so no backtrace has to pass through them.
 set_source_files_properties(Calling/Arguments.cpp Calling/Overlaps.cpp Calling/Results.cpp Calling/Sizes.cpp

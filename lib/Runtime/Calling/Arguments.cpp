@@ -1,6 +1,6 @@
 //===- Arguments.cpp - Checking values against the signature --------------===//
 
-#include "Calling/Frame.h"
+#include "Calling/Arguments.h"
 #include "thunderc/Runtime/Numbers.h"
 #include "thunderc/Runtime/Text.h"
 

@@ -7,7 +7,8 @@
 
 namespace thunderc::runtime {
 
-/// The flags with which a tensor's memory does not hold its very values.
+/// With one of these, a tensor's values are the negations or conjugates of what
+/// its memory holds.
 constexpr uint32_t signFlags = THUNDERC_NEGATED | THUNDERC_CONJUGATED;
 
 /// What a call knows about one slot.
@@ -38,7 +39,7 @@ struct Binding {
   }
 };
 
-/// A call of an entry.
+/// What a call of an entry knows about its arguments and results.
 struct Frame : Call {
   Frame(const Library &library, const Entry &entry, thunderc_context *context)
       : Call(library, context), entry(entry) {
@@ -74,7 +75,7 @@ struct Frame : Call {
   }
 
   const Entry &entry;
-  /// The entry's, or with symbolic sizes a copy with this call's layouts.
+  /// The entry's slots, or with symbolic sizes a copy with this call's layouts.
   const Slot *slots = entry.slots;
   /// Each has an item for each slot. Generated code gets the pointers.
   Binding *bindings = nullptr;
@@ -83,43 +84,11 @@ struct Frame : Call {
   /// With symbolic sizes: what an earlier call left in each result that this
   /// one cannot reuse. An argument may lie in it, so it is freed at the end.
   thunderc_value *replaced = nullptr;
-  /// False when only planning, for which tensors need none.
+  /// False in `plan`, whose tensors need no data.
   bool needsData = true;
   /// The status for a value that is well formed, but not what was expected.
   thunderc_status mismatch = THUNDERC_INVALID_ARGUMENT;
 };
-
-// Arguments.cpp
-thunderc_status bindArgument(Frame &frame, const thunderc_value &given,
-                             const thunderc_value &expected);
-/// For an argument, or a result that the caller supplies.
-thunderc_status bindTensor(Frame &frame, const thunderc_value &given,
-                           size_t slot);
-/// Any library takes the host's tensors, and a CUDA one those of one GPU.
-thunderc_status locate(Frame &frame, thunderc_device device, const char *label);
-
-// Results.cpp
-/// Leaves the fields that are the caller's.
-inline void reset(thunderc_value &result, int32_t kind) {
-  result = {.kind = kind, .name = result.name, .user = result.user};
-}
-/// The caller's results say which GPU to use if its arguments do not.
-thunderc_status locateResults(Frame &frame);
-/// Checks the caller's tensor, or else makes one.
-thunderc_status bindResult(Frame &frame, size_t slot);
-/// Gives the results their layouts, and no data.
-thunderc_status describeResults(Frame &frame);
-/// Frees what this call has allocated.
-void discardResults(Frame &frame);
-/// Frees what the library allocated for `result`, if anything.
-void release(thunderc_value &result);
-
-// Overlaps.cpp
-/// Stages the arguments that a write to another could change, and returns
-/// whether there are any.
-bool stageSharedArguments(Frame &frame);
-/// A result of the caller's may overlap an argument, or another result.
-void stageOverlappingResults(Frame &frame);
 
 } // namespace thunderc::runtime
 

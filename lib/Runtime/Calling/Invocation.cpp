@@ -1,7 +1,9 @@
 //===- Invocation.cpp - The course of one call ----------------------------===//
 
 #include "Calling/Invocation.h"
-#include <utility>
+#include "Calling/Arguments.h"
+#include "Calling/Overlaps.h"
+#include "Calling/Results.h"
 
 using namespace thunderc::runtime;
 
@@ -50,8 +52,9 @@ thunderc_status Invocation::bind(std::span<const thunderc_value> arguments) {
   bindings = inlineBindings;
   pointers = inlinePointers;
   if (entry.numSlots > inlineSlots) {
-    if (!tables.borrow(entry.numSlots * (sizeof(Binding) + sizeof(void *))))
-      return fail(THUNDERC_OUT_OF_MEMORY, "out of memory");
+    size_t bytes = entry.numSlots * (sizeof(Binding) + sizeof(void *));
+    if (!tables.borrow(bytes))
+      return failToAllocate(bytes, "the list of tensors");
     bindings = reinterpret_cast<Binding *>(tables.data());
     pointers = reinterpret_cast<void **>(bindings + entry.numSlots);
   }
@@ -85,8 +88,7 @@ void Invocation::runOnDevice() {
   running = &entry;
   if (int32_t returned = function(pointers, memory, static_cast<Call *>(this)))
     status = returned;
-  if (team)
-    dismissTeam(*this);
+  releaseThreads();
   if (!status && entry.writesArguments)
     staging.writeBackArguments(anyShared);
   if (!status && !(entry.sizes && sizes.bindResultsSizedByData()))
@@ -124,24 +126,4 @@ extern "C" int64_t *thunderc_rt_symbols(Call *call) {
 extern "C" void *thunderc_rt_reserve(Call *call, int64_t block,
                                      int64_t reservation) {
   return invocationOf(call).sizes.reserve(block, reservation);
-}
-
-/// Around each kernel, with -g. `texts` holds three strings.
-extern "C" void thunderc_rt_notify(Call *call, int32_t number, int32_t hasEnded,
-                                   const char *texts, int64_t bytes,
-                                   int64_t flops) {
-  if (!call->isObserved())
-    return;
-  Device::wait(*call);
-  const char *place = texts + strlen(texts) + 1;
-  thunderc_kernel_event event = {.size = sizeof(thunderc_kernel_event),
-                                 .number = number,
-                                 .has_ended = hasEnded,
-                                 .name = texts,
-                                 .place = place,
-                                 .source = place + strlen(place) + 1,
-                                 .bytes = bytes,
-                                 .flops = flops,
-                                 .tasks = std::exchange(call->mostTasks, 1)};
-  call->context->observe(call->context->observer, &event);
 }

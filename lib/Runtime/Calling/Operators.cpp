@@ -4,7 +4,8 @@
 
 using namespace thunderc::runtime;
 
-/// One that the context names, else the linked one, else one for any name.
+/// The context's operator of that name, or else the linked function, or else
+/// the context's fallback, which has no name.
 static thunderc_operator find(const Call &call, const char *name,
                               thunderc_operator_function *linked) {
   thunderc_operator found = {.function = linked};
@@ -44,11 +45,8 @@ extern "C" int32_t thunderc_rt_operate(Call *call, const char *name,
   Device::flush(*call);
   if (call->status)
     return call->status;
-  // It may want the threads for itself.
-  if (call->team)
-    call->dismissTeam(*call);
-  call->team = nullptr;
-  call->threads = 0;
+  // The operator may use OpenMP itself.
+  call->releaseThreads();
   setDevice({values, count}, call->device);
   thunderc_operation operation = {.size = sizeof(operation),
                                   .name = name,

@@ -5,7 +5,7 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "Calling/Frame.h"
+#include "Calling/Overlaps.h"
 
 #include <algorithm>
 
@@ -32,8 +32,9 @@ static void sweep(std::span<Binding *> sorted, auto counts, auto mark) {
 
 static constexpr auto always = [](const Binding &) { return true; };
 
-/// Those of the first slots whose memory is used. The list borrows `pointers`,
-/// which is filled in later.
+/// The bindings of the first `numSlots` slots, less those whose memory is never
+/// touched. The list is stored in `frame.pointers`, which is not needed until
+/// later.
 static std::span<Binding *> sortByAddress(Frame &frame, size_t numSlots) {
   auto **first = reinterpret_cast<Binding **>(frame.pointers), **last = first;
   for (Binding &binding : std::span(frame.bindings, numSlots))
@@ -58,8 +59,7 @@ bool runtime::stageSharedArguments(Frame &frame) {
         slot.isUnaliased)
       frame.fail(THUNDERC_INVALID_ARGUMENT,
                  "%s: a decomposed program or a custom operator writes to it, "
-                 "so it may not share memory "
-                 "with another argument",
+                 "so it may not share memory with another argument",
                  slot.label);
   });
   sweep(

@@ -1,6 +1,7 @@
 //===- Results.cpp - Where results go -------------------------------------===//
 
-#include "Calling/Frame.h"
+#include "Calling/Results.h"
+#include "Calling/Arguments.h"
 #include "thunderc/Runtime/Text.h"
 
 #include <algorithm>
@@ -27,9 +28,15 @@ void runtime::release(thunderc_value &result) {
   reset(result, THUNDERC_NONE);
 }
 
-/// Makes `result` a true alias of `base`, if some strides can do that.
-static bool makeView(thunderc_value &result, const Slot &slot,
-                     const Frame &frame) {
+/// Leaves None, even for a view that owns nothing.
+static void clear(thunderc_value &result) {
+  release(result);
+  reset(result, THUNDERC_NONE);
+}
+
+/// Makes `result` an alias of the caller's tensor for `slot.viewOf`. Returns
+/// false if it has to be a copy instead, or if the call has failed.
+static bool makeView(thunderc_value &result, const Slot &slot, Frame &frame) {
   const Binding &base = frame.bindings[slot.viewOf];
   // A view of state would change with the next call, and could outlive it.
   if (frame.slots[slot.viewOf].isState() || !base.value ||
@@ -43,8 +50,8 @@ static bool makeView(thunderc_value &result, const Slot &slot,
   if (base.hasOtherStrides && slot.bytes == 0) {
     offset = 0;
   } else if (base.hasOtherStrides) {
-    auto *strides =
-        static_cast<int64_t *>(allocate(view.ndim * sizeof(int64_t)));
+    auto *strides = static_cast<int64_t *>(
+        frame.allocate(view.ndim * sizeof(int64_t), "a result's strides"));
     if (!strides || !restride(view, frame.slots[slot.viewOf].layout, actual,
                               strides, offset)) {
       free(strides);
@@ -71,9 +78,10 @@ static thunderc_status ownShape(Frame &frame, thunderc_value &result,
   if (!frame.slots[slot].isSymbolic)
     return THUNDERC_OK;
   size_t bytes = tensor.ndim * sizeof(int64_t);
-  auto *shape = static_cast<int64_t *>(allocate(2 * bytes));
+  auto *shape =
+      static_cast<int64_t *>(frame.allocate(2 * bytes, "a result's shape"));
   if (!shape)
-    return frame.fail(THUNDERC_OUT_OF_MEMORY, "out of memory");
+    return frame.status;
   tensor.shape = static_cast<int64_t *>(memcpy(shape, tensor.shape, bytes));
   if (tensor.strides == frame.slots[slot].layout.strides)
     tensor.strides = static_cast<int64_t *>(
@@ -92,9 +100,12 @@ thunderc_status runtime::describeResults(Frame &frame) {
       continue;
     result.as.tensor = frame.at(slot, nullptr);
     result.as.tensor.device = frame.location;
-    if (!frame.slots[slot].isSizedByData && ownShape(frame, result, slot))
-      break;
+    if (!frame.slots[slot].isSizedByData)
+      ownShape(frame, result, slot);
   }
+  if (frame.status)
+    for (thunderc_value &result : frame.results)
+      clear(result);
   return frame.status;
 }
 
@@ -127,6 +138,17 @@ thunderc_status runtime::locateResults(Frame &frame) {
   return THUNDERC_OK;
 }
 
+/// Whether an earlier call left `result`, and this one cannot write into it.
+static bool isOutdated(const thunderc_value &result,
+                       const thunderc_tensor &layout) {
+  const thunderc_tensor &tensor = result.as.tensor;
+  return result.kind == THUNDERC_TENSOR &&
+         (result.flags & THUNDERC_VIEW ||
+          (result.flags & THUNDERC_OWNED &&
+           !(std::ranges::equal(shapeOf(tensor), shapeOf(layout)) &&
+             haveSameStrides(tensor, layout))));
+}
+
 thunderc_status runtime::bindResult(Frame &frame, size_t slot) {
   const Slot &expected = frame.slots[slot];
   thunderc_value &result = frame.resultOf(slot);
@@ -134,25 +156,18 @@ thunderc_status runtime::bindResult(Frame &frame, size_t slot) {
   if (frame.expectedResult(slot).kind != THUNDERC_TENSOR)
     return THUNDERC_OK;
 
-  if (expected.isSymbolic && result.kind == THUNDERC_TENSOR &&
-      (result.flags & THUNDERC_VIEW ||
-       (result.flags & THUNDERC_OWNED &&
-        (!std::ranges::equal(shapeOf(result.as.tensor),
-                             shapeOf(expected.layout)) ||
-         !haveSameStrides(result.as.tensor, expected.layout))))) {
+  if (expected.isSymbolic && isOutdated(result, expected.layout)) {
     frame.replaced[slot - frame.entry.numArgumentSlots] = result;
     reset(result, THUNDERC_NONE);
   }
-  // A view that an earlier call left is of that call's arguments.
-  if (result.kind == THUNDERC_TENSOR && result.flags & THUNDERC_VIEW) {
-    release(result);
-    reset(result, THUNDERC_NONE);
-  }
+  // A view that an earlier call left points into that call's arguments.
+  if (result.kind == THUNDERC_TENSOR && result.flags & THUNDERC_VIEW)
+    clear(result);
   if (result.kind == THUNDERC_NONE) {
     binding.isNew = true;
     if (expected.isView() && makeView(result, expected, frame))
       return ownShape(frame, result, slot);
-    return allocateResult(frame, slot);
+    return frame.status ? frame.status : allocateResult(frame, slot);
   }
 
   if (result.kind != THUNDERC_TENSOR)
@@ -164,10 +179,7 @@ thunderc_status runtime::bindResult(Frame &frame, size_t slot) {
 
 void runtime::discardResults(Frame &frame) {
   for (size_t slot = frame.entry.numArgumentSlots; slot < frame.entry.numSlots;
-       ++slot) {
-    if (!frame.bindings[slot].isNew)
-      continue;
-    release(frame.resultOf(slot));
-    reset(frame.resultOf(slot), THUNDERC_NONE);
-  }
+       ++slot)
+    if (frame.bindings[slot].isNew)
+      clear(frame.resultOf(slot));
 }

@@ -7,6 +7,8 @@
 //===----------------------------------------------------------------------===//
 
 #include "Calling/Sizes.h"
+#include "Calling/Arguments.h"
+#include "Calling/Results.h"
 #include "thunderc/Runtime/Text.h"
 
 #include <algorithm>
@@ -15,7 +17,7 @@
 using namespace thunderc::runtime;
 
 thunderc_status Sizes::allocateTables() {
-  // The first pass adds the tables up, and the second hands them out.
+  // The first pass adds up the tables' bytes, and the second sets the pointers.
   for (char *start = nullptr;; start = tables.data()) {
     size_t bytes = 0;
     auto take = [&]<typename T>(T *&table, size_t count) {
@@ -33,7 +35,7 @@ thunderc_status Sizes::allocateTables() {
     if (start)
       break;
     if (!tables.borrow(bytes))
-      return frame.fail(THUNDERC_OUT_OF_MEMORY, "out of memory");
+      return frame.failToAllocate(bytes, "the symbolic sizes");
   }
   std::copy_n(frame.entry.slots, frame.entry.numSlots, ownSlots);
   frame.slots = ownSlots;
@@ -122,7 +124,7 @@ thunderc_status Sizes::layOut(size_t index) {
                 __builtin_add_overflow(span, reach, &span) ||
                 __builtin_mul_overflow(elements, shape[dim], &elements);
   }
-  // The limit that constant sizes have.
+  // The compiler has the same limit for constant sizes.
   if (overflow || std::max(span, elements) > int64_t{1} << 56)
     return frame.fail(THUNDERC_INVALID_ARGUMENT, "%s: the size is too large",
                       slot.label);
@@ -178,7 +180,7 @@ int64_t Sizes::compute(int64_t step, bool &overflow) const {
 
 void *Sizes::reserve(size_t index, size_t reservation) {
   bool overflow = false;
-  // Never empty, for a load outside its buffer reads the first element.
+  // Never empty, because an index out of range is clamped to the first element.
   size_t bytes =
       std::max<int64_t>(compute(program->reservations[reservation], overflow),
                         THUNDERC_ALIGNMENT);
@@ -196,9 +198,7 @@ void *Sizes::reserve(size_t index, size_t reservation) {
   bytes = std::max(bytes, 2 * block.bytes);
   block = Device::lend(frame, bytes);
   if (!block.data)
-    frame.fail(THUNDERC_OUT_OF_MEMORY,
-               "cannot allocate %zu bytes for a size that came from data",
-               bytes);
+    frame.failToAllocate(bytes, "a size that came from data");
   return block.data;
 }
 

@@ -7,7 +7,9 @@
 
 namespace thunderc::runtime {
 
-/// Only for an entry that has `sizes`.
+/// Runs an entry's SizeProgram for one call. A buffer whose size depends on
+/// data is not in the workspace: generated code *reserves* a block of memory
+/// for it once it knows the size.
 class Sizes {
 public:
   explicit Sizes(Frame &frame) : frame(frame), program(frame.entry.sizes) {}
@@ -20,19 +22,23 @@ public:
   /// Memory for a reservation in the given block, which loses what it held.
   /// Null after a failure.
   void *reserve(size_t block, size_t reservation);
-  /// The program has left these in blocks, from which they are copied.
+  /// After the program: lays out and binds the remaining results. Their
+  /// elements are still in blocks.
   thunderc_status bindResultsSizedByData();
-  /// Leaves the blocks for the next call.
+  /// Puts the blocks back in their pool, for the next call.
   void returnBlocks();
-  /// Frees the results that a successful call has replaced.
+  /// Frees the results that the call has replaced, or after a failure restores
+  /// them.
   void finish();
 
   int64_t *symbols = nullptr;
 
 private:
   thunderc_status allocateTables();
+  /// With `bindSymbols` the symbols come from the arguments, and otherwise from
+  /// `symbols`.
   thunderc_status computeFormulas(bool bindSymbols);
-  /// One of them alone, once the symbols are bound.
+  /// One formula, from the symbols' present values.
   int64_t compute(int64_t step, bool &overflow) const;
   thunderc_status meet(std::span<const Requirement> requirements);
   thunderc_status layOut(size_t slot);

@@ -1,6 +1,7 @@
 //===- Staging.cpp - Copies of tensors that do not fit the code -----------===//
 
 #include "Calling/Staging.h"
+#include "Calling/Results.h"
 #include "thunderc/Runtime/Numbers.h"
 #include "thunderc/Runtime/Text.h"
 
@@ -8,7 +9,8 @@
 
 using namespace thunderc::runtime;
 
-/// A number lies in its binding, on the host.
+/// A number lies in its binding, on the host, where a GPU's kernels cannot read
+/// it.
 static constexpr bool stagesNumbers = !Device::reaches(host);
 
 /// Applies the caller's `signFlags` to the staged copy, or undoes that.

@@ -30,6 +30,18 @@ thunderc_status Call::fail(thunderc_status failure, const char *format, ...) {
   return status;
 }
 
+thunderc_status Call::failToAllocate(size_t bytes, const char *purpose) {
+  return fail(THUNDERC_OUT_OF_MEMORY, "cannot allocate %zu bytes for %s", bytes,
+              purpose);
+}
+
+void *Call::allocate(size_t bytes, const char *purpose) {
+  void *memory = runtime::allocate(bytes);
+  if (!memory)
+    failToAllocate(bytes, purpose);
+  return memory;
+}
+
 int32_t thunderc_rt_fail(Call *call, int32_t kind, const char *message,
                          int64_t value) {
   static constexpr thunderc_status statuses[] = {THUNDERC_INDEX_OUT_OF_RANGE,

@@ -17,19 +17,25 @@ class Team;
 constexpr int maxGpus = 64;
 constexpr thunderc_device host = {THUNDERC_DEVICE_CPU, 0};
 
-/// One use of the C interface: its context, its status, and what it has taken
-/// of the machine. Generated code hands it back to the runtime.
+/// One use of the C interface: its context, its status, its device and its
+/// threads. Generated code passes it to each `thunderc_rt_` function.
 struct Call {
-  /// If the context has no room for a message, the call has failed at once.
+  /// A context too small to hold a message fails the call from the start.
   Call(const Library &library, thunderc_context *context)
       : library(library), context(context) {
     if (context && !covers(context, &thunderc_context::observer))
       status = THUNDERC_INVALID_CONTEXT;
   }
 
-  /// Only the first failure counts, and each returns that one's status.
+  /// Records the call's first failure, ignores later ones, and returns
+  /// `status`.
   [[gnu::format(printf, 3, 4), gnu::cold]] thunderc_status
   fail(thunderc_status failure, const char *format, ...);
+  /// "cannot allocate BYTES bytes for PURPOSE"
+  [[gnu::cold]] thunderc_status failToAllocate(size_t bytes,
+                                               const char *purpose);
+  /// Host memory to pass to `free`. If there is none, the call fails.
+  void *allocate(size_t bytes, const char *purpose);
 
   /// A field of the context, or null if that is too old to have it.
   template <typename T>
@@ -41,6 +47,14 @@ struct Call {
   void *stream() const { return context ? context->stream : nullptr; }
   void *givenWorkspace() const {
     return context ? context->workspace : nullptr;
+  }
+  /// Ends the parallel region, if one is open. The next large kernel opens
+  /// another.
+  void releaseThreads() {
+    if (team)
+      dismissTeam(*team);
+    team = nullptr;
+    threads = 0;
   }
 
   const Library &library;
@@ -61,15 +75,15 @@ struct Call {
 
   /// How many threads this call uses; 0 until that is first needed.
   int threads = 0;
-  /// Those, if more than one. The function is called through a pointer, so that
-  /// a library that needs no threads does not link libgomp.
+  /// Null while the call uses one thread.
   Team *team = nullptr;
-  void (*dismissTeam)(Call &call) = nullptr;
-  /// The most that a kernel has had since an observer was last told.
+  /// A pointer, so that a library that needs no threads does not link libgomp.
+  void (*dismissTeam)(Team &team) = nullptr;
+  Scratch teamMemory{Scratch::Threads};
+  /// The most tasks of any kernel since the observer's last event.
   int64_t mostTasks = 1;
   /// For a context with no generator. It has a seed once its offset is not 0.
   thunderc_generator generator = {};
-  Scratch teamMemory{Scratch::Threads};
 };
 
 } // namespace thunderc::runtime

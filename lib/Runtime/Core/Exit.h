@@ -5,8 +5,9 @@
 
 namespace thunderc::runtime {
 
-/// Call it before keeping anything that a destructor frees. Not at load: a
-/// handler that was registered then might run after the destructors.
+/// Registers an `atexit` handler, once. Call it before using anything that a
+/// destructor frees, but not at load: a handler registered that early might run
+/// after the destructors.
 void watchForExit();
 /// For destructors. At exit, other threads may still be making calls, and the
 /// GPU's driver may have shut down, so nothing should be freed.

@@ -74,7 +74,7 @@ void Scratch::giveBack() {
 }
 
 Scratch::Loan Scratch::lend(size_t bytes) {
-  Scratch scratch(Blocks);
+  Scratch scratch(Reservations);
   if (!scratch.borrow(bytes))
     return {};
   return {scratch.data(), scratch.block->capacity,
@@ -82,7 +82,7 @@ Scratch::Loan Scratch::lend(size_t bytes) {
 }
 
 void Scratch::giveBack(const Loan &loan) {
-  Scratch scratch(Blocks);
+  Scratch scratch(Reservations);
   scratch.block = static_cast<Block *>(loan.block);
 }
 

@@ -17,14 +17,15 @@ class Scratch {
 public:
   struct Block;
 
-  /// Each has a pool of its own, so that a block comes back to the same use.
+  /// Each use has its own pool, so that a block is likely to have the right
+  /// size.
   enum Use : uint8_t {
     Tables,
     Sizes,
     Staging,
     Workspace,
     Threads,
-    Blocks,
+    Reservations,
     Sorts,
     NumUses
   };
@@ -37,13 +38,14 @@ public:
       giveBack();
   }
 
-  /// It mostly keeps what it has, if that is enough, but not the contents.
-  /// False if there is not enough memory.
+  /// Makes `data` at least this large, with unspecified contents. Returns false
+  /// if there is not enough memory.
   [[nodiscard]] bool borrow(size_t bytes);
   char *data() const;
 
-  /// The same for a borrower that is not an object. `data` is null if there is
-  /// not enough memory, and `bytes` may be more than was asked for.
+  /// A block of the Reservations pool that is given back by hand. `data` is
+  /// null if there is not enough memory, and `bytes` may be more than was asked
+  /// for.
   struct Loan {
     void *data;
     size_t bytes;

@@ -30,8 +30,8 @@ struct CpuDevice {
   static thunderc_status openDriver(Call &) { return THUNDERC_OK; }
   /// Whether the call's device will do.
   static thunderc_status check(Call &) { return THUNDERC_OK; }
-  /// Picks that device, and does the work there. All below but `release` are
-  /// only for such work.
+  /// Picks that device, and runs `work`. The functions below, except `release`,
+  /// may be called only from inside `work`.
   static thunderc_status run(Call &call, auto work) {
     work();
     return call.status;
@@ -46,7 +46,7 @@ struct CpuDevice {
   static char *borrow(Call &, Scratch &scratch, size_t bytes) {
     return scratch.borrow(bytes) ? scratch.data() : nullptr;
   }
-  /// The same for any number of blocks.
+  /// Memory until it is given back. A call may hold any number of these.
   static Scratch::Loan lend(Call &, size_t bytes) {
     return Scratch::lend(bytes);
   }
@@ -108,13 +108,14 @@ struct CudaDevice {
   }
   static Scratch::Loan lend(Call &call, size_t bytes) {
     cuda::Gpu &gpu = call.session->gpu;
-    cuda::Block *block = gpu.pools[Scratch::Blocks].borrow(call, gpu, bytes);
+    cuda::Block *block =
+        gpu.pools[Scratch::Reservations].borrow(call, gpu, bytes);
     return block ? Scratch::Loan{block->data, block->capacity, block}
                  : Scratch::Loan();
   }
   static void giveBack(Call &call, const Scratch::Loan &loan) {
     flush(call);
-    call.session->gpu.pools[Scratch::Blocks].giveBack(
+    call.session->gpu.pools[Scratch::Reservations].giveBack(
         call, static_cast<cuda::Block *>(loan.block));
   }
   static void *allocate(Call &call, size_t bytes) {

@@ -1,6 +1,7 @@
 //===- Library.cpp - The functions that a library offers ------------------===//
 
 #include "Library/Library.h"
+#include "Calling/Results.h"
 #include "Core/Exit.h"
 #include "Library/CpuFeatures.h"
 #include "Library/Weights.h"
@@ -25,7 +26,8 @@ thunderc_status thunderc::runtime::openMachine(Call &call) {
   return Device::openDriver(call);
 }
 
-/// The entry that the context names, or else the first. `checkEntry` tells.
+/// The entry that the context names, or else the first. `checkEntry` reports an
+/// unknown name.
 static const Entry &findEntry(const thunderc_context *context) {
   if (context && covers(context, &thunderc_context::entry) && context->entry)
     for (size_t index = 1; index < chosen->numEntries; ++index)

@@ -14,6 +14,8 @@ inline const Library *chosen;
 /// Checks the CPU and any driver, and finds the weights.
 thunderc_status openMachine(Call &call);
 
+/// Only the descriptor of a library with state refers to these, so the linker
+/// drops their code from any other.
 struct InstanceFunctions {
   /// Fills in the part of the C interface that has to do with state.
   void (*install)(thunderc_library &interface);

@@ -88,12 +88,10 @@ static const char *mapFile(Call &call, const char *path) {
 /// Null on failure.
 static thunderc_weights *open(Call &call, const char *path) {
   const WeightsHeader *header = call.library.weights;
-  auto *weights =
-      static_cast<thunderc_weights *>(allocate(sizeof(thunderc_weights)));
-  if (!weights) {
-    call.fail(THUNDERC_OUT_OF_MEMORY, "out of memory");
+  auto *weights = static_cast<thunderc_weights *>(
+      call.allocate(sizeof(thunderc_weights), "the weights' handle"));
+  if (!weights)
     return nullptr;
-  }
   *weights = {.owner = header,
               .image = header->isExternal
                            ? mapFile(call, path)
@@ -157,7 +155,8 @@ thunderc_status thunderc::runtime::findWeights(Call &call) {
     else
       call.weights = opened;
   }
-  // Not at load, since most callers then open them themselves.
+  // The checksum waits for a call, since most callers use `open_weights`
+  // instead.
   if (call.weights && header->isExternal && !areOwnVerified &&
       !call.hasFlag(THUNDERC_SKIP_CHECKSUM))
     areOwnVerified = !verify(call, call.weights->image, ownPath);

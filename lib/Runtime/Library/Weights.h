@@ -6,7 +6,7 @@
 #include "Device/Device.h"
 
 struct thunderc_weights {
-  /// That of the library which opened them.
+  /// The header in the library that opened them.
   const thunderc::runtime::WeightsHeader *owner;
   /// A header and its payload: a mapped file, or the library's own section.
   const char *image;
@@ -20,7 +20,7 @@ namespace thunderc::runtime {
 
 /// Sets `call.weights`, if the program has any.
 thunderc_status findWeights(Call &call);
-/// At load: opens those for calls that name none.
+/// At load: opens the weights for calls whose context names none.
 void openOwnWeights(const Library &library);
 void closeOwnWeights();
 

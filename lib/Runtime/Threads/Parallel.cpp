@@ -19,35 +19,26 @@ static void assemble(Call &call) {
       !call.teamMemory.borrow(Team::bytesFor(call.threads)))
     return;
   call.team = Team::create(call.teamMemory.data(), call.threads);
-  call.dismissTeam = [](Call &ended) {
-    ended.team->dismiss();
+  call.dismissTeam = [](Team &team) {
+    team.dismiss();
     pool::join();
   };
-  // All threads even for few tasks: libgomp ends those that a smaller team
-  // leaves out, and has to start them again for the next.
+  // It asks for all threads even if this kernel has few tasks. libgomp ends the
+  // threads that a smaller team leaves out, and a larger one has to start them
+  // again.
   call.team->limit(pool::fork(serve, call.team, call.threads));
 }
 
-namespace {
-/// One of the kernels that run side by side.
-struct Job {
-  Team::Kernel kernel;
-  void **buffers;
-  int64_t tasks;
-};
-static_assert(sizeof(Job) == 3 * sizeof(void *), "CodeGen's wordsPerJob");
-} // namespace
-
-extern "C" void thunderc_rt_side_by_side(Call *call, const Job *jobs,
-                                         int64_t count) {
+void thunderc::runtime::thunderc_rt_side_by_side(Call *call, const Job *jobs,
+                                                 int64_t count) {
   parallelFor(*call, count, [jobs](int64_t number) {
     if (const Job &job = jobs[number]; job.tasks > 0)
       job.kernel(job.buffers, 0, job.tasks);
   });
 }
 
-extern "C" void thunderc_rt_parallel(Call *call, Team::Kernel kernel,
-                                     void **buffers, int64_t tasks) {
+void thunderc::runtime::thunderc_rt_parallel(Call *call, Team::Kernel kernel,
+                                             void **buffers, int64_t tasks) {
   call->mostTasks = std::max(call->mostTasks, tasks);
   if (tasks > 1 && !call->threads)
     assemble(*call);

@@ -11,7 +11,7 @@
 
 namespace thunderc::runtime::processor {
 
-// `floatModes` are those for rounding and denormals. `cycles` is a clock that
+// `floatModes` are the rounding and denormal modes. `cycles` is a clock that
 // runs at about the processor's rate.
 
 #ifdef __aarch64__

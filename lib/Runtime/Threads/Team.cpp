@@ -1,66 +1,26 @@
 //===- Team.cpp - Threads that stay for a whole call ----------------------===//
 
 #include "Team.h"
-#include "Processor.h"
 
 #include <algorithm>
-#include <climits>
-#include <linux/futex.h>
 #include <new>
-#include <sys/syscall.h>
-#include <unistd.h>
 #include <utility>
 
 using namespace thunderc::runtime;
 
-/// Where the pieces of a share end, in sixteenths. Products reuse data within
-/// a range of tasks, so they are few. With the first at 10, a core that runs at
-/// half speed leaves no other idle.
+/// Where the pieces of a share end, in sixteenths. A matrix product reuses data
+/// within a piece, so there are few pieces. With the first ending at 10, a core
+/// that runs at half speed leaves no other idle.
 static constexpr int64_t pieceEnds[] = {0, 10, 13, 15, 16};
 static constexpr uint64_t piecesPerShare = std::size(pieceEnds) - 1;
-/// Longer than most steps that run on one thread, and far shorter than the
-/// system's time slice.
-static constexpr uint64_t spinCycles = 1 << 19;
 /// Taking a piece from another thread moves several cache lines, so it waits
 /// until that thread is this late.
 static constexpr uint64_t graceCycles = 1 << 13;
-/// A release is `round * perRound + members`.
+/// `Squad::released` is `round * perRound + members`.
 static constexpr uint64_t perRound = 16;
 
-template <typename Predicate>
-static bool spinUntil(Predicate holds, uint64_t cycles) {
-  for (uint64_t start = processor::cycles(); !holds(); processor::pause())
-    if (processor::cycles() - start > cycles)
-      return false;
-  return true;
-}
-
-// The system compares the low half of the value.
-
-void Counter::add(uint64_t amount, uint32_t names) {
-  value += amount;
-  if (sleepers & names)
-    syscall(SYS_futex, &value, FUTEX_WAKE_BITSET_PRIVATE, INT_MAX, nullptr,
-            nullptr, names);
-}
-
-void Counter::sleepAt(uint64_t seen, uint32_t name) {
-  sleepers |= name;
-  syscall(SYS_futex, &value, FUTEX_WAIT_BITSET_PRIVATE,
-          static_cast<uint32_t>(seen), nullptr, nullptr, name);
-  sleepers &= ~name;
-}
-
-template <typename Predicate>
-uint64_t Counter::waitUntil(Predicate accepts, uint32_t name) {
-  uint64_t seen = 0;
-  while (!spinUntil([&] { return accepts(seen = get()); }, spinCycles))
-    sleepAt(seen, name);
-  return seen;
-}
-
 Team::Team(int threads) : size(threads), floatModes(processor::floatModes()) {
-  // Member by member, which leaves the padding alone.
+  // Without parentheses, so that no time goes into zeroing the padding.
   for (int number = 0; number < squadsFor(threads); ++number)
     new (&squad(number)) Squad;
 }
@@ -74,7 +34,7 @@ void Team::finishShare(int owner, uint64_t round) {
   Squad &own = squad(owner / squadSize);
   std::atomic<uint64_t> &next = own.shares[owner % squadSize].next;
   uint64_t done = 0, first = round * piecesPerShare;
-  // A thread that comes late finds the count past its round.
+  // A thread that comes after the round has ended finds all pieces claimed.
   for (uint64_t seen = next.load(std::memory_order_relaxed);
        seen < first + piecesPerShare;) {
     uint64_t piece = std::max(seen, first);

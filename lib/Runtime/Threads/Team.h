@@ -1,47 +1,34 @@
 //===- Team.h - Threads that stay for a whole call --------------*- C++ -*-===//
 //
-// A kernel's tasks are split into a contiguous share for each thread, and each
-// share into a few pieces, the largest first. A thread works through its own
-// share, and then takes what is left of the others. Nobody waits for a thread
-// that holds no piece, so one that is slow, asleep or without a core costs
-// little.
+// One launch of a kernel is a *round*. Its tasks are split into a contiguous
+// *share* for each thread, and each share into four *pieces*, the largest
+// first:
 //
-// Threads come in squads, each with its own counters, so that few cores contend
-// for any cache line. A kernel with few tasks disturbs only as many threads.
+//   tasks  0         10  13 15 16        26  29 31
+//          [--------][--][-][] [--------][--][-][]
+//          thread 0's share    thread 1's share
+//
+// A thread claims the pieces of its own share, and then steals from the others.
+// The caller waits for pieces, not for threads, so a thread that is slow,
+// asleep or without a core costs little.
+//
+// Threads come in *squads* of eight, each with its own counters, so that few
+// cores contend for any cache line. A round with few tasks wakes only as many
+// threads.
+//
+// The two counters order all other memory. The caller writes the launch, and
+// adds to `released`; a worker runs its pieces, and adds to `finished`. A round
+// cannot end while one of its pieces is held, so the launch stays as it is for
+// as long as a worker may read it.
 //
 //===----------------------------------------------------------------------===//
 
 #ifndef THUNDERC_RUNTIME_THREADS_TEAM_H
 #define THUNDERC_RUNTIME_THREADS_TEAM_H
 
-#include <atomic>
-#include <cstddef>
-#include <cstdint>
+#include "Counter.h"
 
 namespace thunderc::runtime {
-
-/// What different threads write lies this far apart, since a CPU fetches cache
-/// lines in pairs.
-constexpr size_t falseSharingBytes = 128;
-
-/// A number that threads wait for: briefly by spinning, then asleep. Each
-/// waiter has a `name`, which is a bit of its own.
-class alignas(falseSharingBytes) Counter {
-public:
-  uint64_t get() const { return value.load(std::memory_order_acquire); }
-  /// Wakes the waiters that it names.
-  void add(uint64_t amount, uint32_t names = 1);
-  /// Returns the first value that it sees and `accepts`.
-  template <typename Predicate>
-  uint64_t waitUntil(Predicate accepts, uint32_t name = 1);
-
-private:
-  /// It may return early.
-  void sleepAt(uint64_t seen, uint32_t name);
-
-  std::atomic<uint64_t> value = 0;
-  std::atomic<uint32_t> sleepers = 0;
-};
 
 class Team {
 public:
@@ -51,15 +38,17 @@ public:
     return sizeof(Team) + squadsFor(threads) * sizeof(Squad) +
            falseSharingBytes;
   }
-  /// Makes one in that much memory. The calling thread is thread 0.
+  /// Makes a team in `bytesFor(threads)` of memory. The calling thread is
+  /// thread 0.
   static Team *create(void *memory, int threads);
-  /// Before the first `run`: fewer threads came than were asked for.
+  /// For when the pool gave fewer threads than were asked for. Call it before
+  /// the first `run`.
   void limit(int threads) { size = threads; }
 
   /// Returns when all tasks are done.
   void run(Kernel kernel, void **buffers, int64_t tasks);
   void dismiss();
-  /// What the other threads do until then.
+  /// What each worker runs. It returns after `dismiss`.
   void serve(int thread);
 
 private:
@@ -69,16 +58,18 @@ private:
   }
 
   struct alignas(falseSharingBytes) Share {
-    /// The piece to claim next. Those of each round have higher numbers.
+    /// The piece to claim next. Pieces are numbered through all rounds, so that
+    /// a late thread cannot claim one of a newer round.
     std::atomic<uint64_t> next = 0;
   };
   struct Squad {
-    /// The last round that it had a part in, and how many of it took part.
+    /// The squad's latest round, and how many of its members take part.
     Counter released;
-    /// Counts the pieces of its shares, in all rounds.
+    /// How many pieces of its shares are done, over all rounds.
     Counter finished;
     Share shares[squadSize];
-    /// The calling thread's own notes of what those two are to be.
+    /// Only for the caller: what `released` is, and what `finished` will be
+    /// once the round is over.
     alignas(falseSharingBytes) uint64_t lastRelease = 0;
     uint64_t expected = 0;
   };
@@ -87,11 +78,11 @@ private:
   Squad &squad(int number) {
     return reinterpret_cast<Squad *>(this + 1)[number];
   }
-  /// Starts a round for the first `threads`, and returns its number.
+  /// Starts a round for the threads below `threads`, and returns its number.
   uint64_t release(int threads);
   void finishShare(int owner, uint64_t round);
 
-  /// Only a thread that holds a piece may read these four.
+  /// The launch. A worker may read these four only while it holds a piece.
   alignas(falseSharingBytes) Kernel kernel = nullptr;
   void **buffers = nullptr;
   int64_t tasks = 0;

@@ -7,6 +7,7 @@
 
 #include "../Pool.h"
 #include "Quota.h"
+#include "SystemFile.h"
 #include "ThreadLimit.h"
 
 #include <algorithm>
@@ -15,7 +16,6 @@
 #include <cstdlib>
 #include <cstring>
 #include <dlfcn.h>
-#include <fcntl.h>
 #include <unistd.h>
 
 using namespace thunderc::runtime;
@@ -38,21 +38,13 @@ static pid_t loadingProcess;
 /// Whether the process came from a fork with no exec after it. Only the kernel
 /// knows that of a fork from before this library was loaded.
 static bool kernelSaysForked() {
-  char status[512] = "";
-  int file = open("/proc/self/stat", O_RDONLY | O_CLOEXEC);
-  if (file < 0)
-    return false;
-  ssize_t length = read(file, status, sizeof(status) - 1);
-  close(file);
+  SystemFile status("/proc/self", "stat");
   // The flags are the seventh field after the parenthesised name.
-  const char *field = length > 0 ? strrchr(status, ')') : nullptr;
+  const char *field = strrchr(status.text, ')');
   for (int skipped = 0; field && skipped < 7; ++skipped)
     field = strchr(field + 1, ' ');
-  unsigned flags = 0;
-  for (; field && field[1] >= '0' && field[1] <= '9'; ++field)
-    flags = flags * 10 + (field[1] - '0');
   constexpr unsigned forkedWithoutExec = 0x40;
-  return flags & forkedWithoutExec;
+  return field && numberAt(field + 1) & forkedWithoutExec;
 }
 
 /// In a forked child libgomp waits forever for its parent's threads.
@@ -61,11 +53,8 @@ static bool canUseThreads() {
   static std::atomic<Verdict> verdict;
   if (getpid() != loadingProcess)
     return false;
-  if (verdict == Unknown) {
-    // Its idle threads would crash if libgomp were unloaded with this library.
-    dlopen("libgomp.so.1", RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE);
+  if (verdict == Unknown)
     verdict = kernelSaysForked() ? No : Yes;
-  }
   return verdict == Yes;
 }
 
@@ -78,7 +67,16 @@ static int defaultThreads() {
   return std::min<int>(omp_get_max_threads(), quota);
 }
 
+/// If libgomp were unloaded with this library, its idle threads would crash.
+/// Even with none, it would leak a few bytes each time.
+static void pinLibgomp() {
+  static std::atomic<bool> isPinned;
+  if (!isPinned && !isPinned.exchange(true))
+    dlopen("libgomp.so.1", RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE);
+}
+
 int pool::available(int wanted) {
+  pinLibgomp();
   if (wanted == 1 || omp_in_parallel() || !canUseThreads())
     return 1;
   wanted = std::min(wanted ? wanted : defaultThreads(), maxThreads);

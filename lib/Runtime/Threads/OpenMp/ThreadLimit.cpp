@@ -1,8 +1,8 @@
 //===- ThreadLimit.cpp - How many threads the system will give ------------===//
 //
-// A limit on memory or on processes may be reached at any number, and only
-// trying tells. libgomp keeps a pool for each calling thread, so each has to
-// try once.
+// A limit on memory or on processes may be reached at any number of threads, so
+// the only way to know is to start them. libgomp keeps a pool for each calling
+// thread, so each caller tries once, and the outcome is cached.
 //
 //===----------------------------------------------------------------------===//
 
@@ -24,8 +24,8 @@ struct alignas(8) Trial {
 };
 } // namespace
 
-/// A thread-local variable would do, but glibc ends the process if it cannot
-/// allocate one.
+/// A set-associative cache, keyed by the caller. A thread-local variable would
+/// be simpler, but glibc ends the process if it cannot allocate one.
 static std::atomic<Trial> trials[512];
 /// A caller's trial is in one of this many places.
 static constexpr size_t ways = 8;
@@ -52,14 +52,15 @@ static int tryThreads(int count) {
 }
 
 int thunderc::runtime::affordableThreads(int wanted) {
-  // Unlike pthread_self, this is not used again at once, and unlike gettid it
-  // takes no system call.
+  // The thread's clock identifies it. A new thread often gets a dead one's
+  // pthread_self, and gettid takes a system call.
   clockid_t caller = 0;
   pthread_getcpuclockid(pthread_self(), &caller);
   size_t sets = std::size(trials) / ways;
   std::atomic<Trial> *set =
       trials +
       (static_cast<uint32_t>(caller) * 0x9e3779b1U >> 16) % sets * ways;
+  // If the set is full, a random way is evicted.
   std::atomic<Trial> *place = set + processor::cycles() / 64 % ways;
   for (size_t way = 0; way < ways; ++way) {
     Trial trial = set[way].load(std::memory_order_relaxed);
@@ -70,8 +71,8 @@ int thunderc::runtime::affordableThreads(int wanted) {
       break;
     }
   }
-  // The caller is one of the team, so this leaves one to spare. Near a limit,
-  // half is left for the rest of the process.
+  // The team needs one thread fewer than this, since the caller is a member.
+  // Near a limit, half the threads are left for the rest of the process.
   int started = tryThreads(wanted);
   int granted = started == wanted ? wanted : 1 + started / 2;
   place->store(
