@@ -21,7 +21,7 @@
 
 using namespace thunderc::guard;
 
-static std::mutex mutex;
+static std::recursive_mutex mutex;
 
 /// scripts/guard-pages reads a line for each call: empty, or its fault.
 static void record(const std::string &fault) {
@@ -40,15 +40,23 @@ static thunderc_status guardedCall(const thunderc_library &library,
   thunderc_context own = {.size = sizeof(own)};
   if (context)
     memcpy(&own, context, std::min(context->size, sizeof(own)));
+  // The rehearsal has its own workspace and generator, and is not observed.
   own = {.size = sizeof(own),
          .threads = own.threads,
          .weights = own.weights,
          .entry = own.entry,
-         .instance = own.instance};
-  std::unique_lock lock(mutex);
-  std::optional<std::string> fault =
-      rehearse(library, {arguments, numArguments}, own);
-  lock.unlock();
+         .instance = own.instance,
+         .operators = own.operators,
+         .num_operators = own.num_operators};
+  std::optional<std::string> fault;
+  // A custom operator may call a library, and rehearsals cannot nest.
+  static thread_local bool isRehearsing;
+  if (!isRehearsing) {
+    std::scoped_lock lock(mutex);
+    isRehearsing = true;
+    fault = rehearse(library, {arguments, numArguments}, own);
+    isRehearsing = false;
+  }
   if (fault)
     record(*fault);
   if (!fault || fault->empty())

@@ -32,6 +32,8 @@ public:
   ~Rehearsal() {
     library.release(results.data(), results.size());
     library.release(planned.data(), planned.size());
+    if (fork)
+      library.destroy_instance(fork);
   }
 
   std::optional<std::string> run(std::span<const thunderc_value> given,
@@ -50,6 +52,7 @@ private:
   void moveTogether(std::span<Argument> group, uintptr_t end);
   void placeArguments();
   void placeResults();
+  thunderc_tensor stateTensor(const char *name) const;
 
   const thunderc_library &library;
   const thunderc_signature &signature;
@@ -58,6 +61,8 @@ private:
   std::list<std::vector<thunderc_value>> collections;
   std::vector<Argument> tensors;
   std::vector<thunderc_value> planned, results;
+  thunderc_instance *fork = nullptr;
+  thunderc_weights *weights = nullptr;
   thunderc_status status = THUNDERC_OK;
 };
 } // namespace
@@ -147,34 +152,46 @@ std::optional<std::string> Rehearsal::run(std::span<const thunderc_value> given,
                                         side, THUNDERC_ALIGNMENT)
                           .data();
   // On a fork of any state, which the real call has to find as it was.
-  thunderc_instance *fork = nullptr;
   if (library.num_state && (library.create_instance(&fork, &context) ||
-                            library.copy_state(fork, &context))) {
-    library.destroy_instance(fork);
+                            library.copy_state(fork, &context)))
     return std::nullopt;
-  }
   context.instance = fork;
-  std::string fault = Region::watch(regions, [&] {
+  weights = context.weights;
+  // Both rehearsals have to draw the same random numbers.
+  thunderc_generator generator = {};
+  context.generator = &generator;
+  return Region::watch(regions, [&] {
     status = library.call(arguments, given.size(), results.data(),
                           results.size(), &context);
   });
-  if (fork)
-    library.destroy_instance(fork);
-  return fault;
+}
+
+thunderc_tensor Rehearsal::stateTensor(const char *name) const {
+  thunderc_context context = {
+      .size = sizeof(context), .weights = weights, .instance = fork};
+  thunderc_tensor tensor = {};
+  library.get_state(name, &tensor, &context);
+  return tensor;
 }
 
 std::string Rehearsal::differenceFrom(const Rehearsal &other) const {
   const char *cause = " depends on memory that the call never wrote";
   if (status != other.status)
     return std::string("the status") + cause;
-  for (size_t index = 0; status == THUNDERC_OK && index < results.size();
-       ++index) {
+  if (status != THUNDERC_OK)
+    return "";
+  for (size_t index = 0; index < results.size(); ++index) {
     const thunderc_value &ours = results[index], &theirs = other.results[index];
     if (hasElements(ours) && !(std::ranges::equal(shapeOf(ours.as.tensor),
                                                   shapeOf(theirs.as.tensor)) &&
                                haveSameBits(ours.as.tensor, theirs.as.tensor)))
       return "result " + std::to_string(index) + cause;
   }
+  for (const thunderc_value &state :
+       std::span(library.state, library.num_state))
+    if (hasElements(state) &&
+        !haveSameBits(stateTensor(state.name), other.stateTensor(state.name)))
+      return std::string("the state ") + state.name + cause;
   return "";
 }
 

@@ -16,7 +16,8 @@ namespace thunderc::guard {
 /// Returns what went wrong, or "". Returns nothing if the call is refused.
 ///
 /// The two runs find other bytes in the results and the workspace, and must
-/// give the same bits, so this also shows reads of what was never written.
+/// give the same bits and leave the same state, so this also shows reads of
+/// what was never written.
 std::optional<std::string> rehearse(const thunderc_library &library,
                                     std::span<const thunderc_value> arguments,
                                     const thunderc_context &context);

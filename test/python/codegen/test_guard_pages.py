@@ -61,6 +61,33 @@ def test_the_script_fails_even_if_the_command_hides_it(library_of):
     assert faulty.returncode == 1 and "1 fault(s)\nthe workspace has 448 bytes" in faulty.stderr
 
 
+@torch.library.custom_op("guarded::noise", mutates_args=())
+def noise(x: torch.Tensor) -> torch.Tensor:
+    return torch.rand_like(x)
+
+
+noise.register_fake(torch.empty_like)
+
+
+def test_it_runs_operators_and_compares_the_state(from_archive):
+    class Model(torch.nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.register_buffer("total", torch.zeros(8))
+
+        def forward(self, x):
+            self.total.add_(noise(x))
+            return torch.rand_like(x)
+
+    x = torch.ones(8)
+    program, flag = torch.export.export(Model(), (x,)), "--custom=guarded::noise"
+    steady = from_archive(program, flag, operators={"guarded::noise": lambda x: x})
+    steady(x)
+    assert torch.equal(steady.state["total"], x)
+    with pytest.raises(thunderc.Error, match="the state total depends on memory"):
+        from_archive(program, flag)(x)
+
+
 def many_schedules(x):
     ramp = x.float()
     return (
