@@ -14,8 +14,8 @@ ROOT = Path(__file__).resolve().parents[2]
 COMPILER = find_compiler()
 # The modules that are about generated code, as opposed to the interfaces around it.
 GUARDED = """
-    attention calls_with_aliases control data_sizes experts flex guard_pages layers products random_programs
-    schedules symbolic
+    attention caches calls_with_aliases control custom_operators data_sizes experts flex guard_pages layers
+    products random_programs schedules symbolic
 """.split()
 
 
@@ -23,7 +23,8 @@ def pytest_addoption(parser):
     parser.addoption(
         "--flags", type=shlex.split, default=[], help="for thunderc, in the tests that use library_of"
     )
-    parser.addoption("--large", action="store_true", help="also what takes gigabytes or a million calls")
+    parser.addoption("--large", action="store_true", help="also what takes gigabytes")
+    parser.addoption("--calls", type=int, default=20_000, help="how many the tests of leaks make")
 
 
 @pytest.fixture(scope="session")

@@ -55,6 +55,8 @@ def memory_in_use():
     fields = [(f"field{index}", ctypes.c_size_t) for index in range(10)]
     libc.mallinfo2.restype = type("Mallinfo", (ctypes.Structure,), {"_fields_": fields})
     gc.collect()
+    # It keeps up to thousands of names of attributes alive.
+    sys._clear_type_cache()
     usage = libc.mallinfo2()
     return np.array([usage.field7 + usage.field4, sys.getallocatedblocks()])
 
@@ -76,8 +78,55 @@ def test_calls_leak_nothing(library_of, convert, pytestconfig):
 
     call(1000)
     before, references = memory_in_use(), sys.getrefcount(x)
-    call(1_000_000 if pytestconfig.getoption("large") else 20_000)
+    call(pytestconfig.getoption("calls"))
     assert (memory_in_use() - before < [30_000, 500]).all() and sys.getrefcount(x) == references
+
+
+class Tally(torch.nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.register_buffer("total", torch.ones(4))
+
+    def forward(self, x):
+        return x + self.total.add_(x.sum(0)), x[x[:, 0] > 0]
+
+
+def footprint():
+    """Bytes from malloc, Python's blocks, resident bytes, mappings, files and threads."""
+    process = Path("/proc/self")
+    resident = int((process / "statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE")
+    mappings = (process / "maps").read_text().count("\n")
+    return np.array(
+        [*memory_in_use(), resident, mappings, *(len(os.listdir(process / name)) for name in ("fd", "task"))]
+    )
+
+
+def test_instances_leak_nothing(from_archive, pytestconfig):
+    rows = {0: torch.export.Dim("rows", max=64)}
+    library = from_archive(torch.export.export(Tally(), (torch.ones(2, 4),), dynamic_shapes=[rows]))
+    inputs = [
+        ones((rows, 4), dtype=dtype)
+        for rows in range(1, 32)
+        for ones, dtype in ((np.ones, "f"), (torch.ones, torch.float32))
+    ]
+
+    def call(times):
+        for turn in range(times // 4):
+            x, y = inputs[turn % len(inputs)], inputs[turn * 7 % len(inputs)]
+            first = library.instance()
+            first(x)
+            second = first.fork()
+            first.reset()
+            first(y), second(y), second(x)
+            if turn % 10 == 0:
+                assert second.state["total"][0] == 1 + 2 * len(x) + len(y)
+
+    call(2000), footprint()
+    before = footprint()
+    call(pytestconfig.getoption("calls"))
+    after = footprint()
+    print(f"before: {before}, after: {after}")
+    assert (after - before <= [30_000, 500, 4 << 20, 0, 0, 0]).all()
 
 
 def lets_others_run(call):
