@@ -1,7 +1,7 @@
 cmake_minimum_required(VERSION 3.25)
 include(cmake/Compiler.cmake)
 # LLVM's package runs C checks, so C has to be enabled too.
-project(thunderc VERSION 0.2.0 LANGUAGES C CXX)
+project(thunderc VERSION 0.3.0 LANGUAGES C CXX)
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)

@@ -107,7 +107,8 @@ def CpuScatter : Cpu_Schedule<"Scatter", "scatter",
     !con(vectorFields, (ins "int64_t":$tasks, IntField<"1">:$owners))> {
   let summary = "Stores that may meet, in order; so many `tasks` share the other axes";
   let description = [{
-    Each of those is split among `owners`, by the remainder of the row's number.
+    With several `owners`, each of those instead has one range of the rows that
+    an index picks.
   }];
 }
 

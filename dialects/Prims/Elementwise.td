@@ -32,6 +32,8 @@ def Prims_LayoutOp : Prims_ValueOp<"layout",
     It ends the decomposition of a source operation, whose operands are the
     models, so that the strides are the source operation's. With `or_same`, an
     input that already has the layout is not copied, as in `x.contiguous()`.
+    If the input is also the model of the rule `contiguous` or `channels_last`, it
+    need only suggest that format, gaps and all, as in `x.to(memory_format=...)`.
   }];
   let arguments = (ins Tensor:$input, LayoutRule:$rule, Variadic<Tensor>:$models,
                        OptionalAttr<Exprs>:$parameters, UnitAttr:$orSame);

@@ -1,5 +1,4 @@
-//===- InterleaveGroups.h - Stores that fill gaps for each other -*- C++
-//-*-===//
+//===- InterleaveGroups.h - Stores that fill gaps ---------*- C++ -*-===//
 
 #ifndef THUNDERC_KERNEL_INTERLEAVEGROUPS_H
 #define THUNDERC_KERNEL_INTERLEAVEGROUPS_H

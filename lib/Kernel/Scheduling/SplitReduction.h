@@ -1,5 +1,4 @@
-//===- SplitReduction.h - Partial results, then their combination -*- C++
-//-*-===//
+//===- SplitReduction.h - Cutting a reduction into pieces -------*- C++ -*-===//
 
 #ifndef THUNDERC_KERNEL_SCHEDULING_SPLITREDUCTION_H
 #define THUNDERC_KERNEL_SCHEDULING_SPLITREDUCTION_H

@@ -57,10 +57,11 @@ bool runtime::stageSharedArguments(Frame &frame) {
     binding.hasAliases = true;
     if (const Slot &slot = frame.slots[&binding - frame.bindings];
         slot.isUnaliased)
-      frame.fail(THUNDERC_INVALID_ARGUMENT,
-                 "%s: a decomposed program or a custom operator writes to it, "
-                 "so it may not share memory with another argument",
-                 slot.label);
+      frame.fail(
+          THUNDERC_INVALID_ARGUMENT,
+          "%s: the program writes to it and assumes that no other argument "
+          "overlaps it, so it may not share memory with another argument",
+          slot.label);
   });
   sweep(
       sorted,

@@ -137,7 +137,8 @@ static bool ranOutOfMemory(Client *client, thunderc_status status) {
 static void readState(Client *client) {
   for (size_t at = 0; at < library->num_state; ++at) {
     thunderc_tensor tensor;
-    STEP(library->get_state(library->state[at].name, &tensor, &client->context));
+    STEP(
+        library->get_state(library->state[at].name, &tensor, &client->context));
     mixElements(client, &tensor);
     library->release_state(client->context.instance);
   }
