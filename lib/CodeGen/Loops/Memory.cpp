@@ -239,8 +239,11 @@ static Value loadEachLane(Builder &b, const Address &at, Value offsets) {
   std::optional<Expr> stride = at.offset.strideOf(laneVariable);
   bool isLinear = stride && !varies(at, at.offset, /*countLanes=*/false);
   Value stack = isLinear ? nullptr : allocate(b, number, lanes);
+  // Volatile, to avoid a bug in LLVM 22: if it forwards a store of two 32-bit
+  // offsets to the load of the first, it takes both as one 64-bit offset.
   if (stack)
-    LLVM::StoreOp::create(b, offsets, stack, bytesOf(number));
+    LLVM::StoreOp::create(b, offsets, stack, bytesOf(number),
+                          /*isVolatile=*/true);
   Value result = integer(b, 0, withLanes(at.element, lanes));
   for (int64_t lane : llvm::seq(lanes)) {
     Value offset =

@@ -85,6 +85,12 @@ def test_scattered_rows_on_any_number_of_threads(library_of, width, dtype, how):
         torch.testing.assert_close(results, recording.outputs, rtol=0, atol=0)
 
 
+def test_gathers_of_two_lanes(check):
+    # Vectors run across the rows, and two of the 90 are left for the last.
+    x = (random(90, 111) * 20).long()
+    check(lambda: x.mode(1).values)
+
+
 def test_assignment_through_a_mask(check):
     x, values = random(2, 3, 4), random(2, 2, 4)
     mask = torch.tensor([True, False, True])
