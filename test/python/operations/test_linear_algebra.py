@@ -111,6 +111,34 @@ def test_singular_vectors_of_large_matrices(exported, rows, dtype):
     assert_factorises(a, *exported(lambda a: tuple(linalg.svd(a)), a)(a), linalg.svd(a).S)
 
 
+def with_denormal_steps(n, dtype):
+    """Matrices whose later columns become denormal as they are factorised, or are so from the start."""
+    a = torch.randn(n, n, dtype=dtype)
+    a, tiny = a + a.mH, torch.finfo(dtype).tiny
+    batch = torch.stack([torch.ones_like(a), a * (tiny * 1e3), a * (tiny / 1e4)])
+    batch[:, 0, 0] = 1
+    return batch
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.complex64, torch.complex128])
+def test_factors_of_denormal_columns(exported, dtype):
+    a = with_denormal_steps(32, dtype)
+    q, r, p, lower, upper = exported(lambda a: (*linalg.qr(a), *linalg.lu(a)), a)(a)
+    assert_close((q.mH @ q, q @ r, p @ lower @ upper), (torch.eye(32).to(a).expand_as(a), a, a))
+
+
+def test_qr_leaves_a_finished_column_alone(exported):
+    a = doubles(5, 5).triu()
+    a[4, 4] = math.inf
+    assert_close(exported(lambda a: linalg.qr(a).Q, a)(a)[0], linalg.qr(a).Q)
+
+
+def test_eigenvectors_of_tiny_blocks(exported):
+    a = with_denormal_steps(36, torch.float64)
+    values, v = exported(lambda a: tuple(linalg.eigh(a)), a)(a)
+    assert_factorises(a, v, values, v.mH, linalg.eigvalsh(a))
+
+
 def test_repeated_and_opposite_eigenvalues():
     torch.manual_seed(0)
     q = linalg.qr(torch.randn(7, 7, dtype=torch.complex128)).Q

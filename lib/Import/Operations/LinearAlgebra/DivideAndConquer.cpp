@@ -3,12 +3,16 @@
 // Cuppen's method. The matrix is torn into small blocks, whose eigenpairs come
 // from rotations. Neighbouring blocks are then merged, all pairs at once:
 //
-//   [ T1     ]              In the blocks' eigenvectors, this is
-//   [     T2 ] + b u u^T    diag(d) + z z^T.
+//   [ T1     ]
+//   [     T2 ] + |b| u u^T
 //
-// Its eigenvalues are the roots of the secular equation
-// 1 + sum(z^2 / (d - x)) = 0, one above each pole d. No step depends on the
-// data, so a batch and a GPU need nothing more.
+// Here b is the "link", the element that joined the blocks, and u is +-1 in the
+// two rows beside the tear and 0 elsewhere. In the basis of the blocks'
+// eigenvectors, that matrix is diag(d) + z z^T, where d has their eigenvalues.
+// Its own eigenvalues are the roots x of the secular equation
+// 1 + sum(z^2 / (d - x)) = 0. Each d is a pole, with the weight z^2, and one
+// root lies above each pole. A merge takes the same steps for any data, so it
+// suits a batch and a GPU.
 //
 //===----------------------------------------------------------------------===//
 
@@ -16,7 +20,8 @@
 
 namespace thunderc::importer {
 
-/// Each halving of this adds a merge to compile.
+/// The most rows in a block that rotations solve. Each halving of this adds a
+/// merge to compile.
 static constexpr int64_t maxLeaf = 12;
 
 namespace {
@@ -29,11 +34,12 @@ struct Blocks {
 } // namespace
 
 /// The root x of `1 + sum(weights / (gaps - x))` between 0 and `bound`, for
-/// each row of `gaps`. No pole is nearer to it than the one at 0.
+/// each row of `gaps`. Those are the poles, shifted so that the one nearest to
+/// the root is at 0. `bound` may be negative.
 static Tensor solveSecular(const Tensor &gaps, const Tensor &weights,
                            const Tensor &bound) {
-  // Bisecting the exponent reaches 2^-128 of the bound, and ends within
-  // 2^(1/8).
+  // The root may be as small as 2^-128 of the bound, so its logarithm is
+  // bisected. That leaves it between `inner` and `outer`, 2^(1/8) apart.
   constexpr int64_t bisections = 10;
   // Newton's steps then square the relative error.
   constexpr int64_t refinements = 5;
@@ -56,7 +62,8 @@ static Tensor solveSecular(const Tensor &gaps, const Tensor &weights,
       })[0];
 }
 
-/// Of `diag(d) + z z^T`, for two columns.
+/// Of `diag(d) + z z^T`, where d and z are columns. In the matrices below, a
+/// row is for a root and a column is for a pole.
 static Eigenpairs ofRankOneUpdate(const Tensor &d, const Tensor &z) {
   Tensor scale = scaleOf(maximum(abs(d), sum(z * z, -2, true)), -2);
   Tensor weights = z * z * (1 / scale), total = sum(weights, -2, true);
@@ -64,8 +71,9 @@ static Eigenpairs ofRankOneUpdate(const Tensor &d, const Tensor &z) {
   Tensor counts = weights * total > 0x1p-106;
   weights = transposed(where(counts, weights, 0));
 
-  // Equal poles are moved apart, by far less than any others differ.
-  Tensor poles = round(d * (0x1p60 / scale)) * 0x1p-60;
+  // The formulas need distinct poles. Once rounded, two are equal or at least
+  // 2^-60 apart, and a far smaller nudge separates the equal ones.
+  Tensor poles = round(d / scale * 0x1p60) * 0x1p-60;
   Tensor own = rowNumbers(d);
   auto gapsFrom = [&](const Tensor &pole) {
     auto nudge = [](const Tensor &k) { return k.to(DType::F64) * 0x1p-140; };
@@ -75,7 +83,9 @@ static Eigenpairs ofRankOneUpdate(const Tensor &d, const Tensor &z) {
                  infinity);
   };
 
-  // A root is kept as its offset from the nearer of the poles around it.
+  // A root is kept as its offset from the nearer of the poles around it, so
+  // that its distance to that pole has all its digits. The equation's sign
+  // halfway between the two tells which is nearer.
   Tensor gaps = gapsFrom(own);
   Tensors above = extremeAlong(Combiner::Min, where(gaps > 0, gaps, infinity),
                                gaps.rank() - 1);
@@ -125,7 +135,8 @@ static Blocks mergePairs(const Blocks &blocks, const Tensor &links) {
           mixed(blocks.last, 1)};
 }
 
-/// `d` and `e` have a row for each block. Its last `e` links it to the next.
+/// The diagonal `d` and the off-diagonal `e` have a row for each block. The
+/// last `e` of a row links that block to the next.
 static Blocks tearIntoLeaves(const Tensor &d, const Tensor &e) {
   Expr size = widthOf(d);
   Tensor row = positions({size, 1}, 0), column = transposed(row);
@@ -158,7 +169,8 @@ Eigenpairs Eigenpairs::ofTridiagonal(const Tensor &diagonal,
                -1)
         .reshape(shape);
   };
-  // Nothing links the filling to the rest, so its eigenpairs stay the last.
+  // Zeros fill the matrix up to whole leaves. Nothing links them to the rest,
+  // so their eigenpairs stay the last, and are cut off at the end.
   Tensor zero = full({}, 0, DType::F64), e = inLeaves(offDiagonal, zero);
   Blocks blocks = tearIntoLeaves(inLeaves(diagonal, zero), e);
   for (int64_t step = 1; step < count; step *= 2)

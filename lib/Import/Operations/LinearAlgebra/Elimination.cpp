@@ -15,6 +15,17 @@ static Tensor exchanged(const Tensor &a, const Tensor &i, const Tensor &j) {
                                    indicesAlong(a.rank() - 1, pair(i, j)));
 }
 
+/// `x / pivot`, where no x that is used is larger. A pivot of 0 counts as 1.
+static Tensor overPivot(const Tensor &x, const Tensor &pivot) {
+  Tensor divisor = where(pivot == 0, 1, pivot);
+  if (!x.is(Complexes))
+    return x / divisor;
+  // Complex division takes a reciprocal, which overflows for a denormal.
+  Tensor lift =
+      where(abs(divisor) < 0x1p-64, 0x1p64, 1).to(realType(x.dtype()));
+  return (x * lift) / (divisor * lift);
+}
+
 /// The order of the rows before any exchange.
 static Tensor firstOrder(const Tensor &a) {
   return rowNumbers(a).expand(withLast(a.shape(), Expr(1)));
@@ -76,8 +87,7 @@ Factors Factors::eliminateColumns(const Tensor &a) {
         Tensor best = extremeAlong(Combiner::Max, where(row >= j, size, -1),
                                    a.rank() - 1)[1];
         Tensor x = exchanged(state[0], j, best), upper = columnAt(x, j);
-        Tensor pivot = rowsAt(upper, j);
-        Tensor lower = rowsAt(x, j) / where(pivot == 0, 1, pivot);
+        Tensor lower = overPivot(rowsAt(x, j), rowsAt(upper, j));
         return Tensors{where((row > j) & (column >= j),
                              where(column == j, lower, x - lower * upper), x),
                        withRowAt(state[1], j, best),

@@ -4,25 +4,25 @@
 
 namespace thunderc::importer {
 
-/// The Euclidean length of a column, whatever its magnitude.
-static Tensor lengthOf(const Tensor &column) {
-  Tensor x = inDouble(column);
-  Tensor scale = x.dtype() == column.dtype() ? scaleOf(x, -2) : 1.0;
-  return (sqrt(sum(squaredSize(x * (1 / scale)), -2, true)) * scale)
-      .to(realType(column.dtype()));
-}
-
 /// The signs are LAPACK's, and so is leaving alone a column that is done.
 Reflection Reflection::clearing(const Tensor &column, const Tensor &j) {
-  Tensor row = rowNumbers(column), head = rowsAt(column, j);
-  Tensor rest =
-      where(row == j, column - realPart(column), where(row > j, column, 0));
-  Tensor isDone = peakOf(abs(rest), -2) == 0;
-  Tensor length = lengthOf(where(row >= j, column, 0));
-  Tensor image = where(isDone, head, -copysign(length, realPart(head)));
-  return {where(row > j, column / where(isDone, 1, head - image),
-                (row == j).to(column.dtype())),
-          where(isDone, 0, (image - head) / image), image};
+  Tensor row = rowNumbers(column), original = rowsAt(column, j);
+  Tensor isDone = peakOf(abs(where(row > j, column, 0)), -2) == 0;
+  if (column.is(Complexes))
+    isDone = isDone & (imag(original) == 0);
+  // In a matrix of low rank, each step leaves only the rounding errors of the
+  // last, which soon are denormal. Unless they are widened or scaled, too few
+  // digits are left for the reflection to be orthogonal.
+  DType dtype = column.dtype();
+  Tensor x = inDouble(where(row >= j, column, 0));
+  Tensor scale = x.dtype() == dtype ? scaleOf(x, -2) : 1.0;
+  x = x * (1 / scale);
+  Tensor head = inDouble(original) * (1 / scale);
+  Tensor image = -copysign(sqrt(sum(squaredSize(x), -2, true)), realPart(head));
+  Tensor v = x * where(isDone, 0, 1 / (head - image));
+  return {where(row > j, v.to(dtype), (row == j).to(dtype)),
+          where(isDone, 0, (image - head) / image).to(dtype),
+          where(isDone, original, (image * scale).to(dtype))};
 }
 
 /// The loop keeps the transpose, in which a column is contiguous.
@@ -47,9 +47,9 @@ static Reflectors reflectColumns(const Tensor &a) {
   return {transposed(last[0]), transposed(last[1])};
 }
 
-/// All the reflections at once are `1 - V T V^H`, where the inverse of T has
-/// `1 / tau` on its diagonal and `V^H V` above it. Each equation of that system
-/// is multiplied by its tau, which may be 0.
+/// The product of the reflections is `1 - V T V^H` (the compact WY form). T is
+/// the inverse of a triangle with `1 / tau` on its diagonal and `V^H V` above
+/// it. As a tau may be 0, each row of that system is first multiplied by it.
 static Tensor reflectAtOnce(const Reflectors &by, const Tensor &c,
                             bool inverse) {
   Expr count = widthOf(by.tau);
@@ -72,6 +72,7 @@ static std::pair<Reflectors, Reflectors> split(const Reflectors &all,
            columnRange(all.tau, count, width)}};
 }
 
+/// `Q c` or `Q^H c`, by one block of reflections after another.
 static Tensor reflect(const Reflectors &by, Tensor c, bool inverse,
                       Blocking blocking) {
   int64_t count = blocking.peel(widthOf(by.tau));

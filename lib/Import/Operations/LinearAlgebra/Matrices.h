@@ -176,14 +176,15 @@ struct Spectrum {
 };
 
 /// Eigenvalues as a column, in any order, and eigenvectors as conjugated rows.
-/// All that make these take a Hermitian matrix in double precision, scaled
-/// so that its squares neither overflow nor vanish.
+/// Each function here takes a Hermitian matrix in double precision, which is
+/// scaled so that its squares neither overflow nor vanish.
 struct Eigenpairs {
   Tensor values, rows;
 
   /// The result is wanted in `dtype`.
   static Eigenpairs byRotations(const Tensor &a, DType dtype);
-  /// Far faster for a large matrix. Its size must be constant.
+  /// By way of a tridiagonal matrix, which is far faster for a large one. The
+  /// size must be constant.
   static Eigenpairs byReduction(const Tensor &a);
   /// Of a real tridiagonal matrix. Both vectors have its size, and the last of
   /// `offDiagonal` is 0.

@@ -33,7 +33,8 @@ static Tensors sortedBy(const Tensor &values, const Tensor &rows,
 }
 
 /// The eigenvalues of `x x^H` are the squares of x's singular values. That
-/// loses half of the digits, which leaves enough for single precision.
+/// loses half of the digits, which leaves enough for single precision. x is
+/// wide or square.
 static Spectrum singularBySquares(const Tensor &x, const Tensor &scale,
                                   bool complete) {
   Eigenpairs pairs = Eigenpairs::byReduction(matrixProduct(x, adjoint(x)));
@@ -54,7 +55,8 @@ Spectrum Spectrum::singular(const Tensor &a, bool complete) {
     return isWide ? wide : Spectrum{wide.v, wide.values, wide.u};
   }
   Tensor rows = isWide ? x : Reflectors::of(x).r(count);
-  // From here, two or three sweeps are left in place of ten.
+  // The eigenvectors of `rows rows^H` make the rows nearly orthogonal. Two or
+  // three sweeps of rotations, in place of ten, then restore the lost digits.
   if (isLarge(count))
     rows = matrixProduct(
         Eigenpairs::byReduction(matrixProduct(rows, adjoint(rows))).rows, rows);

@@ -1,8 +1,9 @@
 //===- Tridiagonal.cpp - Reducing a Hermitian matrix to three diagonals ---===//
 //
-// A reflection H clears a column below the diagonal's neighbour, and A becomes
-// H^H A H = A - v w^H - w v^H. Each step makes the update of the step before,
-// and finds the next w, in one pass over A.
+// A reflection H = 1 - tau v v^H clears a column below the subdiagonal, and A
+// becomes H^H A H = A - v w^H - w v^H, where w comes from the product A v. So
+// that a step passes over A only once, it leaves its update to the next step,
+// which makes it while it computes its own product.
 //
 //===----------------------------------------------------------------------===//
 
@@ -17,7 +18,8 @@ struct Reduced {
 };
 } // namespace
 
-/// Also gives the part of the matrix that is still to be reduced.
+/// Clears the first `steps` columns. Also gives the part of the matrix that is
+/// still to be reduced.
 static std::pair<Reduced, Tensor> reduceColumns(const Tensor &a,
                                                 const Expr &steps) {
   Expr n = heightOf(a);
