@@ -1,17 +1,19 @@
-//===- WinogradGuard.cpp - When a patch is as good as its windows ---------===//
+//===- Guard.cpp - Whether Winograd's errors are harmless -----------------===//
 //
 // Each result of a patch gets a share of the rounding errors of all its pixels
 // and taps. That is harmless only if no result has to be exact or to equal its
 // neighbour, and each has terms that are about as large as the patch's largest.
 // So every window needs more large pixels than a filter may have small taps.
 //
-// A pixel's *magnitude* is the largest of its channels, each weighed by that
-// channel's largest weight. Magnitudes are compared by their bits, among which
-// NaN is the largest. Weights that are unfit make every magnitude NaN.
+// The first four nests look at the weights, and are folded at compile time.
+// They give each input channel a weight, or NaN if the filters are unfit. A
+// pixel's *magnitude* is the largest of its channels, each times that weight.
+// Magnitudes are compared as integers, by their bits, so that NaN is the
+// largest.
 //
 //===----------------------------------------------------------------------===//
 
-#include "Cpu/Transforms/WinogradGuard.h"
+#include "Cpu/Transforms/Winograd/Guard.h"
 #include "Builder/NestBuilder.h"
 #include "Builder/Packing.h"
 
@@ -20,16 +22,16 @@
 using namespace thunderc;
 using namespace thunderc::kernel;
 
-/// A pixel is large from 2 to minus this power times its patch's largest.
+/// A pixel is large if its patch's largest is at most 2^this times as large.
 static constexpr int64_t maxSpreadLog2 = 4;
-/// A window at a padded corner has no more pixels.
+/// In each window. One at a padded corner has only this many pixels.
 static constexpr int64_t minLargePixels = 4;
 /// A tap is small below this share of its filter's largest.
 static constexpr double smallTap = 0x1p-10;
 static constexpr int64_t maxSmallTaps = 2;
-/// How far an output's filters may differ, each as a share of the largest one
-/// on its channel. Trained networks reach about half of this, and of
-/// `smallTap`.
+/// The ratio between an output's largest and smallest filter, each as a share
+/// of the largest filter on its channel. Trained networks stay within about
+/// half of this limit, and of that of `smallTap`.
 static constexpr double maxFilterSpread = 0x1p8;
 static constexpr int64_t patchesPerTask = 16;
 /// Doubling an f32 adds 1 to the bits above these.
@@ -56,11 +58,16 @@ struct Nest : NestBuilder {
       all = apply(function, {all, value});
     return all;
   }
-  /// Stores the value to a new buffer, in the order of the axes that it keeps.
-  Placed keep(Value value, AxisSet kept) {
+  /// Ends the nest by storing a value to a new buffer over the `kept` axes.
+  Placed finishWith(Value value, AxisSet kept) {
     Placed placed = allocateOver(nest, prims::dtypeOf(value), listOf(kept));
     store(value, placed.buffer, {placed.index});
     nest = collapseAxes(finish());
+    return placed;
+  }
+  Placed finishConstant(Value value, AxisSet kept) {
+    Placed placed = finishWith(value, kept);
+    markIfConstant(nest);
     return placed;
   }
   Value loadFrom(const Placed &placed, ArrayRef<Expr> positions) {
@@ -73,8 +80,8 @@ public:
   Guard(const Product &product, ArrayRef<SlidingAxes> windows);
 
   Placed measureFilters() const;
+  Placed largestByChannel(const Placed &filters, bool asWeight) const;
   Placed compareFilters(const Placed &filters) const;
-  Placed weighChannels(const Placed &filters) const;
   Placed measurePixels(const Placed &channelWeights) const;
   Value comparePixels(const Placed &magnitudes, int64_t side) const;
 
@@ -101,9 +108,9 @@ Exprs Guard::extentsOf(AxisSet axes) const {
   return extents;
 }
 
-/// The largest tap of each filter, or NaN if the filter could give an exact
-/// result: it has a zero, taps of one size, or no *long* tap, which is one that
-/// is neither whole nor a bf16. Or if it has too many small taps.
+/// The largest tap of each 3x3 filter, or NaN if the filter is unfit. It is if
+/// it has too many small taps, or if eager's result could be exact: it has a
+/// zero, taps of one size, or no *long* tap, which is neither whole nor a bf16.
 Placed Guard::measureFilters() const {
   Nest n(product, extentsOf(groups | outputs | channels | taps));
   Value tap =
@@ -128,23 +135,28 @@ Placed Guard::measureFilters() const {
                  n.apply(Function::Le, {numSmall, n.real(maxSmallTaps)}),
                  n.apply(Function::Lt, {least, largest}),
                  n.apply(Function::Gt, {largestLong, n.real(leastWeight)})});
-  Placed placed =
-      n.keep(n.apply(Function::Where, {isFit, largest, n.real(NAN)}),
-             groups | outputs | channels);
-  markIfConstant(n.nest);
-  return placed;
+  return n.finishConstant(
+      n.apply(Function::Where, {isFit, largest, n.real(NAN)}),
+      groups | outputs | channels);
 }
 
-/// The same, with NaN for an output that all but ignores some channel, whose
-/// pixels would count as large to no purpose.
-Placed Guard::compareFilters(const Placed &filters) const {
-  Nest tops(product, extentsOf(groups | outputs | channels));
-  Placed top =
-      tops.keep(tops.reduce(Combiner::Max, tops.loadFrom(filters, tops.axes),
-                            nullptr, outputs),
-                groups | channels);
-  markIfConstant(tops.nest);
+/// For each input channel, the largest of its filters. With `asWeight`, that is
+/// scaled as `weightScale` says.
+Placed Guard::largestByChannel(const Placed &filters, bool asWeight) const {
+  Nest n(product, extentsOf(groups | outputs | channels));
+  Value largest =
+      n.reduce(Combiner::Max, n.loadFrom(filters, n.axes), nullptr, outputs);
+  if (asWeight)
+    largest = n.apply(
+        Function::Maximum,
+        {n.apply(Function::Mul, {largest, n.real(weightScale)}), n.real(1)});
+  return n.finishConstant(largest, groups | channels);
+}
 
+/// Turns an output's filters into NaN if it all but ignores some channel. That
+/// channel could make a pixel large, and yet add nothing to the output.
+Placed Guard::compareFilters(const Placed &filters) const {
+  Placed top = largestByChannel(filters, /*asWeight=*/false);
   Nest n(product, extentsOf(groups | outputs | channels));
   Value own = n.loadFrom(filters, n.axes);
   Value share = n.apply(Function::Div, {own, n.loadFrom(top, n.axes)});
@@ -152,24 +164,11 @@ Placed Guard::compareFilters(const Placed &filters) const {
   Value isEven = n.apply(
       Function::Lt, {n.reduce(Combiner::Max, share, nullptr, channels),
                      n.apply(Function::Mul, {least, n.real(maxFilterSpread)})});
-  Placed placed = n.keep(n.apply(Function::Where, {isEven, own, n.real(NAN)}),
-                         groups | outputs | channels);
-  markIfConstant(n.nest);
-  return placed;
+  return n.finishConstant(n.apply(Function::Where, {isEven, own, n.real(NAN)}),
+                          groups | outputs | channels);
 }
 
-Placed Guard::weighChannels(const Placed &filters) const {
-  Nest n(product, extentsOf(groups | outputs | channels));
-  Value largest =
-      n.reduce(Combiner::Max, n.loadFrom(filters, n.axes), nullptr, outputs);
-  Value scaled = n.apply(Function::Mul, {largest, n.real(weightScale)});
-  Placed placed = n.keep(n.apply(Function::Maximum, {scaled, n.real(1)}),
-                         groups | channels);
-  markIfConstant(n.nest);
-  return placed;
-}
-
-/// For each pixel of the padded image.
+/// The magnitude of each pixel of the padded image.
 Placed Guard::measurePixels(const Placed &channelWeights) const {
   Exprs extents = extentsOf(groups | pixels | channels);
   for (const SlidingAxes &window : windows)
@@ -181,12 +180,13 @@ Placed Guard::measurePixels(const Placed &channelWeights) const {
   Value weighed =
       n.apply(Function::Mul, {inlineValue(n, product.left, positions),
                               n.loadFrom(channelWeights, n.axes)});
-  return n.keep(n.reduce(Combiner::Max,
-                         n.bitsOf(n.apply(Function::Abs, weighed)), nullptr,
-                         channels),
-                groups | pixels);
+  return n.finishWith(n.reduce(Combiner::Max,
+                               n.bitsOf(n.apply(Function::Abs, weighed)),
+                               nullptr, channels),
+                      groups | pixels);
 }
 
+/// Whether each patch is all zeros, or within range and good in every window.
 Value Guard::comparePixels(const Placed &magnitudes, int64_t side) const {
   ArrayRef<Expr> old = product.nest->extents;
   Exprs extents = extentsOf(groups | pixels);
@@ -254,8 +254,8 @@ Value Guard::comparePixels(const Placed &magnitudes, int64_t side) const {
   AxisSet patches = 0;
   for (const Expr &axis : n.axes)
     patches |= axis.axes();
-  Placed verdicts = n.keep(n.convert(isFit, DType::I32), patches);
-  // It takes so little time that vectors would only lengthen the code.
+  Placed verdicts = n.finishWith(n.convert(isFit, DType::I32), patches);
+  // This nest takes so little time that vectors would only lengthen the code.
   if (patches != 0)
     n.nest.setScheduleAttr(CpuPointwiseAttr::get(
         n.nest.getContext(), std::ssize(n.nest.getExtents()) - 1, /*lanes=*/1,
@@ -264,13 +264,13 @@ Value Guard::comparePixels(const Placed &magnitudes, int64_t side) const {
   Nest all(product, extents);
   Value least = all.reduce(Combiner::Min, all.loadFrom(verdicts, all.axes),
                            nullptr, patches);
-  return all.keep(all.convert(least, DType::Bool), 0).buffer;
+  return all.finishWith(all.convert(least, DType::Bool), 0).buffer;
 }
 
-Value kernel::guardWinograd(const Product &product,
-                            ArrayRef<SlidingAxes> windows, int64_t side) {
+Value winograd::addGuard(const Product &product, ArrayRef<SlidingAxes> windows,
+                         int64_t side) {
   Guard guard(product, windows);
-  Placed channelWeights =
-      guard.weighChannels(guard.compareFilters(guard.measureFilters()));
+  Placed filters = guard.compareFilters(guard.measureFilters());
+  Placed channelWeights = guard.largestByChannel(filters, /*asWeight=*/true);
   return guard.comparePixels(guard.measurePixels(channelWeights), side);
 }
