@@ -1,8 +1,7 @@
 //===- Activations.cpp - Rounding a factor in each call -------------------===//
 
 #include "Integers/Activations.h"
-
-#include "Integers/Gains.h"
+#include "Integers/Elementwise.h"
 
 using namespace thunderc;
 using namespace thunderc::kernel;
@@ -11,10 +10,6 @@ using enum Function;
 
 /// Adding this to a small float leaves its rounded value in the lowest bits.
 static constexpr float rounder = 0x1p23F;
-
-static Value withNumber(Builder &b, Function function, Value x, double number) {
-  return b.elementwise(function, {x, b.fullLike(x, number)});
-}
 
 static Value inverseOf(Builder &b, Value scale) {
   return b.elementwise(
@@ -52,11 +47,12 @@ Quantized kernel::roundSymmetrically(Builder &b, DotOp dot,
 Quantized kernel::roundRows(Builder &b, const Unfolded &operand) {
   Value x = operand.tensor;
   Exprs index = axesOf(sizesOf(x)), row(ArrayRef(index).drop_back());
-  // One level is spare, so that a whole zero can be 0.25 to 1.25 too high.
+  // The zero has to be a whole number. Adding `margin` and rounding puts it
+  // 0.25 to 1.25 above its exact value, and one level is kept spare for that.
   constexpr double levels = UINT8_MAX - 1, margin = 0.75;
   auto stepsTo = [&](Combiner combiner, double sign) {
     Value end = b.reduce(combiner, x, std::ssize(row));
-    return withNumber(b, Maximum, withNumber(b, Mul, end, sign / levels), 0);
+    return withNumber(b, Maximum, withNumber(b, Mul, end, sign / levels), 0.0);
   };
   Value below = stepsTo(Combiner::Min, -1);
   Value scale =
@@ -85,7 +81,7 @@ Quantized kernel::roundByGains(Builder &b, const Unfolded &operand,
   Value bits = b.bitcast(b.elementwise(Fma, {operand.tensor, inverse,
                                              b.fullLike(inverse, rounder)}),
                          DType::U32);
-  // Larger floats have larger bits.
+  // Clips on the bits, which grow with a positive float.
   int64_t highest = std::bit_cast<uint32_t>(rounder + UINT8_MAX);
   bits = b.elementwise(Minimum, {bits, b.full(shape, DType::U32, highest)});
   return {.codes = {b.convert(bits, DType::U8), index},

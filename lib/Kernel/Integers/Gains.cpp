@@ -1,17 +1,13 @@
 //===- Gains.cpp - How far an image exceeds the calibrated range ----------===//
 
 #include "Integers/Gains.h"
+#include "Integers/Elementwise.h"
 
 using namespace thunderc;
 using namespace thunderc::kernel;
 using namespace thunderc::prims;
 
-Value kernel::nanIfInfinite(Builder &b, Value x) {
-  return b.elementwise(Function::Add,
-                       {x, b.elementwise(Function::Sub, {x, x})});
-}
-
-/// The dimension of a tensor that an index walks along with a whole axis.
+/// The tensor's dimension that is indexed by just this axis, and is as long.
 static std::optional<int64_t> findDim(Value tensor, ArrayRef<Expr> index,
                                       int64_t axis, const Expr &extent) {
   int64_t dim = llvm::find(index, Expr::axis(axis, extent)) - index.begin();
@@ -23,8 +19,8 @@ static std::optional<int64_t> findDim(Value tensor, ArrayRef<Expr> index,
 Value Gains::inherit(Builder &b, Value tensor, int64_t dim) {
   Source source = Source::of(tensor, axesOf(sizesOf(tensor)));
   std::optional<int64_t> own =
-      dim == alone
-          ? alone
+      dim == oneImage
+          ? oneImage
           : findDim(source.tensor, source.index, dim, sizesOf(tensor)[dim]);
   if (!own)
     return nullptr;
@@ -56,7 +52,8 @@ Value Gains::inherit(Builder &b, Value tensor, int64_t dim) {
 Value Gains::of(DotOp dot, const Unfolded &operand) {
   Expr images = sizesOf(dot.getLhs()).front();
   std::optional<int64_t> dim =
-      images == 1 ? alone : findDim(operand.tensor, operand.index, 0, images);
+      images == 1 ? oneImage
+                  : findDim(operand.tensor, operand.index, 0, images);
   if (!dim || llvm::is_contained(dot.getDims(), 0))
     return nullptr;
   Builder b(dot);
@@ -67,6 +64,5 @@ Value Gains::of(DotOp dot, const Unfolded &operand) {
                              [&](int64_t other) { return other != *dim; });
   Value peaks =
       b.reshape(b.reduce(Combiner::Max, operand.tensor, others), images);
-  return nanIfInfinite(
-      b, b.elementwise(Function::Maximum, {peaks, b.fullLike(peaks, 1)}));
+  return nanIfInfinite(b, withNumber(b, Function::Maximum, peaks, 1.0));
 }

@@ -4,6 +4,8 @@
 #define THUNDERC_KERNEL_INTEGERS_INTEGERPRODUCT_H
 
 #include "Integers/Gains.h"
+#include "Integers/Quantized.h"
+#include "Integers/Scales.h"
 #include "Integers/Words.h"
 
 #include "thunderc/Kernel/DotInstructions.h"
@@ -11,8 +13,10 @@
 
 namespace thunderc::kernel {
 
-/// Integers are summed exactly within each *group* of channels, over which no
-/// scale or zero changes. The scales then apply once for each group.
+/// The plan for one dot. The left operand is the activations, and the right one
+/// the weight. Integers are summed exactly within each *group* of channels,
+/// over which no scale or zero changes. The scales then apply once for each
+/// group.
 class IntegerProduct {
 public:
   /// Plans for the first of the instructions that suits the dot. `weight` is
@@ -21,9 +25,10 @@ public:
   of(prims::DotOp dot, unsigned weight,
      ArrayRef<const DotInstruction *> instructions);
 
-  /// What takes the dot's place.
+  /// Makes the value that takes the dot's place.
   Value build(Gains &gains);
-  /// The weight that the right operand's codes are, as they lie. May be null.
+  /// The weight that holds the right operand's codes, if no view lies between
+  /// them. Otherwise null.
   prims::WeightOp findPlainWeight() const;
 
   WordFormat format{};
@@ -40,14 +45,22 @@ private:
   bool isCalibrated() const;
   /// Whether the weight was rounded so that 16-bit sums cannot saturate.
   bool hasLightRuns() const;
+
+  // BuildProduct.cpp
+  /// Sets `sizes` and `positions`.
+  void chooseAxes();
   /// Quantises float activations. Returns the gains, if it has used any.
   Value roundLeft(prims::Builder &b, Gains &gains);
   /// A value that is the same throughout each group, over the groups' axes.
   Value forGroups(prims::Builder &b, const Unfolded &operand,
                   const prims::Source &source) const;
   /// An operand's packed words, over all the axes of the new op.
-  Value forSteps(prims::Builder &b, const Unfolded &operand, Value words) const;
-  Value findAddend(prims::Builder &b, Value levels) const;
+  Value forWords(prims::Builder &b, const Unfolded &operand, Value words) const;
+  /// The words hold the weight's levels plus its zero and the format's offset.
+  /// This is what a group's sum needs to undo those, given the left operand's
+  /// levels. Null if it needs nothing.
+  Value findCorrection(prims::Builder &b, Value levels) const;
+  Scales collectScales(prims::Builder &b);
 
   prims::DotOp dot;
   /// The longest summed axis, which words run along, and its size.
@@ -55,17 +68,23 @@ private:
   /// The terms of all the other summed axes.
   int64_t taps = 1;
   Unfolded left, right;
-  /// Nothing for floats, which each call quantises.
-  std::optional<Quantized> ofLeft;
-  Quantized ofRight;
+  /// Nothing for floats, until `roundLeft` has quantised them.
+  std::optional<Quantized> quantizedLeft;
+  Quantized quantizedRight;
   const DotInstruction *instruction = nullptr;
   /// Whether the weight's codes are stored two to a byte.
   bool isNibbles = false;
-  /// Channels: in the groups that the scales allow, in those that are summed,
-  /// and in those that share a scale if the left operand is quantised.
-  int64_t widestGroup = 0, group = 0, block = 0;
-  /// The new op's axes, and each of the dot's axes in terms of them.
-  Exprs sizes, positions;
+  /// The most channels over which no scale or zero changes.
+  int64_t widestGroup = 0;
+  /// The channels that are summed as integers.
+  int64_t group = 0;
+  /// The channels of float activations that get one scale.
+  int64_t block = 0;
+  /// The new op's axes: the result's, the taps, the groups if there are
+  /// several, and the words of a group.
+  Exprs sizes;
+  /// Each of the dot's axes in terms of those.
+  Exprs positions;
 };
 
 } // namespace thunderc::kernel

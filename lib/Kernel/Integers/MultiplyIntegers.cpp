@@ -48,19 +48,23 @@ static void multiply(FuncOp function, const TargetTraits &traits,
   });
 }
 
-/// For the readers that are left, such as an embedding or a product of floats.
-static void readFromWords(prims::WeightOp weight, const Formats &formats) {
+/// The format that a product has chosen, or else nibbles if the codes fit them.
+static std::optional<WordFormat> formatOf(prims::WeightOp weight,
+                                          const Formats &formats) {
+  if (auto chosen = formats.find(weight.getNameAttr()); chosen != formats.end())
+    return chosen->second;
   Range range = prims::rangeOf(weight);
   ArrayRef<Expr> sizes = prims::sizesOf(weight);
-  auto chosen = formats.find(weight.getNameAttr());
-  if (weight->use_empty() ||
-      (chosen == formats.end() &&
-       !(info(dtypeOf(weight)).bytes == 1 && weight.getRange() &&
-         fitsNibble(range) && product(sizes).hint() >= minNibbles &&
-         provablyDivides(2, sizes.back()))))
-    return;
-  WordFormat format = chosen == formats.end() ? WordFormat::ofNibbles(range.min)
-                                              : chosen->second;
+  if (info(dtypeOf(weight)).bytes == 1 && weight.getRange() &&
+      fitsNibble(range) && product(sizes).hint() >= minNibbles &&
+      provablyDivides(2, sizes.back()))
+    return WordFormat::ofNibbles(range.min);
+  return std::nullopt;
+}
+
+/// Has the weight's other readers, such as an embedding or a product of floats,
+/// decode its words. The encoding is folded, so only the words are stored.
+static void readFromWords(prims::WeightOp weight, const WordFormat &format) {
   prims::Builder b(weight);
   Value own = b.OpBuilder::clone(*weight)->getResult(0);
   weight.replaceAllUsesWith(
@@ -83,11 +87,13 @@ struct MultiplyIntegers : impl::MultiplyIntegersBase<MultiplyIntegers> {
 
     TargetTraits traits = Scheduler::of(module)->traits;
     Formats formats;
-    for (FuncOp function : module.getOps<FuncOp>())
-      if (!traits.integerDots.empty())
+    if (!traits.integerDots.empty())
+      for (FuncOp function : module.getOps<FuncOp>())
         multiply(function, traits, formats);
     for (prims::WeightOp weight : weights)
-      readFromWords(weight, formats);
+      if (std::optional<WordFormat> format = formatOf(weight, formats);
+          format && !weight->use_empty())
+        readFromWords(weight, *format);
 
     // Products of one tensor then share its quantised form.
     for (FuncOp function : module.getOps<FuncOp>())

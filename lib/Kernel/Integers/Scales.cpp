@@ -1,9 +1,8 @@
 //===- Scales.cpp - Applying the scales of a product's sums ---------------===//
 
 #include "Integers/Scales.h"
-
-#include "thunderc/Kernel/Analysis.h"
-#include "thunderc/Prims/Attention.h"
+#include "Integers/Elementwise.h"
+#include "Integers/Unfolded.h"
 
 using namespace thunderc;
 using namespace thunderc::kernel;
@@ -18,23 +17,20 @@ static Value findUnit(Builder &b, Value x, int64_t first) {
       b.reduce(Combiner::Max, b.elementwise(Abs, x),
                llvm::to_vector(llvm::seq(first, std::ssize(sizesOf(x)))));
   Value power = b.bitcast(
-      b.elementwise(And, {b.bitcast(largest, DType::I32),
-                          b.full(sizesOf(largest), DType::I32, exponentBits)}),
+      withNumber(b, And, b.bitcast(largest, DType::I32), exponentBits),
       DType::F32);
-  return b.elementwise(
-      Maximum, {power, b.fullLike(power, std::numeric_limits<float>::min())});
+  return withNumber(b, Maximum, power, std::numeric_limits<float>::min());
 }
 
 void Scales::add(Value scale) {
   Exprs shape(sizesOf(scale));
   Source view = Source::of(scale, axesOf(shape));
-  AxisSet used = 0;
-  for (const Expr &position : view.index)
-    used |= position.axes();
+  AxisSet used = axesIn(view.index);
   if (used >> sizes.size() == 0)
     return ofTotal.push_back(b.reindex(view.tensor, sizes, view.index));
 
-  // The groups get scales below 2, and the rest waits for their total.
+  // So that the sum over the groups cannot overflow early, a power of 2 is
+  // taken out of their scales, and applied to the total instead.
   if (areGiven) {
     for (auto [axis, size] : llvm::enumerate(shape))
       if (!contains(used, static_cast<int64_t>(axis)))
@@ -65,16 +61,15 @@ Value Scales::applyTo(Value total) const {
     last = b.elementwise(Mul, ofTotal);
   }
   total = b.elementwise(Mul, {total, last});
-  // A sum starts from +0, whatever the scales' signs.
-  return b.elementwise(Add, {total, b.fullLike(total, 0)});
+  // Eager's sum starts from +0, so a negative scale must not give -0.
+  return withNumber(b, Add, total, 0.0);
 }
 
 void kernel::checkScale(Builder &b, Value scale, int64_t largestLevel) {
   // Quantized::of has turned away the literals that could overflow.
   if (scale.getDefiningOp<FullOp>())
     return;
-  Value largest = b.elementwise(
-      Mul, {scale, b.fullLike(scale, static_cast<double>(largestLevel))});
+  Value largest = withNumber(b, Mul, scale, static_cast<double>(largestLevel));
   b.check(b.elementwise(Eq, {b.elementwise(IsFinite, largest),
                              b.elementwise(IsFinite, scale)}),
           FailureKind::Assertion,

@@ -10,17 +10,19 @@ namespace thunderc::kernel {
 /// What a product's integer sums are multiplied by.
 class Scales {
 public:
-  /// For a result of these sizes. If the program gave the scales, they can have
-  /// any size, and nothing may overflow or underflow unless its floats would.
+  /// For a result of these sizes. `areGiven` says that the scales come from the
+  /// program, not from --quantize. They may then be huge or tiny, and nothing
+  /// may overflow or underflow unless it would in eager.
   Scales(prims::Builder &b, ArrayRef<Expr> sizes, bool areGiven)
       : b(b), sizes(sizes), areGiven(areGiven) {}
 
-  /// An operand's. It has the result's axes, and then any that are summed.
+  /// Adds an operand's scale. It has the result's axes, and then any that are
+  /// summed.
   void add(Value scale);
-  /// Applies those that are the same for all groups.
+  /// Applies the scales that are the same for all groups.
   Value applyTo(Value total) const;
 
-  /// Null if none differs between groups.
+  /// The product of the scales that differ between groups. Null if none does.
   Value ofGroups;
 
 private:

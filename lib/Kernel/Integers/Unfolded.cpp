@@ -1,16 +1,23 @@
-//===- Factor.cpp - A dot's operand, as scaled integers -------------------===//
+//===- Unfolded.cpp - A dot's operand, without its views ------------------===//
 
-#include "Integers/Factor.h"
+#include "Integers/Unfolded.h"
 
 #include "thunderc/Kernel/Product.h"
-#include "thunderc/Prims/Ranges.h"
 
 using namespace thunderc;
 using namespace thunderc::kernel;
 using namespace thunderc::prims;
 
-static bool uses(ArrayRef<Expr> index, int64_t axis) {
-  return llvm::any_of(index, [&](const Expr &e) { return e.usesAxis(axis); });
+AxisSet kernel::axesIn(ArrayRef<Expr> index) {
+  AxisSet axes = 0;
+  for (const Expr &position : index)
+    axes |= position.axes();
+  return axes;
+}
+
+Exprs kernel::compose(ArrayRef<Expr> index, ArrayRef<Expr> positions) {
+  return llvm::map_to_vector(
+      index, [&](const Expr &e) { return e.substituteAxes(positions); });
 }
 
 /// A dimension for each axis that the operand changes along.
@@ -18,7 +25,7 @@ static Unfolded asMatrix(Builder &b, const Source &source, ArrayRef<Expr> sizes,
                          int64_t channel) {
   auto order = llvm::filter_to_vector(
       llvm::seq<int64_t>(std::ssize(sizes)), [&](int64_t axis) {
-        return axis != channel && uses(source.index, axis);
+        return axis != channel && contains(axesIn(source.index), axis);
       });
   order.push_back(channel);
   Exprs shape, positions(sizes.size()), index;
@@ -27,10 +34,8 @@ static Unfolded asMatrix(Builder &b, const Source &source, ArrayRef<Expr> sizes,
     shape.push_back(sizes[axis]);
     index.push_back(Expr::axis(axis, sizes[axis]));
   }
-  auto at = llvm::map_to_vector(
-      source.index, [&](const Expr &e) { return e.substituteAxes(positions); });
-  return {b.reindex(source.tensor, shape, at), Exprs(shape.size()),
-          Exprs(shape.size()), index};
+  return {b.reindex(source.tensor, shape, compose(source.index, positions)),
+          Exprs(shape.size()), Exprs(shape.size()), index};
 }
 
 /// The tensor that the windows slide over.
@@ -65,7 +70,7 @@ std::optional<Unfolded> Unfolded::of(Builder &b, DotOp dot, Value operand,
   ArrayRef<Expr> sizes = sizesOf(operand);
   Exprs axes = axesOf(sizes);
   Source source = Source::of(operand, axes);
-  if (!uses(source.index, channel))
+  if (!contains(axesIn(source.index), channel))
     return std::nullopt;
   bool hasWindows = llvm::any_of(source.index, [&](const Expr &e) {
     AxisSet taps = e.axes() & setOf(dot.getDims());
@@ -75,11 +80,16 @@ std::optional<Unfolded> Unfolded::of(Builder &b, DotOp dot, Value operand,
     if (std::optional<Unfolded> image = asImage(b, source, axes[channel]))
       return image;
   Unfolded matrix = asMatrix(b, source, sizes, channel);
-  // Otherwise it would be a copy of every window.
+  // A matrix that is larger than its source holds a copy of every window.
   if (hasWindows && typeOf(matrix.tensor).getNumElements().hint() >
                         typeOf(source.tensor).getNumElements().hint())
     return std::nullopt;
   return matrix;
+}
+
+bool Unfolded::isPadded() const {
+  return llvm::any_of(llvm::concat<const Expr>(low, high),
+                      [](const Expr &amount) { return amount != 0; });
 }
 
 bool Unfolded::isSummed(size_t dim, ArrayRef<int64_t> summed) const {
@@ -113,87 +123,4 @@ bool Unfolded::hasWholeImages(DotOp dot) const {
       return false;
   }
   return true;
-}
-
-/// Whole numbers up to this are exact in f32, and so are their differences.
-static constexpr Range exact{-(1 << 22), 1 << 22};
-
-/// Goes back through views, and through casts that keep every integer.
-static Source beforeCasts(Value tensor, ArrayRef<Expr> index) {
-  Source source = Source::of(tensor, index);
-  auto cast = source.tensor.getDefiningOp<ConvertOp>();
-  if (!cast || !is(dtypeOf(cast.getInput()), Integers))
-    return source;
-  DType to = dtypeOf(cast);
-  Source before = beforeCasts(cast.getInput(), source.index);
-  // A difference of integers has no bounds of its own, and f32 has no others.
-  bool isWide = info(to).bytes >= 4 && info(to).isSigned;
-  return isWide || (is(to, Integers) &&
-                    rangeOf(before.tensor).isWithin(limitsOf(to)))
-             ? before
-             : source;
-}
-
-static std::optional<Range> smallRangeOf(const Source &source) {
-  std::optional<Range> range;
-  if (is(dtypeOf(source.tensor), Integers))
-    range = rangeOf(source.tensor);
-  return range && range->isWithin(exact) ? range : std::nullopt;
-}
-
-static SmallVector<Source, 2> operandsOf(const Source &x, Function function) {
-  auto op = x.tensor.getDefiningOp<ElementwiseOp>();
-  if (!op || op.getFunction() != function)
-    return {};
-  return llvm::map_to_vector<2>(op->getOperands(), [&](Value operand) {
-    Source source = Source::of(operand, x.index);
-    // A constant changes along no axis.
-    if (source.tensor.getDefiningOp<FullOp>())
-      source.index = Exprs(source.index.size());
-    return source;
-  });
-}
-
-/// codes, or codes - zero
-static std::optional<Quantized> asLevels(const Source &levels) {
-  Quantized found{.codes = beforeCasts(levels.tensor, levels.index)};
-  DType dtype = dtypeOf(found.codes.tensor);
-  std::optional<Range> ofZero = Range{0, 0};
-  if (auto terms = operandsOf(found.codes, Function::Sub);
-      !terms.empty() && info(dtype).bytes >= 4 && info(dtype).isSigned) {
-    found.codes = beforeCasts(terms[0].tensor, terms[0].index);
-    found.zero = beforeCasts(terms[1].tensor, terms[1].index);
-    ofZero = isZero(found.zero.tensor) ? ofZero : smallRangeOf(found.zero);
-  }
-  std::optional<Range> ofCodes = smallRangeOf(found.codes);
-  if (!ofCodes || !ofZero)
-    return std::nullopt;
-  if (*ofZero == Range{0, 0})
-    found.zero = {};
-  found.codeRange = *ofCodes;
-  found.range = {ofCodes->min - ofZero->max, ofCodes->max - ofZero->min};
-  return found;
-}
-
-/// Whether it is a literal by which a code itself could overflow or lose bits.
-static bool isExtreme(Value scale) {
-  auto full = scale.getDefiningOp<FullOp>();
-  double size =
-      full ? std::abs(cast<mlir::FloatAttr>(full.getValue()).getValueAsDouble())
-           : 1;
-  return !(size >= 0x1p-100 && size <= 0x1p100);
-}
-
-std::optional<Quantized> Quantized::of(Value tensor) {
-  Source whole = Source::of(tensor, axesOf(sizesOf(tensor)));
-  auto factors = operandsOf(whole, Function::Mul);
-  if (factors.empty() || !is(dtypeOf(tensor), Floats))
-    return asLevels(whole);
-  for (int side : {0, 1})
-    if (std::optional<Quantized> found = asLevels(factors[side]);
-        found && !isExtreme(factors[1 - side].tensor)) {
-      found->scale = factors[1 - side];
-      return found;
-    }
-  return std::nullopt;
 }
