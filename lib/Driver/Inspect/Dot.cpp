@@ -6,6 +6,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "Inspect/Inspect.h"
+#include "Inspect/NamedEntries.h"
 #include "Inspect/Overview.h"
 
 #include "thunderc/Prims/Ops.h"
@@ -142,7 +143,7 @@ std::string Graph::draw() {
 std::string thunderc::drawGraph(mlir::ModuleOp module,
                                 const llvm::SourceMgr &sources) {
   std::string text;
-  for (Operation *entry : userEntriesOf(module))
+  for (Operation *entry : namedEntriesOf(module))
     text += Graph(entry, sources).draw();
   return text;
 }

@@ -1,6 +1,7 @@
 //===- Explain.cpp - Each kernel, in words --------------------------------===//
 
 #include "Inspect/Inspect.h"
+#include "Inspect/NamedEntries.h"
 #include "Inspect/Overview.h"
 
 #include "thunderc/Kernel/Control.h"
@@ -125,7 +126,7 @@ std::string Explainer::run() {
 
 std::string thunderc::explain(mlir::ModuleOp module,
                               const llvm::SourceMgr &sources, bool isFused) {
-  SmallVector<Operation *> entries = userEntriesOf(module);
+  SmallVector<mlir::func::FuncOp> entries = namedEntriesOf(module);
   std::string text;
   for (Operation *entry : entries) {
     if (entries.size() > 1)

@@ -29,12 +29,6 @@ static void nameSlots(const Tree &tree, std::vector<std::string> &names) {
     nameSlots(item, names);
 }
 
-SmallVector<Operation *> thunderc::userEntriesOf(mlir::ModuleOp module) {
-  return llvm::filter_to_vector(entriesOf(module), [](Operation *entry) {
-    return !Signature::of(entry).name.empty();
-  });
-}
-
 Overview::Overview(Operation *entry, const llvm::SourceMgr &sources)
     : sizes(SizeTable::of(entry)), sources(sources) {
   auto function = cast<mlir::func::FuncOp>(entry);

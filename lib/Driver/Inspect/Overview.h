@@ -12,9 +12,6 @@
 namespace thunderc {
 
 /// All the text that it returns is printable.
-/// The entries, less the state's initializer.
-SmallVector<Operation *> userEntriesOf(mlir::ModuleOp module);
-
 class Overview {
 public:
   Overview(Operation *entry, const llvm::SourceMgr &sources);
@@ -40,7 +37,7 @@ public:
   std::string spell(ArrayRef<Expr> sizes) const;
 
   SizeTable sizes;
-  /// Those of the main function.
+  /// The entry's, without those of its aliased variant.
   SmallVector<Operation *> kernels;
 
 private:

@@ -2,12 +2,11 @@
 
 #include "Quantize/Calibration.h"
 #include "Diagnostics/Progress.h"
+#include "Inspect/NamedEntries.h"
 #include "Quantize/Images.h"
 #include "Running/FloatResults.h"
 #include "Running/Samples.h"
 #include "Weights/Prepare.h"
-
-#include "thunderc/Prims/Entry.h"
 
 #include "mlir/IR/IRMapping.h"
 #include "llvm/Support/FormatVariadic.h"
@@ -17,14 +16,6 @@
 using namespace thunderc;
 using namespace thunderc::prims;
 using mlir::func::FuncOp;
-
-static SmallVector<FuncOp> namedEntriesOf(mlir::ModuleOp module) {
-  SmallVector<FuncOp> named;
-  for (Operation *entry : entriesOf(module))
-    if (!Signature::of(entry).name.empty())
-      named.push_back(cast<FuncOp>(entry));
-  return named;
-}
 
 static llvm::Error runSamples(const char *work, SideProgram &program,
                               const Options &options, auto visit) {
@@ -47,6 +38,7 @@ static SmallVector<Value> resultsOf(FuncOp entry) {
 
 /// What a site's weight is multiplied by, as rows of channels. Null unless the
 /// product is a plain one of whole rows or images, outside any loop or branch.
+/// `sizes` receives the extents of the axes that the index is over.
 static std::optional<Source> inputOf(const Site &site, const Matrix &matrix,
                                      Exprs &sizes) {
   auto dot = dyn_cast<DotOp>(site.operand->getOwner());
@@ -82,7 +74,7 @@ static std::optional<Source> inputOf(const Site &site, const Matrix &matrix,
   return input;
 }
 
-/// [block, i, j]: the sum over the rows of the products of channels i and j.
+/// Computes `Moments::sums`.
 static Value momentsOf(Builder &b, Value rows, int64_t block) {
   Exprs sizes(sizesOf(rows));
   Expr blocks = floorDiv(sizes.pop_back_val(), block);
@@ -98,7 +90,7 @@ static Value momentsOf(Builder &b, Value rows, int64_t block) {
 }
 
 namespace {
-/// The moments of one input, which its entry returns in these parts.
+/// The moments of one input. Its entry gets an extra result for each part.
 struct Probe {
   enum Part : uint8_t { Sums, Peaks, Spans, Rows, Parts };
 
@@ -163,7 +155,7 @@ llvm::Error Calibration::measure(llvm::MutableArrayRef<Matrix> matrices) {
     Probe &probe = probes[entry][result / Probe::Parts];
     switch (result % Probe::Parts) {
     case Probe::Sums:
-      return probe.moments.add(values);
+      return probe.moments.addSums(values);
     case Probe::Peaks:
       return probe.moments.addPeaks(values);
     case Probe::Spans:
@@ -189,6 +181,7 @@ llvm::Error Calibration::measure(llvm::MutableArrayRef<Matrix> matrices) {
 }
 
 namespace {
+/// How far one result has moved, over all the samples.
 struct Deviation {
   std::string name;
   bool isFloat;

@@ -9,6 +9,7 @@
 
 namespace thunderc {
 
+/// Runs the samples of --calibrate, before and after the weights are rounded.
 class Calibration {
 public:
   Calibration(mlir::ModuleOp module, const Options &options,

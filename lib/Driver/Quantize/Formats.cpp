@@ -11,7 +11,8 @@ using namespace thunderc::prims;
 using kernel::DotInstruction;
 
 static constexpr int64_t nibbleGroup = 32;
-/// With fewer rows, a product is a router or a classifier, and decides much.
+/// With fewer rows, a product is likely a router or a classifier, where a small
+/// error can change a decision.
 static constexpr int64_t minNibbleRows = 64;
 /// Relative errors past which a weight gets more bits. They are about twice
 /// and four times what normally distributed values have.
@@ -53,7 +54,7 @@ static bool needsLightRuns(kernel::CpuAttr cpu) {
 }
 
 Formats::Formats(mlir::ModuleOp module, const Cpu &cpu, const Options &options)
-    : options(options), last(findLastProducts(module)),
+    : options(options), lastProducts(findLastProducts(module)),
       wantsLightRuns(!options.gpu &&
                      needsLightRuns(cpu.describe(module.getContext()))) {
   for (const Cpu &older : options.olderCpus)
@@ -64,8 +65,8 @@ bool Formats::suitsNibbles(const Matrix &matrix) const {
   return matrix.columns % nibbleGroup == 0 && matrix.rows >= minNibbleRows &&
          !matrix.hasTaps && llvm::none_of(matrix.sites, [&](const Site &site) {
            auto dot = dyn_cast<DotOp>(site.operand->getOwner());
-           return dot &&
-                  (last.contains(dot) || dot.getKind() == DotKind::Convolution);
+           return dot && (lastProducts.contains(dot) ||
+                          dot.getKind() == DotKind::Convolution);
          });
 }
 
@@ -107,7 +108,7 @@ std::optional<Rounded> Formats::round(const Matrix &matrix,
                                       const WeightMatches &weights) const {
   std::unique_ptr<float[]> memory = matrix.load(weights);
   ArrayRef values(memory.get(), matrix.rows * matrix.columns);
-  // Past this, their squares would overflow.
+  // Past this, sums of their squares could overflow.
   if (!llvm::all_of(values, [](float x) { return std::abs(x) < 0x1p50F; }))
     return std::nullopt;
   if (options.quantize->bits == 4 && suitsNibbles(matrix))

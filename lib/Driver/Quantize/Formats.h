@@ -13,8 +13,8 @@ class Formats {
 public:
   Formats(mlir::ModuleOp module, const Cpu &cpu, const Options &options);
 
-  /// In the fastest format that is accurate enough. Nothing if the weight has
-  /// to stay as it is.
+  /// Rounds in the fastest format that is accurate enough. Nothing if the
+  /// weight has to stay as it is.
   std::optional<Rounded> round(const Matrix &matrix,
                                const WeightMatches &weights) const;
 
@@ -25,7 +25,8 @@ private:
                                              std::vector<float> values) const;
 
   const Options &options;
-  llvm::DenseSet<Operation *> last;
+  /// Their errors reach a result directly, so they keep 8 bits.
+  llvm::DenseSet<Operation *> lastProducts;
   /// Whether a CPU multiplies bytes only if the weight has light runs.
   bool wantsLightRuns = false;
 };

@@ -89,7 +89,8 @@ bool thunderc::suitsFixedScales(const Matrix &matrix) {
 
 std::vector<float> thunderc::chooseFactors(const Matrix &matrix,
                                            ArrayRef<float> values) {
-  // A channel that is quiet on the samples may not always be.
+  // A channel that is near 0 on the samples may be larger on other images, so
+  // its factor is limited.
   constexpr double floor = 0.03;
   int64_t channels = matrix.channels();
   if (matrix.moments.peaks.empty())

@@ -26,9 +26,10 @@ struct Image {
 /// Whether all of a matrix's sites convolve images that are never negative.
 bool suitsFixedScales(const Matrix &matrix);
 
-/// For a calibrated matrix, a factor for each channel of its images. They bring
-/// the samples to at most 1, and share out the range of an outlying channel
-/// evenly between the images and the weight. Empty if the samples were all 0.
+/// For a calibrated matrix, a factor for each channel of its images. The images
+/// are multiplied by them, which brings the samples to at most 1, and the
+/// weight is divided. An unusually large channel is thus split evenly between
+/// the two. Empty if the samples were all 0.
 std::vector<float> chooseFactors(const Matrix &matrix, ArrayRef<float> values);
 
 } // namespace thunderc

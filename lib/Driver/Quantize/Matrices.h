@@ -17,7 +17,7 @@ namespace thunderc {
 /// An operand of a product, or the table of a gather, that is a weight.
 struct Site {
   mlir::OpOperand *operand;
-  /// The weight, which may have been cast since.
+  /// The weight and the operand's index into it. Casts may lie between them.
   prims::Source source;
   /// The operand's axis along which the weight's rows run.
   int64_t channel;
@@ -25,7 +25,7 @@ struct Site {
 
 /// A weight, as rows that a product sums along.
 struct Matrix {
-  /// The weight's values in this order.
+  /// The weight's values, with its dimensions in `order`.
   std::unique_ptr<float[]> load(const WeightMatches &weights) const;
   int64_t channels() const {
     return prims::sizesOf(prims::WeightOp(weight))[order.back()].hint();
@@ -41,19 +41,8 @@ struct Matrix {
   Moments moments = {};
 };
 
-/// Lets the products by weights that came quantised round their other factor.
-/// Returns whether there are any.
-bool markQuantizedProducts(mlir::ModuleOp module);
-/// Makes a weight of each large factor or table that is computed from weights.
-llvm::Error evaluateFactors(mlir::ModuleOp module, WeightMatches &weights);
+/// Each weight once, with all the sites that read it.
 std::vector<Matrix> findMatrices(mlir::ModuleOp module);
-
-prims::WeightOp weightOf(prims::Builder &b, StringRef name, DType dtype,
-                         ArrayRef<Expr> sizes);
-/// Adds a tensor that owns its bytes.
-const StoredTensor &addTensor(WeightMatches &weights, const std::string &name,
-                              DType dtype, ArrayRef<Expr> sizes,
-                              StringRef bytes);
 
 } // namespace thunderc
 

@@ -9,9 +9,10 @@
 
 namespace thunderc {
 
-/// Gives the products and lookups of a simplified module codes * scales in
-/// place of their weights, and adds those tensors to `compiled`. From there on
-/// it is like a model that came quantised. Returns a table of the formats.
+/// In a simplified module, replaces the weights of products and lookups by
+/// codes * scales, and adds those tensors to `compiled`. Later passes treat it
+/// as a model that came quantised. Returns a table of the formats, for
+/// --explain.
 llvm::Expected<std::string> quantize(mlir::ModuleOp module, const Cpu &cpu,
                                      const Options &options,
                                      Compiled &compiled);

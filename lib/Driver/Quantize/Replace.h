@@ -1,0 +1,20 @@
+//===- Replace.h - Codes and scales in place of a weight --------*- C++ -*-===//
+
+#ifndef THUNDERC_DRIVER_QUANTIZE_REPLACE_H
+#define THUNDERC_DRIVER_QUANTIZE_REPLACE_H
+
+#include "Quantize/Matrices.h"
+
+namespace thunderc {
+
+/// Whether the weight's products may take their inputs as unsigned bytes on any
+/// x86. The codes may be from a file, so this checks them.
+bool suitsBytes(const Matrix &matrix, const Rounded &rounded);
+
+/// Has each site read codes * scales. Returns the tensors that it adds.
+SmallVector<StoredTensor, 3>
+replaceWeight(Matrix &matrix, const Rounded &rounded, WeightMatches &weights);
+
+} // namespace thunderc
+
+#endif // THUNDERC_DRIVER_QUANTIZE_REPLACE_H
