@@ -31,7 +31,10 @@ static std::optional<Copy> asCopy(NestOp op) {
       nest.isOrdered())
     return std::nullopt;
   const Access &load = nest.accesses.front(), &store = nest.accesses.back();
-  if (llvm::count_if(store.buffer.getUsers(), llvm::IsaPred<StoreOp>) != 1 ||
+  // A store may also pack narrow integers into words, which no load can undo.
+  if (bufferType(store.buffer).getDtype() !=
+          bufferType(load.buffer).getDtype() ||
+      llvm::count_if(store.buffer.getUsers(), llvm::IsaPred<StoreOp>) != 1 ||
       load.index().constantTerm() != 0 || store.index().constantTerm() != 0)
     return std::nullopt;
   SmallVector<int64_t> axes = listOf(nest.allAxes());
@@ -39,14 +42,15 @@ static std::optional<Copy> asCopy(NestOp op) {
     return nest.strideOf(load, a) > nest.strideOf(load, b);
   });
   Copy copy{.buffer = store.buffer};
-  // Each axis has to span a step of the one before. A last panel may overhang.
+  // Every element is copied if each axis spans a stride of the one outside it.
+  // It may span more, as where the last panel is padded.
   int64_t needed = bufferType(load.buffer).getLength().hint();
   for (int64_t axis : axes) {
     std::optional<int64_t> from = nest.strideOf(load, axis),
                            to = nest.strideOf(store, axis);
     if (from < 1 || !to || *from * nest.extents[axis].hint() < needed)
       return std::nullopt;
-    copy.digits.push_back({*from, *to});
+    copy.axes.push_back({*from, *to});
     needed = *from;
   }
   return needed == 1 ? std::optional(copy) : std::nullopt;
@@ -64,7 +68,7 @@ std::vector<Copy> Copy::allOf(Value source) {
 Value Copy::redirect(LoadOp load) const {
   IndexedOp indexed = load;
   Expr rest = indexed.getIndex(), place = 0;
-  for (auto [inSource, inCopy] : digits) {
+  for (auto [inSource, inCopy] : axes) {
     place += floorDiv(rest, inSource) * inCopy;
     rest = mod(rest, inSource);
   }

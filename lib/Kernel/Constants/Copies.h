@@ -18,15 +18,17 @@ bool mayReadFromCopy(Value table, ArrayRef<Operation *> readers);
 /// A buffer that has every element of another, in some other order.
 struct Copy {
   static std::vector<Copy> allOf(Value source);
-  /// Has a load of the source read a new constant buffer, which stands for this
-  /// one. Returns that.
+  /// Rewrites a load of the source into a load of this copy. The load is in
+  /// another module, so it gets a new constant buffer there, which is returned.
   Value redirect(LoadOp load) const;
 
-  /// An offset in the source is a number with these digits, the highest first.
-  struct Digit {
+  /// The strides of one axis of the nest that copies. Dividing an offset in the
+  /// source by each `inSource`, the largest first, gives the element's
+  /// position.
+  struct Strides {
     int64_t inSource, inCopy;
   };
-  SmallVector<Digit> digits;
+  SmallVector<Strides> axes;
   Value buffer;
 };
 

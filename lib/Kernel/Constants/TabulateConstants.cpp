@@ -14,10 +14,12 @@ namespace thunderc::kernel {
 using namespace thunderc;
 using namespace thunderc::kernel;
 
+/// How much larger the table may be than the constants that it is made from.
 /// This leaves room for whole panels, and for scales that are widened.
 static constexpr double maxGrowth = 2.5;
 
-/// The one symbol that the nest's indices name, if that picks from a few.
+/// The only symbol in the nest's indices, if it comes from data and has a
+/// bound, as the number of an expert does.
 static std::optional<Atom> findSelector(NestOp nest) {
   SmallVector<Atom, 2> symbols;
   for (IndexedOp op : nest.getOps<IndexedOp>())
@@ -48,7 +50,7 @@ static void tabulate(NestOp nest) {
   for (Value source : effects.reads)
     room +=
         maxGrowth * static_cast<double>(bufferType(source).getBytes().hint());
-  auto isOtherLoad = [&](Operation *user) {
+  auto isLoadOrTheStore = [&](Operation *user) {
     return user == store.op || isa<LoadOp>(user);
   };
   if (!store.buffer.getDefiningOp<AllocOp>() || !type.getBytes().isConstant() ||
@@ -57,7 +59,7 @@ static void tabulate(NestOp nest) {
           room ||
       store.buffer.getParentBlock() != nest->getBlock() ||
       !provablyIndexes(store.index(), store.length()) ||
-      !llvm::all_of(store.buffer.getUsers(), isOtherLoad))
+      !llvm::all_of(store.buffer.getUsers(), isLoadOrTheStore))
     return;
 
   Value table = allocate(nest, type.getDtype(), type.getLength() * count);
