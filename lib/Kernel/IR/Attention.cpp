@@ -148,6 +148,8 @@ mlir::LogicalResult AttentionOp::verify() {
       (!getMask() ||
        getLimit().getType() != BufferType::get(getContext(), DType::I64, 1)))
     return emitOpError("needs a mask with its limit, which is one i64");
+  if (getModified() && (getMask() || getCausal()))
+    return emitOpError("cannot have a region together with a mask or `causal`");
   StringRef unmet = getCpuSchedule()   ? ::findUnmet(getCpuSchedule(), *this)
                     : getGpuSchedule() ? ::findUnmet(getGpuSchedule(), *this)
                                        : "";
