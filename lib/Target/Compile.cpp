@@ -29,8 +29,9 @@ void Cpu::optimize(llvm::Module &module) const {
     function.addFnAttr("probe-stack", "inline-asm");
   }
 
-  // That is for a long program, which only starts kernels. These passes would
-  // take quadratic time, and keep addresses alive across its calls.
+  // This level is for a long function that only starts kernels. The passes
+  // below would take quadratic time on it, and keep addresses alive across its
+  // calls.
   if (target->getOptLevel() == llvm::CodeGenOptLevel::None)
     return;
 

@@ -22,14 +22,15 @@ struct Caches {
 };
 } // namespace
 
-/// By the name's first match, not by asking this machine: the same flags must
-/// give the same library anywhere. Zen's L3 is faster than memory by far, so
-/// streaming pays only past its size; a Xeon's is not, so it pays past L2.
+/// A CPU takes the first row whose prefix starts its name. We do not ask this
+/// machine, since the same flags must give the same library anywhere. Zen's L3
+/// is far faster than memory, so streaming stores pay only past its size. A
+/// Xeon's is not, so there they pay past L2.
 static constexpr Caches caches[] = {
     {"znver5", 48, 1024, 28},
     {"znver4", 32, 1024, 28},
     {"znver3", 32, 512, 28},
-    // These lose a sixth of their bandwidth if more is in flight.
+    // Zen 1 and 2 lose a sixth of their bandwidth if they prefetch further.
     {"znver", 32, 512, 16, 128},
     {"icelake-server", 48, 1280, 6},
     {"sapphirerapids", 48, 2048, 8},
@@ -107,7 +108,7 @@ llvm::Expected<Cpu> Cpu::create(llvm::StringRef name,
 
   std::string error;
   llvm::TargetOptions options;
-  // Which multiply-adds are fused is decided above; it changes results.
+  // Fusing a multiply-add changes results, so only the emitters may do it.
   options.AllowFPOpFusion = llvm::FPOpFusion::Strict;
   options.UseInitArray = true;
   return Cpu(std::shared_ptr<llvm::TargetMachine>(

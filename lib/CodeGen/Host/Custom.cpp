@@ -34,7 +34,7 @@ static prims::TensorType typeOfSlot(CustomOp op, unsigned slot) {
 }
 
 int64_t ProgramEmitter::countWords(CustomOp op) {
-  // A GPU's numbers are fetched through the first.
+  // The first is where `readable` copies a number from a GPU.
   int64_t words = 1;
   for (const Tree &value : valuesOf(op))
     forEachNode(value, [&](const Tree &node) {
@@ -52,79 +52,119 @@ static std::string symbolOf(StringRef name) {
   return symbol;
 }
 
-void ProgramEmitter::emit(CustomOp op) {
-  int64_t used = wordBytes;
-  auto take = [&](int64_t bytes) {
-    return offsetBy(arguments, std::exchange(used, used + bytes));
-  };
-  auto array = [&](ArrayRef<Expr> numbers) {
-    Value place = take(std::ssize(numbers) * wordBytes);
-    fill(place,
-         llvm::map_to_vector(numbers, [&](auto &e) { return number(e); }));
-    return place;
-  };
-  auto describe = [&](auto &self, ArrayRef<Tree> trees) -> Value {
-    Value first = take(std::ssize(trees) * valueBytes);
-    for (auto [k, tree] : llvm::enumerate(trees)) {
-      Value place = offsetBy(first, static_cast<int64_t>(k) * valueBytes);
-      // What is known now goes into `value`, and the rest over it.
-      thunderc_value value = {};
-      SmallVector<std::pair<const void *, Value>> late{
-          {static_cast<const void *>(&value.name), text(tree.name + '\0')}};
-      auto put = [&](const auto &field, Value word) {
-        late.emplace_back(static_cast<const void *>(&field), word);
-      };
-      if (tree.kind == Tree::Kind::Tensor) {
-        prims::TensorType type = typeOfSlot(op, tree.slot);
-        thunderc_tensor &tensor = value.as.tensor;
-        value.kind = THUNDERC_TENSOR;
-        value.flags = tree.slot < op.getInputs().size() ? THUNDERC_READ_ONLY
-                                                        : THUNDERC_WRITTEN;
-        tensor.ndim = static_cast<int32_t>(type.getRank());
-        tensor.dtype = describeDType(type.getDtype());
-        put(tensor.data, addressOf(op->getOperand(tree.slot)));
-        put(tensor.shape, array(type.getSizes()));
-        put(tensor.strides, array(contiguousStrides(type.getSizes())));
-      } else if (tree.kind == Tree::Kind::Number) {
-        DType dtype = typeOfSlot(op, tree.slot).getDtype();
-        value.kind = runtime::numberKind(describeDType(dtype));
-        put(value.as,
-            LLVM::LoadOp::create(b, b.getIntegerType(8 * info(dtype).bytes),
-                                 readable(op->getOperand(tree.slot))));
-      } else if (tree.kind != Tree::Kind::Constant) {
-        value.kind = THUNDERC_LIST;
-        value.as.collection.count = tree.items.size();
-        put(value.as.collection.items, self(self, tree.items));
-      } else if (const auto *string =
-                     std::get_if<std::string>(&tree.constant)) {
-        value.kind = THUNDERC_STRING;
-        value.as.string.size = string->size();
-        put(value.as.string.data, text(*string + '\0'));
-      } else if (const auto *real = std::get_if<double>(&tree.constant)) {
-        value.kind = THUNDERC_FLOAT;
-        value.as.real = *real;
-      } else if (const auto *integer = std::get_if<int64_t>(&tree.constant)) {
-        value.kind = THUNDERC_INT;
-        value.as.integer = *integer;
-      } else if (const auto *flag = std::get_if<bool>(&tree.constant)) {
-        value.kind = THUNDERC_BOOL;
-        value.as.integer = *flag;
-      }
-      fill(
-          place,
-          llvm::map_to_vector(
-              std::bit_cast<std::array<int64_t, valueBytes / wordBytes>>(value),
-              [&](int64_t word) { return number(word); }));
-      for (auto [field, word] : late)
-        LLVM::StoreOp::create(
-            b, word,
-            offsetBy(place, static_cast<const char *>(field) -
-                                reinterpret_cast<const char *>(&value)));
+/// Writes the `thunderc_value`s of one call.
+class ProgramEmitter::ValueWriter {
+public:
+  ValueWriter(ProgramEmitter &program, CustomOp op)
+      : program(program), op(op) {}
+
+  /// Returns the address of the first.
+  Value write(ArrayRef<Tree> trees);
+
+private:
+  /// A value as far as it is known now, and the fields that each call stores
+  /// over that, by their offsets.
+  struct Draft {
+    void setLater(const auto &field, Value word) {
+      late.emplace_back(reinterpret_cast<const char *>(&field) -
+                            reinterpret_cast<const char *>(&value),
+                        word);
     }
-    return first;
+
+    thunderc_value value = {};
+    SmallVector<std::pair<int64_t, Value>> late;
   };
+
+  Value take(int64_t bytes) {
+    return program.offsetBy(program.arguments,
+                            std::exchange(used, used + bytes));
+  }
+  void fill(Value place, const auto &numbers) {
+    program.fill(place, llvm::map_to_vector(numbers, [&](const Expr &e) {
+                   return program.number(e);
+                 }));
+  }
+  Value array(ArrayRef<Expr> numbers) {
+    Value place = take(std::ssize(numbers) * wordBytes);
+    fill(place, numbers);
+    return place;
+  }
+  void describe(const Tree &tree, Draft &draft);
+  void describeConstant(const Tree::Constant &constant, Draft &draft);
+
+  ProgramEmitter &program;
+  CustomOp op;
+  /// The bytes of `arguments` that are taken. See `countWords` for the first.
+  int64_t used = wordBytes;
+};
+
+void ProgramEmitter::ValueWriter::describeConstant(
+    const Tree::Constant &constant, Draft &draft) {
+  thunderc_value &value = draft.value;
+  if (const auto *string = std::get_if<std::string>(&constant)) {
+    value.kind = THUNDERC_STRING;
+    value.as.string.size = string->size();
+    draft.setLater(value.as.string.data, program.text(*string + '\0'));
+  } else if (const auto *real = std::get_if<double>(&constant)) {
+    value.kind = THUNDERC_FLOAT;
+    value.as.real = *real;
+  } else if (const auto *integer = std::get_if<int64_t>(&constant)) {
+    value.kind = THUNDERC_INT;
+    value.as.integer = *integer;
+  } else if (const auto *flag = std::get_if<bool>(&constant)) {
+    value.kind = THUNDERC_BOOL;
+    value.as.integer = *flag;
+  }
+}
+
+void ProgramEmitter::ValueWriter::describe(const Tree &tree, Draft &draft) {
+  thunderc_value &value = draft.value;
+  draft.setLater(value.name, program.text(tree.name + '\0'));
+  if (tree.kind == Tree::Kind::Tensor) {
+    prims::TensorType type = typeOfSlot(op, tree.slot);
+    thunderc_tensor &tensor = value.as.tensor;
+    value.kind = THUNDERC_TENSOR;
+    value.flags = tree.slot < op.getInputs().size() ? THUNDERC_READ_ONLY
+                                                    : THUNDERC_WRITTEN;
+    tensor.ndim = static_cast<int32_t>(type.getRank());
+    tensor.dtype = describeDType(type.getDtype());
+    draft.setLater(tensor.data, program.addressOf(op->getOperand(tree.slot)));
+    draft.setLater(tensor.shape, array(type.getSizes()));
+    draft.setLater(tensor.strides, array(contiguousStrides(type.getSizes())));
+  } else if (tree.kind == Tree::Kind::Number) {
+    DType dtype = typeOfSlot(op, tree.slot).getDtype();
+    value.kind = runtime::numberKind(describeDType(dtype));
+    draft.setLater(
+        value.as,
+        LLVM::LoadOp::create(program.b,
+                             program.b.getIntegerType(8 * info(dtype).bytes),
+                             program.readable(op->getOperand(tree.slot))));
+  } else if (tree.kind == Tree::Kind::Constant) {
+    describeConstant(tree.constant, draft);
+  } else {
+    value.kind = THUNDERC_LIST;
+    value.as.collection.count = tree.items.size();
+    draft.setLater(value.as.collection.items, write(tree.items));
+  }
+}
+
+Value ProgramEmitter::ValueWriter::write(ArrayRef<Tree> trees) {
+  using Words = std::array<int64_t, valueBytes / wordBytes>;
+  Value first = take(std::ssize(trees) * valueBytes);
+  for (auto [k, tree] : llvm::enumerate(trees)) {
+    Value place = program.offsetBy(first, static_cast<int64_t>(k) * valueBytes);
+    Draft draft;
+    describe(tree, draft);
+    fill(place, std::bit_cast<Words>(draft.value));
+    for (auto [offset, word] : draft.late)
+      LLVM::StoreOp::create(program.b, word, program.offsetBy(place, offset));
+  }
+  return first;
+}
+
+void ProgramEmitter::emit(CustomOp op) {
   std::vector<Tree> values = valuesOf(op);
-  Value described = describe(describe, values);
+  Value described = ValueWriter(*this, op).write(values);
   LLVM::LLVMFuncOp linked = *LLVM::lookupOrCreateFn(
       b, module, symbolOf(op.getName()), pointer, b.getI32Type());
   linked.setLinkage(LLVM::Linkage::ExternWeak);

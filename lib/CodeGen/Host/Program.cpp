@@ -220,21 +220,8 @@ LogicalResult ProgramEmitter::emit(mlir::Block &steps) {
   return mlir::success();
 }
 
-LogicalResult ProgramEmitter::emit(mlir::func::FuncOp source) {
-  b.setLoc(source.getLoc());
-  LLVM::LLVMFuncOp function =
-      define(b, *module.getBody(), source.getName(), b.getI32Type(),
-             {pointer, pointer, pointer});
-  function->setDiscardableAttrs(source->getDiscardableAttrDictionary());
-  CodeInfo code = CodeInfo::of(source);
-  source.walk([&](RepeatOp) { code.hasLoop = true; });
-  source.walk([&](BindOp op) { code.isRandom |= !op.getValue(); });
-  code.write(function);
-  sizes = SizeTable::of(source);
-  slots = function.getArgument(0);
-  workspace = function.getArgument(1);
-  call = function.getArgument(2);
-  // Any other step passes at most this many values.
+int64_t ProgramEmitter::countWords(mlir::func::FuncOp source) const {
+  // A step of a kind not named below passes at most this many values.
   int64_t most = 16;
   source.walk([&](Operation *step) {
     if (auto custom = dyn_cast<CustomOp>(step))
@@ -253,6 +240,24 @@ LogicalResult ProgramEmitter::emit(mlir::func::FuncOp source) {
           wordsPerJob + std::ssize(buffersOf(nest)) + std::ssize(sizes.symbols);
     most = std::max(most, words);
   });
+  return most;
+}
+
+LogicalResult ProgramEmitter::emit(mlir::func::FuncOp source) {
+  b.setLoc(source.getLoc());
+  LLVM::LLVMFuncOp function =
+      define(b, *module.getBody(), source.getName(), b.getI32Type(),
+             {pointer, pointer, pointer});
+  function->setDiscardableAttrs(source->getDiscardableAttrDictionary());
+  CodeInfo code = CodeInfo::of(source);
+  source.walk([&](RepeatOp) { code.hasLoop = true; });
+  source.walk([&](BindOp op) { code.isRandom |= !op.getValue(); });
+  code.write(function);
+  sizes = SizeTable::of(source);
+  slots = function.getArgument(0);
+  workspace = function.getArgument(1);
+  call = function.getArgument(2);
+  int64_t most = countWords(source);
   arguments = LLVM::AllocaOp::create(b, pointer, pointer,
                                      number(most + std::ssize(sizes.symbols)));
   if (!sizes.symbols.empty())

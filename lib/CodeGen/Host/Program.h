@@ -73,7 +73,7 @@ protected:
   /// Compiles a step unless an equal one has been. `pointers` receives those
   /// of the buffers that it takes.
   Compiled kernelFor(Operation *step, Values &pointers);
-  /// Launches that kernel.
+  /// Compiles a step as `kernelFor` does, and launches it.
   void startKernel(Operation *step);
   /// Stores a kernel's 8-byte values and its symbols to the start of an array.
   /// Returns how many there are.
@@ -109,12 +109,15 @@ private:
   mlir::LogicalResult emit(kernel::RepeatOp op);
   mlir::LogicalResult emit(kernel::LaunchOp op);
   void emit(kernel::DataOp op);
+  /// The words of `arguments` that the most demanding step takes.
+  int64_t countWords(mlir::func::FuncOp source) const;
   /// Reads a buffer of one bool.
   Value isSet(Value buffer);
   mlir::Block *newBlock();
   Value global(mlir::Type type, mlir::Attribute value);
 
   // Custom.cpp
+  class ValueWriter;
   /// The words of `arguments` that the call takes.
   static int64_t countWords(kernel::CustomOp op);
   void emit(kernel::CustomOp op);
@@ -125,7 +128,7 @@ private:
   // Sizes.cpp
   /// Adds the values of the symbols that the kernel names.
   void passSymbols(mlir::LLVM::LLVMFuncOp kernel, Values &values);
-  /// With no buffer, to random bits.
+  /// Sets a symbol to the buffer's element, or with no buffer to random bits.
   void bind(Value buffer, const Expr &symbol);
   /// Gets memory for the buffers whose size depends on data, of the step's own
   /// block, that it is the first to use.

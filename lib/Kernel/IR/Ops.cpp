@@ -42,8 +42,9 @@ static bool namesOnlyItsVariables(IndexedOp op, size_t rank) {
   return valid;
 }
 
-/// The right words may be half as wide as the instruction's.
-static bool hasWords(ReduceOp op) {
+/// Whether a sum of words has the dtypes that its instruction takes. Where that
+/// multiplies i16, the right words may hold bytes, and so be half as wide.
+static bool hasDtypesOfWords(ReduceOp op) {
   using enum DType;
   const DotInstruction *dot = DotInstruction::find(*op.getWords());
   auto dtypes = llvm::map_to_vector(op->getOperands(), prims::dtypeOf);
@@ -67,7 +68,7 @@ static bool hasMatchingDtypes(Operation *op) {
   }
   if (auto reduce = dyn_cast<ReduceOp>(op))
     return reduce.getWords()
-               ? hasWords(reduce)
+               ? hasDtypesOfWords(reduce)
                : op->getNumOperands() <= 2 &&
                      llvm::all_of(op->getOperands(), [&](Value operand) {
                        return dtypeOf(operand) == dtypeOf(reduce);

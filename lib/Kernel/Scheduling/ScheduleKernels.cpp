@@ -31,7 +31,9 @@ struct ScheduleKernels : impl::ScheduleKernelsBase<ScheduleKernels> {
 };
 } // namespace
 
-/// Takes the candidate that `tuning` has for the nest, and lists them all.
+/// Sets `schedule` to the candidate that `tuning` names for the nest, if any.
+/// It also records the nest's fingerprint and all its candidates, for the
+/// tuner.
 static void followTuning(NestOp nest, ArrayRef<Schedule> candidates,
                          mlir::DictionaryAttr tuning, Schedule &schedule) {
   mlir::Builder b(nest);

@@ -93,7 +93,8 @@ private:
   int64_t tickets = 0;
 };
 
-/// Finds the call's GPU, and does any work in a session there.
+/// Finds the call's GPU. Unless `work` is null, it runs that in a session
+/// there.
 thunderc_status run(Call &call, void (*work)(void *), void *data);
 /// Frees what Gpu::allocate returned.
 void release(void *data, thunderc_device device);

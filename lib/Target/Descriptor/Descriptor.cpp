@@ -29,7 +29,7 @@ EntryInfo EntryInfo::of(Operation *entry) {
   return info;
 }
 
-/// Returns their names.
+/// Lists the features that the runtime has to check, and returns their names.
 static std::string describeCpu(DescriptorImage &image,
                                runtime::Library &library,
                                ArrayRef<std::string> features) {
@@ -104,9 +104,12 @@ void thunderc::addDescriptor(llvm::Module &module, const LibraryInfo &info) {
   SmallVector<const EntryInfo *> named;
   const EntryInfo *initializer = nullptr, *measurer = nullptr;
   for (const EntryInfo &entry : info.entries)
-    (entry.signature.isInitializer() ? initializer
-     : entry.signature.isMeasurer()  ? measurer
-                                     : named.emplace_back()) = &entry;
+    if (entry.signature.isInitializer())
+      initializer = &entry;
+    else if (entry.signature.isMeasurer())
+      measurer = &entry;
+    else
+      named.push_back(&entry);
   ArrayRef<Tree> state = initializer
                              ? ArrayRef(initializer->signature.results.items)
                              : ArrayRef<Tree>();

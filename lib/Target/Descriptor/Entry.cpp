@@ -31,6 +31,8 @@ private:
                                                const Tree &tree);
   void describeArgument(thunderc_value &value, const Tree &tree,
                         const std::string &path, StringRef nickname);
+  void describeArguments();
+  void describeState(ArrayRef<Tree> state);
   void describeReturned(thunderc_value &value, const Tree &tree);
   void describeResults();
 
@@ -207,6 +209,32 @@ void EntryDescriber::describeArgument(thunderc_value &value, const Tree &tree,
   value.flags |= flagsOf(tree.traits);
 }
 
+void EntryDescriber::describeArguments() {
+  bool isGuarded = signature.arguments.traits & Tree::Guarded;
+  const std::vector<Tree> &trees = signature.arguments.items;
+  entry.signature.num_arguments = trees.size();
+  for (auto [index, argument, tree] : enumerate(
+           image.allocate(entry.signature.arguments, trees.size()), trees)) {
+    std::string number = std::to_string(index);
+    if (isGuarded && !(tree.traits & (Tree::Captured | Tree::Keywords)))
+      describeArgument(argument, tree, "args[" + number + "]", tree.name);
+    else
+      describeArgument(argument, tree,
+                       tree.name.empty() ? "argument " + number : tree.name,
+                       "");
+  }
+}
+
+void EntryDescriber::describeState(ArrayRef<Tree> state) {
+  for (const Tree &tree : signature.state) {
+    describeSlot(tree.slot, image.allocate<thunderc_value>(1).front(),
+                 Tree::Kind::Tensor, tree.stateKey);
+    slots[tree.slot].isUnaliased = tree.traits & Tree::Unaliased;
+    slots[tree.slot].state = static_cast<int32_t>(
+        std::ranges::find(state, tree.stateKey, &Tree::name) - state.begin());
+  }
+}
+
 void EntryDescriber::describeReturned(thunderc_value &value, const Tree &tree) {
   if (tree.hasSlot()) {
     value.kind = THUNDERC_RESULT;
@@ -248,30 +276,11 @@ void EntryDescriber::run(ArrayRef<Tree> state) {
                           (loops ? THUNDERC_LOOPS : 0) |
                           (code.isRandom ? THUNDERC_RANDOM : 0);
 
-  const std::vector<Tree> &trees = signature.arguments.items;
-  entry.signature.num_arguments = trees.size();
-  for (auto [index, argument, tree] : enumerate(
-           image.allocate(entry.signature.arguments, trees.size()), trees)) {
-    std::string number = std::to_string(index);
-    if (isGuarded && !(tree.traits & (Tree::Captured | Tree::Keywords)))
-      describeArgument(argument, tree, "args[" + number + "]", tree.name);
-    else
-      describeArgument(argument, tree,
-                       tree.name.empty() ? "argument " + number : tree.name,
-                       "");
-  }
-  for (const Tree &tree : signature.state) {
-    describeSlot(tree.slot, image.allocate<thunderc_value>(1).front(),
-                 Tree::Kind::Tensor, tree.stateKey);
-    slots[tree.slot].isUnaliased = tree.traits & Tree::Unaliased;
-    slots[tree.slot].state =
-        static_cast<int32_t>(llvm::find_if(state,
-                                           [&](const Tree &item) {
-                                             return item.name == tree.stateKey;
-                                           }) -
-                             state.begin());
-  }
+  describeArguments();
+  describeState(state);
   describeResults();
+  // A call may ignore what an unused argument overlaps, unless a result views
+  // it.
   for (unsigned slot : code.unused)
     if (slot < signature.numArgumentSlots)
       slots[slot].isUnused = !slots[slot].written;

@@ -1,9 +1,9 @@
 //===- FewRows.cpp - Attention for a step of decoding ---------------------===//
 //
-// Too few queries to fill a vector meet a long cache, so the time goes to
-// reading that. Vectors run along its rows, and each is read once for all the
-// task's. A long cache is shared out in pieces, and the last to be done
-// combines them in their order.
+// There are too few queries to fill a vector, and the time goes to reading the
+// key-value cache. So vectors run along its rows, and each row is read once for
+// all of a task's queries. A long cache is cut into pieces for the threads. The
+// thread that finishes last combines them, always in the same order.
 //
 //===----------------------------------------------------------------------===//
 
@@ -12,6 +12,7 @@
 
 using namespace thunderc;
 using namespace thunderc::codegen;
+using Op = kernel::AttentionOp;
 
 namespace {
 class FewRows {
@@ -29,7 +30,7 @@ private:
   void exponentiate(const Expr &count, Lanes factor);
   void addValues(const Expr &start, const Expr &count);
   Lanes probeSums();
-  /// Leaves the sums of the blocks from `begin` up to `end`.
+  /// Fills `sums` and `state` from the blocks of keys from `begin` up to `end`.
   void sumBlocks(const Expr &begin, const Expr &end);
   void finish();
   void leavePartials();
@@ -49,8 +50,8 @@ FewRows::FewRows(AttentionTask &t)
       scores(t.array(height, t.block)),
       state(t.array(height, NumStates * lanes)) {
   t.startScratch(/*hasFew=*/true);
-  queries = t.carve(height, t.op.paddedSizeOf(AttentionTask::Op::Depth));
-  sums = t.carve(height, t.op.paddedSizeOf(AttentionTask::Op::Column));
+  queries = t.carve(height, t.op.paddedSizeOf(Op::Depth));
+  sums = t.carve(height, t.op.paddedSizeOf(Op::Column));
 }
 
 void FewRows::start() {
@@ -102,8 +103,8 @@ void FewRows::score(const Expr &start, const Expr &count) {
         x = t.masked(x, t.biasOf(t.loadStored(t.mask, row, start + key, some)));
       if (t.op.getModified()) {
         Modifier modifier = t.modifier();
-        modifier.moveTo(AttentionTask::Op::Row, row);
-        modifier.moveTo(AttentionTask::Op::Key, start + key, some, lanes);
+        modifier.moveTo(Op::Row, row);
+        modifier.moveTo(Op::Key, start + key, some, lanes);
         x = t.wrap(modifier.modify(x));
       }
       if (t.op.getCausal())
@@ -127,7 +128,8 @@ void FewRows::exponentiate(const Expr &count, Lanes factor) {
     Lanes largest = sweep(before, [&](const Expr &key, Lanes x) {
       return atLeast(x, t.load(scores, i, key));
     });
-    largest = t.across(largest, [](Lanes x, Lanes y) { return atLeast(x, y); });
+    largest =
+        t.reduceLanes(largest, [](Lanes x, Lanes y) { return atLeast(x, y); });
     Lanes total = sweep(t.constant(0), [&](const Expr &key, Lanes sum) {
       Lanes weight = t.weigh(t.load(scores, i, key), largest) * factor;
       t.store(scores, i, key, weight);
@@ -195,21 +197,22 @@ Lanes FewRows::probeSums() {
 }
 
 void FewRows::finish() {
-  t.repeat(t.pieceOf(t.rows, first, height), [&](const Expr &i) {
-    Lanes factor =
-        t.normalizer(t.across(t.load(state, i, Sum * lanes), std::plus<>()));
+  t.repeat(t.countFrom(t.rows, first, height), [&](const Expr &i) {
+    Lanes factor = t.normalizer(
+        t.reduceLanes(t.load(state, i, Sum * lanes), std::plus<>()));
     t.vectors(t.columns, [&](const Expr &j, const Expr &some) {
       t.store(t.result, first + i, j, t.load(sums, i, j) * factor, some);
     });
   });
 }
 
-/// The mean of the values, then the largest score and the sum of the weights.
+/// Stores this piece's result for `combine`. Each row has the weighted mean of
+/// the values, then the largest score and the sum of the weights.
 void FewRows::leavePartials() {
   Matrix partials = t.partials();
   t.repeat(height, [&](const Expr &i) {
     Expr row = t.piece * height + i;
-    Lanes sum = t.across(t.load(state, i, Sum * lanes), std::plus<>());
+    Lanes sum = t.reduceLanes(t.load(state, i, Sum * lanes), std::plus<>());
     Lanes factor = select(isEqual(sum, 0), 0, t.constant(1) / sum);
     t.vectors(t.columns, [&](const Expr &j, const Expr &some) {
       t.store(partials, row, j, t.load(sums, i, j) * factor, some);
@@ -222,7 +225,7 @@ void FewRows::leavePartials() {
 
 void FewRows::combine(const Expr &pieces) {
   Matrix partials = t.partials();
-  t.repeat(t.pieceOf(t.rows, first, height), [&](const Expr &i) {
+  t.repeat(t.countFrom(t.rows, first, height), [&](const Expr &i) {
     auto fold = [&](Lanes start, auto step) {
       return t.wrap(
           t.repeat(pieces, Value(start), [&](const Expr &piece, ValueRange in) {
@@ -257,7 +260,7 @@ void FewRows::sumBlocks(const Expr &begin, const Expr &end) {
     start();
     t.repeat(end - begin, [&](const Expr &step) {
       Expr start = (begin + step) * t.block;
-      Expr count = t.pieceOf(t.keys, start, t.block);
+      Expr count = t.countFrom(t.keys, start, t.block);
       score(start, count);
       exponentiate(count, factor);
       addValues(start, count);
@@ -268,9 +271,9 @@ void FewRows::sumBlocks(const Expr &begin, const Expr &end) {
 
 Expr FewRows::emit() {
   Expr most = t.op.getPieces() ? t.op.getPieces()->front() : 1;
-  // A cache that is partly filled has fewer.
-  Expr pieces = t.name(
-      max(min(most, floorDiv(t.keys, AttentionTask::Op::minKeysPerPiece)), 1));
+  // A cache that is only partly filled uses fewer pieces.
+  Expr pieces =
+      t.name(max(min(most, floorDiv(t.keys, Op::minKeysPerPiece)), 1));
   Expr blocks = ceilDiv(t.keys, t.block);
   auto emitTask = [&](const Expr &, const Expr &firstRow) {
     first = firstRow;
@@ -282,6 +285,7 @@ Expr FewRows::emit() {
       t.ifLess(pieces, 2, [&] { finish(); });
       t.ifLess(1, pieces, [&] {
         leavePartials();
+        // The last to arrive finds pieces - 1 before it.
         t.ifLess(pieces - 2, t.name(t.arrive(), Range::highest),
                  [&] { combine(pieces); });
       });

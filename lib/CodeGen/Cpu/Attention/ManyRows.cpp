@@ -1,73 +1,11 @@
 //===- ManyRows.cpp - Attention with vectors along the queries ------------===//
-//
-// The task's queries, scores and sums are held transposed. So the softmax never
-// combines lanes, and both products multiply whole vectors by single elements
-// of the keys or the values, which are read where they are.
-//
-//===----------------------------------------------------------------------===//
 
-#include "Cpu/Attention/Task.h"
+#include "Cpu/Attention/ManyRows.h"
 #include "Cpu/Shuffles.h"
 
 using namespace thunderc;
 using namespace thunderc::codegen;
 using Op = kernel::AttentionOp;
-namespace arith = mlir::arith;
-
-namespace {
-class ManyRows {
-public:
-  explicit ManyRows(AttentionTask &t);
-  Expr emit();
-
-private:
-  /// The rows of `state`: each has a number for every query.
-  enum State : uint8_t { Largest, Sum, Shrink, Position, NumStates };
-  /// Of a block's keys, the first whose bias is not 0, and the end of those
-  /// that have any weight.
-  struct Span {
-    Expr biased, end;
-  };
-
-  auto registers() const {
-    return llvm::map_range(llvm::seq(width / lanes),
-                           [this](int64_t k) { return k * lanes; });
-  }
-  Values transposed(function_ref<Lanes(const Expr &)> rowAt);
-  void
-  multiply(const Expr &count, const Expr &terms, const Matrix &vectors,
-           function_ref<Lanes(const Expr &i, const Expr &term)> element,
-           function_ref<void(const Expr &i, int64_t lane, Lanes)> finish,
-           function_ref<void(const Expr &i, const Expr &term)> ahead = nullptr);
-  Lanes sumOfSquares(const Matrix &m, const Expr &count, const Expr &length);
-
-  void start();
-  Lanes findMargin(const Expr &batch);
-  Span classify(const Expr &start, const Expr &count,
-                std::optional<Lanes> margin);
-  Matrix blockOf(const Matrix &m, const Matrix &widened, const Expr &start,
-                 const Expr &count, const Expr &length);
-  void addMask(const Expr &start, const Span &span);
-  void modify(const Expr &start, const Expr &count);
-  Expr countVisible(const Expr &start, const Expr &count, Lanes margin);
-  void cutDiagonal(const Expr &start, const Expr &count);
-  void exponentiate(const Expr &start, const Expr &count, Lanes factor);
-  void attend(const Expr &start, const Span &span, Lanes factor);
-  void attendAll(const Expr &batch, Lanes factor);
-  Lanes probeSums();
-  void finish();
-
-  AttentionTask &t;
-  int64_t lanes, width;
-  bool hasMaskRows;
-  Matrix queries, scores, sums, state, square, wideKeys, wideValues;
-  /// Of the last batch that this thread has measured: its number, as an i64,
-  /// and the sum of the squares of its keys and values.
-  Scratch measured;
-  Matrix magnitude;
-  Expr first;
-};
-} // namespace
 
 ManyRows::ManyRows(AttentionTask &t)
     : t(t), lanes(t.lanes), width(llvm::alignTo(t.schedule.getLanes(), lanes)),
@@ -148,6 +86,7 @@ void ManyRows::multiply(const Expr &count, const Expr &terms,
   });
 }
 
+/// Transposes the task's queries, and clears its sums and its state.
 void ManyRows::start() {
   t.repeat(width / lanes, [&](const Expr &k) {
     t.vectors(t.depth, [&](const Expr &column, const Expr &count) {
@@ -173,86 +112,6 @@ void ManyRows::start() {
     t.storeOne(state, Position, i,
                t.toFloat(t.positionOf(first + i) - t.positionOf(first)));
   });
-}
-
-/// The sum of the squares of a matrix, plus at least 1, which makes up for
-/// squares that underflow.
-Lanes ManyRows::sumOfSquares(const Matrix &m, const Expr &count,
-                             const Expr &length) {
-  Value one = t.constant(1);
-  Values total = t.repeat(count, one, [&](const Expr &i, ValueRange before) {
-    Values row = t.vectors(
-        length, Value(t.constant(0)), /*unrolled=*/true,
-        [&](const Expr &column, const Expr &some, ValueRange sum) -> Values {
-          Lanes x = t.load(m, i, column, some);
-          return {mulAdd(x, x, t.wrap(sum[0]))};
-        });
-    return Values{t.wrap(before[0]) + t.wrap(row[0])};
-  });
-  return t.across(t.wrap(total[0]), std::plus<>());
-}
-
-/// How far below a row's largest score a bias has to be, to give a weight of
-/// exactly 0 whatever the product is. It is not finite if a query, key or value
-/// is not: a key without weight still spreads those, and cannot be skipped.
-Lanes ManyRows::findMargin(const Expr &batch) {
-  // exp(-x) is 0 well before this, even in f64.
-  constexpr double underflow = 1600;
-  Value number = t.emit(batch);
-  ifThen(t.b, differs(t.wrap(measured.load(t, 0, 1)), t.wrap(number)), [&] {
-    measured.store(t, 0, number);
-    Lanes ofKeys = sumOfSquares(t.k, t.keys, t.depth);
-    t.store(magnitude, 0, 0, ofKeys + sumOfSquares(t.v, t.keys, t.columns));
-  });
-  // By the Cauchy-Schwarz inequality.
-  Lanes squares = sumOfSquares(queries, t.depth, width);
-  Lanes bound = t.apply(Function::Sqrt, squares * t.load(magnitude, 0, 0));
-  return bound * abs(t.scale()) * 2 + underflow;
-}
-
-/// Finds which keys of a block the mask changes, and which it leaves any
-/// weight, from the OR and the AND of the bits of the task's rows.
-ManyRows::Span ManyRows::classify(const Expr &start, const Expr &count,
-                                  std::optional<Lanes> margin) {
-  Lanes floor = t.constant(-AttentionTask::infinity);
-  if (margin) {
-    Lanes lowest = t.load(state, Largest, 0);
-    for (int64_t lane : llvm::drop_begin(registers()))
-      lowest = atMost(lowest, t.load(state, Largest, lane));
-    lowest = t.across(lowest, [](Lanes x, Lanes y) { return atMost(x, y); });
-    floor = atMost(lowest - *margin, 0);
-  }
-  bool isBool = t.mask.dtype == DType::Bool;
-  int64_t height = hasMaskRows ? width : 1;
-  auto visit = [&](const Expr &key, const Expr &some, ValueRange span) {
-    auto loadRow = [&](const Expr &i) {
-      return t.loadStored(t.mask, t.rowAt(first, i), start + key, some);
-    };
-    Lanes top = loadRow(0);
-    Values bits(2, top.bits());
-    // Two rows at a time, which halves the loop's overhead.
-    bits = t.repeat(height / 2, bits, [&](const Expr &i, ValueRange in) {
-      Lanes x = loadRow(i * 2).bits(), y = loadRow(i * 2 + 1).bits();
-      return Values{t.wrap(in[0]) | (x | y), t.wrap(in[1]) & (x & y)};
-    });
-    auto bias = [&](Value x) {
-      return t.biasOf(top.isFloat() ? t.wrap(x).asFloats() : t.wrap(x));
-    };
-    // Fewer bits make a negative float less negative, and more keep a NaN.
-    Lanes any = bias(bits[0]), all = bias(bits[1]), inside = t.firstLanes(some);
-    Lanes weighs =
-        (isBool ? any : all).compare(arith::CmpFPredicate::UGE, floor) |
-        isNan(any);
-    Lanes changes = differs(isBool ? all : any, 0);
-    Lanes here = t.wrap(t.emit(key));
-    return Values{select(t.wrap((changes & inside).any()),
-                         atMost(t.wrap(span[0]), here), t.wrap(span[0])),
-                  select(t.wrap((weighs & inside).any()),
-                         t.wrap(t.emit(key + some)), t.wrap(span[1]))};
-  };
-  Values span =
-      t.vectors(count, {t.emit(t.block), t.emit(0)}, /*unrolled=*/false, visit);
-  return {t.name(span[0], t.block), t.name(span[1], t.block)};
 }
 
 /// The rows of the keys or the values from `start` on, as f32 or f64.
@@ -291,7 +150,7 @@ void ManyRows::addMask(const Expr &start, const Span &span) {
   }
   t.repeat(ceilDiv(span.end - span.biased, lanes), [&](const Expr &step) {
     Expr key = t.name(span.biased + step * lanes);
-    Expr some = t.pieceOf(t.keys, start + key, lanes);
+    Expr some = t.countFrom(t.keys, start + key, lanes);
     t.repeat(width / lanes, [&](const Expr &k) {
       Values biases = transposed([&](const Expr &i) {
         return t.biasOf(t.loadStored(t.mask, t.rowAt(first, k * lanes + i),
@@ -303,8 +162,9 @@ void ManyRows::addMask(const Expr &start, const Span &span) {
   });
 }
 
+/// Runs the op's region on each score.
 void ManyRows::modify(const Expr &start, const Expr &count) {
-  t.vectors(t.pieceOf(t.rows, first, width),
+  t.vectors(t.countFrom(t.rows, first, width),
             [&](const Expr &lane, const Expr &some) {
               t.repeat(count, [&](const Expr &key) {
                 Modifier modifier = t.modifier();
@@ -318,27 +178,7 @@ void ManyRows::modify(const Expr &start, const Expr &count) {
             });
 }
 
-/// Of a block's keys, the end of those that any row sees, by whole vectors.
-Expr ManyRows::countVisible(const Expr &start, const Expr &count,
-                            Lanes margin) {
-  auto visit = [&](const Expr &key, const Expr &some, ValueRange end) {
-    Values seen = t.repeat(
-        t.pieceOf(t.rows, first, width), Value(t.firstLanes(0)),
-        [&](const Expr &row, ValueRange before) {
-          Modifier modifier = t.modifier();
-          modifier.moveTo(Op::Row, first + row);
-          modifier.moveTo(Op::Key, start + key, some, lanes);
-          return Values{t.wrap(before[0]) | t.wrap(modifier.isVisible())};
-        });
-    // A hidden key still spreads a value that is not finite.
-    Lanes matters = (t.wrap(seen[0]) & t.firstLanes(some)) | isNan(margin * 0);
-    return Values{select(t.wrap(matters.any()), t.wrap(t.emit(key + some)),
-                         t.wrap(end[0]))};
-  };
-  return t.name(t.vectors(count, t.emit(0), /*unrolled=*/false, visit)[0],
-                t.block);
-}
-
+/// Gives -inf to the keys that a causal row may not see.
 void ManyRows::cutDiagonal(const Expr &start, const Expr &count) {
   Expr diagonal = t.positionOf(first) - start;
   Expr from = t.name(min(max(diagonal + 1, 0), count));
@@ -393,6 +233,7 @@ void ManyRows::exponentiate(const Expr &start, const Expr &count,
   }
 }
 
+/// Takes in one block of keys.
 void ManyRows::attend(const Expr &start, const Span &span, Lanes factor) {
   Matrix keys = blockOf(t.k, wideKeys, start, span.end, t.depth);
   Lanes scale = t.scale();
@@ -442,7 +283,7 @@ void ManyRows::attendAll(const Expr &batch, Lanes factor) {
     end = t.name(select(isFinite, seen, t.wrap(t.emit(end))), end.range().max);
   }
   t.repeat(ceilDiv(end, t.block), [&](const Expr &step) {
-    Expr start = step * t.block, count = t.pieceOf(end, start, t.block);
+    Expr start = step * t.block, count = t.countFrom(end, start, t.block);
     if (margin && t.op.getVisible()) {
       Expr visible = countVisible(start, count, *margin);
       return t.ifLess(0, visible,
@@ -473,8 +314,9 @@ Lanes ManyRows::probeSums() {
   return total;
 }
 
+/// Divides the sums, and stores them transposed back.
 void ManyRows::finish() {
-  t.vectors(t.pieceOf(t.rows, first, width),
+  t.vectors(t.countFrom(t.rows, first, width),
             [&](const Expr &lane, const Expr &height) {
               Lanes factor = t.normalizer(t.load(state, Sum, lane));
               t.vectors(t.columns, [&](const Expr &column, const Expr &count) {

@@ -34,10 +34,11 @@ AttentionTask::AttentionTask(Builder &b, CpuInstructions &instructions, Op op,
       firstTask(b.getBlock()->getArgument(1)),
       endTask(b.getBlock()->getArgument(2)) {
   for (auto [buffer, pointer] : llvm::zip_equal(buffersInOrder(op), pointers))
-    ofRegion[buffer] = pointer;
+    addresses[buffer] = pointer;
   if (!op.getLimit())
     return;
-  // In whole vectors, which need no masks.
+  // Only the keys below the limit matter. It is rounded up to whole vectors,
+  // which need no masks.
   Value limit = LLVM::LoadOp::create(b, b.getI64Type(), pointers[Op::Mask + 1]);
   Expr used = ceilDiv(name(atLeast(wrap(limit), 0), Range::highest / 2), lanes);
   keys = provablyDivides(lanes, keys)
@@ -49,8 +50,8 @@ AttentionTask::AttentionTask(Builder &b, CpuInstructions &instructions, Op op,
 // Control
 //===----------------------------------------------------------------------===//
 
-Expr AttentionTask::pieceOf(const Expr &total, const Expr &start,
-                            int64_t size) {
+Expr AttentionTask::countFrom(const Expr &total, const Expr &start,
+                              int64_t size) {
   if (provablyDivides(size, total))
     return size;
   // Whole vectors stay visible as such.
@@ -65,7 +66,7 @@ Values AttentionTask::vectors(
     const Expr &count, ValueRange carried, bool unrolled,
     function_ref<Values(const Expr &, const Expr &, ValueRange)> body) {
   auto visit = [&](const Expr &step, ValueRange values) {
-    return body(step * lanes, pieceOf(count, step * lanes, lanes), values);
+    return body(step * lanes, countFrom(count, step * lanes, lanes), values);
   };
   Expr steps = ceilDiv(count, lanes);
   if (!unrolled || !steps.isConstant() || steps.hint() > maxUnrolled)
@@ -190,20 +191,20 @@ void AttentionTask::startScratch(bool hasFew) {
   Expr size = op.scratchPerTask(hasFew);
   // Each call of the function has a first task of its own.
   scratch = op.getScratch() && !op.getPieces()
-                ? pointerTo(dense(ofRegion[op.getScratch()], size),
+                ? pointerTo(dense(addresses[op.getScratch()], size),
                             name(firstTask, Range::highest), 0)
                 : array(1, size.range().max).base;
 }
 
 Matrix AttentionTask::partials() {
-  Matrix all = dense(ofRegion[op.getScratch()], op.piecePitch());
+  Matrix all = dense(addresses[op.getScratch()], op.piecePitch());
   all.base = pointerTo(all, current * op.getPieces()->front() * rowsPerTask, 0);
   return all;
 }
 
 Value AttentionTask::arrive() {
   Value count =
-      advance(b, ofRegion[op.getArrivals()], b.getI32Type(), emit(current));
+      advance(b, addresses[op.getArrivals()], b.getI32Type(), emit(current));
   return wrap(LLVM::AtomicRMWOp::create(b, LLVM::AtomicBinOp::add, count,
                                         emit(1, b.getI32Type()),
                                         LLVM::AtomicOrdering::acq_rel))
@@ -326,8 +327,8 @@ Lanes AttentionTask::firstLanes(const Expr &count) {
          splat(limit);
 }
 
-Lanes AttentionTask::across(Lanes x,
-                            function_ref<Lanes(Lanes, Lanes)> combine) {
+Lanes AttentionTask::reduceLanes(Lanes x,
+                                 function_ref<Lanes(Lanes, Lanes)> combine) {
   for (int64_t step = lanes / 2; step > 0; step /= 2) {
     auto partners = llvm::map_to_vector(
         llvm::seq(lanes), [&](int64_t lane) { return lane ^ step; });

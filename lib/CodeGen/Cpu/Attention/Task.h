@@ -1,8 +1,9 @@
 //===- Task.h - What both attention kernels are written with ----*- C++ -*-===//
 //
-// A task takes some rows through the keys, a block at a time. For each row it
-// keeps the largest score so far, and the sums of exp(score - largest) and of
-// that times the values. When the largest grows, the sums shrink to match.
+// This is the online softmax. A task takes some rows (queries) through the
+// keys, a block at a time. For each row it keeps the largest score so far, the
+// sum of the *weights* exp(score - largest), and the sums of the weights times
+// the values. When the largest grows, the sums shrink to match.
 //
 // The largest starts as the lowest finite number, so that a row of -inf needs
 // no care until the end: its sum is 0. A NaN or +inf makes the sum NaN.
@@ -45,19 +46,20 @@ public:
 
   static constexpr double infinity = std::numeric_limits<double>::infinity();
 
-  /// Visits `count` positions by vectors: the first, and how many there are.
-  /// A few are unrolled if that is wanted.
+  /// Visits `count` positions, a vector at a time. `body` gets the vector's
+  /// first position and its length. `unrolled` applies only to a short loop.
   Values
   vectors(const Expr &count, ValueRange carried, bool unrolled,
           function_ref<Values(const Expr &, const Expr &, ValueRange)> body);
   void vectors(const Expr &count,
                function_ref<void(const Expr &, const Expr &)> body);
-  /// How many of `total` positions the piece of `size` from `start` has.
-  Expr pieceOf(const Expr &total, const Expr &start, int64_t size);
+  /// min(size, total - start), in a form that shows what divides it.
+  Expr countFrom(const Expr &total, const Expr &start, int64_t size);
 
-  /// Visits the tasks of `rows` rows that the function was called for, with the
-  /// operands at their batch. The body gets its number, and the first row.
-  /// Each comes once for each of its `pieces`. Returns how many there are.
+  /// Loops over the tasks that the function was called for. Each has `rows`
+  /// rows and one of so many `pieces` of the keys. It sets the operands and
+  /// `piece`, and gives `body` the batch's number and the first row. Returns
+  /// the number of tasks in all.
   Expr tasks(int64_t rows, function_ref<void(const Expr &, const Expr &)> body,
              const Expr &pieces = 1);
   /// Of the current task: the rows that each of its pieces leaves in the op's
@@ -65,18 +67,20 @@ public:
   Matrix partials();
   /// Counts the current piece as done, and returns how many were before it.
   Value arrive();
-  /// Runs `body` with a factor of 1 for its weights. It returns a vector that
-  /// is NaN if any sum is not finite, and then runs again with a smaller
-  /// factor.
+  /// Runs `body` with a factor of 1 for its weights. If the vector that it
+  /// returns has a NaN, which says that a sum is not finite, it runs once more
+  /// with a smaller factor.
   void withoutOverflow(function_ref<Lanes(Lanes factor)> body);
-  /// A row of the task, or the last one that there is.
+  /// Row `first + k`, or the last row if that is past the end.
   Expr rowAt(const Expr &first, const Expr &k);
+  /// The last key that a causal row sees.
   Expr positionOf(const Expr &row) const;
 
   /// Scratch memory on the stack.
   Matrix array(int64_t rows, int64_t columns);
   /// The same, from the scratch memory that the op's `scratchPerTask` counts.
   Matrix carve(const Expr &rows, const Expr &columns);
+  /// Comes before the first `carve`. `hasFew` says that this is FewRows.
   void startScratch(bool hasFew);
 
   /// `count` elements as memory holds them, and then zeros.
@@ -87,6 +91,7 @@ public:
              std::optional<Expr> count = {});
   void store(const Matrix &m, const Expr &row, const Expr &column, Lanes value,
              std::optional<Expr> count = {});
+  /// One element, in every lane.
   Lanes loadOne(const Matrix &m, const Expr &row, const Expr &column);
   void storeOne(const Matrix &m, const Expr &row, const Expr &column,
                 Value scalar);
@@ -108,7 +113,7 @@ public:
   /// Whether each lane's number is below `count`.
   Lanes firstLanes(const Expr &count);
   /// Combines all lanes, and gives the result in each.
-  Lanes across(Lanes x, function_ref<Lanes(Lanes, Lanes)> combine);
+  Lanes reduceLanes(Lanes x, function_ref<Lanes(Lanes, Lanes)> combine);
   Lanes apply(Function function, Lanes x);
   /// exp(score - largest), for a score that is not above that.
   Lanes weigh(Lanes score, Lanes largest);
@@ -117,7 +122,7 @@ public:
   Lanes biasOf(Lanes stored);
   Lanes masked(Lanes scores, Lanes bias);
   /// For the task's batch, and the variables that there are by now.
-  Modifier modifier() { return {elements, op, ofRegion, *this, batch}; }
+  Modifier modifier() { return {elements, op, addresses, *this, batch}; }
   /// What turns a row's sums into its result.
   Lanes normalizer(Lanes sum);
 
@@ -128,6 +133,7 @@ public:
   int64_t lanes, block;
   Expr rows, keys, depth, columns;
   Matrix q, k, v, result, mask;
+  /// Which piece of the keys the current task has.
   Expr piece;
   CpuInstructions &instructions;
   ElementEmitter elements;
@@ -139,7 +145,7 @@ private:
   Values partly(const Expr &count, function_ref<Values(Value)> access);
 
   Values pointers;
-  llvm::DenseMap<Value, Value> ofRegion;
+  llvm::DenseMap<Value, Value> addresses;
   Exprs batch;
   Value firstTask, endTask, scratch;
   Expr carved, current;

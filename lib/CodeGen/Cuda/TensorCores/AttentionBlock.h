@@ -62,7 +62,8 @@ private:
   Value resultOf(ArrayRef<Value> means, Lanes total);
   void storeResult(const Softmax &softmax);
 
-  // The number, within the block, of one of this thread's rows.
+  // AttentionStep.cpp
+  /// The number, within the block, of one of this thread's rows.
   Expr rowOf(int64_t own) const;
   /// Where a thread's two neighbouring sums in that row and tile start.
   static int64_t placeOf(int64_t own, int64_t tile, int64_t tiles) {

@@ -39,8 +39,8 @@ private:
     int64_t rowInStage;
   };
 
-  // Turns a row-major number over some axes into a position along each, clamped
-  // to the last. The innermost axis counts in groups of `unit`.
+  /// Turns a row-major number over some axes into a position along each,
+  /// clamped to the last. The innermost axis counts in groups of `unit`.
   Values unflatten(const Point &point, Axes axes, const Expr &place,
                    int64_t unit = 1);
   Point bind(Point point, Axes axes, ValueRange positions, int64_t unit = 1);

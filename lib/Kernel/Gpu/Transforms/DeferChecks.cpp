@@ -40,11 +40,8 @@ static void deferChecks(mlir::Block &block, bool mayCheckSizes) {
   SmallVector<CheckOp> checks;
   llvm::DenseSet<Value> operands;
   for (Operation &step : llvm::make_early_inc_range(block)) {
-    mayCheckSizes |=
-        step.walk([](BindOp bind) {
-              return mlir::WalkResult(mlir::failure(bool(bind.getValue())));
-            })
-            .wasInterrupted();
+    // A `bind` with no value draws a random key, which is no size.
+    step.walk([&](BindOp bind) { mayCheckSizes |= bool(bind.getValue()); });
     auto check = dyn_cast<CheckOp>(step);
     if (check &&
         !(mayCheckSizes && check.getKind() == FailureKind::Assertion)) {
