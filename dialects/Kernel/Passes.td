@@ -262,6 +262,22 @@ def Winograd : Pass<"winograd", "mlir::ModuleOp"> {
   ];
 }
 
+def UngroupChannels : Pass<"ungroup-channels", "mlir::ModuleOp"> {
+  let summary = "Lets vectors run across short groups of channels";
+  let description = [{
+    That is for a group norm with its channels last. What belongs to a group is
+    spread over its channels, and a reduction takes each channel by itself first.
+
+      nest [P, 8, 3] { s[g] = sum over p, c of x[24*p + 3*g + c] - m[g] }
+
+    becomes
+
+      nest [8, 3] { t[3*g + c] = m[g] }
+      nest [P, 24] { u[k] = sum over p of x[24*p + k] - t[k] }
+      nest [8, 3] { s[g] = sum over c of u[3*g + c] }
+  }];
+}
+
 def SplitProducts : Pass<"split-products", "mlir::ModuleOp"> {
   let summary = "Shares out the terms of a product whose result has few tiles";
   let description = [{

@@ -92,9 +92,13 @@ static void lowerForCpu(OpPassManager &passes, const Choices &choices) {
   addLowering(passes, choices, /*minKeys=*/128);
   if (!choices.optimize)
     return;
+  // Before fusion, while a nest has one reduction at most.
+  passes.addPass(createUngroupChannels());
   // Before fusion, so that each copy can join the nest that makes its operand.
   passes.addPass(createPackOperands());
   addFusion(passes, choices);
+  // Again, since fusion inlines some of the tables.
+  passes.addPass(createUngroupChannels());
   passes.addPass(createSplitScans());
   // These three make new products, which need tiles.
   if (choices.winograd != Winograd::Never)

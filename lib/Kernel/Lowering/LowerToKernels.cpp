@@ -62,7 +62,17 @@ static int64_t typicalStride(const Analysis &nest, const Access &load,
                    ? Expr::axis(axis, nest.extents[axis])
                    : 0;
       });
-  return index.strideOf(axis).value_or(0).hint();
+  if (std::optional<Expr> stride = index.strideOf(axis))
+    return stride->hint();
+  // An upsampling or a clamp takes a few steps before it moves.
+  Exprs position(nest.rank());
+  Expr start = index.substituteAxes(position);
+  for (int64_t steps = 1; steps < nest.extents[axis].hint(); steps *= 2) {
+    position[axis] = steps;
+    if (int64_t moved = (index.substituteAxes(position) - start).hint())
+      return moved;
+  }
+  return 0;
 }
 
 /// Strides that put the dimensions in the order of the nest's largest load, so
