@@ -231,9 +231,10 @@ static void storePieces(Builder &b, const Address &at, const Span &span,
   store(mlir::vector::ShuffleOp::create(b, value, value, lanes), lanes.front());
 }
 
-/// Where LLVM has no gather to use, it computes 64-bit addresses in vectors and
-/// extracts each. That takes three times as long as this.
-static Value loadEachLane(Builder &b, const Address &at, Value offsets) {
+/// Each lane's address. Where LLVM has no gather or scatter to use, it computes
+/// those in vectors of 64 bits and extracts them, which takes three times as
+/// long.
+static Values addressesOfLanes(Builder &b, const Address &at, Value offsets) {
   Type number = getElementTypeOrSelf(offsets);
   int64_t lanes = at.vector.lanes;
   std::optional<Expr> stride = at.offset.strideOf(laneVariable);
@@ -244,24 +245,22 @@ static Value loadEachLane(Builder &b, const Address &at, Value offsets) {
   if (stack)
     LLVM::StoreOp::create(b, offsets, stack, bytesOf(number),
                           /*isVolatile=*/true);
-  Value result = integer(b, 0, withLanes(at.element, lanes));
-  for (int64_t lane : llvm::seq(lanes)) {
-    Value offset =
-        isLinear ? at.emit(b, at.offset + (lane - Expr::axis(laneVariable,
-                                                             at.vector.count)) *
-                                              *stride)
-                 : LLVM::LoadOp::create(
-                       b, number,
-                       advance(b, stack, number, integer(b, lane, number)),
-                       bytesOf(number));
-    result = mlir::vector::InsertOp::create(
-        b,
-        LLVM::LoadOp::create(b, at.element,
-                             advance(b, at.base, at.element, offset),
-                             bytesOf(at.element)),
-        result, lane);
-  }
-  return result;
+  return llvm::map_to_vector(
+      llvm::seq(at.vector.count.hint()), [&](int64_t lane) {
+        Expr fromOwn = lane - Expr::axis(laneVariable, at.vector.count);
+        Value offset =
+            isLinear ? at.emit(b, at.offset + fromOwn * *stride)
+                     : LLVM::LoadOp::create(
+                           b, number,
+                           advance(b, stack, number, integer(b, lane, number)),
+                           bytesOf(number));
+        return advance(b, at.base, at.element, offset);
+      });
+}
+
+static bool goesLaneByLane(const Address &at) {
+  return !at.instructions->features.gathers && at.isInside &&
+         at.vector.count.isConstant();
 }
 
 /// If all offsets lie within one register's width, as in an upsampling, a load
@@ -272,8 +271,16 @@ static Value gather(Builder &b, const Address &at, Value mask) {
   Type type = withLanes(at.element, lanes);
   Value offsets = at.emitNarrow(b, at.offset);
   auto general = [&]() -> Values {
-    if (!mask && !at.instructions->features.gathers)
-      return {loadEachLane(b, at, offsets)};
+    if (goesLaneByLane(at)) {
+      Value result = integer(b, 0, type);
+      for (auto [lane, pointer] :
+           llvm::enumerate(addressesOfLanes(b, at, offsets)))
+        result = mlir::vector::InsertOp::create(
+            b,
+            LLVM::LoadOp::create(b, at.element, pointer, bytesOf(at.element)),
+            result, static_cast<int64_t>(lane));
+      return {result};
+    }
     return {LLVM::masked_gather::create(
         b, type, advance(b, at.base, at.element, offsets),
         orAll(b, mask, lanes), integer(b, 0, type), bytesOf(at.element))};
@@ -462,6 +469,15 @@ void Address::store(Builder &b, Value value, bool streaming) const {
 
   Value mask = maskOf(b, *this);
   std::optional<Span> span = Span::of(*this);
+  if (!span && goesLaneByLane(*this)) {
+    for (auto [lane, pointer] :
+         llvm::enumerate(addressesOfLanes(b, *this, emitNarrow(b, offset))))
+      LLVM::StoreOp::create(
+          b,
+          mlir::vector::ExtractOp::create(b, value, static_cast<int64_t>(lane)),
+          pointer, bytes);
+    return;
+  }
   if (!span) {
     Value pointers = advance(b, base, element, emitNarrow(b, offset));
     LLVM::masked_scatter::create(b, value, pointers,
