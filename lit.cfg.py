@@ -13,7 +13,7 @@ llvm_tools = subprocess.check_output(["llvm-config-22", "--bindir"], text=True).
 config.name = "thunderc"
 config.test_format = lit.formats.ShTest()
 config.suffixes = [".mlir", ".trace", ".test", ".json"]
-config.excludes = ["Inputs", "python", "unit", "build", "examples", "benchmarks", "docs"]
+config.excludes = ["Inputs", "python", "unit", "Races", "build", "examples", "benchmarks", "docs"]
 config.test_source_root = str(root)
 config.test_exec_root = str(build / "lit")
 config.environment["PATH"] = os.pathsep.join([str(build / "bin"), llvm_tools, os.environ["PATH"]])

@@ -13,12 +13,14 @@ def Cpu : Kernel_Attr<"Cpu", "cpu"> {
     - `streaming_bytes`: how much a kernel can touch before stores that bypass the
       caches become the faster kind.
     - `prefetch_elements`: how far ahead of a stream of loads to fetch.
+    - `chains`: how many registers have to go through a polynomial together to
+      hide its latency.
   }];
   let parameters = (ins EnumParameter<Isa>:$isa,
                         OptionalParameter<"::mlir::ArrayAttr">:$features,
                         "int64_t":$l1_bytes, "int64_t":$l2_bytes,
                         "int64_t":$streaming_bytes,
-                        IntField<"512">:$prefetch_elements);
+                        IntField<"512">:$prefetch_elements, IntField<"4">:$chains);
   let genVerifyDecl = 1;
   let extraClassDeclaration = [{
     int64_t getVectorBytes() const;

@@ -16,9 +16,9 @@
 using namespace thunderc;
 
 namespace {
-struct Caches {
+struct Core {
   llvm::StringLiteral prefix = "";
-  int64_t l1KiB, l2KiB, streamingMiB, prefetchElements = 512;
+  int64_t l1KiB, l2KiB, streamingMiB, prefetchElements = 512, chains = 4;
 };
 } // namespace
 
@@ -26,12 +26,14 @@ struct Caches {
 /// machine, since the same flags must give the same library anywhere. Zen's L3
 /// is far faster than memory, so streaming stores pay only past its size. A
 /// Xeon's is not, so there they pay past L2.
-static constexpr Caches caches[] = {
+static constexpr Core cores[] = {
     {"znver5", 48, 1024, 28},
     {"znver4", 32, 1024, 28},
     {"znver3", 32, 512, 28},
     // Zen 1 and 2 lose a sixth of their bandwidth if they prefetch further.
-    {"znver", 32, 512, 16, 128},
+    // Their multiply-adds are slow to finish, and they look only a little way
+    // ahead.
+    {"znver", 32, 512, 16, 128, 8},
     {"icelake-server", 48, 1280, 6},
     {"sapphirerapids", 48, 2048, 8},
     {"emeraldrapids", 48, 2048, 8},
@@ -202,12 +204,13 @@ kernel::CpuAttr Cpu::describe(mlir::MLIRContext *context) const {
   // A Neoverse core's caches. It notices runs of stores by itself.
   if (architecture() == Architecture::AArch64)
     return kernel::CpuAttr::get(context, kernel::Isa::Neon, dots, 64 << 10,
-                                1 << 20, INT64_MAX, Caches().prefetchElements);
-  const Caches &sizes = *llvm::find_if(
-      caches, [&](const Caches &row) { return name.starts_with(row.prefix); });
+                                1 << 20, INT64_MAX, Core().prefetchElements,
+                                Core().chains);
+  const Core &sizes = *llvm::find_if(
+      cores, [&](const Core &row) { return name.starts_with(row.prefix); });
   return kernel::CpuAttr::get(context, isaOf(*target), dots, sizes.l1KiB << 10,
                               sizes.l2KiB << 10, sizes.streamingMiB << 20,
-                              sizes.prefetchElements);
+                              sizes.prefetchElements, sizes.chains);
 }
 
 std::vector<std::string> Cpu::features() const {

@@ -122,6 +122,9 @@ Value findScatteredRow(const Analysis &nest);
 
 /// A rough count of the vector instructions for one op of a body.
 int64_t costOf(Operation *op);
+/// Whether the op is one of the functions of f32 that become a long chain of
+/// multiply-adds, each of which waits for the last.
+bool isPolynomial(Operation *op);
 
 } // namespace thunderc::kernel
 

@@ -24,6 +24,8 @@ struct Hints {
   bool isAddedToOne = false;
   /// A NaN in the result is one that bf16 holds, so rounding cannot lose it.
   bool hasShortNans = false;
+
+  bool operator==(const Hints &) const = default;
 };
 
 /// Emits eager PyTorch's arithmetic in the arith, math, vector and scf

@@ -57,6 +57,9 @@ Value Body::valueAt(Value value, const Point &point) {
         return emitted[key] = result;
   }
 
+  if (depths.contains(op) && emitTogether(op, point))
+    return emitted.at(key);
+
   mlir::Block *home =
       branch && nest.axesOf(op) == nest.allAxes() ? branch : entry;
   auto descend = [&](mlir::Block *block) {

@@ -10,6 +10,8 @@
 
 namespace thunderc::codegen {
 
+llvm::DenseMap<Operation *, unsigned> findDepths(const kernel::Analysis &nest);
+
 /// Emits values when they are asked for: each once, and in the outermost loop
 /// that has all it depends on. What does not change along a vector stays a
 /// scalar.
@@ -51,6 +53,9 @@ private:
   bool isInnermost(const Point &point) const;
   /// A `where` with a branch around its costly side. Null if it has none.
   Value emitSkipping(Operation *where, const Point &point);
+  /// Emits a polynomial as one wide vector with others of its kind, if it has
+  /// any.
+  bool emitTogether(Operation *op, const Point &point);
   /// A comparison of the lanes' positions with one number. Null for any other.
   Value emitLaneTest(Operation *op, const Point &point,
                      ArrayRef<Value> operands);
@@ -69,6 +74,8 @@ private:
   /// While such a branch is emitted: where values of all axes go.
   mlir::Block *branch = nullptr;
   llvm::DenseMap<Operation *, Hints> hints;
+  /// For each polynomial that is always needed, how many it has to wait for.
+  llvm::DenseMap<Operation *, unsigned> depths = findDepths(nest);
   std::map<Key, Value> emitted;
 };
 

@@ -180,6 +180,15 @@ int64_t Analysis::cost(AxisSet axes) const {
   return total;
 }
 
+bool kernel::isPolynomial(Operation *op) {
+  using enum Function;
+  auto call = dyn_cast<prims::ElementwiseOp>(op);
+  return call && computeType(prims::dtypeOf(call)) == DType::F32 &&
+         llvm::is_contained({Exp, Exp2, Expm1, Log, Log2, Log10, Log1p, Tanh,
+                             Erf, Sin, Cos, Asinh, Acosh},
+                            call.getFunction());
+}
+
 int64_t kernel::costOf(Operation *op) {
   if (isa<prims::FullOp, prims::BitcastOp>(op))
     return 0;

@@ -114,7 +114,7 @@ StringRef CpuContractionAttr::findUnmet(const Analysis &nest) const {
                         product.slice(getDepth()).count == 1),
        "one sum of one block in whole panels, to finish it in registers"},
       {vectors == 0 || vectors == 1 ||
-           (isEven && isPowerOf2UpTo(vectors, 4) &&
+           (isEven && isPowerOf2UpTo(vectors, 8) &&
             getPanels() * getTile().getVectors() % vectors == 0 &&
             provablyDivides(vectors * getLanes(), nest.extents[getAxis()])),
        "an epilogue whose vectors divide its blocks and columns"},

@@ -39,7 +39,9 @@ bool CpuAttr::hasFeature(StringRef name) const {
 mlir::LogicalResult
 CpuAttr::verify(function_ref<mlir::InFlightDiagnostic()> emitError, Isa,
                 mlir::ArrayAttr, int64_t l1Bytes, int64_t l2Bytes,
-                int64_t streamingBytes, int64_t) {
+                int64_t streamingBytes, int64_t, int64_t chains) {
+  if (chains != 4 && chains != 8)
+    return emitError() << "expected 4 or 8 chains";
   if (l1Bytes < 4096 || l2Bytes < l1Bytes || l2Bytes > 1 << 30 ||
       streamingBytes < 0)
     return emitError() << "needs growing caches, from 4 KB to 1 GB";
@@ -67,7 +69,7 @@ GpuAttr::verify(function_ref<mlir::InFlightDiagnostic()> emitError,
 
 static CpuAttr defaultCpu(Operation *op) {
   return CpuAttr::get(op->getContext(), Isa::Avx512, nullptr, 48 << 10, 1 << 20,
-                      32 << 20, /*prefetch_elements=*/512);
+                      32 << 20, /*prefetch_elements=*/512, /*chains=*/4);
 }
 
 mlir::Attribute kernel::targetOf(Operation *op) {

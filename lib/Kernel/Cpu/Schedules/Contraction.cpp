@@ -25,7 +25,7 @@ static constexpr int64_t waitingBytes = 128 << 10;
 static constexpr int64_t maxDepthInRegisters = 192, maxCostInRegisters = 16;
 /// An epilogue up to this cost takes up to four vectors at once. A longer one
 /// hides its own latencies, and would spill.
-static constexpr int64_t maxUnrolledCost = 80, maxEpilogueVectors = 4;
+static constexpr int64_t maxUnrolledCost = 80, usualEpilogueVectors = 4;
 
 /// Nibbles are so quickly unfolded that this many tiles each do it themselves.
 static constexpr int64_t maxUnstagedTiles = 4;
@@ -45,6 +45,11 @@ static bool shouldStage(const Tiling &tiling, CpuAttr cpu) {
            bytesOf(product, right) >
                cpu.getL1Bytes() * product.sizeOf(product.outer).hint();
   });
+}
+
+static int64_t wantedEpilogueVectors(const Tiling &tiling, CpuAttr cpu) {
+  return hasPolynomial(*tiling.product.nest) ? cpu.getChains()
+                                             : usualEpilogueVectors;
 }
 
 /// The size of the equal parts, of at most `limit`, that make up `whole`.
@@ -91,10 +96,11 @@ static std::pair<int64_t, int64_t> chooseBlock(const Tiling &tiling,
   constexpr int64_t fewTiles = 4, wantedBlocks = 8;
   if (rows <= fewTiles * tiling.tile.getRows() && product.outer.empty())
     block = std::min(block, divideCeilSigned(panels, wantedBlocks));
-  int64_t unit = maxEpilogueVectors /
-                 std::gcd(tiling.tile.getVectors(), maxEpilogueVectors);
-  if (block < unit || panels % unit != 0)
-    unit = 1;
+  // A block is a whole number of the epilogue's steps, where that can be.
+  int64_t vectors = wantedEpilogueVectors(tiling, cpu);
+  int64_t unit = vectors / std::gcd(tiling.tile.getVectors(), vectors);
+  while (unit > 1 && (block < unit || panels % unit != 0))
+    unit /= 2;
   return {depth, evenPart(panels / unit, block / unit) * unit};
 }
 
@@ -121,7 +127,7 @@ static int64_t chooseBandRows(const Tiling &tiling, bool isStaged) {
 
 static int64_t chooseEpilogueVectors(const Tiling &tiling,
                                      const Product::Slices &slices,
-                                     int64_t panels) {
+                                     int64_t panels, CpuAttr cpu) {
   const Analysis &nest = *tiling.product.nest;
   const Expr &columns = nest.extents[tiling.product.axis];
   int64_t cost = 0;
@@ -133,8 +139,8 @@ static int64_t chooseEpilogueVectors(const Tiling &tiling,
   if (slices.count == 1 && slices.depth <= maxDepthInRegisters &&
       cost <= maxCostInRegisters && nest.reductions.size() == 1)
     return 0;
-  int64_t vectors =
-      std::gcd(panels * tiling.tile.getVectors(), maxEpilogueVectors);
+  int64_t vectors = std::gcd(panels * tiling.tile.getVectors(),
+                             wantedEpilogueVectors(tiling, cpu));
   while (!provablyDivides(vectors * tiling.tile.getLanes(), columns))
     vectors /= 2;
   return vectors;
@@ -169,11 +175,11 @@ std::optional<Choice> kernel::planContraction(Tiling tiling, CpuAttr cpu) {
   // A model's weights come from memory, even if each of them would fit in L2.
   bool isLarge =
       bytesOf(product, product.rights.front()) > 2 * cpu.getL1Bytes();
-  return Choice{
-      CpuContractionAttr::get(cpu.getContext(), tile, depth, panels, stage,
-                              chooseBandRows(tiling, stage), waiting,
-                              chooseEpilogueVectors(tiling, slices, panels),
-                              prefetchIf(isLarge, CacheLevel::L2), 0)};
+  return Choice{CpuContractionAttr::get(
+      cpu.getContext(), tile, depth, panels, stage,
+      chooseBandRows(tiling, stage), waiting,
+      chooseEpilogueVectors(tiling, slices, panels, cpu),
+      prefetchIf(isLarge, CacheLevel::L2), 0)};
 }
 
 SmallVector<CpuContractionAttr> kernel::otherBands(CpuContractionAttr plan) {

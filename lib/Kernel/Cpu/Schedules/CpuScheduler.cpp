@@ -105,7 +105,8 @@ static SmallVector<CpuAttr> variationsOf(CpuAttr cpu) {
                                            {l1, l2 * 64, INT64_MAX}};
   return llvm::map_to_vector(caches, [&](std::array<int64_t, 3> own) {
     return CpuAttr::get(cpu.getContext(), cpu.getIsa(), cpu.getFeatures(),
-                        own[0], own[1], own[2], cpu.getPrefetchElements());
+                        own[0], own[1], own[2], cpu.getPrefetchElements(),
+                        cpu.getChains());
   });
 }
 
@@ -195,13 +196,16 @@ private:
       if (std::optional<Choice> choice = planContraction(tiling, cpu))
         add(share(nest, *choice));
     for (int64_t axis : listOf(nest.multipliesWords() ? 0 : nest.vectorAxes()))
-      for (int64_t registers : {1, 2, 4})
-        add(share(nest,
-                  planAlong(nest, cpu,
-                            {axis, std::min<int64_t>(
-                                       registers * nativeLanes(nest, cpu, axis),
-                                       llvm::bit_ceil<uint64_t>(
-                                           nest.extents[axis].hint()))})));
+      for (int64_t registers : {1, 2, 4, 8})
+        add(share(
+            nest,
+            planAlong(
+                nest, cpu,
+                {axis,
+                 std::min<int64_t>(
+                     std::min(registers * nativeLanes(nest, cpu, axis),
+                              maxLanes),
+                     llvm::bit_ceil<uint64_t>(nest.extents[axis].hint()))})));
   }
 
   CpuAttr cpu;

@@ -67,6 +67,10 @@ int64_t bestVectorAxis(const Analysis &nest, CpuAttr cpu, AxisSet candidates);
 /// Whether the chain of dependent instructions is so long that a step needs
 /// four independent registers to hide its latency.
 bool hasLongChain(const Analysis &nest, int64_t axis);
+/// Whether each result goes through a function such as `exp`.
+bool hasPolynomial(const Analysis &nest);
+/// No schedule has more.
+constexpr int64_t maxLanes = 64;
 /// The lanes of as many registers as it pays to work on at once.
 int64_t chooseLanes(const Analysis &nest, CpuAttr cpu, int64_t axis);
 

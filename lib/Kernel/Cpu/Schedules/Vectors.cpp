@@ -119,6 +119,13 @@ bool kernel::hasLongChain(const Analysis &nest, int64_t axis) {
   return longestChain(nest, axis) >= minChainForFour;
 }
 
+bool kernel::hasPolynomial(const Analysis &nest) {
+  return llvm::any_of(*nest.body, [&](Operation &op) {
+    return isPolynomial(&op) &&
+           (nest.axesOf(&op) | nest.reducedAxes()) == nest.allAxes();
+  });
+}
+
 /// Whether most instructions lie off the longest chain. Those hide its latency
 /// already, and their values fill the registers. A polynomial hides none.
 static bool isWide(const Analysis &nest, int64_t axis) {
@@ -146,7 +153,8 @@ int64_t kernel::chooseLanes(const Analysis &nest, CpuAttr cpu, int64_t axis) {
   }
   // Independent registers hide latency: a reduction's, whose every step waits
   // for the last, and a polynomial's. On Zen 3, four are a third faster than
-  // two, even where they spill; eight are slower.
+  // two, even where they spill; eight are slower, but on Zen 2 they
+  // gain another quarter.
   int64_t registers = cost > maxCostForTwo ? 1 : 2;
   if (cost <= maxCostForFour &&
       *llvm::max_element(accumulators) * 8 <= cpu.getVectorRegisters() &&
@@ -154,6 +162,8 @@ int64_t kernel::chooseLanes(const Analysis &nest, CpuAttr cpu, int64_t axis) {
        (hasLongChain(nest, axis) && !isWide(nest, axis) &&
         isWorthThreads(nest, cpu))))
     registers = 4;
+  if (registers == 4 && nest.reductions.empty() && hasPolynomial(nest))
+    registers = cpu.getChains();
   // The members of an interleave group are independent already.
   if (llvm::any_of(nest.accesses, [&](const Access &access) {
         return access.isStore && denseGroupOf(nest, access, axis).size() > 1;
@@ -168,6 +178,6 @@ int64_t kernel::chooseLanes(const Analysis &nest, CpuAttr cpu, int64_t axis) {
   if (llvm::any_of(nest.accesses, gathers) || nest.stores.size() >= manyStores)
     registers = 1;
   auto extent = static_cast<uint64_t>(nest.extents[axis].hint());
-  return std::min(lanes * registers,
-                  static_cast<int64_t>(llvm::bit_ceil(extent)));
+  return std::min({lanes * registers, maxLanes,
+                   static_cast<int64_t>(llvm::bit_ceil(extent))});
 }
