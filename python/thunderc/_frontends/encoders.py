@@ -1,9 +1,11 @@
-"""Exporting `nn.TransformerEncoder` and its layers as eager runs them in inference.
+"""Exporting `nn.TransformerEncoder`, its layers and `nn.MultiheadAttention` as eager runs them in inference.
 
 Eager then takes a fast path, and export does not. The two differ in what a mask means:
 
 - The fast encoder leaves out the positions that pad the end of each row, and gives zeros for them.
 - The fast layer masks wherever a float mask is not 0. The slow one adds the mask to the scores.
+- The fast layer and the fast attention ignore the hint `is_causal`, and give NaN for a position whose keys
+  are all hidden. The slow ones trust the hint, and give such a position finite values.
 
 So for the time of an export, each `forward` is replaced by one that has the fast path's values.
 """
@@ -17,26 +19,34 @@ from unittest import mock
 
 import torch
 from torch import Tensor, nn
+from torch.utils._python_dispatch import is_traceable_wrapper_subclass
 
-_Forward = Callable[..., Tensor]
+_Forward = Callable[..., Any]
 
 
-def _may_be_fast(layer: nn.Module, src: Tensor) -> bool:
+def _may_be_fast(module: nn.Module, x: Tensor) -> bool:
     return (
         torch.backends.mha.get_fastpath_enabled()
-        and src.dim() == 3
-        and not (layer.training or torch.is_autocast_enabled())
+        and x.dim() == 3
+        and not (module.training or torch.is_autocast_enabled())
+        # Tensor subclasses, such as torchao's quantised weights.
+        and not any(map(is_traceable_wrapper_subclass, module.parameters()))
+    )
+
+
+def _has_fast_form(attention: nn.MultiheadAttention) -> bool:
+    return (
+        attention.batch_first
+        and attention.in_proj_bias is not None
+        and attention._qkv_same_embed_dim
+        and attention.num_heads % 2 == 0
     )
 
 
 def _is_fast(layer: nn.TransformerEncoderLayer, src: Tensor) -> bool:
-    attention = layer.self_attn
     return bool(
         _may_be_fast(layer, src)
-        and attention.batch_first
-        and attention.in_proj_bias is not None
-        and attention._qkv_same_embed_dim
-        and attention.num_heads % 2 == 0
+        and _has_fast_form(layer.self_attn)
         and layer.activation_relu_or_gelu
         and layer.norm1.eps == layer.norm2.eps
         and not any(each._forward_hooks or each._forward_pre_hooks for each in layer.modules())
@@ -47,6 +57,42 @@ def _is_float(mask: Tensor | None) -> bool:
     return mask is not None and mask.is_floating_point()
 
 
+def _nan_without_keys(result: Tensor, mask: Tensor | None, padding: Tensor | None) -> Tensor:
+    """Puts NaN at each position for which these masks of bools hide all keys from some head."""
+    # Each broadcasts to [batch, heads, queries, keys].
+    masks = [] if padding is None else [padding[:, None, None]]
+    if mask is not None:
+        masks.append(mask[None, None] if mask.dim() == 2 else mask.unflatten(0, (result.shape[0], -1)))
+    if not masks:
+        return result
+    hidden = functools.reduce(torch.logical_or, masks)
+    return result.masked_fill(hidden.all(-1, keepdim=True).any(1), torch.nan)
+
+
+def _attention(
+    slow: _Forward,
+    attention: Any,
+    query: Tensor,
+    key: Tensor,
+    value: Tensor,
+    key_padding_mask: Tensor | None = None,
+    need_weights: bool = True,
+    attn_mask: Tensor | None = None,
+    average_attn_weights: bool = True,
+    is_causal: bool = False,
+) -> Any:
+    is_fast = (
+        _may_be_fast(attention, query)
+        and _has_fast_form(attention)
+        and query is key is value
+        and attention.bias_k is None
+        and not (attention.add_zero_attn or _is_float(attn_mask) or _is_float(key_padding_mask))
+    )
+    options = key_padding_mask, need_weights, attn_mask, average_attn_weights, is_causal and not is_fast
+    result, weights = slow(attention, query, key, value, *options)
+    return _nan_without_keys(result, attn_mask, key_padding_mask) if is_fast else result, weights
+
+
 def _layer(
     slow: _Forward,
     layer: Any,
@@ -54,15 +100,16 @@ def _layer(
     src_mask: Any = None,
     src_key_padding_mask: Any = None,
     is_causal: bool = False,
-) -> Tensor:
+) -> Any:
     masks = [src_mask, src_key_padding_mask]
-    if any(map(_is_float, masks)) and _is_fast(layer, src):
-        if all(map(_is_float, masks)):
-            # Eager adds them first, so they may cancel.
-            merged, _ = layer.self_attn.merge_masks(*masks, src)
-            masks, is_causal = [merged.flatten(0, 1), None], False
-        masks = [each != 0 if _is_float(each) else each for each in masks]
-    return slow(layer, src, *masks, is_causal)
+    if not _is_fast(layer, src):
+        return slow(layer, src, *masks, is_causal)
+    if all(map(_is_float, masks)):
+        # Eager adds them first, so they may cancel.
+        merged, _ = layer.self_attn.merge_masks(*masks, src)
+        masks = [merged.flatten(0, 1), None]
+    masks = [each != 0 if _is_float(each) else each for each in masks]
+    return _nan_without_keys(slow(layer, src, *masks, False), *masks)
 
 
 def _encoder(
@@ -72,8 +119,12 @@ def _encoder(
     mask: Tensor | None = None,
     src_key_padding_mask: Any = None,
     is_causal: bool | None = None,
-) -> Tensor:
+) -> Any:
     padding = src_key_padding_mask
+    plain = nn.TransformerEncoderLayer.forward
+    if all(type(layer).forward is plain and _is_fast(layer, src) for layer in encoder.layers):
+        # No layer reads the hint. For None, the encoder would look at the mask's values, which export cannot.
+        is_causal = False
     if not (
         getattr(encoder, "use_nested_tensor", False)
         and _may_be_fast(encoder.layers[0], src)
@@ -112,5 +163,9 @@ def _replaced(module: type[nn.Module], fast: _Forward) -> contextlib.AbstractCon
 @contextlib.contextmanager
 def fast_paths() -> Iterator[None]:
     """It holds for this thread only."""
-    with _replaced(nn.TransformerEncoder, _encoder), _replaced(nn.TransformerEncoderLayer, _layer):
+    with (
+        _replaced(nn.TransformerEncoder, _encoder),
+        _replaced(nn.TransformerEncoderLayer, _layer),
+        _replaced(nn.MultiheadAttention, _attention),
+    ):
         yield
