@@ -279,12 +279,12 @@ Object Function::call(PyObject *tuple) {
         Torch::get().helper.attribute("draw_seed")());
     context.generator = &ofTorch;
   }
-  Operators operators(instance->operators, converter, context);
+  Operators served(operators, converter, context);
   thunderc_status status = run(arguments, results, context);
   if (written && mayHaveWritten(status))
     Torch::get().helper.attribute("mark_written")(written);
   if (status != THUNDERC_OK)
-    operators.raise(status, context.message);
+    served.raise(status, context.message);
   if (gpu != host)
     instance->gpu = gpu;
 

@@ -23,6 +23,10 @@ public:
   bool isGuarded() const { return hasFlag(THUNDERC_GUARDED); }
 
   const std::shared_ptr<Instance> instance;
+  /// The functions of custom operators by their names, or None.
+  Object operators;
+  /// How another process would load the library. None unless thunderc.load has.
+  Object origin;
 
 private:
   bool hasFlag(uint64_t flag) const { return signature().flags & flag; }

@@ -53,8 +53,6 @@ void Instance::use(auto function) {
 
 std::shared_ptr<Instance> Instance::sibling() {
   auto made = std::make_shared<Instance>(library, threads);
-  made->operators = Object::borrow(operators);
-  made->origin = Object::borrow(origin);
   if (generator)
     made->generator = {.seed = runtime::nextKey(*generator)};
   return made;
@@ -74,11 +72,11 @@ void Instance::copyTo(Instance &other) {
 namespace {
 /// Lives as long as a tensor that may write to the state.
 struct Loan {
-  Loan(PyObject *owner, void (*release)(thunderc_instance *),
+  Loan(std::shared_ptr<Instance> owner, void (*release)(thunderc_instance *),
        thunderc_instance *instance)
-      : owner(Object::borrow(owner)), instance(instance, release) {}
+      : owner(std::move(owner)), instance(instance, release) {}
 
-  Object owner;
+  std::shared_ptr<Instance> owner;
   std::unique_ptr<thunderc_instance, void (*)(thunderc_instance *)> instance;
 };
 } // namespace
@@ -91,7 +89,7 @@ static Object toCapsule(std::unique_ptr<Loan> loan) {
   return capsule;
 }
 
-Object Instance::tensors(PyObject *owner) {
+Object Instance::tensors() {
   Object dict(PyDict_New());
   for (thunderc_value value : library->state()) {
     thunderc_tensor &tensor = value.as.tensor;
@@ -99,7 +97,7 @@ Object Instance::tensors(PyObject *owner) {
       return library->api().get_state(value.name, &tensor, context);
     });
     Object loan = toCapsule(std::make_unique<Loan>(
-        owner, library->api().release_state, handle.get()));
+        shared_from_this(), library->api().release_state, handle.get()));
     check(PyDict_SetItemString(dict, value.name,
                                borrowTensor(value, loan, defaultFramework())));
     if (runtime::isOnGpu(tensor))

@@ -23,8 +23,9 @@ inline bool isInNumpy(thunderc_dtype dtype) {
 Object borrowTensor(const thunderc_value &value, PyObject *owner,
                     const Framework &usual);
 
-/// What the entries of one Python object share.
-class Instance {
+/// What the entries of one Python object share. It holds no Python object:
+/// having several owners, it could not show one to the garbage collector.
+class Instance : public std::enable_shared_from_this<Instance> {
 public:
   /// Its state, if any, has the saved values.
   Instance(std::shared_ptr<LoadedLibrary> library, int threads);
@@ -40,8 +41,8 @@ public:
 
   void reset();
   void copyTo(Instance &other);
-  /// A dict of tensors that lie in the state's memory, and keep `owner` alive.
-  Object tensors(PyObject *owner);
+  /// A dict of tensors that lie in the state's memory, and keep it alive.
+  Object tensors();
 
   const std::shared_ptr<LoadedLibrary> library;
   const int threads;
@@ -49,10 +50,6 @@ public:
   int gpu = host;
   /// Nothing until the user gives a seed.
   std::optional<thunderc_generator> generator;
-  /// The functions of custom operators by their names, if the user gave any.
-  Object operators = Object::borrow(Py_None);
-  /// How another process would load the library, if thunderc.load has.
-  Object origin = Object::borrow(Py_None);
 
 private:
   void use(auto function);

@@ -42,11 +42,22 @@ static Function *functionOf(PyObject *self) {
 
 static Object wrap(PyTypeObject *type,
                    const std::shared_ptr<Instance> &instance,
-                   const thunderc_signature &entry, bool isAmbiguous) {
+                   const thunderc_signature &entry, PyObject *operators,
+                   PyObject *origin) {
   Object self(PyType_GenericAlloc(type, 0));
-  fieldsOf(self).function = new Function(instance, entry);
-  fieldsOf(self).isAmbiguous = isAmbiguous;
+  Function *function = fieldsOf(self).function = new Function(instance, entry);
+  function->operators = Object::borrow(operators);
+  function->origin = Object::borrow(origin);
   return self;
+}
+
+/// Another object for the library that `self` was loaded from.
+static Object wrapLike(PyObject *self,
+                       const std::shared_ptr<Instance> &instance,
+                       const thunderc_signature &entry) {
+  const Function &function = *fieldsOf(self).function;
+  return wrap(Py_TYPE(self), instance, entry, function.operators,
+              function.origin);
 }
 
 /// Runs `body` as Python expects of a function: null means an exception is set.
@@ -74,11 +85,10 @@ static Object load(PyTypeObject *type, PyObject *arguments) {
   try {
     auto library = std::make_shared<LoadedLibrary>(PyBytes_AsString(bytes));
     library->openWeights(weights, verifies);
-    auto instance = std::make_shared<Instance>(library, threads);
-    instance->operators = Object::borrow(operators);
-    instance->origin = Object::borrow(origin);
-    return wrap(type, instance, *library->api().signature,
-                library->entries().size() > 1);
+    Object self = wrap(type, std::make_shared<Instance>(library, threads),
+                       *library->api().signature, operators, origin);
+    fieldsOf(self).isAmbiguous = library->entries().size() > 1;
+    return self;
   } catch (const std::system_error &error) {
     errno = error.code().value();
     PyErr_SetFromErrnoWithFilenameObject(PyExc_OSError,
@@ -94,11 +104,24 @@ static PyObject *create(PyTypeObject *type, PyObject *arguments, PyObject *) {
   return guarded([&] { return load(type, arguments); });
 }
 
+/// An operator may refer to its own library. Such a cycle passes through the
+/// dict of operators, and the collector breaks it there, so no tp_clear is
+/// needed.
+static int traverse(PyObject *self, visitproc visit, void *arg) {
+  Py_VISIT(Py_TYPE(self));
+  Py_VISIT(fieldsOf(self).entries);
+  if (const Function *function = fieldsOf(self).function)
+    for (const Object *held : {&function->operators, &function->origin})
+      Py_VISIT(static_cast<PyObject *>(*held));
+  return 0;
+}
+
 static void destroy(PyObject *self) {
+  PyObject_GC_UnTrack(self);
   delete fieldsOf(self).function;
   Py_XDECREF(fieldsOf(self).entries);
   PyTypeObject *type = Py_TYPE(self);
-  PyObject_Free(self);
+  PyObject_GC_Del(self);
   Py_DECREF(type);
 }
 
@@ -189,7 +212,7 @@ static PyObject *getEntries(PyObject *self, void *) {
       Object made(PyDict_New());
       for (const thunderc_signature *entry :
            instanceOf(self)->library->entries()) {
-        Object part = wrap(Py_TYPE(self), instanceOf(self), *entry, false);
+        Object part = wrapLike(self, instanceOf(self), *entry);
         fieldsOf(part).isPart = true;
         check(PyDict_SetItemString(made, LoadedLibrary::nameOf(*entry), part));
       }
@@ -201,7 +224,7 @@ static PyObject *getEntries(PyObject *self, void *) {
 
 static PyObject *getState(PyObject *self, void *) {
   return guarded(
-      [&] { return Object(PyDictProxy_New(instanceOf(self)->tensors(self))); });
+      [&] { return Object(PyDictProxy_New(instanceOf(self)->tensors())); });
 }
 
 static PyObject *reset(PyObject *self, PyObject *) {
@@ -222,9 +245,10 @@ static PyObject *seed(PyObject *self, PyObject *number) {
 
 static PyObject *makeInstance(PyObject *self, PyObject *) {
   return guarded([&] {
-    return wrap(Py_TYPE(self), instanceOf(self)->sibling(),
-                fieldsOf(self).function->signature(),
-                fieldsOf(self).isAmbiguous);
+    Object made = wrapLike(self, instanceOf(self)->sibling(),
+                           fieldsOf(self).function->signature());
+    fieldsOf(made).isAmbiguous = fieldsOf(self).isAmbiguous;
+    return made;
   });
 }
 
@@ -258,7 +282,7 @@ static PyObject *reduce(PyObject *self, PyObject *) {
                   static_cast<unsigned long long>(instance.generator->offset)))
             : Object::borrow(Py_None);
     return import("thunderc._pickling")
-        .attribute("reduce")(self, instance.origin, entry, generator);
+        .attribute("reduce")(self, fields.function->origin, entry, generator);
   });
 }
 
@@ -303,6 +327,7 @@ PyMODINIT_FUNC PyInit__native() { // NOLINT(*-reserved-identifier)
   static PyType_Slot slots[] = {
       {Py_tp_new, reinterpret_cast<void *>(create)},
       {Py_tp_dealloc, reinterpret_cast<void *>(destroy)},
+      {Py_tp_traverse, reinterpret_cast<void *>(traverse)},
       {Py_tp_call, reinterpret_cast<void *>(call)},
       {Py_tp_getset, properties},
       {Py_tp_methods, methods},
@@ -310,7 +335,7 @@ PyMODINIT_FUNC PyInit__native() { // NOLINT(*-reserved-identifier)
       {}};
   static PyType_Spec spec = {.name = "thunderc.Function",
                              .basicsize = sizeof(FunctionObject),
-                             .flags = Py_TPFLAGS_DEFAULT,
+                             .flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_HAVE_GC,
                              .slots = slots};
   static PyModuleDef definition = {.m_base = PyModuleDef_HEAD_INIT,
                                    .m_name = "thunderc._native",

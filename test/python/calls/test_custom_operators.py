@@ -1,6 +1,8 @@
 """Operators that the user supplies, from Python and from C."""
 
+import gc
 import subprocess
+import weakref
 from pathlib import Path
 
 import pytest
@@ -113,6 +115,41 @@ def test_functions_that_load_is_given(from_archive):
         thunderc.OperatorError, match=r"returned float32\[2\], but the trace has float32\[3\]"
     ):
         load(lambda x, factor: x[1:])(x)
+
+
+@pytest.mark.parametrize(
+    "keep",
+    [
+        lambda f: f,
+        lambda f: f.entries["main"],
+        lambda f: (f, f.entries),
+        lambda f: f.fork(),
+        lambda f: f.state,
+    ],
+    ids=["library", "entry", "entries", "fork", "state"],
+)
+def test_an_operator_that_refers_to_its_library_is_collected(from_archive, keep):
+    class Owner:
+        def scale(self, x, factor):
+            return x * factor
+
+    class Total(torch.nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.register_buffer("total", torch.zeros(3))
+
+        def forward(self, x):
+            return self.total.add_(scale(x, 2.0)).sum()
+
+    owner, x = Owner(), torch.ones(3)
+    library = from_archive(export(Total(), x), "--custom=mine::scale", operators={"mine::scale": owner.scale})
+    owner.kept, other, alive = keep(library), library.instance(), weakref.ref(owner)
+    del owner, library
+    gc.collect()
+    assert other(x) == 6
+    del other
+    gc.collect()
+    assert alive() is None
 
 
 def test_an_exception_is_the_cause():
