@@ -14,6 +14,9 @@ from typing import Any
 from ._errors import LoadError
 from ._native import Function
 
+# Of the arguments of `_restore`. Stored pickles name that function, so it may not move.
+_VERSION = 1
+
 _Path = str | os.PathLike[str]
 _Stamp = tuple[int, ...]
 
@@ -69,7 +72,15 @@ class Origin:
         return digests
 
 
-def _restore(
+def _restore(version: int, *contents: Any) -> Function:
+    if version > _VERSION:
+        raise LoadError(
+            f"this pickle has version {version}, but only {_VERSION} is known; it needs a newer thunderc"
+        )
+    return _load(*contents)
+
+
+def _load(
     arguments: tuple[Any, ...], digests: dict[str, bytes], entry: str | None, state: dict[str, Any]
 ) -> Function:
     origin = Origin(*arguments)
@@ -109,4 +120,4 @@ def reduce(
     tensors = function.fork().state if function.state else {}
     state = {name: _portable(each) for name, each in tensors.items()}
     arguments = origin.path, origin.weights, *origin.options
-    return _restore, (arguments, origin.digests(), entry, state), generator
+    return _restore, (_VERSION, arguments, origin.digests(), entry, state), generator
