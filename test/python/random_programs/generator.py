@@ -21,6 +21,10 @@ LARGE_SHAPES += [[4, 5000, 8], [2, 33, 37, 64]]
 MAX_ELEMENTS = 700_000
 
 
+def resized(shape, dim, size):
+    return [*shape[:dim], size, *shape[dim + 1 :]]
+
+
 class Generator(random.Random):
     def __init__(self, seed):
         super().__init__(seed)
@@ -35,6 +39,8 @@ class Generator(random.Random):
         self.may_write = True
         # These may be used only as the generator's own code sees fit.
         self.hidden = set()
+        # These are results, even if they are hidden.
+        self.returned = set()
         # Most tensors of a program agree in dtype, so that fewer casts hide the rest.
         self.usual_dtype = self.choice(DTYPES)
 
@@ -180,6 +186,7 @@ class Generator(random.Random):
             name
             for statement in program.statements
             for name in statement.names
-            if name not in self.hidden and (self.chance(0.1) or not (name in used or statement.writes))
+            if name in self.returned
+            or (name not in self.hidden and (self.chance(0.1) or not (name in used or statement.writes)))
         ]
         return program

@@ -4,11 +4,11 @@ import math
 
 import torch
 
-from . import regions
-from .generator import DTYPES, SMALL_SIZES, Generator
+from . import composites, regions
+from .generator import DTYPES, SMALL_SIZES, Generator, resized
 from .reference import require
 
-RECIPES = []
+RECIPES = [*composites.RECIPES]
 
 
 def recipe(weight):
@@ -29,10 +29,6 @@ def generate(seed):
         g.recipes = recipes + regions.RECIPES * max(len(recipes) // 10, 1)
     g.grow(length)
     return g.finish()
-
-
-def resized(shape, dim, size):
-    return [*shape[:dim], size, *shape[dim + 1 :]]
 
 
 def some_dims(g, x):

@@ -28,12 +28,30 @@ CONTRACTING = words("""
     index_select gather index index_put scatter slice_scatter select_scatter full_like ones_like
     sin cos tanh sigmoid
 """)
-SUMS = words("sum cumsum mean scatter_add index_add matmul conv2d avg_pool2d")
-PRODUCTS = words("mul matmul conv2d")
-APPROXIMATE = words("""
-    sin cos tanh sigmoid exp erf gelu log1p sqrt rsqrt _softmax _log_softmax var_mean layer_norm mean
-    avg_pool2d prod
+AVERAGES = words("""
+    mean scatter_mean embedding_bag avg_pool2d adaptive_avg_pool1d adaptive_avg_pool2d adaptive_avg_pool3d
 """)
+SUMS = AVERAGES + words("sum cumsum scatter_add index_add matmul conv2d")
+PRODUCTS = words("mul matmul conv2d")
+FOURIER = words("fft_fftn fft_ifftn fft_rfftn fft_irfftn")
+INTERPOLATIONS = words("upsample_linear1d upsample_bilinear2d upsample_bicubic2d upsample_trilinear3d")
+LINEAR_ALGEBRA = [
+    f"linalg_{name}" for name in words("solve solve_triangular inv slogdet qr svdvals cholesky eigvalsh")
+]
+FUNCTIONS = words("""
+    sin cos tanh sigmoid exp erf gelu log1p sqrt rsqrt _softmax _log_softmax var_mean layer_norm prod
+    asinh acosh atan atan2 erfc erfinv expm1 exp2 log log2 logaddexp hypot sinc lgamma digamma igamma
+    special_i0e special_i1e special_ndtr special_log_ndtr special_ndtri special_erfcx special_entr
+    special_zeta special_modified_bessel_k0
+""")
+APPROXIMATE = FUNCTIONS + AVERAGES + FOURIER + INTERPOLATIONS + LINEAR_ALGEBRA
+# A scatter that reduces has the error of this family.
+SCATTERS = {"sum": "scatter_add", "mean": "scatter_mean", "amax": "amax", "amin": "amin"}
+# What these make of a NaN or an infinity depends on eager's algorithm. LAPACK may even hang.
+NEED_FINITE = LINEAR_ALGEBRA + words("""
+    mode searchsorted isin _unique2 fake_quantize_per_tensor_affine fake_quantize_per_channel_affine
+""")
+MAX_CONDITION = 30
 # These show the sign of a zero divisor, which sums and extremes leave open.
 DIVISIONS = words("div remainder fmod")
 
@@ -89,13 +107,24 @@ def terms(statement, inputs, result):
         return inputs[0].shape[-1]
     if statement.family == "conv2d":
         return inputs[1][0].numel()
-    if statement.family in ("sum", "mean"):
+    if statement.family in ("sum", "mean") or statement.family.startswith("adaptive"):
         return inputs[0].numel() // max(result.numel(), 1)
     return max(max(tensor.shape, default=1) for tensor in inputs) + 1
 
 
+def condition(statement, matrices):
+    """How many times a relative error may grow."""
+    if statement.family == "linalg_solve_triangular":
+        matrices = matrices.triu() if statement.kwargs["upper"] else matrices.tril()
+    numbers = torch.linalg.cond(matrices) if matrices.numel() else torch.ones(())
+    require((numbers < MAX_CONDITION).all())
+    return numbers.max().item()
+
+
 def error_of(statement, inputs, errors, result):
     family = statement.family
+    if family in ("scatter_reduce", "index_reduce"):
+        family = SCATTERS[statement.args[-1]]
     inherited = sum(errors)
     if not is_inexact(result):
         require(inherited == 0)
@@ -122,7 +151,12 @@ def error_of(statement, inputs, errors, result):
     if family == "var_mean":
         # Eager updates a running mean, and its errors add up.
         scale *= max(inputs[0].numel() / max(result.numel(), 1) / 1000, 1) ** 0.5
-    if result.is_complex() and family in APPROXIMATE:
+    if family in INTERPOLATIONS:
+        # The weights come from a position, which is rounded.
+        scale *= max(*inputs[0].shape[2:], 4) / 4
+    if family in LINEAR_ALGEBRA:
+        scale *= condition(statement, inputs[0])
+    if result.is_complex() and family in FUNCTIONS:
         # The slope grows with the result: tanh has poles, and sin and cos grow as exp does.
         require(inherited == 0)
         scale *= scale
@@ -191,6 +225,11 @@ class Reference:
             require((inputs[1] != 0).all())
         if inputs and (statement.family, inputs[0].dtype) in UNSUPPORTED:
             raise Unreliable
+        if statement.family in NEED_FINITE:
+            require(all(tensor.isfinite().all() for tensor in inputs))
+        if statement.family in ("median", "nanmedian") and inputs[0].dim() > 0:
+            # Eager takes a stride of 0 for 1, and reads other elements.
+            require(inputs[0].stride(statement.args[1]) != 0)
         if statement.family == "rsqrt":
             require((inputs[0] != 0).all())
         if statement.family == "slice_scatter":

@@ -21,11 +21,23 @@ def unshared(program):
     ]
 
 
+def interleaves(tensor):
+    """Whether a dimension steps into the gaps of a faster one. A library takes that for an overlap."""
+    reach = 0
+    for stride, size in sorted(zip(tensor.stride(), tensor.shape, strict=True)):
+        if size > 1 and stride <= reach:
+            return True
+        reach += stride * (size - 1)
+    return False
+
+
 def laid_out_anew(program):
     """The same values, in other orders of dimensions, with gaps and at other offsets."""
     arguments = dict(program.arguments)
     for name in unshared(program):
         x = arguments[name]
+        if interleaves(x):
+            continue
         draw = random.Random(name + str(x.shape))
         order, step, offset = (
             draw.sample(range(x.dim()), x.dim()),
