@@ -13,6 +13,19 @@ using namespace thunderc::kernel;
 using prims::dtypeOf;
 namespace arith = mlir::arith;
 
+llvm::DenseMap<Operation *, int64_t>
+codegen::findHeights(const Analysis &nest) {
+  llvm::DenseMap<Operation *, int64_t> heights;
+  for (Operation &op : *nest.body) {
+    int64_t before = 0;
+    for (Value operand : op.getOperands())
+      before = std::max(before, heights.lookup(operand.getDefiningOp()));
+    // The schedule has computed a reduction by the time that it is asked for.
+    heights[&op] = isa<ReduceOp>(op) ? 0 : before + costOf(&op) + 1;
+  }
+  return heights;
+}
+
 Body::Key Body::keyOf(Value value, const Point &point) const {
   Key key{value.getDefiningOp(), {}};
   for (int64_t axis : listOf(nest.axesOf(value)))
@@ -66,6 +79,17 @@ Value Body::valueAt(Value value, const Point &point) {
     if (home->getParent()->isProperAncestor(block->getParent()))
       home = block;
   };
+  // The longest chain goes first, so that the other operands need no registers
+  // while it runs. A GPU is better off starting its loads early.
+  if (op->getNumOperands() > 1 && elements.instructions.features.fastBranches)
+    if (Value longest =
+            *llvm::max_element(op->getOperands(),
+                               [&](Value x, Value y) {
+                                 return heights.lookup(x.getDefiningOp()) <
+                                        heights.lookup(y.getDefiningOp());
+                               });
+        !isa<BufferType>(longest.getType()))
+      valueAt(longest, point);
   SmallVector<Value> operands;
   for (Value operand : op->getOperands())
     if (!isa<BufferType>(operand.getType()))

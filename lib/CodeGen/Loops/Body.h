@@ -11,6 +11,7 @@
 namespace thunderc::codegen {
 
 llvm::DenseMap<Operation *, unsigned> findDepths(const kernel::Analysis &nest);
+llvm::DenseMap<Operation *, int64_t> findHeights(const kernel::Analysis &nest);
 
 /// Emits values when they are asked for: each once, and in the outermost loop
 /// that has all it depends on. What does not change along a vector stays a
@@ -76,6 +77,8 @@ private:
   llvm::DenseMap<Operation *, Hints> hints;
   /// For each polynomial that is always needed, how many it has to wait for.
   llvm::DenseMap<Operation *, unsigned> depths = findDepths(nest);
+  /// The instructions on the longest path to each op.
+  llvm::DenseMap<Operation *, int64_t> heights = findHeights(nest);
   std::map<Key, Value> emitted;
 };
 

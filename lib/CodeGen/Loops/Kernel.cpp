@@ -49,11 +49,29 @@ void Kernel::prefetch(const Point &point, int64_t axis, int64_t distance,
       body.prefetch(access, ahead, schedule.getPrefetch());
 }
 
+/// Whether `leader` read the same memory a few steps before, as the last tap of
+/// a window does for the others.
+static bool follows(const kernel::Analysis &nest, const kernel::Access &access,
+                    const kernel::Access &leader) {
+  constexpr int64_t maxSteps = 4;
+  int64_t gap = (leader.index() - access.index()).asConstant().value_or(0);
+  if (leader.isStore || leader.buffer != access.buffer || gap <= 0)
+    return false;
+  for (int64_t axis : kernel::listOf(nest.allAxes()))
+    if (int64_t stride = nest.strideOf(access, axis).value_or(0); stride > 0)
+      gap -= std::min({gap / stride, maxSteps, nest.extents[axis].hint() - 1}) *
+             stride;
+  return gap == 0;
+}
+
 void Kernel::prefetchAhead(const Point &point) {
   int64_t distance = kernel::cpuOf(nest.op()).getPrefetchElements();
   kernel::AxisSet all = nest.allAxes() & ~kernel::AxisSet{nest.isCut};
-  prefetch(point, schedule.getAxis(), distance,
-           [&](const kernel::Access &access) {
-             return !access.isStore && nest.axesOf(access.op) == all;
-           });
+  prefetch(
+      point, schedule.getAxis(), distance, [&](const kernel::Access &access) {
+        return !access.isStore && nest.axesOf(access.op) == all &&
+               llvm::none_of(nest.accesses, [&](const kernel::Access &other) {
+                 return follows(nest, access, other);
+               });
+      });
 }

@@ -55,6 +55,9 @@ llvm::Expected<std::string> thunderc::quantize(mlir::ModuleOp module,
         "--quantize needs weights: give an archive, or a trace and --weights");
   if (llvm::Error error = precomputeOperands(module, weights))
     return error;
+  if (wanted.codes)
+    if (llvm::Error error = checkCodesVersion(*wanted.codes))
+      return error;
   std::vector<Matrix> matrices = findMatrices(module);
   Calibration calibration(module, options, weights);
   if (wanted.samples)
@@ -89,7 +92,7 @@ llvm::Expected<std::string> thunderc::quantize(mlir::ModuleOp module,
                       wanted.codes->path + " has no codes for these weights"});
 
   std::string formats = "\nweights:\n";
-  std::vector<StoredTensor> saved;
+  std::vector<StoredTensor> saved{codesVersion()};
   for (auto [matrix, codes, key] : llvm::zip_equal(matrices, rounded, keys)) {
     formats += describe(matrix, codes);
     if (codes)

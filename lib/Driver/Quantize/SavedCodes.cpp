@@ -10,6 +10,20 @@
 
 using namespace thunderc;
 
+StoredTensor thunderc::codesVersion() {
+  return {"version", "U8", DType::U8, {}, "\1"};
+}
+
+llvm::Error thunderc::checkCodesVersion(const WeightFile &file) {
+  StoredTensor own = codesVersion();
+  auto found = std::ranges::find(file.tensors, own.name, &StoredTensor::name);
+  if (found == file.tensors.end() || found->bytes == own.bytes)
+    return llvm::Error::success();
+  return llvm::createStringError(file.path +
+                                 " has codes of a later version; save them "
+                                 "again, or use a newer thunderc");
+}
+
 std::string thunderc::keyOf(const Matrix &matrix,
                             const WeightMatches &weights) {
   return llvm::formatv(

@@ -12,6 +12,11 @@
 
 namespace thunderc {
 
+/// The format's version, as a tensor of one byte.
+StoredTensor codesVersion();
+/// Fails if the file is of a later version.
+llvm::Error checkCodesVersion(const WeightFile &file);
+
 /// What a weight's tensors are saved under. It is a hash of the weight's
 /// values, since another export of the model may name it differently.
 std::string keyOf(const Matrix &matrix, const WeightMatches &weights);

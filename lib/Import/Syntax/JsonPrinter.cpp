@@ -184,7 +184,9 @@ private:
   void call(const Node &node) {
     StringRef name = node.name;
     // Without an overload, the prefix tells primTorch's prims from Thunder's.
-    if (name.count('.') > 3)
+    // It also marks a custom operator.
+    if (name.count('.') > 3 && (name.starts_with("torch.ops.aten.") ||
+                                name.starts_with("torch.ops.prims.")))
       name.consume_front("torch.ops.");
     ArrayRef<Node> all = node.items;
     ArrayRef<Node> positional =

@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 import thunderc
 from conftest import ROOT
+from safetensors.torch import load_file, save_file
 
 BIN = ROOT / "build/bin"
 RELEASES = ROOT / "test/python/releases"
@@ -167,6 +168,14 @@ def test_a_newer_trace_gets_a_message():
 def test_a_newer_tuning_gets_a_message():
     make_newer("model.tuning", b'"version": ')
     assert "use a newer thunderc" in compile_again("--tuning", "model.tuning", status=1)
+
+
+@each("model.codes")
+def test_newer_codes_get_a_message():
+    compile_again("--save-codes", "model.codes")
+    tensors = load_file("model.codes")
+    save_file(tensors | {"version": tensors["version"] + 1}, "newer.codes")
+    assert "use a newer thunderc" in compile_again("--codes", "newer.codes", status=1)
 
 
 @each("model.pickle")

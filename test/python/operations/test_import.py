@@ -114,6 +114,13 @@ def test_incomplete_gamma(check):
     check(lambda a, x: [torch.igamma(a, x), torch.igammac(a, x)], values[:, None], values)
 
 
+def test_incomplete_gamma_in_full_precision(library_of):
+    # Eager's own series is this exact only for a small `a`.
+    a, x = (torch.linspace(0.05, end, 120, dtype=torch.float64) for end in (6, 9))
+    library = thunderc.load(str(library_of(lambda a, x: [torch.igamma(a, x)], a[:, None], x)))
+    torch.testing.assert_close(library(a[:, None], x), [torch.igamma(a[:, None], x)], rtol=0, atol=1e-14)
+
+
 @pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16, torch.float32, torch.float64])
 def test_division_and_exponents(check, dtype):
     values = torch.tensor(

@@ -95,7 +95,7 @@ def test_products_are_those_of_the_codes(seed, build):
     library, _ = build(
         model, torch.randn(rows + (seed % 3 == 0), terms), dtype, *flags, dynamic=seed % 3 == 0
     )
-    (_, codes), (_, scales) = sorted(load_file("codes").items())
+    (_, codes), (_, scales) = sorted(load_file("codes").items())[:2]
     model[0].weight.copy_((codes.view(*scales.shape, -1) * scales.float()[..., None]).view(columns, terms))
     x = torch.randn(rows, terms)
     has_vnni = "vnni" in Path("/proc/cpuinfo").read_text() and "--cpu" not in flags

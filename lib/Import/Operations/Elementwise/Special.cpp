@@ -128,8 +128,8 @@ static Tensor incompleteGamma(Tensor a, Tensor x, bool upper) {
   // trapezoidal rule after a double-exponential change of variable.
   DType dtype = a.dtype();
   bool isWide = dtype == DType::F64;
-  double step = isWide ? 0.125 : 0.1875, first = isWide ? -4 : -2.75;
-  Tensor nodes = positions(Expr(isWide ? 96 : 32), 0).to(dtype) * step + first;
+  double step = isWide ? 0.0625 : 0.1875, first = isWide ? -4 : -2.75;
+  Tensor nodes = positions(Expr(isWide ? 192 : 32), 0).to(dtype) * step + first;
   Tensor distance = exp(nodes - exp(-nodes));
   Tensor upwards = x >= maximum(a, 1);
   Tensor width = reciprocal(where(x < 1, a, abs(a - x) + sqrt(x)));

@@ -121,8 +121,8 @@ bool kernel::hasLongChain(const Analysis &nest, int64_t axis) {
 
 bool kernel::hasPolynomial(const Analysis &nest) {
   return llvm::any_of(*nest.body, [&](Operation &op) {
-    return isPolynomial(&op) &&
-           (nest.axesOf(&op) | nest.reducedAxes()) == nest.allAxes();
+    return isPolynomial(&op) && (nest.axesOf(&op) | nest.reducedAxes() |
+                                 AxisSet{nest.isCut}) == nest.allAxes();
   });
 }
 
@@ -162,7 +162,9 @@ int64_t kernel::chooseLanes(const Analysis &nest, CpuAttr cpu, int64_t axis) {
        (hasLongChain(nest, axis) && !isWide(nest, axis) &&
         isWorthThreads(nest, cpu))))
     registers = 4;
-  if (registers == 4 && nest.reductions.empty() && hasPolynomial(nest))
+  if (registers == 4 && hasPolynomial(nest) &&
+      (nest.reductions.empty() ||
+       (nest.reductions.size() == 1 && !nest.revisits(nest.reducedAxes()))))
     registers = cpu.getChains();
   // The members of an interleave group are independent already.
   if (llvm::any_of(nest.accesses, [&](const Access &access) {
