@@ -76,12 +76,13 @@ Value thunderc::forEachLane(Builder &b, ValueRange operands,
   return result;
 }
 
-/// Joins a power-of-two number of equally long vectors.
-static Value concatenate(ImplicitLocOpBuilder &b, ArrayRef<Value> pieces) {
+Value thunderc::concatenate(ImplicitLocOpBuilder &b, ArrayRef<Value> pieces) {
   if (pieces.size() == 1)
     return pieces.front();
-  Value low = concatenate(b, pieces.take_front(pieces.size() / 2));
-  Value high = concatenate(b, pieces.drop_front(pieces.size() / 2));
+  size_t half = llvm::bit_ceil(pieces.size()) / 2;
+  Value low = concatenate(b, pieces.take_front(half));
+  Value high =
+      someLanes(b, concatenate(b, pieces.drop_front(half)), 0, lanesOf(low));
   return vector::ShuffleOp::create(
       b, low, high, llvm::to_vector(llvm::seq(2 * lanesOf(low))));
 }

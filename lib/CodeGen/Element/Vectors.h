@@ -28,6 +28,8 @@ mlir::Value broadcast(Builder &b, mlir::Value value, int64_t lanes);
 /// `count` lanes from `first` on, wrapping around at the value's end.
 mlir::Value someLanes(Builder &b, mlir::Value value, int64_t first,
                       int64_t count);
+/// Vectors of one type, end to end. More lanes may follow them.
+mlir::Value concatenate(Builder &b, llvm::ArrayRef<mlir::Value> pieces);
 /// Applies a function of scalars to each lane.
 mlir::Value
 forEachLane(Builder &b, mlir::ValueRange operands,

@@ -11,8 +11,6 @@
 #include "thunderc/Kernel/Targets.h"
 #include "thunderc/Prims/Ops.h"
 
-#include "mlir/Dialect/Vector/IR/VectorOps.h"
-
 using namespace thunderc;
 using namespace thunderc::codegen;
 using namespace thunderc::kernel;
@@ -45,15 +43,6 @@ codegen::findDepths(const Analysis &nest) {
   return polynomials;
 }
 
-static Value join(Builder &b, ArrayRef<Value> vectors) {
-  if (vectors.size() == 1)
-    return vectors.front();
-  Value low = join(b, vectors.take_front(vectors.size() / 2));
-  Value high = join(b, vectors.drop_front(vectors.size() / 2));
-  return mlir::vector::ShuffleOp::create(
-      b, low, high, llvm::to_vector(llvm::seq(2 * lanesOf(low))));
-}
-
 bool Body::emitTogether(Operation *op, const Point &point) {
   if (!elements.instructions.features.fastBranches || branch ||
       !isInnermost(point))
@@ -82,7 +71,7 @@ bool Body::emitTogether(Operation *op, const Point &point) {
   });
   b.setLoc(op->getLoc());
   Value wide = elements.apply(call.getFunction(), prims::dtypeOf(call),
-                              join(b, operands), hints.lookup(op));
+                              concatenate(b, operands), hints.lookup(op));
   for (auto [k, each] : llvm::enumerate(group))
     define(each->getResult(0), point,
            someLanes(b, wide, static_cast<int64_t>(k) * lanes, lanes));

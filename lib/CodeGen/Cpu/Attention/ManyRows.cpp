@@ -2,6 +2,7 @@
 
 #include "Cpu/Attention/ManyRows.h"
 #include "Cpu/Shuffles.h"
+#include "thunderc/Kernel/Targets.h"
 
 using namespace thunderc;
 using namespace thunderc::codegen;
@@ -195,35 +196,52 @@ void ManyRows::cutDiagonal(const Expr &start, const Expr &count) {
 /// Turns the scores into weights, and brings the state up to date.
 void ManyRows::exponentiate(const Expr &start, const Expr &count,
                             Lanes factor) {
-  // Runs a step for each key and register, with a value carried for each.
-  auto sweep = [&](ValueRange initial, auto step) {
-    return t.repeat(count, initial, [&](const Expr &key, ValueRange in) {
-      Values out;
-      for (auto [lane, value] : llvm::zip_equal(registers(), in))
-        out.push_back(step(key, lane, t.wrap(value)));
-      return out;
-    });
-  };
   Values before;
   for (int64_t lane : registers())
     before.push_back(t.load(state, Largest, lane));
-  Values largest = sweep(before, [&](const Expr &key, int64_t lane, Lanes x) {
-    return atLeast(x, t.load(scores, key, lane));
+  Values largest = t.repeat(count, before, [&](const Expr &key, ValueRange in) {
+    Values out;
+    for (auto [lane, x] : llvm::zip_equal(registers(), in))
+      out.push_back(atLeast(t.wrap(x), t.load(scores, key, lane)));
+    return out;
   });
-  Values totals = sweep(Values(before.size(), t.constant(0)),
-                        [&](const Expr &key, int64_t lane, Lanes total) {
-                          Lanes weight =
-                              t.weigh(t.load(scores, key, lane),
-                                      t.wrap(largest[lane / lanes])) *
-                              factor;
-                          t.store(scores, key, lane, weight);
-                          // Prefetch the next block of the bias: it has more
-                          // rows than the hardware's prefetcher follows.
-                          if (hasMaskRows && is(t.mask.dtype, Floats))
-                            t.prefetch(t.mask, first + lane + mod(key, lanes),
-                                       start + t.block + key - mod(key, lanes));
-                          return total + weight;
-                        });
+
+  // The keys go through `exp` as one wide vector, which hides its latency.
+  auto weighKeys = [&](const Expr &firstKey, int64_t keys, ValueRange in) {
+    Values all, bounds, totals(in);
+    for (int64_t k : llvm::seq(keys)) {
+      for (int64_t lane : registers())
+        all.push_back(t.load(scores, firstKey + k, lane));
+      bounds.append(largest);
+    }
+    Lanes weights = t.weigh(t.wrap(concatenate(t.b, all)),
+                            t.wrap(concatenate(t.b, bounds)));
+    for (int64_t k : llvm::seq(keys))
+      for (auto [lane, total] : llvm::zip_equal(registers(), totals)) {
+        Expr key = firstKey + k;
+        Lanes weight =
+            t.wrap(someLanes(t.b, weights, k * width + lane, lanes)) * factor;
+        t.store(scores, key, lane, weight);
+        total = t.wrap(total) + weight;
+        // Prefetch the next block of the bias: it has more rows than the
+        // hardware's prefetcher follows.
+        if (hasMaskRows && is(t.mask.dtype, Floats))
+          t.prefetch(t.mask, first + lane + mod(key, lanes),
+                     start + t.block + key - mod(key, lanes));
+      }
+    return totals;
+  };
+  int64_t together =
+      std::max<int64_t>(kernel::cpuOf(t.op).getChains() * lanes / width, 1);
+  Expr steps = t.name(floorDiv(count, together));
+  Values totals = t.repeat(steps, Values(before.size(), t.constant(0)),
+                           [&](const Expr &step, ValueRange in) {
+                             return weighKeys(step * together, together, in);
+                           });
+  totals =
+      t.repeat(mod(count, together), totals, [&](const Expr &k, ValueRange in) {
+        return weighKeys(steps * together + k, 1, in);
+      });
   for (auto [lane, now, total] : llvm::zip(registers(), largest, totals)) {
     Lanes shrink = t.weigh(t.load(state, Largest, lane), t.wrap(now));
     t.store(state, Largest, lane, t.wrap(now));
