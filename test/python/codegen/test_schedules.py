@@ -88,6 +88,16 @@ CASES = {
     "softmax_one_row": ("row", lambda x: x.softmax(-1), [(1, 400_001)]),
     "layer_norm": ("row", lambda x, y: F.layer_norm(x + y, (776,)), [(131, 776), (131, 776)]),
     "group_norm": ("row", lambda x, w: F.group_norm(x, 4, w, w), [(2, 12, 31, 33), (12,)]),
+    "groups_last": (
+        "column",
+        lambda x, w: F.silu(F.group_norm(x.permute(0, 3, 1, 2), 6, w, w)),
+        [(2, 31, 33, 60), (60,)],
+    ),
+    "many_exponentials": (
+        "pointwise",
+        lambda x: [(x * k).tanh().exp() for k in range(1, 10)],
+        [(37, 1001)],
+    ),
     "in_place": ("row", normalize_in_place, [(100, 515)]),
     "total": ("row", lambda x: (x.sum(), x.amin(), (x > 4).any()), [(1_000_003,)]),
     "outer_and_inner": ("row", lambda x: x.var((0, 2)), [(33, 6, 700)]),
