@@ -2,6 +2,7 @@
 
 #include "thunderc/Symbolic/Expr.h"
 
+#include "Sum.h"
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/Support/MathExtras.h"
 
@@ -64,8 +65,13 @@ static Range rangeOf(const Atom &atom) {
 }
 
 Range Expr::range() const {
-  Range total{offset, offset};
-  for (const Term &term : terms()) {
+  Range constant{offset, offset};
+  return sum ? add(constant, sum->range) : constant;
+}
+
+Range thunderc::rangeOfTerms(ArrayRef<Term> terms) {
+  Range total{0, 0};
+  for (const Term &term : terms) {
     Range value{term.coefficient, term.coefficient};
     for (const Atom &atom : term.factors)
       value = multiply(value, rangeOf(atom));

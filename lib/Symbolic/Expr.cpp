@@ -1,16 +1,11 @@
 //===- Expr.cpp - The normal form, sums and products ----------------------===//
 
 #include "thunderc/Symbolic/Expr.h"
+#include "Sum.h"
 
 #include "llvm/ADT/STLExtras.h"
 
 using namespace thunderc;
-
-struct Expr::Sum {
-  std::vector<Term> terms;
-  uint64_t axes = 0;
-  llvm::hash_code hash = 0;
-};
 
 static int64_t wrappingAdd(int64_t a, int64_t b) {
   return static_cast<int64_t>(static_cast<uint64_t>(a) + b);
@@ -103,6 +98,7 @@ Expr Expr::fromTerms(std::vector<Term> terms, int64_t offset) {
                       : atom.lhs.axes() | atom.rhs.axes();
     }
   }
+  sum.range = rangeOfTerms(sum.terms);
   result.sum = std::make_shared<const Sum>(std::move(sum));
   return result;
 }
@@ -178,6 +174,8 @@ Expr Expr::substitute(
       return value ? *value : fromAtom(atom);
     }
     Expr a = atom.lhs.substitute(lookup), b = atom.rhs.substitute(lookup);
+    if (a == atom.lhs && b == atom.rhs)
+      return fromAtom(atom);
     switch (atom.kind) {
     case AtomKind::FloorDiv:
       return floorDiv(a, b);
@@ -189,6 +187,8 @@ Expr Expr::substitute(
       return max(a, b);
     }
   };
+  if (isConstant())
+    return *this;
   // One sort of all terms, since adding them one by one takes quadratic time.
   std::vector<Term> replaced;
   for (const Term &term : terms()) {

@@ -9,6 +9,7 @@
 #include "thunderc/Symbolic/Symbols.h"
 
 #include "llvm/ADT/STLExtras.h"
+#include <map>
 
 using namespace thunderc;
 
@@ -146,6 +147,18 @@ bool Prover::isNonNegative(const Expr &expr) {
           holdsAtEnd(scale, atom, rest, /*upper=*/true));
 }
 
+/// Layers of one size ask the same questions, and each takes a search.
+static bool searchForProof(const Expr &difference) {
+  constexpr size_t maxRemembered = 1 << 14;
+  thread_local std::map<Expr, bool> answers;
+  if (auto found = answers.find(difference); found != answers.end())
+    return found->second;
+  bool holds = Prover().isNonNegative(difference);
+  if (answers.size() == maxRemembered)
+    answers.clear();
+  return answers[difference] = holds;
+}
+
 bool thunderc::provablyLessEqual(const Expr &a, const Expr &b) {
   if (a.isConstant() && b.isConstant())
     return a.constantTerm() <= b.constantTerm();
@@ -165,7 +178,7 @@ bool thunderc::provablyLessEqual(const Expr &a, const Expr &b) {
                [](const Atom &atom) { return !atom.rhs.isConstant(); }) &&
       atWorstPositions(difference).range().min >= 0)
     return true;
-  return !symbolsOf(difference).empty() && Prover().isNonNegative(difference);
+  return !symbolsOf(difference).empty() && searchForProof(difference);
 }
 
 bool thunderc::provablyLess(const Expr &a, const Expr &b) {

@@ -140,6 +140,46 @@ Address Body::addressOf(IndexedOp op, Value buffer, const Point &point,
   return address;
 }
 
+Value Body::moveRowInside(Address &address, IndexedOp op, const Point &point) {
+  const auto *vector = llvm::find_if(
+      point.axes, [](const Binding &axis) { return axis.lanes > 1; });
+  if (address.isInside || address.length.isConstant() ||
+      vector == point.axes.end() || !op.getPositions().empty() ||
+      !elements.instructions.features.fastBranches)
+    return nullptr;
+  auto axis = static_cast<unsigned>(vector - point.axes.begin());
+  const Expr &row = nest.extents[axis];
+  Expr start = op.getIndex() - Expr::axis(axis, row);
+  // The access is inside the loops of its own axes, so none of those is empty.
+  auto extents = llvm::map_to_vector(
+      listOf(nest.axesOf(op)), [&](int64_t own) { return nest.extents[own]; });
+  Expr least =
+      address.length.substitute([&](const Atom &symbol) -> std::optional<Expr> {
+        if (symbol.kind == AtomKind::Symbol &&
+            llvm::is_contained(extents, Expr::fromAtom(symbol)))
+          return Expr::symbol(
+              symbol.id,
+              {std::max<int64_t>(symbol.lhs.hint(), 1), symbol.rhs.hint()});
+        return std::nullopt;
+      });
+  if (!row.isConstant() || start.usesAxis(axis) ||
+      !provablyDivides(row, start) || !provablyDivides(row, address.length) ||
+      !provablyLessEqual(row, least))
+    return nullptr;
+  Value first = address.emitWide(b, point.locate(start));
+  Value isInside = arith::CmpIOp::create(b, arith::CmpIPredicate::ult, first,
+                                         address.emitWide(b, address.length));
+  address.base =
+      advance(b, address.base, address.element,
+              arith::SelectOp::create(b, isInside, first,
+                                      integer(b, 0, first.getType())));
+  address.offset = vector->position();
+  address.length = row;
+  address.alignment = 1;
+  address.isInside = true;
+  return isInside;
+}
+
 /// In 32 bits, where the positions' own 64 would take twice the registers and
 /// a shuffle.
 Value Body::emitLaneTest(Operation *op, const Point &point,
@@ -182,9 +222,12 @@ Value Body::emit(Operation *op, const Point &point,
   DType dtype = dtypeOf(op->getResult(0));
   if (auto full = dyn_cast<prims::FullOp>(op))
     return elements.constant(full.getValue(), dtype, b.getI64Type());
-  if (auto load = dyn_cast<LoadOp>(op))
-    return elements.fromStorage(
-        addressOf(load, load.getBuffer(), point, operands).load(b), dtype);
+  if (auto load = dyn_cast<LoadOp>(op)) {
+    Address address = addressOf(load, load.getBuffer(), point, operands);
+    // What lies outside a buffer is never used.
+    moveRowInside(address, load, point);
+    return elements.fromStorage(address.load(b), dtype);
+  }
   if (auto indexed = dyn_cast<IndexedOp>(op)) {
     Address index = addressOf(indexed, nullptr, point, operands);
     if (isa<IndexOp>(op))
@@ -258,7 +301,10 @@ void Body::store(ArrayRef<StoreOp> stores, const Point &point, bool atomic) {
         fields.push_back(elements.toStorage(broadcast(b, field, lanes), dtype));
         done.insert(next);
       }
-    if (std::optional<uint64_t> threshold = op.getStreaming())
+    if (Value isInside = moveRowInside(address, op, point))
+      ifThen(b, isInside,
+             [&] { address.store(b, fields.front(), /*streaming=*/false); });
+    else if (std::optional<uint64_t> threshold = op.getStreaming())
       stream(address, fields, static_cast<int64_t>(*threshold));
     else
       address.interleave(b, fields, /*streaming=*/false);

@@ -63,6 +63,11 @@ private:
   Value emit(Operation *op, const Point &point, SmallVector<Value> operands);
   Address addressOf(kernel::IndexedOp op, Value buffer, const Point &point,
                     ArrayRef<Value> positions);
+  /// If the vectors run along a row that is either wholly in the buffer or
+  /// wholly outside, moves the address to a row inside. Returns whether it was
+  /// there already, or null if nothing moved.
+  Value moveRowInside(Address &address, kernel::IndexedOp op,
+                      const Point &point);
   void stream(const Address &address, ArrayRef<Value> values,
               int64_t threshold);
 

@@ -139,9 +139,13 @@ void Contraction::multiply(const Point &point, const Block &block,
       // The tile's rows past the last repeat it.
       for (int64_t row = 0; row < height; ++row) {
         bool isThere = rowCount.isConstant() || row <= below;
-        unflatten(tile, product.rows,
-                  isThere
-                      ? firstRow + row
+        if (row != 0 && product.rows.size() > 1 && !rowCount.isConstant())
+          increment(tile, product.rows,
+                    isThere ? 1 : tile.freeze(min(max(count - row, 0), 1), 2));
+        else
+          unflatten(
+              tile, product.rows,
+              isThere ? firstRow + row
                       : tile.freeze(firstRow + min(row, count - 1), rowCount));
         rows.push_back(tile.axes);
       }

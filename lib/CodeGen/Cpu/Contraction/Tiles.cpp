@@ -62,6 +62,16 @@ void Tiles::unflatten(Point &point, ArrayRef<int64_t> axes, Expr number) {
   bind(point, axes.front(), number);
 }
 
+void Tiles::increment(Point &point, ArrayRef<int64_t> axes, Expr step) {
+  for (int64_t axis : llvm::reverse(axes)) {
+    const Expr &extent = k.nest.extents[axis];
+    Expr next = point.axes[axis].start + step;
+    step =
+        axis == axes.front() ? 0 : point.freeze(max(next + 1 - extent, 0), 2);
+    bind(point, axis, point.freeze(next * (1 - step), extent));
+  }
+}
+
 Tiles::Block Tiles::enter(Point &point, const Expr &columns,
                           const Expr &slice) {
   const Expr &extent = k.nest.extents[product.terms[cut]];

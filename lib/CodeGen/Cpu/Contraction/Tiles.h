@@ -59,6 +59,8 @@ protected:
   void bind(Point &point, int64_t axis, const Expr &start, int64_t width = 1);
   /// Binds some axes to their position of this number, in row-major order.
   void unflatten(Point &point, ArrayRef<int64_t> axes, Expr number);
+  /// Moves them on by 0 or 1 in that order, with no division.
+  void increment(Point &point, ArrayRef<int64_t> axes, Expr step);
 
   CpuKernel &k;
   kernel::CpuContractionAttr schedule;
