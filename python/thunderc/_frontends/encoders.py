@@ -35,7 +35,7 @@ def _may_be_fast(module: nn.Module, x: Tensor) -> bool:
 
 
 def _has_fast_form(attention: nn.MultiheadAttention) -> bool:
-    return (
+    return bool(
         attention.batch_first
         and attention.in_proj_bias is not None
         and attention._qkv_same_embed_dim
