@@ -35,6 +35,8 @@ def main():
             checked.append(seed)
             if problem := worker.check(seed):
                 failed.append(seed)
+                # Shrinking may drift to another problem of the same kind.
+                print(f"# seed {seed}, before shrinking: {problem}", flush=True)
                 print(report(seed, *shrink(generate(seed), problem, worker.check)), flush=True)
 
     with ThreadPoolExecutor(options.jobs) as pool:
