@@ -34,12 +34,17 @@ static Exprs broadcastStrides(BroadcastInDimOp op) {
 /// 0 or 1 have strides too, so the probe is a position that knows no bounds.
 static MaybeStrides linearStrides(IndexingOp op) {
   Exprs unbounded(sizesOf(op->getResult(0)).size(), int64_t{1} << 32);
-  Expr offset = layoutOf(op->getOperand(0))
-                    .offsetOf(op.getSourceIndex(axesOf(unbounded)));
+  Exprs source = op.getSourceIndex(axesOf(unbounded));
+  Expr offset = layoutOf(op->getOperand(0)).offsetOf(source);
   Exprs strides;
   for (unsigned dim = 0; dim < unbounded.size(); ++dim) {
     std::optional<Expr> stride = offset.strideOf(dim);
-    if (!stride || !provablyLessEqual(0, *stride))
+    // The input's strides are never negative, even where that cannot be proved.
+    auto advances = [&](const Expr &position) {
+      return provablyLessEqual(0, position.strideOf(dim).value_or(-1));
+    };
+    if (!stride || (isa<ReindexOp>(*op) && !llvm::all_of(source, advances) &&
+                    !provablyLessEqual(0, *stride)))
       return std::nullopt;
     strides.push_back(*stride);
   }

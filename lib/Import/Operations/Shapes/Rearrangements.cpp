@@ -49,7 +49,7 @@ static Tensor padWithConstant(Tensor x, Exprs widths, Tensor value) {
           "the length of pad must be even, and at most twice the {0} "
           "dimensions, but got {1}",
           x.rank(), widths);
-  Exprs low(x.rank(), 0), high = low, none = low;
+  Exprs low(x.rank(), 0), high = low, none = low, shape(x.shape());
   Tensor cropped = x;
   for (int64_t k : dimRange(0, std::ssize(widths) / 2)) {
     int64_t dim = x.rank() - 1 - k;
@@ -57,12 +57,14 @@ static Tensor padWithConstant(Tensor x, Exprs widths, Tensor value) {
     cropped = cropped.slice(dim, -min(before, 0), x.size(dim) + min(after, 0));
     low[dim] = max(before, 0);
     high[dim] = max(after, 0);
+    shape[dim] += before + after;
   }
   if (low == none && high == none)
     return layoutLike(cropped, cropped);
-  return suggestedLayout(
-      builder().pad(cropped, checkedCast(value, x.dtype()), low, high, none),
-      x);
+  Tensor padded =
+      builder().pad(cropped, checkedCast(value, x.dtype()), low, high, none);
+  // Where a width's sign is open, the prim's size is a sum of extremes.
+  return suggestedLayout(withSizes(padded, shape), x);
 }
 
 /// For each element of a batch of matrices, which diagonal it is on.
