@@ -144,5 +144,5 @@ def annotation(tensor):
 
 
 def memory_of(tensor):
-    """Equal for tensors that share a storage, for as long as they live."""
-    return tensor.untyped_storage()._cdata
+    """Equal for tensors that share a storage. As a key it keeps that alive, so no later one is taken for it."""
+    return tensor.untyped_storage()
