@@ -135,6 +135,18 @@ static bool isWide(const Analysis &nest, int64_t axis) {
          });
 }
 
+/// Whether more stores go to one set of L1 than it has ways. A line is then
+/// evicted between steps, so a step had better write all of it.
+static bool storesShareSet(const Analysis &nest) {
+  constexpr int64_t ways = 8, wayBytes = 4096;
+  return llvm::count_if(nest.accesses, [&](const Access &access) {
+           return access.isStore &&
+                  access.index().constantTerm() %
+                          (wayBytes / access.elementBytes()) ==
+                      0;
+         }) > ways;
+}
+
 int64_t kernel::chooseLanes(const Analysis &nest, CpuAttr cpu, int64_t axis) {
   if (axis < 0)
     return 1;
@@ -178,7 +190,8 @@ int64_t kernel::chooseLanes(const Analysis &nest, CpuAttr cpu, int64_t axis) {
   // So many results, as a butterfly has, fill the registers by themselves.
   constexpr size_t manyStores = 8;
   if (llvm::any_of(nest.accesses, gathers) || nest.stores.size() >= manyStores)
-    registers = 1;
+    registers =
+        storesShareSet(nest) ? cacheLineBytes / cpu.getVectorBytes() : 1;
   auto extent = static_cast<uint64_t>(nest.extents[axis].hint());
   return std::min({lanes * registers, maxLanes,
                    static_cast<int64_t>(llvm::bit_ceil(extent))});
