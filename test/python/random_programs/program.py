@@ -144,5 +144,5 @@ def annotation(tensor):
 
 
 def memory_of(tensor):
-    """Equal for tensors that share a storage. As a key it keeps that alive, so no later one is taken for it."""
+    """Equal for tensors that share a storage. As a key, it stays alive, so no later one is taken for it."""
     return tensor.untyped_storage()
