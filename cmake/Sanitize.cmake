@@ -12,10 +12,11 @@ macro(thunderc_never_sanitize)
 endmacro()
 
 # LLVM's allocator poisons memory in code that is inlined into ours, and its archives do not
-# unpoison it. A failed allocation is a status, which some tests provoke.
+# unpoison it. A failed allocation is a status, which some tests provoke. LLVM gives
+# the thread that runs ptxas a signal stack from malloc, which ASan would try to unmap.
 if(CMAKE_BUILD_TYPE STREQUAL Sanitize)
   file(CONFIGURE OUTPUT SanitizerOptions.c CONTENT [[
-const char *__asan_default_options(void) { return "allow_user_poisoning=0:allocator_may_return_null=1"; }
+const char *__asan_default_options(void) { return "allow_user_poisoning=0:allocator_may_return_null=1:use_sigaltstack=0"; }
 const char *__ubsan_default_options(void) { return "print_stacktrace=1"; }
 ]])
   add_library(thunderc-sanitizer-options OBJECT SanitizerOptions.c)

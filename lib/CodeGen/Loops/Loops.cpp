@@ -210,8 +210,9 @@ Values Loops::blocks(
     ValueRange carried,
     function_ref<Values(const Point &, ArrayRef<int64_t>, ValueRange)> body) {
   size_t split = axes.size() - 1;
+  // A proof may know a tighter bound than the range does.
   for (; split > 0 && provablyLessEqual(stepsOf(axes[split]), size); --split)
-    size /= std::max<int64_t>(stepsOf(axes[split]).range().max, 1);
+    size /= std::clamp<int64_t>(stepsOf(axes[split]).range().max, 1, size);
   int64_t axis = axes[split];
   return loop(point, axes.take_front(split), carried,
               [&](const Point &outer, ValueRange outerValues) {

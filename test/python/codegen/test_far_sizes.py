@@ -146,3 +146,12 @@ def test_cat_of_more_lengths_than_a_kernel_has_parameters(library_of):
     cat = thunderc.load(library_of(f"def f({parameters}):\n  return torch.cat([{', '.join(names)}], 0)"))
     pieces = torch.arange(530 * 3.0).split([1, 5] * 265)
     assert torch.equal(cat(*pieces), torch.cat(pieces))
+
+
+def test_a_sum_over_an_axis_that_only_a_proof_shows_to_be_short(library_of):
+    trace = """def f(x: "f32[s1, s0]"):
+      return aten.sum.dim_IntList(aten.slice.Tensor(x, 1, -6, 9223372036854775807, 3), [0, 1])"""
+    library = thunderc.load(library_of(trace))
+    for shape in (5, 4), (8, 100), (3000, 9):
+        x = torch.arange(float(shape[0] * shape[1])).view(shape) % 7
+        assert library(x) == x[:, -6::3].sum()
