@@ -35,11 +35,22 @@ static void compareInPlace(Use &mask) {
   mask.set(b.CreateIsNeg(wide));
 }
 
+/// InstCombine turns the unused lanes of a masked load's zeros into poison, and
+/// LLVM 22 then may fail to select the load.
+static void restoreZeros(Use &fallback) {
+  if (auto *constant = dyn_cast<Constant>(fallback))
+    fallback.set(Constant::replaceUndefsWith(
+        constant,
+        Constant::getNullValue(constant->getType()->getScalarType())));
+}
+
 void thunderc::simplifyMasks(Function &function) {
   for (Instruction &instruction : instructions(function)) {
     Type *type = instruction.getType();
     if (auto *store = dyn_cast<StoreInst>(&instruction))
       keepBlend(*store);
+    else if (match(&instruction, m_Intrinsic<Intrinsic::masked_load>()))
+      restoreZeros(instruction.getOperandUse(2));
     else if (type->isVectorTy() && type->isIntOrIntVectorTy(1) &&
              isa<BinaryOperator, SelectInst>(instruction))
       for_each(instruction.operands(), compareInPlace);

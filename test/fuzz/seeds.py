@@ -74,7 +74,7 @@ def archives():
             return self.function(self, x, options)
 
     for function in (
-        lambda m, x, o: {"y": (x @ m.w + m.ramp).max(1), "n": [x.shape[0] // 2, None]},
+        lambda m, x, o: {"y": (*(x @ m.w + m.ramp).max(1),), "n": [x.shape[0] // 2, None]},
         lambda m, x, o: m.count.add_(x.split(2, 1)[0].sum(0) * o["scale"]).double(),
         lambda m, x, o: torch.cond(x.sum() > 0, torch.sin, torch.cos, (x,)) if x.shape[0] % 3 == 0 else x,
     ):
