@@ -38,7 +38,7 @@ static void compareInPlace(Use &mask) {
 /// InstCombine turns the unused lanes of a masked load's zeros into poison, and
 /// LLVM 22 then may fail to select the load.
 static void restoreZeros(Use &fallback) {
-  if (auto *constant = dyn_cast<Constant>(fallback))
+  if (auto *constant = dyn_cast<ConstantVector>(fallback))
     fallback.set(Constant::replaceUndefsWith(
         constant,
         Constant::getNullValue(constant->getType()->getScalarType())));
