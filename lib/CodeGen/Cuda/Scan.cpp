@@ -1,6 +1,6 @@
 //===- Scan.cpp - A scan by a team ----------------------------------------===//
 //
-// The team takes a chunk of the line at a time. Each member scans `block`
+// The team takes a chunk of the line at a time. Each member scans `unroll`
 // consecutive steps by itself, the team scans the members' totals, and the
 // chunk's total is carried on to the next.
 //

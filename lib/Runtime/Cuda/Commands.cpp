@@ -74,8 +74,8 @@ void Session::record(Command command, const void *values) {
     // So a long loop stops launching, even if it never waits.
     readVerdict();
   }
-  // Kernels take the arguments to be settled, unless the program writes them.
-  // So the first waits in full for the caller's work, and for staging.
+  // Only our own kernels are known to allow an early start. So the first waits
+  // in full for the caller's work, and for staging.
   command.startsEarly =
       isInProgram && command.kernel && command.kernel->startsEarly;
   isInProgram = command.kernel != &gpu.copier;

@@ -11,7 +11,8 @@ namespace thunderc::runtime::cuda {
 ///
 /// A list that comes again and again has a graph of its own. One that is new
 /// but for its kernels' parameters and grids, as when a size grows, updates a
-/// graph with its outline. Any other is launched directly, and remembered.
+/// graph with its outline, or gets one if an earlier list had that outline. Any
+/// other is launched directly, and remembered.
 class Graphs {
 public:
   /// Reads THUNDERC_CUDA_GRAPHS.

@@ -123,8 +123,11 @@ llvm::Expected<Choice> kernel::planReduction(const Analysis &nest, GpuAttr gpu,
       team = std::min(team, toFill);
   }
   int64_t terms = divideCeilSigned(steps, team), unroll = 1;
-  bool keep = hasStages && !peel && !nest.isCut && terms * lanes <= maxKept &&
-              nest.maxCount(reduced) == nest.count(reduced);
+  // The registers must hold the longest row, and not just a typical one.
+  bool keep =
+      hasStages && !peel && !nest.isCut &&
+      nest.maxCount(reduced) == nest.count(reduced) &&
+      divideCeilSigned(nest.count(reduced) / along, team) * lanes <= maxKept;
   // Kept rows take many registers, which small blocks share out better.
   int64_t threads =
       std::max(team * stride, keep && isRow ? usualThreads / 2 : usualThreads);

@@ -56,8 +56,8 @@ static void addVersions(NestOp nest, GpuAttr gpu) {
   std::optional<Choice> hinted =
       expectedToOptional(createScheduler(gpu)->choose(analysis));
   // Only these depend on the length.
-  if (!hinted || !isa<GpuRowAttr, GpuColumnAttr, GpuScanAttr, GpuScatterAttr>(
-                     hinted->schedule))
+  if (!hinted || !(analysis.isOrdered() ||
+                   isa<GpuRowAttr, GpuColumnAttr>(hinted->schedule)))
     return;
 
   Expr length = analysis.sizeOf(serial);
