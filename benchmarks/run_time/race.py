@@ -26,6 +26,7 @@ from harness.contenders import ROOT, Builder, Runner
 from harness.results import Result, by_suite
 from harness.timing import keep_freed_memory, time_interleaved, verify
 from workloads import KERNELS, MODELS, Workload, held_out
+from workloads.applied import APPLIED
 from workloads.wide import WIDE
 from workloads.wide_models import WIDE_MODELS
 
@@ -46,7 +47,7 @@ PEERS = {
 PYTORCH_PEERS = ["inductor", "aoti"]
 SUITES = {
     "kernels": KERNELS,
-    "wide": WIDE,
+    "wide": WIDE | APPLIED,
     "models": MODELS | WIDE_MODELS,
     "held-out-kernels": held_out.KERNELS,
     "held-out-models": held_out.MODELS,

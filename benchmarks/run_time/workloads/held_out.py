@@ -15,243 +15,290 @@ from workloads import Suite, Tensors, Workload, bf16
 KERNELS = Suite()
 
 
-@KERNELS.add(lambda: (randn(2, 256, 1152), randn(2, 256, 1152), randn(2, 3, 1152)))
-def modulate(x: Tensor, branch: Tensor, condition: Tensor) -> Tensors:
-    gate, shift, scale = condition[:, :, None].unbind(1)
-    x = x + gate * branch
-    return x, F.layer_norm(x, (1152,)) * (1 + scale) + shift
+@KERNELS.add(lambda: (randn(16, 256, 256), rand(16, 256, 4), rand(16, 4) * 0.2))
+def erase_and_read_memory(memory: Tensor, weights: Tensor, strength: Tensor) -> Tensors:
+    kept = (1 - weights * strength[:, None]).prod(-1)
+    memory = memory * kept[..., None]
+    return memory, (memory * weights[..., :1]).sum(1)
 
 
-@KERNELS.add(lambda: (randn(8, 4, 64, 64), randn(4, 4, 64, 64), rand(2) * 0.5 + 0.25))
-def guided_denoising(noises: Tensor, x: Tensor, alphas: Tensor) -> Tensor:
-    plain, prompted = noises.chunk(2)
-    noise = plain + 7.5 * (prompted - plain)
-    noise = noise * prompted.std((1, 2, 3), keepdim=True) / noise.std((1, 2, 3), keepdim=True)
-    clean = (x - (1 - alphas[0]).sqrt() * noise) / alphas[0].sqrt()
-    return alphas[1].sqrt() * clean.clamp(-1, 1) + (1 - alphas[1]).sqrt() * noise
+@KERNELS.add(lambda: (randn(256, 1000) * 0.3, randint(1000, (256,))))
+def angular_margin_loss(cosines: Tensor, labels: Tensor) -> Tensor:
+    angles = cosines.clamp(-0.999, 0.999).acos()
+    is_label = torch.arange(1000) == labels[:, None]
+    return F.cross_entropy(64 * torch.where(is_label, angles + 0.5, angles).cos(), labels)
 
 
-@KERNELS.add(lambda: (rand(4096, 96), rand(4096, 96, 3), rand(4096, 96) * 0.1))
-def render_rays(density: Tensor, colour: Tensor, step: Tensor) -> Tensor:
-    depth = density * step
-    weight = (1 - (-depth).exp()) * (depth - depth.cumsum(-1)).exp()
-    return (weight[..., None] * colour).sum(1)
+@KERNELS.add(lambda: (rand(2, 3, 256, 256), rand(2, 3, 256, 256)))
+def structural_similarity(a: Tensor, b: Tensor) -> Tensor:
+    mean_a, mean_b, aa, bb, ab = (F.avg_pool2d(x, 3, 1) for x in (a, b, a * a, b * b, a * b))
+    cross, squares = mean_a * mean_b, mean_a**2 + mean_b**2
+    similarity = (2 * cross + 1e-4) * (2 * (ab - cross) + 9e-4)
+    return (similarity / ((squares + 1e-4) * (aa + bb - squares + 9e-4))).mean((1, 2, 3))
 
 
-@KERNELS.add(lambda: (rand(30000, 3),))
-def fourier_features(points: Tensor) -> Tensor:
-    angles = (points[:, :, None] * (math.pi * 2.0 ** torch.arange(6))).flatten(1)
-    return torch.cat((points, angles.sin(), angles.cos()), -1)
+@KERNELS.add(lambda: (randn(2, 16, 128, 128), randn(2, 128, 128, 2) * 0.02))
+def warp_by_flow(features: Tensor, flow: Tensor) -> Tensor:
+    steps = torch.linspace(-1, 1, 128)
+    grid = torch.stack(torch.meshgrid(steps, steps, indexing="xy"), -1)
+    return F.grid_sample(features, grid + flow, padding_mode="border", align_corners=True)
 
 
-@KERNELS.add(lambda: (randn(2, 512, 768).to(bf16), rand(3, 768).to(bf16)))
-def token_shift(x: Tensor, mixes: Tensor) -> Tensors:
-    change = F.pad(x, (0, 0, 1, -1)) - x
-    return tuple(x + change * mix for mix in mixes)
+@KERNELS.add(lambda: (randn(512, 256), randn(512, 257)))
+def discounted_advantage(rewards: Tensor, values: Tensor) -> Tensor:
+    discount = 0.99 ** torch.arange(256)
+    surprise = rewards + 0.99 * values[:, 1:] - values[:, :-1]
+    advantage = (surprise * discount).flip(1).cumsum(1).flip(1) / discount
+    return (advantage - advantage.mean()) / (advantage.std() + 1e-8)
 
 
-@KERNELS.add(lambda: (randn(16, 32000), randint(32000, (16, 300))))
-def repetition_penalty(logits: Tensor, seen: Tensor) -> Tensor:
-    scores = logits.gather(1, seen)
-    return logits.scatter(1, seen, torch.where(scores < 0, scores * 1.3, scores / 1.3)) / 0.7
+@KERNELS.add(lambda: (randn(1024, 256),))
+def sparsemax(scores: Tensor) -> Tensor:
+    ordered = scores.sort(-1, descending=True).values
+    thresholds = (ordered.cumsum(-1) - 1) / torch.arange(1, 257)
+    support = (ordered > thresholds).sum(-1, keepdim=True)
+    return (scores - thresholds.gather(-1, support - 1)).relu()
 
 
-@KERNELS.add(lambda: (randn(5000, 64), randint(5000, (40000,)), randint(5000, (40000,))))
-def neighbour_mean(features: Tensor, sources: Tensor, targets: Tensor) -> Tensor:
-    total = torch.zeros_like(features).index_add(0, targets, features[sources])
-    degree = torch.zeros(5000).index_add(0, targets, torch.ones(40000))
-    return total / degree.clamp(min=1)[:, None]
+@KERNELS.add(lambda: (randn(8, 80, 64, 64),))
+def heatmap_peaks(logits: Tensor) -> Tensor:
+    heat = logits.sigmoid()
+    return heat * (F.max_pool2d(logits, 3, 1, 1) == logits)
 
 
-@KERNELS.add(lambda: (randn(2048, 3), randn(1500, 3)))
-def chamfer_distance(a: Tensor, b: Tensor) -> Tensor:
-    squares = (a[:, None] - b).pow(2).sum(-1)
-    return squares.amin(1).mean() + squares.amin(0).mean()
+@KERNELS.add(lambda: (randn(4, 28, 28, 384), randn(384), randn(384)))
+def global_response(x: Tensor, gain: Tensor, bias: Tensor) -> Tensor:
+    norms = torch.linalg.vector_norm(x, dim=(1, 2), keepdim=True)
+    return gain * (x * norms / (norms.mean(-1, keepdim=True) + 1e-6)) + bias + x
 
 
-@KERNELS.add(lambda: (randn(64, 48), randn(48, 48), randn(64, 48)))
-def viterbi_step(scores: Tensor, transitions: Tensor, emissions: Tensor) -> Tensors:
-    best, previous = (scores[:, :, None] + transitions).max(1)
-    return best + emissions, previous
-
-
-@KERNELS.add(lambda: (randn(700, 900),))
-def sinkhorn(scores: Tensor) -> Tensor:
-    for _ in range(3):
-        scores = scores - scores.logsumexp(1, keepdim=True)
-        scores = scores - scores.logsumexp(0, keepdim=True)
-    return scores.exp()
-
-
-@KERNELS.add(lambda: (randn(4, 3, 256, 256),))
-def total_variation(image: Tensor) -> Tensor:
-    down, across = image.diff(dim=2)[..., :-1], image.diff(dim=3)[..., :-1, :]
-    return (down**2 + across**2 + 1e-6).sqrt().mean((1, 2, 3))
-
-
-@KERNELS.add(lambda: (randn(1, 32, 64, 128), randn(1, 32, 64, 128)))
-def cost_volume(left: Tensor, right: Tensor) -> Tensor:
-    costs = [(left * F.pad(right, (shift, -shift))).mean(1) for shift in range(12)]
-    return (torch.stack(costs, 1).softmax(1) * torch.arange(12).view(12, 1, 1)).sum(1)
-
-
-@KERNELS.add(lambda: (randn(8, 17, 64, 48),))
-def soft_argmax(heat: Tensor) -> Tensor:
-    weights = heat.flatten(2).softmax(-1).view_as(heat)
-    return torch.stack(
-        ((weights.sum(2) * torch.arange(48)).sum(-1), (weights.sum(3) * torch.arange(64)).sum(-1)), -1
+@KERNELS.add(lambda: (randn(2, 256, 48, 48), randn(2, 256, 32, 32)))
+def transfer_style(content: Tensor, style: Tensor) -> Tensor:
+    (spread, mean), (new_spread, new_mean) = (
+        torch.std_mean(x, (2, 3), keepdim=True) for x in (content, style)
     )
+    return torch.lerp(content, (content - mean) / (spread + 1e-5) * new_spread + new_mean, 0.8)
 
 
-@KERNELS.add(lambda: (rand(8, 160000) * 2 - 1,))
-def mu_law(sound: Tensor) -> Tensor:
-    return sound.sign() * torch.log1p(255 * sound.abs()) / math.log(256)
+@KERNELS.add(lambda: (randn(50000, 9, 3), randn(50000, 3)))
+def spherical_harmonics(coefficients: Tensor, directions: Tensor) -> Tensor:
+    x, y, z = F.normalize(directions, dim=1).unbind(1)
+    linear = torch.full_like(x, 0.282), -0.489 * y, 0.489 * z, -0.489 * x
+    quadratic = (
+        1.093 * x * y,
+        -1.093 * y * z,
+        0.315 * (3 * z * z - 1),
+        -1.093 * x * z,
+        0.546 * (x * x - y * y),
+    )
+    return ((torch.stack(linear + quadratic, 1)[..., None] * coefficients).sum(1) + 0.5).relu()
 
 
-@KERNELS.add(lambda: (randn(256, 64), randn(256, 64), rand(256, 64)))
-def quantile_huber_loss(predicted: Tensor, wanted: Tensor, fractions: Tensor) -> Tensor:
-    error = wanted[:, None] - predicted[:, :, None]
-    huber = torch.where(error.abs() <= 1, 0.5 * error**2, error.abs() - 0.5)
-    return ((fractions[:, :, None] - (error < 0).float()).abs() * huber).mean(2).sum(1).mean()
+@KERNELS.add(lambda: (randn(3000, 3), randint(3000, (2, 40000))))
+def radial_basis(positions: Tensor, edges: Tensor) -> Tensor:
+    distance = torch.linalg.vector_norm(positions[edges[0]] - positions[edges[1]], dim=1, keepdim=True)
+    cutoff = 0.5 * ((distance * (math.pi / 5)).cos() + 1) * (distance < 5)
+    return cutoff * (-2 * (distance - torch.linspace(0, 5, 32)) ** 2).exp()
 
 
-@KERNELS.add(lambda: (rand(600, 2), rand(1000, 2)))
-def haversine(a: Tensor, b: Tensor) -> Tensor:
-    half = ((a[:, None] - b) / 2).sin() ** 2
-    return 12742 * (half[..., 0] + a[:, :1].cos() * b[:, 0].cos() * half[..., 1]).sqrt().asin()
+@KERNELS.add(lambda: (randn(128, 100), randint(5, (128, 100))))
+def pairwise_ranking_loss(scores: Tensor, grades: Tensor) -> Tensor:
+    is_better = grades[:, :, None] > grades[:, None]
+    losses = F.softplus(scores[:, None] - scores[:, :, None]) * is_better
+    return (losses.sum((1, 2)) / is_better.sum((1, 2))).mean()
 
 
-@KERNELS.add(lambda: (randn(500, 2000),))
-def rolling_score(prices: Tensor) -> Tensor:
-    windows = prices.unfold(1, 20, 1)
-    return (prices[:, 19:] - windows.mean(-1)) / windows.std(-1)
+@KERNELS.add(lambda: (randint(30, (256, 2000)).float(), randn(256, 2000), rand(2000) + 0.5))
+def negative_binomial(counts: Tensor, log_rate: Tensor, dispersion: Tensor) -> Tensor:
+    log_total = (dispersion + log_rate.exp()).log()
+    ways = (counts + dispersion).lgamma() - dispersion.lgamma() - (counts + 1).lgamma()
+    return (ways + dispersion * (dispersion.log() - log_total) + counts * (log_rate - log_total)).sum(1)
 
 
-@KERNELS.add(lambda: (randn(64, 1152, 10, 16), randn(64, 1152, 10)))
-def route_capsules(votes: Tensor, logits: Tensor) -> Tensor:
-    total = (logits.softmax(2)[..., None] * votes).sum(1)
-    square = (total**2).sum(-1, keepdim=True)
-    return logits + (votes * (total * square.sqrt() / (1 + square))[:, None]).sum(-1)
+@KERNELS.add(lambda: (randn(8, 32, 4096),))
+def spiking_neurons(currents: Tensor) -> Tensors:
+    potential, spikes = torch.zeros_like(currents[0]), []
+    for current in currents:
+        potential = 0.5 * potential + current
+        spikes.append((potential > 1).float())
+        potential = potential * (1 - spikes[-1])
+    return torch.stack(spikes), potential
 
 
-@KERNELS.add(lambda: (randn(128, 512), randn(128, 512) * 0.3, randn(128, 512)))
-def gaussian_latent(mean: Tensor, log_variance: Tensor, noise: Tensor) -> Tensors:
-    divergence = 0.5 * (mean**2 + log_variance.exp() - 1 - log_variance).sum(1)
-    return mean + (0.5 * log_variance).exp() * noise, divergence
+@KERNELS.add(lambda: (randn(4, 8, 256, 256),))
+def haar_wavelet(image: Tensor) -> Tensor:
+    a, b, c, d = (image[..., row::2, column::2] for row in (0, 1) for column in (0, 1))
+    return torch.cat((a + b + c + d, a + b - c - d, a - b + c - d, a - b - c + d), 1) / 2
 
 
-@KERNELS.add(lambda: (rand(540, 960, 4), rand(540, 960, 4)))
-def composite(front: Tensor, back: Tensor) -> Tensor:
-    share = back[..., 3:] * (1 - front[..., 3:])
-    alpha = front[..., 3:] + share
-    return torch.cat(((front[..., :3] * front[..., 3:] + back[..., :3] * share) / (alpha + 1e-6), alpha), -1)
+@KERNELS.add(lambda: (randn(1024, 2048).to(bf16),))
+def prune_two_of_four(weight: Tensor) -> Tensor:
+    groups = weight.view(1024, -1, 4)
+    larger = (groups.abs()[..., None, :] > groups.abs()[..., None]).sum(-1)
+    return (groups * (larger < 2)).flatten(1)
 
 
-class WaveNet(nn.Module):
-    """Gated, dilated convolutions along time."""
+@KERNELS.add(lambda: (randn(32, 3, 128, 128), randint(32, (32,)), rand(32), randint(10, (32,))))
+def mixup(images: Tensor, partners: Tensor, shares: Tensor, labels: Tensor) -> Tensors:
+    targets = (labels[:, None] == torch.arange(10)).float()
+    mixed = torch.lerp(images[partners].flip(-1), images, shares.view(-1, 1, 1, 1))
+    return mixed, torch.lerp(targets[partners], targets, shares[:, None])
+
+
+@KERNELS.add(lambda: (randn(4, 2, 257, 400), randn(4, 3, 2, 257, 400)))
+def wiener_masks(mixture: Tensor, sources: Tensor) -> Tensor:
+    power = sources.square().sum(2, keepdim=True)
+    return power / (power.sum(1, keepdim=True) + 1e-8) * mixture[:, None]
+
+
+@KERNELS.add(lambda: (randn(8192, 100), randint(100, (8192,))))
+def calibration_error(logits: Tensor, labels: Tensor) -> Tensor:
+    confidence, guess = logits.softmax(1).max(1)
+    bins = (confidence * 15).long().clamp(max=14)
+    gaps = torch.zeros(15).index_add(0, bins, confidence - (guess == labels).float())
+    return gaps.abs().sum() / len(labels)
+
+
+@KERNELS.add(lambda: (randn(4, 300, 4, 68), rand(300, 2) * 80))
+def expected_boxes(logits: Tensor, anchors: Tensor) -> Tensor:
+    sides = (logits.view(4, -1, 4, 17).softmax(-1) * torch.arange(17)).sum(-1)
+    centres = anchors.repeat(4, 1)
+    return torch.cat((centres - sides[..., :2], centres + sides[..., 2:]), -1)
+
+
+class ConformerBlock(nn.Module):
+    """A speech encoder's block: attention, then a gated depthwise convolution along time."""
 
     def __init__(self) -> None:
         super().__init__()
-        self.start, self.end = nn.Conv1d(1, 48, 1), nn.Conv1d(48, 256, 1)
-        self.dilated = nn.ModuleList(nn.Conv1d(48, 96, 2, dilation=2**k) for k in range(8))
-        self.mixing = nn.ModuleList(nn.Conv1d(48, 96, 1) for _ in range(8))
+        self.halves = nn.ModuleList(
+            nn.Sequential(nn.LayerNorm(144), nn.Linear(144, 576), nn.SiLU(), nn.Linear(576, 144))
+            for _ in range(2)
+        )
+        self.norms = nn.ModuleList(nn.LayerNorm(144) for _ in range(3))
+        self.heads, self.merge = nn.Linear(144, 432), nn.Linear(144, 144)
+        self.convolution = nn.Sequential(
+            nn.Conv1d(144, 288, 1),
+            nn.GLU(1),
+            nn.Conv1d(144, 144, 31, padding=15, groups=144),
+            nn.BatchNorm1d(144),
+            nn.SiLU(),
+            nn.Conv1d(144, 144, 1),
+        )
 
-    def forward(self, sound: Tensor) -> Tensor:
-        x = self.start(sound)
-        skips = torch.zeros_like(x)
-        for k, (dilated, mixing) in enumerate(zip(self.dilated, self.mixing, strict=True)):
-            signal, gate = dilated(F.pad(x, (2**k, 0))).chunk(2, 1)
-            residual, skip = mixing(signal.tanh() * gate.sigmoid()).chunk(2, 1)
-            x, skips = x + residual, skips + skip
-        logits: Tensor = self.end(skips.relu())
-        return logits
+    def forward(self, x: Tensor) -> Tensor:
+        x = x + 0.5 * self.halves[0](x)
+        heads = self.heads(self.norms[0](x)).unflatten(-1, (3, 4, 36)).permute(2, 0, 3, 1, 4)
+        x = x + self.merge(F.scaled_dot_product_attention(*heads).transpose(1, 2).flatten(2))
+        x = x + self.convolution(self.norms[1](x).mT).mT
+        result: Tensor = self.norms[2](x + 0.5 * self.halves[1](x))
+        return result
 
 
-class PointNet(nn.Module):
+class SlotAttention(nn.Module):
+    """Slots compete for an image's features, and a recurrent cell updates each."""
+
     def __init__(self) -> None:
         super().__init__()
-        layers: list[nn.Module] = []
-        for sizes in ((3, 64), (64, 128), (128, 512)):
-            layers += [nn.Conv1d(*sizes, 1), nn.BatchNorm1d(sizes[1]), nn.ReLU()]
-        self.points = nn.Sequential(*layers)
-        self.head = nn.Sequential(nn.Linear(512, 256), nn.ReLU(), nn.Linear(256, 40), nn.LogSoftmax(-1))
+        self.keys_and_values = nn.Sequential(nn.LayerNorm(64), nn.Linear(64, 128, bias=False))
+        self.queries = nn.Sequential(nn.LayerNorm(64), nn.Linear(64, 64, bias=False))
+        self.cell = nn.GRUCell(64, 64)
+        self.refine = nn.Sequential(nn.LayerNorm(64), nn.Linear(64, 128), nn.ReLU(), nn.Linear(128, 64))
 
-    def forward(self, cloud: Tensor) -> Tensor:
-        classes: Tensor = self.head(self.points(cloud).amax(-1))
+    def forward(self, features: Tensor, slots: Tensor) -> Tensor:
+        keys, values = self.keys_and_values(features).chunk(2, -1)
+        for _ in range(3):
+            shares = (self.queries(slots) @ keys.mT / 8).softmax(1) + 1e-8
+            updates = shares / shares.sum(-1, keepdim=True) @ values
+            slots = self.cell(updates.flatten(0, 1), slots.flatten(0, 1)).view_as(slots)
+            slots = slots + self.refine(slots)
+        return slots
+
+
+class SuperResolution(nn.Module):
+    """In the manner of RCAN: residual blocks that weigh their channels, and a pixel shuffle."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.start = nn.Conv2d(3, 32, 3, padding=1)
+        self.blocks = nn.ModuleList(
+            nn.Sequential(nn.Conv2d(32, 32, 3, padding=1), nn.PReLU(32), nn.Conv2d(32, 32, 3, padding=1))
+            for _ in range(4)
+        )
+        self.gates = nn.ModuleList(
+            nn.Sequential(nn.AdaptiveAvgPool2d(1), nn.Conv2d(32, 4, 1), nn.ReLU(), nn.Conv2d(4, 32, 1))
+            for _ in range(4)
+        )
+        self.end = nn.Sequential(nn.Conv2d(32, 27, 3, padding=1), nn.PixelShuffle(3))
+
+    def forward(self, image: Tensor) -> Tensor:
+        x = self.start(image)
+        for block, gate in zip(self.blocks, self.gates, strict=True):
+            change = block(x)
+            x = x + change * gate(change).sigmoid()
+        larger: Tensor = self.end(x)
+        return larger
+
+
+class TextClassifier(nn.Module):
+    """Convolutions of several widths over embedded words, pooled over time, and a highway layer."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.words = nn.Embedding(20000, 128)
+        self.filters = nn.ModuleList(nn.Conv1d(128, 100, width) for width in (3, 4, 5))
+        self.highway, self.head = nn.Linear(300, 600), nn.Linear(300, 5)
+
+    def forward(self, text: Tensor) -> Tensor:
+        words = self.words(text).mT
+        x = torch.cat([convolution(words).relu().amax(-1) for convolution in self.filters], 1)
+        gate, change = self.highway(x).chunk(2, 1)
+        classes: Tensor = self.head(torch.lerp(x, change.relu(), gate.sigmoid()))
         return classes
 
 
-class MessagePassing(nn.Module):
-    """A graph network: a perceptron on each edge, summed into its node, and another on each node."""
+class TriangleUpdate(nn.Module):
+    """In the manner of AlphaFold: each pair of residues is updated from the triangles that it closes."""
 
     def __init__(self) -> None:
         super().__init__()
-        self.edges, self.nodes = (
-            nn.ModuleList(
-                nn.Sequential(nn.Linear(128, 64), nn.SiLU(), nn.Linear(64, 64), nn.LayerNorm(64))
-                for _ in range(3)
-            )
-            for _ in range(2)
+        self.project = nn.Sequential(nn.LayerNorm(64), nn.Linear(64, 192))
+        self.finish = nn.Sequential(nn.LayerNorm(32), nn.Linear(32, 64))
+
+    def forward(self, pairs: Tensor) -> Tensor:
+        left, right, gate = self.project(pairs).chunk(3, -1)
+        change: Tensor = self.finish(torch.einsum("ikc,jkc->ijc", F.glu(left), F.glu(right)))
+        return pairs + gate.sigmoid() * change
+
+
+class NeuralOde(nn.Module):
+    """Eight steps of the classical Runge-Kutta method, with a perceptron for the derivative."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.slope = nn.Sequential(
+            nn.Linear(20, 100), nn.Softplus(), nn.Linear(100, 100), nn.Softplus(), nn.Linear(100, 20)
         )
 
-    def forward(self, x: Tensor, sources: Tensor, targets: Tensor) -> Tensor:
-        for edge, node in zip(self.edges, self.nodes, strict=True):
-            messages = edge(torch.cat((x[sources], x[targets]), 1))
-            x = x + node(torch.cat((x, torch.zeros_like(x).index_add(0, targets, messages)), 1))
+    def forward(self, x: Tensor) -> Tensor:
+        step = 1 / 8
+        for _ in range(8):
+            a = self.slope(x)
+            b = self.slope(x + step / 2 * a)
+            c = self.slope(x + step / 2 * b)
+            x = x + step / 6 * (a + 2 * b + 2 * c + self.slope(x + step * c))
         return x
 
 
-class CouplingFlow(nn.Module):
-    """In the manner of RealNVP. It returns each sample's log-likelihood."""
-
-    def __init__(self) -> None:
-        super().__init__()
-        self.couplings = nn.ModuleList(
-            nn.Sequential(nn.Linear(16, 128), nn.Tanh(), nn.Linear(128, 128), nn.Tanh(), nn.Linear(128, 32))
-            for _ in range(8)
-        )
-
-    def forward(self, x: Tensor) -> Tensor:
-        kept, changed = x.chunk(2, 1)
-        volume = torch.zeros(len(x))
-        for coupling in self.couplings:
-            scale, shift = coupling(kept).chunk(2, 1)
-            kept, changed = changed * scale.tanh().exp() + shift, kept
-            volume = volume + scale.tanh().sum(1)
-        return volume - 0.5 * (kept**2 + changed**2).sum(1)
-
-
-class SpatialGating(nn.Module):
-    """In the manner of gMLP: a product across the tokens gates half of the features."""
-
-    def __init__(self) -> None:
-        super().__init__()
-        self.up = nn.Sequential(nn.LayerNorm(192), nn.Linear(192, 768), nn.GELU())
-        self.norm, self.across, self.down = nn.LayerNorm(384), nn.Linear(150, 150), nn.Linear(384, 192)
-
-    def forward(self, x: Tensor) -> Tensor:
-        kept, gate = self.up(x).chunk(2, -1)
-        change: Tensor = self.down(kept * self.across(self.norm(gate).mT).mT)
-        return x + change
-
-
-def video_classifier() -> Workload:
-    """In the manner of C3D: convolutions in three dimensions."""
-    layers: list[nn.Module] = []
-    for sizes in ((3, 16), (16, 32), (32, 64)):
-        layers += [nn.Conv3d(*sizes, 3, padding=1), nn.ReLU(), nn.MaxPool3d(2)]
-    head = [nn.AdaptiveAvgPool3d(1), nn.Flatten(), nn.Linear(64, 101)]
-    return nn.Sequential(*layers, *head).eval(), (randn(1, 3, 16, 56, 56),)
+def stacked(block: Callable[[], nn.Module], count: int) -> nn.Module:
+    return nn.Sequential(*(block() for _ in range(count))).eval()
 
 
 MODELS: dict[str, Callable[[], Workload]] = {
-    "wavenet": lambda: (WaveNet().eval(), (randn(1, 1, 4000),)),
-    "pointnet": lambda: (PointNet().eval(), (randn(4, 3, 1024),)),
-    "message_passing": lambda: (MessagePassing().eval(), (randn(2000, 64), *randint(2000, (2, 12000)))),
-    "coupling_flow": lambda: (CouplingFlow().eval(), (randn(500, 32),)),
-    "spatial_gating": lambda: (
-        nn.Sequential(*(SpatialGating() for _ in range(4))).eval(),
-        (randn(2, 150, 192),),
-    ),
-    "video_classifier": video_classifier,
+    "conformer": lambda: (stacked(ConformerBlock, 3), (randn(1, 250, 144),)),
+    "slot_attention": lambda: (SlotAttention().eval(), (randn(8, 1024, 64), randn(8, 7, 64))),
+    "super_resolution": lambda: (SuperResolution().eval(), (rand(1, 3, 72, 96),)),
+    "text_classifier": lambda: (TextClassifier().eval(), (randint(20000, (16, 120)),)),
+    "triangle_update": lambda: (stacked(TriangleUpdate, 2), (randn(96, 96, 64),)),
+    "neural_ode": lambda: (NeuralOde().eval(), (randn(200, 20),)),
 }
