@@ -39,7 +39,12 @@ static std::optional<std::string> compileChecked(StringRef trace,
     if (diagnostic.severity != Diagnostic::Error)
       return;
     const std::string &message = diagnostic.message;
-    expect(diagnostic.line > 0 || !mayBeText(trace),
+    // An error about a weights file names that file instead.
+    expect(diagnostic.line > 0 || !mayBeText(trace) ||
+               llvm::any_of(options.weights,
+                            [&](const WeightFile &file) {
+                              return StringRef(message).contains(file.path);
+                            }),
            "an error has a place: " + message);
     expect(!fromVerifier.match(message) &&
                !StringRef(message).starts_with("internal error"),

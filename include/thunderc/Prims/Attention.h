@@ -10,17 +10,6 @@
 
 namespace thunderc::prims {
 
-/// An element of a tensor that is not a view.
-struct Source {
-  /// Follows views back from `tensor[index]`, until one `isEnd`.
-  static Source of(Value tensor, ArrayRef<Expr> index,
-                   function_ref<bool(Value)> isEnd = nullptr);
-  bool operator==(const Source &) const = default;
-
-  Value tensor;
-  Exprs index;
-};
-
 /// Whether a GPU's fused kernel takes heads of this size. It copies them 16
 /// bytes at a time, and keeps a row's sums in four threads' registers.
 inline bool fitsGpuKernel(DType dtype, const Expr &head) {

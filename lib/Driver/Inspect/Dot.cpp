@@ -5,8 +5,8 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "Entries/NamedEntries.h"
 #include "Inspect/Inspect.h"
-#include "Inspect/NamedEntries.h"
 #include "Inspect/Overview.h"
 
 #include "thunderc/Prims/Ops.h"

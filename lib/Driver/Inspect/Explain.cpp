@@ -1,7 +1,7 @@
 //===- Explain.cpp - Each kernel, in words --------------------------------===//
 
+#include "Entries/NamedEntries.h"
 #include "Inspect/Inspect.h"
-#include "Inspect/NamedEntries.h"
 #include "Inspect/Overview.h"
 
 #include "thunderc/Kernel/Control.h"

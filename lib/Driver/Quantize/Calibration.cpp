@@ -2,7 +2,7 @@
 
 #include "Quantize/Calibration.h"
 #include "Diagnostics/Progress.h"
-#include "Inspect/NamedEntries.h"
+#include "Entries/NamedEntries.h"
 #include "Quantize/Images.h"
 #include "Running/FloatResults.h"
 #include "Running/Samples.h"

@@ -12,10 +12,6 @@ using namespace thunderc;
 using namespace thunderc::prims;
 using Eigen::ArrayXd;
 
-static Source sourceOf(Value tensor) {
-  return Source::of(tensor, axesOf(sizesOf(tensor)));
-}
-
 std::optional<Image> Image::of(const Site &site, const Matrix &matrix) {
   auto dot = dyn_cast<DotOp>(site.operand->getOwner());
   if (!dot || dot.getKind() != DotKind::Convolution ||
@@ -23,7 +19,7 @@ std::optional<Image> Image::of(const Site &site, const Matrix &matrix) {
     return std::nullopt;
   mlir::OpOperand &other =
       dot->getOpOperand(1 - site.operand->getOperandNumber());
-  Source padded = sourceOf(other.get());
+  Source padded = Source::of(other.get());
   Expr channel = Expr::axis(site.channel, matrix.channels());
   Image image{&other, padded, padded.tensor,
               llvm::find(padded.index, channel) - padded.index.begin()};
@@ -52,7 +48,7 @@ void Image::multiply(Builder &b, Value factors) const {
 
 /// Whether no element is negative, but for the -inf that pads a max pool.
 static bool isNeverNegative(Value tensor, int depth = 8) {
-  Operation *op = sourceOf(tensor).tensor.getDefiningOp();
+  Operation *op = Source::of(tensor).tensor.getDefiningOp();
   if (!op || depth == 0 || !is(dtypeOf(tensor), Floats))
     return false;
   auto holds = [&](Value operand) {
@@ -61,9 +57,9 @@ static bool isNeverNegative(Value tensor, int depth = 8) {
   if (auto full = dyn_cast<FullOp>(op))
     return cast<mlir::FloatAttr>(full.getValue()).getValueAsDouble() >= 0;
   if (auto reduce = dyn_cast<ReduceOp>(op)) {
-    auto pad = sourceOf(reduce.getInput()).tensor.getDefiningOp<PadOp>();
-    auto fill =
-        pad ? sourceOf(pad.getValue()).tensor.getDefiningOp<FullOp>() : nullptr;
+    auto pad = Source::of(reduce.getInput()).tensor.getDefiningOp<PadOp>();
+    auto fill = pad ? Source::of(pad.getValue()).tensor.getDefiningOp<FullOp>()
+                    : nullptr;
     bool isPool =
         fill && reduce.getCombiner() == Combiner::Max &&
         cast<mlir::FloatAttr>(fill.getValue()).getValue().isInfinity();

@@ -6,8 +6,8 @@
 #include "Quantize/Rounding.h"
 
 #include "thunderc/Driver/WeightFiles.h"
-#include "thunderc/Prims/Attention.h"
 #include "thunderc/Prims/Builder.h"
+#include "thunderc/Prims/Source.h"
 #include "thunderc/Prims/Weights.h"
 
 #include "mlir/IR/BuiltinOps.h"

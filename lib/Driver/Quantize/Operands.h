@@ -4,7 +4,7 @@
 #define THUNDERC_DRIVER_QUANTIZE_OPERANDS_H
 
 #include "thunderc/Driver/WeightFiles.h"
-#include "thunderc/Prims/Attention.h"
+#include "thunderc/Prims/Source.h"
 
 #include "mlir/IR/BuiltinOps.h"
 

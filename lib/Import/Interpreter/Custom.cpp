@@ -8,9 +8,9 @@
 #include "Values/Constants.h"
 #include "Values/Sizes/Scope.h"
 
-#include "thunderc/Prims/Attention.h"
 #include "thunderc/Prims/Limits.h"
 #include "thunderc/Prims/Ops.h"
+#include "thunderc/Prims/Source.h"
 #include "thunderc/Prims/Strides.h"
 
 namespace thunderc::importer {
@@ -210,8 +210,7 @@ static Tensor fromReal(const Tensor &parts, const Tensor &model) {
 static bool mayOverlap(const Tensor &a, const Tensor &b) {
   if (b.isNumber() || ownerOf(a) != ownerOf(b))
     return false;
-  auto x = prims::Source::of(a, axesOf(a.shape())),
-       y = prims::Source::of(b, axesOf(b.shape()));
+  auto x = prims::Source::of(a), y = prims::Source::of(b);
   return x.tensor != y.tensor ||
          llvm::all_of_zip(x.index, y.index, [](const Expr &i, const Expr &j) {
            return i.range().max >= j.range().min &&

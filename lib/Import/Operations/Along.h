@@ -68,6 +68,16 @@ inline Tensor selectAlong(const Tensor &x, int64_t dim, const Tensor &vector) {
       x, dim, spread(vector, replaced(x.shape(), dim, vector.numel()), dim));
 }
 
+inline Tensor moved(const Tensor &x, int64_t from, int64_t to) {
+  return call("aten.movedim.int", {x, from, to}).as<Tensor>();
+}
+
+/// Cuts the last dimension to `length`, or pads it with zeros.
+inline Tensor fitted(const Tensor &x, const Expr &length) {
+  return call("aten.constant_pad_nd", {x, Exprs{0, length - x.size(-1)}})
+      .as<Tensor>();
+}
+
 /// A list of ints as a vector.
 inline Tensor vectorOf(ArrayRef<Expr> items) {
   Ints known;

@@ -10,6 +10,7 @@
 using namespace thunderc;
 using namespace thunderc::kernel;
 using prims::Builder;
+using prims::compose;
 using prims::dtypeOf;
 using prims::sizesOf;
 using prims::Source;
@@ -103,12 +104,8 @@ Scales IntegerProduct::collectScales(Builder &b) {
     Source scale = quantized->scale;
     if (!scale.tensor)
       continue;
-    if (!dot.getQuantized()) {
+    if (!dot.getQuantized())
       checkScale(b, scale.tensor, quantized->largestLevel());
-      // In floats, an infinite scale meets a zero code or terms of both signs,
-      // and so gives a NaN. The sum of the codes would hide that.
-      scale.tensor = nanIfInfinite(b, scale.tensor);
-    }
     scales.add(forGroups(b, *operand, scale));
   }
   return scales;

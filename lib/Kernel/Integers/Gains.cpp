@@ -17,7 +17,7 @@ static std::optional<int64_t> findDim(Value tensor, ArrayRef<Expr> index,
 }
 
 Value Gains::inherit(Builder &b, Value tensor, int64_t dim) {
-  Source source = Source::of(tensor, axesOf(sizesOf(tensor)));
+  Source source = Source::of(tensor);
   std::optional<int64_t> own =
       dim == oneImage
           ? oneImage
@@ -34,7 +34,7 @@ Value Gains::inherit(Builder &b, Value tensor, int64_t dim) {
   Value gains;
   for (Value operand : op->getOperands()) {
     // At a symbolic size, a broadcast or a `full` is not among the constants.
-    if (Value small = Source::of(operand, axesOf(sizesOf(operand))).tensor;
+    if (Value small = Source::of(operand).tensor;
         constants.contains(small) || small.getDefiningOp<FullOp>())
       continue;
     Value more = inherit(b, operand, *own);

@@ -9,6 +9,7 @@
 
 using namespace thunderc;
 using namespace thunderc::kernel;
+using prims::axesIn;
 using prims::Builder;
 using prims::dtypeOf;
 using prims::sizesOf;

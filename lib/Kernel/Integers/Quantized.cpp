@@ -80,7 +80,7 @@ static bool isExtreme(Value scale) {
 }
 
 std::optional<Quantized> Quantized::of(Value tensor) {
-  Source whole = Source::of(tensor, axesOf(sizesOf(tensor)));
+  Source whole = Source::of(tensor);
   auto factors = operandsOf(whole, Function::Mul);
   if (factors.empty() || !is(dtypeOf(tensor), Floats))
     return asLevels(whole);

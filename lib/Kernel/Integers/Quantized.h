@@ -3,7 +3,7 @@
 #ifndef THUNDERC_KERNEL_INTEGERS_QUANTIZED_H
 #define THUNDERC_KERNEL_INTEGERS_QUANTIZED_H
 
-#include "thunderc/Prims/Attention.h"
+#include "thunderc/Prims/Source.h"
 
 namespace thunderc::kernel {
 

@@ -70,8 +70,8 @@ void kernel::checkScale(Builder &b, Value scale, int64_t largestLevel) {
   if (scale.getDefiningOp<FullOp>())
     return;
   Value largest = withNumber(b, Mul, scale, static_cast<double>(largestLevel));
-  b.check(b.elementwise(Eq, {b.elementwise(IsFinite, largest),
-                             b.elementwise(IsFinite, scale)}),
+  b.check(withNumber(b, Ne, b.elementwise(Abs, largest),
+                     std::numeric_limits<double>::infinity()),
           FailureKind::Assertion,
           "a quantised operand of a product has a scale so large that its "
           "values can overflow float32");

@@ -32,7 +32,7 @@ private:
   SmallVector<Value, 2> ofTotal;
 };
 
-/// Fails the call if a finite scale is so large that `level * scale` overflows
+/// Fails the call if a scale is so large that `level * scale` is infinite
 /// for a level of this magnitude. Eager would multiply with that infinity,
 /// which a sum of integers cannot reproduce.
 void checkScale(prims::Builder &b, Value scale, int64_t largestLevel);

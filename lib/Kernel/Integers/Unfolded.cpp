@@ -8,18 +8,6 @@ using namespace thunderc;
 using namespace thunderc::kernel;
 using namespace thunderc::prims;
 
-AxisSet kernel::axesIn(ArrayRef<Expr> index) {
-  AxisSet axes = 0;
-  for (const Expr &position : index)
-    axes |= position.axes();
-  return axes;
-}
-
-Exprs kernel::compose(ArrayRef<Expr> index, ArrayRef<Expr> positions) {
-  return llvm::map_to_vector(
-      index, [&](const Expr &e) { return e.substituteAxes(positions); });
-}
-
 /// A dimension for each axis that the operand changes along.
 static Unfolded asMatrix(Builder &b, const Source &source, ArrayRef<Expr> sizes,
                          int64_t channel) {

@@ -4,8 +4,8 @@
 #define THUNDERC_KERNEL_INTEGERS_UNFOLDED_H
 
 #include "thunderc/Kernel/Analysis.h"
-#include "thunderc/Prims/Attention.h"
 #include "thunderc/Prims/Builder.h"
+#include "thunderc/Prims/Source.h"
 
 namespace thunderc::kernel {
 
@@ -28,11 +28,6 @@ struct Unfolded {
   /// The dot's index into the padded tensor.
   Exprs index;
 };
-
-/// The axes that an index depends on.
-AxisSet axesIn(ArrayRef<Expr> index);
-/// The index with `positions[k]` in place of axis k.
-Exprs compose(ArrayRef<Expr> index, ArrayRef<Expr> positions);
 
 } // namespace thunderc::kernel
 

@@ -3,6 +3,7 @@
 #include "Lowering/Attention.h"
 
 #include "thunderc/Kernel/Attention.h"
+#include "thunderc/Prims/Source.h"
 
 #include <numeric>
 

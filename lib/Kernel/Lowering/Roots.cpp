@@ -13,6 +13,7 @@
 #include "thunderc/Prims/Control.h"
 #include "thunderc/Prims/Ops.h"
 #include "thunderc/Prims/Sizes.h"
+#include "thunderc/Prims/Source.h"
 #include "thunderc/Prims/Weights.h"
 #include "thunderc/Prims/Words.h"
 
@@ -118,7 +119,7 @@ bool kernel::isWideCat(Operation *op) {
   return op->getNumOperands() >= minStackedPieces &&
          product(sizesOf(cat).drop_front(dim + 1)).hint() > maxShortStride &&
          llvm::all_of(op->getOperands(), [&](Value piece) {
-           Source source = Source::of(piece, axesOf(sizesOf(piece)));
+           Source source = Source::of(piece);
            return sizesOf(piece)[dim] == 1 &&
                   source.tensor.getDefiningOp<ElementwiseOp>();
          });
@@ -220,8 +221,7 @@ static bool isTransposedOften(Operation *op, const Demand &demand) {
   if (!transpose || demand.copies <= maxCopies)
     return false;
   Value input = transpose.getInput();
-  Operation *source =
-      Source::of(input, axesOf(sizesOf(input))).tensor.getDefiningOp();
+  Operation *source = Source::of(input).tensor.getDefiningOp();
   return source && kernel::isWideCat(source) &&
          transpose.getPermutation().back() != std::ssize(sizesOf(input)) - 1 &&
          sizesOf(input).back().hint() >= minExtent &&
@@ -441,7 +441,7 @@ llvm::DenseSet<Value> kernel::findRoots(mlir::Block &body,
       // Attention only loads its operands, so what they are views of needs a
       // buffer.
       if (isa<prims::AttentionOp>(op))
-        roots.insert(Source::of(operand, axesOf(sizesOf(operand))).tensor);
+        roots.insert(Source::of(operand).tensor);
       Demand &passed = demands[operand];
       passed.atRunTime |= demand.atRunTime || !isConstant;
       passed.isInvariant |= demand.isInvariant || isInvariant(operand);

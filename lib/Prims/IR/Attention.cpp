@@ -8,17 +8,6 @@ using namespace thunderc::prims;
 #define GET_OP_CLASSES
 #include "thunderc/Prims/Attention.cpp.inc"
 
-Source Source::of(Value tensor, ArrayRef<Expr> index,
-                  function_ref<bool(Value)> isEnd) {
-  Source source{tensor, Exprs(index)};
-  while (auto view = source.tensor.getDefiningOp<IndexingOp>()) {
-    if (isEnd && isEnd(source.tensor))
-      break;
-    source = {view->getOperand(0), view.getSourceIndex(source.index)};
-  }
-  return source;
-}
-
 mlir::LogicalResult AttentionOp::verify() {
   ArrayRef<Expr> queries = sizesOf(getQueries()), values = sizesOf(getValues());
   DType dtype = dtypeOf(getQueries());

@@ -11,6 +11,7 @@
 #include "thunderc/Prims/Control.h"
 #include "thunderc/Prims/Entry.h"
 #include "thunderc/Prims/Passes.h"
+#include "thunderc/Prims/Source.h"
 #include "thunderc/Prims/UniqueOps.h"
 
 #include "llvm/ADT/SetVector.h"

@@ -1,10 +1,10 @@
 //===- GroupProducts.cpp - A product for each expert that is picked -------===//
 
-#include "thunderc/Prims/Attention.h"
 #include "thunderc/Prims/Builder.h"
 #include "thunderc/Prims/Control.h"
 #include "thunderc/Prims/Passes.h"
 #include "thunderc/Prims/Sizes.h"
+#include "thunderc/Prims/Source.h"
 #include "thunderc/Prims/UniqueOps.h"
 #include "thunderc/Prims/Weights.h"
 #include "thunderc/Symbolic/Symbols.h"
@@ -21,18 +21,6 @@ using namespace thunderc::prims;
 static constexpr int64_t minMatrixElements = 2048;
 /// Of the elementwise ops that dequantise a matrix after it is picked.
 static constexpr int maxDepth = 6;
-
-static uint64_t axesIn(ArrayRef<Expr> index) {
-  uint64_t axes = 0;
-  for (const Expr &position : index)
-    axes |= position.axes();
-  return axes;
-}
-
-static Exprs moved(ArrayRef<Expr> index, ArrayRef<Expr> positions) {
-  return llvm::map_to_vector<4>(
-      index, [&](const Expr &e) { return e.substituteAxes(positions); });
-}
 
 namespace {
 /// A dot whose one operand is picked from tables by a key. The axes that the
@@ -157,7 +145,7 @@ Value Mixture::matrixOf(const Source &source, const Expr &expert) {
       at.push_back(iota ? iota.getMap().at(index.index).front() : expert);
     }
     return b.reindex(gather.getInput(), shape,
-                     moved(at, positionsOf(matrixAxes)));
+                     compose(at, positionsOf(matrixAxes)));
   }
   auto operands = llvm::map_to_vector(op->getOperands(), [&](Value operand) {
     return matrixOf(Source::of(operand, source.index), expert);
@@ -190,7 +178,7 @@ Value Mixture::multiply(Value rows, const Expr &expert) {
   };
   uint64_t own = axesIn(other.index) & ~rowAxes;
   Value all = b.reindex(other.tensor, withFirst(countRows(), along(own)),
-                        moved(other.index, positionsOf(own)));
+                        compose(other.index, positionsOf(own)));
   Exprs some = withFirst(count, along(own));
   Value lhs = spread(b.gather(all, some, indicesOf(rows, some)), own);
   Value rhs = spread(matrixOf(picked, expert), matrixAxes);
@@ -218,7 +206,7 @@ Value Mixture::build(SizeTable &table) {
   };
   Expr total = countRows();
   uint64_t kept = ~rowAxes & ~summedAxes;
-  Value keys = b.reindex(key.tensor, total, moved(key.index, positionsOf(0)));
+  Value keys = b.reindex(key.tensor, total, compose(key.index, positionsOf(0)));
   keys = with(Function::Maximum, with(Function::Minimum, keys, experts - 1), 0);
   Value order = b.argsort(keys, 0, /*descending=*/false, total);
   Value zero = b.iota({}, 0);

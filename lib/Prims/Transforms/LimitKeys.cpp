@@ -11,6 +11,7 @@
 #include "thunderc/Prims/Attention.h"
 #include "thunderc/Prims/Entry.h"
 #include "thunderc/Prims/Passes.h"
+#include "thunderc/Prims/Source.h"
 
 #include <map>
 
@@ -125,7 +126,7 @@ struct LimitKeys : impl::LimitKeysBase<LimitKeys> {
     using Key = std::tuple<const void *, const void *, std::vector<Expr>>;
     std::map<Key, Reach> reaches;
     for (AttentionOp op : found) {
-      Source mask = Source::of(op.getMask(), axesOf(sizesOf(op.getMask())));
+      Source mask = Source::of(op.getMask());
       std::vector<Expr> place(mask.index.begin(), mask.index.end());
       place.push_back(sizesOf(op.getMask()).back());
       Reach &reach = reaches[{mask.tensor.getAsOpaquePointer(),

@@ -5,10 +5,10 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "thunderc/Prims/Attention.h"
 #include "thunderc/Prims/Builder.h"
 #include "thunderc/Prims/Entry.h"
 #include "thunderc/Prims/Passes.h"
+#include "thunderc/Prims/Source.h"
 #include "thunderc/Prims/UniqueOps.h"
 #include "thunderc/Prims/Weights.h"
 #include "thunderc/Symbolic/Symbols.h"

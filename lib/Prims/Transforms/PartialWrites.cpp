@@ -2,7 +2,7 @@
 
 #include "Transforms/PartialWrites.h"
 
-#include "thunderc/Prims/Attention.h"
+#include "thunderc/Prims/Source.h"
 
 using namespace thunderc;
 using namespace thunderc::prims;

@@ -66,12 +66,12 @@ def test_an_infinity_makes_a_running_mean_nan(compiled, dtype, length):
     def moments(x):
         return (
             *torch.var_mean(x, 1),
-            *torch.std_mean(x.view(6, 2, -1), (1, 2)),
+            *torch.std_mean(x.view(7, 2, -1), (1, 2)),
             torch.var_mean(x[:, :1], 1, correction=0)[1],
         )
 
-    x = torch.ones(6, length, dtype=dtype)
-    x[0, 0] = x[1, 2] = x[2, -2] = x[3] = torch.inf
+    x = torch.ones(7, length, dtype=dtype)
+    x[0, 0] = x[1, 2] = x[2, -2] = x[3] = x[5, -1] = torch.inf
     x[4, 3:] = -torch.inf
     for ours, eager in zip(compiled(moments, x)(x), moments(x), strict=True):
         if eager.is_complex():
@@ -79,13 +79,15 @@ def test_an_infinity_makes_a_running_mean_nan(compiled, dtype, length):
         assert_close(ours, eager, equal_nan=True)
 
 
-def test_the_mean_that_a_norm_saves_of_an_infinity(compiled):
+@pytest.mark.parametrize("length", [1, 3, 100])
+def test_the_mean_that_a_norm_saves_of_an_infinity(compiled, length):
     def norm(x):
-        group = aten.native_group_norm(x, None, None, 3, 100, 1, 1, 1e-5)
-        return *aten.native_layer_norm(x, [100], None, None, 1e-5), *group
+        group = aten.native_group_norm(x, None, None, 4, length, 1, 1, 1e-5)
+        return *aten.native_layer_norm(x, [length], None, None, 1e-5), *group
 
-    x = torch.randn(3, 100)
-    x[0, 0], x[1, 50] = torch.inf, -torch.inf
+    x = torch.randn(4, length)
+    x[0, 0], x[1, length // 2], x[2, -1] = torch.inf, -torch.inf, torch.inf
+    x[3] *= length > 1
     assert_close(compiled(norm, x)(x), norm(x), equal_nan=True)
 
 
@@ -214,3 +216,63 @@ def test_a_running_mean_blends_the_rounded_mean(library_of):
     thunderc.load(library_of(text))(x, ours, torch.ones_like(ours))
     torch.native_batch_norm(x, None, None, eager, torch.ones_like(eager), True, 0.5, 1e-05)
     assert torch.equal(ours, eager) and not ours.any()
+
+
+@pytest.mark.parametrize("dtype", [torch.int64, torch.bfloat16, torch.float32])
+def test_a_gradient_is_taken_in_the_dtype_of_the_samples(compiled, dtype):
+    def slopes(x, times):
+        spacings = 1, 0.3, (times,)
+        return [torch.gradient(x, spacing=s, edge_order=order)[0] for s in spacings for order in (1, 2)]
+
+    times = 1_700_000_000 + torch.tensor([0, 1, 3, 6, 7])
+    x = torch.randn(5).to(dtype) if dtype.is_floating_point else times.flip(0)
+    assert_close(compiled(slopes, x, times)(x, times), slopes(x, times))
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64])
+def test_values_on_the_edges_of_bins(compiled, dtype):
+    def counts(x):
+        return [each for bins in (7, 30, 60) for each in torch.histogram(x, bins, range=(0.0, 3.0))]
+
+    x = (torch.arange(61, dtype=torch.float64) / 20).to(dtype)
+    assert_close(compiled(counts, x)(x), counts(x), rtol=0, atol=0)
+
+
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16])
+def test_histc_finds_bins_in_16_bits(compiled, dtype):
+    def counts(x):
+        return torch.histc(x, 100, -3, 3), torch.histc(x, 37)
+
+    x = torch.linspace(-3, 3, 200).to(dtype)
+    assert_close(compiled(counts, x)(x), counts(x))
+
+
+def test_histc_of_nothing():
+    class Counts(nn.Module):
+        def forward(self, x):
+            return torch.histc(x[x > 5], bins=4)
+
+    library = thunderc.compile(Counts(), (torch.zeros(8),))
+    for x in torch.zeros(8), torch.arange(8.0):
+        assert_close(library(x), Counts()(x))
+
+
+def test_the_norm_of_one_value_cannot_overflow(compiled):
+    def norms(x):
+        return [torch.linalg.vector_norm(x, order, 1) for order in (2, 3, -2, 0)] + [x.norm(dim=1)]
+
+    x = torch.tensor([[1e20], [-1e-30], [0]])
+    assert_close(compiled(norms, x)(x), norms(x), rtol=1e-6, atol=0)
+
+
+def test_masks_of_the_unfused_attention_operator(compiled):
+    def attend(q, mask):
+        return aten._scaled_dot_product_attention_math(q, q, q, mask)
+
+    def drop(q, mask):
+        return aten._scaled_dot_product_attention_math(q, q, q, None, 0.5, False, mask)
+
+    q, mask = torch.randn(1, 2, 4, 8), torch.rand(4, 4) < 0.5
+    assert_close(compiled(attend, q, mask)(q, mask), attend(q, mask))
+    with pytest.raises(Exception, match="a dropout_mask is not supported"):
+        thunderc.compile(drop, (q, mask))

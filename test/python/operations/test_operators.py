@@ -109,6 +109,17 @@ def test_a_negative_padding_index_of_a_bag_counts_from_the_end(check):
     )
 
 
+def test_bags_are_numbered_if_the_rows_or_the_scales_have_gaps(check):
+    indices, offsets = torch.tensor([4, 1, 1, 0]), torch.tensor([0, 3])
+    operands = (random(3, 5).t(), None), (random(5, 3), random(8)[::2]), (random(5, 3), random(4))
+    check(
+        lambda: [
+            aten._embedding_bag(weight, indices, offsets, False, 0, False, scales)[1]
+            for weight, scales in operands
+        ]
+    )
+
+
 @pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16, torch.float32, torch.float64])
 def test_fake_quantization(compiled, dtype):
     x = torch.cat([random(50, 3) * 9, torch.tensor([[NAN, 0.25, -0.0], [0.75, 1e4, -1e4]])]).to(dtype).t()

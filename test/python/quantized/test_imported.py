@@ -111,15 +111,18 @@ def test_zero_points_with_padding_and_far_scales(padding, left, right, build):
 
 
 @pytest.mark.parametrize("groups", [1, 2])
-def test_an_infinite_scale_gives_nan(groups, library_of):
+def test_a_scale_that_is_not_finite(groups, library_of):
     def product(a, scale, b):
         return (a.view(4, groups, -1) * scale).flatten(1) @ b.float()
 
     a, b = (torch.randint(-128, 128, shape, dtype=torch.int8) for shape in ((4, 64), (64, 16)))
     scale = torch.ones(4, groups, 1)
-    scale[1, 0], scale[2, -1] = torch.inf, -torch.inf
-    library = thunderc.load(library_of(product, a, scale, b))
+    scale[1, 0] = torch.nan
+    library = thunderc.load(library_of(product, a, scale, b, flags=["--cpu=x86-64-v2"]))
     assert_close(library(a, scale, b), product(a, scale, b), equal_nan=True)
+    scale[2, -1] = -torch.inf
+    with pytest.raises(thunderc.Error, match="can overflow float32"):
+        library(a, scale, b)
 
 
 @pytest.mark.parametrize("groups", [(1, 1), (1, 2), (2, 1), (2, 2)])
@@ -204,6 +207,7 @@ def decomposed(x):
         ops.dequantize_per_tensor.tensor(ops.quantize_per_tensor.tensor(x, *one, *int8), *one, *int8),
         ops.dequantize_per_channel_group(grouped, *groups, *int8, 8, torch.float32),
         ops.dequantize_per_channel(ops.quantize_per_channel(x, *channels), *channels),
+        ops.dequantize_per_channel(tokens, channels[0], torch.full([16], 100).to(torch.int8), 1, *int8),
     )
 
 

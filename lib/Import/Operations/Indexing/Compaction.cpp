@@ -17,9 +17,7 @@ Tensor truesBefore(const Tensor &mask) {
   Expr total = mask.numel(), blocks = ceilDiv(total, blockSize);
   if (provablyLessEqual(blocks, 4))
     return before(flattened(mask).to(DType::I64)).reshape(mask.shape());
-  Tensor flags = call("aten.constant_pad_nd",
-                      {flattened(mask), Exprs{0, blocks * blockSize - total}})
-                     .as<Tensor>()
+  Tensor flags = fitted(flattened(mask), blocks * blockSize)
                      .reshape({blocks, blockSize})
                      .to(DType::I32);
   Tensor counts =

@@ -2,6 +2,8 @@
 
 #include "Operations/Along.h"
 
+#include "thunderc/Prims/KnownStrides.h"
+
 namespace thunderc::importer {
 
 static Tensor embedding(Tensor weight, Tensor indices) {
@@ -119,6 +121,11 @@ static Tensor bagBackward(Tensor grad, Tensor indices, Tensor bag, Tensor sizes,
       .to(grad.dtype());
 }
 
+static bool hasDenseRows(const Tensor &x) {
+  std::optional<Exprs> strides = prims::knownStrides(x);
+  return !strides || strides->back() == 1;
+}
+
 /// The bags; each index's bag; the bags' sizes; and the rows of the maxima.
 static Tensors embeddingBag(Tensor weight, Tensor indices, Tensor offsets,
                             int64_t mode, std::optional<Tensor> scales,
@@ -165,7 +172,8 @@ static Tensors embeddingBag(Tensor weight, Tensor indices, Tensor offsets,
                       "amin");
 
   // Eager's fast path reports no bag numbers.
-  if (mode == SumOfBag && padding < 0 &&
+  if (mode == SumOfBag && padding < 0 && hasDenseRows(weight) &&
+      (!scales || hasDenseRows(*scales)) &&
       (weight.dtype() == DType::F32 || weight.dtype() == DType::F16))
     bag = bag.slice(0, 0, 0);
   DType dtype = promoteTypes(indices.dtype(), offsets.dtype());

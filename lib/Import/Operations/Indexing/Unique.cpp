@@ -6,10 +6,6 @@
 
 namespace thunderc::importer {
 
-static Tensor moved(const Tensor &x, int64_t from, int64_t to) {
-  return call("aten.movedim", {x, from, to}).as<Tensor>();
-}
-
 /// The rows' lexicographic order: one stable sort for each column, from the
 /// last.
 static Tensor orderOfRows(const Tensor &rows) {

@@ -247,16 +247,21 @@ void addAttention(Table &table) {
   table.laidOut("aten.scaled_dot_product_attention(" OPERANDS
                 "Tensor? attn_mask=None, " MODES KEYWORDS,
                 attention);
-  table.add(
-      "aten._scaled_dot_product_attention_math(" OPERANDS
-      "Tensor? attn_mask=None, " MODES "Tensor? dropout_mask=None, " KEYWORDS,
-      [](Tensor q, Tensor k, Tensor v, MaybeTensor mask, double dropout,
-         bool isCausal, Object, std::optional<double> scale, bool sharesHeads) {
-        Attention op(q, k, v, mask, isCausal, scale, sharesHeads);
-        Tensor weights = dropped(op.weights(), dropout);
-        return Tensors{dropout == 0 ? op.result() : op.weigh(weights),
-                       weights.to(q.dtype())};
-      });
+  table.add("aten._scaled_dot_product_attention_math(" OPERANDS
+            "Tensor? attn_mask=None, " MODES
+            "Tensor? dropout_mask=None, " KEYWORDS,
+            [](Tensor q, Tensor k, Tensor v, MaybeTensor mask, double dropout,
+               bool isCausal, MaybeTensor kept, std::optional<double> scale,
+               bool sharesHeads) {
+              require(!kept || dropout == 0, "a dropout_mask is not supported");
+              // Unlike the public function, this operator adds a mask of bools.
+              if (mask && mask->is(Bools))
+                mask = mask->to(q.dtype());
+              Attention op(q, k, v, mask, isCausal, scale, sharesHeads);
+              Tensor weights = dropped(op.weights(), dropout);
+              return Tensors{dropout == 0 ? op.result() : op.weigh(weights),
+                             weights.to(q.dtype())};
+            });
 #undef KEYWORDS
 #define FUSED "aten._scaled_dot_product_flash_attention_for_cpu"
 #define KEYWORDS "*, Tensor? attn_mask=None, float? scale=None)"

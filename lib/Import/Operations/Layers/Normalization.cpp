@@ -1,8 +1,7 @@
 //===- Normalization.cpp - Layer, RMS and group norms ---------------------===//
 
 #include "Operations/Layers/Normalization.h"
-
-#include "Operations/Reductions/RunningMean.h"
+#include "Values/Precision.h"
 
 namespace thunderc::importer {
 
@@ -23,12 +22,18 @@ static Ints normalizedDims(const Tensor &x, ArrayRef<Expr> shape,
   return dimRange(x.rank() - std::ssize(shape), x.rank());
 }
 
+/// Eager merges the running means of several lanes, and so turns any infinite
+/// one into NaN.
+static Tensor savedMean(const Moments &moments) {
+  return where(isfinite(moments.mean), moments.mean, notANumber);
+}
+
 static Tensors layerNorm(Tensor x, Exprs shape, MaybeTensor weight,
                          MaybeTensor bias, double eps) {
   Moments moments = Moments::of(x, normalizedDims(x, shape, weight, bias), eps);
   DType dtype = parameterType(x, {weight, bias});
   Expr count = product(shape);
-  Tensor mean = asRunningMean(moments.mean, count);
+  Tensor mean = savedMean(moments);
   if (!provablyLess(0, count))
     mean = where(Tensor(count) == 0, 0, mean);
   return {affine(moments.standardize(x), weight, bias).to(x.dtype()),
@@ -54,10 +59,9 @@ static Tensors rmsNorm(Tensor x, Exprs shape, MaybeTensor weight,
                        std::optional<double> eps) {
   requireKind(x.dtype(), Inexact);
   Tensor wide = x.widen();
-  double roundoff = realType(wide.dtype()) == DType::F64 ? 0x1p-52 : 0x1p-23;
   Tensor rstd =
       rsqrt(meanOver(wide * wide, normalizedDims(x, shape, weight), true) +
-            eps.value_or(roundoff));
+            eps.value_or(epsilonOf(wide.dtype())));
   return {suggestedLayout(affine(wide * rstd, weight).to(x.dtype()), x),
           contiguousCopy(rstd)};
 }
@@ -95,9 +99,7 @@ static Tensors groupNorm(const Tensor &x, int64_t groups,
   auto saved = [&](const Tensor &moment) {
     return contiguousCopy(moment.reshape({x.size(0), groups}).to(dtype));
   };
-  return {suggestedLayout(result.to(x.dtype()), x),
-          saved(asRunningMean(moments.mean,
-                              product(grouped.shape().drop_front(2)))),
+  return {suggestedLayout(result.to(x.dtype()), x), saved(savedMean(moments)),
           saved(moments.rstd)};
 }
 

@@ -8,6 +8,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "Operations/LinearAlgebra/Matrices.h"
+#include "Values/Precision.h"
 
 namespace thunderc::importer {
 

@@ -48,10 +48,6 @@ inline Tensor squaredLengths(const Tensor &rows) {
 inline Tensor inDouble(const Tensor &x) {
   return x.to(promoteTypes(x.widen().dtype(), DType::F64));
 }
-/// The distance from 1 to the next number.
-inline double epsilonOf(DType dtype) {
-  return realType(dtype) == DType::F64 ? 0x1p-52 : 0x1p-23;
-}
 
 inline Tensor rowRange(const Tensor &a, const Expr &start, const Expr &end) {
   return a.slice(-2, start, end);

@@ -1,6 +1,7 @@
 //===- Spectra.cpp - SVD and eigh, and what follows from them -------------===//
 
 #include "Operations/LinearAlgebra/Matrices.h"
+#include "Values/Precision.h"
 
 namespace thunderc::importer {
 

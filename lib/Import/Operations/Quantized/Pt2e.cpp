@@ -23,6 +23,14 @@ static Tensor dequantize(const Tensor &x, const Tensor &scale,
   return layoutLike((levels.to(wide) * scale.to(wide)).to(dtype), x);
 }
 
+/// Eager subtracts in the dtype of the operands, which may wrap around.
+static Tensor subtractFirst(const Tensor &x, const Tensor &scale,
+                            const MaybeTensor &zero, MaybeDType dtype) {
+  if (!zero || info(commonType({x, *zero})).bytes >= 4)
+    return dequantize(x, scale, zero, dtype);
+  return layoutLike(((x - *zero) * scale).to(dtype.value_or(DType::F32)), x);
+}
+
 static Tensor asNumber(const Tensor &x) { return x.isNumber() ? x : x.item(); }
 
 static Tensor alongAxis(const Tensor &values, const Tensor &x, int64_t axis) {
@@ -97,9 +105,9 @@ void addPt2e(Table &table) {
                      ", *, ScalarType? out_dtype=None)",
                 [](Tensor x, Tensor scale, MaybeTensor zero, int64_t axis,
                    Object, Object, Object, MaybeDType dtype) {
-                  return dequantize(x, alongAxis(scale, x, axis),
-                                    zero ? alongAxis(*zero, x, axis) : zero,
-                                    dtype);
+                  return subtractFirst(x, alongAxis(scale, x, axis),
+                                       zero ? alongAxis(*zero, x, axis) : zero,
+                                       dtype);
                 });
   // These two add the zero point before they round.
   auto roundLate = [](const Tensor &x, const Tensor &scale, const Tensor &zero,
@@ -115,22 +123,15 @@ void addPt2e(Table &table) {
         return roundLate(x, alongGroups(scale, x, group),
                          alongGroups(zero, x, group), low, high, dtype);
       });
-  // Eager subtracts in the dtype of the operands, which may wrap around.
-  auto subtractFirst = [](const Tensor &x, const Tensor &scale,
-                          const MaybeTensor &zero, MaybeDType dtype) {
-    if (!zero || info(commonType({x, *zero})).bytes >= 4)
-      return dequantize(x, scale, zero, dtype);
-    return layoutLike(((x - *zero) * scale).to(dtype.value_or(DType::F32)), x);
-  };
   table.laidOut(
       NAME "dequantize_per_token" OPERANDS LEVELS
            ", ScalarType? output_dtype=None)",
-      [=](Tensor x, Tensor scale, Tensor zero, Object, Object, Object,
-          MaybeDType dtype) { return subtractFirst(x, scale, zero, dtype); });
+      [](Tensor x, Tensor scale, Tensor zero, Object, Object, Object,
+         MaybeDType dtype) { return subtractFirst(x, scale, zero, dtype); });
   table.laidOut(NAME "dequantize_per_channel_group" OPERANDS LEVELS
                      ", int group_size=128, ScalarType? output_dtype=None)",
-                [=](Tensor x, Tensor scale, MaybeTensor zero, Object, Object,
-                    Object, Expr group, MaybeDType dtype) {
+                [](Tensor x, Tensor scale, MaybeTensor zero, Object, Object,
+                   Object, Expr group, MaybeDType dtype) {
                   return subtractFirst(
                       x, alongGroups(scale, x, group),
                       zero ? alongGroups(*zero, x, group) : zero, dtype);

@@ -1,6 +1,7 @@
 //===- Torchao.cpp - torchao's operators, with a scale for each block -----===//
 
 #include "Operations/Quantized/Levels.h"
+#include "Values/Precision.h"
 
 namespace thunderc::importer {
 
@@ -72,10 +73,7 @@ static Tensors chooseParameters(Tensor x, StringRef mapping, Exprs block,
                  : mapping == "SYMMETRIC"
                      ? over(maximum(-low, high), stepsIn(levels) / 2)
                      : maximum(over(low, levels.min), over(high, levels.max));
-  double smallest = x.dtype() == DType::F16   ? 0x1p-14
-                    : x.dtype() == DType::F64 ? 0x1p-1022
-                                              : 0x1p-126;
-  scale = maximum(scale, eps.value_or(smallest));
+  scale = maximum(scale, eps.value_or(smallestNormal(x.dtype())));
   Tensor zero = fullLike(scale, (levels.max + levels.min + 1) / 2);
   // The second clamp changes nothing, but tells later passes the range.
   if (mapping == "ASYMMETRIC")

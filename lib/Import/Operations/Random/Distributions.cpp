@@ -1,9 +1,10 @@
 //===- Distributions.cpp - Samples with a parameter each ------------------===//
 
 #include "Operations/Along.h"
-#include "Operations/Layers/Layers.h"
 #include "Operations/Random/Generator.h"
+#include "Operations/Requirements.h"
 #include "Values/Loops.h"
+#include "Values/Precision.h"
 
 namespace thunderc::importer {
 
@@ -68,10 +69,7 @@ static Tensor gamma(const Tensor &given) {
 
 /// Eager keeps these samples above 0.
 static Tensor positive(const Tensor &x, DType dtype) {
-  return maximum(x, dtype == DType::F64   ? std::numeric_limits<double>::min()
-                    : dtype == DType::F16 ? 0x1p-14
-                                          : std::numeric_limits<float>::min())
-      .to(dtype);
+  return maximum(x, smallestNormal(dtype)).to(dtype);
 }
 
 static Tensor dirichlet(Tensor alpha) {
@@ -80,7 +78,7 @@ static Tensor dirichlet(Tensor alpha) {
   Tensor parts = positive(gamma(alpha), DType::F64);
   return minimum(
       positive(parts / sum(parts, -1, /*keepdim=*/true), alpha.dtype()),
-      1 - (alpha.dtype() == DType::F64 ? 0x1p-53 : 0x1p-24));
+      1 - epsilonOf(alpha.dtype()) / 2);
 }
 
 static Tensor poisson(Tensor given) {

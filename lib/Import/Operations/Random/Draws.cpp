@@ -2,6 +2,7 @@
 
 #include "Operations/Along.h"
 #include "Operations/Random/Generator.h"
+#include "Values/Precision.h"
 
 #include <numbers>
 
@@ -49,10 +50,7 @@ static Tensor normal(ArrayRef<Expr> shape, DType dtype, const Tensor &mean,
 /// The largest n for which the dtype holds each of 0, 1, ..., n exactly.
 static int64_t largestWhole(DType dtype) {
   if (is(dtype, Floats))
-    return int64_t{1} << (dtype == DType::F64   ? 53
-                          : dtype == DType::F32 ? 24
-                          : dtype == DType::F16 ? 11
-                                                : 8);
+    return int64_t{1} << digitsOf(dtype);
   return is(dtype, Bools)
              ? 1
              : static_cast<int64_t>(llvm::maxUIntN(std::min(

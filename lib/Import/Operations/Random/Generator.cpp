@@ -1,6 +1,7 @@
 //===- Generator.cpp - Tensors of random numbers --------------------------===//
 
 #include "Operations/Random/Generator.h"
+#include "Values/Precision.h"
 
 #include "Values/Sizes/Scope.h"
 
@@ -55,10 +56,7 @@ Tensor randomUniform(ArrayRef<Expr> shape, DType dtype) {
     Tensor first = randomUniform(shape, realType(dtype));
     return makeComplex(first, randomUniform(shape, realType(dtype)));
   }
-  return fraction(randomBits(shape), dtype == DType::F64   ? 53
-                                     : dtype == DType::F32 ? 24
-                                     : dtype == DType::F16 ? 11
-                                                           : 8);
+  return fraction(randomBits(shape), digitsOf(dtype));
 }
 
 Tensor randomBools(ArrayRef<Expr> shape, const Tensor &probability) {

@@ -1,7 +1,7 @@
 //===- Covariances.cpp - Covariance and correlation matrices --------------===//
 
 #include "Operations/Along.h"
-#include "Operations/Layers/Layers.h"
+#include "Operations/Requirements.h"
 
 namespace thunderc::importer {
 

@@ -1,7 +1,7 @@
 //===- Differences.cpp - Differences, derivatives and integrals -----------===//
 
 #include "Operations/Along.h"
-#include "Operations/Layers/Layers.h"
+#include "Operations/Requirements.h"
 
 namespace thunderc::importer {
 
@@ -84,7 +84,8 @@ static void addTrapezoids(Table &table) {
 
 /// The derivative along `dim` of the parabola through each three samples. At
 /// the ends it is that of a line, if `order` is 1. It is a weighted sum of the
-/// samples, as in eager: with even spacing, the middle sample has no part.
+/// samples, as in eager: with even spacing, the middle sample has no part, and
+/// integers are subtracted before they become floats.
 static Tensor derivative(const Tensor &x, const Tensor &spacing, int64_t dim,
                          int64_t order) {
   Expr n = x.size(dim);
@@ -92,33 +93,31 @@ static Tensor derivative(const Tensor &x, const Tensor &spacing, int64_t dim,
           "dimension {0} needs more than {1} elements, but has {2}", dim, order,
           n);
   bool isEven = spacing.isNumber();
-  Tensor steps = spacing.to(commonType({x, spacing}));
+  Tensor steps = spacing;
   if (!isEven) {
     requireShape("spacing", spacing, n);
-    steps = withPrevious("aten.sub", steps, 0);
+    steps = padRank(withPrevious("aten.sub", spacing, 0), x.rank() - dim);
   }
-  steps = spread(steps, replaced(x.shape(), dim, n - 1), dim);
 
   auto line = [&](const Expr &start) {
     return withPrevious("aten.sub", x.slice(dim, start, start + 2), dim) /
-           steps.slice(dim, start, start + 1);
+           (isEven ? steps : steps.slice(0, start, start + 1));
   };
   // The slopes of `count` parabolas from `start` on, at their sample `at`.
   auto parabolas = [&](const Expr &start, const Expr &count, int at) {
-    auto part = [&](const Tensor &y, int64_t offset) {
-      return y.slice(dim, start + offset, start + offset + count);
+    auto part = [&](const Tensor &y, int64_t along, int64_t offset) {
+      return y.slice(along, start + offset, start + offset + count);
     };
-    Tensor a = part(x, 0), b = part(x, 1), c = part(x, 2);
-    Tensor g = part(steps, 0), h = part(steps, 1), both = g + h;
+    Tensor a = part(x, dim, 0), b = part(x, dim, 1), c = part(x, dim, 2);
     if (isEven)
-      return (at == 0   ? -1.5 * a + 2 * b - 0.5 * c
-              : at == 1 ? (c - a) / 2
-                        : 0.5 * a - 2 * b + 1.5 * c) /
-             g;
+      return at == 0   ? (-1.5 * a + 2 * b - 0.5 * c) / steps
+             : at == 1 ? (c - a) / steps / 2
+                       : (0.5 * a - 2 * b + 1.5 * c) / steps;
+    Tensor g = part(steps, 0, 0), h = part(steps, 0, 1), both = g + h;
     // The numerators of the derivatives of Lagrange's basis polynomials.
-    Tensors weights = at == 0   ? Tensors{-(g + both), both, -g}
+    Tensors weights = at == 0   ? Tensors{-(2.0 * g + h), both, -g}
                       : at == 1 ? Tensors{-h, h - g, g}
-                                : Tensors{h, -both, h + both};
+                                : Tensors{h, -both, 2 * h + g};
     return weights[0] / (g * both) * a + weights[1] / (g * h) * b +
            weights[2] / (h * both) * c;
   };
@@ -142,11 +141,8 @@ static Tensors gradient(Tensor x, Object spacing, std::optional<Ints> given,
           "expected a spacing for each of {0} dimensions, but got {1}",
           dims.size(), spacings.size());
   Tensors results;
-  for (auto [dim, each] : llvm::zip_equal(dims, spacings)) {
-    DType dtype = floatType(commonType({x, each}));
-    results.push_back(
-        derivative(x.to(dtype).widen(), each, dim, order).to(dtype));
-  }
+  for (auto [dim, each] : llvm::zip_equal(dims, spacings))
+    results.push_back(derivative(x, each, dim, order));
   return results;
 }
 

@@ -1,7 +1,7 @@
 //===- Histograms.cpp - Counting points between edges ---------------------===//
 
 #include "Operations/Along.h"
-#include "Operations/Layers/Layers.h"
+#include "Operations/Requirements.h"
 
 namespace thunderc::importer {
 
@@ -17,6 +17,26 @@ static Tensor pointsOf(const Tensor &x) {
   return x.reshape({product(x.shape().drop_back()), x.size(-1)});
 }
 
+/// The extremes of the values, or `low` and `high` if there are none.
+static std::pair<Tensor, Tensor> rangeOf(const Tensor &values, Tensor low,
+                                         Tensor high) {
+  if (values.numel() == 0)
+    return {low, high};
+  // One more value, which is neutral unless it is a call's only one.
+  auto extreme = [&](Combiner combiner, double neutral, const Tensor &alone) {
+    if (provablyLess(0, values.numel()))
+      return reduce(combiner, values, 0);
+    Tensor extra = where(Tensor(values.numel()) > 0, neutral, alone);
+    return reduce(combiner,
+                  cat({values, full(Expr(1), extra, values.dtype())}, 0), 0);
+  };
+  low = extreme(Combiner::Min, infinity, low);
+  high = extreme(Combiner::Max, -infinity, high);
+  builder().check(isfinite(low) & isfinite(high), FailureKind::Assertion,
+                  "the range of the values is not finite");
+  return {low, high};
+}
+
 /// The edges of so many equal bins, between the limits or else the extremes.
 static Tensor evenEdges(const Tensor &values, const Expr &bins,
                         ArrayRef<double> limits) {
@@ -29,17 +49,8 @@ static Tensor evenEdges(const Tensor &values, const Expr &bins,
             shortly(limits[0]), shortly(limits[1]));
     low = limits[0];
     high = limits[1];
-  } else if (values.numel() != 0) {
-    // One more value, which is neutral unless it is a call's only one.
-    auto extreme = [&](Combiner combiner, double neutral, const Tensor &alone) {
-      Tensor extra = where(Tensor(values.numel()) > 0, neutral, alone);
-      return reduce(combiner,
-                    cat({values, full(Expr(1), extra, values.dtype())}, 0), 0);
-    };
-    low = extreme(Combiner::Min, infinity, low);
-    high = extreme(Combiner::Max, -infinity, high);
-    builder().check(isfinite(low) & isfinite(high), FailureKind::Assertion,
-                    "the range of the values is not finite");
+  } else {
+    std::tie(low, high) = rangeOf(values, low, high);
   }
   Tensor margin = (low == high).to(DType::F64) * 0.5;
   return call("aten.linspace", {low - margin, high + margin, bins + 1},
@@ -120,14 +131,10 @@ static Tensor histc(Tensor given, int64_t bins, double from, double to) {
           bins, shortly(from), shortly(to));
   for (double end : {from, to})
     requireFits(end, given.dtype());
-  Tensor x = flattened(given).widen();
+  Tensor x = flattened(given);
   Tensor low = full({}, from, x.dtype()), high = full({}, to, x.dtype());
-  if (from == to && x.numel() != 0) {
-    low = reduce(Combiner::Min, x, 0);
-    high = amax(x, 0);
-    builder().check(isfinite(low) & isfinite(high), FailureKind::Assertion,
-                    "the range of the values is not finite");
-  }
+  if (from == to)
+    std::tie(low, high) = rangeOf(x, low, high);
   Tensor margin = (low == high).to(x.dtype());
   low = low - margin;
   high = high + margin;

@@ -41,9 +41,14 @@ static DType normType(const Tensor &x, MaybeDType asked) {
 static Tensor vectorNorm(Tensor x, std::optional<double> order, Dims dims,
                          bool keepdim, MaybeDType asked = {}) {
   DType dtype = normType(x, asked);
-  return powerNorm(x.to(computeType(dtype)), order.value_or(2),
-                   reducedDims(x, dims), keepdim)
-      .to(realType(dtype));
+  x = x.to(computeType(dtype));
+  Ints along = reducedDims(x, dims);
+  Tensor norm = powerNorm(x, order.value_or(2), along, keepdim);
+  // Eager takes no power of a lone value, which so cannot overflow.
+  Expr count = product(sizesAlong(x, along));
+  if (order != 0 && !provablyLess(1, count))
+    norm = where(Tensor(count) == 1, sum(abs(x), along, keepdim), norm);
+  return norm.to(realType(dtype));
 }
 
 static Tensor matrixNorm(Tensor x, Object order, Ints dims, bool keepdim,

@@ -1,7 +1,7 @@
 //===- Scans.cpp - Running sums, products and extremes --------------------===//
 
 #include "Operations/Along.h"
-#include "Operations/Layers/Layers.h"
+#include "Operations/Requirements.h"
 
 namespace thunderc::importer {
 

@@ -90,9 +90,7 @@ static Tensor quantile(bool skipsNans, Tensor given, Tensor q, MaybeInt dim,
   builder().check((q >= 0) & (q <= 1), FailureKind::Assertion,
                   "q values must be in the range [0, 1]");
 
-  Tensor x =
-      dim ? call("aten.movedim", {atLeast1d(given), *dim, -1}).as<Tensor>()
-          : flattened(given);
+  Tensor x = dim ? moved(atLeast1d(given), *dim, -1) : flattened(given);
   int64_t last = x.rank() - 1;
   Tensor sorted = sort(x, last, false)[0], count = countNumbers(x, last);
   Tensor place = atLeast1d(q.to(x.dtype())) * maximum(count - 1, 0);

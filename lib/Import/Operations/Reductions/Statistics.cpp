@@ -1,9 +1,26 @@
 //===- Statistics.cpp - Means, variances and log-sum-exp ------------------===//
 
 #include "Operations/Along.h"
-#include "Operations/Reductions/RunningMean.h"
 
 namespace thunderc::importer {
+
+/// Turns the mean of `x` over `dims` into NaN where any value but the last is
+/// infinite. Eager updates a running mean, whose step after an infinity is
+/// `inf - inf`.
+static Tensor asRunningMean(const Tensor &mean, const Tensor &x,
+                            ArrayRef<int64_t> dims) {
+  if (mean.is(Complexes))
+    return makeComplex(asRunningMean(real(mean), real(x), dims),
+                       asRunningMean(imag(mean), imag(x), dims));
+  auto countInfinities = [&](const Tensor &values) {
+    return sum((abs(values) == infinity).to(values.dtype()), dims,
+               /*keepdim=*/mean.rank() == x.rank());
+  };
+  Tensor last = x;
+  for (int64_t dim : dims)
+    last = last.slice(dim, max(x.size(dim) - 1, 0), x.size(dim));
+  return where(countInfinities(x) > countInfinities(last), notANumber, mean);
+}
 
 using Dims = std::optional<Ints>;
 
@@ -56,7 +73,7 @@ struct Spread {
         (takesRoot ? sqrt(variance) : variance).to(realType(x.dtype()));
     if (!withMean)
       return spread;
-    mean = asRunningMean(mean, countOver(x, dims));
+    mean = asRunningMean(mean, x.widen(), dims);
     return Tensors{spread, mean.to(x.dtype())};
   }
 };

@@ -1,7 +1,7 @@
 //===- Batches.cpp - Collecting tensors and elements into rows ------------===//
 
 #include "Operations/Along.h"
-#include "Operations/Layers/Layers.h"
+#include "Operations/Requirements.h"
 
 namespace thunderc::importer {
 

@@ -130,8 +130,14 @@ static Tensor evenSteps(Tensor start, Tensor end, Expr count, DType dtype,
     return start.expand(count);
   Tensor step = (end - start) / Tensor(max(count - 1, 1)).to(working);
   Tensor k = positions(count, 0);
-  return where(k < max(floorDiv(count, 2), 1), start + step * k.to(working),
-               end - step * (Tensor(count - 1) - k).to(working));
+  // Eager's compiler fuses these, which decides a value's bin in a histogram.
+  auto from = [&](const Tensor &origin, const Tensor &steps) {
+    return is(working, Floats) && !isHalf(working)
+               ? apply(Function::Fma, {step, steps.to(working), origin})
+               : origin + step * steps.to(working);
+  };
+  return where(k < max(floorDiv(count, 2), 1), from(start, k),
+               from(end, k - Tensor(count - 1)));
 }
 
 static DType spacedType(const Tensor &start, const Tensor &end,
@@ -145,10 +151,8 @@ static Tensor linspace(Tensor start, Tensor end, Expr count, MaybeDType given) {
   DType dtype = spacedType(start, end, given);
   if (!provablyLessEqual(count, 1))
     requireKind(dtype, Numbers);
-  // Eager rounds each step to a 16-bit float, which shows.
   return evenSteps(checkedCast(start, dtype), checkedCast(end, dtype), count,
-                   dtype,
-                   isHalf(dtype) ? dtype : promoteTypes(dtype, DType::F64))
+                   dtype, is(dtype, Inexact) ? dtype : DType::F64)
       .to(dtype);
 }
 

@@ -1,6 +1,7 @@
 //===- Vmap.cpp - The calls that an export has for torch.vmap -------------===//
 
 #include "Interpreter/Modes.h"
+#include "Operations/Along.h"
 #include "Table/Table.h"
 
 namespace thunderc::importer {
@@ -9,10 +10,6 @@ static Batch &batchAt(int64_t level) {
   require(level >= 1 && level <= std::ssize(modes().batches),
           "no vmap of level {0} has begun", level);
   return modes().batches[level - 1];
-}
-
-static Tensor moved(const Tensor &x, int64_t from, int64_t to) {
-  return call("aten.movedim.int", {x, from, to}).as<Tensor>();
 }
 
 void addVmap(Table &table) {

@@ -8,7 +8,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "Operations/Along.h"
-#include "Operations/Layers/Layers.h"
+#include "Operations/Requirements.h"
 #include "Values/Loops.h"
 #include "Values/Sizes/Scope.h"
 

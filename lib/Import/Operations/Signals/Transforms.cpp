@@ -1,5 +1,6 @@
-//===- Fourier.cpp - Discrete Fourier transforms --------------------------===//
+//===- Transforms.cpp - Fast Fourier transforms ---------------------------===//
 
+#include "Operations/Signals/Transforms.h"
 #include "Operations/Along.h"
 #include "Values/Loops.h"
 
@@ -7,36 +8,15 @@
 #include <numbers>
 
 namespace thunderc::importer {
-namespace {
 
 /// Up to this length, a transform is one product with a matrix.
-constexpr int64_t maxDirectLength = 32;
+static constexpr int64_t maxDirectLength = 32;
 /// So it is for a prime length up to this, beyond which chirps are faster.
-constexpr int64_t maxDirectPrime = 256;
-
-/// ATen's codes for what a transform of n points is divided by.
-enum Divisor : uint8_t { One, RootOfN, N };
-
-/// Which side is real, and so has only half a spectrum on the other.
-enum class RealSide : uint8_t { Neither, Input, Output };
-
-struct Transform {
-  RealSide realSide;
-  bool forward;
-
-  /// `lengths` are the signal's along `dims`; the input is cut or padded to
-  /// fit.
-  Tensor operator()(Tensor x, Ints dims, Exprs lengths, int64_t divisor) const;
-};
-
-Tensor fitted(const Tensor &x, const Expr &length) {
-  return call("aten.constant_pad_nd", {x, Exprs{0, length - x.size(-1)}})
-      .as<Tensor>();
-}
+static constexpr int64_t maxDirectPrime = 256;
 
 /// The n-th root of unity to each of `powers`, which are below n.
-Tensor rootsOfUnity(const Tensor &powers, const Expr &n, DType dtype,
-                    bool forward) {
+static Tensor rootsOfUnity(const Tensor &powers, const Expr &n, DType dtype,
+                           bool forward) {
   Tensor angles =
       powers.to(DType::F64) *
       ((forward ? -2 : 2) * std::numbers::pi / Tensor(n).to(DType::F64));
@@ -44,7 +24,7 @@ Tensor rootsOfUnity(const Tensor &powers, const Expr &n, DType dtype,
 }
 
 /// Element (j, k) is the n-th root of unity to the power j * k.
-Tensor matrixOfRoots(Exprs shape, int64_t n, DType dtype, bool forward) {
+static Tensor matrixOfRoots(Exprs shape, int64_t n, DType dtype, bool forward) {
   Tensor powers = apply(Function::Remainder,
                         {positions(shape, 0) * positions(shape, 1), n});
   return builder().gather(
@@ -56,8 +36,8 @@ Tensor matrixOfRoots(Exprs shape, int64_t n, DType dtype, bool forward) {
 /// power `stages`. Pease's radix-2 transform pairs the same places at every
 /// stage, so it is a loop. It leaves the spectrum in bit-reversed order, which
 /// the inverse, with the stages undone one by one, takes as it is.
-Tensor convolveInLoops(const Tensor &rows, const Expr &half,
-                       const Expr &stages) {
+static Tensor convolveInLoops(const Tensor &rows, const Expr &half,
+                              const Expr &stages) {
   Tensor k = positions(half, 0);
   Tensor roots = rootsOfUnity(k, 2 * half, rows.dtype(), true);
   auto twiddles = [&](const Tensor &stage) {
@@ -82,11 +62,11 @@ Tensor convolveInLoops(const Tensor &rows, const Expr &half,
                 })[0];
 }
 
-Tensor transformRows(const Tensor &x, bool forward);
+static Tensor transformRows(const Tensor &x, bool forward);
 
 /// Bluestein's transform, for any length. As 2jk = j^2 + k^2 - (k - j)^2, it is
 /// a convolution with a chirp, which can be padded to a power of two.
-Tensor transformByChirps(const Tensor &x, bool forward) {
+static Tensor transformByChirps(const Tensor &x, bool forward) {
   Expr n = x.size(-1), batch = product(x.shape().drop_back());
   DType complex = promoteTypes(x.dtype(), DType::C64);
   constexpr int64_t mostBits = 31;
@@ -120,7 +100,7 @@ Tensor transformByChirps(const Tensor &x, bool forward) {
 }
 
 /// `x` times the n-th root of unity to the power k. Quarter turns are free.
-Tensor turned(const Tensor &x, int64_t k, int64_t n, bool forward) {
+static Tensor turned(const Tensor &x, int64_t k, int64_t n, bool forward) {
   k = (forward ? n - k % n : k) % n;
   if (k == 0)
     return x;
@@ -133,7 +113,7 @@ Tensor turned(const Tensor &x, int64_t k, int64_t n, bool forward) {
 }
 
 /// The transform of a few points, spelled out.
-Tensors butterfly(ArrayRef<Tensor> x, bool forward) {
+static Tensors butterfly(ArrayRef<Tensor> x, bool forward) {
   int64_t n = std::ssize(x);
   Tensors spectrum(n, x.front());
   if (n % 2 != 0) {
@@ -155,11 +135,8 @@ Tensors butterfly(ArrayRef<Tensor> x, bool forward) {
   return spectrum;
 }
 
-/// Along dimension 1, by Stockham's stages, which need no reordering. Vectors
-/// run along the last dimension, which no stage touches. The last stage also
-/// multiplies by any `factors`, which are like one of the batch.
 Tensor transformColumns(const Tensor &x, bool forward,
-                        const MaybeTensor &factors = {}) {
+                        const MaybeTensor &factors) {
   int64_t n = Object(x.size(1)).as<int64_t>();
   static constexpr int64_t radices[] = {8, 4, 2, 3, 5, 1};
   int64_t radix =
@@ -193,7 +170,7 @@ Tensor transformColumns(const Tensor &x, bool forward,
 }
 
 /// Along the last dimension, by Cooley and Tukey's splitting of its length.
-Tensor transformRows(const Tensor &x, bool forward) {
+static Tensor transformRows(const Tensor &x, bool forward) {
   if (!x.size(-1).isConstant())
     return transformByChirps(x, forward);
   int64_t n = Object(x.size(-1)).as<int64_t>();
@@ -222,24 +199,22 @@ Tensor transformRows(const Tensor &x, bool forward) {
   return transformColumns(matrices.transpose(1, 2), forward).reshape(x.shape());
 }
 
-Expr halfSpectrum(const Expr &length) { return floorDiv(length, 2) + 1; }
-
 /// A real signal's spectrum continues as the conjugate of its mirror image.
-Tensor wholeSpectrum(const Tensor &half, const Expr &length) {
+static Tensor wholeSpectrum(const Tensor &half, const Expr &length) {
   Tensor x = fitted(half, halfSpectrum(length));
   Tensor mirrored = x.slice(-1, 1, length - x.size(-1) + 1);
   return cat({x, conj(builder().flip(mirrored, x.rank() - 1))}, -1);
 }
 
 /// Then a real signal is taken as a complex one of half the length.
-bool isHalved(const Expr &length) {
+static bool isHalved(const Expr &length) {
   return length.isConstant() && length.hint() > 2 * maxDirectLength &&
          length.hint() % 2 == 0;
 }
 
 /// Converts between the spectra of those two, with a factor of 2. Both have
 /// their half of the length, and one more.
-Tensor mixWithMirror(const Tensor &x, bool forward, bool toReal) {
+static Tensor mixWithMirror(const Tensor &x, bool forward, bool toReal) {
   Tensor mirrored = conj(builder().flip(x, x.rank() - 1));
   Tensor roots = rootsOfUnity(positions(x.size(-1), 0), 2 * (x.size(-1) - 1),
                               x.dtype(), forward);
@@ -249,7 +224,7 @@ Tensor mixWithMirror(const Tensor &x, bool forward, bool toReal) {
 
 /// The first bin of a real signal's spectrum is real, as is the middle one. A
 /// rounding error there would turn a phase of pi into -pi.
-Tensor withRealEnds(const Tensor &re, const Tensor &im, const Expr &n) {
+static Tensor withRealEnds(const Tensor &re, const Tensor &im, const Expr &n) {
   Tensor k = positions(re.size(-1), 0);
   Expr middle = floorDiv(n, 2) * (1 - mod(n, 2));
   return makeComplex(re, where((k == 0) | (k == middle), 0, im));
@@ -280,176 +255,6 @@ Tensor transformToReal(const Tensor &half, const Expr &n, bool forward) {
       mixWithMirror(x, forward, /*toReal=*/true).slice(-1, 0, last), forward);
   return cat({real(z).unsqueeze(-1), imag(z).unsqueeze(-1)}, -1)
       .reshape(replaced(x.shape(), x.rank() - 1, n));
-}
-
-/// Whether vectors can run along the dimensions after `dim`. Then the transform
-/// needs no transposes.
-bool suitsColumns(const Tensor &x, int64_t dim, const Expr &length) {
-  constexpr int64_t minColumns = 8;
-  return x.is(Complexes) && length.isConstant() && length == x.size(dim) &&
-         product(x.shape().drop_front(dim + 1)).hint() >= minColumns;
-}
-
-Tensor Transform::operator()(Tensor x, Ints dims, Exprs lengths,
-                             int64_t divisor) const {
-  requireKind(x.dtype(), realSide == RealSide::Input ? Ordered : AnyKind);
-  require(!isHalf(x.dtype()), "not implemented for dtype {0}", x.dtype());
-  require(divisor >= One && divisor <= N, "invalid normalization {0}", divisor);
-  require(x.rank() > 0 || dims.empty(), "a 0-d tensor has no dimensions");
-  require(!dims.empty() || realSide == RealSide::Neither,
-          "at least one dimension must be transformed");
-  dims = wrapDims(dims, x.rank());
-  bool staysReal = realSide != RealSide::Output && !dims.empty();
-  x = x.to(promoteTypes(x.dtype(), staysReal ? DType::F32 : DType::C64));
-  // A real input's dimension goes first, which halves the work for the others.
-  if (realSide == RealSide::Input) {
-    std::ranges::reverse(dims);
-    std::ranges::reverse(lengths);
-  }
-  int64_t realDim = realSide == RealSide::Input    ? dims.front()
-                    : realSide == RealSide::Output ? dims.back()
-                                                   : -1;
-  for (auto [dim, length] : llvm::zip_equal(dims, lengths)) {
-    require(demandLess(0, length), "invalid number of data points ({0})",
-            length);
-    RealSide side = dim == realDim ? realSide : RealSide::Neither;
-    if (side == RealSide::Neither && suitsColumns(x, dim, length)) {
-      x = transformColumns(
-              x.reshape({product(x.shape().take_front(dim)), length,
-                         product(x.shape().drop_front(dim + 1))}),
-              forward)
-              .reshape(x.shape());
-      continue;
-    }
-    x = x.transpose(dim, -1);
-    x = side == RealSide::Output  ? transformToReal(x, length, forward)
-        : side == RealSide::Input ? transformReal(fitted(x, length), forward)
-                                  : transformWhole(fitted(x, length), forward);
-    x = x.transpose(dim, -1);
-  }
-  if (divisor == One)
-    return x;
-  Tensor count = Tensor(product(lengths)).to(DType::F64);
-  return x * (1 / (divisor == N ? count : sqrt(count))).item();
-}
-
-/// The functions of torch.fft, where a length of -1 is the input's own.
-Tensor transformByOptions(Transform transform, const Tensor &x,
-                          std::optional<Exprs> given, std::optional<Ints> named,
-                          std::optional<StringRef> norm) {
-  Ints dims =
-      named.value_or(dimRange(given ? -std::ssize(*given) : -x.rank(), 0));
-  Exprs lengths = given.value_or(Exprs(dims.size(), -1));
-  require(lengths.size() == dims.size(),
-          "dim {0} and shape {1} must have the same length", dims, lengths);
-  for (auto [dim, length] : llvm::zip_equal(dims, lengths))
-    if (length == -1)
-      length = transform.realSide == RealSide::Output && dim == dims.back()
-                   ? (x.size(dim) - 1) * 2
-                   : x.size(dim);
-  StringRef scaled = norm.value_or("backward");
-  require(llvm::is_contained({"forward", "backward", "ortho"}, scaled),
-          "invalid normalization mode '{0}'", scaled);
-  return transform(x, dims, lengths,
-                   scaled == "ortho"                            ? RootOfN
-                   : (scaled == "forward") == transform.forward ? N
-                                                                : One);
-}
-
-void addFrequencies(Table &table) {
-  auto add = [&](StringRef schema, bool half) {
-    table.add(schema, [=](Expr n, double spacing, MaybeDType dtype) {
-      Tensor k = positions(half ? halfSpectrum(n) : n, 0);
-      k = half ? k : where(k < floorDiv(n + 1, 2), k, k - n);
-      return (k.to(DType::F64) / (Tensor(n) * spacing))
-          .to(dtype.value_or(defaultDType()));
-    });
-  };
-#define OPERANDS                                                               \
-  "(int n, float d=1.0, *, ScalarType? dtype=None, Layout? layout=None, "      \
-  "Device? device=None, bool? pin_memory=None)"
-  add("aten.fft_fftfreq" OPERANDS, /*half=*/false);
-  add("aten.fft_rfftfreq" OPERANDS, /*half=*/true);
-#undef OPERANDS
-}
-
-void addKernels(Table &table) {
-  auto complexToComplex = [](Tensor x, Ints dims, int64_t divisor,
-                             bool forward) {
-    requireKind(x.dtype(), Complexes);
-    return Transform{RealSide::Neither, forward}(x, dims, sizesAlong(x, dims),
-                                                 divisor);
-  };
-  auto realToComplex = [](Tensor x, Ints dims, int64_t divisor, bool half) {
-    requireKind(x.dtype(), Floats);
-    return Transform{half ? RealSide::Input : RealSide::Neither,
-                     true}(x, dims, sizesAlong(x, dims), divisor);
-  };
-  auto complexToReal = [](Tensor x, Ints dims, int64_t divisor, Expr last) {
-    requireKind(x.dtype(), Complexes);
-    Exprs lengths = sizesAlong(x, dims);
-    if (!lengths.empty())
-      lengths.back() = last;
-    return Transform{RealSide::Output, false}(x, dims, lengths, divisor);
-  };
-  auto add = [&](StringRef aten, StringRef prim, auto body) {
-    table.add(aten, body);
-    table.add(prim, [=](Tensor x, Ints dims, int64_t option) {
-      return body(x, dims, One, option);
-    });
-  };
-#define SCHEMAS(NAME, OPTION)                                                  \
-  "aten._fft_" NAME "(Tensor self, int[] dim, int normalization, " OPTION ")", \
-      "prims.fft_" NAME "(Tensor self, *, int[] dim, " OPTION ")"
-  add(SCHEMAS("c2c", "bool forward"), complexToComplex);
-  add(SCHEMAS("r2c", "bool onesided"), realToComplex);
-  add(SCHEMAS("c2r", "SymInt last_dim_size"), complexToReal);
-#undef SCHEMAS
-}
-
-void addFunctions(Table &table) {
-  auto add = [&](Transform transform, StringRef one, StringRef two,
-                 StringRef any) {
-    for (StringRef schema : {one, two, any})
-      table.add(schema,
-                [=](Tensor x, std::optional<Exprs> lengths,
-                    std::optional<Ints> dims, std::optional<StringRef> norm) {
-                  return transformByOptions(transform, x, lengths, dims, norm);
-                });
-  };
-#define SCHEMA(NAME, OPTIONS)                                                  \
-  "aten.fft_" NAME "(Tensor self, SymInt[1]? " OPTIONS ", str? norm=None)"
-#define SCHEMAS(NAME)                                                          \
-  SCHEMA(NAME, "n=None, int[1] dim=-1"),                                       \
-      SCHEMA(NAME "2", "s=None, int[1] dim=[-2,-1]"),                          \
-      SCHEMA(NAME "n", "s=None, int[1]? dim=None")
-  add({RealSide::Neither, true}, SCHEMAS("fft"));
-  add({RealSide::Neither, false}, SCHEMAS("ifft"));
-  add({RealSide::Input, true}, SCHEMAS("rfft"));
-  add({RealSide::Input, false}, SCHEMAS("ihfft"));
-  add({RealSide::Output, true}, SCHEMAS("hfft"));
-  add({RealSide::Output, false}, SCHEMAS("irfft"));
-#undef SCHEMAS
-#undef SCHEMA
-}
-
-} // namespace
-
-void addFourier(Table &table) {
-  addKernels(table);
-  addFunctions(table);
-  addFrequencies(table);
-  auto shift = [&](StringRef schema, int64_t direction) {
-    table.laidOut(schema, [=](Tensor x, std::optional<Ints> named) {
-      Ints dims = named.value_or(dimRange(0, x.rank()));
-      Exprs shifts = sizesAlong(x, dims);
-      for (Expr &size : shifts)
-        size = floorDiv(size, 2) * direction;
-      return call("aten.roll", {x, shifts, dims});
-    });
-  };
-  shift("aten.fft_fftshift(Tensor self, int[1]? dim=None)", 1);
-  shift("aten.fft_ifftshift(Tensor self, int[1]? dim=None)", -1);
 }
 
 } // namespace thunderc::importer

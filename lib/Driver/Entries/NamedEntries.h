@@ -1,7 +1,7 @@
 //===- NamedEntries.h - The entries that users call -------------*- C++ -*-===//
 
-#ifndef THUNDERC_DRIVER_INSPECT_NAMEDENTRIES_H
-#define THUNDERC_DRIVER_INSPECT_NAMEDENTRIES_H
+#ifndef THUNDERC_DRIVER_ENTRIES_NAMEDENTRIES_H
+#define THUNDERC_DRIVER_ENTRIES_NAMEDENTRIES_H
 
 #include "thunderc/Prims/Entry.h"
 
@@ -12,7 +12,7 @@ namespace thunderc {
 /// Leaves out the library's own entries, which look after its state.
 inline SmallVector<mlir::func::FuncOp> namedEntriesOf(mlir::ModuleOp module) {
   SmallVector<mlir::func::FuncOp> named;
-  for (Operation *entry : entriesOf(module))
+  for (mlir::Operation *entry : entriesOf(module))
     if (!Signature::of(entry).name.empty())
       named.push_back(cast<mlir::func::FuncOp>(entry));
   return named;
@@ -20,4 +20,4 @@ inline SmallVector<mlir::func::FuncOp> namedEntriesOf(mlir::ModuleOp module) {
 
 } // namespace thunderc
 
-#endif // THUNDERC_DRIVER_INSPECT_NAMEDENTRIES_H
+#endif // THUNDERC_DRIVER_ENTRIES_NAMEDENTRIES_H
