@@ -46,19 +46,25 @@ static llvm::DenseSet<Operation *> findLastProducts(mlir::ModuleOp module) {
   return last;
 }
 
-static bool needsLightRuns(kernel::CpuAttr cpu) {
+/// The instruction for unsigned bytes that a CPU's products take, if any.
+static const DotInstruction *findByteDot(kernel::CpuAttr cpu) {
   for (const DotInstruction &dot : kernel::dotInstructions)
     if (dot.lhs == DType::U8 && cpu.hasFeature(dot.feature))
-      return dot.form == DotInstruction::Runs;
-  return false;
+      return &dot;
+  return nullptr;
 }
 
 Formats::Formats(mlir::ModuleOp module, const Cpu &cpu, const Options &options)
-    : options(options), lastProducts(findLastProducts(module)),
-      wantsLightRuns(!options.gpu &&
-                     needsLightRuns(cpu.describe(module.getContext()))) {
-  for (const Cpu &older : options.olderCpus)
-    wantsLightRuns |= needsLightRuns(older.describe(module.getContext()));
+    : options(options), lastProducts(findLastProducts(module)) {
+  if (options.gpu)
+    return;
+  for (const Cpu &each :
+       llvm::concat<const Cpu>(ArrayRef(cpu), ArrayRef(options.olderCpus)))
+    if (const DotInstruction *dot =
+            findByteDot(each.describe(module.getContext()))) {
+      hasBytes = true;
+      wantsLightRuns |= dot->form == DotInstruction::Runs;
+    }
 }
 
 bool Formats::suitsNibbles(const Matrix &matrix) const {
@@ -81,7 +87,7 @@ static int64_t countRows(const Site &site) {
 }
 
 bool Formats::suitsRowsOfBytes(const Matrix &matrix) const {
-  return wantsLightRuns && matrix.moments.rows > 0 && !matrix.hasTaps &&
+  return hasBytes && matrix.moments.rows > 0 && !matrix.hasTaps &&
          matrix.columns % kernel::runTerms == 0 &&
          llvm::all_of(matrix.sites, [&](const Site &site) {
            return isa<DotOp>(site.operand->getOwner()) &&
@@ -101,6 +107,7 @@ Formats::roundForFixedScales(const Matrix &matrix,
   Rounded rounded = roundMatrix(values, matrix.columns, 8, matrix.columns,
                                 matrix.moments.times(factors), wantsLightRuns);
   rounded.factors = std::move(factors);
+  rounded.isForBytes = true;
   return rounded;
 }
 
@@ -124,8 +131,10 @@ std::optional<Rounded> Formats::round(const Matrix &matrix,
     if (Rounded rounded = roundMatrix(values, matrix.columns, 8, matrix.columns,
                                       matrix.moments, wantsLightRuns);
         std::hypot(rounded.error, matrix.moments.errorInBytes()) <=
-        maxByteError)
+        maxByteError) {
+      rounded.isForBytes = true;
       return rounded;
+    }
   int64_t group =
       matrix.hasTaps ? matrix.columns : chooseGroup(values, matrix.columns);
   Rounded rounded =

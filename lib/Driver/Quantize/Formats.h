@@ -27,8 +27,9 @@ private:
   const Options &options;
   /// Their errors reach a result directly, so they keep 8 bits.
   llvm::DenseSet<Operation *> lastProducts;
-  /// Whether a CPU multiplies bytes only if the weight has light runs.
-  bool wantsLightRuns = false;
+  /// Whether a CPU multiplies unsigned bytes, and whether one does so only if
+  /// the weight has light runs.
+  bool hasBytes = false, wantsLightRuns = false;
 };
 
 } // namespace thunderc

@@ -34,7 +34,7 @@ static std::string describe(Matrix &matrix,
                   : "groups of " + std::to_string(rounded->group));
     if (!rounded->factors.empty())
       format += ", for inputs with fixed scales";
-    else if (suitsBytes(matrix, *rounded))
+    else if (rounded->isForBytes)
       format += ", for inputs in bytes";
     bytes = elements * rounded->bits / 8 + 2 * std::ssize(rounded->scales);
   }

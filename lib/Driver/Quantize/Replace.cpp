@@ -21,11 +21,6 @@ static void markProducts(Operation *op) {
     llvm::for_each(op->getUsers(), markProducts);
 }
 
-bool thunderc::suitsBytes(const Matrix &matrix, const Rounded &rounded) {
-  return rounded.isForBytes && matrix.channels() % kernel::runTerms == 0 &&
-         hasLightRuns(rounded.codes);
-}
-
 SmallVector<StoredTensor, 3> thunderc::replaceWeight(Matrix &matrix,
                                                      const Rounded &rounded,
                                                      WeightMatches &weights) {
@@ -42,10 +37,13 @@ SmallVector<StoredTensor, 3> thunderc::replaceWeight(Matrix &matrix,
   if (hasFactors)
     tensors.push_back(addTensor(weights, name + "factors", DType::F32,
                                 sizes.back(), bytesOf(rounded.factors)));
-  bool isLight = suitsBytes(matrix, rounded);
-  if (isLight)
+  if (rounded.isForBytes)
     tensors.push_back(
-        addTensor(weights, name + "light", DType::Bool, {}, "\1"));
+        addTensor(weights, name + "for_bytes", DType::Bool, {}, "\1"));
+  // The codes may be from a file that was made for another CPU.
+  bool isLight = rounded.isForBytes &&
+                 matrix.channels() % kernel::runTerms == 0 &&
+                 hasLightRuns(rounded.codes);
   int64_t highest = llvm::maxIntN(rounded.bits);
   Expr place = Layout{sizes, contiguousStrides(sizes)}.offsetOf(axesOf(sizes));
   llvm::DenseMap<Value, Value> dequantized;
@@ -55,6 +53,8 @@ SmallVector<StoredTensor, 3> thunderc::replaceWeight(Matrix &matrix,
       Builder b(site.source.tensor.getDefiningOp());
       WeightOp codes = weightOf(b, name + "codes", DType::I8, sizes);
       codes.setRange({{-highest - 1, highest}});
+      if (rounded.isForBytes)
+        codes->setAttr(kernel::forBytesAttrName, b.getUnitAttr());
       if (isLight)
         codes->setAttr(kernel::lightRunsAttrName, b.getUnitAttr());
       Value scales = b.reindex(

@@ -7,10 +7,6 @@
 
 namespace thunderc {
 
-/// Whether the weight's products may take their inputs as unsigned bytes on any
-/// x86. The codes may be from a file, so this checks them.
-bool suitsBytes(const Matrix &matrix, const Rounded &rounded);
-
 /// Has each site read codes * scales. Returns the tensors that it adds.
 SmallVector<StoredTensor, 3>
 replaceWeight(Matrix &matrix, const Rounded &rounded, WeightMatches &weights);

@@ -88,7 +88,6 @@ Rounded thunderc::roundMatrix(ArrayRef<float> matrix, int64_t columns, int bits,
     error += (weights * (values - levels * scale).square()).sum();
     norm += (weights * values.square()).sum();
   }
-  rounded.isForBytes = wantsLightRuns;
   rounded.error = norm > 0 ? std::sqrt(error / norm) : 0;
 
   if (moments.rows > 0)

@@ -15,7 +15,7 @@ struct Rounded {
   std::vector<uint16_t> scales;
   /// The error's norm over the matrix's, weighted by the inputs' sizes.
   double error = 0;
-  /// Whether its runs have been made light, for inputs in unsigned bytes.
+  /// Whether its products may round their inputs to unsigned bytes.
   bool isForBytes = false;
   /// If not empty, each column has been divided by its channel's factor, and
   /// the inputs have to be multiplied by it.

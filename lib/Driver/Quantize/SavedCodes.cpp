@@ -58,7 +58,7 @@ std::optional<Rounded> thunderc::findSaved(const WeightFile &file,
   memcpy(saved.scales.data(), scales.data(), 2 * saved.scales.size());
   if (llvm::all_of(saved.codes, llvm::isInt<4>))
     saved.bits = 4;
-  saved.isForBytes = !find(".light").empty();
+  saved.isForBytes = !find(".for_bytes").empty();
   if (StringRef factors = find(".factors"); !factors.empty()) {
     saved.factors.resize(matrix.channels());
     if (factors.size() != bytesOf(saved.factors).size() ||

@@ -105,13 +105,12 @@ bool IntegerProduct::isCalibrated() const {
   return dot->hasAttr(calibratedAttrName);
 }
 
-bool IntegerProduct::hasLightRuns() const {
+bool IntegerProduct::hasRowsWith(StringRef attribute) const {
   const Source &codes = quantizedRight.codes;
   auto weight = codes.tensor.getDefiningOp<prims::WeightOp>();
   Expr last = axesOf(sizesOf(right.tensor)).back();
-  return weight && weight->hasAttr(lightRunsAttrName) &&
-         codes.index.back() == last && group == channels &&
-         channels % runTerms == 0 && format.offset == 0 &&
+  return weight && weight->hasAttr(attribute) && codes.index.back() == last &&
+         group == channels && channels % runTerms == 0 && format.offset == 0 &&
          format.codesPerField == 1;
 }
 
@@ -149,7 +148,8 @@ bool IntegerProduct::weightFits() const {
   if (taps != 1 &&
       (format.offset != 0 || quantizedRight.zero.tensor || group != channels))
     return false;
-  if (instruction->form == DotInstruction::Runs && !hasLightRuns())
+  if (instruction->form == DotInstruction::Runs &&
+      !hasRowsWith(lightRunsAttrName))
     return false;
   return instruction->maxNibbleTerms == 0 || (isNibbles && group < channels);
 }
@@ -161,7 +161,7 @@ bool IntegerProduct::activationsFit() const {
   // Floats become unsigned bytes by calibrated scales, or by a zero for each
   // row.
   return instruction->lhs != DType::U8 || isCalibrated() ||
-         (instruction->form == DotInstruction::Runs && taps == 1);
+         (taps == 1 && hasRowsWith(forBytesAttrName));
 }
 
 bool IntegerProduct::sumsFit() const {

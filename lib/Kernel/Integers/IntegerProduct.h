@@ -43,8 +43,9 @@ private:
   bool activationsFit() const;
   bool sumsFit() const;
   bool isCalibrated() const;
-  /// Whether the weight was rounded so that 16-bit sums cannot saturate.
-  bool hasLightRuns() const;
+  /// Whether the weight has this attribute, and is read a whole row at a time
+  /// as it was rounded.
+  bool hasRowsWith(StringRef attribute) const;
 
   // BuildProduct.cpp
   /// Sets `sizes` and `positions`.

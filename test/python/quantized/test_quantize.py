@@ -308,9 +308,10 @@ def test_sums_of_bytes_do_not_overflow(cpu, calibrate):
     assert "fixed scales" in said and error(library(x * 0 + 6), model(x * 0 + 6)) < 0.03
 
 
-def test_tall_products_take_bytes(calibrate, build):
+@pytest.mark.parametrize("cpu", ["x86-64-v3", "native"])
+def test_tall_products_take_bytes(cpu, calibrate, build):
     model, x = nn.Sequential(nn.Linear(96, 80), nn.GELU(), nn.Linear(80, 70)), torch.randn(37, 96)
-    flags = ["--cpu", "x86-64-v3"]
+    flags = ["--cpu", cpu]
     library, said = calibrate(model, x, "--save-codes=codes", *flags)
     assert said.count("for inputs in bytes") == 2
     x[0], x[1], x[2], x[3] = 0, x[1].abs() * 1e30, -x[2].abs(), x[3] * 1e-42
