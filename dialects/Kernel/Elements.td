@@ -66,19 +66,20 @@ def Kernel_ReduceOp : Kernel_BodyOp<"reduce", [Pure]> {
   let description = [{
     With a `factor` it sums products, by fused multiply-adds. A `running`
     reduction is a scan: it has a result at every position of its one axis. With
-    `tf32`, the factors may be cut to ten bits of fraction.
+    `relaxed`, it may use an instruction that keeps less than f32, as eager does:
+    on a GPU one for TF32, and on a CPU one that takes denormals as 0.
 
     With `words`, the factors are words, and it is as for `prims.word_dot` with
     that instruction. The factor may then be followed by an addend and a scale. A
     *group* is one position of the axes that those depend on.
   }];
   let arguments = (ins Combiner:$combiner, Tensor:$value, Variadic<Tensor>:$others,
-                       DenseI64ArrayAttr:$axes, UnitAttr:$running, UnitAttr:$tf32,
+                       DenseI64ArrayAttr:$axes, UnitAttr:$running, UnitAttr:$relaxed,
                        OptionalAttr<StrAttr>:$words);
   let results = (outs Tensor:$result);
   let assemblyFormat = [{
     (`running` $running^)? $combiner $value (`*` $others^)? `over` $axes
-    (`tf32` $tf32^)? (`words` $words^)? attr-dict `:` type(operands) `->` type($result)
+    (`relaxed` $relaxed^)? (`words` $words^)? attr-dict `:` type(operands) `->` type($result)
   }];
   let extraClassDeclaration = [{
     /// Each is null if there is none.

@@ -125,7 +125,10 @@ std::optional<DotInstruction> Product::findDot(StringRef name) const {
     return prims::dtypeOf(operand) == dot->accumulator &&
            prims::dtypeOf(beforeWidening(operand)) == narrow;
   };
-  if (!dot || words || isDepthwise() || !isWidened(left, dot->lhs) ||
+  if (!dot || words ||
+      !llvm::all_of(nest->reductions,
+                    [](ReduceOp op) { return op.getRelaxed(); }) ||
+      isDepthwise() || !isWidened(left, dot->lhs) ||
       !llvm::all_of(rights,
                     [&](Value right) { return isWidened(right, dot->rhs); }) ||
       !provablyDivides(dot->termsPerLane, nest->extents[terms.back()]))

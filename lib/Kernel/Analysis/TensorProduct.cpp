@@ -53,7 +53,7 @@ static bool findFactors(TensorProduct &product, ArrayRef<Value> operands) {
     if (product.factors.size() == operands.size() &&
         llvm::all_of(dots, [&](ReduceOp dot) {
           return dtypeOf(dot) == product.kind->sum &&
-                 (dtype != DType::F32 || dot.getTf32());
+                 (dtype != DType::F32 || dot.getRelaxed());
         }))
       return true;
   }

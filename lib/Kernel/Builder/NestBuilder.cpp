@@ -112,11 +112,11 @@ Value NestBuilder::convert(Value value, DType dtype) {
 }
 
 Value NestBuilder::reduce(Combiner combiner, Value value, Value factor,
-                          AxisSet over, bool running, bool tf32) {
+                          AxisSet over, bool running, bool relaxed) {
   if (over != 0)
     return add(ReduceOp::create(b, value.getType(), combiner, value,
                                 factor ? ValueRange(factor) : ValueRange(),
-                                listOf(over), running, tf32, nullptr));
+                                listOf(over), running, relaxed, nullptr));
   if (factor)
     value = apply(Function::Mul, {value, factor});
   // A sum starts from +0, which turns a lone -0 into +0.
@@ -138,7 +138,7 @@ void NestBuilder::inlineOp(Operation *op, ArrayRef<Expr> positions,
                       reduce(old.getCombiner(), values.lookup(old.getValue()),
                              values.lookupOrNull(Value(old.getFactor())),
                              moved(old.getAxes()), old.getRunning(),
-                             old.getTf32()));
+                             old.getRelaxed()));
   if (isa<IndexOp, NonNegativeOp>(op))
     if (Expr expr = cast<IndexedOp>(op).getIndex().substituteAxes(positions);
         expr.isConstant())

@@ -38,7 +38,7 @@ public:
   Value apply(Function function, ValueRange operands);
   Value convert(Value value, DType dtype);
   Value reduce(Combiner combiner, Value value, Value factor, AxisSet axes,
-               bool running = false, bool tf32 = false);
+               bool running = false, bool relaxed = false);
 
   /// Copies another nest's body, with its axis k at `positions[k]`. Where
   /// `replace` gives a value, that stands for the op; a null one drops a store.

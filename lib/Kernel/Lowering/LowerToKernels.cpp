@@ -7,6 +7,8 @@
 #include "thunderc/Kernel/ConstantBuffers.h"
 #include "thunderc/Kernel/Passes.h"
 #include "thunderc/Kernel/Routines.h"
+#include "thunderc/Prims/Hints.h"
+#include "thunderc/Prims/Ops.h"
 #include "thunderc/Prims/Sizes.h"
 #include "thunderc/Prims/Weights.h"
 
@@ -132,11 +134,12 @@ Value Lowering::contiguousBuffer(Value tensor) {
   return stored.buffer;
 }
 
-static bool mayUseTf32(Operation *op, const TargetTraits &traits) {
+static bool isRelaxed(Operation *op, const TargetTraits &traits) {
   auto dot = dyn_cast<prims::DotOp>(op);
   if (!dot || !dot.getKind() || dtypeOf(dot) != DType::F32)
     return false;
-
+  if (dot->hasAttr(prims::ofBf16AttrName))
+    return true;
   return dot.getKind() == DotKind::Product ? traits.tf32Products
                                            : traits.tf32Convolutions;
 }
@@ -164,7 +167,7 @@ void Lowering::lowerReduction(Operation *op, Combiner combiner,
   };
   Value value = operand(0);
   value = nest.reduce(combiner, value, isDot ? operand(1) : nullptr,
-                      domain.axesOf(dims), isScan, mayUseTf32(op, traits));
+                      domain.axesOf(dims), isScan, isRelaxed(op, traits));
   Exprs index = domain.index;
   if (!isScan)
     for (int64_t dim : llvm::reverse(dims))
@@ -194,7 +197,7 @@ void Lowering::lowerWordDot(prims::WordDotOp op) {
   Value sum =
       nest.add(ReduceOp::create(nest.b, typeOf(op).withSizes({}), Combiner::Sum,
                                 lhs, others, listOf(summed), /*running=*/false,
-                                /*tf32=*/false, op.getInstructionAttr()));
+                                /*relaxed=*/false, op.getInstructionAttr()));
   finish(op, nest, sum, ArrayRef(domain.index).take_front(rank),
          /*followLoads=*/false);
 }

@@ -70,7 +70,7 @@ void kernel::splitReduction(NestOp nest, const Cut &cut) {
               reduce.getCombiner(), values.lookup(reduce.getValue()),
               values.lookupOrNull(Value(reduce.getFactor())),
               setOf(reduce.getAxes()) << 1, /*running=*/false,
-              reduce.getTf32());
+              reduce.getRelaxed());
           buffers[op] =
               allocate(nest, prims::dtypeOf(partial), partials.span());
           first.store(partial, buffers[op], {partials.offsetOf(firstIndex)});

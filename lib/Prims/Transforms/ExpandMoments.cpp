@@ -7,8 +7,10 @@
 //===----------------------------------------------------------------------===//
 
 #include "thunderc/Prims/Builder.h"
+#include "thunderc/Prims/Hints.h"
 #include "thunderc/Prims/Ops.h"
 #include "thunderc/Prims/Passes.h"
+#include "thunderc/Prims/Source.h"
 
 #include <cfloat>
 
@@ -109,9 +111,55 @@ static void expand(VarMeanOp op) {
   op.erase();
 }
 
+static bool computes(Operation *op, ArrayRef<Function> functions) {
+  auto elementwise = dyn_cast_if_present<ElementwiseOp>(op);
+  return elementwise &&
+         llvm::is_contained(functions, elementwise.getFunction());
+}
+
+/// Follows a tensor back through steps that keep a NaN.
+static Source originOf(Value tensor) {
+  Source source = Source::of(tensor);
+  for (;;) {
+    Operation *op = source.tensor.getDefiningOp();
+    if (!is(dtypeOf(source.tensor), Floats) ||
+        (!isa_and_present<ConvertOp, CloneOp>(op) &&
+         !computes(op, {Function::Add, Function::Sqrt, Function::Rsqrt})))
+      return source;
+    source = Source::of(op->getOperand(0), source.index);
+  }
+}
+
+static bool isOnlyScaledBy(Value tensor, const Source &origin) {
+  return llvm::all_of(tensor.getUsers(), [&](Operation *user) {
+    return isa<CloneOp>(user)
+               ? isOnlyScaledBy(user->getResult(0), origin)
+               : computes(user, {Function::Mul, Function::Div}) &&
+                     originOf(user->getOperand(1)) == origin;
+  });
+}
+
+/// Whether a mean is only subtracted from what its own variance then scales. If
+/// that is NaN, the mean makes no difference.
+static bool onlyStandardizes(Value mean) {
+  Source origin = originOf(mean);
+  auto moments = origin.tensor.getDefiningOp<VarMeanOp>();
+  return moments && llvm::all_of(mean.getUsers(), [&](Operation *user) {
+           if (isa<IndexingOp, ConvertOp, CloneOp>(user))
+             return onlyStandardizes(user->getResult(0));
+           return computes(user, Function::Sub) &&
+                  isOnlyScaledBy(user->getResult(0),
+                                 {moments.getVariance(), origin.index});
+         });
+}
+
 namespace {
 struct ExpandMoments : impl::ExpandMomentsBase<ExpandMoments> {
   void runOnOperation() override {
+    getOperation().walk([](ElementwiseOp add) {
+      if (add->removeAttr(runningMeanAttrName) && onlyStandardizes(add))
+        add.replaceAllUsesWith(add->getOperand(0));
+    });
     getOperation().walk(expand);
     getOperation().walk(updateType);
   }

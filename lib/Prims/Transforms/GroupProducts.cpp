@@ -186,6 +186,8 @@ Value Mixture::multiply(Value rows, const Expr &expert) {
     return 1 + std::ssize(along(~rowAxes & ((uint64_t{1} << dim) - 1)));
   });
   Value part = b.dot(lhs, rhs, dims, dot.getKind());
+  if (auto own = part.getDefiningOp<DotOp>())
+    own->setDiscardableAttrs(dot->getDiscardableAttrDictionary());
   part.getDefiningOp<DotOp>().setQuantized(dot.getQuantized());
   return part;
 }

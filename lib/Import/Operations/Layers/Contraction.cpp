@@ -4,6 +4,9 @@
 
 #include "llvm/ADT/StringExtras.h"
 
+#include "thunderc/Prims/Hints.h"
+#include "thunderc/Prims/Ops.h"
+
 namespace thunderc::importer {
 
 static std::string filter(StringRef labels, function_ref<bool(char)> keep) {
@@ -42,8 +45,13 @@ Tensor contract(const Labeled &a, const Labeled &b, const std::string &result,
   Tensor lhs = align({a.tensor.widen(), a.labels}, order);
   Tensor rhs = align({b.tensor.widen(), b.labels}, order);
   Exprs shape = broadcastShape({lhs, rhs});
-  return builder().dot(lhs.expand(shape), rhs.expand(shape),
-                       dimRange(std::ssize(result), std::ssize(order)), kind);
+  mlir::Value sums =
+      builder().dot(lhs.expand(shape), rhs.expand(shape),
+                    dimRange(std::ssize(result), std::ssize(order)), kind);
+  if (auto dot = sums.getDefiningOp<prims::DotOp>();
+      dot && a.tensor.dtype() == DType::BF16)
+    dot->setAttr(prims::ofBf16AttrName, builder().getUnitAttr());
+  return sums;
 }
 
 /// Labels that are not letters, for `count` dimensions that align at the right.

@@ -2,6 +2,9 @@
 
 #include "Operations/Along.h"
 
+#include "thunderc/Prims/Hints.h"
+#include "thunderc/Prims/Ops.h"
+
 namespace thunderc::importer {
 
 /// Turns the mean of `x` over `dims` into NaN where any value but the last is
@@ -12,14 +15,18 @@ static Tensor asRunningMean(const Tensor &mean, const Tensor &x,
   if (mean.is(Complexes))
     return makeComplex(asRunningMean(real(mean), real(x), dims),
                        asRunningMean(imag(mean), imag(x), dims));
-  auto countInfinities = [&](const Tensor &values) {
-    return sum((abs(values) == infinity).to(values.dtype()), dims,
-               /*keepdim=*/mean.rank() == x.rank());
-  };
-  Tensor last = x;
+  Exprs shape(x.rank(), 1);
   for (int64_t dim : dims)
-    last = last.slice(dim, max(x.size(dim) - 1, 0), x.size(dim));
-  return where(countInfinities(x) > countInfinities(last), notANumber, mean);
+    shape[dim] = x.size(dim);
+  Expr count = product(shape);
+  Tensor earlier =
+      where(positions(count, 0).reshape(shape) < count - 1, x * 0, 0);
+  Tensor running =
+      mean + sum(earlier, dims, /*keepdim=*/mean.rank() == x.rank());
+  if (auto add = running.value().getDefiningOp<prims::ElementwiseOp>();
+      add && add.getFunction() == Function::Add)
+    add->setAttr(prims::runningMeanAttrName, builder().getUnitAttr());
+  return running;
 }
 
 using Dims = std::optional<Ints>;

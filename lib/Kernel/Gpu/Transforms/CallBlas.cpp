@@ -172,7 +172,7 @@ static void callBlas(NestOp nest) {
   Exprs parameters;
   for (auto [matrix, axes] : llvm::zip(matrices, groups))
     parameters.append(stridesOf(nest, matrix, axes));
-  parameters.emplace_back(dot.getTf32());
+  parameters.emplace_back(dot.getRelaxed());
   CallOp::create(b, nest.getLoc(), gemmCallee, sizes,
                  {matrices[0].buffer, matrices[1].buffer}, result.buffer,
                  parameters);
