@@ -157,7 +157,6 @@ class Generator(random.Random):
         try:
             self.reference.run(statement)
             require(self[statement.name].numel() <= MAX_ELEMENTS and self[statement.name].dim() <= 6)
-            require(self[statement.name].dtype != torch.complex32)
         except Unreliable:
             self.reference.values.pop(statement.name, None)
             if statement.writes:

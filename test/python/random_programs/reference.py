@@ -243,6 +243,8 @@ class Reference:
             result = statement.evaluate(self.values)
         except (RuntimeError, IndexError, ValueError, TypeError) as error:
             raise Unreliable from error
+        # Complex numbers of 16-bit parts are experimental in eager.
+        require(not result.is_complex() or result.element_size() >= 8)
 
         is_view = not statement.writes and any(memory_of(result) == memory_of(tensor) for tensor in inputs)
         if not is_view:
