@@ -141,3 +141,13 @@ def composite(front: Tensor, back: Tensor) -> Tensor:
     share = back[..., 3:] * (1 - front[..., 3:])
     alpha = front[..., 3:] + share
     return torch.cat(((front[..., :3] * front[..., 3:] + back[..., :3] * share) / (alpha + 1e-6), alpha), -1)
+
+
+@APPLIED.add(lambda: (randn(8, 32, 4096),))
+def spiking_neurons(currents: Tensor) -> Tensors:
+    potential, spikes = torch.zeros_like(currents[0]), []
+    for current in currents:
+        potential = 0.5 * potential + current
+        spikes.append((potential > 1).float())
+        potential = potential * (1 - spikes[-1])
+    return torch.stack(spikes), potential

@@ -115,14 +115,9 @@ def negative_binomial(counts: Tensor, log_rate: Tensor, dispersion: Tensor) -> T
     return (ways + dispersion * (dispersion.log() - log_total) + counts * (log_rate - log_total)).sum(1)
 
 
-@KERNELS.add(lambda: (randn(8, 32, 4096),))
-def spiking_neurons(currents: Tensor) -> Tensors:
-    potential, spikes = torch.zeros_like(currents[0]), []
-    for current in currents:
-        potential = 0.5 * potential + current
-        spikes.append((potential > 1).float())
-        potential = potential * (1 - spikes[-1])
-    return torch.stack(spikes), potential
+@KERNELS.add(lambda: (randn(64, 512), rand(64, 512) < 0.3))
+def cox_loss(risks: Tensor, has_event: Tensor) -> Tensor:
+    return ((risks.logcumsumexp(1) - risks) * has_event).sum(1) / has_event.sum(1)
 
 
 @KERNELS.add(lambda: (randn(4, 8, 256, 256),))
@@ -215,29 +210,20 @@ class SlotAttention(nn.Module):
         return slots
 
 
-class SuperResolution(nn.Module):
-    """In the manner of RCAN: residual blocks that weigh their channels, and a pixel shuffle."""
+class Forecaster(nn.Module):
+    """In the manner of DLinear and TiDE: a trend and a remainder, each projected along time."""
 
     def __init__(self) -> None:
         super().__init__()
-        self.start = nn.Conv2d(3, 32, 3, padding=1)
-        self.blocks = nn.ModuleList(
-            nn.Sequential(nn.Conv2d(32, 32, 3, padding=1), nn.PReLU(32), nn.Conv2d(32, 32, 3, padding=1))
-            for _ in range(4)
-        )
-        self.gates = nn.ModuleList(
-            nn.Sequential(nn.AdaptiveAvgPool2d(1), nn.Conv2d(32, 4, 1), nn.ReLU(), nn.Conv2d(4, 32, 1))
-            for _ in range(4)
-        )
-        self.end = nn.Sequential(nn.Conv2d(32, 27, 3, padding=1), nn.PixelShuffle(3))
+        self.trend = nn.Linear(336, 96)
+        self.remainder = nn.Sequential(nn.Linear(336, 256), nn.ReLU(), nn.Linear(256, 96))
 
-    def forward(self, image: Tensor) -> Tensor:
-        x = self.start(image)
-        for block, gate in zip(self.blocks, self.gates, strict=True):
-            change = block(x)
-            x = x + change * gate(change).sigmoid()
-        larger: Tensor = self.end(x)
-        return larger
+    def forward(self, history: Tensor) -> Tensor:
+        spread, mean = torch.std_mean(history, 1, keepdim=True)
+        x = ((history - mean) / spread).mT
+        trend = F.avg_pool1d(F.pad(x, (12, 12), mode="replicate"), 25, 1)
+        future: Tensor = (self.trend(trend) + self.remainder(x - trend)).mT
+        return future * spread + mean
 
 
 class TextClassifier(nn.Module):
@@ -257,18 +243,27 @@ class TextClassifier(nn.Module):
         return classes
 
 
-class TriangleUpdate(nn.Module):
-    """In the manner of AlphaFold: each pair of residues is updated from the triangles that it closes."""
+class GoPlayer(nn.Module):
+    """In the manner of AlphaZero: a residual tower over small boards, with a policy and a value."""
 
     def __init__(self) -> None:
         super().__init__()
-        self.project = nn.Sequential(nn.LayerNorm(64), nn.Linear(64, 192))
-        self.finish = nn.Sequential(nn.LayerNorm(32), nn.Linear(32, 64))
 
-    def forward(self, pairs: Tensor) -> Tensor:
-        left, right, gate = self.project(pairs).chunk(3, -1)
-        change: Tensor = self.finish(torch.einsum("ikc,jkc->ijc", F.glu(left), F.glu(right)))
-        return pairs + gate.sigmoid() * change
+        def layer(inputs: int, outputs: int, size: int) -> nn.Module:
+            return nn.Sequential(nn.Conv2d(inputs, outputs, size, padding="same"), nn.BatchNorm2d(outputs))
+
+        self.start = layer(17, 64, 3)
+        self.tower = nn.ModuleList(
+            nn.Sequential(layer(64, 64, 3), nn.ReLU(), layer(64, 64, 3)) for _ in range(4)
+        )
+        self.policy = nn.Sequential(layer(64, 2, 1), nn.ReLU(), nn.Flatten(), nn.Linear(162, 82))
+        self.value = nn.Sequential(layer(64, 1, 1), nn.ReLU(), nn.Flatten(), nn.Linear(81, 1), nn.Tanh())
+
+    def forward(self, boards: Tensor) -> Tensors:
+        x = self.start(boards).relu()
+        for block in self.tower:
+            x = (x + block(x)).relu()
+        return self.policy(x).softmax(1), self.value(x)
 
 
 class NeuralOde(nn.Module):
@@ -290,15 +285,11 @@ class NeuralOde(nn.Module):
         return x
 
 
-def stacked(block: Callable[[], nn.Module], count: int) -> nn.Module:
-    return nn.Sequential(*(block() for _ in range(count))).eval()
-
-
 MODELS: dict[str, Callable[[], Workload]] = {
-    "conformer": lambda: (stacked(ConformerBlock, 3), (randn(1, 250, 144),)),
+    "conformer": lambda: (nn.Sequential(*(ConformerBlock() for _ in range(3))).eval(), (randn(1, 250, 144),)),
     "slot_attention": lambda: (SlotAttention().eval(), (randn(8, 1024, 64), randn(8, 7, 64))),
-    "super_resolution": lambda: (SuperResolution().eval(), (rand(1, 3, 72, 96),)),
+    "forecaster": lambda: (Forecaster().eval(), (randn(32, 336, 21),)),
     "text_classifier": lambda: (TextClassifier().eval(), (randint(20000, (16, 120)),)),
-    "triangle_update": lambda: (stacked(TriangleUpdate, 2), (randn(96, 96, 64),)),
+    "go_player": lambda: (GoPlayer().eval(), (rand(16, 17, 9, 9),)),
     "neural_ode": lambda: (NeuralOde().eval(), (randn(200, 20),)),
 }

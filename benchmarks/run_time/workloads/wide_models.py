@@ -167,6 +167,45 @@ def video_classifier() -> Workload:
     return nn.Sequential(*layers, *head).eval(), (randn(1, 3, 16, 56, 56),)
 
 
+class SuperResolution(nn.Module):
+    """In the manner of RCAN: residual blocks that weigh their channels, and a pixel shuffle."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.start = nn.Conv2d(3, 32, 3, padding=1)
+        self.blocks = nn.ModuleList(
+            nn.Sequential(nn.Conv2d(32, 32, 3, padding=1), nn.PReLU(32), nn.Conv2d(32, 32, 3, padding=1))
+            for _ in range(4)
+        )
+        self.gates = nn.ModuleList(
+            nn.Sequential(nn.AdaptiveAvgPool2d(1), nn.Conv2d(32, 4, 1), nn.ReLU(), nn.Conv2d(4, 32, 1))
+            for _ in range(4)
+        )
+        self.end = nn.Sequential(nn.Conv2d(32, 27, 3, padding=1), nn.PixelShuffle(3))
+
+    def forward(self, image: Tensor) -> Tensor:
+        x = self.start(image)
+        for block, gate in zip(self.blocks, self.gates, strict=True):
+            change = block(x)
+            x = x + change * gate(change).sigmoid()
+        larger: Tensor = self.end(x)
+        return larger
+
+
+class TriangleUpdate(nn.Module):
+    """In the manner of AlphaFold: each pair of residues is updated from the triangles that it closes."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.project = nn.Sequential(nn.LayerNorm(64), nn.Linear(64, 192))
+        self.finish = nn.Sequential(nn.LayerNorm(32), nn.Linear(32, 64))
+
+    def forward(self, pairs: Tensor) -> Tensor:
+        left, right, gate = self.project(pairs).chunk(3, -1)
+        change: Tensor = self.finish(torch.einsum("ikc,jkc->ijc", F.glu(left), F.glu(right)))
+        return pairs + gate.sigmoid() * change
+
+
 CONVNEXT = dict(hidden_sizes=[40, 80, 160, 320], depths=[1, 1, 3, 1], layer_scale_init_value=1.0)
 
 WIDE_MODELS: dict[str, Callable[[], Workload]] = {
@@ -184,4 +223,9 @@ WIDE_MODELS: dict[str, Callable[[], Workload]] = {
         (randn(2, 150, 192),),
     ),
     "video_classifier": video_classifier,
+    "super_resolution": lambda: (SuperResolution().eval(), (torch.rand(1, 3, 72, 96),)),
+    "triangle_update": lambda: (
+        nn.Sequential(TriangleUpdate(), TriangleUpdate()).eval(),
+        (randn(96, 96, 64),),
+    ),
 }

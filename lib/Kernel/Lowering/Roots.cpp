@@ -110,6 +110,13 @@ void Listing::add(mlir::Block &block, unsigned loops) {
   }
 }
 
+/// Whether arithmetic makes the tensor, and not just views and casts.
+static bool isComputed(Value tensor) {
+  Operation *op = Source::of(tensor).tensor.getDefiningOp();
+  return isa_and_present<ConvertOp>(op) ? isComputed(op->getOperand(0))
+                                        : isa_and_present<ElementwiseOp>(op);
+}
+
 bool kernel::isWideCat(Operation *op) {
   auto cat = dyn_cast<CatOp>(op);
   if (!cat || op->getNumOperands() > maxInlinedPieces)
@@ -119,9 +126,7 @@ bool kernel::isWideCat(Operation *op) {
   return op->getNumOperands() >= minStackedPieces &&
          product(sizesOf(cat).drop_front(dim + 1)).hint() > maxShortStride &&
          llvm::all_of(op->getOperands(), [&](Value piece) {
-           Source source = Source::of(piece);
-           return sizesOf(piece)[dim] == 1 &&
-                  source.tensor.getDefiningOp<ElementwiseOp>();
+           return sizesOf(piece)[dim] == 1 && isComputed(piece);
          });
 }
 

@@ -181,3 +181,9 @@ def test_grouped_products():
         forward(torch._grouped_mm, randn(4, 12), randn(12, 8), ends),
         forward(torch._grouped_mm, randn(3, 4, 8), randn(3, 8, 4)),
     )
+
+
+@pytest.mark.parametrize("sizes", [(48, 48, 16), (37, 29, 9), (5, 70, 33)])
+def test_products_whose_batch_is_innermost(sizes):
+    a, b = torch.randn(sizes), torch.randn(21, *sizes[1:])
+    check(forward(torch.einsum, "ikc,jkc->ijc", a, b), forward(torch.einsum, "ikc,jkc->cji", a, b))

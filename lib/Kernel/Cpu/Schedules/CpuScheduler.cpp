@@ -110,6 +110,23 @@ static SmallVector<CpuAttr> variationsOf(CpuAttr cpu) {
   });
 }
 
+/// Whether merging splits a product's axes so that its operands swap roles, as
+/// a pixel shuffle of few channels does. A copy is far cheaper than that.
+static bool losesColumns(Planned merged, Planned own) {
+  auto rightOf = [](Planned part) -> Value {
+    if (!isa<CpuContractionAttr>(part.schedule))
+      return nullptr;
+    std::optional<Product> product =
+        Product::of(part.nest, part.schedule.getAxis());
+    if (!product)
+      return nullptr;
+    SmallVector<Access> loads = product->loadsOf(product->rights.front());
+    return loads.empty() ? nullptr : loads.front().buffer;
+  };
+  return merged.nest.rank() > own.nest.rank() && rightOf(own) &&
+         rightOf(merged) != rightOf(own);
+}
+
 namespace {
 class CpuScheduler final : public Scheduler {
 public:
@@ -123,6 +140,9 @@ public:
     auto cost = [&](Planned part) {
       return costAlong(part.nest, cpu, part.schedule.getAxis());
     };
+    if (losesColumns(merged, first))
+      return llvm::createStringError("the product's columns would be cut into "
+                                     "pieces too short for vectors");
     // A small nest is not worth a call of its own at any price.
     if (cast<CpuSchedule>(merged.schedule).getParallelFrom() == 0 ||
         isa<CpuTransposeAttr>(merged.schedule) || first.schedule.isTiled() ||

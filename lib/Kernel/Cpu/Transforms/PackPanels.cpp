@@ -82,6 +82,21 @@ static bool repaysCopy(const Tiling &tiling, Value right, CpuAttr cpu) {
          findWindows(nest, right).empty();
 }
 
+/// Whether an operand's batch is its innermost axis. Staging would then fetch a
+/// cache line for each element, where one copy of it all is a transpose.
+static bool isInterleaved(const Tiling &tiling, Value right) {
+  constexpr int64_t minBatch = 8;
+  const Product &product = tiling.product;
+  const Analysis &nest = *product.nest;
+  return !tiling.dot().isPacked() && findWindows(nest, right).empty() &&
+         llvm::any_of(product.outer, [&](int64_t axis) {
+           return nest.extents[axis].hint() >= minBatch &&
+                  llvm::any_of(product.loadsOf(right), [&](const Access &load) {
+                    return nest.strideOf(load, axis) == 1;
+                  });
+         });
+}
+
 static void packPanels(NestOp nest, CpuAttr cpu) {
   std::optional<Analysis> analysis(nest);
   packLeft(nest, *Tiling::of(*analysis), cpu);
@@ -94,7 +109,7 @@ static void packPanels(NestOp nest, CpuAttr cpu) {
   SmallVector<Value> streamed;
   for (auto [sum, right] : llvm::enumerate(product.rights)) {
     if (!product.isConstant(right)) {
-      if (repaysCopy(*tiling, right, cpu))
+      if (repaysCopy(*tiling, right, cpu) || isInterleaved(*tiling, right))
         values.insert(right);
       continue;
     }
