@@ -66,8 +66,13 @@ IntegerProduct::of(prims::DotOp dot, unsigned weight,
   if (!canQuantizeLeft || llvm::none_of(listOf(columns), isLong) ||
       !product.findGroup())
     return std::nullopt;
+  bool hasPairs = llvm::any_of(instructions, [](const DotInstruction *other) {
+    return other->lhs == DType::I16;
+  });
   for (const DotInstruction *candidate : instructions) {
     product.planFor(*candidate);
+    if (hasPairs && product.wastesWeightBits())
+      continue;
     if (product.weightFits() && product.activationsFit() && product.sumsFit())
       return product;
   }
@@ -99,6 +104,10 @@ bool IntegerProduct::findGroup() {
         (!quantizedLeft || isUniform(left, quantizedLeft->scale, widestGroup)))
       return true;
   return false;
+}
+
+bool IntegerProduct::wastesWeightBits() const {
+  return !quantizedLeft && instruction->lhs == DType::I8 && !isNibbles;
 }
 
 bool IntegerProduct::isCalibrated() const {

@@ -42,6 +42,9 @@ private:
   bool weightFits() const;
   bool activationsFit() const;
   bool sumsFit() const;
+  /// Whether the plan rounds floats to signed bytes for an 8-bit weight. In a
+  /// language model, that adds four times the weight's own error.
+  bool wastesWeightBits() const;
   bool isCalibrated() const;
   /// Whether the weight has this attribute, and is read a whole row at a time
   /// as it was rounded.

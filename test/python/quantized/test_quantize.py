@@ -98,9 +98,17 @@ def test_products_are_those_of_the_codes(seed, build):
     (_, codes), (_, scales) = sorted(load_file("codes").items())[:2]
     model[0].weight.copy_((codes.view(*scales.shape, -1) * scales.float()[..., None]).view(columns, terms))
     x = torch.randn(rows, terms)
-    has_vnni = "vnni" in Path("/proc/cpuinfo").read_text() and "--cpu" not in flags
-    activations_have_8_bits = has_vnni or codes.abs().max() <= 8
+    activations_have_8_bits = codes.abs().max() <= 8
     assert error(library(x), model(x)) < (0.012 if activations_have_8_bits else 5e-4)
+
+
+@pytest.mark.parametrize("cpu", ["cascadelake", "alderlake"])
+@pytest.mark.parametrize(("dtype", "wanted"), [("int8", {"vpdpwssd"}), ("int4", {"vpdpbusd", "vpdpwssd"})])
+def test_vnni_gives_the_activations_of_8_bit_weights_16_bits(cpu, dtype, wanted, compiler):
+    model = nn.Sequential(nn.Linear(256, 256), nn.Linear(256, 64))
+    torch.export.save(torch.export.export(model, (torch.randn(8, 256),)), "model.pt2")
+    kernels = compiler("model.pt2", "--quantize", dtype, "--cpu", cpu, "--emit=kernels")
+    assert set(re.findall(r'"(vp\w+)', kernels)) == wanted
 
 
 @pytest.mark.parametrize(
