@@ -245,6 +245,9 @@ class Reference:
             raise Unreliable from error
         # Complex numbers of 16-bit parts are experimental in eager.
         require(not result.is_complex() or result.element_size() >= 8)
+        if statement.family in ("_softmax", "_log_softmax") and result.dtype == torch.float32:
+            # Along an outer dimension eager adds the terms one by one, and its own error passes our bound.
+            result.copy_(statement.evaluate({statement.inputs[0]: inputs[0].double()}))
 
         is_view = not statement.writes and any(memory_of(result) == memory_of(tensor) for tensor in inputs)
         if not is_view:
