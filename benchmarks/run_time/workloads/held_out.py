@@ -68,7 +68,7 @@ def heatmap_peaks(logits: Tensor) -> Tensor:
 
 @KERNELS.add(lambda: (randn(4, 28, 28, 384), randn(384), randn(384)))
 def global_response(x: Tensor, gain: Tensor, bias: Tensor) -> Tensor:
-    norms = torch.linalg.vector_norm(x, dim=(1, 2), keepdim=True)
+    norms: Tensor = torch.linalg.vector_norm(x, dim=(1, 2), keepdim=True)
     return gain * (x * norms / (norms.mean(-1, keepdim=True) + 1e-6)) + bias + x
 
 
@@ -96,7 +96,8 @@ def spherical_harmonics(coefficients: Tensor, directions: Tensor) -> Tensor:
 
 @KERNELS.add(lambda: (randn(3000, 3), randint(3000, (2, 40000))))
 def radial_basis(positions: Tensor, edges: Tensor) -> Tensor:
-    distance = torch.linalg.vector_norm(positions[edges[0]] - positions[edges[1]], dim=1, keepdim=True)
+    offsets = positions[edges[0]] - positions[edges[1]]
+    distance: Tensor = torch.linalg.vector_norm(offsets, dim=1, keepdim=True)
     cutoff = 0.5 * ((distance * (math.pi / 5)).cos() + 1) * (distance < 5)
     return cutoff * (-2 * (distance - torch.linspace(0, 5, 32)) ** 2).exp()
 

@@ -203,7 +203,7 @@ class TriangleUpdate(nn.Module):
     def forward(self, pairs: Tensor) -> Tensor:
         left, right, gate = self.project(pairs).chunk(3, -1)
         change: Tensor = self.finish(torch.einsum("ikc,jkc->ijc", F.glu(left), F.glu(right)))
-        return pairs + gate.sigmoid() * change
+        return pairs + torch.sigmoid(gate) * change
 
 
 CONVNEXT = dict(hidden_sizes=[40, 80, 160, 320], depths=[1, 1, 3, 1], layer_scale_init_value=1.0)
