@@ -139,7 +139,7 @@ static bool isRelaxed(Operation *op, const TargetTraits &traits) {
   if (!dot || !dot.getKind() || dtypeOf(dot) != DType::F32)
     return false;
   if (dot->hasAttr(prims::ofBf16AttrName))
-    return true;
+    return traits.relaxesBf16;
   return dot.getKind() == DotKind::Product ? traits.tf32Products
                                            : traits.tf32Convolutions;
 }

@@ -42,7 +42,8 @@ struct TargetTraits {
   bool hasSlowOrderedStores = false;
   /// Whether rows that lie far apart evict each other from a cache.
   bool hasCacheConflicts = false;
-  bool tf32Products = false, tf32Convolutions = false;
+  /// Which products may be `relaxed`: those called on bf16, or those in f32.
+  bool relaxesBf16 = false, tf32Products = false, tf32Convolutions = false;
   /// The instructions that multiply integers in words, the fastest first.
   SmallVector<const DotInstruction *> integerDots = {};
 };

@@ -131,8 +131,9 @@ namespace {
 class CpuScheduler final : public Scheduler {
 public:
   explicit CpuScheduler(CpuAttr cpu)
-      : Scheduler(
-            {.hasCacheConflicts = true, .integerDots = integerDotsOf(cpu)}),
+      : Scheduler({.hasCacheConflicts = true,
+                   .relaxesBf16 = true,
+                   .integerDots = integerDotsOf(cpu)}),
         cpu(cpu) {}
 
   llvm::Error checkMerge(Planned merged, Planned first,
