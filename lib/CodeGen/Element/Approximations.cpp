@@ -25,6 +25,10 @@ namespace {
 constexpr int fractionBits = 23;
 constexpr int exponentBias = 127;
 
+Lanes callLibrary(StringRef name, Lanes x) {
+  return x.wrap(x.instructions().call(x.builder(), name, Value(x)));
+}
+
 /// A constant as the sum of two positive f32. The first is short enough that
 /// its product with any exponent is exact, even without FMA.
 struct SplitConstant {
@@ -289,9 +293,7 @@ Lanes reducedSine(Lanes x, Lanes multiple, Lanes parity) {
 Lanes orLibraryIfLarge(Lanes inlined, StringRef name, Lanes x) {
   Lanes isLarge = abs(x) > 0x1p17;
   return unlessAny(isLarge, inlined, [&] {
-    return select(isLarge,
-                  x.wrap(x.instructions().call(x.builder(), name, Value(x))),
-                  inlined);
+    return select(isLarge, callLibrary(name, x), inlined);
   });
 }
 
@@ -340,30 +342,43 @@ Lanes positivePower(Lanes magnitude, Lanes y) {
 
 /// Stirling's series for x + 8, less the logarithm of the eight factors
 /// between. In f64 enough digits are left near the zeros.
-Lanes emitLgamma(Lanes x, Hints) {
+Lanes positiveLgamma(Lanes x) {
   constexpr int steps = 8;
   // The Bernoulli numbers B(2k), over 2k (2k - 1).
   constexpr double series[] = {1.0 / 12,    -1.0 / 360, 1.0 / 1260,
                                -1.0 / 1680, 1.0 / 1188, -691.0 / 360360,
                                1.0 / 156};
-  auto call = [](StringRef name, Lanes a) {
-    return a.wrap(a.instructions().call(a.builder(), name, Value(a)));
-  };
-  if (!x.features().fastF64)
-    return call("lgamma", x);
-  Lanes wide = x.cast<arith::ExtFOp>(x.builder().getF64Type());
-  Lanes factors = wide, z = wide + steps, inverse = z.like(1) / z;
+  Lanes factors = x, z = x + steps, inverse = z.like(1) / z;
   for (int k = 1; k < steps; ++k)
-    factors = factors * (wide + k);
+    factors = factors * (x + k);
   Lanes sum =
-      mulAdd(z - 0.5, call("log", z), z.like(std::log(2 * pi) / 2) - z) -
-      call("log", factors);
-  Lanes result = mulAdd(inverse, polynomial(inverse * inverse, series), sum)
-                     .cast<arith::TruncFOp>(x.builder().getF32Type());
+      mulAdd(z - 0.5, callLibrary("log", z), z.like(std::log(2 * pi) / 2) - z) -
+      callLibrary("log", factors);
+  return mulAdd(inverse, polynomial(inverse * inverse, series), sum);
+}
+
+Lanes emitLgamma(Lanes x, Hints) {
+  if (!x.features().fastF64)
+    return callLibrary("lgamma", x);
+  Lanes wide = x.cast<arith::ExtFOp>(x.builder().getF64Type());
+  Lanes isReflected = wide.compare(CmpFPredicate::OLE, 0);
+  Lanes positive =
+      positiveLgamma(select(isReflected, wide.like(1) - wide, wide));
+  // Euler's reflection formula.
+  Lanes result =
+      unlessAny(isReflected, positive, [&] {
+        Lanes fraction = wide - wide.emit<math::RoundEvenOp>();
+        Lanes sine = abs(callLibrary("sin", fraction * pi));
+        return select(isReflected,
+                      callLibrary("log", sine.like(pi) / sine) - positive,
+                      positive);
+      }).cast<arith::TruncFOp>(x.builder().getF32Type());
   result = select(isEqual(x, 1) | isEqual(x, 2), 0.0, result);
-  Lanes isOutside = x.compare(CmpFPredicate::ULE, 0) | (x > 1e30);
+  // Near a negative zero of the function, that formula's terms cancel.
+  Lanes isOutside = abs(x).compare(CmpFPredicate::UGT, 1e30) |
+                    ((x < 0) & (abs(result) < 1e-4));
   return unlessAny(isOutside, result, [&] {
-    return select(isOutside, call("lgamma", x), result);
+    return select(isOutside, callLibrary("lgamma", x), result);
   });
 }
 

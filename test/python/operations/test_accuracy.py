@@ -72,6 +72,12 @@ def test_error_is_within_bound(name, cpu):
     assert worst[0] <= ULP_BOUNDS[name]
 
 
+def test_lgamma_around_its_negative_zeros():
+    x = torch.linspace(-6, -2, CHUNK)
+    got = compile_function("lgamma", x, "native")(x)
+    assert ulp_errors(got, x.double().lgamma()).max() <= ULP_BOUNDS["lgamma"]
+
+
 @pytest.mark.parametrize("cpu", CPUS)
 def test_shortcuts_for_exp_change_no_bit(library_of, cpu):
     def call(function, x):
