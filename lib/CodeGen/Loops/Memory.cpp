@@ -265,8 +265,10 @@ static bool goesLaneByLane(const Address &at) {
 
 /// If all offsets lie within one register's width, as in an upsampling, a load
 /// and a permute replace the gather. They take a fifth of its time, and the
-/// test at run time a tenth.
-static Value gather(Builder &b, const Address &at, Value mask) {
+/// test at run time a tenth. The first lane is taken for the lowest, unless the
+/// offsets are known to fall at times, as at a reflected border.
+static Value gather(Builder &b, const Address &at, Value mask,
+                    bool mayFall = false) {
   int64_t lanes = at.vector.lanes;
   Type type = withLanes(at.element, lanes);
   Value offsets = at.emitNarrow(b, at.offset);
@@ -295,9 +297,11 @@ static Value gather(Builder &b, const Address &at, Value mask) {
       !provablyLessEqual(lanes, at.length))
     return general().front();
 
+  Value least = mayFall ? Value(mlir::vector::ReductionOp::create(
+                              b, mlir::vector::CombiningKind::MINSI, offsets))
+                        : mlir::vector::ExtractOp::create(b, offsets, 0);
   Value first = arith::MinSIOp::create(
-      b, mlir::vector::ExtractOp::create(b, offsets, 0),
-      evaluate(b, at, at.length - lanes, b.getI32Type()));
+      b, least, evaluate(b, at, at.length - lanes, b.getI32Type()));
   Value places = arith::SubIOp::create(b, offsets, broadcast(b, first, lanes));
   Value isFar = mlir::vector::ReductionOp::create(
       b, mlir::vector::CombiningKind::OR,
@@ -374,7 +378,9 @@ static Value loadIfContiguous(Builder &b, const Address &at) {
                                  bytesOf(at.element))};
   };
   return choose(b, isPlain, plain,
-                [&]() -> Values { return {gather(b, at, maskOf(b, at))}; })
+                [&]() -> Values {
+                  return {gather(b, at, maskOf(b, at), slope->min < 0)};
+                })
       .front();
 }
 

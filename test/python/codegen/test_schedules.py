@@ -227,6 +227,18 @@ def test_extreme_values_have_eagers_bits(library_of, function, values):
     assert torch.equal(got.view(torch.int32), function(x).view(torch.int32))
 
 
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16, torch.float64])
+def test_running_extremes_take_the_last_of_equals(library_of, dtype):
+    def function(x):
+        return *x.cummax(1), *(-x).cummin(1)
+
+    x = torch.tensor([-1, -0.0, 0.0], dtype=dtype)[torch.randint(3, (3, 203))]
+    x[1, 70], x[2, [90, 150]] = 5, math.nan
+    for got, expected in zip(thunderc.load(library_of(function, x))(x), function(x), strict=True):
+        torch.testing.assert_close(got, expected, rtol=0, atol=0, equal_nan=True)
+        assert torch.equal(got[:2].signbit(), expected[:2].signbit())
+
+
 def test_long_sums_keep_their_precision(library_of):
     x = torch.full((8, 1 << 21), 0.1)
     got = thunderc.load(library_of(lambda x: x / x.sum(1, keepdim=True), x))(x)

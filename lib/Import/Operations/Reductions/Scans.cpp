@@ -36,15 +36,17 @@ static Tensor scan(Combiner combiner, const Tensor &x, int64_t dim) {
 static Tensors runningExtreme(Combiner combiner, const Tensor &x, int64_t dim) {
   Tensor extreme = scan(combiner, x, dim);
   Tensor own = positions(x.shape(), dim);
-  if (provablyLessEqual(x.size(dim), INT32_MAX))
+  if (provablyLessEqual(x.size(dim), INT32_MAX / 2))
     own = own.to(DType::I32);
-  Tensor places =
-      scan(Combiner::Max, where((x == extreme) | isnan(x), own, 0), dim)
-          .to(DType::I64);
-  // Equal floats may be zeros of either sign.
-  if (x.is(Floats) && x.rank() > 0 && x.numel() != 0)
-    extreme = gatherAlong(x, wrapDim(dim, x.rank()), places);
-  return {extreme, places};
+  auto latest = [&](const Tensor &keys) {
+    return scan(Combiner::Max, where((x == extreme) | isnan(x), keys, 0), dim);
+  };
+  if (!x.is(Floats))
+    return {extreme, latest(own).to(DType::I64)};
+  // Equal floats may be zeros of either sign, so a place carries that along.
+  Tensor key = latest(own + own + signbit(x).to(own.dtype()));
+  Tensor sign = (1 - 2 * (key & 1)).to(x.dtype());
+  return {copysign(extreme, sign), (key >> 1).to(DType::I64)};
 }
 
 /// No one shift keeps every prefix from underflowing.

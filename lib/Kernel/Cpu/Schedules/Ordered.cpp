@@ -61,6 +61,19 @@ static double costAlongScan(const Analysis &nest, int64_t axis) {
   return cost / prefixLanes * static_cast<double>(nest.count(nest.allAxes()));
 }
 
+/// Each step waits for the last one's total, so wider steps are faster. Sums of
+/// floats are in f64, and fill a register with `prefixLanes`.
+static int64_t lanesAlongScan(const Analysis &nest, CpuAttr cpu,
+                              ReduceOp scan) {
+  if (scan.getCombiner() == Combiner::Prod)
+    return productLanes;
+  int64_t along = scan.getAxes().front(),
+          native = nativeLanes(nest, cpu, along);
+  bool isWide = scan.getCombiner() != Combiner::Sum &&
+                nest.extents[along].hint() >= 4 * native;
+  return isWide ? std::max(native, prefixLanes) : prefixLanes;
+}
+
 Choice kernel::planOrdered(const Analysis &nest, CpuAttr cpu) {
   int64_t axis =
       bestVectorAxis(nest, cpu, nest.allAxes() & ~nest.orderedAxes());
@@ -84,9 +97,7 @@ Choice kernel::planOrdered(const Analysis &nest, CpuAttr cpu) {
   ReduceOp scan = nest.reductions.front();
   int64_t along = scan.getAxes().front();
   if (mayReorder(nest, along) && costAlongScan(nest, along) < cost)
-    return {CpuScanAttr::get(context, along,
-                             scan.getCombiner() == Combiner::Prod ? productLanes
-                                                                  : prefixLanes,
+    return {CpuScanAttr::get(context, along, lanesAlongScan(nest, cpu, scan),
                              steps, CacheLevel::None, 0)};
   // No hardware prefetcher follows a walk down the columns. Ours gains a fifth.
   return {CpuScanAttr::get(
