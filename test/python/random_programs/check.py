@@ -53,8 +53,8 @@ def is_degenerate(reference, typical):
     """Whether a size has come to 0 or 1. Eager then broadcasts, lays out and shares memory differently."""
     return any(
         size <= 1 and size != usual
-        for name, tensor in reference.values.items()
-        for size, usual in zip(tensor.shape, typical.values[name].shape, strict=False)
+        for name, shape in reference.shapes.items()
+        for size, usual in zip(shape, typical.shapes.get(name, ()), strict=False)
     )
 
 

@@ -177,6 +177,8 @@ class Reference:
     def __init__(self, program):
         self.values = program.copy_arguments()
         self.errors = {}
+        # These include the values inside the bodies and branches that ran.
+        self.shapes = {name: tensor.shape for name, tensor in self.values.items()}
         for statement in program.statements:
             self.run(statement)
 
@@ -218,6 +220,7 @@ class Reference:
         """If this raises Unreliable for a statement that writes, the write may have happened."""
         if isinstance(statement, Control):
             self.values |= zip(statement.names, statement.evaluate(self), strict=True)
+            self.shapes |= {name: self.values[name].shape for name in statement.names}
             return
         inputs = [self.values[name] for name in statement.inputs]
         errors = [self.error(name) for name in statement.inputs]
@@ -254,3 +257,4 @@ class Reference:
             error = error_of(statement, inputs, errors, result)
             self.errors[memory_of(result)] = max(error, errors[0]) if statement.writes else error
         self.values[statement.name] = result
+        self.shapes[statement.name] = result.shape
