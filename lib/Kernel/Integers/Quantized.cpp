@@ -81,6 +81,11 @@ static bool isExtreme(Value scale) {
 
 std::optional<Quantized> Quantized::of(Value tensor) {
   Source whole = Source::of(tensor);
+  // With scales in f64, the formula is rounded to f32 afterwards.
+  if (auto cast = whole.tensor.getDefiningOp<ConvertOp>();
+      cast && dtypeOf(cast.getInput()) == DType::F64 &&
+      dtypeOf(cast) == DType::F32)
+    whole = Source::of(cast.getInput(), whole.index);
   auto factors = operandsOf(whole, Function::Mul);
   if (factors.empty() || !is(dtypeOf(tensor), Floats))
     return asLevels(whole);

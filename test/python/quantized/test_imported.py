@@ -244,6 +244,44 @@ def test_operators(function, dtype, library_of):
     assert_close(thunderc.load(library_of(function, x))(x), function(x))
 
 
+@pytest.mark.parametrize("result", [torch.float32, torch.bfloat16, torch.float64])
+@pytest.mark.parametrize("stored", [torch.int8, torch.int16, torch.int32])
+def test_dequantising_rounds_as_eager(stored, result, library_of):
+    limits = torch.iinfo(stored)
+
+    def dequantize(x, scales, zeros):
+        ops, levels = torch.ops.quantized_decomposed, (limits.min, limits.max, stored)
+        results = [
+            ops.dequantize_per_tensor(x, 0.1, 3, *levels, out_dtype=result),
+            ops.dequantize_per_tensor.tensor(x, scales[0], zeros[0], *levels, out_dtype=result),
+        ]
+        for scale in (scales, scales.float(), scales.bfloat16()):
+            results += [
+                ops.dequantize_per_channel(x, scale, zeros, 0, *levels, out_dtype=result),
+                ops.dequantize_per_channel(x, scale, None, 0, *levels, out_dtype=result),
+                ops.dequantize_per_token(x, scale[:, None], zeros[:, None].float(), *levels, result),
+            ]
+        return results
+
+    x = torch.randint(limits.min, limits.max, (8, 64), dtype=stored)
+    arguments = x, torch.rand(8, dtype=torch.float64), torch.randint(-9, 9, [8])
+    library = thunderc.load(library_of(dequantize, *arguments))
+    assert_close(library(*arguments), dequantize(*arguments), rtol=0, atol=0)
+
+
+def test_scales_in_f64_still_multiply_on_integers(library_of):
+    def product(a, of_a, b, of_b):
+        dequantize = torch.ops.quantized_decomposed.dequantize_per_channel
+        a, b = (dequantize(x, of, None, 0, -128, 127, torch.int8) for x, of in ((a, of_a), (b, of_b)))
+        return a @ b.T
+
+    a, b = (torch.randint(0, 128, (rows, 64), dtype=torch.int8) for rows in (4, 16))
+    arguments = a, torch.rand(4, dtype=torch.float64), b, torch.rand(16, dtype=torch.float64)
+    path = library_of(product, *arguments, flags=["--cpu=x86-64-v2"])
+    assert b"pmaddwd" in subprocess.check_output(["objdump", "-d", path])
+    assert_close(thunderc.load(path)(*arguments), product(*arguments))
+
+
 def test_a_layout_of_the_exporting_machine_is_refused():
     trace = """def f(x: "f32[2, 64]", w: "u8[16, 32]", s: "f32[2, 16, 2]"):
         return torch.ops.aten._weight_int4pack_mm_for_cpu.default(x, w, 32, s)"""

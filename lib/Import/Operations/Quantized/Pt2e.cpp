@@ -11,24 +11,32 @@ static Tensor quantize(const Tensor &x, const Tensor &inverse,
   return layoutLike(clampTo(levels, levelsOf(dtype, low, high)).to(dtype), x);
 }
 
-/// In the form that multiply-integers looks for.
-static Tensor dequantize(const Tensor &x, const Tensor &scale,
-                         const MaybeTensor &zero, MaybeDType wanted) {
-  requireKind(x.dtype(), Integers);
-  DType dtype = wanted.value_or(DType::F32);
-  Tensor levels = x.to(info(x.dtype()).bytes < 4 ? DType::I32 : DType::I64);
-  if (zero)
-    levels = levels - (zero->isNumber() ? zero->to(levels.dtype()) : *zero);
-  DType wide = computeType(dtype);
-  return layoutLike((levels.to(wide) * scale.to(wide)).to(dtype), x);
+static Tensor minus(const Tensor &a, const Tensor &b) {
+  return call("aten.sub", {a, b}).as<Tensor>();
 }
 
-/// Eager subtracts in the dtype of the operands, which may wrap around.
+/// With one scale, eager converts the codes first.
+static Tensor dequantize(const Tensor &x, const Tensor &scale,
+                         const Tensor &zero, MaybeDType wanted) {
+  requireKind(x.dtype(), Integers);
+  DType dtype = wanted.value_or(DType::F32);
+  // Where that is exact, take the form that multiply-integers looks for.
+  bool isExact =
+      info(x.dtype()).bytes < info(dtype).bytes && is(zero.dtype(), Integers);
+  Tensor levels =
+      isExact
+          ? (x.to(info(x.dtype()).bytes < 4 ? DType::I32 : DType::I64) - zero)
+                .to(dtype)
+          : minus(x.to(dtype), zero);
+  return layoutLike(times(levels, scale), x);
+}
+
+/// With several, it subtracts in the dtype of the operands, which may wrap
+/// around, and multiplies in that of the scales.
 static Tensor subtractFirst(const Tensor &x, const Tensor &scale,
                             const MaybeTensor &zero, MaybeDType dtype) {
-  if (!zero || info(commonType({x, *zero})).bytes >= 4)
-    return dequantize(x, scale, zero, dtype);
-  return layoutLike(((x - *zero) * scale).to(dtype.value_or(DType::F32)), x);
+  Tensor values = times(zero ? minus(x, *zero) : x, scale);
+  return layoutLike(values.to(dtype.value_or(DType::F32)), x);
 }
 
 static Tensor asNumber(const Tensor &x) { return x.isNumber() ? x : x.item(); }
