@@ -58,12 +58,23 @@ def is_degenerate(reference, typical):
     )
 
 
+def rests_on_a_coincidence(program):
+    """Whether eager refuses it at other sizes, as when 33 windows of 100 were taken for 3 * 11."""
+    try:
+        if isinstance(program, SymbolicProgram) and (other := program.at((9, 8))):
+            Reference(other)
+    except Unreliable as error:
+        return error.__cause__ is not None
+    return False
+
+
 def check(program, flags=()):
     """What is wrong, with its kind before a colon; None if nothing is."""
     try:
         function = program.compile(flags)
     except Exception as error:
-        return f"raised {error}"
+        excused = "is a view depends on the sizes" in str(error) and rests_on_a_coincidence(program)
+        return None if excused else f"raised {error}"
     first, *others = program.calls()
     typical = Reference(first)
     if problem := check_call(function, first, typical):

@@ -141,7 +141,7 @@ def while_loop(g):
     may_write = g.may_write and g.chance(0.3)
     inits = carried(g, may_write)
     limit = g.indices([], 0, 5)
-    g.hidden.add(limit)
+    g.hidden.update([limit, *inits] if may_write else [limit])
 
     def parameters():
         counter = g.call("zeros.default", [], dtype=torch.int64)
@@ -161,7 +161,7 @@ def while_loop(g):
         before = set(g.reference.values)
         counter, *carries = body.parameters = parameters()
         if may_write:
-            g.hidden.update([counter, *inits])
+            g.hidden.add(counter)
         if g.chance(0.3):
             update_row(g, g.choice(carries), counter)
         made = grow_body(g, before)
