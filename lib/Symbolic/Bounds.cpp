@@ -158,5 +158,7 @@ int64_t Expr::hint() const {
                          -limit, limit);
     total += value;
   }
-  return static_cast<int64_t>(plausible(total, range()));
+  // Not 0 even for a size that is always that, though its form does not say so.
+  auto typical = static_cast<int64_t>(plausible(total, range()));
+  return typical == 0 ? 1 : typical;
 }

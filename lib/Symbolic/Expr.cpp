@@ -107,6 +107,12 @@ ArrayRef<Term> Expr::terms() const {
   return sum ? ArrayRef<Term>(sum->terms) : ArrayRef<Term>();
 }
 
+int64_t Expr::countAtoms() const {
+  int64_t atoms = 0;
+  walk([&](const Atom &) { ++atoms; });
+  return atoms;
+}
+
 const Atom *Expr::asAtom() const {
   if (offset != 0 || terms().size() != 1)
     return nullptr;

@@ -146,6 +146,12 @@ TEST_CASE("what is proved and simplified with symbols is true") {
   CHECK(proofs > 200);
 }
 
+TEST_CASE("heuristics can divide by the hint of any formula") {
+  Expr step = Expr::symbol(0, {1, Range::highest});
+  CHECK((floorDiv(-1, step) + 1).hint() == 1);
+  CHECK(min(0, 1000 - step).hint() == 1);
+}
+
 TEST_CASE("comparisons do not wrap around") {
   CHECK_FALSE(provablyLess(Range::highest, 0));
   CHECK(provablyLess(Range::lowest, 0));

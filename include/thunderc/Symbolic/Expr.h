@@ -89,6 +89,8 @@ public:
 
   /// Visits every atom, operands first.
   void walk(function_ref<void(const Atom &)> visit) const;
+  /// How many atoms `walk` visits.
+  int64_t countAtoms() const;
   /// Bit k is set if axis k occurs. Axes from 63 up share the last bit.
   uint64_t axes() const;
   bool usesAxis(unsigned id) const;

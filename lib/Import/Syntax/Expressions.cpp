@@ -3,6 +3,7 @@
 #include "Refusal.h"
 #include "Syntax/Lexer.h"
 
+#include "llvm/ADT/StringSet.h"
 #include "llvm/Support/SaveAndRestore.h"
 
 namespace thunderc::importer::syntax {
@@ -195,8 +196,12 @@ private:
   /// Parses up to `closing`, and says whether there was a comma.
   bool items(Node &parent, StringRef closing) {
     bool comma = false;
+    llvm::StringSet<> keys;
     while (!lexer.accept(closing)) {
-      parent.items.push_back(item(parent));
+      const Node &added = parent.items.emplace_back(item(parent));
+      if ((parent.kind == Node::Kind::Dict || !added.key.empty()) &&
+          !keys.insert(added.key).second)
+        refuseAt(added.loc, "the key '{0}' is repeated", added.key);
       if (lexer.accept(","))
         comma = true;
       else if (!lexer.at(closing))

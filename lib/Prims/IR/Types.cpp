@@ -56,11 +56,9 @@ ArrayRef<Expr> TensorType::getStrides() const {
 static bool hasTooManyTerms(ArrayRef<Expr> sizes) {
   int64_t maxProducts = 1;
   for (const Expr &size : sizes) {
-    int64_t atoms = 0;
-    size.walk([&](const Atom &) { ++atoms; });
     maxProducts *= std::max<int64_t>(
         std::ssize(size.terms()) + (size.constantTerm() != 0), 1);
-    if (std::max(atoms, maxProducts) > limits::sizeTerms)
+    if (std::max(size.countAtoms(), maxProducts) > limits::sizeTerms)
       return true;
   }
   return false;

@@ -211,6 +211,7 @@ ERRORS = {
     "N must not be negative": partial(aten.vander, ones(2), -1),
     "N must be greater": partial(aten.linalg_vander, ones(1)),
     "r must not be negative": partial(aten.combinations, ones(2), -1),
+    "power of r = 35 are too many": partial(aten.combinations, ones(70), 35),
     "padding_side must be": partial(aten.pad_sequence, [ones(1)], False, 0.0, "top"),
     "at least one dimension": partial(aten.pad_sequence, [ones(())]),
     "num_chunks must be": partial(aten._chunk_cat, [ones(1)], 0, 0),

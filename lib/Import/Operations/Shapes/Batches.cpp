@@ -3,6 +3,8 @@
 #include "Operations/Along.h"
 #include "Operations/Requirements.h"
 
+#include "thunderc/Prims/Limits.h"
+
 namespace thunderc::importer {
 
 /// Pads `dim` to `size`, at its end or at its start.
@@ -64,6 +66,17 @@ static Tensor combinations(Tensor x, int64_t count, bool repeats) {
   require(count >= 0, "r must not be negative, but is {0}", count);
   if (count == 0)
     return full(Expr(0), 0, x.dtype());
+  // Eager builds a grid of n^r elements. Within that limit, no binomial wraps.
+  require(
+      count <= limits::elementsLog2 &&
+          demandAtMost(x.size(0), int64_t{1} << limits::elementsLog2 / count),
+      "{0} elements to the power of r = {1} are too many", x.size(0).str(),
+      count);
+  // The formula of the result's size doubles in length with each member.
+  require(x.size(0).isConstant() || count <= 8,
+          "r may be at most 8 for a symbolic length, but is {0}; give the "
+          "length one value with --dim",
+          count);
   // Adding k to member k makes repeated members distinct.
   Expr pool = x.size(0) + (repeats ? count - 1 : 0), total = 1;
   Tensor candidates = positions(pool, 0);

@@ -7,6 +7,7 @@
 
 #include "Values/Sizes/Scope.h"
 
+#include "thunderc/Prims/Limits.h"
 #include "thunderc/Prims/Ops.h"
 
 #include <cmath>
@@ -144,8 +145,12 @@ MaybeRatio Reader::read(mlir::Value value) {
                : std::nullopt;
   if (scope.attempt.numbers.contains(value))
     return readNumber(value);
-  if (auto iota = value.getDefiningOp<prims::IotaOp>())
-    return Ratio{iota.getMap().getIndices().front()};
+  if (auto iota = value.getDefiningOp<prims::IotaOp>()) {
+    // A formula that no tensor could have grows no further. It stays a number.
+    const Expr &formula = iota.getMap().getIndices().front();
+    return formula.countAtoms() <= limits::sizeTerms ? MaybeRatio({formula})
+                                                     : std::nullopt;
+  }
   if (auto full = value.getDefiningOp<prims::FullOp>())
     return readConstant(full.getValue());
   if (auto op = value.getDefiningOp<prims::ElementwiseOp>())
