@@ -3,6 +3,8 @@
 #include "Operations/Along.h"
 #include "Operations/Requirements.h"
 
+#include "thunderc/Prims/Limits.h"
+
 namespace thunderc::importer {
 
 /// Applies `operation` to each element along `dim` and the one before it.
@@ -26,6 +28,8 @@ static Tensor diff(Tensor x, int64_t times, int64_t dim,
   if (after)
     pieces.push_back(*after);
   x = pieces.size() > 1 ? cat(pieces, dim) : x;
+  require(std::min(times, x.size(dim).range().max) <= limits::items,
+          "the order may be at most {0}, but is {1}", limits::items, times);
   for (; times > 0 && x.size(dim) != 0; --times)
     x = withPrevious(x.is(Bools) ? "aten.logical_xor" : "aten.sub", x, dim);
   return x;
