@@ -16,6 +16,7 @@ from .reference import Reference, Unreliable, is_inexact
 from .sizes import EXTENTS, SymbolicProgram
 
 LAYOUT_ERROR = "on which the program's results depend|bytes into its storage"
+VIEW_ERROR = "is a view depends on the sizes|view size .* is not compatible"
 
 
 def difference(got, expected, error, has_strides=True):
@@ -73,7 +74,7 @@ def check(program, flags=()):
     try:
         function = program.compile(flags)
     except Exception as error:
-        excused = "is a view depends on the sizes" in str(error) and rests_on_a_coincidence(program)
+        excused = re.search(VIEW_ERROR, str(error)) and rests_on_a_coincidence(program)
         return None if excused else f"raised {error}"
     first, *others = program.calls()
     typical = Reference(first)

@@ -248,8 +248,11 @@ class Reference:
             raise Unreliable from error
         # Complex numbers of 16-bit parts are experimental in eager.
         require(not result.is_complex() or result.element_size() >= 8)
-        if statement.family in ("_softmax", "_log_softmax") and result.dtype == torch.float32:
-            # Along an outer dimension eager adds the terms one by one, and its own error passes our bound.
+        if (
+            statement.family in ("_softmax", "_log_softmax", "linalg_svdvals")
+            and inputs[0].dtype == torch.float32
+        ):
+            # Eager's own error can pass our bound, as when it adds a column's terms one by one.
             result.copy_(statement.evaluate({statement.inputs[0]: inputs[0].double()}))
 
         is_view = not statement.writes and any(memory_of(result) == memory_of(tensor) for tensor in inputs)
