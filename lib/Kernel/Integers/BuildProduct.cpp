@@ -104,7 +104,7 @@ Scales IntegerProduct::collectScales(Builder &b) {
     Source scale = quantized->scale;
     if (!scale.tensor)
       continue;
-    scale.tensor = b.convert(scale.tensor, DType::F32);
+    scale.tensor = narrowScale(b, scale.tensor);
     if (!dot.getQuantized())
       checkScale(b, scale.tensor, quantized->largestLevel());
     scales.add(forGroups(b, *operand, scale));

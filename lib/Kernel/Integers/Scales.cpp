@@ -76,3 +76,18 @@ void kernel::checkScale(Builder &b, Value scale, int64_t largestLevel) {
           "a quantised operand of a product has a scale so large that its "
           "values can overflow float32");
 }
+
+Value kernel::narrowScale(Builder &b, Value scale) {
+  if (prims::dtypeOf(scale) != DType::F64)
+    return scale;
+  Value narrow = b.convert(scale, DType::F32);
+  Value error = b.elementwise(Sub, {b.convert(narrow, DType::F64), scale});
+  Value isLost = b.elementwise(
+      Gt, {b.elementwise(Abs, error),
+           withNumber(b, Mul, b.elementwise(Abs, scale), 0x1p-23)});
+  b.check(withNumber(b, Eq, b.convert(isLost, DType::I32), 0),
+          FailureKind::Assertion,
+          "a quantised operand of a product has a float64 scale outside the "
+          "range of float32");
+  return narrow;
+}

@@ -36,6 +36,9 @@ private:
 /// for a level of this magnitude. Eager would multiply with that infinity,
 /// which a sum of integers cannot reproduce.
 void checkScale(prims::Builder &b, Value scale, int64_t largestLevel);
+/// The scale in f32. Fails the call where that would cost an f64 one more than
+/// a rounding.
+Value narrowScale(prims::Builder &b, Value scale);
 
 } // namespace thunderc::kernel
 

@@ -279,7 +279,12 @@ def test_scales_in_f64_still_multiply_on_integers(library_of):
     arguments = a, torch.rand(4, dtype=torch.float64), b, torch.rand(16, dtype=torch.float64)
     path = library_of(product, *arguments, flags=["--cpu=x86-64-v2"])
     assert b"pmaddwd" in subprocess.check_output(["objdump", "-d", path])
-    assert_close(thunderc.load(path)(*arguments), product(*arguments))
+    library = thunderc.load(path)
+    arguments[1][:2] = torch.tensor([0, torch.nan])
+    assert_close(library(*arguments), product(*arguments), equal_nan=True)
+    arguments[1][2] = 3e-44
+    with pytest.raises(thunderc.Error, match="outside the range of float32"):
+        library(*arguments)
 
 
 def test_a_layout_of_the_exporting_machine_is_refused():
